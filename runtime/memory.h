@@ -1,0 +1,53 @@
+/* Every allocation that qcc makes itself goes through here. */
+#ifndef QCC_RUNTIME_MEMORY_H
+#define QCC_RUNTIME_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { RT_ALIGNMENT = 64 };
+
+/* A source of memory. All zeros means the system's. */
+typedef struct rt_allocator {
+    void *(*allocate)(void *user, size_t size, size_t alignment);
+    void (*release)(void *user, void *memory, size_t size);
+    void *user;
+} rt_allocator;
+
+/* Uninitialized memory aligned to RT_ALIGNMENT, or NULL. */
+void *rt_alloc(rt_allocator allocator, size_t size);
+void *rt_alloc_zeroed(rt_allocator allocator, size_t size);
+/* The block remembers its allocator. NULL is allowed. */
+void rt_free(void *memory);
+
+/* A block that only grows, so that repeated use stops allocating. */
+typedef struct rt_buffer {
+    char *data;
+    size_t capacity;
+} rt_buffer;
+
+/* Makes room for `size` bytes. The contents are lost if the buffer has to grow. */
+bool rt_reserve(rt_allocator allocator, rt_buffer *buffer, size_t size);
+
+static inline int64_t rt_min(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t rt_max(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline int64_t rt_ceil_div(int64_t n, int64_t unit)
+{
+    return (n + unit - 1) / unit;
+}
+
+static inline int64_t rt_round_up(int64_t n, int64_t unit)
+{
+    return rt_ceil_div(n, unit) * unit;
+}
+
+#endif

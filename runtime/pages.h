@@ -1,0 +1,27 @@
+/* Virtual memory and mapped files: the one place that knows how the system does them. */
+#ifndef QCC_RUNTIME_PAGES_H
+#define QCC_RUNTIME_PAGES_H
+
+#include "runtime/error.h"
+#include "runtime/memory.h"
+
+#include <stdatomic.h>
+
+void *rt_pages_alloc(size_t size);
+void rt_pages_free(void *memory, size_t size);
+
+/* A whole file, read-only, shared by reference count. */
+typedef struct rt_mapping {
+    atomic_int references;
+    const uint8_t *data; /* Never NULL. */
+    size_t size;
+} rt_mapping;
+
+qcc_status rt_mapping_open(rt_allocator allocator, const char *path, rt_mapping **out,
+                           qcc_error *error);
+rt_mapping *rt_mapping_retain(rt_mapping *mapping);
+void rt_mapping_release(rt_mapping *mapping);
+/* Takes part of a mapping out of resident memory. It stays readable. */
+void rt_mapping_evict(const rt_mapping *mapping, const void *data, size_t size);
+
+#endif

@@ -1,0 +1,87 @@
+/* Dense row-major tensors, shared by reference count and unchanged once they are shared. */
+#ifndef QCC_RUNTIME_TENSOR_H
+#define QCC_RUNTIME_TENSOR_H
+
+#include "runtime/pages.h"
+
+enum { RT_DTYPE_COUNT = QCC_F64 + 1 };
+
+/* No tensor has more elements, so sizes in bytes and their sums stay far from overflow. */
+#define RT_MAX_ELEMENTS ((int64_t)1 << 40)
+
+size_t rt_dtype_size(qcc_dtype dtype);
+const char *rt_dtype_name(qcc_dtype dtype);
+bool rt_dtype_is_float(qcc_dtype dtype);
+/* The range of an integer or bool type. */
+int64_t rt_dtype_min(qcc_dtype dtype);
+int64_t rt_dtype_max(qcc_dtype dtype);
+
+/* A packed weight is a bundle of four tensors. */
+typedef enum rt_part { RT_CODES, RT_SCALE, RT_ZERO_POINT, RT_BIAS, RT_PART_COUNT } rt_part;
+
+/* The arrangements in which kernels read a weight; see runtime/pack/form.h. */
+typedef enum rt_form_kind { RT_FORM_PANELS, RT_FORM_GROUPED, RT_FORM_COUNT } rt_form_kind;
+
+typedef struct rt_tensor rt_tensor;
+struct rt_tensor {
+    qcc_dtype dtype;
+    int rank;
+    int64_t dims[QCC_MAX_RANK];
+    int64_t count;
+    void *data; /* Never NULL, and aligned to the element size. */
+
+    atomic_int references;
+    rt_allocator allocator;
+    rt_tensor *base;                      /* Owns the data, if this is an alias. */
+    rt_mapping *mapping;                  /* Owns the data, if it lies in a file. */
+    rt_tensor *parts[RT_PART_COUNT];      /* Set in a bundle only. */
+    _Atomic(void *) forms[RT_FORM_COUNT]; /* Each is made on first need. */
+};
+
+/* The product of `dims`, or -1 if one is negative or they multiply past RT_MAX_ELEMENTS. */
+int64_t rt_element_count(int rank, const int64_t *dims);
+
+/* These return a new reference, or NULL if memory is short or the shape is too large. */
+rt_tensor *rt_tensor_new(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims);
+/* Uses `data`, which the caller keeps alive. */
+rt_tensor *rt_tensor_borrow(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
+                            const void *data);
+/* Uses `data` inside `mapping`; or a copy, if it is misaligned. The caller has checked its size. */
+rt_tensor *rt_tensor_map(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
+                         rt_mapping *mapping, const void *data);
+/* The elements of `base` in another shape. */
+rt_tensor *rt_tensor_alias(rt_tensor *base, int rank, const int64_t *dims);
+rt_tensor *rt_tensor_bundle(rt_tensor *const parts[RT_PART_COUNT]);
+
+/* Both allow NULL. */
+rt_tensor *rt_tensor_retain(rt_tensor *tensor);
+void rt_tensor_release(rt_tensor *tensor);
+/* Stores a new reference to `tensor`, which may be NULL, and releases what `*holder` had. */
+void rt_tensor_assign(rt_tensor **holder, rt_tensor *tensor);
+
+size_t rt_tensor_bytes(const rt_tensor *tensor);
+qcc_array rt_tensor_array(const rt_tensor *tensor, const char *name);
+
+/* Single elements. Integers are for integer and bool tensors; any element reads as a real. */
+int64_t rt_get_integer(const rt_tensor *tensor, int64_t index);
+void rt_set_integer(rt_tensor *tensor, int64_t index, int64_t value);
+double rt_get_real(const rt_tensor *tensor, int64_t index);
+
+/* Such as "f32[7, 64]". */
+rt_short_text rt_describe_shape(qcc_dtype dtype, int rank, const int64_t *dims);
+
+/* The value of a module's attribute, shared by the module and the programs compiled from it. */
+typedef struct rt_slot {
+    atomic_int references;
+    rt_tensor *tensor; /* NULL before the first store, and once the value has been released. */
+    bool changed;      /* Since the slot was made. */
+} rt_slot;
+
+#define RT_NO_VALUE_MESSAGE "@%s has no value: it has not been set yet, or has been released"
+
+rt_slot *rt_slot_new(rt_allocator allocator, rt_tensor *tensor);
+rt_slot *rt_slot_retain(rt_slot *slot);
+void rt_slot_release(rt_slot *slot);
+void rt_slot_store(rt_slot *slot, rt_tensor *tensor);
+
+#endif
