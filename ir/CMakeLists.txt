@@ -1,0 +1,1 @@
+qcc_add_folder(qcc_ir qcc_runtime)

@@ -1,0 +1,28 @@
+/* Copying nodes from one graph to another. The copies' types are inferred afresh. */
+#ifndef QCC_IR_CLONE_H
+#define QCC_IR_CLONE_H
+
+#include "ir/builder.h"
+
+typedef struct ir_cloner {
+    ir_builder *builder;
+    ir_arena *scratch;
+    ir_value **copies;        /* By the id of the original. */
+    const ir_table *bindings; /* Replaces symbols; may be NULL. */
+} ir_cloner;
+
+ir_cloner ir_cloner_new(ir_builder *b, ir_arena *scratch, const ir_graph *source,
+                        const ir_table *bindings);
+/* Gives the builder's graph the parameters of `source`. */
+void ir_clone_params(ir_cloner *c, const ir_graph *source);
+/* The copies of a node's operands. */
+ir_values ir_cloned_args(const ir_cloner *c, const ir_node *n);
+/* Records `values` as the copies of `originals`. */
+void ir_map_values(ir_cloner *c, ir_values originals, ir_values values);
+/* NULL if the builder has failed. */
+ir_node *ir_clone_node(ir_cloner *c, const ir_node *n);
+
+qcc_status ir_clone_graph(const ir_graph *source, ir_arena *parent, const ir_table *bindings,
+                          ir_graph **out);
+
+#endif

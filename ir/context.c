@@ -1,0 +1,47 @@
+#include "ir/context.h"
+
+#include <string.h>
+
+enum { EXCERPT_RADIUS = 80 };
+
+ir_context *ir_context_new(ir_arena *arena, qcc_error *error)
+{
+    ir_context *ctx = IR_NEW(arena, ir_context);
+    *ctx = (ir_context){arena, error, {arena}, {arena}, {arena}};
+    return ctx;
+}
+
+const char *ir_loc_text(ir_arena *arena, ir_loc loc)
+{
+    if (!loc.file || !loc.line)
+        return ir_strdup(arena, loc.file);
+    return ir_format(arena, "%s:%d:%d", loc.file, loc.line, loc.column);
+}
+
+static bool continues_character(char byte)
+{
+    return ((unsigned char)byte & 0xC0) == 0x80;
+}
+
+static void append_excerpt(qcc_error *error, ir_loc loc)
+{
+    const char *line = loc.line_text;
+    int64_t length = (int64_t)strcspn(line, "\r\n"), caret = rt_min(loc.column - 1, length);
+    int64_t begin = rt_max(caret - EXCERPT_RADIUS, 0), end = rt_min(caret + EXCERPT_RADIUS, length);
+    rt_append(error, "\n%.*s\n", (int)(end - begin), line + begin);
+    for (int64_t i = begin; i < caret; i++)
+        if (!continues_character(line[i]))
+            rt_append(error, "%c", line[i] == '\t' ? '\t' : ' ');
+    rt_append(error, "^");
+}
+
+void ir_report(ir_context *ctx, ir_loc loc, const char *format, ...)
+{
+    const char *place = ir_loc_text(ctx->arena, loc);
+    va_list args;
+    va_start(args, format);
+    rt_vreport(ctx->error, place, format, args);
+    va_end(args);
+    if (loc.line_text)
+        append_excerpt(ctx->error, loc);
+}

@@ -1,0 +1,30 @@
+/* What all the IR of one model shares: its memory, interned dimensions and types, and errors. */
+#ifndef QCC_IR_CONTEXT_H
+#define QCC_IR_CONTEXT_H
+
+#include "ir/table.h"
+
+typedef struct ir_context {
+    ir_arena *arena;
+    qcc_error *error; /* Where the call in progress reports; may be NULL. */
+    ir_table dims, types, symbols;
+} ir_context;
+
+/* The context lives in `arena`, and is freed with it. */
+ir_context *ir_context_new(ir_arena *arena, qcc_error *error);
+
+/* A place in a model's file. */
+typedef struct ir_loc {
+    const char *file;      /* NULL if unknown. */
+    const char *line_text; /* The line, up to a newline or NUL; NULL in a binary file. */
+    int line, column;      /* From 1; the column counts bytes. 0 in a binary file. */
+} ir_loc;
+
+/* "file:line:col", "file", or NULL. */
+const char *ir_loc_text(ir_arena *arena, ir_loc loc);
+
+/* Reports "file:line:col: error: text", followed by the line and a caret. */
+void ir_report(ir_context *ctx, ir_loc loc, const char *format, ...) RT_PRINTF(3);
+#define ir_fail(ctx, status, loc, ...) (ir_report(ctx, loc, __VA_ARGS__), (status))
+
+#endif

@@ -1,0 +1,200 @@
+#include "ir/interpreter/formulas.h"
+
+#include "ir/infer.h"
+#include "ir/interpreter/primitives.h"
+#include "ir/view.h"
+
+#include <assert.h>
+#include <math.h>
+
+typedef struct machine {
+    ir_evaluation *e;
+    ir_formula formula;
+    ir_batch *values; /* By step. */
+    ir_walk *walks;   /* Of each IR_ELEMENT. */
+    const rt_tensor *result;
+} machine;
+
+static const rt_tensor *tensor_of(const machine *m, const ir_value *value)
+{
+    int index = 0;
+    while (ir_arg(m->e->node, index) != value)
+        index++;
+    return m->e->args[index];
+}
+
+static void read_coordinates(const machine *m, ir_batch *y, int axis, int64_t first, int count)
+{
+    const rt_tensor *domain = m->result;
+    int64_t inner = rt_element_count(domain->rank - axis - 1, domain->dims + axis + 1);
+    for (int i = 0; i < count; i++)
+        y->i64[i] = (first + i) / inner % domain->dims[axis];
+}
+
+static void read_elements(const machine *m, ir_term term, int64_t first, int count)
+{
+    const rt_tensor *tensor = tensor_of(m, m->formula.steps.items[term].tensor);
+    for (int64_t done = 0; done < count;) {
+        ir_run run = ir_run_at(&m->walks[term], first + done, count - done);
+        ir_batch_read(&m->values[term], done, tensor, run);
+        done += run.count;
+    }
+}
+
+static void load(const machine *m, const ir_step *step, ir_batch *y, int count)
+{
+    const rt_tensor *tensor = tensor_of(m, step->tensor);
+    for (int i = 0; i < count; i++) {
+        int64_t offset = 0;
+        for (int axis = 0; axis < step->count; axis++) {
+            int64_t coordinate = m->values[step->in[axis]].i64[i];
+            assert(coordinate >= 0 && coordinate < tensor->dims[axis]);
+            offset = offset * tensor->dims[axis] + coordinate;
+        }
+        ir_batch_read(y, i, tensor, (ir_run){offset, 0, 1});
+    }
+}
+
+static qcc_status check(const machine *m, const ir_step *step, ir_batch *y, int count)
+{
+    *y = m->values[step->in[1]];
+    for (int i = 0; i < count; i++) {
+        if (m->values[step->in[0]].i64[i])
+            continue;
+        rt_fault fault = {step->message, {y->i64[i], m->values[step->in[2]].i64[i]}};
+        return ir_bad_data(m->e, "%s", rt_fault_text(&fault).text);
+    }
+    return QCC_OK;
+}
+
+static qcc_status run_step(const machine *m, ir_term term, int64_t first, int count)
+{
+    const ir_step *step = &m->formula.steps.items[term];
+    ir_batch *y = &m->values[term];
+    const ir_batch *x[3] = {&m->values[step->in[0]], &m->values[step->in[1]],
+                            &m->values[step->in[2]]};
+    switch (step->primitive) {
+    case IR_NUMBER:
+    case IR_SIZE: break;
+    case IR_COORDINATE: read_coordinates(m, y, (int)step->integer, first, count); break;
+    case IR_ELEMENT: read_elements(m, term, first, count); break;
+    case IR_LOAD: load(m, step, y, count); break;
+    case IR_CHECK: return check(m, step, y, count);
+    default:
+        ir_batch_apply(step->primitive, step->dtype,
+                       ir_term_dtype(&m->formula, step->in[step->count - 1]), y, x, count);
+    }
+    return QCC_OK;
+}
+
+/* Sets up what is the same for every batch. */
+static void prepare(machine *m, const ir_shape *domain)
+{
+    ir_context *ctx = m->formula.ctx;
+    m->values = IR_ARRAY(m->e->arena, ir_batch, m->formula.steps.count);
+    m->walks = IR_ARRAY(m->e->arena, ir_walk, m->formula.steps.count);
+    for (int i = 0; i < m->formula.steps.count; i++) {
+        ir_step step = m->formula.steps.items[i];
+        if (step.primitive == IR_SIZE)
+            step.integer = ir_evaluate_dim(m->e, step.dim);
+        if (step.primitive == IR_SIZE || step.primitive == IR_NUMBER)
+            ir_batch_fill(&m->values[i], &step);
+        if (step.primitive == IR_ELEMENT) {
+            ir_view view = ir_dense_view(ctx, ir_shape_of(step.tensor));
+            ir_view_broadcast(ctx, &view, domain);
+            m->walks[i] = ir_walk_of(m->e, &view);
+        }
+    }
+}
+
+static qcc_status map(machine *m, ir_term term, rt_tensor *result)
+{
+    for (int64_t first = 0; first < result->count; first += IR_BATCH) {
+        int count = (int)rt_min(IR_BATCH, result->count - first);
+        for (ir_term i = 0; i < m->formula.steps.count; i++)
+            RT_TRY(run_step(m, i, first, count));
+        ir_batch_write(&m->values[term], result, first, count);
+    }
+    return QCC_OK;
+}
+
+/* ---- Reductions ---- */
+
+static float combine_floats(ir_reduction reduction, float total, float x)
+{
+    switch (reduction) {
+    case IR_SUM: return total + x;
+    case IR_PRODUCT: return total * x;
+    case IR_MINIMUM: return total < x ? total : x;
+    default: return total > x ? total : x;
+    }
+}
+
+static float reduce_floats(ir_reduction reduction, float start, const float *x, int64_t count)
+{
+    float lanes[IR_LANES];
+    int unordered = 0;
+    for (int lane = 0; lane < IR_LANES; lane++)
+        lanes[lane] = start;
+    for (int64_t i = 0; i < count; i += IR_LANES)
+        for (int lane = 0; lane < rt_min(IR_LANES, count - i); lane++) {
+            lanes[lane] = combine_floats(reduction, lanes[lane], x[i + lane]);
+            unordered |= isnan(x[i + lane]);
+        }
+    for (int half = IR_LANES / 2; half > 0; half /= 2)
+        for (int lane = 0; lane < half; lane++)
+            lanes[lane] = combine_floats(reduction, lanes[lane], lanes[lane + half]);
+    return unordered ? NAN : lanes[0];
+}
+
+static int64_t combine_integers(ir_reduction reduction, int64_t total, int64_t x)
+{
+    switch (reduction) {
+    case IR_SUM: return (int64_t)((uint64_t)total + (uint64_t)x);
+    case IR_PRODUCT: return (int64_t)((uint64_t)total * (uint64_t)x);
+    case IR_MINIMUM: return rt_min(total, x);
+    default: return rt_max(total, x);
+    }
+}
+
+static void reduce_rows(const machine *m, const ir_step *step, rt_tensor *result)
+{
+    const rt_tensor *x = m->e->args[0];
+    const ir_step *start = &m->formula.steps.items[step->in[1]];
+    ir_reduction reduction = (ir_reduction)step->integer;
+    int64_t columns = x->dims[x->rank - 1];
+    for (int64_t row = 0; row < result->count; row++) {
+        if (x->dtype == QCC_F32) {
+            const float *values = (const float *)x->data + row * columns;
+            ((float *)result->data)[row] =
+                reduce_floats(reduction, (float)start->real, values, columns);
+            continue;
+        }
+        int64_t total = start->integer;
+        for (int64_t i = 0; i < columns; i++)
+            total = combine_integers(reduction, total, rt_get_integer(x, row * columns + i));
+        rt_set_integer(result, row, total);
+    }
+}
+
+static ir_term element_of(void *formula, const ir_value *arg)
+{
+    return ir_element(formula, arg);
+}
+
+qcc_status ir_evaluate_formula(ir_evaluation *e)
+{
+    for (int i = 0; i < e->node->results.count; i++) {
+        const ir_value *y = ir_result(e->node, i);
+        rt_tensor *result = ir_new_result(e, i);
+        machine m = {e, ir_formula_new(ir_ctx(e->node), e->arena), .result = result};
+        ir_term term = ir_apply_formula(&m.formula, y, element_of, &m.formula);
+        if (m.formula.steps.items[term].primitive == IR_REDUCE) {
+            reduce_rows(&m, &m.formula.steps.items[term], result);
+        } else {
+            prepare(&m, ir_shape_of(y));
+            RT_TRY(map(&m, term, result));
+        }
+    }
+    return QCC_OK;
+}

@@ -1,0 +1,109 @@
+/* An op is one record. The parser, printer, verifier, interpreter, passes and code generator all
+ * read it, and know few ops by name. */
+#ifndef QCC_IR_OP_H
+#define QCC_IR_OP_H
+
+#include "ir/graph.h"
+
+typedef struct ir_builder ir_builder;
+typedef struct ir_evaluation ir_evaluation;
+typedef struct ir_formula ir_formula;
+typedef struct ir_view ir_view;
+typedef int ir_term;
+
+/* Sets of what an operand may be. */
+enum {
+    IR_F32 = 1 << QCC_F32,
+    IR_I8 = 1 << QCC_I8,
+    IR_U8 = 1 << QCC_U8,
+    IR_I32 = 1 << QCC_I32,
+    IR_I64 = 1 << QCC_I64,
+    IR_BOOL = 1 << QCC_BOOL,
+    IR_A_PACKED = 1 << RT_DTYPE_COUNT,
+    IR_A_MODULE = IR_A_PACKED << 1,
+    IR_BYTES = IR_I8 | IR_U8,
+    IR_INDICES = IR_I32 | IR_I64,
+    IR_INTEGERS = IR_BYTES | IR_INDICES,
+    IR_NUMBERS = IR_F32 | IR_INTEGERS,
+    IR_ANY_TENSOR = IR_NUMBERS | IR_BOOL,
+    IR_ANY_DATA = IR_ANY_TENSOR | IR_A_PACKED,
+};
+
+typedef enum ir_operand_flags {
+    IR_OPTIONAL = 1 << 0, /* May be left out, with all that follow it. */
+    IR_VARIADIC = 1 << 1, /* May be repeated. */
+    IR_SAME = 1 << 2,     /* Has the element type of the operand before it. */
+    IR_INDEXED = 1 << 3,  /* The formula reads it with ir_load, not at the result's position. */
+} ir_operand_flags;
+
+typedef struct ir_operand {
+    const char *name;
+    unsigned accepts;
+    unsigned flags;
+} ir_operand;
+
+typedef enum ir_traits {
+    IR_EFFECT = 1 << 0,      /* Must stay even if nothing uses its results. */
+    IR_STATEFUL = 1 << 1,    /* Reads or writes attributes, so is neither folded nor merged. */
+    IR_ELEMENTWISE = 1 << 2, /* Each result element depends on its broadcast operands alone. */
+    IR_COMMUTATIVE = 1 << 3,
+    IR_CONTRACTION =
+        1 << 4,             /* Sums products in tiles; elementwise work may follow in its kernel. */
+    IR_MOVES_DATA = 1 << 5, /* Only rearranges the elements of its data operands. */
+    IR_QUANTIZED = 1 << 6,  /* Its presence means that the model is quantized already. */
+} ir_traits;
+
+typedef enum ir_role {
+    IR_STAYS_FLOAT,
+    IR_WEIGHTED, /* Its operands are an input, a weight with output channels first, and a bias. */
+} ir_role;
+
+enum { IR_MAX_OPERANDS = 8, IR_MAX_ATTRS = 8, IR_MAX_EXPANDED_RESULTS = 4 };
+
+struct ir_op {
+    const char *name;
+    const char *doc;
+    ir_operand operands[IR_MAX_OPERANDS];
+    ir_attr attrs[IR_MAX_ATTRS];
+    unsigned traits;
+    ir_role role;
+
+    /* Checks the node and gives it its results and guards; see ir/infer.h. The operands' number
+     * and element types have been checked. It may normalize attributes, such as a negative axis. */
+    qcc_status (*infer)(ir_node *n);
+
+    /* The meaning of an op is given once, in one of four ways. The first three serve both the
+     * interpreter and the code generator, which is why the two agree to the bit. */
+
+    /* One element of result `y`, from the operands' elements `x`; see ir/formula.h. */
+    ir_term (*formula)(ir_formula *f, const ir_value *y, const ir_term *x);
+    /* Results `y` built from operands `x` with simpler ops. An omitted operand is NULL. */
+    void (*expand)(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y);
+    /* Turns a view of the operand into one of the result, if strides can; see ir/view.h. */
+    bool (*view)(const ir_node *n, ir_view *view);
+    /* A plain loop for the interpreter; see ir/interpret.h. The op has a generator of its own. */
+    qcc_status (*eval)(ir_evaluation *e);
+};
+
+#define IR_OP(name) extern const ir_op ir_op_##name;
+#include "ir/ops.def"
+#undef IR_OP
+
+/* All ops, ending with NULL. */
+extern const ir_op *const ir_ops[];
+const ir_op *ir_find_op(const char *name);
+
+int ir_attr_count(const ir_op *op);
+/* -1 if the op has no such attribute. */
+int ir_attr_index(const ir_op *op, const char *name);
+/* What the op declares for an operand at `index`, or NULL. */
+const ir_operand *ir_operand_at(const ir_op *op, int index);
+/* Such as "f32, i32 or i64". */
+void ir_put_accepted(ir_text *text, unsigned accepts);
+
+static inline bool ir_has(const ir_node *n, unsigned traits)
+{
+    return (n->op->traits & traits) != 0;
+}
+
+#endif

@@ -1,0 +1,73 @@
+/* Normalizations along an axis. Each expands to row reductions that fuse into one kernel. */
+#include "ir/infer.h"
+#include "ir/ops/reduce.h"
+
+/* One division for each row is much cheaper than one for each element. */
+static ir_value *divide_rows(ir_builder *b, ir_value *rows, ir_value *divisors)
+{
+    ir_value *one = ir_scalar(b, QCC_F32, 1);
+    return IR_BUILD(b, mul, rows, IR_BUILD(b, div, one, divisors));
+}
+
+static void expand_softmax(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
+{
+    ir_value *rows = ir_move_axis(b, x[0], ir_int_attr(n, "axis"), -1);
+    ir_value *shifted = IR_BUILD(b, sub, rows, ir_reduce_rows(b, IR_MAXIMUM, rows));
+    ir_value *powers = IR_BUILD(b, exp, shifted);
+    rows = divide_rows(b, powers, ir_reduce_rows(b, IR_SUM, powers));
+    y[0] = ir_move_axis(b, rows, -1, ir_int_attr(n, "axis"));
+}
+
+const ir_op ir_op_softmax = {
+    .name = "softmax",
+    .doc = "exp(x - max) times the reciprocal of its sum along an axis.",
+    .operands = {{"x", IR_F32}},
+    .attrs = {{"axis", IR_ATTR_INT, .integer = -1}},
+    .infer = ir_infer_along_axis,
+    .expand = expand_softmax,
+};
+
+static qcc_status infer_norm(ir_node *n)
+{
+    RT_TRY(ir_expect_rank(n, 0, 1, QCC_MAX_RANK));
+    for (int i = 1; i < n->arg_count; i++)
+        RT_TRY(ir_expect_fits(n, i, ir_arg_shape(n, 0)));
+    return ir_yield_tensor(n, QCC_F32, *ir_arg_shape(n, 0));
+}
+
+static ir_value *normalize(ir_builder *b, const ir_node *n, ir_value *rows, ir_value *const *x)
+{
+    ir_value *variance = ir_row_means(b, IR_BUILD(b, mul, rows, rows));
+    variance = IR_BUILD(b, add, variance, ir_scalar(b, QCC_F32, ir_attr_of(n, "eps")->real));
+    rows = divide_rows(b, rows, IR_BUILD(b, sqrt, variance));
+    rows = x[1] ? IR_BUILD(b, mul, rows, x[1]) : rows;
+    return x[2] ? IR_BUILD(b, add, rows, x[2]) : rows;
+}
+
+static void expand_layer_norm(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
+{
+    y[0] = normalize(b, n, IR_BUILD(b, sub, x[0], ir_row_means(b, x[0])), x);
+}
+
+const ir_op ir_op_layer_norm = {
+    .name = "layer_norm",
+    .doc = "(x - mean) / sqrt(variance + eps) * weight + bias, along the last axis.",
+    .operands = {{"x", IR_F32}, {"weight", IR_F32, IR_OPTIONAL}, {"bias", IR_F32, IR_OPTIONAL}},
+    .attrs = {{"eps", IR_ATTR_FLOAT, .real = 1e-5F}},
+    .infer = infer_norm,
+    .expand = expand_layer_norm,
+};
+
+static void expand_rms_norm(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
+{
+    y[0] = normalize(b, n, x[0], x);
+}
+
+const ir_op ir_op_rms_norm = {
+    .name = "rms_norm",
+    .doc = "x / sqrt(mean(x * x) + eps) * weight, along the last axis.",
+    .operands = {{"x", IR_F32}, {"weight", IR_F32, IR_OPTIONAL}},
+    .attrs = {{"eps", IR_ATTR_FLOAT, .real = 1e-5F}},
+    .infer = infer_norm,
+    .expand = expand_rms_norm,
+};

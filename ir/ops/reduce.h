@@ -1,0 +1,14 @@
+#ifndef QCC_IR_OPS_REDUCE_H
+#define QCC_IR_OPS_REDUCE_H
+
+#include "ir/builder.h"
+#include "ir/formula.h"
+
+/* Builds a `reduce_rows`. */
+ir_value *ir_reduce_rows(ir_builder *b, ir_reduction reduction, ir_value *x);
+/* The mean of each row, keeping its axis. */
+ir_value *ir_row_means(ir_builder *b, ir_value *x);
+/* Builds a `sum`, `prod`, `amin`, `amax` or `mean` over the axes whose bits are set. */
+ir_value *ir_reduce_axes(ir_builder *b, const ir_op *op, ir_value *x, unsigned axes, bool keepdim);
+
+#endif

@@ -1,0 +1,117 @@
+#include "ir/text.h"
+
+#include <float.h>
+#include <locale.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Returns room for `size` more bytes and a terminator. */
+static char *extend(ir_text *text, size_t size)
+{
+    if (text->size + size >= text->capacity) {
+        size_t capacity = 2 * (text->size + size) + 32;
+        char *data = ir_alloc(text->arena, capacity, 1);
+        text->data = memcpy(data, ir_string(text), text->size);
+        text->capacity = capacity;
+    }
+    text->size += size;
+    text->data[text->size] = '\0';
+    return text->data + text->size - size;
+}
+
+void ir_write(ir_text *text, const void *bytes, size_t size)
+{
+    if (size)
+        memcpy(extend(text, size), bytes, size);
+}
+
+void ir_puts(ir_text *text, const char *string)
+{
+    ir_write(text, string, strlen(string));
+}
+
+void ir_printf(ir_text *text, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, args);
+    va_end(args);
+    char *room = extend(text, size);
+    va_start(args, format);
+    vsnprintf(room, size + 1, format, args);
+    va_end(args);
+}
+
+const char *ir_string(const ir_text *text)
+{
+    return text->size ? text->data : "";
+}
+
+bool ir_is_name_char(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
+           c == '.' || (unsigned char)c >= 0x80;
+}
+
+void ir_put_quoted(ir_text *text, const char *string)
+{
+    ir_puts(text, "\"");
+    for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
+        if (*c == '"' || *c == '\\')
+            ir_printf(text, "\\%c", *c);
+        else if (*c < ' ' || *c == 0x7F)
+            ir_printf(text, "\\x%02X", *c);
+        else
+            ir_write(text, c, 1);
+    }
+    ir_puts(text, "\"");
+}
+
+void ir_put_name(ir_text *text, const char *name)
+{
+    const char *end = name;
+    while (ir_is_name_char(*end))
+        end++;
+    if (*end || end == name)
+        ir_put_quoted(text, name);
+    else
+        ir_puts(text, name);
+}
+
+/* Switches this thread to the C locale, and returns the one to give to leave_c_locale. */
+static locale_t enter_c_locale(ir_arena *arena)
+{
+    return uselocale(ir_require(arena, newlocale(LC_ALL_MASK, "C", (locale_t)0)));
+}
+
+static void leave_c_locale(locale_t previous)
+{
+    freelocale(uselocale(previous));
+}
+
+void ir_put_float(ir_text *text, float value)
+{
+    if (!isfinite(value)) {
+        ir_puts(text, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
+        return;
+    }
+    char digits[32];
+    locale_t previous = enter_c_locale(text->arena);
+    for (int precision = FLT_DIG; precision <= FLT_DECIMAL_DIG; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, (double)value);
+        if (strtof(digits, NULL) == value)
+            break;
+    }
+    leave_c_locale(previous);
+    ir_printf(text, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0");
+}
+
+float ir_read_float(ir_arena *arena, const char *string, char **end)
+{
+    locale_t previous = enter_c_locale(arena);
+    float value = strtof(string, end);
+    leave_c_locale(previous);
+    return value;
+}
