@@ -1,0 +1,172 @@
+/* qcc: load a neural network, quantize it, compile it and run it.
+ *
+ *     model -> qcc_model_quantize -> qcc_compile -> program -> context -> qcc_run
+ *
+ * Errors. A function that can fail returns a status and, unless `error` is NULL, says why there.
+ * It then sets any `out` handle to NULL. The library never prints, and ends the process only if
+ * LLVM itself runs out of memory.
+ *
+ * Ownership. Each handle is freed by its own function, which allows NULL. No function keeps a
+ * pointer to its arguments unless it says so. What a handle returns lives as long as the handle.
+ *
+ * Threads. A program serves any number of threads at once, each with its own context. Any other
+ * handle belongs to one thread at a time.
+ */
+#ifndef QCC_H
+#define QCC_H
+
+#include "runtime/qcc_base.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define QCC_API __attribute__((visibility("default")))
+#else
+#define QCC_API
+#endif
+
+typedef struct qcc_options qcc_options;
+typedef struct qcc_model qcc_model;
+typedef struct qcc_program qcc_program;
+typedef struct qcc_context qcc_context;
+typedef struct qcc_arrays qcc_arrays;
+
+/* Such as "0.1.0". */
+QCC_API const char *qcc_version(void);
+/* Such as "f32"; NULL and 0 for a value that is no element type. */
+QCC_API const char *qcc_dtype_name(qcc_dtype dtype);
+QCC_API size_t qcc_dtype_size(qcc_dtype dtype);
+
+/* ---- Options. Wherever a function takes options, NULL means the defaults. ---- */
+
+QCC_API qcc_status qcc_options_new(qcc_options **out, qcc_error *error);
+QCC_API void qcc_options_free(qcc_options *options);
+
+/* Sets an option, or fails with QCC_BAD_USAGE. Those marked * add up when they are repeated.
+ *
+ *   method       the entry method; "forward", or the model's only method
+ *   quantize     "auto", "none", "dynamic" or "static"
+ *   qconfig *    "PRESET" for all layers, or "NAME=PRESET" for a module or node
+ *   optimize     "0", "1" or "2"; every level gives the same results
+ *   dim *        "NAME=N" fixes a named dimension
+ *   threads      threads for each run; the cores this process may use
+ *   cpu, target  LLVM's names of a CPU and a target triple; this machine's
+ *   interpret    "1" runs the reference interpreter in place of machine code
+ *   profile      "1" makes contexts time each kernel
+ *   print-after* the name of a pass, or "all"; the IR goes to the log
+ */
+QCC_API qcc_status qcc_options_set(qcc_options *options, const char *name, const char *value,
+                                   qcc_error *error);
+
+/* Receives text in pieces, which are not NUL-terminated. */
+typedef void (*qcc_write_fn)(void *user, const char *text, size_t size);
+QCC_API void qcc_options_set_log(qcc_options *options, qcc_write_fn write, void *user);
+
+/* ---- Named arrays, from and to NumPy's files. ---- */
+
+/* Reads a .npy file, which gives one array with no name, or a .npz file. */
+QCC_API qcc_status qcc_arrays_load(const char *path, qcc_arrays **out, qcc_error *error);
+QCC_API void qcc_arrays_free(qcc_arrays *arrays);
+QCC_API size_t qcc_arrays_count(const qcc_arrays *arrays);
+/* NULL if `index` is out of range. */
+QCC_API const qcc_array *qcc_arrays_get(const qcc_arrays *arrays, size_t index);
+/* Writes a .npz file, or a .npy file of one array. A failure leaves any old file as it was. */
+QCC_API qcc_status qcc_arrays_save(const char *path, const qcc_array *arrays, size_t count,
+                                   qcc_error *error);
+
+/* ---- Models. ---- */
+
+/* Reads a model in the format that its extension names. Weights stay mapped, so their file must
+ * not be rewritten in place while the model or one of its programs lives. */
+QCC_API qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_model **out,
+                                  qcc_error *error);
+QCC_API void qcc_model_free(qcc_model *model);
+
+/* Quantizes the entry method in place. After a failure, the model can only be freed. */
+QCC_API qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options,
+                                      qcc_error *error);
+
+/* Writes the model as .qir, with a .safetensors file of the same name for its weights; or the
+ * entry method's kernels as .ll or .s. A failure leaves any old file as it was. */
+QCC_API qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_options *options,
+                                  qcc_error *error);
+
+/* ---- Programs. ---- */
+
+/* Compiles the entry method. The model may be freed afterwards, unless "interpret" is set: such a
+ * program uses the model, and so belongs to the model's thread. Attributes that some method writes
+ * are shared by the model and all its programs; a run that writes them must have them to itself. */
+QCC_API qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc_program **out,
+                               qcc_error *error);
+/* Its contexts must have been freed. */
+QCC_API void qcc_program_free(qcc_program *program);
+
+/* Only the library makes the next three structures, and later versions may add to their ends. */
+
+/* An input or output. */
+typedef struct qcc_port {
+    const char *name;
+    qcc_dtype dtype;
+    int rank;
+    int64_t shape[QCC_MAX_RANK];         /* -1 where the size is known only at run time. */
+    const char *dim_names[QCC_MAX_RANK]; /* There, a symbol or an expression; elsewhere NULL. */
+} qcc_port;
+
+/* A layer with weights. */
+typedef struct qcc_layer {
+    const char *name;
+    const char *op;
+    qcc_dtype weight_dtype; /* QCC_I8 if it is quantized. */
+    int64_t weight_count;
+} qcc_layer;
+
+/* One step of a run. */
+typedef struct qcc_kernel {
+    const char *name; /* Of the layer that it comes from. */
+    const char *kind; /* Such as "contraction". */
+    const char *ops;  /* Such as "linear+add+relu". */
+} qcc_kernel;
+
+/* Each returns NULL when `index` is past the last one. */
+QCC_API const qcc_port *qcc_program_input(const qcc_program *program, size_t index);
+QCC_API const qcc_port *qcc_program_output(const qcc_program *program, size_t index);
+QCC_API const qcc_layer *qcc_program_layer(const qcc_program *program, size_t index);
+QCC_API const qcc_kernel *qcc_program_kernel(const qcc_program *program, size_t index);
+/* The size of the constants and attributes that the program reads, before kernels rearrange it. */
+QCC_API int64_t qcc_program_weight_bytes(const qcc_program *program);
+/* The CPU that the code is for, or "interpreter". */
+QCC_API const char *qcc_program_cpu(const qcc_program *program);
+
+/* ---- Running. ---- */
+
+/* A context holds the threads, scratch memory and outputs of one run at a time. */
+QCC_API qcc_status qcc_context_new(const qcc_program *program, qcc_context **out, qcc_error *error);
+QCC_API void qcc_context_free(qcc_context *context);
+QCC_API int qcc_context_threads(const qcc_context *context);
+
+/* Runs the program. An input with a name goes to the port of that name, and one without to the
+ * port at its position. Named dimensions take their sizes from the inputs. Running never compiles;
+ * but the first runs rearrange weights for the kernels, and so take longer. */
+QCC_API qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,
+                           qcc_error *error);
+
+/* An output of the last run, valid until the next. NULL if that run failed, or past the last. */
+QCC_API const qcc_array *qcc_context_output(const qcc_context *context, size_t index);
+
+/* What a kernel did in the last run, if "profile" is set. Later versions may add to the end. */
+typedef struct qcc_timing {
+    const char *algorithm;
+    double seconds;
+    int64_t multiply_adds; /* 0 outside contractions. */
+} qcc_timing;
+
+/* NULL without "profile", or past the last kernel. */
+QCC_API const qcc_timing *qcc_context_timing(const qcc_context *context, size_t kernel);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
