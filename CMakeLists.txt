@@ -45,3 +45,4 @@ endfunction()
 
 add_subdirectory(runtime)
 add_subdirectory(ir)
+add_subdirectory(frontend)

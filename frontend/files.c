@@ -1,0 +1,171 @@
+#include "frontend/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* ---- Names ---- */
+
+/* Not tolower, for which a Turkish locale has other ideas about 'I'. */
+static int ascii_lower(char c)
+{
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+bool fe_has_extension(const char *path, const char *extension)
+{
+    size_t length = strlen(path), tail = strlen(extension);
+    bool matches = length >= tail;
+    for (size_t i = 0; matches && i < tail; i++)
+        matches = ascii_lower(path[length - tail + i]) == ascii_lower(extension[i]);
+    return matches;
+}
+
+const char *fe_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static int folder_length(const char *path)
+{
+    return (int)(fe_base_name(path) - path);
+}
+
+const char *fe_path_beside(ir_arena *arena, const char *path, const char *name)
+{
+    return ir_format(arena, "%.*s%s", name[0] == '/' ? 0 : folder_length(path), path, name);
+}
+
+/* ---- Reading ---- */
+
+static void release_mapping(void *mapping)
+{
+    rt_mapping_release(mapping);
+}
+
+qcc_status fe_map_file(ir_arena *arena, const char *path, rt_mapping **out, qcc_error *error)
+{
+    void **holder = ir_arena_defer(arena, release_mapping);
+    RT_TRY(rt_mapping_open(ir_arena_allocator(arena), path, out, error));
+    *holder = *out;
+    return QCC_OK;
+}
+
+bool fe_is_lfs_pointer(const void *data, size_t size)
+{
+    static const char start[] = "version https://git-lfs";
+    return size >= strlen(start) && memcmp(data, start, strlen(start)) == 0;
+}
+
+/* ---- Writing ----
+ * The functions that return an int give 0 or an errno. */
+
+enum { NAME_ATTEMPTS = 1000 };
+
+/* New contents, waiting beside the file that they will replace. */
+typedef struct draft {
+    char target[PATH_MAX];
+    char temporary[PATH_MAX + 64]; /* Empty unless that file exists. */
+} draft;
+
+static int write_chunk(int descriptor, fe_chunk chunk)
+{
+    for (size_t done = 0; done < chunk.size;) {
+        ssize_t written = write(descriptor, (const char *)chunk.data + done, chunk.size - done);
+        if (written < 0 && errno != EINTR)
+            return errno;
+        done += written < 0 ? 0 : (size_t)written;
+    }
+    return 0;
+}
+
+static int write_and_close(int descriptor, const fe_file *file)
+{
+    int problem = 0;
+    for (size_t i = 0; !problem && i < file->count; i++)
+        problem = write_chunk(descriptor, file->chunks[i]);
+    if (!problem && fsync(descriptor) != 0 && errno != EINVAL) /* Not everything can be synced. */
+        problem = errno;
+    if (close(descriptor) != 0 && !problem)
+        problem = errno;
+    return problem;
+}
+
+/* Not mkstemp, whose files ignore the umask. Returns a descriptor, or -1 and sets errno. */
+static int create_temporary(draft *d)
+{
+    for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
+        snprintf(d->temporary, sizeof d->temporary, "%.*s.qcc-%ld-%d.tmp", folder_length(d->target),
+                 d->target, (long)getpid(), attempt);
+        int descriptor = open(d->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (descriptor >= 0)
+            return descriptor;
+        if (errno != EEXIST)
+            break;
+    }
+    d->temporary[0] = '\0';
+    return -1;
+}
+
+static int write_draft(draft *d, const fe_file *file)
+{
+    struct stat old;
+    bool exists = stat(file->path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) {
+        int descriptor = open(file->path, O_WRONLY | O_CLOEXEC);
+        return descriptor < 0 ? errno : write_and_close(descriptor, file);
+    }
+    if (!realpath(file->path, d->target) &&
+        snprintf(d->target, sizeof d->target, "%s", file->path) >= PATH_MAX)
+        return ENAMETOOLONG;
+    int descriptor = create_temporary(d);
+    if (descriptor < 0)
+        return errno;
+    if (exists)
+        fchmod(descriptor, old.st_mode & ACCESSPERMS);
+    return write_and_close(descriptor, file);
+}
+
+static int publish_draft(draft *d)
+{
+    if (d->temporary[0] && rename(d->temporary, d->target) != 0)
+        return errno;
+    d->temporary[0] = '\0';
+    return 0;
+}
+
+static qcc_status check(int problem, const fe_file *file, qcc_error *error)
+{
+    if (!problem)
+        return QCC_OK;
+    return rt_fail(error, QCC_IO_ERROR, file->path, "cannot write the file: %s", strerror(problem));
+}
+
+static qcc_status write_files(const fe_file *files, draft *drafts, int count, qcc_error *error)
+{
+    qcc_status status = QCC_OK;
+    for (int i = 0; status == QCC_OK && i < count; i++)
+        status = check(write_draft(&drafts[i], &files[i]), &files[i], error);
+    for (int i = 0; status == QCC_OK && i < count; i++)
+        status = check(publish_draft(&drafts[i]), &files[i], error);
+    for (int i = 0; i < count; i++)
+        if (drafts[i].temporary[0])
+            unlink(drafts[i].temporary);
+    return status;
+}
+
+qcc_status fe_write_file(const char *path, const fe_chunk *chunks, size_t count, qcc_error *error)
+{
+    return write_files(&(fe_file){path, chunks, count}, &(draft){0}, 1, error);
+}
+
+qcc_status fe_write_pair(fe_file first, fe_file second, qcc_error *error)
+{
+    return write_files((fe_file[]){first, second}, (draft[2]){0}, 2, error);
+}

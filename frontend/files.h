@@ -1,0 +1,39 @@
+/* Reading files by mapping them, and writing them so that no reader sees half of one. */
+#ifndef QCC_FRONTEND_FILES_H
+#define QCC_FRONTEND_FILES_H
+
+#include "ir/arena.h"
+
+/* `extension` is such as ".qir", and matches in any case. */
+bool fe_has_extension(const char *path, const char *extension);
+/* What follows the last '/'. */
+const char *fe_base_name(const char *path);
+/* Where `name` lies if it is relative to the folder of `path`. */
+const char *fe_path_beside(ir_arena *arena, const char *path, const char *name);
+
+/* The arena releases the mapping. */
+qcc_status fe_map_file(ir_arena *arena, const char *path, rt_mapping **out, qcc_error *error);
+
+/* Whether these bytes are what Git leaves in place of a large file that it has not fetched. */
+bool fe_is_lfs_pointer(const void *data, size_t size);
+#define FE_LFS_POINTER_TEXT "a Git LFS pointer; fetch the file itself with 'git lfs pull'"
+
+typedef struct fe_chunk {
+    const void *data;
+    size_t size;
+} fe_chunk;
+
+/* Replaces the file with the chunks, or fails and leaves it as it was. Mappings of the old file
+ * stay valid. A link is followed, and a device or pipe is simply written to. */
+qcc_status fe_write_file(const char *path, const fe_chunk *chunks, size_t count, qcc_error *error);
+
+typedef struct fe_file {
+    const char *path;
+    const fe_chunk *chunks;
+    size_t count;
+} fe_file;
+
+/* The same for two files that belong together: neither is replaced until both are on disk. */
+qcc_status fe_write_pair(fe_file first, fe_file second, qcc_error *error);
+
+#endif
