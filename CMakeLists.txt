@@ -46,3 +46,8 @@ endfunction()
 add_subdirectory(runtime)
 add_subdirectory(ir)
 add_subdirectory(frontend)
+
+if(QCC_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,71 @@
+# Tests are found by name, and CTest runs them all:
+#   *_test.c       a Check suite                 label "check"
+#   *.qir, *.test  a lit test                    label "lit"
+#   test_*.py      pytest, if QCC_PYTHON is set  label "python"
+# Folders named Inputs hold data, not tests.
+
+set(QCC_PYTHON "" CACHE FILEPATH "A Python with pytest, numpy, onnx and onnxruntime")
+
+function(qcc_find_tests result)
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  list(FILTER found EXCLUDE REGEX "(^|/)Inputs/")
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
+# Makes one Check executable, whose sources define test_suite().
+function(qcc_add_suite name)
+  string(REPLACE "/" "_" target "${name}_test")
+  add_executable(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE qcc_test_support)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${target})
+  set_tests_properties(${name} PROPERTIES LABELS check)
+endfunction()
+
+pkg_check_modules(CHECK QUIET IMPORTED_TARGET check)
+if(CHECK_FOUND)
+  file(GLOB support CONFIGURE_DEPENDS support/*.c)
+  add_library(qcc_test_support STATIC ${support})
+  target_compile_definitions(qcc_test_support PUBLIC QCC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Check's macros use GNU extensions.
+  target_compile_options(qcc_test_support PUBLIC
+    $<$<C_COMPILER_ID:Clang>:-Wno-gnu-zero-variadic-macro-arguments>)
+  target_link_libraries(qcc_test_support PUBLIC PkgConfig::CHECK)
+  foreach(library qcc qcc_codegen qcc_passes qcc_frontend qcc_ir qcc_runtime)
+    target_link_libraries(qcc_test_support PUBLIC $<TARGET_NAME_IF_EXISTS:${library}>)
+  endforeach()
+
+  qcc_find_tests(suites *_test.c)
+  foreach(source ${suites})
+    string(REGEX REPLACE "_test\\.c$" "" name ${source})
+    qcc_add_suite(${name} ${source})
+  endforeach()
+else()
+  message(STATUS "Skipping the Check suites: Check is not installed")
+endif()
+
+set(llvm_homes /usr/lib/llvm-19/bin ${LLVM_TOOLS_BINARY_DIR})
+find_program(QCC_FILECHECK FileCheck HINTS ${llvm_homes})
+list(TRANSFORM llvm_homes APPEND /../build/utils/lit)
+find_program(QCC_LIT NAMES lit.py lit llvm-lit HINTS ${llvm_homes})
+qcc_find_tests(lit_tests *.qir *.test)
+if(NOT QCC_LIT OR NOT QCC_FILECHECK)
+  message(STATUS "Skipping the lit tests: lit or FileCheck is not installed")
+elseif(lit_tests)
+  get_filename_component(llvm_tools ${QCC_FILECHECK} DIRECTORY)
+  configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+  add_test(NAME lit COMMAND ${QCC_LIT} --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR})
+  set_tests_properties(lit PROPERTIES LABELS lit)
+endif()
+
+if(QCC_PYTHON)
+  qcc_find_tests(python_tests test_*.py)
+  foreach(source ${python_tests})
+    add_test(NAME ${source} COMMAND ${QCC_PYTHON} -m pytest --quiet ${source}
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${source} PROPERTIES
+      LABELS python ENVIRONMENT QCC_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  endforeach()
+else()
+  message(STATUS "Skipping the Python tests: QCC_PYTHON is not set")
+endif()

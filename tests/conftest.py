@@ -1,0 +1,47 @@
+"""Fixtures for the Python tests, which check the qcc command against outside implementations."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+class Qcc:
+    """The qcc command, with its files in one test's own folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.path = Path(os.environ.get("QCC_BIN", ROOT / "build" / "bin")).resolve() / "qcc"
+
+    def command(self, *arguments, status=0):
+        """Runs qcc, checks its exit status, and returns the finished process."""
+        done = subprocess.run(
+            [self.path, *arguments], capture_output=True, text=True, errors="replace", timeout=300
+        )
+        assert done.returncode == status, f"qcc exited with {done.returncode}:\n{done.stderr}"
+        return done
+
+    def run(self, model, inputs, *options):
+        """Runs a model on a dict of arrays, and returns its outputs by name, in order."""
+        source, target = self.folder / "inputs.npz", self.folder / "outputs.npz"
+        target.unlink(missing_ok=True)
+        if inputs:
+            np.savez(source, **inputs)
+            options = (f"--input={source}", *options)
+        self.command(model, f"--output={target}", *options)
+        with np.load(target) as outputs:
+            return dict(outputs)
+
+
+@pytest.fixture
+def qcc(tmp_path):
+    return Qcc(tmp_path)
+
+
+@pytest.fixture
+def examples():
+    return ROOT / "docs" / "examples"
