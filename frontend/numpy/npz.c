@@ -1,0 +1,203 @@
+#include "frontend/numpy/npz.h"
+
+#include "frontend/numpy/npy.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <zip.h>
+
+/* An archive may unpack to this allowance, plus this many times its own size. Real data shrinks
+ * far less, unless it is nearly constant, and then it is rarely large. */
+enum { UNPACK_ALLOWANCE = 256 << 20, UNPACK_RATIO = 100 };
+
+#define MEMBER_EXTENSION ".npy"
+
+static void discard_archive(void *archive)
+{
+    zip_discard(archive);
+}
+
+static void close_member(void *member)
+{
+    zip_fclose(member);
+}
+
+/* Reports `cause`, and releases it. */
+static qcc_status open_failed(qcc_status status, const char *path, const char *what,
+                              zip_error_t *cause, qcc_error *error)
+{
+    if (zip_error_code_zip(cause) == ZIP_ER_MEMORY)
+        status = QCC_NO_MEMORY;
+    rt_report(error, path, "%s: %s", what, zip_error_strerror(cause));
+    zip_error_fini(cause);
+    return status;
+}
+
+/* ---- Reading. ---- */
+
+typedef struct reader {
+    ir_arena *arena;
+    const char *path;
+    qcc_error *error;
+    zip_t *archive;
+    void **member; /* The one that is open. */
+    uint64_t allowance;
+} reader;
+
+static const char *read_member(void *member, void *target, size_t size)
+{
+    enum { STEP = 1 << 30 }; /* zlib counts in 32 bits. */
+    for (size_t done = 0; done < size;) {
+        zip_int64_t count =
+            zip_fread(member, (char *)target + done, (size_t)rt_min((int64_t)(size - done), STEP));
+        if (count <= 0)
+            return count < 0 ? zip_file_strerror(member) : "it is shorter than the archive says";
+        done += (size_t)count;
+    }
+    return NULL;
+}
+
+/* Only reading past the end makes libzip compare the checksum. */
+static qcc_status check_end(const fe_npy_source *source)
+{
+    char byte;
+    zip_int64_t count = zip_fread(source->stream, &byte, 1);
+    if (count == 0)
+        return QCC_OK;
+    return fe_npy_fail(source, "cannot be read: %s",
+                       count < 0 ? zip_file_strerror(source->stream)
+                                 : "it is longer than the archive says");
+}
+
+static qcc_status read_array(reader *r, const zip_stat_t *entry, qcc_array *out)
+{
+    char *name = ir_strndup(r->arena, entry->name, strlen(entry->name) - strlen(MEMBER_EXTENSION));
+    fe_npy_source source = {r->path, name, r->error, entry->size, read_member};
+    /* The lookup gives the first member of that name, or nothing if the name is not UTF-8. */
+    zip_int64_t first = zip_name_locate(r->archive, entry->name, 0);
+    if (first >= 0 && (zip_uint64_t)first != entry->index)
+        return fe_npy_fail(&source, "the archive has two arrays of this name");
+    if (entry->size > r->allowance)
+        return fe_npy_fail(&source,
+                           "unpacks to %" PRIu64 " bytes, which takes the archive past %d MiB plus "
+                           "%d times its size; if that is intended, save it uncompressed",
+                           entry->size, UNPACK_ALLOWANCE >> 20, UNPACK_RATIO);
+    r->allowance -= entry->size;
+
+    source.stream = *r->member = zip_fopen_index(r->archive, entry->index, 0);
+    if (!source.stream)
+        return fe_npy_fail(&source, "cannot be read: %s", zip_strerror(r->archive));
+    RT_TRY(fe_npy_read(r->arena, &source, out));
+    RT_TRY(check_end(&source));
+    close_member(*r->member);
+    *r->member = NULL;
+    return QCC_OK;
+}
+
+/* Archives made by hand also hold folders, notes, and the file attributes of macOS. */
+static bool is_array(const char *member)
+{
+    static const char attributes[] = "__MACOSX/";
+    size_t length = strlen(member), suffix = strlen(MEMBER_EXTENSION);
+    return length >= suffix && strcmp(member + length - suffix, MEMBER_EXTENSION) == 0 &&
+           strncmp(member, attributes, strlen(attributes)) != 0;
+}
+
+static qcc_status read_arrays(reader *r, fe_arrays *out)
+{
+    zip_int64_t count = zip_get_num_entries(r->archive, 0);
+    for (zip_int64_t i = 0; i < count; i++) {
+        zip_stat_t entry;
+        if (zip_stat_index(r->archive, (zip_uint64_t)i, ZIP_FL_ENC_RAW, &entry) != 0)
+            return rt_fail(r->error, QCC_BAD_DATA, r->path, "damaged .npz file: %s",
+                           zip_strerror(r->archive));
+        if (!is_array(entry.name))
+            continue;
+        qcc_array array;
+        RT_TRY(read_array(r, &entry, &array));
+        IR_PUSH(r->arena, *out, array);
+    }
+    if (count > 0 && out->count == 0)
+        return rt_fail(r->error, QCC_BAD_DATA, r->path,
+                       "expected a .npz file, found a zip archive with no .npy files in it");
+    return QCC_OK;
+}
+
+qcc_status fe_npz_read(ir_arena *arena, ir_arena *scratch, const char *path, const rt_mapping *file,
+                       fe_arrays *out, qcc_error *error)
+{
+    void **archive = ir_arena_defer(scratch, discard_archive);
+    void **member = ir_arena_defer(scratch, close_member);
+    zip_error_t cause;
+    zip_error_init(&cause);
+    zip_source_t *bytes = zip_source_buffer_create(file->data, file->size, 0, &cause);
+    *archive = bytes ? zip_open_from_source(bytes, ZIP_RDONLY, &cause) : NULL;
+    if (!*archive) {
+        zip_source_free(bytes);
+        return open_failed(QCC_BAD_DATA, path, "truncated or damaged .npz file", &cause, error);
+    }
+    reader r = {arena, path, error, *archive, member, UNPACK_ALLOWANCE + file->size * UNPACK_RATIO};
+    return read_arrays(&r, out);
+}
+
+/* ---- Writing. ---- */
+
+static bool add_array(ir_arena *scratch, zip_t *archive, const char *name, const qcc_array *array)
+{
+    enum { FIRST_DOS_DATE = 1 << 5 | 1 }; /* Undated, so that equal arrays give equal files. */
+    const char *member = ir_format(scratch, "%s" MEMBER_EXTENSION, name);
+    fe_chunk chunks[FE_NPY_CHUNK_COUNT];
+    fe_npy_encode(scratch, array, chunks);
+    zip_buffer_fragment_t fragments[FE_NPY_CHUNK_COUNT];
+    for (int i = 0; i < FE_NPY_CHUNK_COUNT; i++)
+        fragments[i] = (zip_buffer_fragment_t){(zip_uint8_t *)chunks[i].data, chunks[i].size};
+
+    zip_source_t *bytes = zip_source_buffer_fragment(archive, fragments, FE_NPY_CHUNK_COUNT, 0);
+    zip_int64_t index = bytes ? zip_file_add(archive, member, bytes, ZIP_FL_ENC_GUESS) : -1;
+    if (index < 0) {
+        zip_source_free(bytes);
+        return false;
+    }
+    return zip_set_file_compression(archive, (zip_uint64_t)index, ZIP_CM_STORE, 0) == 0 &&
+           zip_file_set_dostime(archive, (zip_uint64_t)index, 0, FIRST_DOS_DATE, 0) == 0;
+}
+
+static qcc_status add_arrays(ir_arena *scratch, zip_t *archive, const char *path,
+                             const qcc_array *arrays, size_t count, qcc_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *name = arrays[i].name ? arrays[i].name : ir_format(scratch, "arr_%zu", i);
+        if (strlen(name) + strlen(MEMBER_EXTENSION) > UINT16_MAX)
+            return rt_fail(error, QCC_UNSUPPORTED, path, "the name '%.40s...' is too long", name);
+        if (add_array(scratch, archive, name, &arrays[i]))
+            continue;
+        if (zip_error_code_zip(zip_get_error(archive)) == ZIP_ER_EXISTS)
+            return rt_fail(error, QCC_BAD_DATA, path, "two arrays are named '%s'", name);
+        return rt_fail(error, QCC_IO_ERROR, path, "cannot write array '%s': %s", name,
+                       zip_strerror(archive));
+    }
+    return QCC_OK;
+}
+
+qcc_status fe_npz_write(ir_arena *scratch, const char *path, const qcc_array *arrays, size_t count,
+                        qcc_error *error)
+{
+    if (count == 0) { /* libzip deletes an archive that has no members. */
+        static const char end_record[22] = "PK\5\6";
+        return fe_write_file(path, &(fe_chunk){end_record, sizeof end_record}, 1, error);
+    }
+    void **archive = ir_arena_defer(scratch, discard_archive);
+    int code = 0;
+    *archive = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, &code);
+    if (!*archive) {
+        zip_error_t cause;
+        zip_error_init_with_code(&cause, code);
+        return open_failed(QCC_IO_ERROR, path, "cannot write", &cause, error);
+    }
+    RT_TRY(add_arrays(scratch, *archive, path, arrays, count, error));
+    /* Nothing is written until now, and then to a temporary file, which is renamed. */
+    if (zip_close(*archive) != 0)
+        return rt_fail(error, QCC_IO_ERROR, path, "cannot write: %s", zip_strerror(*archive));
+    *archive = NULL;
+    return QCC_OK;
+}

@@ -1,0 +1,19 @@
+/* NumPy's files: .npy holds one array, and .npz is a zip archive of them. */
+#ifndef QCC_FRONTEND_NUMPY_NUMPY_H
+#define QCC_FRONTEND_NUMPY_NUMPY_H
+
+#include "ir/arena.h"
+
+typedef IR_LIST(qcc_array) fe_arrays;
+
+/* Reads either kind of file, whatever its extension, into aligned row-major arrays that `arena`
+ * owns. The array of a .npy file has no name. Types that qcc lacks are widened: float16 to f32,
+ * int16 and uint16 to i32, uint32 and uint64 to i64. */
+qcc_status fe_read_arrays(ir_arena *arena, const char *path, fe_arrays *out, qcc_error *error);
+
+/* Writes the kind of file that the extension names. In a .npz file, an array with no name is
+ * called arr_N after its position. A failure leaves any old file as it was. */
+qcc_status fe_write_arrays(ir_arena *arena, const char *path, const qcc_array *arrays, size_t count,
+                           qcc_error *error);
+
+#endif
