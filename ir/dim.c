@@ -118,10 +118,22 @@ static ir_dim intern(ir_context *ctx, rt_size_op op, ir_dim a, ir_dim b)
 
 /* ---- The normal form ---- */
 
+/* By structure, not by age, so that a dimension is spelled the same way in every context. */
+static int compare_dims(ir_dim a, ir_dim b)
+{
+    if (a == b || a->op != b->op)
+        return (int)a->op - (int)b->op;
+    if (a->op == RT_SIZE_CONSTANT)
+        return a->constant < b->constant ? -1 : 1;
+    if (a->op == RT_SIZE_SYMBOL)
+        return strcmp(a->name, b->name);
+    return a->a != b->a ? compare_dims(a->a, b->a) : compare_dims(a->b, b->b);
+}
+
 typedef struct term {
     int64_t coefficient;
     int count;
-    ir_dim factors[MAX_FACTORS]; /* Atoms, by id. */
+    ir_dim factors[MAX_FACTORS]; /* Atoms, sorted. */
 } term;
 
 typedef struct polynomial {
@@ -140,7 +152,7 @@ static bool multiply_term(term *t, ir_dim dim)
     if (t->count == MAX_FACTORS)
         return false;
     int at = t->count++;
-    for (; at > 0 && t->factors[at - 1]->id > dim->id; at--)
+    for (; at > 0 && compare_dims(t->factors[at - 1], dim) > 0; at--)
         t->factors[at] = t->factors[at - 1];
     t->factors[at] = dim;
     return true;
@@ -152,7 +164,7 @@ static int compare_terms(const term *a, const term *b)
         return b->count - a->count;
     for (int i = 0; i < a->count; i++)
         if (a->factors[i] != b->factors[i])
-            return a->factors[i]->id - b->factors[i]->id;
+            return compare_dims(a->factors[i], b->factors[i]);
     return 0;
 }
 
@@ -371,7 +383,7 @@ ir_truth ir_dim_compare(ir_context *ctx, ir_dim a, rt_relation relation, ir_dim 
 
 static ir_dim intern_commutative(ir_context *ctx, rt_size_op op, ir_dim a, ir_dim b)
 {
-    bool swap = ir_dim_is_const(a) || (!ir_dim_is_const(b) && a->id > b->id);
+    bool swap = ir_dim_is_const(a) || (!ir_dim_is_const(b) && compare_dims(a, b) > 0);
     return swap ? intern(ctx, op, b, a) : intern(ctx, op, a, b);
 }
 

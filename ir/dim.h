@@ -17,7 +17,7 @@ struct ir_dim_data {
     const char *name;  /* Of a symbol. */
     ir_dim a, b;       /* The operands of anything else. */
     int64_t low, high; /* Bounds on the value; the limits of int64_t stand for none. */
-    int id;            /* The order of creation, which sorts sums and products. */
+    int id;            /* The order of creation. */
     int size;          /* The number of leaves. */
     bool overflows;    /* It is too large in value or in size to work with. */
 };
