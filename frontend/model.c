@@ -1,0 +1,25 @@
+#include "frontend/model.h"
+
+#include "frontend/files.h"
+#include "frontend/qir/qir.h"
+
+/* Each `load` verifies what it returns. */
+static const struct {
+    const char *extension;
+    qcc_status (*load)(ir_context *ctx, const char *path, ir_module **out);
+} formats[] = {
+    {".qir", fe_load_qir},
+};
+
+qcc_status fe_load_model(ir_context *ctx, const char *path, ir_module **out)
+{
+    *out = NULL;
+    for (int i = 0; i < RT_COUNT(formats); i++)
+        if (fe_has_extension(path, formats[i].extension))
+            return formats[i].load(ctx, path, out);
+    rt_report(ctx->error, path, "expected a model, whose name ends in %s", formats[0].extension);
+    for (int i = 1; i < RT_COUNT(formats); i++)
+        rt_append(ctx->error, "%s%s", i + 1 < RT_COUNT(formats) ? ", " : " or ",
+                  formats[i].extension);
+    return QCC_BAD_MODEL;
+}

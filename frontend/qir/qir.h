@@ -1,0 +1,17 @@
+/* QIR, the text form of a module; see docs/qir.md. */
+#ifndef QCC_FRONTEND_QIR_QIR_H
+#define QCC_FRONTEND_QIR_QIR_H
+
+#include "ir/module.h"
+
+/* Gives a verified module. `path` names the text in errors, and the weights file is relative to it.
+ * The text needs no terminator, and is copied. */
+qcc_status fe_parse_qir(ir_context *ctx, const char *path, const char *text, size_t size,
+                        ir_module **out);
+qcc_status fe_load_qir(ir_context *ctx, const char *path, ir_module **out);
+
+/* Writes NAME.qir and, if there is a tensor too large for a literal, NAME.safetensors. They may be
+ * the files that the module was loaded from. */
+qcc_status fe_save_qir(const ir_module *module, const char *path);
+
+#endif

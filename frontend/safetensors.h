@@ -1,0 +1,55 @@
+/* The safetensors format: an 8-byte length, a JSON header of that length, and the tensors' bytes.
+ */
+#ifndef QCC_FRONTEND_SAFETENSORS_H
+#define QCC_FRONTEND_SAFETENSORS_H
+
+#include "frontend/files.h"
+#include "ir/table.h"
+
+/* ---- Reading ---- */
+
+/* A tensor as a file holds it. */
+typedef struct fe_stored_tensor {
+    const char *key;
+    const char *format; /* Such as "BF16". */
+    qcc_dtype dtype;    /* The nearest type that models compute in. */
+    int rank;
+    int64_t dims[QCC_MAX_RANK];
+    int64_t begin, end;                /* In the bytes after the header. */
+    rt_tensor *loaded[RT_DTYPE_COUNT]; /* So that a key that is used twice is converted once. */
+} fe_stored_tensor;
+
+typedef struct fe_safetensors {
+    ir_arena *arena;
+    const char *path;
+    rt_mapping *mapping;
+    fe_chunk body;
+    IR_LIST(fe_stored_tensor) tensors; /* In the order of their bytes. */
+    ir_table index;                    /* From keys to those. */
+} fe_safetensors;
+
+/* Maps the file and checks its header, but reads no tensor. The result lives in `arena`. */
+qcc_status fe_open_safetensors(ir_arena *arena, const char *path, fe_safetensors **out,
+                               qcc_error *error);
+/* Gives a tensor to which the file's arena has a reference. It lies in the mapping unless it has to
+ * be converted: any float to f32, or any integer to an integer type that holds its values. */
+qcc_status fe_load_tensor(fe_safetensors *file, fe_stored_tensor *stored, qcc_dtype dtype,
+                          rt_tensor **out, qcc_error *error);
+
+/* ---- Writing ---- */
+
+/* The tensors for a new file, which must outlive it. */
+typedef struct fe_tensor_store {
+    ir_arena *arena;
+    IR_LIST(qcc_array) arrays;
+    ir_table keys;     /* From each key to the last suffix tried for it. */
+    ir_table contents; /* From each tensor's address and type to its key. */
+} fe_tensor_store;
+
+fe_tensor_store fe_tensor_store_new(ir_arena *arena);
+/* Adds a tensor, unless it is there already, and returns its key: `hint`, if that can be. */
+const char *fe_store_tensor(fe_tensor_store *store, const rt_tensor *tensor, const char *hint);
+/* The file's contents, in the store's arena. Every tensor is aligned to its element size. */
+fe_file fe_safetensors_file(const fe_tensor_store *store, const char *path);
+
+#endif
