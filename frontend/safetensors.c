@@ -96,7 +96,7 @@ static qcc_status read_entry(fe_safetensors *file, const char *key, const json_t
     if (!t.format)
         return damaged(file, error, "expected a \"dtype\" for \"%s\"", key);
     t.rank = read_sizes(json_object_get(entry, "shape"), t.dims, QCC_MAX_RANK);
-    int64_t count = t.rank < 0 ? -1 : rt_element_count(t.rank, t.dims), offsets[2];
+    int64_t count = t.rank < 0 ? -1 : rt_element_count(t.rank, t.dims), offsets[2] = {0};
     if (count < 0)
         return damaged(file, error,
                        "expected a \"shape\" of at most %d axes and 2^40 elements for \"%s\"",
@@ -141,8 +141,9 @@ static int compare_places(const void *left, const void *right)
 static qcc_status index_tensors(fe_safetensors *file, qcc_error *error)
 {
     fe_stored_tensor *tensors = file->tensors.items;
-    if (tensors)
-        qsort(tensors, (size_t)file->tensors.count, sizeof *tensors, compare_places);
+    if (!tensors)
+        return QCC_OK;
+    qsort(tensors, (size_t)file->tensors.count, sizeof *tensors, compare_places);
     for (int i = 0; i < file->tensors.count; i++) {
         fe_stored_tensor *t = &tensors[i];
         if ((uint64_t)t->end > file->body.size)
@@ -312,9 +313,9 @@ static bool describe(json_t *header, const qcc_array *array, size_t offset)
     int failed = 0;
     for (int i = 0; i < array->rank; i++)
         failed |= json_array_append_new(shape, json_integer(array->shape[i]));
-    json_t *entry =
-        json_pack("{s:s, s:o, s:[II]}", "dtype", formats[array->dtype].name, "shape", shape,
-                  "data_offsets", (json_int_t)offset, (json_int_t)(offset + array_bytes(array)));
+    size_t end = offset + array_bytes(array);
+    json_t *entry = json_pack("{s:s, s:o, s:[II]}", "dtype", formats[array->dtype].name, "shape",
+                              shape, "data_offsets", (json_int_t)offset, (json_int_t)end);
     return (json_object_set_new(header, array->name, entry) | failed) == 0;
 }
 

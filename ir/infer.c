@@ -57,8 +57,8 @@ qcc_status ir_infer(ir_node *n)
 {
     for (int i = 0; i < n->arg_count; i++)
         RT_TRY(check_operand(n, i));
-    const ir_operand *next = n->arg_count < IR_MAX_OPERANDS ? &n->op->operands[n->arg_count] : NULL;
-    if (next && next->name && !(next->flags & IR_OPTIONAL))
+    const ir_operand *next = &n->op->operands[rt_min(n->arg_count, IR_MAX_OPERANDS)];
+    if (n->arg_count < IR_MAX_OPERANDS && next->name && !(next->flags & IR_OPTIONAL))
         return ir_invalid(n, "expected an operand for '%s', but found only %d", next->name,
                           n->arg_count);
     return n->op->infer(n);

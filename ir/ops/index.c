@@ -40,7 +40,7 @@ static ir_term index_select(ir_formula *f, const ir_value *y, const ir_term *unu
 {
     const ir_value *x = ir_arg(y->node, 0), *indices = ir_arg(y->node, 1);
     int axis = (int)ir_int_attr(y->node, "axis"), index_rank = ir_shape_of(indices)->rank;
-    ir_term position[QCC_MAX_RANK], source[QCC_MAX_RANK];
+    ir_term position[QCC_MAX_RANK] = {0}, source[QCC_MAX_RANK];
     for (int i = 0; i < ir_shape_of(y)->rank; i++)
         position[i] = ir_coordinate(f, y, i);
     ir_term index = ir_load(f, indices, position + axis);
