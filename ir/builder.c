@@ -176,6 +176,11 @@ ir_value *ir_expand(ir_builder *b, ir_value *x, ir_shape shape)
     return to_shape(b, &ir_op_expand, x, &shape);
 }
 
+ir_value *ir_expect_shape(ir_builder *b, ir_value *x, ir_shape shape)
+{
+    return to_shape(b, &ir_op_expect_shape, x, &shape);
+}
+
 ir_value *ir_permute(ir_builder *b, ir_value *x, const int64_t *order)
 {
     int rank = x ? ir_shape_of(x)->rank : 0;

@@ -46,6 +46,7 @@ ir_value *ir_dim_value(ir_builder *b, qcc_dtype dtype, ir_dim dim);
 ir_value *ir_cast(ir_builder *b, ir_value *x, qcc_dtype dtype);
 ir_value *ir_reshape(ir_builder *b, ir_value *x, ir_shape shape);
 ir_value *ir_expand(ir_builder *b, ir_value *x, ir_shape shape);
+ir_value *ir_expect_shape(ir_builder *b, ir_value *x, ir_shape shape);
 /* Axis `i` of the result is axis `order[i]` of `x`. */
 ir_value *ir_permute(ir_builder *b, ir_value *x, const int64_t *order);
 /* Moves one axis, keeping the others in order. Negative axes count from the end. */

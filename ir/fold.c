@@ -5,8 +5,11 @@
 /* A result may be larger than all its operands together by this many elements. */
 enum { MOST_GROWTH = 1 << 16 };
 
-static bool has_static_attrs(const ir_node *n)
+bool ir_is_static(const ir_node *n)
 {
+    for (int i = 0; i < n->results.count; i++)
+        if (!ir_shape_is_static(ir_shape_of(ir_result(n, i))))
+            return false;
     for (const ir_attr *attr = n->attrs; attr < n->attrs + ir_attr_count(n->op); attr++)
         for (int i = 0; attr->dims && i < attr->count; i++)
             if (!ir_dim_is_const(attr->dims[i]))
@@ -16,7 +19,7 @@ static bool has_static_attrs(const ir_node *n)
 
 bool ir_can_fold(const ir_node *n)
 {
-    if (n->constant || n->body || ir_has(n, IR_STATEFUL | IR_EFFECT) || !has_static_attrs(n))
+    if (n->constant || n->body || ir_has(n, IR_STATEFUL | IR_EFFECT) || !ir_is_static(n))
         return false;
     int64_t budget = MOST_GROWTH;
     for (int i = 0; i < n->arg_count; i++) {

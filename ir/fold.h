@@ -4,6 +4,9 @@
 
 #include "ir/builder.h"
 
+/* Whether no symbol appears in the node's attributes or in its results' shapes. */
+bool ir_is_static(const ir_node *n);
+
 /* Whether the node has static shapes, only constant operands and no state; and is not one that
  * would blow a small tensor up into a large one. */
 bool ir_can_fold(const ir_node *n);

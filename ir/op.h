@@ -34,6 +34,10 @@ typedef enum ir_operand_flags {
     IR_VARIADIC = 1 << 1, /* May be repeated. */
     IR_SAME = 1 << 2,     /* Has the element type of the operand before it. */
     IR_INDEXED = 1 << 3,  /* The formula reads it with ir_load, not at the result's position. */
+    /* What a kernel needs of the operand's strides. A copy is made where they fall short. */
+    IR_DENSE = 1 << 4,      /* No gaps at all. */
+    IR_DENSE_ROWS = 1 << 5, /* None along the last axis. */
+    IR_MATRIX = 1 << 6,     /* Dense rows, all the same distance apart. */
 } ir_operand_flags;
 
 typedef struct ir_operand {

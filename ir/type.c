@@ -95,6 +95,12 @@ ir_dim ir_shape_count(ir_context *ctx, const ir_shape *shape)
     return ir_dim_product(ctx, shape->dims, shape->rank);
 }
 
+ir_dim ir_type_bytes(ir_context *ctx, const ir_type *tensor)
+{
+    int64_t size = (int64_t)rt_dtype_size(tensor->dtype);
+    return ir_dim_affine(ctx, ir_shape_count(ctx, &tensor->shape), size, 0);
+}
+
 ir_dim ir_last_dim(ir_context *ctx, const ir_shape *shape)
 {
     return shape->rank ? shape->dims[shape->rank - 1] : ir_dim_const(ctx, 1);

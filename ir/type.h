@@ -51,6 +51,7 @@ ir_shape ir_static_shape(ir_context *ctx, int rank, const int64_t *dims);
 bool ir_same_shape(const ir_shape *a, const ir_shape *b);
 bool ir_shape_is_static(const ir_shape *shape);
 ir_dim ir_shape_count(ir_context *ctx, const ir_shape *shape);
+ir_dim ir_type_bytes(ir_context *ctx, const ir_type *tensor);
 /* The last dimension; 1 for a scalar. */
 ir_dim ir_last_dim(ir_context *ctx, const ir_shape *shape);
 

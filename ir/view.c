@@ -92,3 +92,9 @@ ir_view ir_view_take(ir_context *ctx, ir_view *rest, int64_t axis, const ir_shap
     rest->offset = ir_dim_add(ctx, rest->offset, taken);
     return part;
 }
+
+bool ir_view_as_matrix(ir_context *ctx, ir_view *view)
+{
+    ir_dim rows = ir_dim_product(ctx, view->shape.dims, view->shape.rank - 1);
+    return ir_view_reshape(ctx, view, &(ir_shape){2, {rows, ir_last_dim(ctx, &view->shape)}});
+}

@@ -16,7 +16,8 @@ ir_view ir_dense_view(ir_context *ctx, const ir_shape *shape);
 bool ir_view_is_dense(ir_context *ctx, const ir_view *view);
 /* Whether the elements along the last axis do. */
 bool ir_view_has_dense_rows(const ir_view *view);
-
+/* Makes the view two-dimensional, keeping its last axis, or returns false if no strides can. */
+bool ir_view_as_matrix(ir_context *ctx, ir_view *view);
 /* Gives the view a shape with as many elements, or returns false if no strides can. */
 bool ir_view_reshape(ir_context *ctx, ir_view *view, const ir_shape *shape);
 void ir_view_broadcast(ir_context *ctx, ir_view *view, const ir_shape *shape);

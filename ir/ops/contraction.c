@@ -41,7 +41,9 @@ static qcc_status eval_linear(ir_evaluation *e)
 const ir_op ir_op_linear = {
     .name = "linear",
     .doc = "x[..., K] times the transpose of weight[N, K], plus bias[N].",
-    .operands = {{"x", IR_F32}, {"weight", IR_F32}, {"bias", IR_F32, IR_OPTIONAL}},
+    .operands = {{"x", IR_F32, IR_MATRIX},
+                 {"weight", IR_F32, IR_DENSE},
+                 {"bias", IR_F32, IR_OPTIONAL}},
     .traits = IR_CONTRACTION,
     .role = IR_WEIGHTED,
     .infer = infer_linear,
@@ -100,7 +102,7 @@ static qcc_status eval_matmul(ir_evaluation *e)
 const ir_op ir_op_matmul = {
     .name = "matmul",
     .doc = "a[..., M, K] times b[..., K, N]; the leading axes broadcast.",
-    .operands = {{"a", IR_F32}, {"b", IR_F32}},
+    .operands = {{"a", IR_F32, IR_DENSE_ROWS}, {"b", IR_F32}},
     .traits = IR_CONTRACTION,
     .infer = infer_matmul,
     .eval = eval_matmul,
@@ -139,7 +141,7 @@ const ir_op ir_op_linear_int8 = {
     .name = "linear_int8",
     .doc = "(x[..., K] - zero_point[..., 1]) times the transpose of weight[N, K], in i32. It never "
            "saturates, and cannot wrap if K is at most 65,793.",
-    .operands = {{"x", IR_U8}, {"weight", IR_I8}, {"zero_point", IR_I32}},
+    .operands = {{"x", IR_U8, IR_MATRIX}, {"weight", IR_I8, IR_DENSE}, {"zero_point", IR_I32}},
     .traits = IR_CONTRACTION | IR_QUANTIZED,
     .infer = infer_linear_int8,
     .eval = eval_linear_int8,

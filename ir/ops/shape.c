@@ -278,6 +278,33 @@ const ir_op ir_op_expand = {
     .view = view_expand,
 };
 
+static qcc_status infer_expect_shape(ir_node *n)
+{
+    ir_shape shape;
+    RT_TRY(read_shape(n, &shape));
+    RT_TRY(ir_expect_rank(n, 0, shape.rank, shape.rank));
+    for (int i = 0; i < shape.rank; i++)
+        RT_TRY(ir_expect(n, "the size of an axis", ir_arg_shape(n, 0)->dims[i], RT_EQUAL,
+                         shape.dims[i]));
+    return yield_rearranged(n, shape);
+}
+
+static bool view_expect_shape(const ir_node *n, ir_view *view)
+{
+    view->shape = *ir_shape_of(ir_result(n, 0));
+    return true;
+}
+
+const ir_op ir_op_expect_shape = {
+    .name = "expect_shape",
+    .doc = "x, with its sizes spelled as in `shape`. It is an error if they differ.",
+    .operands = {{"x", IR_ANY_TENSOR}},
+    .attrs = {{"shape", IR_ATTR_DIMS, .required = true}},
+    .traits = IR_MOVES_DATA,
+    .infer = infer_expect_shape,
+    .view = view_expect_shape,
+};
+
 static qcc_status infer_cat(ir_node *n)
 {
     ir_shape shape = *ir_arg_shape(n, 0);
