@@ -54,6 +54,9 @@ ir_value *ir_move_axis(ir_builder *b, ir_value *x, int64_t from, int64_t to);
 /* `size` elements along `axis`, from `start` on, `step` apart. */
 ir_value *ir_narrow(ir_builder *b, ir_value *x, int64_t axis, ir_dim start, ir_dim size,
                     int64_t step);
+/* The `narrow` that a `slice` with these attributes comes to. */
+ir_value *ir_slice(ir_builder *b, ir_value *x, int64_t axis, ir_dim start, ir_dim end,
+                   int64_t step);
 
 ir_value *ir_get_attr(ir_builder *b, ir_value *module, const char *name);
 void ir_set_attr(ir_builder *b, ir_value *module, const char *name, ir_value *value);

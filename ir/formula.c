@@ -115,7 +115,7 @@ ir_term ir_checked_index(ir_formula *f, const ir_value *y, ir_term index, ir_dim
     index = ir_convert(f, index, QCC_I64);
     ir_term above = ir_binary(f, IR_LESS_EQUAL, ir_unary(f, IR_NEG, bound), index);
     ir_term ok = ir_binary(f, IR_AND, above, ir_binary(f, IR_LESS, index, bound));
-    index = ir_check(f, y, ok, index, bound, "index {} is out of range for an axis of size {}");
+    index = ir_check(f, y, ok, index, bound, RT_BAD_INDEX_MESSAGE);
     ir_term negative = ir_with(f, IR_LESS, index, 0);
     return ir_select(f, negative, ir_binary(f, IR_ADD, index, bound), index);
 }

@@ -97,6 +97,13 @@ qcc_status ir_yield_tensor(ir_node *n, qcc_dtype dtype, ir_shape shape)
     return ir_yield(n, ir_tensor_type(ir_ctx(n), dtype, shape));
 }
 
+qcc_status ir_yield_rearranged(ir_node *n, ir_shape shape)
+{
+    const ir_type *x = ir_arg(n, 0)->type;
+    ir_granularity granularity = x->granularity == IR_PER_TENSOR ? IR_PER_TENSOR : IR_PLAIN;
+    return ir_yield(n, ir_quantized_type(ir_ctx(n), x->dtype, shape, granularity, 0));
+}
+
 /* ---- Expectations ---- */
 
 qcc_status ir_expect(ir_node *n, const char *subject, ir_dim a, rt_relation relation, ir_dim b)

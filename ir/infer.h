@@ -33,6 +33,8 @@ const char *ir_describe_arg(const ir_node *n, int index);
 /* Appends a result, unless its shape is negative or too large. */
 qcc_status ir_yield(ir_node *n, const ir_type *type);
 qcc_status ir_yield_tensor(ir_node *n, qcc_dtype dtype, ir_shape shape);
+/* The first operand's elements in another shape: one scale for the whole tensor still applies. */
+qcc_status ir_yield_rearranged(ir_node *n, ir_shape shape);
 
 /* Passes if `a` is sure to relate to `b`, fails if it cannot, and otherwise adds a guard.
  * `subject`, which must outlive the node, says what `a` is. */

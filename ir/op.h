@@ -4,6 +4,7 @@
 #define QCC_IR_OP_H
 
 #include "ir/graph.h"
+#include "runtime/routines.h"
 
 typedef struct ir_builder ir_builder;
 typedef struct ir_evaluation ir_evaluation;
@@ -87,6 +88,8 @@ struct ir_op {
     bool (*view)(const ir_node *n, ir_view *view);
     /* A plain loop for the interpreter; see ir/interpret.h. The op has a generator of its own. */
     qcc_status (*eval)(ir_evaluation *e);
+    /* In place of a generator: what `eval` calls, and compiled code too. */
+    rt_routine routine;
 };
 
 #define IR_OP(name) extern const ir_op ir_op_##name;

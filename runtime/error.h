@@ -32,6 +32,8 @@ typedef struct rt_fault {
     int64_t values[2]; /* For the first two "{}" in the message. */
 } rt_fault;
 
+#define RT_BAD_INDEX_MESSAGE "index {} is out of range for an axis of size {}"
+
 typedef struct rt_short_text {
     char text[256];
 } rt_short_text;

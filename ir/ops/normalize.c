@@ -9,12 +9,17 @@ static ir_value *divide_rows(ir_builder *b, ir_value *rows, ir_value *divisors)
     return IR_BUILD(b, mul, rows, IR_BUILD(b, div, one, divisors));
 }
 
+/* The node's axis as rows whose greatest element is 0. */
+static ir_value *shifted_rows(ir_builder *b, const ir_node *n, ir_value *x)
+{
+    ir_value *rows = ir_move_axis(b, x, ir_int_attr(n, "axis"), -1);
+    return IR_BUILD(b, sub, rows, ir_reduce_rows(b, IR_MAXIMUM, rows));
+}
+
 static void expand_softmax(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
 {
-    ir_value *rows = ir_move_axis(b, x[0], ir_int_attr(n, "axis"), -1);
-    ir_value *shifted = IR_BUILD(b, sub, rows, ir_reduce_rows(b, IR_MAXIMUM, rows));
-    ir_value *powers = IR_BUILD(b, exp, shifted);
-    rows = divide_rows(b, powers, ir_reduce_rows(b, IR_SUM, powers));
+    ir_value *powers = IR_BUILD(b, exp, shifted_rows(b, n, x[0]));
+    ir_value *rows = divide_rows(b, powers, ir_reduce_rows(b, IR_SUM, powers));
     y[0] = ir_move_axis(b, rows, -1, ir_int_attr(n, "axis"));
 }
 
@@ -25,6 +30,23 @@ const ir_op ir_op_softmax = {
     .attrs = {{"axis", IR_ATTR_INT, .integer = -1}},
     .infer = ir_infer_along_axis,
     .expand = expand_softmax,
+};
+
+static void expand_log_softmax(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
+{
+    ir_value *rows = shifted_rows(b, n, x[0]);
+    ir_value *sums = ir_reduce_rows(b, IR_SUM, IR_BUILD(b, exp, rows));
+    rows = IR_BUILD(b, sub, rows, IR_BUILD(b, log, sums));
+    y[0] = ir_move_axis(b, rows, -1, ir_int_attr(n, "axis"));
+}
+
+const ir_op ir_op_log_softmax = {
+    .name = "log_softmax",
+    .doc = "x - max - log(sum(exp(x - max))) along an axis.",
+    .operands = {{"x", IR_F32}},
+    .attrs = {{"axis", IR_ATTR_INT, .integer = -1}},
+    .infer = ir_infer_along_axis,
+    .expand = expand_log_softmax,
 };
 
 static qcc_status infer_norm(ir_node *n)

@@ -6,14 +6,6 @@
 
 #include <inttypes.h>
 
-/* The operand's elements in another shape: one scale for the whole tensor still applies. */
-static qcc_status yield_rearranged(ir_node *n, ir_shape shape)
-{
-    const ir_type *x = ir_arg(n, 0)->type;
-    ir_granularity granularity = x->granularity == IR_PER_TENSOR ? IR_PER_TENSOR : IR_PLAIN;
-    return ir_yield(n, ir_quantized_type(ir_ctx(n), x->dtype, shape, granularity, 0));
-}
-
 static qcc_status check_rank(ir_node *n, int rank)
 {
     if (rank <= QCC_MAX_RANK)
@@ -50,7 +42,7 @@ static qcc_status infer_reshape(ir_node *n)
     }
     if (open >= 0)
         shape.dims[open] = ir_dim_div(ctx, count, ir_shape_count(ctx, &shape));
-    RT_TRY(yield_rearranged(n, shape));
+    RT_TRY(ir_yield_rearranged(n, shape));
     return ir_expect(n, "the new shape's number of elements", ir_shape_count(ctx, &shape), RT_EQUAL,
                      count);
 }
@@ -87,7 +79,7 @@ static qcc_status yield_spliced(ir_node *n, int64_t first, int64_t count, ir_dim
         if (i < old->rank && (i < first || i >= first + count))
             shape.dims[shape.rank++] = old->dims[i];
     }
-    return yield_rearranged(n, shape);
+    return ir_yield_rearranged(n, shape);
 }
 
 static qcc_status infer_flatten(ir_node *n)
@@ -168,7 +160,7 @@ static qcc_status infer_permute(ir_node *n)
                           ir_attr_of(n, "axes")->count, ir_describe_arg(n, 0));
     RT_TRY(ir_normalize_axes(n, "axes", view.shape.rank));
     view_permute(n, &view);
-    return yield_rearranged(n, view.shape);
+    return ir_yield_rearranged(n, view.shape);
 }
 
 const ir_op ir_op_permute = {
@@ -189,7 +181,7 @@ static qcc_status infer_transpose(ir_node *n)
     ir_shape shape = *x;
     shape.dims[ir_int_attr(n, "first")] = x->dims[ir_int_attr(n, "second")];
     shape.dims[ir_int_attr(n, "second")] = x->dims[ir_int_attr(n, "first")];
-    return yield_rearranged(n, shape);
+    return ir_yield_rearranged(n, shape);
 }
 
 static void expand_transpose(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
@@ -227,7 +219,7 @@ static qcc_status infer_narrow(ir_node *n)
     RT_TRY(ir_expect(n, "the highest index", step > 0 ? last : first, RT_AT_MOST,
                      ir_dim_affine(ctx, shape.dims[axis], 1, -1)));
     shape.dims[axis] = size;
-    return yield_rearranged(n, shape);
+    return ir_yield_rearranged(n, shape);
 }
 
 static bool view_narrow(const ir_node *n, ir_view *view)
@@ -259,7 +251,7 @@ static qcc_status infer_expand(ir_node *n)
     ir_shape shape;
     RT_TRY(read_shape(n, &shape));
     RT_TRY(ir_expect_fits(n, 0, &shape));
-    return yield_rearranged(n, shape);
+    return ir_yield_rearranged(n, shape);
 }
 
 static bool view_expand(const ir_node *n, ir_view *view)
@@ -286,7 +278,7 @@ static qcc_status infer_expect_shape(ir_node *n)
     for (int i = 0; i < shape.rank; i++)
         RT_TRY(ir_expect(n, "the size of an axis", ir_arg_shape(n, 0)->dims[i], RT_EQUAL,
                          shape.dims[i]));
-    return yield_rearranged(n, shape);
+    return ir_yield_rearranged(n, shape);
 }
 
 static bool view_expect_shape(const ir_node *n, ir_view *view)
