@@ -6,23 +6,31 @@ enum { MAX_TERMS = 32, MAX_FACTORS = 12, MAX_LEAVES = 1024 };
 
 /* ---- Interning and bounds ---- */
 
-static int64_t saturating(rt_size_op op, int64_t a, int64_t b)
+static int64_t limit(bool negative)
 {
-    int64_t result;
-    bool unbounded = a == INT64_MIN || a == INT64_MAX || b == INT64_MIN || b == INT64_MAX;
-    if (op == RT_SIZE_MUL && (a == 0 || b == 0))
-        return 0;
-    if (!unbounded && rt_size_apply(op, a, b, &result))
-        return result;
-    bool negative = op == RT_SIZE_MUL ? (a < 0) != (b < 0) : a / 2 + b / 2 < 0;
     return negative ? INT64_MIN : INT64_MAX;
 }
 
-static int64_t divide_bound(int64_t bound, int64_t divisor)
+static int64_t saturating_add(int64_t a, int64_t b)
 {
-    if (bound != INT64_MIN && bound != INT64_MAX)
+    int64_t sum;
+    return rt_size_apply(RT_SIZE_ADD, a, b, &sum) ? sum : limit(a < 0);
+}
+
+/* `none` is the value that stands for no bound on this side. */
+static int64_t divide_bound(int64_t bound, int64_t none, int64_t divisor)
+{
+    if (bound != none)
         rt_size_apply(RT_SIZE_DIV, bound, divisor, &bound);
     return bound;
+}
+
+static int64_t multiply_bounds(ir_dim a, bool a_low, ir_dim b, bool b_low)
+{
+    int64_t x = a_low ? a->low : a->high, y = b_low ? b->low : b->high, product;
+    bool unbounded = x && y && (x == limit(a_low) || y == limit(b_low));
+    return !unbounded && rt_size_apply(RT_SIZE_MUL, x, y, &product) ? product
+                                                                    : limit((x < 0) != (y < 0));
 }
 
 static void bound_product(struct ir_dim_data *d)
@@ -30,8 +38,7 @@ static void bound_product(struct ir_dim_data *d)
     d->low = INT64_MAX;
     d->high = INT64_MIN;
     for (int corner = 0; corner < 4; corner++) {
-        int64_t value = saturating(RT_SIZE_MUL, corner & 1 ? d->a->high : d->a->low,
-                                   corner & 2 ? d->b->high : d->b->low);
+        int64_t value = multiply_bounds(d->a, corner & 1, d->b, corner & 2);
         d->low = rt_min(d->low, value);
         d->high = rt_max(d->high, value);
     }
@@ -44,8 +51,8 @@ static void bound_division(struct ir_dim_data *d)
         d->low = 0;
         d->high = b->high == INT64_MAX ? INT64_MAX : b->high - 1;
     } else if (b->low > 0 && b->low == b->high) {
-        d->low = divide_bound(a->low, b->low);
-        d->high = divide_bound(a->high, b->low);
+        d->low = divide_bound(a->low, INT64_MIN, b->low);
+        d->high = divide_bound(a->high, INT64_MAX, b->low);
     } else if (a->low >= 0 && b->low >= 0) {
         d->low = 0;
         d->high = a->high;
@@ -59,9 +66,9 @@ static void set_bounds(struct ir_dim_data *d)
     d->high = INT64_MAX;
     if (d->op == RT_SIZE_ADD) {
         if (a->low != INT64_MIN && b->low != INT64_MIN)
-            d->low = saturating(RT_SIZE_ADD, a->low, b->low);
+            d->low = saturating_add(a->low, b->low);
         if (a->high != INT64_MAX && b->high != INT64_MAX)
-            d->high = saturating(RT_SIZE_ADD, a->high, b->high);
+            d->high = saturating_add(a->high, b->high);
     } else if (d->op == RT_SIZE_MUL) {
         bound_product(d);
     } else if (d->op == RT_SIZE_DIV || d->op == RT_SIZE_MOD) {
@@ -321,6 +328,8 @@ static ir_dim divide_again(ir_context *ctx, ir_dim a, ir_dim n)
 
 static ir_dim divide(ir_context *ctx, rt_size_op op, ir_dim a, ir_dim b)
 {
+    if (ir_dim_is(b, 0))
+        return op == RT_SIZE_DIV ? b : a;
     ir_dim quotient, rest;
     split(ctx, a, b, &quotient, &rest);
     if (ir_dim_is(rest, 0) || (rest->low >= 0 && rest->high < b->low))

@@ -42,8 +42,9 @@ static void put_magnitude(ir_text *text, ir_dim term)
 static void put_sum(ir_text *text, ir_dim sum)
 {
     ir_put_dim(text, sum->a);
-    ir_puts(text, coefficient(sum->b) < 0 ? " - " : " + ");
-    if (coefficient(sum->b) < 0)
+    bool subtract = coefficient(sum->b) < 0 && coefficient(sum->b) != INT64_MIN;
+    ir_puts(text, subtract ? " - " : " + ");
+    if (subtract)
         put_magnitude(text, sum->b);
     else
         ir_put_dim(text, sum->b);
