@@ -73,8 +73,7 @@ static bool ends_line(const char *at)
     return *at == '\n' || (*at == '\r' && at[1] != '\n');
 }
 
-/* Moves the token's start past spaces and comments. It stops short of a final newline, since the
- * end of the file is better shown on the last line than on an empty one. */
+/* Moves the token's start past spaces and comments. */
 static void skip_space(qir_token *token)
 {
     const char *at = token->text;
@@ -84,7 +83,7 @@ static void skip_space(qir_token *token)
         if (*at == '#' || (*at == '/' && at[1] == '/'))
             at += strcspn(at, "\r\n");
         at += *at == '\r' && at[1] == '\n';
-        if (!ends_line(at) || !at[1])
+        if (!ends_line(at))
             break;
         token->starts_line = true;
         token->loc.line++;
@@ -119,8 +118,10 @@ void qir_advance(qir_lexer *in)
     skip_space(&token);
     const char *at = token.text, *end = at + (at[0] == '-' && at[1] == '>' ? 2 : 1);
     token.loc.column = (int)(at - token.loc.line_text) + 1;
-    if (!*at || ends_line(at)) {
+    if (!*at) {
         token.kind = QIR_END;
+        token.loc = in->token.loc; /* Better shown after the last token than on an empty line. */
+        token.loc.column += in->token.size;
         end = at;
     } else if (*at == '"') {
         token.kind = QIR_STRING;
