@@ -8,7 +8,7 @@
 
 static const char *sample(void)
 {
-    return test_read(QCC_SOURCE_DIR "/tests/frontend/qir/round-trip.qir");
+    return test_read(QCC_SOURCE_DIR "/tests/frontend/qir/Inputs/every-construct.qir");
 }
 
 /* In a context of its own, so that a loop of these takes little memory. */
