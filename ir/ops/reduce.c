@@ -37,8 +37,11 @@ ir_value *ir_row_means(ir_builder *b, ir_value *x)
 {
     if (!x)
         return NULL;
-    ir_value *count = ir_dim_value(b, x->type->dtype, ir_last_dim(b->graph->ctx, ir_shape_of(x)));
-    return IR_BUILD(b, div, ir_reduce_rows(b, IR_SUM, x), count);
+    /* A narrow integer holds neither the sum nor the count. */
+    qcc_dtype dtype = x->type->dtype, wide = dtype == QCC_F32 ? QCC_F32 : QCC_I64;
+    ir_value *count = ir_dim_value(b, wide, ir_last_dim(b->graph->ctx, ir_shape_of(x)));
+    ir_value *sum = ir_reduce_rows(b, IR_SUM, ir_cast(b, x, wide));
+    return ir_cast(b, IR_BUILD(b, div, sum, count), dtype);
 }
 
 ir_value *ir_reduce_axes(ir_builder *b, const ir_op *op, ir_value *x, unsigned axes, bool keepdim)
