@@ -187,9 +187,15 @@ qcc_status ir_normalize_axes(ir_node *n, const char *name, int rank)
 
 /* ---- Broadcasting ---- */
 
+/* Such as min(length, 1), the size of the slice `-1:`. */
+static bool is_one_unless_empty(ir_dim dim)
+{
+    return !ir_dim_is_const(dim) && dim->high == 1;
+}
+
 bool ir_may_broadcast(ir_dim dim)
 {
-    return dim->op == RT_SIZE_SYMBOL || dim->op == RT_SIZE_BROADCAST;
+    return dim->op == RT_SIZE_SYMBOL || dim->op == RT_SIZE_BROADCAST || is_one_unless_empty(dim);
 }
 
 static bool mentions(ir_dim dim, ir_dim part)
@@ -206,6 +212,8 @@ static ir_dim common_dim(ir_context *ctx, ir_dim a, ir_dim b)
         return b;
     if (ir_dim_is_const(a) || ir_dim_is_const(b))
         return ir_dim_is_const(a) ? a : b;
+    if (is_one_unless_empty(a) || is_one_unless_empty(b))
+        return is_one_unless_empty(b) ? a : b;
     if (ir_may_broadcast(a) && ir_may_broadcast(b))
         return ir_dim_apply(ctx, RT_SIZE_BROADCAST, a, b);
     if (ir_may_broadcast(a))

@@ -55,8 +55,8 @@ qcc_status ir_normalize_axes(ir_node *n, const char *name, int rank);
 qcc_status ir_broadcast(ir_node *n, ir_shape *shape, const ir_shape *other);
 /* The shape to which all the operands broadcast. */
 qcc_status ir_broadcast_args(ir_node *n, ir_shape *shape);
-/* Whether `dim` may broadcast by being 1 at run time. Only an input's size may; an expression
- * such as 2 * (height / 2) must match, which keeps the shapes after it simple. */
+/* Whether `dim` may broadcast by being 1 at run time. Only an input's size may, or one that is
+ * never above 1. An expression such as 2 * (height / 2) must match, which keeps shapes simple. */
 bool ir_may_broadcast(ir_dim dim);
 
 /* Ready-made inference. */
