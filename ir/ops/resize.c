@@ -91,7 +91,12 @@ static ir_term unscale(ir_formula *f, const sampling *s, ir_term x)
         return x;
     /* A scale such as 1.1 is not exact in f32. Rounding as coarsely makes 11 / 1.1 come to 10. */
     ir_term coarse = ir_convert(f, ir_convert(f, x, QCC_F32), QCC_F64);
-    return ir_select(f, ir_with(f, IR_LESS, x, 0x1p20), coarse, x);
+    return ir_select(f, ir_with(f, IR_LESS, ir_unary(f, IR_ABS, x), 0x1p20), coarse, x);
+}
+
+static ir_term center_of(ir_formula *f, ir_term size)
+{
+    return ir_with(f, IR_MUL, ir_with(f, IR_SUB, size, 1), 0.5);
 }
 
 /* Where position `at` of the result lies in the operand. */
@@ -105,11 +110,11 @@ static ir_term source_of(ir_formula *f, const sampling *s, ir_term at)
         at = ir_binary(f, IR_MUL, at, ir_with(f, IR_SUB, s->from, 1));
         return ir_binary(f, IR_DIV, at, gaps);
     }
-    ir_term source = ir_with(f, IR_SUB, unscale(f, s, ir_with(f, IR_ADD, at, 0.5)), 0.5);
-    if (transform == HALF_PIXEL_SYMMETRIC) {
-        ir_term uncovered = ir_binary(f, IR_SUB, s->from, unscale(f, s, s->to));
-        return ir_fma(f, uncovered, ir_number(f, at, 0.5), source);
+    if (transform == HALF_PIXEL_SYMMETRIC) { /* The two centers coincide. */
+        ir_term offset = unscale(f, s, ir_binary(f, IR_SUB, at, center_of(f, s->to)));
+        return ir_binary(f, IR_ADD, center_of(f, s->from), offset);
     }
+    ir_term source = ir_with(f, IR_SUB, unscale(f, s, ir_with(f, IR_ADD, at, 0.5)), 0.5);
     if (transform == HALF_PIXEL)
         return source;
     ir_term single = ir_with(f, IR_EQUAL, s->to, 1);
