@@ -26,7 +26,7 @@ const ir_op ir_op_cumsum = {
     .name = "cumsum",
     .doc = "Running sums along an axis, from its end if `reverse`. An `exclusive` sum leaves out "
            "the element at its own position.",
-    .operands = {{"x", IR_NUMBERS}},
+    .operands = {{"x", IR_NUMBERS, IR_DENSE}},
     .attrs = {{"axis", IR_ATTR_INT, .required = true},
               {"exclusive", IR_ATTR_BOOL},
               {"reverse", IR_ATTR_BOOL}},
@@ -51,7 +51,7 @@ const ir_op ir_op_topk = {
     .name = "topk",
     .doc = "The k largest or smallest elements along an axis, in that order, and their i64 "
            "indices. Of equal elements the earlier comes first; NaN is above all numbers.",
-    .operands = {{"x", IR_NUMBERS}},
+    .operands = {{"x", IR_NUMBERS, IR_DENSE}},
     .attrs = {{"k", IR_ATTR_DIM, .required = true},
               {"axis", IR_ATTR_INT, .integer = -1},
               {"largest", IR_ATTR_BOOL, .integer = true}},
@@ -85,7 +85,9 @@ const ir_op ir_op_scatter_nd = {
     .name = "scatter_nd",
     .doc = "x with `updates` written over, or reduced into, the slices that `gather_nd` would "
            "read. They apply in order.",
-    .operands = {{"x", IR_ANY_TENSOR}, {"indices", IR_INDICES}, {"updates", IR_ANY_TENSOR}},
+    .operands = {{"x", IR_ANY_TENSOR, IR_DENSE},
+                 {"indices", IR_INDICES, IR_DENSE},
+                 {"updates", IR_ANY_TENSOR, IR_DENSE}},
     .attrs = {{"reduction", IR_ATTR_CHOICE, .choices = reductions}},
     .infer = infer_scatter_nd,
     .eval = eval_routine,
