@@ -9,10 +9,10 @@
 #include "ir/formula.h"
 
 /* Results below 2^-124 may become 0 in these five, so that none is subnormal and slow. */
-ir_term ir_exp(ir_formula *f, ir_term x);      /* 1.1 ulp */
-ir_term ir_sigmoid(ir_formula *f, ir_term x);  /* 6 ulp */
-ir_term ir_silu(ir_formula *f, ir_term x);     /* 6 ulp; 0 where the sigmoid is */
-ir_term ir_softplus(ir_formula *f, ir_term x); /* 3 ulp */
+ir_term ir_exp(ir_formula *f, ir_term x);      /* 1 ulp */
+ir_term ir_sigmoid(ir_formula *f, ir_term x);  /* 7 ulp */
+ir_term ir_silu(ir_formula *f, ir_term x);     /* 7 ulp; 0 where the sigmoid is */
+ir_term ir_softplus(ir_formula *f, ir_term x); /* 4 ulp */
 /* exp(x) - 1 for x < 0. */
 ir_term ir_expm1_negative(ir_formula *f, ir_term x); /* 1 ulp */
 
@@ -20,7 +20,7 @@ ir_term ir_expm1_negative(ir_formula *f, ir_term x); /* 1 ulp */
 ir_term ir_tanh(ir_formula *f, ir_term x); /* 6 ulp */
 ir_term ir_erf(ir_formula *f, ir_term x);  /* 6 ulp */
 
-/* Within 2e-7 * max(|x|, 1). Beyond 5.2 either way they are exactly x or 0. */
+/* Within 2.5e-7 * max(|x|, 1). Beyond 5.2 either way they are exactly x or 0. */
 ir_term ir_gelu(ir_formula *f, ir_term x);
 ir_term ir_gelu_tanh(ir_formula *f, ir_term x);
 
