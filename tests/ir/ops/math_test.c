@@ -239,7 +239,7 @@ static void expect_powers(int64_t count, void (*operands)(int64_t i, float *a, f
         operands(i, &a[i], &b[i]);
     const float *y = evaluate(&ir_op_pow, IR_NO_ATTRS, bases, exponents);
     for (int64_t i = 0; i < count; i++) {
-        double exact = pow(a[i], b[i]);
+        double exact = pow((double)a[i], (double)b[i]);
         if (!is_close(y[i], exact, 0.501 * ulp(exact)))
             ck_abort_msg("pow(%a, %a) is %a, not %a", a[i], b[i], y[i], exact);
     }
