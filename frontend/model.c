@@ -1,6 +1,7 @@
 #include "frontend/model.h"
 
 #include "frontend/files.h"
+#include "frontend/onnx/onnx.h"
 #include "frontend/qir/qir.h"
 
 /* Each `load` verifies what it returns. */
@@ -9,6 +10,7 @@ static const struct {
     qcc_status (*load)(ir_context *ctx, const char *path, ir_module **out);
 } formats[] = {
     {".qir", fe_load_qir},
+    {".onnx", fe_import_onnx},
 };
 
 qcc_status fe_load_model(ir_context *ctx, const char *path, ir_module **out)

@@ -1,0 +1,360 @@
+/* From the bytes of a file to an onnx_model, through nanopb's callbacks. */
+#include "frontend/files.h"
+#include "frontend/onnx/model.h"
+#include "onnx.pb.h"
+
+#include <pb_decode.h>
+#include <string.h>
+
+enum { EXTERNAL_LOCATION = 1 };
+
+typedef struct decoder {
+    onnx_model *model;
+    ir_arena *arena;
+    int depth;
+    size_t position; /* Of the message begun last. */
+} decoder;
+
+/* Reads one occurrence of a field into `target`. */
+typedef bool reader(decoder *d, pb_istream_t *stream, void *target);
+
+typedef struct field {
+    decoder *decoder;
+    reader *read;
+    void *target;
+} field;
+
+static bool read_field(pb_istream_t *stream, const pb_field_t *unused, void **arg)
+{
+    const field *f = *arg;
+    return f->read(f->decoder, stream, f->target);
+}
+
+#define READ(kind, target) ((pb_callback_t){{read_field}, &(field){d, read_##kind, target}})
+
+/* nanopb passes a field that is a single number in a buffer of its own. */
+static bool lies_in_file(const decoder *d, const pb_istream_t *stream)
+{
+    return (uintptr_t)stream->state - (uintptr_t)d->model->file->data <= d->model->file->size;
+}
+
+static bool decode(decoder *d, pb_istream_t *stream, const pb_msgdesc_t *fields, void *message)
+{
+    if (!lies_in_file(d, stream))
+        return false;
+    d->position = (size_t)((const uint8_t *)stream->state - d->model->file->data);
+    return pb_decode_ex(stream, fields, message, PB_DECODE_NOINIT);
+}
+
+/* ---- Strings and numbers ---- */
+
+static bool read_string(decoder *d, pb_istream_t *stream, void *target)
+{
+    const char *bytes = stream->state;
+    size_t size = stream->bytes_left;
+    if (memchr(bytes, 0, size)) {
+        ir_text escaped = {d->arena};
+        for (size_t i = 0; i < size; i++)
+            ir_write(&escaped, bytes[i] ? &bytes[i] : "\\0", bytes[i] ? 1 : 2);
+        *(const char **)target = ir_string(&escaped);
+    } else {
+        *(const char **)target = ir_strndup(d->arena, bytes, size);
+    }
+    return lies_in_file(d, stream) && pb_read(stream, NULL, size);
+}
+
+static bool read_domain(decoder *d, pb_istream_t *stream, void *target)
+{
+    const char **domain = target;
+    bool ok = read_string(d, stream, target);
+    if (strcmp(*domain, "ai.onnx") == 0)
+        *domain = "";
+    return ok;
+}
+
+static bool read_name(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_names *names = target;
+    IR_PUSH(d->arena, *names, "");
+    return read_string(d, stream, (void *)&names->items[names->count - 1]);
+}
+
+static bool read_ints(decoder *d, pb_istream_t *stream, void *target)
+{
+    for (uint64_t value; stream->bytes_left;) {
+        if (!pb_decode_varint(stream, &value))
+            return false;
+        IR_PUSH(d->arena, *(onnx_ints *)target, (int64_t)value);
+    }
+    return true;
+}
+
+static bool read_floats(decoder *d, pb_istream_t *stream, void *target)
+{
+    for (float value; stream->bytes_left;) {
+        if (!pb_decode_fixed32(stream, &value))
+            return false;
+        IR_PUSH(d->arena, *(onnx_floats *)target, value);
+    }
+    return true;
+}
+
+static bool read_bytes(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_bytes *bytes = target;
+    if (!bytes->data && lies_in_file(d, stream)) {
+        bytes->data = stream->state;
+    } else if (stream->bytes_left) {
+        bytes->joined.arena = d->arena;
+        if (!bytes->joined.size && bytes->size)
+            ir_write(&bytes->joined, bytes->data, bytes->size);
+        ir_write(&bytes->joined, stream->state, stream->bytes_left);
+        bytes->data = (const uint8_t *)bytes->joined.data;
+    }
+    bytes->size += stream->bytes_left;
+    return pb_read(stream, NULL, stream->bytes_left);
+}
+
+/* ---- Tensors and types ---- */
+
+static bool read_setting(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_tensor *tensor = target;
+    const char *key = "", *value = "";
+    wire_Setting wire = {.key = READ(string, &key), .value = READ(string, &value)};
+    bool ok = decode(d, stream, wire_Setting_fields, &wire);
+    if (strcmp(key, "location") == 0)
+        tensor->location = value;
+    else if (strcmp(key, "offset") == 0)
+        tensor->offset = value;
+    else if (strcmp(key, "length") == 0)
+        tensor->length = value;
+    return ok;
+}
+
+static bool read_tensor(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_tensor *tensor = *(onnx_tensor **)target = IR_NEW(d->arena, onnx_tensor);
+    tensor->name = tensor->location = "";
+    wire_Tensor wire = {.name = READ(string, &tensor->name),
+                        .dims = READ(ints, &tensor->dims),
+                        .raw = READ(bytes, &tensor->raw),
+                        .floats = READ(bytes, &tensor->raw),
+                        .doubles = READ(bytes, &tensor->raw),
+                        .narrow_integers = READ(bytes, &tensor->varints),
+                        .wide_integers = READ(bytes, &tensor->varints),
+                        .external = READ(setting, tensor)};
+    bool ok = decode(d, stream, wire_Tensor_fields, &wire);
+    tensor->element = wire.element;
+    tensor->is_external = wire.location == EXTERNAL_LOCATION;
+    return ok;
+}
+
+static bool read_initializer(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_tensors *tensors = target;
+    IR_PUSH(d->arena, *tensors, NULL);
+    return read_tensor(d, stream, (void *)&tensors->items[tensors->count - 1]);
+}
+
+static bool read_sparse_initializer(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_tensor *values = NULL;
+    wire_SparseTensor wire = {.values = READ(tensor, &values)};
+    if (!decode(d, stream, wire_SparseTensor_fields, &wire) || !values)
+        return false;
+    values->is_sparse = true;
+    IR_PUSH(d->arena, *(onnx_tensors *)target, values);
+    return true;
+}
+
+static bool read_extent(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_extent extent = {.symbol = ""};
+    wire_Extent wire = {.symbol = READ(string, &extent.symbol)};
+    bool ok = decode(d, stream, wire_Extent_fields, &wire);
+    extent.size = wire.has_size ? wire.size : -1;
+    IR_PUSH(d->arena, *(onnx_extents *)target, extent);
+    return ok;
+}
+
+static bool read_port(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_port port = {""};
+    wire_Port wire = {.name = READ(string, &port.name),
+                      .type.tensor.shape.extents = READ(extent, &port.extents)};
+    bool ok = decode(d, stream, wire_Port_fields, &wire);
+    port.is_tensor = wire.type.has_tensor;
+    port.has_shape = wire.type.tensor.has_shape;
+    port.element = wire.type.tensor.element;
+    IR_PUSH(d->arena, *(onnx_ports *)target, port);
+    return ok;
+}
+
+static bool read_bare_port(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_port port = {""};
+    bool ok = read_string(d, stream, (void *)&port.name);
+    IR_PUSH(d->arena, *(onnx_ports *)target, port);
+    return ok;
+}
+
+/* ---- Graphs ---- */
+
+static reader read_graph;
+
+/* Some old writers leave the kind out. */
+static int evident_kind(const onnx_attribute *attribute, const wire_Attribute *wire)
+{
+    if (attribute->tensor || attribute->graph)
+        return attribute->tensor ? ONNX_A_TENSOR : ONNX_A_GRAPH;
+    if (wire->has_real || wire->has_integer)
+        return wire->has_real ? ONNX_A_FLOAT : ONNX_AN_INT;
+    if (attribute->reals.count)
+        return ONNX_FLOATS;
+    return *attribute->text ? ONNX_A_STRING : ONNX_INTS;
+}
+
+static bool read_attribute(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_attribute a = {.name = "", .reference = "", .text = ""};
+    wire_Attribute wire = {.name = READ(string, &a.name),
+                           .reference = READ(string, &a.reference),
+                           .text = READ(string, &a.text),
+                           .integers = READ(ints, &a.integers),
+                           .reals = READ(floats, &a.reals),
+                           .tensor = READ(tensor, &a.tensor),
+                           .graph = READ(graph, &a.graph)};
+    if (!decode(d, stream, wire_Attribute_fields, &wire))
+        return false;
+    a.kind = wire.kind ? wire.kind : evident_kind(&a, &wire);
+    a.integer = wire.integer;
+    a.real = wire.real;
+    IR_PUSH(d->arena, *(onnx_attributes *)target, a);
+    return *a.reference ||
+           ((a.kind != ONNX_A_TENSOR || a.tensor) && (a.kind != ONNX_A_GRAPH || a.graph));
+}
+
+static bool read_node(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_node *node = IR_NEW(d->arena, onnx_node);
+    node->name = node->op_type = node->domain = node->overload = "";
+    IR_PUSH(d->arena, *(onnx_nodes *)target, node);
+    wire_Node wire = {.name = READ(string, &node->name),
+                      .op_type = READ(string, &node->op_type),
+                      .domain = READ(domain, &node->domain),
+                      .overload = READ(string, &node->overload),
+                      .inputs = READ(name, &node->inputs),
+                      .outputs = READ(name, &node->outputs),
+                      .attributes = READ(attribute, &node->attributes)};
+    bool ok = decode(d, stream, wire_Node_fields, &wire);
+    for (int i = 0; !*node->name && i < node->outputs.count; i++)
+        node->name = node->outputs.items[i];
+    return ok;
+}
+
+static bool read_graph(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_graph *graph = *(onnx_graph **)target = IR_NEW(d->arena, onnx_graph);
+    wire_Graph wire = {.nodes = READ(node, &graph->nodes),
+                       .initializers = READ(initializer, &graph->initializers),
+                       .sparse_initializers = READ(sparse_initializer, &graph->initializers),
+                       .inputs = READ(port, &graph->inputs),
+                       .outputs = READ(port, &graph->outputs)};
+    if (++d->depth > ONNX_MAX_NESTING || !decode(d, stream, wire_Graph_fields, &wire))
+        return false;
+    d->depth--;
+    return true;
+}
+
+/* ---- The model ---- */
+
+static bool read_opset(decoder *d, pb_istream_t *stream, void *target)
+{
+    const char *domain = "";
+    wire_Opset wire = {.domain = READ(domain, &domain)};
+    bool ok = decode(d, stream, wire_Opset_fields, &wire);
+    *ir_name_place(target, domain) = ir_copy(d->arena, &wire.version, 1, sizeof wire.version);
+    return ok;
+}
+
+int64_t onnx_opset(const ir_table *opsets, const char *domain)
+{
+    const int64_t *version = ir_name_find(opsets, domain);
+    return version ? *version : 0;
+}
+
+static const char *function_key(ir_arena *arena, const char *domain, const char *name,
+                                const char *overload)
+{
+    return ir_format(arena, "%zu,%zu,%s%s%s", strlen(domain), strlen(name), domain, name, overload);
+}
+
+static bool read_function(decoder *d, pb_istream_t *stream, void *unused)
+{
+    onnx_function *f = IR_NEW(d->arena, onnx_function);
+    *f = (onnx_function){.name = "", .domain = "", .overload = "", .opsets = {d->arena}};
+    wire_Function wire = {.name = READ(string, &f->name),
+                          .domain = READ(domain, &f->domain),
+                          .overload = READ(string, &f->overload),
+                          .inputs = READ(bare_port, &f->body.inputs),
+                          .outputs = READ(bare_port, &f->body.outputs),
+                          .nodes = READ(node, &f->body.nodes),
+                          .defaults = READ(attribute, &f->defaults),
+                          .opsets = READ(opset, &f->opsets)};
+    bool ok = decode(d, stream, wire_Function_fields, &wire);
+    const char *key = function_key(d->arena, f->domain, f->name, f->overload);
+    *ir_name_place(&d->model->function_index, key) = f;
+    IR_PUSH(d->arena, d->model->functions, f);
+    return ok;
+}
+
+const onnx_function *onnx_callee(const onnx_model *model, const onnx_node *node)
+{
+    if (!model->functions.count)
+        return NULL;
+    return ir_name_find(&model->function_index,
+                        function_key(model->arena, node->domain, node->op_type, node->overload));
+}
+
+const onnx_attribute *onnx_find_attribute(const onnx_attributes *attributes, const char *name)
+{
+    for (int i = 0; i < attributes->count; i++)
+        if (strcmp(attributes->items[i].name, name) == 0)
+            return &attributes->items[i];
+    return NULL;
+}
+
+static qcc_status read_model(decoder *d)
+{
+    onnx_model *model = d->model;
+    pb_istream_t stream = pb_istream_from_buffer(model->file->data, model->file->size);
+    wire_Model wire = {.graph = READ(graph, &model->graph),
+                       .opsets = READ(opset, &model->opsets),
+                       .functions = READ(function, NULL)};
+    if (decode(d, &stream, wire_Model_fields, &wire))
+        return QCC_OK;
+    if (d->depth > ONNX_MAX_NESTING)
+        return onnx_unsupported(model, "expected graphs nested at most %d deep", ONNX_MAX_NESTING);
+    return onnx_bad_model(model,
+                          "expected an ONNX model, but the file is damaged, cut short or of "
+                          "another kind: the message at byte %zu of %zu cannot be read",
+                          d->position, model->file->size);
+}
+
+qcc_status onnx_decode(onnx_model *model)
+{
+    model->data_files = model->opsets = model->function_index = (ir_table){model->arena};
+    RT_TRY(fe_map_file(model->arena, model->loc.file, &model->file, model->ctx->error));
+    if (!model->file->size)
+        return onnx_bad_model(model, "expected an ONNX model, found an empty file");
+    if (fe_is_lfs_pointer(model->file->data, model->file->size))
+        return onnx_bad_model(model, "expected an ONNX model, found " FE_LFS_POINTER_TEXT);
+    RT_TRY(read_model(&(decoder){model, model->arena}));
+    if (!model->graph || !model->opsets.count)
+        return onnx_bad_model(model,
+                              "expected an ONNX model, but the file is damaged, cut short or of "
+                              "another kind: it has no %s",
+                              model->graph ? "opset" : "graph");
+    return QCC_OK;
+}

@@ -1,0 +1,151 @@
+/* An ONNX file, decoded. The elements of its tensors stay in the mapped file. */
+#ifndef QCC_FRONTEND_ONNX_MODEL_H
+#define QCC_FRONTEND_ONNX_MODEL_H
+
+#include "ir/context.h"
+#include "ir/text.h"
+
+/* The deepest nesting of subgraphs and of calls to local functions. */
+enum { ONNX_MAX_NESTING = 64 };
+
+/* ONNX's numbers for the element types that qcc reads. */
+enum {
+    ONNX_FLOAT = 1,
+    ONNX_UINT8 = 2,
+    ONNX_INT8 = 3,
+    ONNX_INT32 = 6,
+    ONNX_INT64 = 7,
+    ONNX_BOOL = 9,
+    ONNX_FLOAT16 = 10,
+    ONNX_DOUBLE = 11,
+    ONNX_BFLOAT16 = 16,
+};
+
+/* ONNX's numbers for the kinds of attribute that qcc reads. */
+typedef enum onnx_kind {
+    ONNX_A_FLOAT = 1,
+    ONNX_AN_INT = 2,
+    ONNX_A_STRING = 3,
+    ONNX_A_TENSOR = 4,
+    ONNX_A_GRAPH = 5,
+    ONNX_FLOATS = 6,
+    ONNX_INTS = 7,
+} onnx_kind;
+
+typedef struct onnx_graph onnx_graph;
+typedef IR_LIST(const char *) onnx_names;
+typedef IR_LIST(int64_t) onnx_ints;
+typedef IR_LIST(float) onnx_floats;
+
+typedef struct onnx_bytes {
+    const uint8_t *data;
+    size_t size;
+    ir_text joined; /* Holds the data if it came in several pieces. */
+} onnx_bytes;
+
+typedef struct onnx_tensor {
+    const char *name;
+    int element;
+    onnx_ints dims;
+    onnx_bytes raw;     /* Little-endian elements, */
+    onnx_bytes varints; /* or one varint for each, */
+    bool is_external;   /* or a part of another file. */
+    bool is_sparse;
+    const char *location, *offset, *length;
+} onnx_tensor;
+typedef IR_LIST(onnx_tensor *) onnx_tensors;
+
+typedef struct onnx_attribute {
+    const char *name;
+    const char *reference; /* The attribute of the enclosing function that gives the value. */
+    int kind;
+    int64_t integer;
+    float real;
+    const char *text;
+    onnx_ints integers;
+    onnx_floats reals;
+    onnx_tensor *tensor;
+    onnx_graph *graph;
+} onnx_attribute;
+typedef IR_LIST(onnx_attribute) onnx_attributes;
+
+typedef struct onnx_node {
+    const char *name; /* Its own, else that of its first output. */
+    const char *op_type, *domain, *overload;
+    onnx_names inputs, outputs; /* An empty name is one left out. */
+    onnx_attributes attributes;
+
+    /* Set by onnx_schedule. */
+    onnx_names reads; /* Its inputs, and what its subgraphs capture. */
+    bool is_needed;
+} onnx_node;
+typedef IR_LIST(onnx_node *) onnx_nodes;
+
+typedef struct onnx_extent {
+    int64_t size; /* Negative if it is not fixed. */
+    const char *symbol;
+} onnx_extent;
+typedef IR_LIST(onnx_extent) onnx_extents;
+
+/* An input or output of a graph. Those of a function have only a name. */
+typedef struct onnx_port {
+    const char *name;
+    bool is_tensor, has_shape;
+    int element;
+    onnx_extents extents;
+} onnx_port;
+typedef IR_LIST(onnx_port) onnx_ports;
+
+/* What a graph knows of one name. */
+typedef struct onnx_slot {
+    int index;
+    int reader_count; /* The graph's outputs count as readers. */
+    onnx_node *producer;
+    const onnx_tensor *initializer;
+} onnx_slot;
+
+struct onnx_graph {
+    onnx_nodes nodes;
+    onnx_tensors initializers;
+    onnx_ports inputs, outputs;
+
+    /* Set by onnx_schedule. */
+    ir_table slots;      /* By name. */
+    onnx_names captures; /* The names that it reads but does not define. */
+};
+
+typedef struct onnx_function {
+    const char *name, *domain, *overload;
+    onnx_graph body;
+    onnx_attributes defaults;
+    ir_table opsets;
+} onnx_function;
+typedef IR_LIST(onnx_function *) onnx_functions;
+
+typedef struct onnx_model {
+    ir_context *ctx;
+    ir_arena *arena; /* Lasts as long as the import. */
+    ir_loc loc;
+    rt_mapping *file;
+    ir_table data_files; /* The mappings of external data, by location. */
+
+    onnx_graph *graph;
+    ir_table opsets; /* Versions, by domain. */
+    onnx_functions functions;
+    ir_table function_index;
+} onnx_model;
+
+#define onnx_bad_model(model, ...) ir_fail((model)->ctx, QCC_BAD_MODEL, (model)->loc, __VA_ARGS__)
+#define onnx_unsupported(model, ...) \
+    ir_fail((model)->ctx, QCC_UNSUPPORTED, (model)->loc, __VA_ARGS__)
+
+/* Fills in a model whose first three fields are set. No name in it is NULL. */
+qcc_status onnx_decode(onnx_model *model);
+
+/* 0 if the domain is not imported. */
+int64_t onnx_opset(const ir_table *opsets, const char *domain);
+/* The local function that a node calls, or NULL. */
+const onnx_function *onnx_callee(const onnx_model *model, const onnx_node *node);
+const onnx_attribute *onnx_find_attribute(const onnx_attributes *attributes, const char *name);
+
+#endif

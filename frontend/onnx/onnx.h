@@ -1,0 +1,10 @@
+/* Reading ONNX models. */
+#ifndef QCC_FRONTEND_ONNX_ONNX_H
+#define QCC_FRONTEND_ONNX_ONNX_H
+
+#include "ir/module.h"
+
+/* Makes a module with one method, @forward, whose inputs and results have the file's names. */
+qcc_status fe_import_onnx(ir_context *ctx, const char *path, ir_module **out);
+
+#endif

@@ -1,0 +1,270 @@
+/* Arithmetic, comparisons, casts and activations. */
+#include "frontend/onnx/operators/table.h"
+
+#include <float.h>
+#include <math.h>
+
+static ir_value *with_float(onnx_call *c, const ir_op *op, ir_value *x, const char *name,
+                            float value)
+{
+    return ir_build(c->b, op, IR_ARGS(x), IR_ATTRS(IR_FLOAT(name, value)));
+}
+
+/* ---- Arithmetic ---- */
+
+static ir_value *same_op(onnx_call *c)
+{
+    return ir_build(c->b, c->op, (ir_values){c->input_count, c->x}, IR_NO_ATTRS);
+}
+
+static ir_value *in_float(onnx_call *c)
+{
+    ir_value *y = ir_build(c->b, c->op, IR_ARGS(ir_cast(c->b, c->x[0], QCC_F32)), IR_NO_ATTRS);
+    return ir_cast(c->b, y, onnx_dtype_of(c->x[0]));
+}
+
+static ir_value *over_all_inputs(onnx_call *c)
+{
+    ir_value *y = c->x[0];
+    for (int i = 1; i < c->input_count; i++)
+        y = ir_build(c->b, c->op, IR_ARGS(y, c->x[i]), IR_NO_ATTRS);
+    return y;
+}
+
+static ir_value *mean(onnx_call *c)
+{
+    ir_value *total = over_all_inputs(c);
+    return IR_BUILD(c->b, div, total, onnx_like(c, total, c->input_count));
+}
+
+static ir_value *mod(onnx_call *c)
+{
+    c->op = onnx_int(c, "fmod", 0) ? &ir_op_fmod : &ir_op_remainder;
+    return same_op(c);
+}
+
+static ir_value *power(onnx_call *c)
+{
+    qcc_dtype dtype = onnx_dtype_of(c->x[0]);
+    qcc_dtype common = onnx_dtype_of(c->x[1]) == QCC_F32 ? QCC_F32 : dtype;
+    ir_value *base = ir_cast(c->b, c->x[0], common);
+    return ir_cast(c->b, IR_BUILD(c->b, pow, base, ir_cast(c->b, c->x[1], common)), dtype);
+}
+
+static ir_value *tangent(onnx_call *c)
+{
+    ir_value *sine = IR_BUILD(c->b, sin, c->x[0]);
+    return IR_BUILD(c->b, div, sine, IR_BUILD(c->b, cos, c->x[0]));
+}
+
+static ir_value *is_inf(onnx_call *c)
+{
+    bool negative = onnx_int(c, "detect_negative", 1), positive = onnx_int(c, "detect_positive", 1);
+    if (negative && positive)
+        return same_op(c);
+    double sought = negative ? -INFINITY : positive ? INFINITY : NAN;
+    return IR_BUILD(c->b, eq, c->x[0], ir_scalar(c->b, QCC_F32, sought));
+}
+
+/* ---- Casts and copies ---- */
+
+static ir_value *cast(onnx_call *c)
+{
+    onnx_count(c, "to", 0);
+    return ir_cast(c->b, c->x[0], onnx_type(c, "to", QCC_F32));
+}
+
+static ir_value *cast_like(onnx_call *c)
+{
+    return ir_cast(c->b, c->x[0], onnx_dtype_of(c->x[1]));
+}
+
+static ir_value *identity(onnx_call *c)
+{
+    return c->x[0];
+}
+
+static ir_value *dropout(onnx_call *c)
+{
+    if (c->x[2] && !ir_is_all(c->x[2], 0) && !ir_is_all(c->x[1], 0))
+        return onnx_refuse(c, "training mode is unsupported; export the model for inference");
+    ir_value *kept = ir_scalar(c->b, c->opset < 10 ? QCC_F32 : QCC_BOOL, 1);
+    c->y[1] = ir_expand(c->b, kept, onnx_shape(c, c->x[0]));
+    return c->x[0];
+}
+
+/* ---- Activations ---- */
+
+static ir_value *clip_bound(onnx_call *c, int index, const char *name, float widest)
+{
+    if (c->opset >= 11)
+        return onnx_as_scalar(c, c->x[index]);
+    return ir_scalar(c->b, QCC_F32, onnx_float(c, name, widest));
+}
+
+static ir_value *clip(onnx_call *c)
+{
+    ir_value *x = c->x[0], *low = clip_bound(c, 1, "min", -FLT_MAX);
+    ir_value *high = clip_bound(c, 2, "max", FLT_MAX);
+    const rt_tensor *min = ir_constant_of(low), *max = ir_constant_of(high);
+    if (min && max && onnx_dtype_of(x) == QCC_F32 && rt_get_real(min, 0) <= rt_get_real(max, 0))
+        return ir_build(c->b, &ir_op_hardtanh, IR_ARGS(x),
+                        IR_ATTRS(IR_FLOAT("min", (float)rt_get_real(min, 0)),
+                                 IR_FLOAT("max", (float)rt_get_real(max, 0))));
+    if (low && high)
+        return IR_BUILD(c->b, clamp, x, low, high);
+    x = low ? IR_BUILD(c->b, maximum, x, low) : x;
+    return high ? IR_BUILD(c->b, minimum, x, high) : x;
+}
+
+static ir_value *leaky_relu(onnx_call *c)
+{
+    return with_float(c, &ir_op_leaky_relu, c->x[0], "slope", onnx_float(c, "alpha", 0.01F));
+}
+
+static ir_value *thresholded_relu(onnx_call *c)
+{
+    ir_value *threshold = onnx_like(c, c->x[0], onnx_float(c, "alpha", 1));
+    ir_value *above = IR_BUILD(c->b, gt, c->x[0], threshold);
+    return IR_BUILD(c->b, where, above, c->x[0], onnx_like(c, c->x[0], 0));
+}
+
+static ir_value *hard_sigmoid(onnx_call *c)
+{
+    float alpha = onnx_float(c, "alpha", 0.2F), beta = onnx_float(c, "beta", 0.5F);
+    return ir_build(c->b, &ir_op_hardsigmoid, IR_ARGS(c->x[0]),
+                    IR_ATTRS(IR_FLOAT("alpha", alpha), IR_FLOAT("beta", beta)));
+}
+
+static ir_value *elu(onnx_call *c)
+{
+    return with_float(c, &ir_op_elu, c->x[0], "alpha", onnx_float(c, "alpha", 1));
+}
+
+static ir_value *selu(onnx_call *c)
+{
+    ir_value *y = with_float(c, &ir_op_elu, c->x[0], "alpha", onnx_float(c, "alpha", 1.6732632F));
+    return onnx_scale(c, y, onnx_float(c, "gamma", 1.050701F));
+}
+
+static ir_value *celu(onnx_call *c)
+{
+    ir_value *x = c->x[0];
+    float alpha = onnx_float(c, "alpha", 1);
+    ir_value *scaled = onnx_scale(c, x, 1 / alpha);
+    if (alpha > 0)
+        return onnx_scale(c, IR_BUILD(c->b, elu, scaled), alpha);
+    ir_value *growth = IR_BUILD(c->b, exp, scaled);
+    growth = onnx_scale(c, IR_BUILD(c->b, sub, growth, onnx_like(c, x, 1)), alpha);
+    ir_value *negative = IR_BUILD(c->b, lt, x, onnx_like(c, x, 0));
+    return IR_BUILD(c->b, where, negative, growth, x);
+}
+
+static ir_value *mish(onnx_call *c)
+{
+    return IR_BUILD(c->b, mul, c->x[0], IR_BUILD(c->b, tanh, IR_BUILD(c->b, softplus, c->x[0])));
+}
+
+static ir_value *softsign(onnx_call *c)
+{
+    ir_value *magnitude = IR_BUILD(c->b, abs, c->x[0]);
+    return IR_BUILD(c->b, div, c->x[0], IR_BUILD(c->b, add, magnitude, onnx_like(c, c->x[0], 1)));
+}
+
+static ir_value *gated(onnx_call *c, float alpha)
+{
+    if (alpha == 1)
+        return IR_BUILD(c->b, silu, c->x[0]);
+    return IR_BUILD(c->b, mul, c->x[0], IR_BUILD(c->b, sigmoid, onnx_scale(c, c->x[0], alpha)));
+}
+
+static ir_value *swish(onnx_call *c)
+{
+    return gated(c, onnx_float(c, "alpha", 1));
+}
+
+static ir_value *quick_gelu(onnx_call *c)
+{
+    return gated(c, onnx_float(c, "alpha", 1.702F));
+}
+
+static ir_value *biased_gelu(onnx_call *c, bool approximate)
+{
+    ir_value *x = c->x[1] ? IR_BUILD(c->b, add, c->x[0], c->x[1]) : c->x[0];
+    return ir_build(c->b, &ir_op_gelu, IR_ARGS(x), IR_ATTRS(IR_INT("approximate", approximate)));
+}
+
+static ir_value *gelu(onnx_call *c)
+{
+    return biased_gelu(c, ONNX_CHOICE(c, "approximate", "none", "tanh"));
+}
+
+static ir_value *fast_gelu(onnx_call *c)
+{
+    return biased_gelu(c, true);
+}
+
+const onnx_operator onnx_elementwise_operators[] = {
+    {"Abs", same_op, 1, 1, &ir_op_abs},
+    {"Add", same_op, 2, 2, &ir_op_add},
+    {"And", same_op, 2, 2, &ir_op_logical_and},
+    {"Cast", cast, 1, 1},
+    {"CastLike", cast_like, 2, 2},
+    {"Ceil", same_op, 1, 1, &ir_op_ceil},
+    {"Celu", celu, 1, 1},
+    {"Clip", clip, 1, 3},
+    {"Cos", same_op, 1, 1, &ir_op_cos},
+    {"Div", same_op, 2, 2, &ir_op_div},
+    {"Dropout", dropout, 1, 3},
+    {"Elu", elu, 1, 1},
+    {"Equal", same_op, 2, 2, &ir_op_eq},
+    {"Erf", in_float, 1, 1, &ir_op_erf},
+    {"Exp", same_op, 1, 1, &ir_op_exp},
+    {"Floor", same_op, 1, 1, &ir_op_floor},
+    {"Gelu", gelu, 1, 1},
+    {"Greater", same_op, 2, 2, &ir_op_gt},
+    {"GreaterOrEqual", same_op, 2, 2, &ir_op_ge},
+    {"HardSigmoid", hard_sigmoid, 1, 1},
+    {"HardSwish", same_op, 1, 1, &ir_op_hardswish},
+    {"Identity", identity, 1, 1},
+    {"IsInf", is_inf, 1, 1, &ir_op_isinf},
+    {"IsNaN", same_op, 1, 1, &ir_op_isnan},
+    {"LeakyRelu", leaky_relu, 1, 1},
+    {"Less", same_op, 2, 2, &ir_op_lt},
+    {"LessOrEqual", same_op, 2, 2, &ir_op_le},
+    {"Log", same_op, 1, 1, &ir_op_log},
+    {"Max", over_all_inputs, 1, ONNX_ANY_NUMBER, &ir_op_maximum},
+    {"Mean", mean, 1, ONNX_ANY_NUMBER, &ir_op_add},
+    {"Min", over_all_inputs, 1, ONNX_ANY_NUMBER, &ir_op_minimum},
+    {"Mish", mish, 1, 1},
+    {"Mod", mod, 2, 2},
+    {"Mul", same_op, 2, 2, &ir_op_mul},
+    {"Neg", same_op, 1, 1, &ir_op_neg},
+    {"Not", same_op, 1, 1, &ir_op_logical_not},
+    {"Or", same_op, 2, 2, &ir_op_logical_or},
+    {"Pow", power, 2, 2},
+    {"PRelu", same_op, 2, 2, &ir_op_prelu},
+    {"Reciprocal", same_op, 1, 1, &ir_op_reciprocal},
+    {"Relu", same_op, 1, 1, &ir_op_relu},
+    {"Round", same_op, 1, 1, &ir_op_round},
+    {"Selu", selu, 1, 1},
+    {"Sigmoid", same_op, 1, 1, &ir_op_sigmoid},
+    {"Sign", same_op, 1, 1, &ir_op_sign},
+    {"Sin", same_op, 1, 1, &ir_op_sin},
+    {"Softplus", same_op, 1, 1, &ir_op_softplus},
+    {"Softsign", softsign, 1, 1},
+    {"Sqrt", same_op, 1, 1, &ir_op_sqrt},
+    {"Sub", same_op, 2, 2, &ir_op_sub},
+    {"Sum", over_all_inputs, 1, ONNX_ANY_NUMBER, &ir_op_add},
+    {"Swish", swish, 1, 1},
+    {"Tan", tangent, 1, 1},
+    {"Tanh", same_op, 1, 1, &ir_op_tanh},
+    {"ThresholdedRelu", thresholded_relu, 1, 1},
+    {"Where", same_op, 3, 3, &ir_op_where},
+    {"Xor", same_op, 2, 2, &ir_op_logical_xor},
+    {ONNX_MICROSOFT "BiasGelu", gelu, 2, 2},
+    {ONNX_MICROSOFT "FastGelu", fast_gelu, 1, 2},
+    {ONNX_MICROSOFT "Gelu", gelu, 1, 1},
+    {ONNX_MICROSOFT "QuickGelu", quick_gelu, 1, 1},
+    {0},
+};

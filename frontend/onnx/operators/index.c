@@ -1,0 +1,160 @@
+/* Operators that pick elements by position. */
+#include "frontend/onnx/operators/table.h"
+
+/* The axes that 'axes' lists, else the first `count`. */
+static void listed_axes(onnx_call *c, int index, int count, int *axes)
+{
+    int rank = onnx_rank(c->x[0]);
+    onnx_list listed = onnx_exactly(c, index, "axes", count);
+    onnx_axis_set(c, listed, rank);
+    for (int i = 0; i < count && onnx_ok(c); i++)
+        axes[i] = onnx_axis(c, listed.given ? listed.items[i]->constant : i, rank);
+}
+
+static ir_value *slice(onnx_call *c)
+{
+    onnx_list starts = onnx_sizes(c, 1, "starts"), ends = onnx_exactly(c, 2, "ends", starts.count);
+    onnx_list steps = onnx_exactly(c, 4, "steps", starts.count);
+    if (!starts.given || !ends.given)
+        return onnx_invalid(c, "expected 'starts' and 'ends'");
+    int *axes = IR_ARRAY(c->arena, int, starts.count);
+    listed_axes(c, 3, starts.count, axes);
+    ir_value *y = c->x[0];
+    for (int i = 0; i < starts.count; i++) {
+        int64_t step = steps.given ? onnx_fixed(c, steps.items[i], "steps") : 1;
+        y = ir_slice(c->b, y, axes[i], starts.items[i], ends.items[i], step);
+    }
+    return y;
+}
+
+static ir_value *pad(onnx_call *c)
+{
+    ir_value *x = c->x[0];
+    int rank = onnx_rank(x), count = c->x[3] ? onnx_sizes(c, 3, "axes").count : rank;
+    onnx_list pads = onnx_exactly(c, 1, "pads", 2 * count);
+    if (!pads.given)
+        return onnx_invalid(c, "expected 'pads'");
+    int *axes = IR_ARRAY(c->arena, int, count);
+    listed_axes(c, 3, count, axes);
+    ir_dim before[QCC_MAX_RANK], after[QCC_MAX_RANK];
+    for (int i = 0; i < rank; i++)
+        before[i] = after[i] = onnx_size(c, 0);
+    for (int i = 0; i < count; i++) {
+        before[axes[i]] = pads.items[i];
+        after[axes[i]] = pads.items[count + i];
+    }
+    ir_value *value = c->x[2];
+    if (onnx_has(c, "value"))
+        value = ir_cast(c->b, ir_scalar(c->b, QCC_F32, onnx_float(c, "value", 0)), x->type->dtype);
+    bool zero = ir_is_all(value, 0) || ir_dim_is(onnx_element_count(c, value), 0);
+    return ir_build(c->b, &ir_op_pad, IR_ARGS(x, zero ? NULL : onnx_as_scalar(c, value)),
+                    IR_ATTRS(IR_DIMS("before", rank, before), IR_DIMS("after", rank, after),
+                             onnx_same_choice(c, &ir_op_pad, "mode", "mode")));
+}
+
+/* One index that is known makes a view, which costs nothing. */
+static ir_value *gather_slices(onnx_call *c, ir_value *x, int axis)
+{
+    ir_value *indices = c->x[1];
+    bool single = onnx_rank(indices) == 0 && onnx_dtype_of(indices) == QCC_I64;
+    const onnx_fraction *index = single ? onnx_numbers_of(c->importer, indices) : NULL;
+    if (!index || (index->top->low < 0 && index->top->high >= 0))
+        return onnx_select(c, x, indices, axis);
+    ir_dim start = index->top;
+    start = start->low < 0 ? ir_dim_add(c->ctx, start, onnx_dim(c, x, axis)) : start;
+    return onnx_squeeze(c, ir_narrow(c->b, x, axis, start, onnx_size(c, 1), 1), axis);
+}
+
+/* A quantized table is looked up first and dequantized second. */
+static ir_value *gather(onnx_call *c)
+{
+    int axis = onnx_axis(c, onnx_int(c, "axis", 0), onnx_rank(c->x[0]));
+    const ir_node *table = ir_producer(c->x[0], &ir_op_dequantize);
+    if (!table || onnx_rank(ir_arg(table, 1)) > 0)
+        return gather_slices(c, c->x[0], axis);
+    ir_value *codes = gather_slices(c, ir_arg(table, 0), axis);
+    return IR_BUILD(c->b, dequantize, codes, ir_arg(table, 1), ir_arg(table, 2));
+}
+
+static ir_value *gather_elements(onnx_call *c)
+{
+    int64_t axis = onnx_int(c, "axis", 0);
+    if (onnx_rank(c->x[0]) == 1 && onnx_rank(c->x[1]) == 1)
+        return onnx_select(c, c->x[0], c->x[1], axis);
+    return ir_build(c->b, &ir_op_gather, IR_ARGS(c->x[0], c->x[1]), IR_ATTRS(IR_INT("axis", axis)));
+}
+
+static ir_value *gather_nd(onnx_call *c)
+{
+    return ir_build(c->b, &ir_op_gather_nd, IR_ARGS(c->x[0], c->x[1]),
+                    IR_ATTRS(IR_INT("batch_axes", onnx_int(c, "batch_dims", 0))));
+}
+
+static ir_value *scatter_into(onnx_call *c, ir_value *indices)
+{
+    return ir_build(c->b, &ir_op_scatter_nd, IR_ARGS(c->x[0], indices, c->x[2]),
+                    IR_ATTRS(onnx_same_choice(c, &ir_op_scatter_nd, "reduction", "reduction")));
+}
+
+static ir_value *scatter_nd(onnx_call *c)
+{
+    return scatter_into(c, c->x[1]);
+}
+
+/* Spells out each update's whole position. */
+static ir_value *scatter_elements(onnx_call *c)
+{
+    ir_shape shape = onnx_shape(c, c->x[1]);
+    onnx_expect_rank(c, 0, shape.rank, shape.rank);
+    int axis = onnx_axis(c, onnx_int(c, "axis", 0), shape.rank);
+    ir_value *coordinates[QCC_MAX_RANK];
+    for (int i = 0; i < shape.rank; i++) {
+        ir_value *along = i == axis ? ir_cast(c->b, c->x[1], QCC_I64)
+                                    : onnx_along(c, onnx_arange(c, shape.dims[i]), i, shape.rank);
+        coordinates[i] = onnx_unsqueeze(c, ir_expand(c->b, along, shape), -1);
+    }
+    return scatter_into(c, onnx_cat(c, (ir_values){shape.rank, coordinates}, -1));
+}
+
+static ir_value *trilu(onnx_call *c)
+{
+    ir_value *x = c->x[0];
+    onnx_expect_rank(c, 0, 2, QCC_MAX_RANK);
+    ir_value *offsets = onnx_diagonals(c, onnx_dim(c, x, -2), onnx_dim(c, x, -1));
+    ir_value *k = c->x[1] ? onnx_as_scalar(c, c->x[1]) : onnx_like(c, offsets, 0);
+    const ir_op *side = onnx_int(c, "upper", 1) ? &ir_op_ge : &ir_op_le;
+    ir_value *kept = ir_build(c->b, side, IR_ARGS(offsets, k), IR_NO_ATTRS);
+    return IR_BUILD(c->b, where, kept, x, onnx_like(c, x, 0));
+}
+
+static ir_value *one_hot(onnx_call *c)
+{
+    int rank = onnx_rank(c->x[0]) + 1, axis = onnx_axis(c, onnx_int(c, "axis", -1), rank);
+    onnx_as_scalar(c, c->x[1]);
+    const onnx_fraction *given = onnx_known(c, 1, "depth");
+    if (!onnx_ok(c))
+        return NULL;
+    ir_dim depth = onnx_fraction_trunc(c->ctx, *given).top, one = onnx_size(c, 1);
+    ir_value *classes = onnx_along(c, onnx_arange(c, depth), axis, rank);
+    ir_value *indices = onnx_unsqueeze(c, ir_cast(c->b, c->x[0], QCC_I64), axis);
+    ir_value *hot = IR_BUILD(c->b, eq, indices, classes);
+    if (c->opset >= 11) {
+        ir_value *from_end = IR_BUILD(c->b, sub, classes, ir_dim_value(c->b, QCC_I64, depth));
+        hot = IR_BUILD(c->b, logical_or, hot, IR_BUILD(c->b, eq, indices, from_end));
+    }
+    ir_value *off = ir_narrow(c->b, c->x[2], 0, onnx_size(c, 0), one, 1);
+    return IR_BUILD(c->b, where, hot, ir_narrow(c->b, c->x[2], 0, one, one, 1), off);
+}
+
+const onnx_operator onnx_index_operators[] = {
+    {"Gather", gather, 2, 2},
+    {"GatherElements", gather_elements, 2, 2},
+    {"GatherND", gather_nd, 2, 2},
+    {"OneHot", one_hot, 3, 3},
+    {"Pad", pad, 1, 4},
+    {"ScatterElements", scatter_elements, 3, 3},
+    {"ScatterND", scatter_nd, 3, 3},
+    {"Slice", slice, 1, 5},
+    {"Trilu", trilu, 1, 2},
+    {0},
+};

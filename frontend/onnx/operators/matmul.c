@@ -1,0 +1,130 @@
+#include "frontend/onnx/operators/matmul.h"
+
+#include "frontend/onnx/operators/table.h"
+#include "ir/ops/quantize.h"
+#include "ir/ops/reduce.h"
+
+/* ---- Weights ---- */
+
+static ir_value *swap_axes(onnx_call *c, ir_value *matrix)
+{
+    return ir_permute(c->b, matrix, (int64_t[]){1, 0});
+}
+
+static ir_value *transposed_once(onnx_call *c, ir_value *matrix)
+{
+    const ir_node *permute = ir_producer(matrix, &ir_op_permute);
+    if (permute)
+        return ir_arg(permute, 0);
+    if (!onnx_is_fixed(c->importer, matrix))
+        return swap_axes(c, matrix);
+    onnx_facts *facts = onnx_facts_of(c->importer, matrix);
+    if (!facts->transposed || !facts->transposed->node->graph)
+        facts->transposed = onnx_fold(c->importer, swap_axes(c, matrix));
+    return facts->transposed;
+}
+
+/* A quantized matrix stays quantized: its codes are transposed. */
+static ir_value *transposed(onnx_call *c, ir_value *matrix)
+{
+    const ir_node *n = ir_producer(matrix, &ir_op_dequantize);
+    if (!n || onnx_rank(ir_arg(n, 1)) > 1)
+        return transposed_once(c, matrix);
+    int64_t axis = onnx_rank(ir_arg(n, 1)) ? 1 - ir_int_attr(n, "axis") : -1;
+    return ir_build(c->b, &ir_op_dequantize,
+                    IR_ARGS(transposed_once(c, ir_arg(n, 0)), ir_arg(n, 1), ir_arg(n, 2)),
+                    IR_ATTRS(IR_INT("axis", axis)));
+}
+
+static bool is_weight(onnx_call *c, const ir_value *x)
+{
+    const ir_node *n = ir_producer(x, &ir_op_dequantize);
+    return onnx_rank(x) == 2 && onnx_dtype_of(x) == QCC_F32 &&
+           onnx_is_fixed(c->importer, n ? ir_arg(n, 0) : x);
+}
+
+/* ---- Products ---- */
+
+/* The products are views, so they fuse into the sum and are never stored. */
+static ir_value *sum_of_products(onnx_call *c, ir_value *a, ir_value *b)
+{
+    ir_dim depth = onnx_dim(c, a, -1), rows = onnx_dim(c, b, -2);
+    if (ir_dim_compare(c->ctx, depth, RT_EQUAL, rows) == IR_NEVER)
+        return onnx_invalid(c, "expected %s rows in the right matrix, found %s",
+                            ir_dim_text(c->ctx, depth), ir_dim_text(c->ctx, rows));
+    a = onnx_unsqueeze(c, a, -2);
+    b = onnx_unsqueeze(c, ir_move_axis(c->b, b, -1, -2), -3);
+    return onnx_squeeze(c, ir_reduce_rows(c->b, IR_SUM, IR_BUILD(c->b, mul, a, b)), -1);
+}
+
+ir_value *onnx_matmul(onnx_call *c, ir_value *a, ir_value *b)
+{
+    if (!onnx_rank(a) || !onnx_rank(b))
+        return onnx_invalid(c, "expected vectors or matrices, found a scalar");
+    if (is_weight(c, b))
+        return IR_BUILD(c->b, linear, a, transposed(c, b));
+    ir_value *left = onnx_rank(a) == 1 ? onnx_unsqueeze(c, a, 0) : a;
+    ir_value *right = onnx_rank(b) == 1 ? onnx_unsqueeze(c, b, 1) : b;
+    ir_value *y = onnx_dtype_of(a) == QCC_F32 ? IR_BUILD(c->b, matmul, left, right)
+                                              : sum_of_products(c, left, right);
+    y = onnx_rank(a) == 1 ? onnx_squeeze(c, y, -2) : y;
+    return onnx_rank(b) == 1 ? onnx_squeeze(c, y, -1) : y;
+}
+
+ir_value *onnx_integer_matmul(onnx_call *c, ir_value *a, ir_value *a_zero_point, ir_value *b,
+                              ir_value *b_zero_point)
+{
+    if (onnx_rank(a_zero_point) == 1)
+        a_zero_point = onnx_unsqueeze(c, a_zero_point, 1);
+    if (onnx_rank(b) != 2 || onnx_rank(b_zero_point) > 1) {
+        a = IR_BUILD(c->b, sub, ir_cast(c->b, a, QCC_I32), a_zero_point);
+        return onnx_matmul(c, a, IR_BUILD(c->b, sub, ir_cast(c->b, b, QCC_I32), b_zero_point));
+    }
+    ir_value *weight = transposed_once(c, b);
+    ir_shift_codes(c->b, QCC_I8, &weight, &b_zero_point);
+    weight = onnx_fold(c->importer, weight);
+    b_zero_point = onnx_fold(c->importer, b_zero_point);
+    return ir_cast(c->b, ir_integer_linear(c->b, a, a_zero_point, weight, b_zero_point), QCC_I32);
+}
+
+/* ---- Operators ---- */
+
+static ir_value *matmul(onnx_call *c)
+{
+    return onnx_matmul(c, c->x[0], c->x[1]);
+}
+
+static bool is_bias(onnx_call *c, const ir_value *x, ir_dim channels)
+{
+    return x && onnx_element_count(c, x) == channels &&
+           ir_last_dim(c->ctx, ir_shape_of(x)) == channels;
+}
+
+static ir_value *gemm(onnx_call *c)
+{
+    if (!onnx_expect_rank(c, 0, 2, 2) || !onnx_expect_rank(c, 1, 2, 2) ||
+        !onnx_expect_rank(c, 2, 0, 2))
+        return NULL;
+    float alpha = onnx_float(c, "alpha", 1), beta = onnx_float(c, "beta", 1);
+    bool flipped = onnx_int(c, "transB", 0);
+    ir_value *a = onnx_int(c, "transA", 0) ? swap_axes(c, c->x[0]) : c->x[0], *b = c->x[1], *y;
+    ir_value *addend = c->x[2] && beta != 0 ? onnx_scale(c, c->x[2], beta) : NULL;
+    if (is_weight(c, b)) {
+        ir_value *weight = flipped ? b : transposed(c, b);
+        ir_dim channels = onnx_dim(c, weight, 0);
+        if (alpha == 1 && is_bias(c, addend, channels))
+            return IR_BUILD(c->b, linear, a, weight,
+                            ir_reshape(c->b, addend, ONNX_SHAPE(channels)));
+        y = IR_BUILD(c->b, linear, a, weight);
+    } else {
+        y = onnx_matmul(c, a, flipped ? swap_axes(c, b) : b);
+    }
+    y = onnx_scale(c, y, alpha);
+    return addend ? IR_BUILD(c->b, add, y, addend) : y;
+}
+
+const onnx_operator onnx_matmul_operators[] = {
+    {"Gemm", gemm, 2, 3},
+    {"MatMul", matmul, 2, 2},
+    {0},
+};

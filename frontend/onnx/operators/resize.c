@@ -1,0 +1,183 @@
+/* Resize, and Upsample, which it replaced. */
+#include "frontend/onnx/operators/table.h"
+
+#include <string.h>
+
+typedef struct resizing {
+    ir_shape from, to;
+    int count, axes[QCC_MAX_RANK];      /* Those that are listed. */
+    onnx_fraction scales[QCC_MAX_RANK]; /* For each axis; unknown where the sizes' ratio serves. */
+} resizing;
+
+static bool is_given(onnx_call *c, int index)
+{
+    return c->x[index] && !ir_dim_is(onnx_element_count(c, c->x[index]), 0);
+}
+
+static double approximate(onnx_fraction constant)
+{
+    return (double)constant.top->constant / (double)constant.bottom->constant;
+}
+
+/* ---- Sizes ---- */
+
+static void list_axes(onnx_call *c, resizing *r)
+{
+    onnx_list axes = onnx_sizes(c, -1, "axes");
+    onnx_axis_set(c, axes, r->from.rank);
+    r->count = !onnx_ok(c) ? 0 : axes.given ? axes.count : r->from.rank;
+    for (int i = 0; i < r->count; i++)
+        r->axes[i] = axes.given ? onnx_axis(c, axes.items[i]->constant, r->from.rank) : i;
+}
+
+static onnx_fraction scaled_size(onnx_call *c, const resizing *r, int axis, onnx_fraction scale)
+{
+    return onnx_fraction_mul(c->ctx, onnx_whole(c->ctx, r->from.dims[axis]), scale);
+}
+
+static void set_size(onnx_call *c, resizing *r, int axis, onnx_fraction scale, onnx_fraction size)
+{
+    r->to.dims[axis] = onnx_fraction_floor(c->ctx, size).top;
+    if (!r->to.dims[axis] || scale.top->high <= 0)
+        onnx_invalid(c, "expected scales above 0 and of moderate size");
+    else if (r->to.dims[axis] != scaled_size(c, r, axis, scale).top)
+        r->scales[axis] = scale;
+}
+
+static const onnx_fraction *given_scales(onnx_call *c, int index, int count)
+{
+    const onnx_attribute *attribute = onnx_attribute_of(c, "scales", ONNX_FLOATS);
+    if (attribute && attribute->reals.count == count) {
+        onnx_fraction *scales = IR_ARRAY(c->arena, onnx_fraction, count);
+        for (int i = 0; i < count; i++)
+            scales[i] = onnx_fraction_of(c->ctx, attribute->reals.items[i]);
+        return scales;
+    }
+    if (c->x[index] && ir_dim_is(onnx_element_count(c, c->x[index]), count))
+        return onnx_known(c, index, "scales");
+    onnx_invalid(c, "expected %d scales or sizes", count);
+    return NULL;
+}
+
+static void resize_by_scales(onnx_call *c, resizing *r, int index)
+{
+    const onnx_fraction *scales = given_scales(c, index, r->count);
+    for (int i = 0; i < r->count && onnx_ok(c); i++) {
+        onnx_fraction size = scaled_size(c, r, r->axes[i], scales[i]);
+        if (onnx_fraction_is_const(size) && onnx_fraction_is_const(scales[i])) {
+            /* A fixed size is rounded in f32 first, as other implementations do. */
+            float product =
+                (float)r->from.dims[r->axes[i]]->constant * (float)approximate(scales[i]);
+            size = onnx_fraction_of(c->ctx, product);
+        }
+        set_size(c, r, r->axes[i], scales[i], size);
+    }
+}
+
+static void resize_to_sizes(onnx_call *c, resizing *r)
+{
+    enum { STRETCH, NOT_LARGER, NOT_SMALLER };
+    int policy = ONNX_CHOICE(c, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller");
+    onnx_list sizes = onnx_exactly(c, 3, "sizes", r->count);
+    onnx_fraction scale = {0}, half = onnx_fraction_of(c->ctx, 0.5F);
+    for (int i = 0; i < sizes.count; i++) {
+        r->to.dims[r->axes[i]] = sizes.items[i];
+        onnx_fraction ratio = {sizes.items[i], r->from.dims[r->axes[i]]};
+        scale = (policy == NOT_LARGER ? onnx_fraction_min : onnx_fraction_max)(c->ctx, ratio,
+                                                                               i ? scale : ratio);
+    }
+    for (int i = 0; i < sizes.count && policy != STRETCH; i++)
+        set_size(c, r, r->axes[i], scale,
+                 onnx_fraction_add(c->ctx, scaled_size(c, r, r->axes[i], scale), half));
+}
+
+/* NULL if the ratios of the sizes are the scales exactly. */
+static ir_value *scales_operand(onnx_call *c, const resizing *r)
+{
+    ir_dim tops[QCC_MAX_RANK], bottoms[QCC_MAX_RANK];
+    bool needed = false;
+    for (int i = 0; i < r->from.rank; i++) {
+        bool same = r->to.dims[i] == r->from.dims[i];
+        onnx_fraction ratio = {r->to.dims[i], r->from.dims[i]};
+        onnx_fraction scale = r->scales[i].top ? r->scales[i]
+                              : same           ? onnx_whole(c->ctx, onnx_size(c, 1))
+                                               : ratio;
+        needed |= r->scales[i].top != NULL;
+        tops[i] = scale.top;
+        bottoms[i] = scale.bottom;
+    }
+    if (!needed)
+        return NULL;
+    ir_value *top = ir_cast(c->b, onnx_vector(c, tops, r->from.rank), QCC_F32);
+    ir_value *bottom = ir_cast(c->b, onnx_vector(c, bottoms, r->from.rank), QCC_F32);
+    return IR_BUILD(c->b, div, top, bottom);
+}
+
+/* ---- Sampling ---- */
+
+static void assume(onnx_call *c, const char *name, const char *text)
+{
+    onnx_attributes attributes = {0};
+    IR_PUSH(c->arena, attributes, (onnx_attribute){name, "", ONNX_A_STRING, .text = text});
+    for (int i = 0; i < c->attributes.count; i++)
+        IR_PUSH(c->arena, attributes, c->attributes.items[i]);
+    c->attributes = attributes;
+}
+
+static bool says(onnx_call *c, const char *name, const char *text)
+{
+    const onnx_attribute *attribute = onnx_attribute_of(c, name, ONNX_A_STRING);
+    return attribute && strcmp(attribute->text, text) == 0;
+}
+
+static bool shrinks(onnx_call *c, const resizing *r)
+{
+    for (int i = 0; i < r->from.rank; i++)
+        if (onnx_fraction_is_const(r->scales[i])
+                ? approximate(r->scales[i]) < 1
+                : ir_dim_compare(c->ctx, r->to.dims[i], RT_AT_LEAST, r->from.dims[i]) == IR_NEVER)
+            return true;
+    return false;
+}
+
+/* Says what older opsets mean in the terms of the newest. */
+static void modernize(onnx_call *c, const resizing *r)
+{
+    const char *transform = "coordinate_transformation_mode";
+    if (c->opset < 11) {
+        assume(c, transform, "asymmetric");
+        assume(c, "nearest_mode", shrinks(c, r) ? "ceil" : "floor");
+    } else if (says(c, transform, "tf_half_pixel_for_nn") && says(c, "nearest_mode", "floor") &&
+               ONNX_CHOICE(c, "mode", "nearest") == 0) {
+        assume(c, transform, "half_pixel");
+        assume(c, "nearest_mode", "round_prefer_ceil");
+    }
+}
+
+static ir_value *resize(onnx_call *c)
+{
+    resizing r = {onnx_shape(c, c->x[0]), onnx_shape(c, c->x[0])};
+    list_axes(c, &r);
+    if (is_given(c, 3))
+        resize_to_sizes(c, &r);
+    else
+        resize_by_scales(c, &r, c->opset < 11 ? 1 : 2);
+    if (!onnx_ok(c))
+        return NULL;
+    modernize(c, &r);
+    const ir_op *op = &ir_op_resize;
+    return ir_build(
+        c->b, op, IR_ARGS(c->x[0], scales_operand(c, &r)),
+        IR_ATTRS(IR_DIMS("shape", r.to.rank, r.to.dims), onnx_same_choice(c, op, "mode", "mode"),
+                 onnx_same_choice(c, op, "coordinates", "coordinate_transformation_mode"),
+                 onnx_same_choice(c, op, "rounding", "nearest_mode"),
+                 IR_FLOAT("cubic_a", onnx_float(c, "cubic_coeff_a", -0.75F)),
+                 IR_INT("exclude_outside", onnx_int(c, "exclude_outside", 0) != 0),
+                 IR_INT("antialias", onnx_int(c, "antialias", 0) != 0)));
+}
+
+const onnx_operator onnx_resize_operators[] = {
+    {"Resize", resize, 1, 4},
+    {"Upsample", resize, 1, 2},
+    {0},
+};

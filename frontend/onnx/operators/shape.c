@@ -1,0 +1,296 @@
+/* Operators that make constants, read shapes, or rearrange elements. */
+#include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/tensors.h"
+#include "ir/infer.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* ---- Constants and sizes ---- */
+
+static ir_value *tensor_attribute(onnx_call *c)
+{
+    const onnx_attribute *value = onnx_attribute_of(c, "value", ONNX_A_TENSOR);
+    if (!value || !onnx_ok(c))
+        return NULL;
+    onnx_tensor named = *value->tensor;
+    named.name = c->node->name;
+    rt_tensor *tensor = NULL;
+    c->b->status = onnx_load_tensor(c->importer->model, &named, c->arena, &tensor);
+    return ir_constant(c->b, tensor);
+}
+
+static ir_value *literal(onnx_call *c, qcc_dtype dtype, int rank, int64_t count, const void *data)
+{
+    rt_tensor *tensor = ir_tensor_new(c->arena, dtype, rank, &count);
+    if (count)
+        memcpy(tensor->data, data, rt_tensor_bytes(tensor));
+    return ir_constant(c->b, tensor);
+}
+
+static ir_value *constant(onnx_call *c)
+{
+    const onnx_attribute *integer = onnx_attribute_of(c, "value_int", ONNX_AN_INT);
+    const onnx_attribute *integers = onnx_attribute_of(c, "value_ints", ONNX_INTS);
+    const onnx_attribute *real = onnx_attribute_of(c, "value_float", ONNX_A_FLOAT);
+    const onnx_attribute *reals = onnx_attribute_of(c, "value_floats", ONNX_FLOATS);
+    if (integer)
+        return literal(c, QCC_I64, 0, 1, &integer->integer);
+    if (integers)
+        return literal(c, QCC_I64, 1, integers->integers.count, integers->integers.items);
+    if (real)
+        return literal(c, QCC_F32, 0, 1, &real->real);
+    if (reals)
+        return literal(c, QCC_F32, 1, reals->reals.count, reals->reals.items);
+    if (onnx_has(c, "value"))
+        return tensor_attribute(c);
+    return onnx_refuse(c, "expected a value that is numbers or a dense tensor");
+}
+
+static ir_shape shape_operand(onnx_call *c, int index)
+{
+    onnx_list sizes = onnx_sizes(c, index, "shape");
+    return onnx_shape_from(c, sizes.items, sizes.count);
+}
+
+static ir_value *constant_of_shape(onnx_call *c)
+{
+    ir_value *value = onnx_has(c, "value") ? tensor_attribute(c) : ir_scalar(c->b, QCC_F32, 0);
+    return ir_expand(c->b, onnx_as_scalar(c, value), shape_operand(c, 0));
+}
+
+static int64_t clamp_axis(int64_t axis, int rank)
+{
+    return axis < 0 ? rt_max(axis + rank, 0) : rt_min(axis, rank);
+}
+
+static ir_value *shape_of(onnx_call *c)
+{
+    ir_shape x = onnx_shape(c, c->x[0]);
+    int64_t start = clamp_axis(onnx_int(c, "start", 0), x.rank);
+    int count = (int)rt_max(clamp_axis(onnx_int(c, "end", x.rank), x.rank) - start, 0);
+    return onnx_vector(c, x.dims + start, count);
+}
+
+static ir_value *size_of(onnx_call *c)
+{
+    return ir_dim_value(c->b, QCC_I64, onnx_element_count(c, c->x[0]));
+}
+
+/* NULL if the step is 0, or its sign is open. */
+static ir_dim range_length(onnx_call *c, ir_value *const *x)
+{
+    const rt_tensor *t[] = {ir_constant_of(x[0]), ir_constant_of(x[1]), ir_constant_of(x[2])};
+    if (t[0] && t[1] && t[2] && t[0]->dtype == QCC_F32) {
+        float span = (float)(rt_get_real(t[1], 0) - rt_get_real(t[0], 0));
+        double length = ceil(span / rt_get_real(t[2], 0));
+        return fabs(length) < 0x1p62 ? onnx_size(c, (int64_t)length) : NULL;
+    }
+    const onnx_fraction *start = onnx_known(c, 0, "start"), *limit = onnx_known(c, 1, "limit");
+    const onnx_fraction *delta = onnx_known(c, 2, "delta");
+    if (!onnx_ok(c))
+        return NULL;
+    onnx_fraction span = onnx_fraction_sub(c->ctx, *limit, *start);
+    return onnx_fraction_ceil(c->ctx, onnx_fraction_div(c->ctx, span, *delta)).top;
+}
+
+static ir_value *range(onnx_call *c)
+{
+    ir_value *start = onnx_as_scalar(c, c->x[0]), *limit = onnx_as_scalar(c, c->x[1]);
+    ir_value *delta = onnx_as_scalar(c, c->x[2]);
+    ir_dim length = onnx_ok(c) ? range_length(c, (ir_value *[]){start, limit, delta}) : NULL;
+    if (!length)
+        return onnx_invalid(c, "expected a finite range, with a step of known sign other than 0");
+    ir_value *y = onnx_arange(c, ir_dim_max(c->ctx, length, onnx_size(c, 0)));
+    y = ir_cast(c->b, y, onnx_dtype_of(start));
+    y = ir_is_all(delta, 1) ? y : IR_BUILD(c->b, mul, y, delta);
+    return ir_is_all(start, 0) ? y : IR_BUILD(c->b, add, y, start);
+}
+
+/* ---- Reshapes ---- */
+
+static ir_value *reshape(onnx_call *c)
+{
+    ir_shape old = onnx_shape(c, c->x[0]), shape = shape_operand(c, 1);
+    for (int i = 0; i < shape.rank && !onnx_int(c, "allowzero", 0); i++) {
+        if (!ir_dim_is(shape.dims[i], 0))
+            continue;
+        if (i >= old.rank)
+            return onnx_invalid(c, "the 0 at index %d of the shape has no axis to copy", i);
+        shape.dims[i] = old.dims[i];
+    }
+    return ir_reshape(c->b, c->x[0], shape);
+}
+
+static ir_value *flatten(onnx_call *c)
+{
+    ir_shape x = onnx_shape(c, c->x[0]);
+    int64_t given = onnx_int(c, "axis", 1);
+    int axis = given == x.rank ? x.rank : onnx_axis(c, given, x.rank);
+    ir_dim rows = ir_dim_product(c->ctx, x.dims, axis);
+    ir_dim columns = ir_dim_product(c->ctx, x.dims + axis, x.rank - axis);
+    return ir_reshape(c->b, c->x[0], ONNX_SHAPE(rows, columns));
+}
+
+/* A rank is fixed, so without `axes` a named size stays, even though a run may make it 1. */
+static ir_value *squeeze(onnx_call *c)
+{
+    ir_shape old = onnx_shape(c, c->x[0]), shape = {0};
+    onnx_list axes = onnx_sizes(c, 1, "axes");
+    unsigned set = onnx_axis_set(c, axes, old.rank);
+    for (int i = 0; i < old.rank; i++) {
+        if (axes.count ? !(set & 1U << i) : !ir_dim_is(old.dims[i], 1))
+            onnx_append(c, &shape, old.dims[i]);
+        else if (ir_dim_compare(c->ctx, old.dims[i], RT_EQUAL, onnx_size(c, 1)) == IR_NEVER)
+            return onnx_invalid(c, "expected axis %d to have size 1, found %s", i,
+                                ir_dim_text(c->ctx, old.dims[i]));
+    }
+    return ir_reshape(c->b, c->x[0], shape);
+}
+
+static ir_value *unsqueeze(onnx_call *c)
+{
+    ir_shape old = onnx_shape(c, c->x[0]), shape = {0};
+    onnx_list axes = onnx_sizes(c, 1, "axes");
+    if (!axes.given)
+        return onnx_invalid(c, "expected 'axes'");
+    int rank = old.rank + axes.count;
+    if (rank > QCC_MAX_RANK)
+        return onnx_refuse(c, "expected a result of at most %d axes", QCC_MAX_RANK);
+    unsigned set = onnx_axis_set(c, axes, rank);
+    for (int i = 0, next = 0; i < rank; i++)
+        onnx_append(c, &shape, set & 1U << i ? onnx_size(c, 1) : old.dims[next++]);
+    return ir_reshape(c->b, c->x[0], shape);
+}
+
+/* ---- Permutations ---- */
+
+static ir_value *transpose(onnx_call *c)
+{
+    int rank = onnx_rank(c->x[0]);
+    onnx_list perm = onnx_exactly(c, -1, "perm", rank);
+    int64_t order[QCC_MAX_RANK];
+    for (int i = 0; i < rank; i++)
+        order[i] = perm.given ? perm.items[i]->constant : rank - 1 - i;
+    return ir_permute(c->b, c->x[0], order);
+}
+
+static ir_value *regroup(onnx_call *c, ir_shape blocks, const int64_t *order, ir_shape result)
+{
+    return ir_reshape(c->b, ir_permute(c->b, ir_reshape(c->b, c->x[0], blocks), order), result);
+}
+
+static ir_value *depth_to_space(onnx_call *c)
+{
+    onnx_expect_rank(c, 0, 4, 4);
+    ir_shape x = onnx_shape(c, c->x[0]);
+    ir_dim n = x.dims[0], h = x.dims[2], w = x.dims[3];
+    ir_dim block = onnx_size(c, onnx_count(c, "blocksize", 0));
+    ir_dim depth = ir_dim_div(c->ctx, x.dims[1], ir_dim_mul(c->ctx, block, block));
+    ir_dim height = ir_dim_mul(c->ctx, h, block), width = ir_dim_mul(c->ctx, w, block);
+    ir_shape result = ONNX_SHAPE(n, depth, height, width);
+    if (ONNX_CHOICE(c, "mode", "DCR", "CRD"))
+        return regroup(c, ONNX_SHAPE(n, depth, block, block, h, w), (int64_t[]){0, 1, 4, 2, 5, 3},
+                       result);
+    return regroup(c, ONNX_SHAPE(n, block, block, depth, h, w), (int64_t[]){0, 3, 4, 1, 5, 2},
+                   result);
+}
+
+static ir_value *space_to_depth(onnx_call *c)
+{
+    static const int64_t orders[][6] = {{0, 3, 5, 1, 2, 4}, {0, 1, 3, 5, 2, 4}};
+    onnx_expect_rank(c, 0, 4, 4);
+    ir_shape x = onnx_shape(c, c->x[0]);
+    ir_dim block = onnx_size(c, onnx_count(c, "blocksize", 0));
+    ir_dim h = ir_dim_div(c->ctx, x.dims[2], block), w = ir_dim_div(c->ctx, x.dims[3], block);
+    ir_dim depth = ir_dim_mul(c->ctx, x.dims[1], ir_dim_mul(c->ctx, block, block));
+    return regroup(c, ONNX_SHAPE(x.dims[0], x.dims[1], h, block, w, block),
+                   orders[ONNX_CHOICE(c, "mode", "DCR", "CRD")],
+                   ONNX_SHAPE(x.dims[0], depth, h, w));
+}
+
+/* ---- Repeating, joining and splitting ---- */
+
+/* The input and the shape broadcast both ways. */
+static ir_value *expand(onnx_call *c)
+{
+    ir_shape shape = shape_operand(c, 1);
+    ir_node probe = {&ir_op_expand, c->b->graph, .loc = c->b->loc, .name = c->b->name};
+    if (onnx_ok(c))
+        c->b->status = ir_broadcast(&probe, &shape, ir_shape_of(c->x[0]));
+    return ir_expand(c->b, c->x[0], shape);
+}
+
+static ir_value *tile(onnx_call *c)
+{
+    ir_value *y = c->x[0];
+    onnx_list repeats = onnx_exactly(c, 1, "repeats", onnx_rank(y));
+    for (int i = 0; i < repeats.count; i++)
+        y = onnx_repeat(c, y, i, repeats.items[i], false);
+    return y;
+}
+
+/* Exporters join an empty vector to a tensor of any rank, as PyTorch allows. */
+static ir_value *concat(onnx_call *c)
+{
+    onnx_required(c, "axis", ONNX_AN_INT);
+    int count = 0;
+    for (int i = 0; i < c->input_count; i++)
+        if (onnx_rank(c->x[i]) != 1 || !ir_dim_is(onnx_dim(c, c->x[i], 0), 0))
+            c->x[count++] = c->x[i];
+    return onnx_cat(c, (ir_values){count ? count : 1, c->x}, onnx_int(c, "axis", 0));
+}
+
+static const ir_dim *even_parts(onnx_call *c, ir_dim whole, int count)
+{
+    ir_dim *parts = IR_ARRAY(c->arena, ir_dim, count), rest = whole;
+    bool uneven = c->opset >= 18;
+    ir_dim part = ir_dim_affine(c->ctx, whole, 1, uneven ? count - 1 : 0);
+    part = ir_dim_div(c->ctx, part, onnx_size(c, count));
+    for (int i = 0; i < count; i++) {
+        parts[i] = uneven && i == count - 1 ? rest : part;
+        rest = ir_dim_sub(c->ctx, rest, part);
+    }
+    return parts;
+}
+
+static ir_value *split(onnx_call *c)
+{
+    int count = c->node->outputs.count;
+    int axis = onnx_axis(c, onnx_int(c, "axis", 0), onnx_rank(c->x[0]));
+    if (onnx_int(c, "num_outputs", count) != count)
+        return onnx_invalid(c, "expected %" PRId64 " outputs, found %d",
+                            onnx_int(c, "num_outputs", 0), count);
+    ir_dim whole = onnx_dim(c, c->x[0], axis), start = onnx_size(c, 0);
+    onnx_list given = onnx_exactly(c, 1, "split", count);
+    const ir_dim *parts = given.given ? given.items : even_parts(c, whole, count);
+    for (int i = 0; i < count; i++) {
+        c->y[i] = ir_narrow(c->b, c->x[0], axis, start, parts[i], 1);
+        start = ir_dim_add(c->ctx, start, parts[i]);
+    }
+    if (ir_dim_compare(c->ctx, start, RT_EQUAL, whole) == IR_NEVER)
+        return onnx_invalid(c, "expected parts that add up to %s, found %s",
+                            ir_dim_text(c->ctx, whole), ir_dim_text(c->ctx, start));
+    return c->y[0];
+}
+
+const onnx_operator onnx_shape_operators[] = {
+    {"Concat", concat, 1, ONNX_ANY_NUMBER},
+    {"Constant", constant, 0, 0},
+    {"ConstantOfShape", constant_of_shape, 1, 1},
+    {"DepthToSpace", depth_to_space, 1, 1},
+    {"Expand", expand, 2, 2},
+    {"Flatten", flatten, 1, 1},
+    {"Range", range, 3, 3},
+    {"Reshape", reshape, 2, 2},
+    {"Shape", shape_of, 1, 1},
+    {"Size", size_of, 1, 1},
+    {"SpaceToDepth", space_to_depth, 1, 1},
+    {"Split", split, 1, 2},
+    {"Squeeze", squeeze, 1, 2},
+    {"Tile", tile, 2, 2},
+    {"Transpose", transpose, 1, 1},
+    {"Unsqueeze", unsqueeze, 1, 2},
+    {0},
+};

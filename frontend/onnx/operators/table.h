@@ -1,0 +1,23 @@
+/* The operators that can be imported. Each file in this folder has one family's converters. */
+#ifndef QCC_FRONTEND_ONNX_OPERATORS_TABLE_H
+#define QCC_FRONTEND_ONNX_OPERATORS_TABLE_H
+
+#include "frontend/onnx/operators/pieces.h"
+
+/* Starts the name of one of ONNX Runtime's own operators. */
+#define ONNX_MICROSOFT "com.microsoft."
+
+/* Each ends with an empty entry. */
+extern const onnx_operator onnx_attention_operators[], onnx_einsum_operators[],
+    onnx_elementwise_operators[], onnx_index_operators[], onnx_matmul_operators[],
+    onnx_normalize_operators[], onnx_quantized_operators[], onnx_reduce_operators[],
+    onnx_resize_operators[], onnx_shape_operators[];
+
+/* NULL if there is none. If is not among them: the walk decides it. */
+const onnx_operator *onnx_find_operator(const onnx_node *node);
+bool onnx_is_if(const onnx_node *node);
+
+/* What the standard operator `name` makes of other inputs, with the call's attributes. */
+ir_value *onnx_convert_as(onnx_call *c, const char *name, ir_values inputs);
+
+#endif

@@ -1,0 +1,16 @@
+/* Evaluating nodes on small tensors whose elements depend on a run's sizes. This is what turns an
+ * exporter's arithmetic on shapes into dimension expressions. */
+#ifndef QCC_FRONTEND_ONNX_SYMBOLIC_H
+#define QCC_FRONTEND_ONNX_SYMBOLIC_H
+
+#include "frontend/onnx/fraction.h"
+#include "ir/graph.h"
+
+/* The number of elements in a value of static shape. */
+int64_t onnx_static_count(ir_context *ctx, const ir_value *value);
+
+/* Fills in the elements of the node's one result from those of its operands, all of static shape.
+ * Returns false unless every one is known. */
+bool onnx_evaluate(const ir_node *n, const onnx_fraction *const *args, onnx_fraction *result);
+
+#endif

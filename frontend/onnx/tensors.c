@@ -1,0 +1,159 @@
+#include "frontend/onnx/tensors.h"
+
+#include "frontend/half.h"
+#include "frontend/onnx/external.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <pb_decode.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    size_t size; /* 0 if qcc cannot compute with it. */
+    qcc_dtype dtype;
+} elements[] = {
+    {"undefined"},
+    [ONNX_FLOAT] = {"float", 4, QCC_F32},
+    [ONNX_UINT8] = {"uint8", 1, QCC_U8},
+    [ONNX_INT8] = {"int8", 1, QCC_I8},
+    {"uint16"},
+    {"int16"},
+    [ONNX_INT32] = {"int32", 4, QCC_I32},
+    [ONNX_INT64] = {"int64", 8, QCC_I64},
+    {"string"},
+    [ONNX_BOOL] = {"bool", 1, QCC_BOOL},
+    [ONNX_FLOAT16] = {"float16", 2, QCC_F32},
+    [ONNX_DOUBLE] = {"double", 8, QCC_F32},
+    {"uint32"},
+    {"uint64"},
+    {"complex64"},
+    {"complex128"},
+    [ONNX_BFLOAT16] = {"bfloat16", 2, QCC_F32},
+    {"float8e4m3fn"},
+    {"float8e4m3fnuz"},
+    {"float8e5m2"},
+    {"float8e5m2fnuz"},
+    {"uint4"},
+    {"int4"},
+    {"float4e2m1"},
+    {"float8e8m0"},
+    {"uint2"},
+    {"int2"},
+    {"float6e2m3"},
+    {"float6e3m2"},
+};
+
+static bool is_listed(int64_t element)
+{
+    return element >= 0 && element < RT_COUNT(elements);
+}
+
+bool onnx_dtype(int64_t element, qcc_dtype *dtype)
+{
+    *dtype = is_listed(element) ? elements[element].dtype : QCC_F32;
+    return is_listed(element) && elements[element].size;
+}
+
+const char *onnx_element_name(ir_arena *arena, int64_t element)
+{
+    return is_listed(element) ? elements[element].name : ir_format(arena, "%" PRId64, element);
+}
+
+/* A finite value stays finite: masks made of the lowest double rely on that. */
+static void narrow_doubles(const uint8_t *source, float *target, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        double value;
+        memcpy(&value, source + i * 8, sizeof value);
+        target[i] = (float)(isfinite(value) ? fmax(fmin(value, FLT_MAX), -FLT_MAX) : value);
+    }
+}
+
+static void convert(int element, const uint8_t *source, rt_tensor *target)
+{
+    switch (element) {
+    case ONNX_FLOAT16: fe_widen_f16(source, target->data, target->count); break;
+    case ONNX_BFLOAT16: fe_widen_bf16(source, target->data, target->count); break;
+    case ONNX_DOUBLE: narrow_doubles(source, target->data, target->count); break;
+    case ONNX_BOOL:
+        for (int64_t i = 0; i < target->count; i++)
+            rt_set_integer(target, i, source[i] != 0);
+        break;
+    default: memcpy(target->data, source, rt_tensor_bytes(target)); break;
+    }
+}
+
+static qcc_status unpack_varints(onnx_model *model, const onnx_tensor *tensor, int64_t count,
+                                 ir_arena *arena, onnx_region *region)
+{
+    pb_istream_t stream = pb_istream_from_buffer(tensor->varints.data, tensor->varints.size);
+    size_t size = elements[tensor->element].size;
+    uint8_t *data = ir_alloc(arena, (size_t)rt_min(count, (int64_t)stream.bytes_left), size);
+    int64_t found = 0;
+    for (uint64_t value; stream.bytes_left && pb_decode_varint(&stream, &value); found++)
+        if (found < count)
+            memcpy(data + (size_t)found * size, &value, size);
+    if (found != count)
+        return onnx_bad_model(model,
+                              "expected %" PRId64 " elements in the tensor '%s', found %" PRId64,
+                              count, tensor->name, found);
+    *region = (onnx_region){NULL, data};
+    return QCC_OK;
+}
+
+static qcc_status find_elements(onnx_model *model, const onnx_tensor *tensor, int64_t count,
+                                ir_arena *arena, onnx_region *region)
+{
+    size_t size = (size_t)count * elements[tensor->element].size;
+    if (tensor->is_external)
+        return onnx_find_external(model, tensor, size, region);
+    if (!tensor->raw.size && (tensor->varints.size || !count))
+        return unpack_varints(model, tensor, count, arena, region);
+    if (tensor->raw.size != size)
+        return onnx_bad_model(model, "expected %zu bytes in the tensor '%s', found %zu", size,
+                              tensor->name, tensor->raw.size);
+    *region = (onnx_region){tensor->raw.joined.size ? NULL : model->file, tensor->raw.data};
+    return QCC_OK;
+}
+
+static qcc_status check_header(onnx_model *model, const onnx_tensor *tensor, qcc_dtype *dtype)
+{
+    if (!onnx_dtype(tensor->element, dtype))
+        return onnx_unsupported(model, "the tensor '%s' has the unsupported type %s", tensor->name,
+                                onnx_element_name(model->arena, tensor->element));
+    if (tensor->dims.count > QCC_MAX_RANK)
+        return onnx_unsupported(model, "expected the tensor '%s' to have at most %d axes, found %d",
+                                tensor->name, QCC_MAX_RANK, tensor->dims.count);
+    if (rt_element_count(tensor->dims.count, tensor->dims.items) < 0)
+        return onnx_bad_model(
+            model, "expected the tensor '%s' to have 0 to 2^40 elements, found %s", tensor->name,
+            rt_describe_shape(*dtype, tensor->dims.count, tensor->dims.items).text);
+    return QCC_OK;
+}
+
+qcc_status onnx_load_tensor(onnx_model *model, const onnx_tensor *tensor, ir_arena *arena,
+                            rt_tensor **out)
+{
+    qcc_dtype dtype;
+    onnx_region region;
+    int rank = tensor->dims.count;
+    const int64_t *dims = tensor->dims.items;
+    RT_TRY(check_header(model, tensor, &dtype));
+    RT_TRY(find_elements(model, tensor, rt_element_count(rank, dims), arena, &region));
+
+    size_t size = elements[tensor->element].size;
+    if (region.file && size == rt_dtype_size(dtype) && dtype != QCC_BOOL) {
+        rt_tensor **holder = ir_tensor_holder(arena);
+        *holder =
+            rt_tensor_map(ir_arena_allocator(arena), dtype, rank, dims, region.file, region.data);
+        *out = ir_require(arena, *holder);
+        return QCC_OK;
+    }
+    *out = ir_tensor_new(arena, dtype, rank, dims);
+    convert(tensor->element, region.data, *out);
+    if (region.file)
+        rt_mapping_evict(region.file, region.data, (size_t)(*out)->count * size);
+    return QCC_OK;
+}
