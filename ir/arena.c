@@ -22,7 +22,7 @@ typedef struct deferred {
 } deferred;
 
 struct ir_arena {
-    ir_arena *root, *children, *sibling, **link;
+    ir_arena *parent, *children, *sibling, **link;
     rt_allocator allocator;
     jmp_buf *handler; /* In the root. */
     chunk *chunks;
@@ -35,19 +35,41 @@ ir_arena *ir_arena_root(rt_allocator allocator)
 {
     ir_arena *arena = rt_alloc(allocator, sizeof *arena);
     if (arena)
-        *arena = (ir_arena){.root = arena, .allocator = allocator, .chunk_size = FIRST_CHUNK};
+        *arena = (ir_arena){.allocator = allocator, .chunk_size = FIRST_CHUNK};
     return arena;
 }
 
 ir_arena *ir_arena_new(ir_arena *parent)
 {
     ir_arena *arena = ir_require(parent, ir_arena_root(parent->allocator));
-    arena->root = parent->root;
+    arena->parent = parent;
     arena->sibling = parent->children;
     if (arena->sibling)
         arena->sibling->link = &arena->sibling;
     arena->link = &parent->children;
     parent->children = arena;
+    return arena;
+}
+
+void ir_arena_detach(ir_arena *arena)
+{
+    if (arena->link)
+        *arena->link = arena->sibling;
+    if (arena->sibling)
+        arena->sibling->link = arena->link;
+    arena->parent = arena->sibling = NULL;
+    arena->link = NULL;
+}
+
+ir_arena *ir_arena_parent(const ir_arena *arena)
+{
+    return arena->parent;
+}
+
+static ir_arena *root_of(ir_arena *arena)
+{
+    while (arena->parent)
+        arena = arena->parent;
     return arena;
 }
 
@@ -66,10 +88,7 @@ void ir_arena_free(ir_arena *arena)
         next = c->next;
         rt_free(c);
     }
-    if (arena->link)
-        *arena->link = arena->sibling;
-    if (arena->sibling)
-        arena->sibling->link = arena->link;
+    ir_arena_detach(arena);
     rt_free(arena);
 }
 
@@ -80,7 +99,7 @@ rt_allocator ir_arena_allocator(const ir_arena *arena)
 
 qcc_status ir_protect(ir_arena *arena, qcc_status (*body)(void *data), void *data, qcc_error *error)
 {
-    ir_arena *volatile root = arena->root;
+    ir_arena *volatile root = root_of(arena);
     jmp_buf handler, *volatile outer = root->handler;
     if (setjmp(handler)) {
         root->handler = outer;
@@ -96,8 +115,8 @@ void *ir_require(ir_arena *arena, void *memory)
 {
     if (memory)
         return memory;
-    assert(arena->root->handler && "ran out of memory outside ir_protect");
-    longjmp(*arena->root->handler, 1);
+    assert(root_of(arena)->handler && "ran out of memory outside ir_protect");
+    longjmp(*root_of(arena)->handler, 1);
 }
 
 static char *add_chunk(ir_arena *arena, size_t size)

@@ -17,6 +17,9 @@ ir_arena *ir_arena_root(rt_allocator allocator);
 ir_arena *ir_arena_new(ir_arena *parent);
 /* Frees the children, runs the deferred calls, newest first, and frees the memory. Allows NULL. */
 void ir_arena_free(ir_arena *arena);
+/* Makes a child the root of its own tree. */
+void ir_arena_detach(ir_arena *arena);
+ir_arena *ir_arena_parent(const ir_arena *arena);
 rt_allocator ir_arena_allocator(const ir_arena *arena);
 
 /* Calls `body`, which may then allocate from any arena in the same tree. */

@@ -143,6 +143,7 @@ const ir_op ir_op_linear_int8 = {
            "saturates, and cannot wrap if K is at most 65,793.",
     .operands = {{"x", IR_U8, IR_MATRIX}, {"weight", IR_I8, IR_DENSE}, {"zero_point", IR_I32}},
     .traits = IR_CONTRACTION | IR_QUANTIZED,
+    .role = IR_WEIGHTED,
     .infer = infer_linear_int8,
     .eval = eval_linear_int8,
 };

@@ -165,6 +165,7 @@ const ir_op ir_op_linear_dynamic = {
     .attrs = {{"scheme", IR_ATTR_CHOICE, .choices = ir_dynamic_schemes},
               {"reduce_range", IR_ATTR_BOOL}},
     .traits = IR_QUANTIZED,
+    .role = IR_WEIGHTED,
     .infer = infer_linear_dynamic,
     .expand = expand_linear_dynamic,
 };

@@ -1,0 +1,27 @@
+/* Where each value of a fused graph lies in memory.
+ *
+ * Views take their place from their operand. In the other direction, a kernel's result takes its
+ * place from its user where that saves a copy: inside a `cat`, or in the order of a `permute`. */
+#ifndef QCC_IR_PLACEMENT_H
+#define QCC_IR_PLACEMENT_H
+
+#include "ir/view.h"
+
+typedef struct ir_place {
+    const ir_value *root; /* The value that fills the memory, densely. */
+    ir_view view;
+    const ir_use *exit; /* In a root: the use by which the memory leaves the method, if it does. */
+} ir_place;
+
+typedef struct ir_placement {
+    ir_place *places; /* By value. */
+    IR_LIST(const ir_use *)
+    misfits; /* The uses that need a `copy`. Codegen needs there to be none. */
+} ir_placement;
+
+ir_placement ir_place_values(const ir_graph *graph, ir_arena *arena);
+
+/* Whether kernels fill the root, as opposed to the caller, a constant or an attribute. */
+bool ir_is_computed(const ir_value *root);
+
+#endif
