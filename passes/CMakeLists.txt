@@ -1,0 +1,1 @@
+qcc_add_folder(qcc_passes qcc_ir)

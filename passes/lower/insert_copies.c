@@ -1,0 +1,50 @@
+#include "ir/infer.h"
+#include "ir/placement.h"
+#include "passes/lower/outline.h"
+#include "passes/pass.h"
+
+static qcc_status copy_operand(const ir_use *use)
+{
+    ir_node *user = use->user;
+    ir_builder b = ir_builder_before(user);
+    ir_value *copy = IR_BUILD(&b, copy, use->value);
+    RT_TRY(b.status);
+    ir_set_arg(user, (int)(use - user->args), copy);
+    return pass_outline(&copy->node, 1);
+}
+
+static qcc_status expect_fused(const ir_node *n)
+{
+    bool packed_result = false;
+    for (int i = 0; n->op == &ir_op_return && i < n->arg_count; i++)
+        packed_result |= ir_arg(n, i)->type->kind != IR_TENSOR;
+    if (packed_result)
+        return ir_invalid(n, "expected tensors: a packed weight cannot leave a compiled method");
+    if (pass_needs_kernel(n) || n->op->expand || n->op == &ir_op_call_method)
+        return ir_invalid(n, "expected the passes 'inline', 'lower' and 'fuse' to have run");
+    return QCC_OK;
+}
+
+static qcc_status run(pass_context *pc)
+{
+    IR_EACH_NODE (n, pc->method->graph)
+        RT_TRY(expect_fused(n));
+    /* A copy changes who uses a value, and so where it lies: look again until all fits. */
+    for (int misfits = 1; misfits;) {
+        ir_arena *arena = ir_arena_new(pc->arena);
+        ir_placement placement = ir_place_values(pc->method->graph, arena);
+        misfits = placement.misfits.count;
+        for (int i = 0; i < misfits; i++)
+            RT_TRY(copy_operand(placement.misfits.items[i]));
+        ir_arena_free(arena);
+    }
+    return QCC_OK;
+}
+
+const pass pass_insert_copies = {
+    .name = "insert-copies",
+    .doc =
+        "Copies a value where strides cannot express a view of it, where a kernel needs it dense, "
+        "or where it has to be in two places.",
+    .run = run,
+};

@@ -1,0 +1,115 @@
+/* Views cost nothing, but a kernel cannot fuse across one, and reads a permuted operand slowly. So
+ * this pass moves views past the ops that do not care, until they cancel or reach an edge. */
+#include "passes/rewrite.h"
+
+static bool is_single(ir_context *ctx, const ir_value *value)
+{
+    return ir_dim_is(ir_shape_count(ctx, ir_shape_of(value)), 1);
+}
+
+/* The first operand that a view of kind `op` makes and that has the result's full shape. */
+static const ir_node *full_view(const ir_node *n, const ir_op *op)
+{
+    for (int i = 0; i < n->arg_count; i++)
+        if (ir_producer(ir_arg(n, i), op) &&
+            ir_same_shape(ir_shape_of(ir_arg(n, i)), ir_shape_of(ir_result(n, 0))))
+            return ir_arg(n, i)->node;
+    return NULL;
+}
+
+/* `x` as it would have been before the permute, at its rank. */
+static ir_value *unpermute(ir_builder *b, ir_value *x, const ir_attr *axes)
+{
+    const ir_shape *own = ir_shape_of(x);
+    if (own->rank == 0)
+        return x;
+    ir_shape padded = {axes->count};
+    int64_t inverse[QCC_MAX_RANK];
+    for (int i = 0, j = own->rank - axes->count; i < axes->count; i++, j++) {
+        padded.dims[i] = j < 0 ? ir_dim_const(b->graph->ctx, 1) : own->dims[j];
+        inverse[axes->ints[i]] = i;
+    }
+    return ir_permute(b, ir_reshape(b, x, padded), inverse);
+}
+
+static ir_values unpermuted_args(pass_rewriter *rw, const ir_node *n, const ir_attr *axes)
+{
+    ir_value **args = IR_ARRAY(rw->pc->arena, ir_value *, n->arg_count);
+    for (int i = 0; i < n->arg_count; i++)
+        args[i] = unpermute(rw->b, ir_arg(n, i), axes);
+    return (ir_values){n->arg_count, args};
+}
+
+/* Whether undoing the permute makes the operand simpler, or at least costs nothing. */
+static bool follows(ir_context *ctx, const ir_value *arg, const ir_attr *axes)
+{
+    const ir_node *permute = ir_producer(arg, &ir_op_permute);
+    if (permute)
+        return ir_attr_equal(ir_attr_of(permute, "axes"), axes);
+    return ir_constant_of(arg) || is_single(ctx, arg) || !arg->node;
+}
+
+static bool all_follow(const ir_node *n, const ir_attr *axes)
+{
+    for (int i = 0; i < n->arg_count; i++)
+        if (!follows(n->graph->ctx, ir_arg(n, i), axes))
+            return false;
+    return true;
+}
+
+static ir_value *sink_permute(pass_rewriter *rw, ir_node *n)
+{
+    if (!ir_has(n, IR_ELEMENTWISE) || n->results.count > 1)
+        return NULL;
+    const ir_node *permute = full_view(n, &ir_op_permute);
+    if (!permute || !ir_arg(permute, 0)->node || !all_follow(n, ir_attr_of(permute, "axes")))
+        return NULL;
+    const ir_attr *axes = ir_attr_of(permute, "axes");
+    ir_node *moved = ir_build_like(rw->b, n, unpermuted_args(rw, n, axes), NULL);
+    return ir_permute(rw->b, ir_result(moved, 0), axes->ints);
+}
+
+static ir_value *sink_permute_past_cat(pass_rewriter *rw, ir_node *n)
+{
+    const ir_node *permute = ir_producer(ir_arg(n, 0), &ir_op_permute);
+    const ir_attr *axes = permute ? ir_attr_of(permute, "axes") : NULL;
+    if (!axes || !all_follow(n, axes))
+        return NULL;
+    ir_attr axis = IR_INT("axis", axes->ints[ir_int_attr(n, "axis")]);
+    ir_value *joined = ir_build(rw->b, &ir_op_cat, unpermuted_args(rw, n, axes), IR_ATTRS(axis));
+    return ir_permute(rw->b, joined, axes->ints);
+}
+
+static ir_value *sink_reshape(pass_rewriter *rw, ir_node *n)
+{
+    if (!ir_has(n, IR_ELEMENTWISE) || n->results.count > 1)
+        return NULL;
+    const ir_node *reshape = full_view(n, &ir_op_reshape);
+    if (!reshape || !ir_arg(reshape, 0)->node || ir_only_user(ir_result(reshape, 0)) != n)
+        return NULL;
+    for (int i = 0; i < n->arg_count; i++)
+        if (ir_arg(n, i)->node != reshape && !is_single(rw->pc->ctx, ir_arg(n, i)))
+            return NULL;
+    ir_value *args[IR_MAX_OPERANDS];
+    for (int i = 0; i < n->arg_count; i++)
+        args[i] = ir_arg(n, i)->node == reshape ? ir_arg(reshape, 0)
+                                                : ir_reshape(rw->b, ir_arg(n, i), (ir_shape){0});
+    ir_node *moved = ir_build_like(rw->b, n, (ir_values){n->arg_count, args}, NULL);
+    return ir_reshape(rw->b, ir_result(moved, 0), *ir_shape_of(ir_result(n, 0)));
+}
+
+static const pass_rule rules[] = {
+    {.include = pass_folding_rules},
+    {.include = pass_view_rules},
+    {NULL, sink_permute},
+    {NULL, sink_reshape},
+    {&ir_op_cat, sink_permute_past_cat},
+    {0},
+};
+
+const pass pass_layout = {
+    .name = "layout",
+    .doc = "Moves permutes and reshapes past elementwise ops and `cat`, so that they cancel or end "
+           "up at the edges of the graph.",
+    .rules = rules,
+};

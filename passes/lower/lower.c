@@ -1,0 +1,61 @@
+#include "ir/clone.h"
+#include "passes/rewrite.h"
+
+/* Groups written by hand, or left by an earlier run of the passes, are formed afresh. */
+static ir_value *dissolve_group(pass_rewriter *rw, ir_node *n)
+{
+    ir_cloner c = ir_cloner_new(rw->b, rw->pc->arena, n->body, NULL);
+    ir_map_values(&c, IR_VALUES(n->body->params), ir_args(rw->pc->arena, n));
+    for (const ir_node *inner = n->body->first; inner != n->body->last; inner = inner->next)
+        ir_clone_node(&c, inner);
+    for (int i = 0; i < n->results.count; i++)
+        rw->results[i] = c.copies[ir_arg(n->body->last, i)->id];
+    return rw->results[0];
+}
+
+static ir_value *split_off_bias(pass_rewriter *rw, ir_node *n)
+{
+    if (!ir_arg(n, 2))
+        return NULL;
+    return IR_BUILD(rw->b, add, IR_BUILD(rw->b, linear, ir_arg(n, 0), ir_arg(n, 1)), ir_arg(n, 2));
+}
+
+/* Gives a prepack all four parts at their full size, which is how a run stores them. */
+static ir_value *complete_parts(pass_rewriter *rw, ir_node *n)
+{
+    ir_value *parts[RT_PART_COUNT];
+    bool changed = false;
+    for (int i = 0; i < RT_PART_COUNT; i++) {
+        const ir_type *type = ir_part_type(rw->pc->ctx, ir_result(n, 0)->type, (rt_part)i);
+        parts[i] = ir_arg(n, i) ? ir_arg(n, i) : ir_scalar(rw->b, type->dtype, 0);
+        parts[i] = ir_expand(rw->b, parts[i], type->shape);
+        changed |= parts[i] != ir_arg(n, i);
+    }
+    ir_values args = {RT_PART_COUNT, parts};
+    return changed ? ir_build(rw->b, &ir_op_linear_prepack, args, IR_NO_ATTRS) : NULL;
+}
+
+static ir_value *unpack_prepack(pass_rewriter *rw, ir_node *n)
+{
+    const ir_node *prepack = ir_producer(ir_arg(n, 0), &ir_op_linear_prepack);
+    for (int i = 0; prepack && i < RT_PART_COUNT; i++)
+        rw->results[i] = ir_arg(prepack, i);
+    return prepack ? rw->results[0] : NULL;
+}
+
+static const pass_rule rules[] = {
+    {.include = pass_folding_rules},
+    {.include = pass_view_rules},
+    {NULL, pass_expand},
+    {&ir_op_fused, dissolve_group},
+    {&ir_op_linear, split_off_bias},
+    {&ir_op_linear_prepack, complete_parts},
+    {&ir_op_linear_unpack, unpack_prepack},
+    {0},
+};
+
+const pass pass_lower = {
+    .name = "lower",
+    .doc = "Expands every op into formulas, views and bare contractions.",
+    .rules = rules,
+};

@@ -1,0 +1,13 @@
+#ifndef QCC_PASSES_LOWER_OUTLINE_H
+#define QCC_PASSES_LOWER_OUTLINE_H
+
+#include "ir/builder.h"
+
+/* Whether a kernel has to compute the node. */
+bool pass_needs_kernel(const ir_node *n);
+
+/* Replaces nodes, given in order, by one `fused` at the place of the last. Nothing before that
+ * place may use their results, unless it is one of them. */
+qcc_status pass_outline(ir_node *const *nodes, int count);
+
+#endif

@@ -1,0 +1,83 @@
+#include "passes/pass.h"
+
+#include "ir/print.h"
+#include "ir/verify.h"
+#include "passes/rewrite.h"
+
+#include <string.h>
+
+const pass *const pass_all[] = {
+#define PASS(name) &pass_##name,
+#include "passes/passes.def"
+#undef PASS
+    NULL,
+};
+
+qcc_status pass_find(const char *name, const pass **out, qcc_error *error)
+{
+    for (const pass *const *p = pass_all; *p; p++)
+        if (strcmp((*p)->name, name) == 0) {
+            *out = *p;
+            return QCC_OK;
+        }
+    rt_report(error, NULL, "there is no pass '%s'; the passes are", name);
+    for (const pass *const *p = pass_all; *p; p++)
+        rt_append(error, "%s %s", p == pass_all ? "" : ",", (*p)->name);
+    return QCC_BAD_USAGE;
+}
+
+qcc_status pass_find_entry(const ir_module *module, const char *name, ir_method **out)
+{
+    *out = ir_find_method(module, name ? name : "forward");
+    if (!*out && !name && module->methods.count == 1)
+        *out = module->methods.items[0];
+    if (*out)
+        return QCC_OK;
+    qcc_error *error = module->ctx->error;
+    rt_report(error, module->loc.file, "expected a method @%s in module @%s, found%s",
+              name ? name : "forward", module->name, module->methods.count ? "" : " none");
+    for (int i = 0; i < module->methods.count; i++)
+        rt_append(error, "%s @%s", i ? "," : "", module->methods.items[i]->name);
+    return QCC_BAD_MODEL;
+}
+
+static void print_if_asked(const pass_context *pc, const pass *p)
+{
+    const pass_options *options = pc->options;
+    bool asked = false;
+    for (int i = 0; i < options->print_after.count; i++)
+        asked |= options->print_after.items[i] == p;
+    if (!asked || !options->log)
+        return;
+    ir_text text = {pc->arena};
+    ir_print_options brief = {.elide = true};
+    ir_printf(&text, "// after %s\n", p->name);
+    if (ir_find_method(pc->method->owner, pc->method->name) == pc->method)
+        ir_print_module(&text, pc->method->owner, &brief);
+    else
+        ir_print_method(&text, pc->method, &brief);
+    options->log(options->log_user, ir_string(&text), text.size);
+}
+
+static qcc_status run_one(pass_context *pc, const pass *p)
+{
+    RT_TRY(p->run ? p->run(pc) : pass_rewrite(pc, p->rules, NULL));
+    if (ir_verify_method(pc->method) != QCC_OK) {
+        rt_append(pc->ctx->error, "\nnote: this is a bug in qcc's pass '%s'", p->name);
+        return QCC_INTERNAL_ERROR;
+    }
+    print_if_asked(pc, p);
+    return QCC_OK;
+}
+
+qcc_status pass_run(const pass *const *passes, ir_method *method, const pass_options *options)
+{
+    ir_context *ctx = method->graph->ctx;
+    qcc_status status = QCC_OK;
+    for (; *passes && status == QCC_OK; passes++) {
+        pass_context pc = {ctx, method, ir_arena_new(ctx->arena), options};
+        status = run_one(&pc, *passes);
+        ir_arena_free(pc.arena);
+    }
+    return status;
+}

@@ -1,0 +1,51 @@
+/* Passes, and running them. A pass changes one method, and may add to or prune its module. */
+#ifndef QCC_PASSES_PASS_H
+#define QCC_PASSES_PASS_H
+
+#include "ir/builder.h"
+#include "ir/module.h"
+#include "passes/quantize/qconfig.h"
+
+typedef struct pass pass;
+typedef struct pass_rule pass_rule;
+
+/* All zeros gives the defaults, at -O0. */
+typedef struct pass_options {
+    int optimize;
+    pass_qconfigs qconfigs;
+    IR_LIST(const pass *) print_after;
+    void (*log)(void *user, const char *text, size_t size);
+    void *log_user;
+} pass_options;
+
+typedef struct pass_context {
+    ir_context *ctx;
+    ir_method *method;
+    ir_arena *arena; /* Freed after the pass. */
+    const pass_options *options;
+} pass_context;
+
+/* A pass is a table of rules, for passes/rewrite.h, or a function. */
+struct pass {
+    const char *name;
+    const char *doc;
+    const pass_rule *rules;
+    qcc_status (*run)(pass_context *pc);
+};
+
+#define PASS(name) extern const pass pass_##name;
+#include "passes/passes.def"
+#undef PASS
+
+/* A list of passes ends with NULL. */
+extern const pass *const pass_all[];
+/* Fails with QCC_BAD_USAGE, listing the passes. */
+qcc_status pass_find(const char *name, const pass **out, qcc_error *error);
+
+/* Runs each pass, then verifies the method and prints it if the options say so. */
+qcc_status pass_run(const pass *const *passes, ir_method *method, const pass_options *options);
+
+/* Finds a method of the root by name; for NULL, @forward or else the only one. */
+qcc_status pass_find_entry(const ir_module *module, const char *name, ir_method **out);
+
+#endif

@@ -1,0 +1,53 @@
+#include "passes/pipelines.h"
+
+// clang-format off
+const pass *const pass_prepare[] = {
+    &pass_inline,
+    &pass_freeze,
+    &pass_prune,
+    &pass_fold_constants,
+    &pass_cse,
+    &pass_simplify,
+    NULL,
+};
+
+const pass *const pass_observe[] = {
+    &pass_insert_observers,
+    NULL,
+};
+
+const pass *const pass_convert[] = {
+    &pass_insert_quant_dequant,
+    &pass_fold_prepack,
+    &pass_remove_observers,
+    NULL,
+};
+
+static const pass *const plain_lowering[] = {
+    &pass_inline_observers,
+    &pass_freeze,
+    &pass_forward_stores,
+    &pass_lower,
+    &pass_isolate,
+    &pass_plan_memory,
+    NULL,
+};
+
+static const pass *const optimized_lowering[] = {
+    &pass_inline_observers,
+    &pass_freeze,
+    &pass_forward_stores,
+    &pass_lower,
+    &pass_cse,
+    &pass_layout,
+    &pass_cse,
+    &pass_fuse,
+    &pass_plan_memory,
+    NULL,
+};
+// clang-format on
+
+const pass *const *pass_lowering(int optimize)
+{
+    return optimize ? optimized_lowering : plain_lowering;
+}

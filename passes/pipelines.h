@@ -1,0 +1,16 @@
+/* The orders in which the passes run. */
+#ifndef QCC_PASSES_PIPELINES_H
+#define QCC_PASSES_PIPELINES_H
+
+#include "passes/pass.h"
+
+/* Makes a method one flat, simple graph. Every pass that changes rounding in a float model is here,
+ * and runs at every level of optimization, so that the level never changes a result. */
+extern const pass *const pass_prepare[];
+/* Quantizing has two halves; calibration runs the model between them. */
+extern const pass *const pass_observe[];
+extern const pass *const pass_convert[];
+/* Leaves kernels, views and buffers, as the code generator wants them. */
+const pass *const *pass_lowering(int optimize);
+
+#endif

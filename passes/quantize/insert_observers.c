@@ -1,0 +1,59 @@
+#include "passes/quantize/known.h"
+#include "passes/quantize/observers.h"
+
+typedef struct inserter {
+    pass_context *pc;
+    pass_known known;
+    ir_table observed[2]; /* From a weight to its observed value: per tensor, and per channel. */
+} inserter;
+
+static bool has_float_weight(inserter *in, const ir_node *n)
+{
+    if (n->op != &ir_op_linear)
+        return false;
+    const ir_value *weight = ir_arg(n, 1);
+    return pass_is_known(&in->known, weight) && !ir_producer(weight, &ir_op_dequantize) &&
+           ir_shape_count(in->pc->ctx, ir_shape_of(weight))->low > 0;
+}
+
+/* The same for every read of one weight. */
+static const void *identity_of(const ir_value *weight)
+{
+    if (ir_producer(weight, &ir_op_get_attr))
+        return ir_attribute_of(weight->node);
+    return ir_constant_of(weight) ? (const void *)ir_constant_of(weight) : weight;
+}
+
+static qcc_status observe_weight(inserter *in, ir_node *n, const pass_qconfig *qconfig)
+{
+    ir_value *weight = ir_arg(n, 1);
+    void **observed = ir_pointer_place(&in->observed[qconfig->per_channel], identity_of(weight));
+    if (!*observed) {
+        ir_builder b = ir_builder_before(n);
+        pass_observer_spec spec = {qconfig->per_channel, IR_SYMMETRIC, QCC_I8};
+        *observed = pass_observe_value(&b, n->graph->params.items[0], weight, &spec);
+        RT_TRY(b.status);
+    }
+    ir_set_arg(n, 1, *observed);
+    return QCC_OK;
+}
+
+static qcc_status run(pass_context *pc)
+{
+    inserter in = {pc, pass_known_new(pc), {{pc->arena}, {pc->arena}}};
+    IR_EACH_NODE (n, pc->method->graph) {
+        if (!has_float_weight(&in, n))
+            continue;
+        const pass_qconfig *qconfig = pass_qconfig_of(&pc->options->qconfigs, n);
+        if (!qconfig->leave_float)
+            RT_TRY(observe_weight(&in, n, qconfig));
+    }
+    return QCC_OK;
+}
+
+const pass pass_insert_observers = {
+    .name = "insert-observers",
+    .doc = "Passes the weight of each layer that is to be quantized through an observer, a new "
+           "submodule of the root. A shared weight has one.",
+    .run = run,
+};

@@ -1,0 +1,78 @@
+#include "passes/quantize/qconfig.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static const pass_qconfig presets[] = {
+    {"default", .per_channel = true, .scheme = IR_EACH_ROW},
+    {"default_dynamic", .scheme = IR_AS_PYTORCH, .reduce_range = true},
+    {"per_channel_dynamic", .per_channel = true, .scheme = IR_AS_PYTORCH, .reduce_range = true},
+    {"float", .leave_float = true},
+};
+
+qcc_status pass_add_qconfig(ir_arena *arena, pass_qconfigs *qconfigs, const char *text,
+                            qcc_error *error)
+{
+    const char *equals = strrchr(text, '='), *name = equals ? equals + 1 : text;
+    for (int i = 0; i < RT_COUNT(presets); i++) {
+        if (strcmp(presets[i].name, name) != 0)
+            continue;
+        const char *pattern = equals ? ir_strndup(arena, text, (size_t)(equals - text)) : NULL;
+        IR_PUSH(arena, *qconfigs, (pass_qconfig_choice){pattern, &presets[i]});
+        return QCC_OK;
+    }
+    rt_report(error, NULL, "there is no qconfig preset '%s'; the presets are", name);
+    for (int i = 0; i < RT_COUNT(presets); i++)
+        rt_append(error, "%s %s", i ? "," : "", presets[i].name);
+    return QCC_BAD_USAGE;
+}
+
+static bool is_separator(char c)
+{
+    return c == '.' || c == '/';
+}
+
+static bool covers_name(const char *pattern, const char *name)
+{
+    size_t length = strlen(pattern);
+    if (!name || !length)
+        return false;
+    if (strncmp(pattern, name, length) == 0 &&
+        (!name[length] || is_separator(name[length]) || is_separator(pattern[length - 1])))
+        return true;
+    return fnmatch(pattern, name, 0) == 0;
+}
+
+static bool covers(const char *pattern, const ir_node *n)
+{
+    return !pattern || covers_name(pattern, ir_node_label(n));
+}
+
+const pass_qconfig *pass_qconfig_of(const pass_qconfigs *qconfigs, const ir_node *n)
+{
+    const pass_qconfig *best = &presets[0];
+    size_t longest = 0;
+    for (int i = 0; i < qconfigs->count; i++) {
+        const pass_qconfig_choice *choice = &qconfigs->items[i];
+        size_t length = choice->pattern ? strlen(choice->pattern) : 0;
+        if (length >= longest && covers(choice->pattern, n)) {
+            best = choice->qconfig;
+            longest = length;
+        }
+    }
+    return best;
+}
+
+qcc_status pass_check_qconfigs(const pass_qconfigs *qconfigs, const ir_graph *graph, ir_loc loc)
+{
+    for (int i = 0; i < qconfigs->count; i++) {
+        const char *pattern = qconfigs->items[i].pattern;
+        const ir_node *n = graph->first;
+        while (n && !covers(pattern, n))
+            n = n->next;
+        if (!n)
+            return rt_fail(graph->ctx->error, QCC_BAD_USAGE, loc.file,
+                           "the qconfig names '%s', but no module or node is called that", pattern);
+    }
+    return QCC_OK;
+}

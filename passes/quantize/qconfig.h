@@ -1,0 +1,33 @@
+/* Qconfigs: how each layer is to be quantized. */
+#ifndef QCC_PASSES_QUANTIZE_QCONFIG_H
+#define QCC_PASSES_QUANTIZE_QCONFIG_H
+
+#include "ir/ops/quantize.h"
+
+typedef struct pass_qconfig {
+    const char *name;
+    bool leave_float;
+    bool per_channel; /* Of weights, which are symmetric i8. */
+    ir_dynamic_scheme scheme;
+    bool reduce_range; /* Of activations. */
+} pass_qconfig;
+
+typedef struct pass_qconfig_choice {
+    const char *pattern; /* NULL for every layer. */
+    const pass_qconfig *qconfig;
+} pass_qconfig_choice;
+
+typedef IR_LIST(pass_qconfig_choice) pass_qconfigs;
+
+/* Adds "PRESET" or "NAME=PRESET", or fails with QCC_BAD_USAGE. */
+qcc_status pass_add_qconfig(ir_arena *arena, pass_qconfigs *qconfigs, const char *text,
+                            qcc_error *error);
+
+/* A name covers the layer of that name and all inside it, and may have shell wildcards. The longest
+ * name that covers a node decides; of equals, the last. */
+const pass_qconfig *pass_qconfig_of(const pass_qconfigs *qconfigs, const ir_node *n);
+
+/* Fails if a name covers no node of the graph: it is more likely a slip than meant. */
+qcc_status pass_check_qconfigs(const pass_qconfigs *qconfigs, const ir_graph *graph, ir_loc loc);
+
+#endif

@@ -1,0 +1,96 @@
+#include "passes/rewrite.h"
+
+typedef struct driver {
+    pass_context *pc;
+    const pass_rule *rules;
+    void *data;
+    IR_LIST(ir_node *) pending; /* A stack, so that operands are settled before their users. */
+    IR_LIST(bool) is_pending;   /* By node. */
+    IR_LIST(ir_value *) results;
+} driver;
+
+static void schedule(driver *d, ir_node *n)
+{
+    while (d->is_pending.count <= n->id)
+        IR_PUSH(d->pc->arena, d->is_pending, false);
+    if (!d->is_pending.items[n->id])
+        IR_PUSH(d->pc->arena, d->pending, n);
+    d->is_pending.items[n->id] = true;
+}
+
+static void remove_node(driver *d, ir_node *n)
+{
+    for (int i = 0; i < n->arg_count; i++)
+        if (ir_arg(n, i)->node)
+            schedule(d, ir_arg(n, i)->node);
+    ir_remove_node(n);
+}
+
+static ir_value *first_match(pass_rewriter *rw, const pass_rule *rule, ir_node *n)
+{
+    ir_value *replacement = NULL;
+    for (; (rule->apply || rule->include) && !replacement && rw->b->status == QCC_OK; rule++) {
+        if (rule->include)
+            replacement = first_match(rw, rule->include, n);
+        else if (!rule->op || rule->op == n->op)
+            replacement = rule->apply(rw, n);
+    }
+    return replacement;
+}
+
+static qcc_status replace(driver *d, ir_builder *b, ir_node *n, ir_value **results)
+{
+    for (int i = 0; i < n->results.count; i++) {
+        /* The replacement may spell an equal size differently. */
+        ir_value *by = ir_expect_shape(b, results[i], *ir_shape_of(ir_result(n, i)));
+        RT_TRY(b->status);
+        IR_EACH_USE (use, ir_result(n, i))
+            schedule(d, use->user);
+        ir_replace_uses(ir_result(n, i), by);
+    }
+    return QCC_OK;
+}
+
+static qcc_status visit(driver *d, ir_node *n)
+{
+    while (d->results.count < n->results.count)
+        IR_PUSH(d->pc->arena, d->results, NULL);
+    const ir_node *previous = n->previous;
+    ir_builder b = ir_builder_before(n);
+    pass_rewriter rw = {d->pc, d->data, &b, d->results.items};
+    ir_value *replacement = first_match(&rw, d->rules, n);
+    RT_TRY(b.status);
+    rw.results[0] = replacement;
+    if (replacement)
+        RT_TRY(replace(d, &b, n, rw.results));
+    for (ir_node *made = n->previous; made != previous; made = made->previous)
+        schedule(d, made);
+    if (replacement)
+        remove_node(d, n);
+    return QCC_OK;
+}
+
+qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data)
+{
+    driver d = {pc, rules, data};
+    ir_remove_dead_nodes(pc->method->graph);
+    IR_EACH_NODE_REVERSED (n, pc->method->graph)
+        schedule(&d, n);
+    while (d.pending.count) {
+        ir_node *n = d.pending.items[--d.pending.count];
+        d.is_pending.items[n->id] = false;
+        if (!ir_has(n, IR_EFFECT) && !ir_is_used(n))
+            remove_node(&d, n);
+        else if (n->results.count)
+            RT_TRY(visit(&d, n));
+    }
+    return QCC_OK;
+}
+
+ir_value *pass_expand(pass_rewriter *rw, ir_node *n)
+{
+    if (!n->op->expand)
+        return NULL;
+    ir_build_expansion(rw->b, n, ir_args(rw->pc->arena, n), rw->results);
+    return rw->results[0];
+}

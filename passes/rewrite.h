@@ -1,0 +1,31 @@
+/* The rewrite driver: it applies rules until none matches, and removes what they leave dead. */
+#ifndef QCC_PASSES_REWRITE_H
+#define QCC_PASSES_REWRITE_H
+
+#include "passes/pass.h"
+
+typedef struct pass_rewriter {
+    pass_context *pc;
+    void *data;
+    ir_builder *b;      /* Inserts before the node. To fail, a rule sets its status. */
+    ir_value **results; /* For a node with several results, the rule fills this too. */
+} pass_rewriter;
+
+/* A rule returns what replaces the node's first result, or NULL if it does not match. A table of
+ * rules ends with {0}; the first that matches wins. */
+struct pass_rule {
+    const ir_op *op; /* NULL tries every node that has a result. */
+    ir_value *(*apply)(pass_rewriter *rw, ir_node *n);
+    const pass_rule *include; /* In place of the above: another table. */
+};
+
+qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data);
+
+/* Tables that several passes include. */
+extern const pass_rule pass_folding_rules[];
+extern const pass_rule pass_view_rules[];
+
+/* A rule that replaces a node by its op's expansion, if that has one. */
+ir_value *pass_expand(pass_rewriter *rw, ir_node *n);
+
+#endif
