@@ -1,0 +1,51 @@
+/* How the runtime calls generated code. Every field is 8 bytes, so that the code generator can
+ * address them by offsetof whatever it generates code for. */
+#ifndef QCC_RUNTIME_ABI_H
+#define QCC_RUNTIME_ABI_H
+
+#include <stdint.h>
+
+typedef union rt_word {
+    int64_t n;
+    void *p;
+} rt_word;
+
+/* A kernel does elementwise work and row reductions on a block of its domain, seen as a matrix. */
+typedef struct rt_block {
+    int64_t row_begin, row_end;
+    int64_t column_begin,
+        column_end; /* They start on a multiple of 16; whole rows if it reduces. */
+    void *spill;    /* Room for values that outlive one pass over a row. */
+
+    /* After a contraction: its sums, from the block's first element on, `pitch` to a row. */
+    const void *sums;
+    int64_t pitch;
+    const int32_t *weight_sums; /* Of each output channel, for the input's zero point. */
+    void *next;                 /* Attention's probabilities go here, laid out like `sums`. */
+
+    int64_t fault[2]; /* Set by a check that fails. */
+} rt_block;
+
+/* Returns 0, or the number of the check that failed. */
+typedef int32_t (*rt_kernel_fn)(const rt_word *args, rt_block *block);
+
+/* Weights are packed in panels of this many output channels. */
+enum { RT_PANEL = 16 };
+/* Integer rows are padded to a multiple of this, with weights of zero. */
+enum { RT_DEPTH_UNIT = 32 };
+
+/* A tile function works on a few rows and some panels. Pitches are in bytes. */
+typedef struct rt_tile {
+    const void *source;
+    int64_t source_pitch;
+    void *target;
+    int64_t target_pitch;
+    int64_t rows, depth;
+    const void *panels;
+    int64_t panel_pitch, panel_count;
+    int64_t accumulate; /* Whether to add to the target. */
+} rt_tile;
+
+typedef void (*rt_tile_fn)(const rt_tile *tile);
+
+#endif

@@ -1,0 +1,133 @@
+/* From the caller's arrays to the sizes of a run. */
+#include "runtime/context.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static int find_input(const rt_plan *plan, const char *name)
+{
+    int index = plan->inputs.count - 1;
+    while (index >= 0 && strcmp(plan->inputs.items[index].name, name) != 0)
+        index--;
+    return index;
+}
+
+static qcc_status list_inputs(const rt_plan *plan, qcc_error *error)
+{
+    rt_append(error, "; the model takes%s", plan->inputs.count ? "" : " none");
+    for (int i = 0; i < plan->inputs.count; i++)
+        rt_append(error, "%s '%s' %s", i ? "," : "", plan->inputs.items[i].name,
+                  plan->inputs.items[i].type);
+    return QCC_BAD_DATA;
+}
+
+static qcc_status mismatch(const rt_context *context, int index, qcc_error *error)
+{
+    const rt_port *port = &context->plan->inputs.items[index];
+    const qcc_array *array = &context->inputs[index];
+    return rt_fail(error, QCC_BAD_DATA, context->plan->place, "input '%s': expected %s, found %s",
+                   port->name, port->type,
+                   rt_describe_shape(array->dtype, array->rank, array->shape).text);
+}
+
+static const char *flaw_of(const qcc_array *array)
+{
+    if ((unsigned)array->dtype >= RT_DTYPE_COUNT)
+        return "an unknown element type";
+    if (array->rank < 0 || array->rank > QCC_MAX_RANK)
+        return "an impossible rank";
+    int64_t count = rt_element_count(array->rank, array->shape);
+    if (count < 0)
+        return "a size that is negative or too large";
+    if (count && (!array->data || (uintptr_t)array->data % rt_dtype_size(array->dtype)))
+        return "data that is missing or misaligned";
+    return NULL;
+}
+
+static qcc_status take_input(rt_context *context, const qcc_array *array, size_t position,
+                             qcc_error *error)
+{
+    const rt_plan *plan = context->plan;
+    int index = array->name ? find_input(plan, array->name) : (int)position;
+    if (index < 0) {
+        rt_report(error, plan->place, "there is no input '%s'", array->name);
+        return list_inputs(plan, error);
+    }
+    const rt_port *port = &plan->inputs.items[index];
+    if (context->inputs[index].name)
+        return rt_fail(error, QCC_BAD_DATA, plan->place, "input '%s' is given twice", port->name);
+    if (flaw_of(array))
+        return rt_fail(error, QCC_BAD_USAGE, plan->place, "input '%s' has %s", port->name,
+                       flaw_of(array));
+    context->inputs[index] = *array;
+    context->inputs[index].name = port->name;
+    context->inputs[index].data = array->data ? array->data : context; /* Empty, but not NULL. */
+    bool fits = array->dtype == port->dtype && array->rank == port->rank;
+    return fits ? QCC_OK : mismatch(context, index, error);
+}
+
+/* Returns false if any overflows. */
+static bool compute_sizes(rt_context *context)
+{
+    int64_t *sizes = context->sizes;
+    bool fit = true;
+    for (int i = 0; i < context->plan->sizes.count; i++) {
+        const rt_size_rule *rule = &context->plan->sizes.items[i];
+        if (rule->op == RT_SIZE_CONSTANT)
+            sizes[i] = rule->a;
+        else if (rule->op == RT_SIZE_SYMBOL)
+            sizes[i] = context->inputs[rule->a].shape[rule->b];
+        else
+            fit &= rt_size_apply(rule->op, sizes[rule->a], sizes[rule->b], &sizes[i]);
+    }
+    return fit;
+}
+
+static qcc_status check_input_shape(const rt_context *context, int index, qcc_error *error)
+{
+    const rt_plan *plan = context->plan;
+    const rt_port *port = &plan->inputs.items[index];
+    for (int axis = 0; axis < port->rank; axis++) {
+        int64_t expected = context->sizes[port->dims[axis]];
+        if (context->inputs[index].shape[axis] == expected)
+            continue;
+        qcc_status status = mismatch(context, index, error);
+        const rt_size_rule *rule = &plan->sizes.items[port->dims[axis]];
+        if (rule->op == RT_SIZE_SYMBOL)
+            rt_append(error, "; axis %d must be %" PRId64 ", like axis %d of '%s'", axis, expected,
+                      (int)rule->b, plan->inputs.items[rule->a].name);
+        return status;
+    }
+    return QCC_OK;
+}
+
+static qcc_status check_guard(const rt_context *context, const rt_guard *guard, qcc_error *error)
+{
+    int64_t a = context->sizes[guard->a], b = context->sizes[guard->b];
+    if (rt_relation_holds(guard->relation, a, b))
+        return QCC_OK;
+    return rt_fail(error, QCC_BAD_DATA, guard->blame.place,
+                   "%s: expected %s to %s %" PRId64 ", found %" PRId64, guard->blame.node,
+                   guard->blame.message, rt_relation_text(guard->relation), b, a);
+}
+
+qcc_status rt_bind(rt_context *context, const qcc_array *arrays, size_t count, qcc_error *error)
+{
+    const rt_plan *plan = context->plan;
+    if (count != (size_t)plan->inputs.count) {
+        rt_report(error, plan->place, "expected %d input%s, found %zu", plan->inputs.count,
+                  plan->inputs.count == 1 ? "" : "s", count);
+        return list_inputs(plan, error);
+    }
+    for (size_t i = 0; i < count; i++)
+        context->inputs[i].name = NULL;
+    for (size_t i = 0; i < count; i++)
+        RT_TRY(take_input(context, &arrays[i], i, error));
+    if (!compute_sizes(context))
+        return rt_fail(error, QCC_BAD_DATA, plan->place, "the inputs' sizes make a size overflow");
+    for (int i = 0; i < plan->inputs.count; i++)
+        RT_TRY(check_input_shape(context, i, error));
+    for (int i = 0; i < plan->guards.count; i++)
+        RT_TRY(check_guard(context, &plan->guards.items[i], error));
+    return QCC_OK;
+}

@@ -1,0 +1,46 @@
+/* A context runs a plan. It holds all that changes from run to run, so one plan serves many. */
+#ifndef QCC_RUNTIME_CONTEXT_H
+#define QCC_RUNTIME_CONTEXT_H
+
+#include "runtime/plan.h"
+#include "runtime/threads.h"
+
+/* What a step did in the last run. */
+typedef struct rt_record {
+    const char *algorithm;
+    double seconds; /* Only when profiling. */
+    int64_t multiply_adds;
+} rt_record;
+
+typedef struct rt_context {
+    const rt_plan *plan;
+    rt_allocator allocator;
+    int threads;
+    bool profile;
+    rt_pool *pool;
+
+    /* One for each item of the plan's table of that name. */
+    qcc_array *inputs, *outputs;
+    int64_t *sizes;
+    char **buffers;
+    rt_word *words;
+    rt_tensor **stores;
+    rt_record *records;
+
+    rt_buffer scratch, workspace, packed; /* Between kernels; within one; for run-time weights. */
+    rt_buffer results[2]; /* In turn, so that outputs can be the next run's inputs. */
+    int turn;
+} rt_context;
+
+/* NULL if memory is short. */
+rt_context *rt_context_new(rt_allocator allocator, const rt_plan *plan, int threads, bool profile);
+void rt_context_free(rt_context *context);
+
+/* Matches arrays to the plan's inputs, and works out and checks every size. */
+qcc_status rt_bind(rt_context *context, const qcc_array *arrays, size_t count, qcc_error *error);
+/* Runs on the bound inputs. A run that fails changes no attribute. */
+qcc_status rt_execute(rt_context *context, qcc_error *error);
+/* During a run: the tensor that holds a buffer, or NULL if none does. */
+rt_tensor *rt_tensor_in(const rt_context *context, int buffer);
+
+#endif

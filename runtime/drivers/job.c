@@ -1,0 +1,88 @@
+#include "runtime/drivers/job.h"
+
+/* Less work than this, about two microseconds of it, does not repay handing it to a thread. */
+static const double LEAST_SHARE = 16e3;
+
+qcc_status rt_run_step(rt_context *context, int index, qcc_error *error)
+{
+    static qcc_status (*const drivers[])(rt_job *) = {
+        [RT_MAP] = rt_drive_map,
+        [RT_LINEAR] = rt_drive_linear,
+        [RT_MATMUL] = rt_drive_matmul,
+        [RT_ROUTINE] = rt_drive_routine,
+    };
+    const rt_step *step = &context->plan->steps.items[index];
+    rt_job job = {context, step, context->words + step->first_word, &context->records[index],
+                  error};
+    *job.record = (rt_record){step->kind};
+    RT_TRY(drivers[step->driver](&job));
+    return job.failed ? QCC_BAD_DATA : QCC_OK;
+}
+
+int rt_workers_for(const rt_job *job, double instructions)
+{
+    double worthwhile = instructions / LEAST_SHARE;
+    return worthwhile >= job->context->threads ? job->context->threads
+                                               : (int)rt_max((int64_t)worthwhile, 1);
+}
+
+typedef struct launch {
+    void (*fn)(const void *data, int64_t task, char *workspace);
+    const void *data;
+    char *workspaces;
+    int64_t pitch;
+} launch;
+
+static void run_task(void *data, int64_t task, int worker)
+{
+    const launch *l = data;
+    l->fn(l->data, task, l->workspaces + worker * l->pitch);
+}
+
+qcc_status rt_launch(rt_job *job, int workers, int64_t tasks, int64_t workspace_size,
+                     void (*fn)(const void *data, int64_t task, char *workspace), const void *data)
+{
+    rt_context *c = job->context;
+    /* A worker's space stays where it is from step to step, and so stays in its core's cache. */
+    int64_t least = rt_round_up(workspace_size, 4096) * c->threads;
+    if (!rt_reserve(c->allocator, &c->workspace, (size_t)least))
+        return rt_no_memory(job->error);
+    launch l = {fn, data, c->workspace.data, (int64_t)c->workspace.capacity / c->threads};
+    rt_pool_run(c->pool, (int)rt_min(workers, tasks), tasks, run_task, &l);
+    return QCC_OK;
+}
+
+int64_t rt_set_aside(int64_t *size, int64_t bytes)
+{
+    int64_t offset = *size;
+    *size += rt_round_up(bytes, RT_ALIGNMENT);
+    return offset;
+}
+
+int64_t rt_spill_bytes(const rt_call *call, int64_t columns)
+{
+    return call->spill_size * rt_round_up(columns, 16);
+}
+
+void rt_raise(rt_job *job, const rt_check *check, const rt_fault *fault)
+{
+    if (!atomic_exchange(&job->failed, true))
+        rt_report(job->error, check->place, "%s: %s", check->node, rt_fault_text(fault).text);
+}
+
+void rt_call_kernel(rt_job *job, int index, rt_block *block)
+{
+    const rt_call *call = &job->step->calls[index];
+    int32_t failed = call->kernel(job->context->words + call->first_word, block);
+    if (failed) {
+        const rt_check *check = &call->checks[failed - 1];
+        rt_raise(job, check, &(rt_fault){check->message, {block->fault[0], block->fault[1]}});
+    }
+}
+
+rt_range rt_share(int64_t size, int64_t unit, int64_t index, int64_t count)
+{
+    int64_t units = rt_ceil_div(size, unit), each = units / count, extra = units % count;
+    int64_t begin = index * each + rt_min(index, extra), end = begin + each + (index < extra);
+    return (rt_range){rt_min(begin * unit, size), rt_min(end * unit, size)};
+}

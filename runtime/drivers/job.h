@@ -1,0 +1,46 @@
+/* A job is one step of one run. Its driver cuts it into tasks for the threads, and the tasks into
+ * blocks that fit the caches; generated code does the arithmetic. */
+#ifndef QCC_RUNTIME_DRIVERS_JOB_H
+#define QCC_RUNTIME_DRIVERS_JOB_H
+
+#include "runtime/context.h"
+
+typedef struct rt_job {
+    rt_context *context;
+    const rt_step *step;
+    const rt_word *args; /* The driver's; see runtime/drivers/args.h. */
+    rt_record *record;
+    qcc_error *error;
+    atomic_bool failed;
+} rt_job;
+
+qcc_status rt_run_step(rt_context *context, int index, qcc_error *error);
+
+qcc_status rt_drive_map(rt_job *job);
+qcc_status rt_drive_linear(rt_job *job);
+qcc_status rt_drive_matmul(rt_job *job);
+qcc_status rt_drive_routine(rt_job *job);
+
+/* How many threads are worth using for about this many vector instructions. */
+int rt_workers_for(const rt_job *job, double instructions);
+
+/* Runs the tasks. Each gets `workspace_size` bytes that no other is using at the time. */
+qcc_status rt_launch(rt_job *job, int workers, int64_t tasks, int64_t workspace_size,
+                     void (*fn)(const void *data, int64_t task, char *workspace), const void *data);
+
+/* Adds room for `bytes` to a workspace of `*size`, and returns its offset. */
+int64_t rt_set_aside(int64_t *size, int64_t bytes);
+int64_t rt_spill_bytes(const rt_call *call, int64_t columns);
+
+/* Calls one of the step's kernels, and makes the job fail if a check in it does. */
+void rt_call_kernel(rt_job *job, int index, rt_block *block);
+/* Makes the job fail. Of several faults, the first to come is reported. */
+void rt_raise(rt_job *job, const rt_check *check, const rt_fault *fault);
+
+/* Part `index` of `count`, in whole units but for the last. Parts may be empty. */
+typedef struct rt_range {
+    int64_t begin, end;
+} rt_range;
+rt_range rt_share(int64_t size, int64_t unit, int64_t index, int64_t count);
+
+#endif

@@ -1,0 +1,187 @@
+/* Rows times packed weights, followed by an epilogue.
+ *
+ * A task prepares a block of rows, which stays in the second-level cache beside one block of
+ * channels. Within those, one tile of rows stays in the first level while the weights stream by. */
+#include "runtime/drivers/args.h"
+#include "runtime/drivers/job.h"
+#include "runtime/pack/form.h"
+
+#include <string.h>
+
+enum {
+    ROW_BLOCK_BYTES = 192 << 10,
+    MOST_BLOCK_ROWS = 128,
+    WEIGHT_BLOCK_BYTES = 128 << 10,
+    MOST_BLOCK_SUMS = 4096, /* In one tile. */
+    SUM_SIZE = 4,
+};
+
+typedef struct linear {
+    rt_job *job;
+    const rt_scheme *scheme;
+    const rt_form *form;
+    int64_t rows, channels, size; /* `size` is that of an input element. */
+    int64_t block_rows, block_channels;
+    int64_t row_parts, channel_parts;
+    int64_t prepared_pitch;
+    int64_t staged, prepared, sums, transposed; /* Offsets into a workspace. */
+} linear;
+
+/* Rows in memory. */
+typedef struct rows {
+    const char *data;
+    int64_t pitch;
+} rows;
+
+/* Rows that can be read to their padded length: in place, or else copied to `staging`. */
+static rows fetch_rows(const linear *l, int64_t first, int64_t count, char *staging)
+{
+    const rt_word *args = l->job->args;
+    int64_t length = args[RT_LINEAR_DEPTH].n * l->size, padded = l->form->depth * l->size;
+    rows input = {args[RT_LINEAR_INPUT].p, args[RT_LINEAR_PITCH].n * l->size};
+    input.data += first * input.pitch;
+    if (length == padded)
+        return input;
+    for (int64_t i = 0; i < count; i++)
+        memcpy(staging + i * padded, input.data + i * input.pitch, (size_t)length);
+    return (rows){staging, padded};
+}
+
+static rows prepare_rows(const linear *l, rt_range range, char *workspace)
+{
+    const rt_scheme *scheme = l->scheme;
+    char *prepared = workspace + l->prepared;
+    if (!scheme->prepare)
+        return fetch_rows(l, range.begin, range.end - range.begin, prepared);
+    for (int64_t row = range.begin; row < range.end; row += scheme->tile_rows) {
+        int64_t count = rt_min(scheme->tile_rows, range.end - row);
+        rows source = fetch_rows(l, row, count, workspace + l->staged);
+        char *target = prepared + (row - range.begin) * l->prepared_pitch;
+        scheme->prepare(&(rt_tile){source.data, source.pitch, target, l->prepared_pitch, count,
+                                   l->form->depth});
+    }
+    return (rows){prepared, l->prepared_pitch};
+}
+
+static void finish_tile(const linear *l, const rt_tile *tile, rt_block block, char *workspace)
+{
+    block.sums = tile->target;
+    block.pitch = l->block_channels;
+    block.weight_sums = l->form->sums;
+    if (l->scheme->transpose) {
+        rt_tile sums = *tile;
+        sums.source = tile->target;
+        sums.target = workspace + l->transposed;
+        l->scheme->transpose(&sums);
+        block.sums = sums.target;
+    }
+    rt_call_kernel(l->job, 0, &block);
+}
+
+static void multiply_block(const linear *l, rows input, rt_range range, rt_range channels,
+                           char *workspace)
+{
+    const rt_scheme *scheme = l->scheme;
+    const rt_form *form = l->form;
+    bool one_pass = form->depth <= form->depth_block;
+    rt_tile tile = {.source_pitch = input.pitch, .target_pitch = l->block_channels * SUM_SIZE};
+    tile.panel_pitch = form->panel_pitch;
+    tile.panel_count = rt_ceil_div(channels.end - channels.begin, RT_PANEL);
+    for (int64_t k = 0; k == 0 || k < form->depth; k += form->depth_block) {
+        tile.depth = rt_min(form->depth_block, form->depth - k);
+        tile.panels = rt_form_at(form, channels.begin / RT_PANEL, k);
+        tile.accumulate = k > 0;
+        for (int64_t row = range.begin; row < range.end; row += scheme->tile_rows) {
+            int64_t local = row - range.begin;
+            tile.rows = rt_min(scheme->tile_rows, range.end - row);
+            tile.source = input.data + local * input.pitch + k * scheme->depth_pitch;
+            tile.target = workspace + l->sums + (one_pass ? 0 : local * tile.target_pitch);
+            rt_multiplier(scheme, tile.rows)(&tile);
+            if (k + tile.depth == form->depth)
+                finish_tile(l, &tile,
+                            (rt_block){row, row + tile.rows, channels.begin, channels.end},
+                            workspace);
+        }
+    }
+}
+
+static void run_task(const void *data, int64_t task, char *workspace)
+{
+    const linear *l = data;
+    rt_range all = rt_share(l->rows, l->scheme->tile_rows, task / l->channel_parts, l->row_parts);
+    rt_range channels = rt_share(l->channels, RT_PANEL, task % l->channel_parts, l->channel_parts);
+    for (int64_t row = all.begin; row < all.end; row += l->block_rows) {
+        rt_range range = {row, rt_min(row + l->block_rows, all.end)};
+        rows input = prepare_rows(l, range, workspace);
+        for (int64_t c = channels.begin; c < channels.end; c += l->block_channels)
+            multiply_block(l, input, range,
+                           (rt_range){c, rt_min(c + l->block_channels, channels.end)}, workspace);
+    }
+}
+
+static void choose_blocks(linear *l)
+{
+    int64_t tile = l->scheme->tile_rows, depth = rt_max(l->form->depth, 1);
+    l->prepared_pitch = l->form->depth * l->scheme->prepared_size;
+    int64_t fitting = rt_min(ROW_BLOCK_BYTES / (depth * l->scheme->prepared_size), MOST_BLOCK_ROWS);
+    l->block_rows = rt_round_up(rt_max(fitting, 2 * tile), tile);
+    int64_t channels = WEIGHT_BLOCK_BYTES / (rt_min(depth, l->form->depth_block) * l->size);
+    channels = rt_max(rt_min(channels, MOST_BLOCK_SUMS / tile) / 64 * 64, 64);
+    l->block_channels = rt_min(channels, rt_round_up(l->channels, RT_PANEL));
+}
+
+/* Cutting the channels makes each worker prepare the same rows; cutting the rows makes each read
+ * the same weights. Both are weighed in units of one panel times one tile. */
+static void divide_work(linear *l, int workers)
+{
+    const double preparing = 2, reading = 0.1;
+    int64_t tiles = rt_ceil_div(l->rows, l->scheme->tile_rows);
+    int64_t panels = rt_ceil_div(l->channels, RT_PANEL);
+    double best = 0;
+    for (int64_t row_parts = 1; row_parts <= rt_min(workers, tiles); row_parts++) {
+        int64_t channel_parts = rt_min(workers / row_parts, panels);
+        double cost = ((double)rt_ceil_div(tiles, row_parts) + reading) *
+                      ((double)rt_ceil_div(panels, channel_parts) + preparing);
+        if (row_parts == 1 || cost < best) {
+            best = cost;
+            l->row_parts = row_parts;
+            l->channel_parts = channel_parts;
+        }
+    }
+    /* Where there are many blocks of rows, each is a task, which a free worker can take over. */
+    l->row_parts *= rt_max(l->rows / l->block_rows / l->row_parts, 1);
+}
+
+static int64_t lay_out_workspace(linear *l)
+{
+    int64_t size = 0, tile = l->scheme->tile_rows;
+    l->sums = rt_set_aside(&size, l->block_rows * l->block_channels * SUM_SIZE);
+    l->transposed = rt_set_aside(&size, tile * l->block_channels * SUM_SIZE);
+    l->staged = rt_set_aside(&size, tile * l->form->depth * l->size);
+    l->prepared = rt_set_aside(&size, l->block_rows * l->prepared_pitch);
+    return size;
+}
+
+qcc_status rt_drive_linear(rt_job *job)
+{
+    const rt_plan *plan = job->context->plan;
+    const rt_word *args = job->args;
+    qcc_dtype dtype = job->step->dtype;
+    linear l = {job, .rows = args[RT_LINEAR_ROWS].n, .channels = args[RT_LINEAR_CHANNELS].n};
+    if (l.rows == 0 || l.channels == 0)
+        return QCC_OK;
+    const rt_schemes *schemes = dtype == QCC_F32 ? &plan->float_schemes : &plan->integer_schemes;
+    l.scheme = &schemes->items[rt_choose_scheme(schemes, l.rows)];
+    l.size = (int64_t)rt_dtype_size(dtype);
+    rt_weights weights = {args[RT_LINEAR_WEIGHTS].p, dtype, l.channels, args[RT_LINEAR_DEPTH].n};
+    RT_TRY(rt_get_form(job, l.scheme->form, &weights, &l.form));
+
+    double products = (double)l.rows * (double)l.channels * (double)(weights.depth + 32);
+    int workers = rt_workers_for(job, products / 8);
+    choose_blocks(&l);
+    divide_work(&l, workers);
+    *job->record =
+        (rt_record){l.scheme->name, .multiply_adds = l.rows * l.channels * weights.depth};
+    return rt_launch(job, workers, l.row_parts * l.channel_parts, lay_out_workspace(&l), run_task,
+                     &l);
+}

@@ -1,0 +1,36 @@
+/* Elementwise work and row reductions. */
+#include "runtime/drivers/args.h"
+#include "runtime/drivers/job.h"
+
+/* A few tasks for each worker let a fast one make up for a slow one. */
+enum { TASKS_PER_WORKER = 4, COLUMN_UNIT = 64 };
+
+typedef struct map {
+    rt_job *job;
+    int64_t rows, columns, row_parts, column_parts;
+} map;
+
+static void run_task(const void *data, int64_t task, char *workspace)
+{
+    const map *m = data;
+    rt_range rows = rt_share(m->rows, 1, task / m->column_parts, m->row_parts);
+    rt_range columns = rt_share(m->columns, COLUMN_UNIT, task % m->column_parts, m->column_parts);
+    rt_block block = {rows.begin, rows.end, columns.begin, columns.end};
+    block.spill = workspace;
+    rt_call_kernel(m->job, 0, &block);
+}
+
+qcc_status rt_drive_map(rt_job *job)
+{
+    const rt_call *call = &job->step->calls[0];
+    map m = {job, job->args[RT_MAP_ROWS].n, job->args[RT_MAP_COLUMNS].n};
+    if (m.rows == 0 || (m.columns == 0 && !call->reduces))
+        return QCC_OK;
+    int workers = rt_workers_for(job, (double)m.rows * (double)m.columns * call->cost / 8);
+    int64_t tasks = workers > 1 ? workers * TASKS_PER_WORKER : 1;
+    m.row_parts = rt_min(m.rows, tasks);
+    m.column_parts =
+        call->reduces ? 1 : rt_min(tasks / m.row_parts, rt_ceil_div(m.columns, COLUMN_UNIT));
+    return rt_launch(job, workers, m.row_parts * m.column_parts, rt_spill_bytes(call, m.columns),
+                     run_task, &m);
+}

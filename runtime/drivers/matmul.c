@@ -1,0 +1,145 @@
+/* Batched products of float matrices that are both known only at run time; and attention, in which
+ * a few rows of one product go through a softmax and straight into a second. */
+#include "runtime/drivers/args.h"
+#include "runtime/drivers/job.h"
+#include "runtime/pack/form.h"
+
+enum { PACKED_BYTES = 256 << 10, TILES_PER_BLOCK = 2 };
+
+typedef struct matmul {
+    rt_job *job;
+    const rt_scheme *scheme;
+    bool attention;
+    int64_t batch, rows, depth, columns, value_columns;
+    int64_t row_parts, column_parts, block_rows;
+    int64_t pitch, value_pitch;
+    int64_t right, values, sums, probabilities, spill; /* Offsets into a workspace. */
+} matmul;
+
+static rt_matrix matrix_at(const matmul *m, int operand, int64_t index)
+{
+    const rt_word *args = m->job->args, *stack = args + operand;
+    rt_matrix matrix = {stack[RT_STACK_DATA].p, stack[RT_STACK_ROWS].n, stack[RT_STACK_COLUMNS].n,
+                        stack[RT_STACK_ROW_STRIDE].n, stack[RT_STACK_COLUMN_STRIDE].n};
+    for (int64_t axis = args[RT_MATMUL_BATCH_RANK].n - 1; axis >= 0; axis--) {
+        int64_t size = args[RT_MATMUL_BATCH_DIMS + axis].n;
+        matrix.data += index % size * stack[RT_STACK_BATCH_STRIDES + axis].n;
+        index /= size;
+    }
+    return matrix;
+}
+
+static void multiply(const matmul *m, rt_matrix left, const void *panels, int64_t columns,
+                     float *sums, int64_t pitch)
+{
+    const int64_t size = sizeof(float);
+    rt_tile tile = {.source_pitch = left.row_stride * size,
+                    .target_pitch = pitch * size,
+                    .depth = left.columns,
+                    .panels = panels,
+                    .panel_pitch = left.columns * RT_PANEL * size,
+                    .panel_count = rt_ceil_div(columns, RT_PANEL)};
+    for (int64_t row = 0; row < left.rows; row += m->scheme->tile_rows) {
+        tile.rows = rt_min(m->scheme->tile_rows, left.rows - row);
+        tile.source = left.data + row * left.row_stride;
+        tile.target = sums + row * pitch;
+        rt_multiplier(m->scheme, tile.rows)(&tile);
+    }
+}
+
+static void run_block(const matmul *m, rt_matrix left, rt_block block, char *workspace)
+{
+    float *sums = (float *)(workspace + m->sums);
+    float *probabilities = (float *)(workspace + m->probabilities);
+    multiply(m, left, workspace + m->right, block.column_end - block.column_begin, sums, m->pitch);
+    block.spill = workspace + m->spill;
+    block.sums = sums;
+    block.pitch = m->pitch;
+    block.next = probabilities;
+    rt_call_kernel(m->job, 0, &block);
+    if (!m->attention || m->value_columns == 0)
+        return;
+    left = (rt_matrix){probabilities, left.rows, m->columns, m->pitch, 1};
+    multiply(m, left, workspace + m->values, m->value_columns, sums, m->value_pitch);
+    block.column_end = m->value_columns;
+    block.pitch = m->value_pitch;
+    rt_call_kernel(m->job, 1, &block);
+}
+
+static void run_task(const void *data, int64_t task, char *workspace)
+{
+    const matmul *m = data;
+    int64_t index = task / (m->row_parts * m->column_parts);
+    rt_range rows =
+        rt_share(m->rows, m->block_rows, task / m->column_parts % m->row_parts, m->row_parts);
+    rt_range columns = rt_share(m->columns, RT_PANEL, task % m->column_parts, m->column_parts);
+    rt_matrix left = matrix_at(m, RT_MATMUL_LEFT, index),
+              right = matrix_at(m, RT_MATMUL_RIGHT, index);
+    right.data += columns.begin * right.column_stride;
+    right.columns = columns.end - columns.begin;
+    rt_pack_float_panels(right, (float *)(workspace + m->right));
+    if (m->attention)
+        rt_pack_float_panels(matrix_at(m, RT_MATMUL_VALUES, index),
+                             (float *)(workspace + m->values));
+    left.data += rows.begin * left.row_stride;
+    for (int64_t row = rows.begin; row < rows.end; row += m->block_rows) {
+        left.rows = rt_min(m->block_rows, rows.end - row);
+        int64_t first = index * m->rows + row;
+        run_block(m, left, (rt_block){first, first + left.rows, columns.begin, columns.end},
+                  workspace);
+        left.data += left.rows * left.row_stride;
+    }
+}
+
+static void divide_work(matmul *m, int workers)
+{
+    int64_t panels = rt_ceil_div(m->columns, RT_PANEL),
+            blocks = rt_ceil_div(m->rows, m->block_rows);
+    /* Each task packs its own columns, so cutting rows repeats work and cutting columns does not.
+     */
+    int64_t wanted = m->batch % workers && m->batch < 4 * (int64_t)workers ? workers : 1;
+    m->column_parts = 1;
+    if (!m->job->step->calls[0].reduces) {
+        int64_t fitting = rt_max(PACKED_BYTES / (rt_max(m->depth, 1) * RT_PANEL * 4), 1);
+        m->column_parts = rt_min(rt_round_up(rt_ceil_div(panels, fitting), wanted), panels);
+    }
+    m->row_parts = rt_min(rt_ceil_div(wanted, m->column_parts), blocks);
+    m->pitch = rt_ceil_div(panels, m->column_parts) * RT_PANEL;
+}
+
+static int64_t lay_out_workspace(matmul *m)
+{
+    const int64_t element = sizeof(float);
+    int64_t size = 0;
+    m->value_pitch = rt_round_up(m->value_columns, RT_PANEL);
+    m->right = rt_set_aside(&size, m->depth * m->pitch * element);
+    m->values = rt_set_aside(&size, m->columns * m->value_pitch * element);
+    m->sums = rt_set_aside(&size, m->block_rows * rt_max(m->pitch, m->value_pitch) * element);
+    m->probabilities = rt_set_aside(&size, m->block_rows * m->pitch * element);
+    m->spill = rt_set_aside(&size, rt_spill_bytes(&m->job->step->calls[0], m->columns));
+    return size;
+}
+
+qcc_status rt_drive_matmul(rt_job *job)
+{
+    const rt_word *args = job->args;
+    matmul m = {job, &job->context->plan->float_schemes.items[0],
+                job->step->calls[1].kernel != NULL, 1};
+    for (int axis = 0; axis < args[RT_MATMUL_BATCH_RANK].n; axis++)
+        m.batch *= args[RT_MATMUL_BATCH_DIMS + axis].n;
+    m.rows = args[RT_MATMUL_LEFT + RT_STACK_ROWS].n;
+    m.depth = args[RT_MATMUL_LEFT + RT_STACK_COLUMNS].n;
+    m.columns = args[RT_MATMUL_RIGHT + RT_STACK_COLUMNS].n;
+    m.value_columns = m.attention ? args[RT_MATMUL_VALUES + RT_STACK_COLUMNS].n : 0;
+    m.block_rows = (int64_t)TILES_PER_BLOCK * m.scheme->tile_rows;
+    if (m.batch == 0 || m.rows == 0 || (m.columns == 0 && !job->step->calls[0].reduces))
+        return QCC_OK;
+
+    int64_t scores = m.batch * m.rows * m.columns, depth = m.depth + m.value_columns;
+    int workers =
+        rt_workers_for(job, (double)scores * (double)(depth + job->step->calls[0].cost) / 8);
+    divide_work(&m, workers);
+    *job->record = (rt_record){m.scheme->name, .multiply_adds = scores * depth};
+    return rt_launch(job, workers, m.batch * m.row_parts * m.column_parts, lay_out_workspace(&m),
+                     run_task, &m);
+}

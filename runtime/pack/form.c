@@ -1,0 +1,81 @@
+#include "runtime/pack/form.h"
+
+static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights, rt_buffer *memory)
+{
+    return kind == RT_FORM_GROUPED ? rt_pack_grouped(job, weights, memory)
+                                   : rt_pack_panels(job, weights, memory);
+}
+
+static qcc_status pack_and_keep(rt_job *job, rt_form_kind kind, const rt_weights *weights,
+                                rt_tensor *tensor)
+{
+    rt_buffer memory = {0};
+    void *none = NULL;
+    qcc_status status = pack(job, kind, weights, &memory);
+    /* Another context may have got there first. */
+    if (status != QCC_OK ||
+        !atomic_compare_exchange_strong(&tensor->forms[kind], &none, memory.data))
+        rt_free(memory.data);
+    if (tensor->mapping)
+        rt_mapping_evict(tensor->mapping, tensor->data, rt_tensor_bytes(tensor));
+    return status;
+}
+
+qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights,
+                       const rt_form **out)
+{
+    rt_context *context = job->context;
+    if (job->step->weight_buffer < 0) {
+        RT_TRY(pack(job, kind, weights, &context->packed));
+        *out = (const rt_form *)context->packed.data;
+        return QCC_OK;
+    }
+    rt_tensor *tensor = rt_tensor_in(context, job->step->weight_buffer);
+    if (!tensor->forms[kind])
+        RT_TRY(pack_and_keep(job, kind, weights, tensor));
+    *out = tensor->forms[kind];
+    return QCC_OK;
+}
+
+const void *rt_form_at(const rt_form *form, int64_t panel, int64_t k)
+{
+    if (form->offsets)
+        return form->data + form->offsets[k / form->depth_block * form->panels + panel];
+    return form->data + panel * form->panel_pitch + (k ? k * (form->panel_pitch / form->depth) : 0);
+}
+
+int64_t rt_even_blocks(int64_t depth, int64_t most)
+{
+    depth = rt_max(depth, 1);
+    return rt_round_up(rt_ceil_div(depth, rt_ceil_div(depth, most)), RT_DEPTH_UNIT);
+}
+
+static void sum_channels(const rt_weights *weights, int32_t *sums)
+{
+    for (int64_t channel = 0; channel < weights->channels; channel++) {
+        const int8_t *row = (const int8_t *)weights->data + channel * weights->depth;
+        uint32_t sum = 0;
+        for (int64_t k = 0; k < weights->depth; k++)
+            sum += (uint32_t)row[k];
+        sums[channel] = (int32_t)sum;
+    }
+}
+
+qcc_status rt_new_form(rt_job *job, const rt_weights *weights, rt_form model, int64_t offset_count,
+                       int64_t data_size, rt_buffer *memory)
+{
+    int64_t size = 0;
+    rt_set_aside(&size, sizeof model);
+    int64_t sums = rt_set_aside(&size, weights->channels * (int64_t)sizeof *model.sums);
+    int64_t offsets = rt_set_aside(&size, offset_count * (int64_t)sizeof *model.offsets);
+    int64_t data = rt_set_aside(&size, data_size);
+    if (!rt_reserve(job->context->allocator, memory, (size_t)size))
+        return rt_no_memory(job->error);
+    model.sums = (int32_t *)(memory->data + sums);
+    model.offsets = offset_count ? (int64_t *)(memory->data + offsets) : NULL;
+    model.data = memory->data + data;
+    if (weights->dtype == QCC_I8)
+        sum_channels(weights, model.sums);
+    *(rt_form *)memory->data = model;
+    return QCC_OK;
+}

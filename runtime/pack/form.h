@@ -1,0 +1,55 @@
+/* Forms: weights rearranged for a kernel. A form is correct at every number of rows, is made on
+ * first need, and stays with the weight's tensor.
+ *
+ * RT_FORM_PANELS   f32: [N / 16][K][16]. i8: [N / 16][K / 4][16][4], so that one vector lane holds
+ *                  four neighbouring weights of one channel.
+ * RT_FORM_GROUPED  i8: streams for the grouped kernel; see runtime/pack/grouped.h.
+ *
+ * Channels are padded to whole panels, and integer depths to RT_DEPTH_UNIT, with zeros. */
+#ifndef QCC_RUNTIME_PACK_FORM_H
+#define QCC_RUNTIME_PACK_FORM_H
+
+#include "runtime/drivers/job.h"
+
+/* Dense [channels, depth]. */
+typedef struct rt_weights {
+    const void *data;
+    qcc_dtype dtype;
+    int64_t channels, depth;
+} rt_weights;
+
+/* One block of memory holds this and all that it points to. */
+typedef struct rt_form {
+    int64_t panels, depth;
+    int64_t depth_block; /* Kernels take the depth in blocks of this size. */
+    int64_t panel_pitch; /* In bytes, where panels have one size. */
+    int64_t *offsets;    /* Where they do not: by block of depth, then by panel. */
+    int32_t *sums;       /* Of each channel's integer weights. */
+    char *data;
+} rt_form;
+
+/* The step's weights in the given form, valid until the step ends. */
+qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights,
+                       const rt_form **out);
+/* A panel's weights from `k` on, which is the start of a block. */
+const void *rt_form_at(const rt_form *form, int64_t panel, int64_t k);
+
+/* For the packers: a form shaped like `model` in `memory`, with room for `data_size` bytes and
+ * `offset_count` offsets, and with its sums filled in. */
+qcc_status rt_new_form(rt_job *job, const rt_weights *weights, rt_form model, int64_t offset_count,
+                       int64_t data_size, rt_buffer *memory);
+/* The largest multiple of RT_DEPTH_UNIT that cuts `depth` into even blocks of at most `most`. */
+int64_t rt_even_blocks(int64_t depth, int64_t most);
+
+qcc_status rt_pack_panels(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+qcc_status rt_pack_grouped(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+
+typedef struct rt_matrix {
+    const float *data;
+    int64_t rows, columns, row_stride, column_stride;
+} rt_matrix;
+
+/* Packs a matrix [K, N] with any strides. */
+void rt_pack_float_panels(rt_matrix matrix, float *panels);
+
+#endif

@@ -1,0 +1,96 @@
+/* Packing weights into panels. Both element types move in cells of four bytes: a float, or a quad
+ * of codes. */
+#include "runtime/pack/form.h"
+
+#include <string.h>
+
+enum { CELL = 4, FLOAT_DEPTH_BLOCK = 512, INTEGER_DEPTH_BLOCK = 2048 };
+
+typedef uint32_t cells __attribute__((vector_size(16)));
+
+/* Strides are in bytes. */
+typedef struct source {
+    const char *data;
+    int64_t depth, channels, depth_stride, channel_stride;
+} source;
+
+static void transpose_four(const char *from, int64_t stride, char *to)
+{
+    cells row[4];
+    for (int i = 0; i < 4; i++)
+        memcpy(&row[i], from + i * stride, sizeof(cells));
+    cells low01 = {row[0][0], row[1][0], row[0][1], row[1][1]};
+    cells low23 = {row[2][0], row[3][0], row[2][1], row[3][1]};
+    cells high01 = {row[0][2], row[1][2], row[0][3], row[1][3]};
+    cells high23 = {row[2][2], row[3][2], row[2][3], row[3][3]};
+    const cells columns[4] = {{low01[0], low01[1], low23[0], low23[1]},
+                              {low01[2], low01[3], low23[2], low23[3]},
+                              {high01[0], high01[1], high23[0], high23[1]},
+                              {high01[2], high01[3], high23[2], high23[3]}};
+    for (int64_t i = 0; i < 4; i++)
+        memcpy(to + i * RT_PANEL * CELL, &columns[i], sizeof(cells));
+}
+
+/* Fills one panel, whose missing channels become zeros. */
+static void pack_cells(source s, char *panel)
+{
+    const int64_t line = (int64_t)RT_PANEL * CELL;
+    int64_t k = 0;
+    if (s.channels < RT_PANEL)
+        memset(panel, 0, (size_t)(s.depth * line));
+    else if (s.channel_stride == CELL)
+        for (; k < s.depth; k++)
+            memcpy(panel + k * line, s.data + k * s.depth_stride, (size_t)line);
+    else if (s.depth_stride == CELL)
+        for (int64_t c = 0; c < RT_PANEL; c += 4)
+            for (k = 0; k + 4 <= s.depth; k += 4)
+                transpose_four(s.data + c * s.channel_stride + k * CELL, s.channel_stride,
+                               panel + k * line + c * CELL);
+    for (; k < s.depth; k++)
+        for (int64_t c = 0; c < s.channels; c++)
+            memcpy(panel + k * line + c * CELL, s.data + k * s.depth_stride + c * s.channel_stride,
+                   CELL);
+}
+
+void rt_pack_float_panels(rt_matrix matrix, float *panels)
+{
+    for (int64_t first = 0; first < matrix.columns; first += RT_PANEL) {
+        source s = {(const char *)(matrix.data + first * matrix.column_stride), matrix.rows,
+                    rt_min(RT_PANEL, matrix.columns - first), matrix.row_stride * CELL,
+                    matrix.column_stride * CELL};
+        pack_cells(s, (char *)(panels + first * matrix.rows));
+    }
+}
+
+typedef struct packer {
+    const rt_weights *weights;
+    const rt_form *form;
+} packer;
+
+static void pack_panel(const void *data, int64_t index, char *workspace)
+{
+    const packer *p = data;
+    int64_t row_bytes = p->weights->depth * (int64_t)rt_dtype_size(p->weights->dtype);
+    source s = {(const char *)p->weights->data + index * RT_PANEL * row_bytes, row_bytes / CELL,
+                rt_min(RT_PANEL, p->weights->channels - index * RT_PANEL), CELL, row_bytes};
+    char *panel = p->form->data + index * p->form->panel_pitch,
+         *tail = panel + s.depth * RT_PANEL * CELL;
+    pack_cells(s, panel);
+    memset(tail, 0, (size_t)(panel + p->form->panel_pitch - tail));
+    for (int64_t c = 0; c < s.channels && row_bytes % CELL; c++)
+        memcpy(tail + c * CELL, s.data + c * row_bytes + s.depth * CELL,
+               (size_t)(row_bytes % CELL));
+}
+
+qcc_status rt_pack_panels(rt_job *job, const rt_weights *weights, rt_buffer *memory)
+{
+    bool real = weights->dtype == QCC_F32;
+    rt_form model = {rt_ceil_div(weights->channels, RT_PANEL)};
+    model.depth = real ? weights->depth : rt_round_up(weights->depth, RT_DEPTH_UNIT);
+    model.depth_block = rt_even_blocks(model.depth, real ? FLOAT_DEPTH_BLOCK : INTEGER_DEPTH_BLOCK);
+    model.panel_pitch = model.depth * RT_PANEL * (int64_t)rt_dtype_size(weights->dtype);
+    int64_t size = model.panels * model.panel_pitch;
+    RT_TRY(rt_new_form(job, weights, model, 0, size, memory));
+    packer p = {weights, (const rt_form *)memory->data};
+    return rt_launch(job, rt_workers_for(job, (double)size / 4), model.panels, 0, pack_panel, &p);
+}

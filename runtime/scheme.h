@@ -1,0 +1,47 @@
+/* A scheme is one way to multiply rows by packed weights: a form for the weights, and the generated
+ * inner loops. The loops around them, in runtime/drivers/, are the same for all. */
+#ifndef QCC_RUNTIME_SCHEME_H
+#define QCC_RUNTIME_SCHEME_H
+
+#include "runtime/abi.h"
+#include "runtime/tensor.h"
+
+enum { RT_MAX_TILE_UNITS = 8 };
+
+typedef struct rt_scheme {
+    const char *name;
+    rt_form_kind form;
+    int64_t least_rows; /* It is chosen from this many rows on. */
+    int row_unit;       /* Rows are multiplied in multiples of this, */
+    int tile_rows;      /* and at most this many at a time. */
+
+    /* Rewrites a tile's rows as `multiply` wants them; NULL if it reads them as they are. */
+    rt_tile_fn prepare;
+    int prepared_size; /* Bytes for each element that `prepare` writes. */
+    int depth_pitch;   /* Bytes from one k to the next in a prepared tile. */
+    /* By the number of row units, less one. Only those that can be needed are compiled. */
+    rt_tile_fn multiply[RT_MAX_TILE_UNITS];
+    /* If `multiply` leaves a tile's sums channel by channel, this puts them row by row. */
+    rt_tile_fn transpose;
+} rt_scheme;
+
+/* For one element type, in rising order of `least_rows`. All give the same sums. */
+typedef struct rt_schemes {
+    int count;
+    rt_scheme items[3];
+} rt_schemes;
+
+static inline int rt_choose_scheme(const rt_schemes *schemes, int64_t rows)
+{
+    int chosen = schemes->count - 1;
+    while (chosen > 0 && rows < schemes->items[chosen].least_rows)
+        chosen--;
+    return chosen;
+}
+
+static inline rt_tile_fn rt_multiplier(const rt_scheme *scheme, int64_t rows)
+{
+    return scheme->multiply[(rows - 1) / scheme->row_unit];
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* A pool of threads: the one place that knows how the system does them. */
+#ifndef QCC_RUNTIME_THREADS_H
+#define QCC_RUNTIME_THREADS_H
+
+#include "runtime/memory.h"
+
+enum { RT_MAX_THREADS = 1024 };
+
+typedef struct rt_pool rt_pool;
+typedef void (*rt_task_fn)(void *data, int64_t task, int worker);
+
+/* The cores that this process may use, by its affinity and its container's quota. */
+int rt_available_cores(void);
+
+/* `threads` counts the caller. The others start on first need; if the system refuses some, the rest
+ * do their work. Returns NULL if memory is short. */
+rt_pool *rt_pool_new(rt_allocator allocator, int threads);
+void rt_pool_free(rt_pool *pool);
+
+/* Runs every task once, on workers numbered below `workers`, and returns when all are done. Worker
+ * w starts on the w-th share of the tasks, so that it tends to meet data that it wrote itself. */
+void rt_pool_run(rt_pool *pool, int workers, int64_t tasks, rt_task_fn fn, void *data);
+
+double rt_seconds(void);
+
+#endif
