@@ -1,0 +1,64 @@
+#include "codegen/codegen.h"
+
+#include "codegen/jit.h"
+#include "codegen/plan/planner.h"
+
+/* Makes the plan in `keep`, and the LLVM module in `scratch`. */
+static qcc_status generate(const ir_method *method, const cg_options *options, bool to_run,
+                           ir_arena *keep, ir_arena *scratch, rt_plan *plan, cg_builder **out)
+{
+    ir_context *ctx = method->graph->ctx;
+    cg_target *target = IR_NEW(scratch, cg_target);
+    RT_TRY(cg_open_target(scratch, options, to_run, target, ctx->error));
+    cg_planner p;
+    RT_TRY(cg_begin_plan(&p, method, keep, scratch, plan));
+    *out = p.b = cg_builder_new(scratch, target);
+    p.float_schemes =
+        cg_choose_schemes(target->level, QCC_F32, options->optimize, &plan->float_schemes);
+    p.integer_schemes =
+        cg_choose_schemes(target->level, QCC_I8, options->optimize, &plan->integer_schemes);
+    cg_plan_guards(&p, method->graph);
+    cg_plan_buffers(&p);
+    cg_plan_steps(&p);
+    if (p.overflows)
+        return ir_fail(ctx, QCC_UNSUPPORTED, method->loc, "a size in @%s is too large to express",
+                       method->name);
+    return cg_finish_module(p.b, ctx->error);
+}
+
+qcc_status cg_compile(const ir_method *method, const cg_options *options, ir_arena *arena,
+                      cg_program *out)
+{
+    ir_arena *scratch = ir_arena_new(arena);
+    cg_builder *b;
+    qcc_status status = generate(method, options, true, arena, scratch, &out->plan, &b);
+    if (status == QCC_OK) {
+        out->cpu = ir_strdup(arena, b->target->cpu);
+        status = cg_load_module(b, arena, method->graph->ctx->error);
+    }
+    ir_arena_free(scratch);
+    return status;
+}
+
+qcc_status cg_list(const ir_method *method, const cg_options *options, cg_listing listing,
+                   ir_text *out)
+{
+    ir_arena *scratch = ir_arena_new(out->arena);
+    rt_plan plan;
+    cg_builder *b;
+    qcc_status status = generate(method, options, false, scratch, scratch, &plan, &b);
+    if (status == QCC_OK && listing == CG_ASSEMBLY)
+        status = cg_write_assembly(b, out, method->graph->ctx->error);
+    else if (status == QCC_OK)
+        cg_write_llvm_ir(b, out);
+    ir_arena_free(scratch);
+    return status;
+}
+
+qcc_status cg_plan_signature(const ir_method *method, ir_arena *arena, rt_plan *out)
+{
+    ir_arena *scratch = ir_arena_new(arena);
+    qcc_status status = cg_begin_plan(&(cg_planner){0}, method, arena, scratch, out);
+    ir_arena_free(scratch);
+    return status;
+}

@@ -1,0 +1,33 @@
+/* From a lowered method to machine code and the plan that runs it. */
+#ifndef QCC_CODEGEN_CODEGEN_H
+#define QCC_CODEGEN_CODEGEN_H
+
+#include "ir/module.h"
+#include "runtime/plan.h"
+
+typedef struct cg_options {
+    const char *cpu, *triple; /* NULL for this machine's. */
+    int optimize;
+    /* For tests: uses the tiles and packing of `cpu` on this machine, with plain IR standing in for
+     * any instruction that it lacks. */
+    bool emulate;
+} cg_options;
+
+/* The plan, its code and its weights belong to `arena`, and need nothing else. */
+typedef struct cg_program {
+    rt_plan plan;
+    const char *cpu;
+} cg_program;
+
+/* The method must have been through a lowering pipeline. */
+qcc_status cg_compile(const ir_method *method, const cg_options *options, ir_arena *arena,
+                      cg_program *out);
+
+typedef enum cg_listing { CG_LLVM_IR, CG_ASSEMBLY } cg_listing;
+qcc_status cg_list(const ir_method *method, const cg_options *options, cg_listing listing,
+                   ir_text *out);
+
+/* A plan with inputs and outputs but no steps, which is enough for rt_bind. Any method will do. */
+qcc_status cg_plan_signature(const ir_method *method, ir_arena *arena, rt_plan *out);
+
+#endif

@@ -1,0 +1,95 @@
+#include "codegen/jit.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/LLJIT.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <string.h>
+
+static qcc_status check(LLVMErrorRef failure, qcc_error *error)
+{
+    if (!failure)
+        return QCC_OK;
+    char *message = LLVMGetErrorMessage(failure);
+    rt_report(error, NULL, "LLVM failed: %s", message);
+    LLVMDisposeErrorMessage(message);
+    return QCC_INTERNAL_ERROR;
+}
+
+static qcc_status fail_with(cg_builder *b, char *message, qcc_error *error)
+{
+    return rt_fail(error, QCC_INTERNAL_ERROR, NULL, "LLVM failed: %s",
+                   cg_take_message(b->arena, message));
+}
+
+qcc_status cg_finish_module(cg_builder *b, qcc_error *error)
+{
+    char *message = NULL;
+    if (LLVMVerifyModule(b->module, LLVMReturnStatusAction, &message))
+        return fail_with(b, message, error);
+    LLVMDisposeMessage(message);
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMErrorRef failure = LLVMRunPasses(b->module, "mem2reg", b->target->machine, options);
+    LLVMDisposePassBuilderOptions(options);
+    return check(failure, error);
+}
+
+static void dispose_buffer(void *buffer)
+{
+    LLVMDisposeMemoryBuffer(buffer);
+}
+
+/* `*out` is the place of a buffer that the builder's arena frees, unless it is taken from there. */
+static qcc_status generate(cg_builder *b, LLVMCodeGenFileType type, void ***out, qcc_error *error)
+{
+    *out = ir_arena_defer(b->arena, dispose_buffer);
+    char *message;
+    LLVMMemoryBufferRef buffer = NULL;
+    bool failed =
+        LLVMTargetMachineEmitToMemoryBuffer(b->target->machine, b->module, type, &message, &buffer);
+    **out = buffer;
+    return failed ? fail_with(b, message, error) : QCC_OK;
+}
+
+qcc_status cg_write_assembly(cg_builder *b, ir_text *out, qcc_error *error)
+{
+    void **buffer;
+    RT_TRY(generate(b, LLVMAssemblyFile, &buffer, error));
+    ir_write(out, LLVMGetBufferStart(*buffer), LLVMGetBufferSize(*buffer));
+    return QCC_OK;
+}
+
+static void dispose_message(void *message)
+{
+    LLVMDisposeMessage(message);
+}
+
+void cg_write_llvm_ir(cg_builder *b, ir_text *out)
+{
+    void **text = ir_arena_defer(b->arena, dispose_message);
+    *text = LLVMPrintModuleToString(b->module);
+    ir_puts(out, *text);
+}
+
+static void dispose_jit(void *jit)
+{
+    LLVMConsumeError(LLVMOrcDisposeLLJIT(jit));
+}
+
+qcc_status cg_load_module(cg_builder *b, ir_arena *keep, qcc_error *error)
+{
+    void **object, **holder = ir_arena_defer(keep, dispose_jit);
+    RT_TRY(generate(b, LLVMObjectFile, &object, error));
+    LLVMOrcLLJITRef jit;
+    RT_TRY(check(LLVMOrcCreateLLJIT(&jit, NULL), error));
+    *holder = jit;
+    LLVMErrorRef failure =
+        LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), *object);
+    *object = NULL;
+    RT_TRY(check(failure, error));
+    for (int i = 0; i < b->exports.count; i++) {
+        LLVMOrcExecutorAddress address;
+        RT_TRY(check(LLVMOrcLLJITLookup(jit, &address, b->exports.items[i].name), error));
+        memcpy(b->exports.items[i].place, &address, sizeof address);
+    }
+    return QCC_OK;
+}

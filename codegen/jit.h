@@ -1,0 +1,17 @@
+/* Compiling a builder's module, and loading the code into this process. */
+#ifndef QCC_CODEGEN_JIT_H
+#define QCC_CODEGEN_JIT_H
+
+#include "codegen/emit.h"
+
+/* Checks the module and turns its variables into registers. No other LLVM pass helps: the kernels
+ * are written as they should run, and LLVM's own pipelines only slow them down. */
+qcc_status cg_finish_module(cg_builder *b, qcc_error *error);
+
+qcc_status cg_write_assembly(cg_builder *b, ir_text *out, qcc_error *error);
+void cg_write_llvm_ir(cg_builder *b, ir_text *out);
+
+/* Loads the code, which is freed with `keep`, and stores the address of each export. */
+qcc_status cg_load_module(cg_builder *b, ir_arena *keep, qcc_error *error);
+
+#endif

@@ -1,0 +1,87 @@
+#include "codegen/kernel/memory.h"
+
+cg_value cg_element_at(cg_builder *b, cg_value pointer, qcc_dtype dtype, cg_value index)
+{
+    return cg_offset(b, pointer, cg_scale(b, index, (int64_t)rt_dtype_size(dtype)));
+}
+
+static cg_type stored_type(const cg_builder *b, const cg_span *span)
+{
+    return cg_vector(span->dtype == QCC_BOOL ? b->i8 : cg_scalar_type(b, span->dtype), span->width);
+}
+
+static cg_value mask_of(const cg_builder *b, const cg_span *span)
+{
+    return span->mask ? span->mask : cg_int(cg_vector(b->i1, span->width), 1);
+}
+
+static cg_value addresses(cg_builder *b, const cg_span *span)
+{
+    cg_value offsets = span->offsets;
+    if (!offsets)
+        offsets =
+            cg_mul(b, cg_splat(b, span->stride, span->width), cg_lane_numbers(b, span->width));
+    return cg_element_at(b, span->first, span->dtype, offsets);
+}
+
+static cg_value read_dense(cg_builder *b, const cg_span *span)
+{
+    cg_type type = stored_type(b, span);
+    if (!span->mask)
+        return cg_load(b, type, span->first);
+    return cg_intrinsic(b, "llvm.masked.load", CG_TYPES(type, b->pointer),
+                        CG_ARGS(span->first, cg_int(b->i32, 1), span->mask, LLVMConstNull(type)));
+}
+
+static cg_value gather(cg_builder *b, const cg_span *span)
+{
+    cg_type type = stored_type(b, span);
+    cg_value lanes = addresses(b, span);
+    return cg_intrinsic(b, "llvm.masked.gather", CG_TYPES(type, LLVMTypeOf(lanes)),
+                        CG_ARGS(lanes, cg_int(b->i32, 1), mask_of(b, span), LLVMConstNull(type)));
+}
+
+/* A stride that is known only at run time is often 1, from an axis that might have broadcast. */
+static cg_value read_strided(cg_builder *b, const cg_span *span)
+{
+    if (span->offsets || LLVMIsConstant(span->stride))
+        return gather(b, span);
+    cg_var value = cg_var_new(b, LLVMGetPoison(stored_type(b, span)));
+    cg_value dense = cg_compare(b, LLVMIntEQ, span->stride, cg_i64(b, 1));
+    CG_IF (b, dense)
+        cg_set(b, value, read_dense(b, span));
+    CG_IF (b, LLVMBuildNot(b->ir, dense, ""))
+        cg_set(b, value, gather(b, span));
+    return cg_get(b, value);
+}
+
+static bool is_dense(const cg_builder *b, const cg_span *span)
+{
+    return !span->width || (!span->offsets && (!span->stride || span->stride == cg_i64(b, 1)));
+}
+
+cg_value cg_read(cg_builder *b, cg_span span)
+{
+    cg_value value = is_dense(b, &span) ? read_dense(b, &span) : read_strided(b, &span);
+    if (span.dtype != QCC_BOOL)
+        return value;
+    return cg_compare(b, LLVMIntNE, value, LLVMConstNull(LLVMTypeOf(value)));
+}
+
+void cg_write(cg_builder *b, cg_span span, cg_value value)
+{
+    cg_type type = stored_type(b, &span);
+    cg_value alignment = cg_int(b->i32, 1);
+    if (span.dtype == QCC_BOOL)
+        value = LLVMBuildZExt(b->ir, value, type, "");
+    if (!is_dense(b, &span)) {
+        cg_value lanes = addresses(b, &span);
+        cg_intrinsic(b, "llvm.masked.scatter", CG_TYPES(type, LLVMTypeOf(lanes)),
+                     CG_ARGS(value, lanes, alignment, mask_of(b, &span)));
+    } else if (span.mask) {
+        cg_intrinsic(b, "llvm.masked.store", CG_TYPES(type, b->pointer),
+                     CG_ARGS(value, span.first, alignment, span.mask));
+    } else {
+        cg_store(b, value, span.first);
+    }
+}

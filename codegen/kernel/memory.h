@@ -1,0 +1,22 @@
+/* Reading and writing the elements of a kernel: one, or a vector of them along a row. */
+#ifndef QCC_CODEGEN_KERNEL_MEMORY_H
+#define QCC_CODEGEN_KERNEL_MEMORY_H
+
+#include "codegen/emit.h"
+
+/* Where the lanes lie. A scalar needs only `first`. */
+typedef struct cg_span {
+    qcc_dtype dtype;
+    int width;
+    cg_value first;   /* The address of lane 0. */
+    cg_value stride;  /* In elements; NULL for 1. */
+    cg_value offsets; /* In place of a stride: each lane's distance from `first`, in elements. */
+    cg_value mask;    /* The lanes that exist; NULL for all. No other is touched. */
+} cg_span;
+
+/* The address `index` elements on. */
+cg_value cg_element_at(cg_builder *b, cg_value pointer, qcc_dtype dtype, cg_value index);
+cg_value cg_read(cg_builder *b, cg_span span);
+void cg_write(cg_builder *b, cg_span span, cg_value value);
+
+#endif

@@ -1,0 +1,166 @@
+#include "codegen/target.h"
+
+#include <llvm-c/Core.h>
+#include <pthread.h>
+#include <string.h>
+
+#define X86_V2 "+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt"
+#define X86_V3 X86_V2 ",+avx,+avx2,+fma,+bmi,+bmi2"
+#define X86_V4 X86_V3 ",+avx512f,+avx512vl,+avx512bw,+avx512dq,+evex512"
+
+/* Within an architecture, from least to best. */
+static const cg_level levels[] = {
+    {"x86_64", "+sse2", "x86-64 generic k8 nocona core2 penryn bonnell atom amdfam10 btver1",
+     CG_PORTABLE, 4, 16},
+    {"x86_64", X86_V2,
+     "x86-64-v2 nehalem corei7 westmere sandybridge ivybridge silvermont goldmont goldmont-plus "
+     "tremont btver2 bdver1 bdver2 bdver3",
+     CG_PORTABLE, 4, 16},
+    {"x86_64", X86_V3, "x86-64-v3 haswell core-avx2 broadwell skylake bdver4 znver1 znver2 znver3",
+     CG_MADDUBS, 8, 16},
+    {"x86_64", X86_V4, "x86-64-v4 skylake-avx512 skx cannonlake", CG_MADDUBS, 8, 16},
+    {"x86_64", X86_V3 ",+avxvnni",
+     "alderlake raptorlake meteorlake gracemont arrowlake arrowlake-s lunarlake pantherlake "
+     "sierraforest grandridge clearwaterforest",
+     CG_VNNI, 8, 16},
+    {"x86_64", X86_V4 ",+avx512vnni",
+     "cascadelake cooperlake icelake-client icelake-server rocketlake tigerlake sapphirerapids "
+     "emeraldrapids graniterapids graniterapids-d znver4 znver5",
+     CG_VNNI, 16, 32},
+    {"aarch64", "+neon",
+     "generic cortex-a53 cortex-a55 cortex-a57 cortex-a72 cortex-a76 cortex-a78 cortex-a710 "
+     "cortex-x1 neoverse-n1 neoverse-n2 neoverse-v1 neoverse-v2 apple-m1 apple-m2 apple-m3",
+     CG_PORTABLE, 4, 32},
+};
+
+static void dispose_message(void *message)
+{
+    LLVMDisposeMessage(message);
+}
+
+const char *cg_take_message(ir_arena *arena, char *message)
+{
+    qcc_error copy = {""}; /* On the stack, since the arena may jump. */
+    rt_append(&copy, "%s", message ? message : "");
+    dispose_message(message);
+    return ir_strdup(arena, copy.message);
+}
+
+static void initialize_llvm(void)
+{
+    LLVMInitializeAllTargetInfos();
+    LLVMInitializeAllTargets();
+    LLVMInitializeAllTargetMCs();
+    LLVMInitializeAllAsmPrinters();
+    LLVMInitializeAllAsmParsers();
+}
+
+static bool lists(const char *list, const char *separator, const char *item, size_t length)
+{
+    for (const char *at = list; *at; at += strspn(at, separator)) {
+        size_t size = strcspn(at, separator);
+        if (size == length && memcmp(at, item, length) == 0)
+            return true;
+        at += size;
+    }
+    return false;
+}
+
+static bool is_for(const cg_level *level, const char *triple)
+{
+    return lists(level->architecture, " ", triple, strcspn(triple, "-"));
+}
+
+static bool has_features(const char *available, const cg_level *level)
+{
+    for (const char *at = level->features; *at; at += strspn(at, ",")) {
+        size_t size = strcspn(at, ",");
+        if (!lists(available, ",", at, size))
+            return false;
+        at += size;
+    }
+    return true;
+}
+
+static const cg_level *level_of_cpu(const char *triple, const char *cpu)
+{
+    for (const cg_level *level = levels; level < levels + RT_COUNT(levels); level++)
+        if (is_for(level, triple) && (!cpu || lists(level->cpus, " ", cpu, strlen(cpu))))
+            return level;
+    return NULL;
+}
+
+static const cg_level *best_level(const char *triple, const char *features)
+{
+    const cg_level *best = level_of_cpu(triple, NULL);
+    for (const cg_level *level = levels; level < levels + RT_COUNT(levels); level++)
+        if (is_for(level, triple) && has_features(features, level))
+            best = level;
+    return best;
+}
+
+static qcc_status unknown_cpu(const cg_target *t, qcc_error *error)
+{
+    rt_report(error, NULL, "there is no CPU '%s' for %s; the CPUs are native", t->cpu, t->triple);
+    for (const cg_level *level = levels; level < levels + RT_COUNT(levels); level++)
+        if (is_for(level, t->triple))
+            rt_append(error, " %s", level->cpus);
+    return QCC_BAD_USAGE;
+}
+
+static void dispose_machine(void *machine)
+{
+    LLVMDisposeTargetMachine(machine);
+}
+
+static qcc_status make_machine(ir_arena *arena, cg_target *t, const cg_level *level, int optimize,
+                               qcc_error *error)
+{
+    LLVMTargetRef backend;
+    char *message;
+    if (LLVMGetTargetFromTriple(t->triple, &backend, &message))
+        return rt_fail(error, QCC_UNSUPPORTED, NULL, "%s", cg_take_message(arena, message));
+    const char *cpu = level_of_cpu(t->triple, NULL)->cpus;
+    cpu = ir_strndup(arena, cpu, strcspn(cpu, " "));
+    void **machine = ir_arena_defer(arena, dispose_machine);
+    *machine = t->machine = LLVMCreateTargetMachine(
+        backend, t->triple, cpu, level->features,
+        optimize ? LLVMCodeGenLevelLess : LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
+    return QCC_OK;
+}
+
+static qcc_status check_triple(const char *triple, qcc_error *error)
+{
+    if (level_of_cpu(triple, NULL) && strstr(triple, "-linux"))
+        return QCC_OK;
+    return rt_fail(error, QCC_BAD_USAGE, NULL,
+                   "expected a target for Linux on x86_64 or aarch64, found '%s'", triple);
+}
+
+qcc_status cg_open_target(ir_arena *arena, const cg_options *options, bool to_run, cg_target *out,
+                          qcc_error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, initialize_llvm);
+    const char *host = cg_take_message(arena, LLVMGetDefaultTargetTriple());
+    const char *features = cg_take_message(arena, LLVMGetHostCPUFeatures());
+    *out = (cg_target){.triple = host, .cpu = options->cpu, .emulated = options->emulate};
+    if (options->triple)
+        out->triple = cg_take_message(arena, LLVMNormalizeTargetTriple(options->triple));
+    RT_TRY(check_triple(out->triple, error));
+    bool native = is_for(level_of_cpu(out->triple, NULL), host);
+    if (out->cpu && strcmp(out->cpu, "native") != 0) {
+        out->level = level_of_cpu(out->triple, out->cpu);
+    } else {
+        out->level = best_level(out->triple, native ? features : "");
+        out->cpu = native ? cg_take_message(arena, LLVMGetHostCPUName()) : "generic";
+    }
+    if (!out->level)
+        return unknown_cpu(out, error);
+    const cg_level *real = options->emulate ? best_level(host, features) : out->level;
+    if (to_run && !(native && has_features(features, real)))
+        return rt_fail(error, QCC_UNSUPPORTED, NULL,
+                       "this machine cannot run code for '%s' on %s; write it to a file instead",
+                       out->cpu, out->triple);
+    return make_machine(arena, out, real, options->optimize, error);
+}

@@ -1,0 +1,37 @@
+/* What the code is for. LLVM ends the process on a CPU name or an instruction that it does not
+ * know, so names are looked up here first, and only a level's own features are ever asked for. */
+#ifndef QCC_CODEGEN_TARGET_H
+#define QCC_CODEGEN_TARGET_H
+
+#include "codegen/codegen.h"
+
+#include <llvm-c/TargetMachine.h>
+
+/* The best way that a CPU has to multiply bytes. */
+typedef enum cg_products { CG_PORTABLE, CG_MADDUBS, CG_VNNI } cg_products;
+
+/* CPUs that get the same code. */
+typedef struct cg_level {
+    const char *architecture;
+    const char *features;
+    const char *cpus; /* Separated by spaces; the first stands for the level. */
+    cg_products products;
+    int lanes; /* 32-bit elements in a vector register. */
+    int registers;
+} cg_level;
+
+typedef struct cg_target {
+    const cg_level *level;
+    const char *triple, *cpu;
+    bool emulated;
+    LLVMTargetMachineRef machine;
+} cg_target;
+
+/* With `to_run`, fails unless this machine can execute the code. */
+qcc_status cg_open_target(ir_arena *arena, const cg_options *options, bool to_run, cg_target *out,
+                          qcc_error *error);
+
+/* Copies one of LLVM's messages into the arena, and frees it. */
+const char *cg_take_message(ir_arena *arena, char *message);
+
+#endif

@@ -1,0 +1,173 @@
+/* The grouped scheme for AVX2; runtime/pack/grouped.h says why it is exact. Here the vector lanes
+ * are rows and the weights are broadcast, so a group has only four 16-bit sums to keep in range. */
+#include "runtime/pack/grouped.h"
+
+#include "codegen/tiles/tiles.h"
+
+enum {
+    LANES = 8,
+    VECTOR = LANES * 4,
+    MOST_VECTORS = RT_GROUPED_ROWS / LANES,
+    LINE = RT_GROUPED_ROWS * 4, /* One quad of every row; or one channel's sums. */
+    PREFETCH_DISTANCE = 1024,
+};
+
+typedef struct pair {
+    cg_builder *b;
+    int vectors;
+    cg_value rows, sums;
+    cg_value partial[RT_GROUPED_CHANNELS][MOST_VECTORS];
+} pair;
+
+static cg_value load_short(cg_builder *b, cg_value pointer)
+{
+    return LLVMBuildZExt(b->ir, cg_load(b, b->i16, pointer), b->i64, "");
+}
+
+static cg_value sum_address(const pair *p, int64_t channel, int64_t vector)
+{
+    return cg_offset_by(p->b, p->sums, channel * LINE + vector * VECTOR);
+}
+
+static void emit_step(pair *p, cg_value step, bool first)
+{
+    cg_builder *b = p->b;
+    cg_value quad = cg_offset(b, p->rows, load_short(b, step)), weights[RT_GROUPED_CHANNELS];
+    for (int64_t c = 0; c < RT_GROUPED_CHANNELS; c++)
+        weights[c] = cg_broadcast(
+            b, cg_offset_by(b, step, (int64_t)offsetof(rt_grouped_step, weights) + 4 * c), LANES);
+    for (int64_t v = 0; v < p->vectors; v++) {
+        cg_value x = cg_load(b, cg_vector(b->i8, VECTOR), cg_offset_by(b, quad, v * VECTOR));
+        for (int c = 0; c < RT_GROUPED_CHANNELS; c++) {
+            cg_value products = cg_multiply_bytes(b, x, weights[c]);
+            p->partial[c][v] = first ? products : cg_accumulate(b, p->partial[c][v], products);
+        }
+    }
+}
+
+static void emit_group(pair *p, cg_value steps, int64_t size)
+{
+    cg_builder *b = p->b;
+    for (int64_t i = 0; i < size; i++)
+        emit_step(p, cg_offset_by(b, steps, i * (int64_t)sizeof(rt_grouped_step)), i == 0);
+    for (int v = 0; v < p->vectors; v++)
+        for (int c = 0; c < RT_GROUPED_CHANNELS; c++) {
+            cg_value wide =
+                cg_multiply_shorts(b, p->partial[c][v], cg_int(LLVMTypeOf(p->partial[c][v]), 1));
+            cg_value address = sum_address(p, c, v);
+            cg_store(b, cg_add(b, wide, cg_load(b, LLVMTypeOf(wide), address)), address);
+        }
+}
+
+/* Returns the end of the pair's stream. */
+static cg_value emit_pair(pair *p, cg_value counts)
+{
+    cg_builder *b = p->b;
+    CG_IF (b, cg_compare(b, LLVMIntEQ, CG_TILE(b, i64, accumulate), cg_i64(b, 0)))
+        for (int v = 0; v < p->vectors; v++)
+            for (int c = 0; c < RT_GROUPED_CHANNELS; c++)
+                cg_store(b, cg_int(cg_vector(b->i32, LANES), 0), sum_address(p, c, v));
+    cg_value steps = cg_offset_by(b, counts, RT_LARGEST_GROUP * (int64_t)sizeof(uint16_t));
+    for (int64_t size = 1; size <= RT_LARGEST_GROUP; size++) {
+        int64_t group_bytes = size * (int64_t)sizeof(rt_grouped_step);
+        cg_value count =
+            load_short(b, cg_offset_by(b, counts, (size - 1) * (int64_t)sizeof(uint16_t)));
+        cg_value bytes = cg_scale(b, count, group_bytes);
+        CG_FOR (b, group, cg_i64(b, 0), bytes, group_bytes) {
+            cg_value at = cg_offset(b, steps, group.index);
+            cg_prefetch(b, cg_offset_by(b, at, PREFETCH_DISTANCE));
+            emit_group(p, at, size);
+        }
+        steps = cg_offset(b, steps, bytes);
+    }
+    return steps;
+}
+
+static cg_value channel_count(cg_builder *b)
+{
+    return cg_scale(b, CG_TILE(b, i64, panel_count), RT_PANEL);
+}
+
+static void multiply(cg_builder *b, int rows)
+{
+    pair p = {b, rows / LANES, CG_TILE(b, pointer, source)};
+    cg_value target = CG_TILE(b, pointer, target), channels = channel_count(b);
+    cg_var stream = cg_var_new(b, CG_TILE(b, pointer, panels));
+    CG_FOR (b, channel, cg_i64(b, 0), channels, RT_GROUPED_CHANNELS) {
+        p.sums = cg_offset(b, target, cg_scale(b, channel.index, LINE));
+        cg_set(b, stream, emit_pair(&p, cg_get(b, stream)));
+    }
+}
+
+/* Reads four 32-bit cells from each of eight places; vector j gets cell j of each. */
+static void transpose_cells(cg_builder *b, const cg_value places[LANES], cg_value vectors[4])
+{
+    static const int join[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    static const int cells[2][LANES] = {{0, 8, 1, 9, 4, 12, 5, 13}, {2, 10, 3, 11, 6, 14, 7, 15}};
+    static const int pairs[2][LANES] = {{0, 1, 8, 9, 4, 5, 12, 13}, {2, 3, 10, 11, 6, 7, 14, 15}};
+    cg_value halves[LANES], rows[4];
+    for (int i = 0; i < LANES; i++)
+        halves[i] = cg_load(b, cg_vector(b->i32, 4), places[i]);
+    for (int i = 0; i < 4; i++)
+        rows[i] = cg_shuffle(b, halves[i], halves[i + 4], join, LANES);
+    for (int high = 0; high < 2; high++) {
+        cg_value first = cg_shuffle(b, rows[0], rows[1], cells[high], LANES);
+        cg_value second = cg_shuffle(b, rows[2], rows[3], cells[high], LANES);
+        for (int i = 0; i < 2; i++)
+            vectors[2 * high + i] = cg_shuffle(b, first, second, pairs[i], LANES);
+    }
+}
+
+/* Rows past the last repeat it; their sums are never read. */
+static void prepare(cg_builder *b)
+{
+    cg_value source = CG_TILE(b, pointer, source), pitch = CG_TILE(b, i64, source_pitch);
+    cg_value target = CG_TILE(b, pointer, target), rows = CG_TILE(b, i64, rows);
+    cg_value depth = CG_TILE(b, i64, depth), last = cg_sub(b, rows, cg_i64(b, 1));
+    CG_FOR (b, row, cg_i64(b, 0), rows, LANES) {
+        cg_value starts[LANES], places[LANES], quads[4];
+        for (int i = 0; i < LANES; i++) {
+            cg_value index = cg_add(b, row.index, cg_i64(b, i));
+            index = cg_intrinsic(b, "llvm.smin", CG_TYPES(b->i64), CG_ARGS(index, last));
+            starts[i] = cg_offset(b, source, cg_mul(b, index, pitch));
+        }
+        cg_value lane = cg_offset(b, target, cg_scale(b, row.index, 4));
+        CG_FOR (b, k, cg_i64(b, 0), depth, 16) {
+            for (int i = 0; i < LANES; i++)
+                places[i] = cg_offset(b, starts[i], k.index);
+            transpose_cells(b, places, quads);
+            cg_value to = cg_offset(b, lane, cg_scale(b, k.index, LINE / 4));
+            for (int64_t i = 0; i < 4; i++)
+                cg_store(b, quads[i], cg_offset_by(b, to, i * LINE));
+        }
+    }
+}
+
+static void transpose(cg_builder *b)
+{
+    cg_value source = CG_TILE(b, pointer, source), target = CG_TILE(b, pointer, target);
+    cg_value pitch = CG_TILE(b, i64, target_pitch), rows = CG_TILE(b, i64, rows);
+    cg_value channels = channel_count(b);
+    CG_FOR (b, row, cg_i64(b, 0), rows, 4) {
+        cg_value from = cg_offset(b, source, cg_scale(b, row.index, 4));
+        cg_value to = cg_offset(b, target, cg_mul(b, row.index, pitch));
+        CG_FOR (b, channel, cg_i64(b, 0), channels, LANES) {
+            cg_value places[LANES], sums[4];
+            cg_value first = cg_offset(b, from, cg_scale(b, channel.index, LINE));
+            for (int64_t i = 0; i < LANES; i++)
+                places[i] = cg_offset_by(b, first, i * LINE);
+            transpose_cells(b, places, sums);
+            cg_value at = cg_offset(b, to, cg_scale(b, channel.index, 4));
+            for (int i = 0; i < 4; i++)
+                cg_store(b, sums[i], cg_offset(b, at, cg_scale(b, pitch, i)));
+        }
+    }
+}
+
+cg_scheme cg_grouped_scheme(void)
+{
+    rt_scheme scheme = {"grouped",          RT_FORM_GROUPED,
+                        .row_unit = LANES,  .tile_rows = RT_GROUPED_ROWS,
+                        .prepared_size = 1, .depth_pitch = RT_GROUPED_ROWS};
+    return (cg_scheme){scheme, prepare, multiply, transpose};
+}

@@ -1,0 +1,311 @@
+/* The schemes whose vector lanes are output channels. They share one loop nest, which keeps a tile
+ * of sums in registers, and differ in the step that they take along k. */
+#include "codegen/tiles/tiles.h"
+
+enum { MOST_ROWS = 6, MOST_VECTORS = 8, LINE = 64, PREFETCH_DISTANCE = 2048 };
+
+typedef struct tile {
+    cg_builder *b;
+    int rows, vectors, lanes;
+    cg_var sums[MOST_ROWS][MOST_VECTORS];
+    cg_value inputs[MOST_ROWS];     /* At this step. */
+    cg_value weights[MOST_VECTORS]; /* Likewise. */
+} tile;
+
+typedef struct stepper {
+    qcc_dtype dtype;
+    int depth;      /* Of one step. */
+    int input_size; /* Bytes for each k. */
+    int most_panels;
+    void (*step)(const tile *t);
+} stepper;
+
+static cg_value weights_at(const tile *t, cg_type element, int vector, int64_t line)
+{
+    int count = t->lanes * 32 / (element == t->b->f32 ? 32 : (int)LLVMGetIntTypeWidth(element));
+    return cg_load(t->b, cg_vector(element, count),
+                   cg_offset_by(t->b, t->weights[vector], line * LINE));
+}
+
+static void add_to(const tile *t, int row, int vector, cg_value x)
+{
+    cg_var sum = t->sums[row][vector];
+    cg_set(t->b, sum, cg_accumulate(t->b, cg_get(t->b, sum), x));
+}
+
+/* ---- The loop nest ---- */
+
+static cg_value sum_address(const tile *t, cg_value target, int row, int vector)
+{
+    cg_value start = cg_offset(t->b, target, cg_scale(t->b, CG_TILE(t->b, i64, target_pitch), row));
+    return cg_offset_by(t->b, start, (int64_t)vector * t->lanes * 4);
+}
+
+static void begin_sums(tile *t, const stepper *s, cg_value target)
+{
+    cg_builder *b = t->b;
+    cg_type type = cg_vector(s->dtype == QCC_F32 ? b->f32 : b->i32, t->lanes);
+    for (int r = 0; r < t->rows; r++)
+        for (int v = 0; v < t->vectors; v++)
+            t->sums[r][v] = cg_var_new(b, LLVMConstNull(type));
+    CG_IF (b, cg_compare(b, LLVMIntNE, CG_TILE(b, i64, accumulate), cg_i64(b, 0)))
+        for (int r = 0; r < t->rows; r++)
+            for (int v = 0; v < t->vectors; v++)
+                cg_set(b, t->sums[r][v], cg_load(b, type, sum_address(t, target, r, v)));
+}
+
+static void emit_panels(cg_builder *b, const stepper *s, int rows, int panels, cg_value first)
+{
+    int lanes = b->target->level->lanes, per_panel = RT_PANEL / lanes;
+    tile t = {b, rows, panels * per_panel, lanes};
+    cg_value target = CG_TILE(b, pointer, target), source = CG_TILE(b, pointer, source);
+    cg_value source_pitch = CG_TILE(b, i64, source_pitch),
+             panel_pitch = CG_TILE(b, i64, panel_pitch);
+    cg_value weights = CG_TILE(b, pointer, panels), depth = CG_TILE(b, i64, depth);
+    cg_value inputs[MOST_ROWS], starts[MOST_VECTORS];
+    target = cg_offset(b, target, cg_scale(b, first, (int64_t)RT_PANEL * 4));
+    for (int r = 0; r < rows; r++)
+        inputs[r] = cg_offset(b, source, cg_scale(b, source_pitch, r));
+    for (int p = 0; p < panels; p++)
+        starts[p] = cg_offset(b, weights, cg_mul(b, cg_add(b, first, cg_i64(b, p)), panel_pitch));
+    begin_sums(&t, s, target);
+    CG_FOR (b, k, cg_i64(b, 0), depth, s->depth) {
+        cg_value along = cg_scale(b, k.index, RT_PANEL * (int64_t)rt_dtype_size(s->dtype));
+        for (int r = 0; r < rows; r++)
+            t.inputs[r] = cg_offset(b, inputs[r], cg_scale(b, k.index, s->input_size));
+        for (int v = 0; v < t.vectors; v++)
+            t.weights[v] = cg_offset_by(b, cg_offset(b, starts[v / per_panel], along),
+                                        (int64_t)(v % per_panel) * lanes * 4);
+        s->step(&t);
+    }
+    for (int r = 0; r < rows; r++)
+        for (int v = 0; v < t.vectors; v++) {
+            cg_value address = sum_address(&t, target, r, v);
+            cg_store(b, cg_get(b, t.sums[r][v]), address);
+        }
+}
+
+/* A quarter of the registers is left for the operands. */
+static int sum_registers(const cg_level *level)
+{
+    return level->registers * 3 / 4;
+}
+
+/* With few rows, several panels at once keep enough sums in flight. */
+static void emit_multiply(cg_builder *b, const stepper *s, int rows)
+{
+    const cg_level *level = b->target->level;
+    int wide = s->most_panels, per_panel = RT_PANEL / level->lanes;
+    while (wide > 1 &&
+           (wide * per_panel > MOST_VECTORS || wide * per_panel * rows > sum_registers(level)))
+        wide /= 2;
+    cg_value count = CG_TILE(b, i64, panel_count);
+    cg_value whole = LLVMBuildAnd(b->ir, count, cg_i64(b, -wide), "");
+    CG_FOR (b, panel, cg_i64(b, 0), whole, wide)
+        emit_panels(b, s, rows, wide, panel.index);
+    if (wide > 1)
+        CG_FOR (b, panel, whole, count, 1)
+            emit_panels(b, s, rows, 1, panel.index);
+}
+
+static rt_scheme panel_scheme(const char *name, const cg_level *level, int size)
+{
+    int rows = level ? sum_registers(level) * level->lanes / RT_PANEL : 1;
+    return (rt_scheme){name,
+                       RT_FORM_PANELS,
+                       .row_unit = 1,
+                       .tile_rows = (int)rt_min(rows, MOST_ROWS),
+                       .prepared_size = size,
+                       .depth_pitch = size};
+}
+
+/* Rewrites each RT_DEPTH_UNIT bytes of each row as twice as many. */
+static void emit_doubling(cg_builder *b,
+                          void (*rewrite)(cg_builder *b, cg_value bytes, cg_value to))
+{
+    cg_value source = CG_TILE(b, pointer, source), source_pitch = CG_TILE(b, i64, source_pitch);
+    cg_value target = CG_TILE(b, pointer, target), target_pitch = CG_TILE(b, i64, target_pitch);
+    cg_value rows = CG_TILE(b, i64, rows), depth = CG_TILE(b, i64, depth);
+    CG_FOR (b, row, cg_i64(b, 0), rows, 1) {
+        cg_value from = cg_offset(b, source, cg_mul(b, row.index, source_pitch));
+        cg_value to = cg_offset(b, target, cg_mul(b, row.index, target_pitch));
+        CG_FOR (b, k, cg_i64(b, 0), depth, RT_DEPTH_UNIT) {
+            cg_value bytes =
+                cg_load(b, cg_vector(b->i8, RT_DEPTH_UNIT), cg_offset(b, from, k.index));
+            rewrite(b, bytes, cg_offset(b, to, cg_scale(b, k.index, 2)));
+        }
+    }
+}
+
+static void prefetch_panels(const tile *t, int64_t line)
+{
+    for (int v = 0; v < t->vectors; v += RT_PANEL / t->lanes)
+        cg_prefetch(t->b, cg_offset_by(t->b, t->weights[v], line * LINE + PREFETCH_DISTANCE));
+}
+
+/* ---- Floats ---- */
+
+static void float_step(const tile *t)
+{
+    cg_builder *b = t->b;
+    cg_value weights[MOST_VECTORS];
+    for (int v = 0; v < t->vectors; v++)
+        weights[v] = weights_at(t, b->f32, v, 0);
+    for (int r = 0; r < t->rows; r++) {
+        cg_value x = cg_splat(b, cg_load(b, b->f32, t->inputs[r]), t->lanes);
+        for (int v = 0; v < t->vectors; v++) {
+            cg_value sum = cg_get(b, t->sums[r][v]);
+            cg_set(
+                b, t->sums[r][v],
+                cg_intrinsic(b, "llvm.fma", CG_TYPES(LLVMTypeOf(x)), CG_ARGS(x, weights[v], sum)));
+        }
+    }
+}
+
+static void multiply_floats(cg_builder *b, int rows)
+{
+    emit_multiply(b, &(stepper){QCC_F32, 1, 4, 4, float_step}, rows);
+}
+
+cg_scheme cg_float_scheme(const cg_level *level)
+{
+    return (cg_scheme){panel_scheme("float", level, 4), .multiply = multiply_floats};
+}
+
+/* ---- Int16: both sides are widened, so nothing can saturate. Any CPU can do it. ---- */
+
+/* A quad becomes its even pair and then its odd pair, which is how shifts take weights apart. */
+static void widen_quads(cg_builder *b, cg_value bytes, cg_value to)
+{
+    int order[RT_DEPTH_UNIT];
+    for (int i = 0; i < RT_DEPTH_UNIT; i++)
+        order[i] = i / 4 * 4 + (const int[]){0, 2, 1, 3}[i % 4];
+    bytes = cg_shuffle(b, bytes, bytes, order, RT_DEPTH_UNIT);
+    cg_store(b, LLVMBuildZExt(b->ir, bytes, cg_vector(b->i16, RT_DEPTH_UNIT), ""), to);
+}
+
+static void prepare_int16(cg_builder *b)
+{
+    emit_doubling(b, widen_quads);
+}
+
+static void int16_step(const tile *t)
+{
+    cg_builder *b = t->b;
+    cg_type shorts = cg_vector(b->i16, 2 * t->lanes);
+    prefetch_panels(t, 0);
+    for (int64_t odd = 0; odd < 2; odd++) {
+        cg_value weights[MOST_VECTORS];
+        for (int v = 0; v < t->vectors; v++) {
+            cg_value w = weights_at(t, b->i16, v, 0);
+            LLVMSetVolatile(w, true); /* Loading again is cheaper than holding a register. */
+            w = odd ? w : LLVMBuildShl(b->ir, w, cg_int(shorts, 8), "");
+            weights[v] = LLVMBuildAShr(b->ir, w, cg_int(shorts, 8), "");
+        }
+        for (int r = 0; r < t->rows; r++) {
+            cg_value x = cg_bitcast(
+                b, cg_broadcast(b, cg_offset_by(b, t->inputs[r], 4 * odd), t->lanes), shorts);
+            for (int v = 0; v < t->vectors; v++)
+                add_to(t, r, v, cg_multiply_shorts(b, x, weights[v]));
+        }
+    }
+}
+
+static void multiply_int16(cg_builder *b, int rows)
+{
+    emit_multiply(b, &(stepper){QCC_I8, 4, 2, 1, int16_step}, rows);
+}
+
+cg_scheme cg_int16_scheme(const cg_level *level)
+{
+    return (cg_scheme){panel_scheme("int16", level, 2), prepare_int16, multiply_int16};
+}
+
+/* ---- Nibble split, for one row on AVX2. With activations of at most 15, eight vpmaddubsw add up
+ * to at most 8 * 2 * 15 * 128 = 30720, which fits 16 bits for any weights. ---- */
+
+static void split_nibbles(cg_builder *b, cg_value bytes, cg_value to)
+{
+    cg_type type = LLVMTypeOf(bytes);
+    cg_value high = LLVMBuildLShr(b->ir, bytes, cg_int(type, 4), "");
+    cg_store(b, LLVMBuildAnd(b->ir, bytes, cg_int(type, 15), ""), to);
+    cg_store(b, high, cg_offset_by(b, to, RT_DEPTH_UNIT));
+}
+
+static void prepare_nibbles(cg_builder *b)
+{
+    emit_doubling(b, split_nibbles);
+}
+
+static void nibble_step(const tile *t)
+{
+    cg_builder *b = t->b;
+    cg_value partial[2][MOST_VECTORS] = {0};
+    for (int64_t quad = 0; quad < RT_DEPTH_UNIT / 4; quad++) {
+        prefetch_panels(t, quad);
+        for (int64_t half = 0; half < 2; half++) {
+            cg_value x = cg_broadcast(
+                b, cg_offset_by(b, t->inputs[0], half * RT_DEPTH_UNIT + quad * 4), t->lanes);
+            for (int v = 0; v < t->vectors; v++) {
+                cg_value products = cg_multiply_bytes(b, x, weights_at(t, b->i8, v, quad));
+                partial[half][v] = quad ? cg_accumulate(b, partial[half][v], products) : products;
+            }
+        }
+    }
+    for (int half = 0; half < 2; half++)
+        for (int v = 0; v < t->vectors; v++) {
+            cg_value worth = cg_int(LLVMTypeOf(partial[half][v]), half ? 16 : 1);
+            add_to(t, 0, v, cg_multiply_shorts(b, partial[half][v], worth));
+        }
+}
+
+static void multiply_nibbles(cg_builder *b, int rows)
+{
+    emit_multiply(b, &(stepper){QCC_I8, RT_DEPTH_UNIT, 2, 1, nibble_step}, rows);
+}
+
+cg_scheme cg_nibble_scheme(void)
+{
+    return (cg_scheme){panel_scheme("nibble", NULL, 2), prepare_nibbles, multiply_nibbles};
+}
+
+/* ---- VNNI, whose vpdpbusd is exact as it is ---- */
+
+static cg_value dot_add(const tile *t, cg_value sum, cg_value x, cg_value weights)
+{
+    cg_builder *b = t->b;
+    if (!b->target->emulated)
+        return cg_intrinsic(
+            b, t->lanes == 16 ? "llvm.x86.avx512.vpdpbusd.512" : "llvm.x86.avx512.vpdpbusd.256",
+            NULL, 0, CG_ARGS(sum, x, weights));
+    cg_type wide = cg_vector(b->i32, 4 * t->lanes);
+    x = LLVMBuildZExt(b->ir, cg_bitcast(b, x, LLVMTypeOf(weights)), wide, "");
+    cg_value products = cg_mul(b, x, LLVMBuildSExt(b->ir, weights, wide, ""));
+    for (int i = 0; i < 4; i++)
+        sum = cg_add(b, sum, cg_lanes(b, products, i, 4, t->lanes));
+    return sum;
+}
+
+static void vnni_step(const tile *t)
+{
+    cg_builder *b = t->b;
+    cg_value weights[MOST_VECTORS];
+    prefetch_panels(t, 0);
+    for (int v = 0; v < t->vectors; v++)
+        weights[v] = weights_at(t, b->i8, v, 0);
+    for (int r = 0; r < t->rows; r++) {
+        cg_value x = cg_broadcast(b, t->inputs[r], t->lanes);
+        for (int v = 0; v < t->vectors; v++)
+            cg_set(b, t->sums[r][v], dot_add(t, cg_get(b, t->sums[r][v]), x, weights[v]));
+    }
+}
+
+static void multiply_vnni(cg_builder *b, int rows)
+{
+    emit_multiply(b, &(stepper){QCC_I8, 4, 1, 4, vnni_step}, rows);
+}
+
+cg_scheme cg_vnni_scheme(const cg_level *level)
+{
+    return (cg_scheme){panel_scheme("vnni", level, 1), .multiply = multiply_vnni};
+}

@@ -1,0 +1,43 @@
+/* The instructions that the integer schemes are made of. */
+#include "codegen/tiles/tiles.h"
+
+#include <string.h>
+
+static bool has_avx2(const cg_builder *b)
+{
+    return b->target->level->products != CG_PORTABLE;
+}
+
+cg_value cg_multiply_bytes(cg_builder *b, cg_value unsigned_bytes, cg_value signed_bytes)
+{
+    return cg_intrinsic(b, "llvm.x86.avx2.pmadd.ub.sw", NULL, 0,
+                        CG_ARGS(unsigned_bytes, signed_bytes));
+}
+
+cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y)
+{
+    if (has_avx2(b))
+        return cg_intrinsic(b, "llvm.x86.avx2.pmadd.wd", NULL, 0, CG_ARGS(x, y));
+    int count = cg_width(x);
+    cg_value wide_x = LLVMBuildSExt(b->ir, x, cg_vector(b->i32, count), "");
+    cg_value products = cg_mul(b, wide_x, LLVMBuildSExt(b->ir, y, LLVMTypeOf(wide_x), ""));
+    cg_value even = cg_lanes(b, products, 0, 2, count / 2);
+    return cg_add(b, even, cg_lanes(b, products, 1, 2, count / 2));
+}
+
+cg_value cg_accumulate(cg_builder *b, cg_value sum, cg_value x)
+{
+    static const char in_place[] = "=x,0";
+    sum = cg_add(b, sum, x);
+    if (!has_avx2(b))
+        return sum;
+    cg_type vector = LLVMTypeOf(sum), type = LLVMFunctionType(vector, &vector, 1, false);
+    cg_value nothing = LLVMGetInlineAsm(type, "", 0, in_place, strlen(in_place), false, false,
+                                        LLVMInlineAsmDialectATT, false);
+    return LLVMBuildCall2(b->ir, type, nothing, &sum, 1, "");
+}
+
+cg_value cg_broadcast(cg_builder *b, cg_value pointer, int lanes)
+{
+    return cg_splat(b, cg_load(b, b->i32, pointer), lanes);
+}

@@ -1,0 +1,75 @@
+#include "codegen/tiles/tiles.h"
+
+static void add(cg_schemes *schemes, cg_scheme scheme, int64_t least_rows)
+{
+    int index = schemes->planned->count++;
+    scheme.scheme.least_rows = least_rows;
+    schemes->items[index] = scheme;
+    schemes->planned->items[index] = scheme.scheme;
+}
+
+cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimize,
+                             rt_schemes *planned)
+{
+    cg_schemes schemes = {planned};
+    if (dtype == QCC_F32) {
+        add(&schemes, cg_float_scheme(level), 1);
+    } else if (level->products == CG_VNNI) {
+        add(&schemes, cg_vnni_scheme(level), 1);
+    } else if (level->products == CG_MADDUBS && optimize >= 2) {
+        add(&schemes, cg_nibble_scheme(), 1);
+        add(&schemes, cg_int16_scheme(level), 2);
+        add(&schemes, cg_grouped_scheme(), 7);
+    } else {
+        add(&schemes, cg_int16_scheme(level), 1);
+    }
+    return schemes;
+}
+
+static void begin_tile_function(cg_builder *b, const cg_scheme *s, const char *role,
+                                rt_tile_fn *place)
+{
+    const char *stem = ir_format(b->arena, "%s.%s", s->scheme.name, role);
+    IR_PUSH(b->arena, b->exports, (cg_export){cg_begin_function(b, stem, NULL, 1), (void *)place});
+}
+
+static void emit_helper(cg_builder *b, const cg_scheme *s, const char *role,
+                        void (*emit)(cg_builder *b), rt_tile_fn *place)
+{
+    if (!emit)
+        return;
+    begin_tile_function(b, s, role, place);
+    emit(b);
+    cg_return(b, NULL);
+}
+
+static void require(cg_builder *b, cg_schemes *schemes, int index, int64_t rows)
+{
+    const cg_scheme *s = &schemes->items[index];
+    rt_scheme *planned = &schemes->planned->items[index];
+    int units = (int)rt_ceil_div(rows, planned->row_unit);
+    if (!schemes->emitted[index]) {
+        emit_helper(b, s, "prepare", s->prepare, &planned->prepare);
+        emit_helper(b, s, "transpose", s->transpose, &planned->transpose);
+    }
+    if (schemes->emitted[index] & 1U << units)
+        return;
+    schemes->emitted[index] |= 1U << units;
+    const char *role = ir_format(b->arena, "multiply%d", units * planned->row_unit);
+    begin_tile_function(b, s, role, &planned->multiply[units - 1]);
+    s->multiply(b, units * planned->row_unit);
+    cg_return(b, NULL);
+}
+
+void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows)
+{
+    /* Beyond this many rows, the choices repeat. */
+    const int64_t period = 96;
+    int64_t least = rt_max(rows->low, 1);
+    for (int64_t count = least; count <= rows->high && count - least < period; count++) {
+        int index = rt_choose_scheme(schemes->planned, count);
+        int64_t tile = schemes->planned->items[index].tile_rows;
+        require(b, schemes, index, rt_min(count, tile));
+        require(b, schemes, index, (count - 1) % tile + 1);
+    }
+}

@@ -1,0 +1,47 @@
+/* The inner loops of contractions: the only code that differs from one CPU to another. They depend
+ * on no shape, so all the layers of a model share them. */
+#ifndef QCC_CODEGEN_TILES_TILES_H
+#define QCC_CODEGEN_TILES_TILES_H
+
+#include "codegen/emit.h"
+
+/* A scheme, and how to emit the bodies of its functions, each of which takes an rt_tile. */
+typedef struct cg_scheme {
+    rt_scheme scheme;
+    void (*prepare)(cg_builder *b);
+    void (*multiply)(cg_builder *b, int rows);
+    void (*transpose)(cg_builder *b);
+} cg_scheme;
+
+cg_scheme cg_float_scheme(const cg_level *level);
+cg_scheme cg_int16_scheme(const cg_level *level);
+cg_scheme cg_nibble_scheme(void);
+cg_scheme cg_vnni_scheme(const cg_level *level);
+cg_scheme cg_grouped_scheme(void);
+
+/* The schemes for one type of weights, and which of their functions exist so far. */
+typedef struct cg_schemes {
+    rt_schemes *planned;
+    cg_scheme items[3];
+    unsigned emitted[3]; /* A bit for each function of `multiply`. */
+} cg_schemes;
+
+cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimize,
+                             rt_schemes *planned);
+/* Emits what a contraction with this many rows may call. */
+void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows);
+
+#define CG_TILE(b, type, field) CG_FIELD(b, type, cg_param(b, 0), rt_tile, field)
+
+/* ---- Shared by the schemes ---- */
+
+/* Pairwise products: u8 by i8 into saturating i16, and i16 by i16 into i32. */
+cg_value cg_multiply_bytes(cg_builder *b, cg_value unsigned_bytes, cg_value signed_bytes);
+cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y);
+/* `sum + x`, hidden from the back end, which would otherwise reassociate a chain of them and run
+ * out of registers. */
+cg_value cg_accumulate(cg_builder *b, cg_value sum, cg_value x);
+/* Four bytes from memory in each 32-bit lane. */
+cg_value cg_broadcast(cg_builder *b, cg_value pointer, int lanes);
+
+#endif
