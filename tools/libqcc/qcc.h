@@ -152,7 +152,8 @@ QCC_API int qcc_context_threads(const qcc_context *context);
 QCC_API qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,
                            qcc_error *error);
 
-/* An output of the last run, valid until the next. NULL if that run failed, or past the last. */
+/* An output of the last run; NULL if that failed, or past the last. It may be an input of the next
+ * run, and is valid until that ends. */
 QCC_API const qcc_array *qcc_context_output(const qcc_context *context, size_t index);
 
 /* What a kernel did in the last run, if "profile" is set. Later versions may add to the end. */

@@ -1,0 +1,125 @@
+#include "runtime/context.h"
+
+#include "ir/interpret.h"
+#include "tools/libqcc/handles.h"
+
+#include <string.h>
+
+struct qcc_context {
+    const qcc_program *program;
+    rt_context *runtime;
+    bool succeeded;
+    ir_arena *results; /* The interpreter's, from the last run. */
+    qcc_timing timings[];
+};
+
+qcc_status qcc_context_new(const qcc_program *program, qcc_context **out, qcc_error *error)
+{
+    API_REQUIRE(out != NULL, error);
+    *out = NULL;
+    API_REQUIRE(program != NULL, error);
+    rt_allocator allocator = ir_arena_allocator(program->arena);
+    size_t timings = (size_t)program->kernels.count * sizeof(qcc_timing);
+    qcc_context *context = rt_alloc_zeroed(allocator, sizeof *context + timings);
+    if (!context)
+        return rt_no_memory(error);
+    context->program = program;
+    context->runtime =
+        rt_context_new(allocator, &program->code.plan, program->threads, program->profile);
+    if (!context->runtime) {
+        qcc_context_free(context);
+        return rt_no_memory(error);
+    }
+    *out = context;
+    return QCC_OK;
+}
+
+void qcc_context_free(qcc_context *context)
+{
+    if (!context)
+        return;
+    rt_context_free(context->runtime);
+    ir_arena_free(context->results);
+    rt_free(context);
+}
+
+int qcc_context_threads(const qcc_context *context)
+{
+    return context->program->interpreted ? 1 : context->program->threads;
+}
+
+/* ---- On the interpreter ---- */
+
+typedef struct interpretation {
+    const ir_method *method;
+    rt_context *runtime;
+    ir_arena *arena;
+} interpretation;
+
+/* A copy, since an output or an attribute may come to share it. */
+static rt_tensor *tensor_of(ir_arena *arena, const qcc_array *array)
+{
+    rt_tensor *tensor = ir_tensor_new(arena, array->dtype, array->rank, array->shape);
+    memcpy(tensor->data, array->data, rt_tensor_bytes(tensor));
+    return tensor;
+}
+
+static qcc_status interpret_bound(void *data)
+{
+    interpretation *in = data;
+    const rt_plan *plan = in->runtime->plan;
+    in->arena = ir_arena_new(in->method->graph->ctx->arena);
+    rt_tensor **args = IR_ARRAY(in->arena, rt_tensor *, plan->inputs.count);
+    rt_tensor **results = IR_ARRAY(in->arena, rt_tensor *, plan->outputs.count);
+    for (int i = 0; i < plan->inputs.count; i++)
+        args[i] = tensor_of(in->arena, &in->runtime->inputs[i]);
+    RT_TRY(ir_interpret(in->method, args, in->arena, results));
+    for (int i = 0; i < plan->outputs.count; i++)
+        in->runtime->outputs[i] = rt_tensor_array(results[i], plan->outputs.items[i].name);
+    return QCC_OK;
+}
+
+static qcc_status interpret(qcc_context *context, qcc_error *error)
+{
+    interpretation in = {context->program->interpreted, context->runtime};
+    ir_context *ctx = in.method->graph->ctx;
+    ctx->error = error;
+    qcc_status status = ir_protect(ctx->arena, interpret_bound, &in, error);
+    ir_arena_free(context->results);
+    context->results = in.arena;
+    if (in.arena)
+        ir_arena_detach(in.arena);
+    return status;
+}
+
+/* ---- Running ---- */
+
+qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,
+                   qcc_error *error)
+{
+    API_REQUIRE(context != NULL && (inputs != NULL || input_count == 0), error);
+    const qcc_program *program = context->program;
+    context->succeeded = false;
+    RT_TRY(rt_bind(context->runtime, inputs, input_count, error));
+    RT_TRY(program->interpreted ? interpret(context, error) : rt_execute(context->runtime, error));
+    for (int i = 0; program->profile && i < program->kernels.count; i++) {
+        const rt_record *record = &context->runtime->records[i];
+        context->timings[i] =
+            (qcc_timing){record->algorithm, record->seconds, record->multiply_adds};
+    }
+    context->succeeded = true;
+    return QCC_OK;
+}
+
+const qcc_array *qcc_context_output(const qcc_context *context, size_t index)
+{
+    bool exists = context->succeeded && index < (size_t)context->program->outputs.count;
+    return exists ? &context->runtime->outputs[index] : NULL;
+}
+
+const qcc_timing *qcc_context_timing(const qcc_context *context, size_t kernel)
+{
+    const qcc_program *program = context->program;
+    bool exists = context->succeeded && program->profile && kernel < (size_t)program->kernels.count;
+    return exists ? &context->timings[kernel] : NULL;
+}

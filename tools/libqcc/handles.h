@@ -1,0 +1,63 @@
+/* What the public handles are. */
+#ifndef QCC_TOOLS_LIBQCC_HANDLES_H
+#define QCC_TOOLS_LIBQCC_HANDLES_H
+
+#include "codegen/codegen.h"
+#include "passes/pass.h"
+#include "tools/libqcc/qcc.h"
+
+typedef enum api_quantize { API_AUTO, API_NONE, API_DYNAMIC, API_STATIC } api_quantize;
+
+typedef struct api_fixed_dim {
+    const char *name;
+    int64_t size;
+} api_fixed_dim;
+
+struct qcc_options {
+    ir_arena *arena;
+    const char *method, *cpu, *triple;
+    api_quantize quantize;
+    pass_options passes;
+    IR_LIST(api_fixed_dim) dims;
+    int threads; /* 0 for all cores. */
+    bool interpret, profile;
+};
+
+struct qcc_model {
+    ir_arena *arena;
+    ir_context *ctx;
+    ir_module *module;
+};
+
+struct qcc_program {
+    ir_arena *arena;
+    cg_program code;
+    const ir_method *interpreted; /* If set, the plan has no steps. */
+    int threads;
+    bool profile;
+    int64_t weight_bytes;
+    IR_LIST(qcc_port) inputs, outputs;
+    IR_LIST(qcc_layer) layers;
+    IR_LIST(qcc_kernel) kernels;
+};
+
+/* The options, or the defaults for NULL. */
+const qcc_options *api_options(const qcc_options *options);
+
+/* Makes a handle in a new arena, which `fill` is given. If that fails, nothing is left. */
+qcc_status api_create(qcc_status (*fill)(ir_arena *arena, void *data), void *data,
+                      qcc_error *error);
+
+/* A copy of the entry method that is no member of the module, with its dimensions fixed. */
+qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir_arena *arena,
+                          ir_method **out);
+cg_options api_target(const qcc_options *options);
+
+#define API_REQUIRE(condition, error) \
+    RT_TRY((condition) ? QCC_OK       \
+                       : rt_fail(error, QCC_BAD_USAGE, __func__, "expected %s", #condition))
+
+/* Item `index` of an IR_LIST, or NULL. */
+#define API_ITEM(list, index) ((index) < (size_t)(list).count ? &(list).items[index] : NULL)
+
+#endif

@@ -1,0 +1,126 @@
+#include "frontend/model.h"
+
+#include "frontend/files.h"
+#include "frontend/qir/qir.h"
+#include "ir/clone.h"
+#include "passes/pipelines.h"
+#include "tools/libqcc/handles.h"
+
+typedef struct request {
+    qcc_model *model;
+    const qcc_options *options;
+    const char *path;
+    qcc_error *error;
+    ir_arena *scratch;
+} request;
+
+static qcc_status load(ir_arena *arena, void *data)
+{
+    request *r = data;
+    r->model = IR_NEW(arena, qcc_model);
+    *r->model = (qcc_model){arena, ir_context_new(arena, r->error)};
+    return fe_load_model(r->model->ctx, r->path, &r->model->module);
+}
+
+qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_model **out,
+                          qcc_error *error)
+{
+    API_REQUIRE(out != NULL, error);
+    *out = NULL;
+    API_REQUIRE(path != NULL, error);
+    request r = {.path = path, .error = error};
+    RT_TRY(api_create(load, &r, error));
+    *out = r.model;
+    return QCC_OK;
+}
+
+void qcc_model_free(qcc_model *model)
+{
+    if (model)
+        ir_arena_free(model->arena);
+}
+
+/* ---- The entry method ---- */
+
+static qcc_status bind_dim(const ir_method *method, const api_fixed_dim *dim, ir_table *bindings)
+{
+    const ir_graph *graph = method->graph;
+    ir_dim symbol = ir_dim_symbol(graph->ctx, dim->name);
+    *ir_pointer_place(bindings, symbol) = (void *)ir_dim_const(graph->ctx, dim->size);
+    ir_text inputs = {bindings->arena};
+    for (int i = 1; i < graph->params.count; i++) {
+        const ir_value *param = graph->params.items[i];
+        for (int axis = 0; axis < ir_shape_of(param)->rank; axis++)
+            if (ir_shape_of(param)->dims[axis] == symbol)
+                return QCC_OK;
+        ir_printf(&inputs, "%s'%s' ", i > 1 ? ", " : "", param->name);
+        ir_put_type(&inputs, param->type);
+    }
+    return rt_fail(graph->ctx->error, QCC_BAD_USAGE, method->loc.file,
+                   "there is no dimension '%s'; the model takes %s", dim->name,
+                   inputs.size ? ir_string(&inputs) : "no inputs");
+}
+
+qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir_arena *arena,
+                          ir_method **out)
+{
+    ir_method *entry;
+    RT_TRY(pass_find_entry(model->module, options->method, &entry));
+    ir_table bindings = {arena};
+    for (int i = 0; i < options->dims.count; i++)
+        RT_TRY(bind_dim(entry, &options->dims.items[i], &bindings));
+    *out = ir_copy(arena, entry, 1, sizeof *entry);
+    return ir_clone_graph(entry->graph, arena, &bindings, &(*out)->graph);
+}
+
+/* ---- Saving ---- */
+
+static qcc_status save_qir(const request *r)
+{
+    ir_method *entry, *fixed;
+    if (!r->options->dims.count)
+        return fe_save_qir(r->model->module, r->path);
+    RT_TRY(pass_find_entry(r->model->module, r->options->method, &entry));
+    RT_TRY(api_copy_entry(r->model, r->options, r->scratch, &fixed));
+    ir_module module = *r->model->module;
+    module.methods.items = (ir_method **)ir_copy(r->scratch, (const void *)module.methods.items,
+                                                 (size_t)module.methods.count, sizeof(ir_method *));
+    for (int i = 0; i < module.methods.count; i++)
+        if (module.methods.items[i] == entry)
+            module.methods.items[i] = fixed;
+    return fe_save_qir(&module, r->path);
+}
+
+static qcc_status save_listing(const request *r, cg_listing listing)
+{
+    ir_method *method;
+    RT_TRY(api_copy_entry(r->model, r->options, r->scratch, &method));
+    RT_TRY(pass_run(pass_lowering(r->options->passes.optimize), method, &r->options->passes));
+    ir_text text = {r->scratch};
+    cg_options target = api_target(r->options);
+    RT_TRY(cg_list(method, &target, listing, &text));
+    return fe_write_file(r->path, &(fe_chunk){ir_string(&text), text.size}, 1, r->error);
+}
+
+static qcc_status save(void *data)
+{
+    request *r = data;
+    r->scratch = ir_arena_new(r->model->arena);
+    if (fe_has_extension(r->path, ".qir"))
+        return save_qir(r);
+    if (fe_has_extension(r->path, ".ll") || fe_has_extension(r->path, ".s"))
+        return save_listing(r, fe_has_extension(r->path, ".s") ? CG_ASSEMBLY : CG_LLVM_IR);
+    return rt_fail(r->error, QCC_BAD_USAGE, r->path,
+                   "expected a name that ends in .qir, .ll or .s");
+}
+
+qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_options *options,
+                          qcc_error *error)
+{
+    API_REQUIRE(model != NULL && path != NULL, error);
+    request r = {model, api_options(options), path, error};
+    model->ctx->error = error;
+    qcc_status status = ir_protect(model->arena, save, &r, error);
+    ir_arena_free(r.scratch);
+    return status;
+}

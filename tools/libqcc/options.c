@@ -1,0 +1,166 @@
+#include "runtime/threads.h"
+#include "tools/libqcc/handles.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const qcc_options defaults = {.passes = {.optimize = 2}};
+
+const qcc_options *api_options(const qcc_options *options)
+{
+    return options ? options : &defaults;
+}
+
+cg_options api_target(const qcc_options *options)
+{
+    return (cg_options){options->cpu, options->triple, options->passes.optimize};
+}
+
+static qcc_status create(ir_arena *arena, void *out)
+{
+    qcc_options *options = ir_copy(arena, &defaults, 1, sizeof defaults);
+    options->arena = arena;
+    *(qcc_options **)out = options;
+    return QCC_OK;
+}
+
+qcc_status qcc_options_new(qcc_options **out, qcc_error *error)
+{
+    API_REQUIRE(out != NULL, error);
+    *out = NULL;
+    return api_create(create, (void *)out, error);
+}
+
+void qcc_options_free(qcc_options *options)
+{
+    if (options)
+        ir_arena_free(options->arena);
+}
+
+void qcc_options_set_log(qcc_options *options, qcc_write_fn write, void *user)
+{
+    options->passes.log = write;
+    options->passes.log_user = user;
+}
+
+typedef struct setting {
+    qcc_options *options;
+    const char *name, *value;
+    qcc_error *error;
+} setting;
+
+static qcc_status reject(const setting *s, const char *expected)
+{
+    return rt_fail(s->error, QCC_BAD_USAGE, NULL, "expected %s for '%s', found '%s'", expected,
+                   s->name, s->value);
+}
+
+static qcc_status read_number(const setting *s, const char *text, int64_t least, int64_t most,
+                              int64_t *number)
+{
+    char *end;
+    errno = 0;
+    *number = strtoll(text, &end, 10);
+    if (end != text && !*end && !errno && *number >= least && *number <= most)
+        return QCC_OK;
+    return reject(
+        s, ir_format(s->options->arena, "a number from %" PRId64 " to %" PRId64, least, most));
+}
+
+static qcc_status set_int(const setting *s, int least, int most, int *place)
+{
+    int64_t number;
+    RT_TRY(read_number(s, s->value, least, most, &number));
+    *place = (int)number;
+    return QCC_OK;
+}
+
+static qcc_status set_flag(const setting *s, bool *place)
+{
+    int number;
+    RT_TRY(set_int(s, 0, 1, &number));
+    *place = number;
+    return QCC_OK;
+}
+
+static qcc_status set_text(const setting *s, const char **place)
+{
+    *place = ir_strdup(s->options->arena, s->value);
+    return QCC_OK;
+}
+
+static qcc_status set_quantize(const setting *s)
+{
+    static const char *const modes[] = {[API_AUTO] = "auto",
+                                        [API_NONE] = "none",
+                                        [API_DYNAMIC] = "dynamic",
+                                        [API_STATIC] = "static"};
+    for (int i = 0; i < RT_COUNT(modes); i++)
+        if (strcmp(s->value, modes[i]) == 0) {
+            s->options->quantize = (api_quantize)i;
+            return QCC_OK;
+        }
+    return reject(s, "auto, none, dynamic or static");
+}
+
+static qcc_status add_dim(const setting *s)
+{
+    const char *equals = strrchr(s->value, '=');
+    if (!equals || equals == s->value)
+        return reject(s, "NAME=N");
+    api_fixed_dim dim = {ir_strndup(s->options->arena, s->value, (size_t)(equals - s->value))};
+    RT_TRY(read_number(s, equals + 1, 0, RT_MAX_ELEMENTS, &dim.size));
+    IR_PUSH(s->options->arena, s->options->dims, dim);
+    return QCC_OK;
+}
+
+static qcc_status add_print_after(const setting *s)
+{
+    const pass *one[2] = {0}, *const *list = pass_all;
+    if (strcmp(s->value, "all") != 0) {
+        RT_TRY(pass_find(s->value, &one[0], s->error));
+        list = one;
+    }
+    for (; *list; list++)
+        IR_PUSH(s->options->arena, s->options->passes.print_after, *list);
+    return QCC_OK;
+}
+
+static bool is(const setting *s, const char *name)
+{
+    return strcmp(s->name, name) == 0;
+}
+
+static qcc_status set(void *data)
+{
+    const setting *s = data;
+    qcc_options *o = s->options;
+    if (is(s, "method"))
+        return set_text(s, &o->method);
+    if (is(s, "quantize"))
+        return set_quantize(s);
+    if (is(s, "qconfig"))
+        return pass_add_qconfig(o->arena, &o->passes.qconfigs, s->value, s->error);
+    if (is(s, "optimize"))
+        return set_int(s, 0, 2, &o->passes.optimize);
+    if (is(s, "dim"))
+        return add_dim(s);
+    if (is(s, "threads"))
+        return set_int(s, 1, RT_MAX_THREADS, &o->threads);
+    if (is(s, "cpu") || is(s, "target"))
+        return set_text(s, is(s, "cpu") ? &o->cpu : &o->triple);
+    if (is(s, "interpret") || is(s, "profile"))
+        return set_flag(s, is(s, "interpret") ? &o->interpret : &o->profile);
+    if (is(s, "print-after"))
+        return add_print_after(s);
+    return rt_fail(s->error, QCC_BAD_USAGE, NULL, "there is no option '%s'", s->name);
+}
+
+qcc_status qcc_options_set(qcc_options *options, const char *name, const char *value,
+                           qcc_error *error)
+{
+    API_REQUIRE(options != NULL && name != NULL && value != NULL, error);
+    return ir_protect(options->arena, set, &(setting){options, name, value, error}, error);
+}

@@ -1,0 +1,166 @@
+#include "passes/pipelines.h"
+#include "runtime/threads.h"
+#include "tools/libqcc/handles.h"
+
+typedef struct request {
+    qcc_model *model;
+    const qcc_options *options;
+    ir_arena *keep, *scratch;
+    qcc_program *program;
+} request;
+
+/* ---- Describing a program ---- */
+
+static qcc_port describe_port(qcc_program *program, const rt_port *planned, const ir_value *value)
+{
+    qcc_port port = {planned->name, planned->dtype, planned->rank};
+    for (int axis = 0; axis < port.rank; axis++) {
+        ir_dim dim = ir_shape_of(value)->dims[axis];
+        ir_text text = {program->arena};
+        port.shape[axis] = ir_dim_is_const(dim) ? dim->constant : -1;
+        if (dim->op == RT_SIZE_SYMBOL)
+            ir_puts(&text, dim->name);
+        else if (!ir_dim_is_const(dim))
+            ir_put_dim(&text, dim);
+        port.dim_names[axis] = ir_dim_is_const(dim) ? NULL : ir_string(&text);
+    }
+    return port;
+}
+
+static void describe_plan(qcc_program *program, const ir_graph *graph)
+{
+    const rt_plan *plan = &program->code.plan;
+    for (int i = 0; i < plan->inputs.count; i++)
+        IR_PUSH(program->arena, program->inputs,
+                describe_port(program, &plan->inputs.items[i], graph->params.items[i + 1]));
+    for (int i = 0; i < plan->outputs.count; i++)
+        IR_PUSH(program->arena, program->outputs,
+                describe_port(program, &plan->outputs.items[i], ir_arg(graph->last, i)));
+    for (const rt_step *s = plan->steps.items; s && s < plan->steps.items + plan->steps.count; s++)
+        IR_PUSH(program->arena, program->kernels, (qcc_kernel){s->name, s->kind, s->ops});
+}
+
+static void describe_layer(qcc_program *program, const ir_node *n)
+{
+    const ir_value *weight = ir_arg(n, 1);
+    ir_dim count = ir_shape_count(n->graph->ctx, ir_shape_of(weight));
+    qcc_layer layer = {ir_strdup(program->arena, ir_node_label(n)), n->op->name,
+                       weight->type->dtype, ir_dim_is_const(count) ? count->constant : 0};
+    IR_PUSH(program->arena, program->layers, layer);
+}
+
+static int64_t bytes_of(const rt_tensor *tensor, ir_table *counted)
+{
+    int64_t bytes = 0;
+    for (int i = 0; tensor && tensor->parts[0] && i < RT_PART_COUNT; i++)
+        bytes += bytes_of(tensor->parts[i], counted);
+    if (!tensor || tensor->parts[0] || ir_pointer_find(counted, tensor->data))
+        return bytes;
+    *ir_pointer_place(counted, tensor->data) = counted;
+    return (int64_t)rt_tensor_bytes(tensor);
+}
+
+static void describe_weights(qcc_program *program, const ir_graph *graph, ir_arena *scratch)
+{
+    ir_table counted = {scratch};
+    IR_EACH_NODE (n, graph) {
+        if (n->op->role == IR_WEIGHTED)
+            describe_layer(program, n);
+        if (n->constant)
+            program->weight_bytes += bytes_of(*n->constant, &counted);
+        if (n->op == &ir_op_get_attr && ir_attribute_of(n))
+            program->weight_bytes += bytes_of(ir_attribute_of(n)->slot->tensor, &counted);
+    }
+}
+
+/* ---- Compiling ---- */
+
+static qcc_status prepare_to_interpret(const request *r)
+{
+    ir_method *method;
+    RT_TRY(api_copy_entry(r->model, r->options, r->keep, &method));
+    r->program->interpreted = method;
+    r->program->code.cpu = "interpreter";
+    RT_TRY(cg_plan_signature(method, r->keep, &r->program->code.plan));
+    describe_plan(r->program, method->graph);
+    return QCC_OK;
+}
+
+static qcc_status compile(void *data)
+{
+    static const pass *const flatten[] = {&pass_inline, NULL};
+    request *r = data;
+    const qcc_options *options = r->options;
+    r->keep = ir_arena_new(r->model->arena);
+    r->scratch = ir_arena_new(r->model->arena);
+    r->program = IR_NEW(r->keep, qcc_program);
+    *r->program = (qcc_program){r->keep, .profile = options->profile};
+    r->program->threads = options->threads ? options->threads : rt_available_cores();
+
+    ir_method *method;
+    RT_TRY(api_copy_entry(r->model, options, r->scratch, &method));
+    RT_TRY(pass_run(flatten, method, &(pass_options){0}));
+    describe_weights(r->program, method->graph, r->scratch);
+    if (options->interpret)
+        return prepare_to_interpret(r);
+    RT_TRY(pass_run(pass_lowering(options->passes.optimize), method, &options->passes));
+    cg_options target = api_target(options);
+    RT_TRY(cg_compile(method, &target, r->keep, &r->program->code));
+    describe_plan(r->program, method->graph);
+    return QCC_OK;
+}
+
+qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc_program **out,
+                       qcc_error *error)
+{
+    API_REQUIRE(out != NULL, error);
+    *out = NULL;
+    API_REQUIRE(model != NULL, error);
+    request r = {model, api_options(options)};
+    model->ctx->error = error;
+    qcc_status status = ir_protect(model->arena, compile, &r, error);
+    ir_arena_free(r.scratch);
+    if (status != QCC_OK) {
+        ir_arena_free(r.keep);
+        return status;
+    }
+    ir_arena_detach(r.keep);
+    *out = r.program;
+    return QCC_OK;
+}
+
+void qcc_program_free(qcc_program *program)
+{
+    if (program)
+        ir_arena_free(program->arena);
+}
+
+const qcc_port *qcc_program_input(const qcc_program *program, size_t index)
+{
+    return API_ITEM(program->inputs, index);
+}
+
+const qcc_port *qcc_program_output(const qcc_program *program, size_t index)
+{
+    return API_ITEM(program->outputs, index);
+}
+
+const qcc_layer *qcc_program_layer(const qcc_program *program, size_t index)
+{
+    return API_ITEM(program->layers, index);
+}
+
+const qcc_kernel *qcc_program_kernel(const qcc_program *program, size_t index)
+{
+    return API_ITEM(program->kernels, index);
+}
+
+int64_t qcc_program_weight_bytes(const qcc_program *program)
+{
+    return program->weight_bytes;
+}
+
+const char *qcc_program_cpu(const qcc_program *program)
+{
+    return program->code.cpu;
+}

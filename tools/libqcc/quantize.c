@@ -1,0 +1,40 @@
+#include "passes/pipelines.h"
+#include "tools/libqcc/handles.h"
+
+typedef struct request {
+    qcc_model *model;
+    const qcc_options *options;
+} request;
+
+static bool is_quantized(const ir_graph *graph)
+{
+    IR_EACH_NODE (n, graph)
+        if (ir_has(n, IR_QUANTIZED))
+            return true;
+    return false;
+}
+
+static qcc_status quantize(void *data)
+{
+    const request *r = data;
+    const pass_options *options = &r->options->passes;
+    api_quantize mode = r->options->quantize;
+    ir_method *method;
+    RT_TRY(pass_find_entry(r->model->module, r->options->method, &method));
+    if (mode == API_STATIC)
+        return rt_fail(r->model->ctx->error, QCC_BAD_USAGE, NULL,
+                       "static quantization needs calibration data");
+    RT_TRY(pass_run(pass_prepare, method, options));
+    if (mode == API_NONE || (mode == API_AUTO && is_quantized(method->graph)))
+        return QCC_OK;
+    RT_TRY(pass_check_qconfigs(&options->qconfigs, method->graph, method->loc));
+    RT_TRY(pass_run(pass_observe, method, options));
+    return pass_run(pass_convert, method, options);
+}
+
+qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options, qcc_error *error)
+{
+    API_REQUIRE(model != NULL, error);
+    model->ctx->error = error;
+    return ir_protect(model->arena, quantize, &(request){model, api_options(options)}, error);
+}

@@ -1,0 +1,3 @@
+add_executable(qcc-opt main.c)
+target_link_libraries(qcc-opt PRIVATE qcc_frontend qcc_passes)
+install(TARGETS qcc-opt)
