@@ -49,6 +49,7 @@ add_subdirectory(frontend)
 add_subdirectory(passes)
 add_subdirectory(codegen)
 add_subdirectory(tools/libqcc)
+add_subdirectory(tools/qcc)
 add_subdirectory(tools/qcc-opt)
 
 if(QCC_BUILD_TESTS)

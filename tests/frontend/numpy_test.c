@@ -70,7 +70,7 @@ static void expect_array(qcc_array found, qcc_array expected)
                      rt_describe_shape(expected.dtype, expected.rank, expected.shape).text);
     ck_assert_uint_eq((uintptr_t)found.data % size, 0);
     size *= (size_t)rt_element_count(expected.rank, expected.shape);
-    ck_assert(size == 0 || memcmp(found.data, expected.data, size) == 0);
+    ck_assert(!expected.data || memcmp(found.data, expected.data, size) == 0);
 }
 
 static const int32_t pair[] = {7, -9};

@@ -1,0 +1,176 @@
+#include "arguments.h"
+
+#include <stdio.h>
+#include <string.h>
+
+typedef enum action {
+    FORWARD, /* Only the library cares. */
+    INPUT,
+    OUTPUT,
+    SAVE,
+    INTERPRET,
+    BENCH,
+    PROFILE,
+    JSON,
+    HELP,
+    VERSION
+} action;
+
+typedef struct option {
+    const char *name;
+    const char *value;   /* As the help shows it; NULL for a switch. */
+    const char *setting; /* The library's option, if it has one. */
+    action action;
+    const char *help;
+} option;
+
+static const option table[] = {
+    {"--quantize", "MODE", "quantize", FORWARD, "auto (the default), none, dynamic or static"},
+    {"--qconfig", "[NAME=]PRESET", "qconfig", FORWARD,
+     "how to quantize all layers, or those under NAME:\n"
+     "default, default_dynamic, per_channel_dynamic, float"},
+    {"--method", "NAME", "method", FORWARD, "the entry method (default: forward)"},
+    {"--dim", "NAME=N", "dim", FORWARD, "fix a named dimension"},
+    {"--input", "[NAME=]FILE", NULL, INPUT, "read inputs from .npz or .npy (default: random)"},
+    {"--output", "FILE", NULL, OUTPUT, "write the outputs to .npz or .npy"},
+    {"-o", "FILE", NULL, SAVE, "write .qir, .ll or .s instead of running"},
+    {"--threads", "N", "threads", FORWARD, "threads for a run (default: the usable cores)"},
+    {"--cpu", "NAME", "cpu", FORWARD, "LLVM's name of a CPU (default: this one)"},
+    {"--target", "TRIPLE", "target", FORWARD, "LLVM's target triple (default: this machine)"},
+    {"--interpret", NULL, "interpret", INTERPRET, "run on the reference interpreter"},
+    {"--print-after", "PASS", "print-after", FORWARD, "show the IR after a pass, or after all"},
+    {"--bench", NULL, NULL, BENCH, "time runs for about a second"},
+    {"--profile", NULL, "profile", PROFILE, "time each kernel"},
+    {"--json", NULL, NULL, JSON, "print one JSON object instead of the summary"},
+    {"--help", NULL, NULL, HELP, "show this text"},
+    {"--version", NULL, NULL, VERSION, "show the version"},
+};
+
+#define USAGE "usage: qcc MODEL [options]"
+
+static bool is_long(const char *word)
+{
+    return strncmp(word, "--", 2) == 0;
+}
+
+static void print_option(const char *spelling, const char *help)
+{
+    while (*help) {
+        int length = (int)strcspn(help, "\n");
+        printf("  %-24s %.*s\n", spelling, length, help);
+        help += length + (help[length] != '\0');
+        spelling = "";
+    }
+}
+
+void print_help(void)
+{
+    puts(USAGE "\n\n"
+               "Quantizes a .qir or .onnx model to int8, compiles it and runs it.\n");
+    print_option("-O0, -O1, -O2", "how hard to optimize (default: -O2)");
+    for (const option *o = table; o < table + COUNT(table); o++) {
+        const char *joint = is_long(o->name) ? "=" : " ";
+        print_option(o->value ? format_text("%s%s%s", o->name, joint, o->value) : o->name, o->help);
+    }
+    puts("\n--qconfig, --dim, --input and --print-after may be repeated.\n"
+         "Exit status: 0 on success, 1 for a bad model or data, 2 for bad usage.");
+}
+
+typedef struct parser {
+    char **next; /* Ends with NULL. */
+    qcc_options *options;
+    arguments *out;
+} parser;
+
+static qcc_status set_option(const parser *p, const char *setting, const char *value)
+{
+    qcc_error error;
+    return check_library(qcc_options_set(p->options, setting, value, &error), &error, "qcc");
+}
+
+static qcc_status apply(const parser *p, const option *o, const char *value)
+{
+    arguments *out = p->out;
+    switch (o->action) {
+    case FORWARD: break;
+    case INPUT: out->inputs[out->input_count++] = value; break;
+    case OUTPUT: out->output = value; break;
+    case SAVE: out->save = value; break;
+    case INTERPRET: out->interpret = true; break;
+    case BENCH: out->bench = true; break;
+    case PROFILE: out->profile = true; break;
+    case JSON: out->json = true; break;
+    case HELP: out->help = true; break;
+    case VERSION: out->version = true; break;
+    }
+    return o->setting ? set_option(p, o->setting, value) : QCC_OK;
+}
+
+/* `value` is what followed '=' in the same word, or NULL. */
+static qcc_status take_value(parser *p, const option *o, const char *value)
+{
+    if (!o->value)
+        return value ? fail_usage("%s takes no value", o->name) : apply(p, o, "1");
+    if (!value && *p->next && !is_long(*p->next))
+        value = *p->next++;
+    if (!value || !*value)
+        return fail_usage("%s needs a value: %s %s", o->name, o->name, o->value);
+    return apply(p, o, value);
+}
+
+static qcc_status parse_option(parser *p, const char *word)
+{
+    if (word[1] == 'O') {
+        if (word[2] && (word[3] || !strchr("012", word[2])))
+            return fail_usage("expected -O0, -O1 or -O2, found '%s'", word);
+        return set_option(p, "optimize", word[2] ? word + 2 : "2");
+    }
+    if (strcmp(word, "-h") == 0)
+        word = "--help";
+    size_t length = strcspn(word, "=");
+    for (const option *o = table; o < table + COUNT(table); o++) {
+        if (strlen(o->name) == length && strncmp(word, o->name, length) == 0)
+            return take_value(p, o, word[length] ? word + length + 1 : NULL);
+    }
+    return fail_usage("unknown option '%.*s'; qcc --help lists them", (int)length, word);
+}
+
+static qcc_status check_combination(const arguments *args)
+{
+    if (!args->model)
+        return fail_usage("no model given\n" USAGE "; qcc --help lists the options");
+    const char *needs_run = args->output    ? "--output"
+                            : args->bench   ? "--bench"
+                            : args->profile ? "--profile"
+                                            : NULL;
+    if (args->save && needs_run)
+        return fail_usage("%s needs a run, but -o writes the model instead of running it",
+                          needs_run);
+    if (args->profile && args->interpret)
+        return fail_usage("--profile times kernels, but with --interpret there are none");
+    if (args->output && !has_extension(args->output, ".npz") &&
+        !has_extension(args->output, ".npy"))
+        return fail_usage("--output: expected a .npz or .npy file, found '%s'; -o writes the model",
+                          args->output);
+    return QCC_OK;
+}
+
+qcc_status parse_arguments(int argc, char **argv, qcc_options *options, arguments *out)
+{
+    *out = (arguments){.inputs = (const char **)allocate((size_t)argc, sizeof *out->inputs)};
+    parser p = {argv + (argc > 0), options, out};
+    bool options_ended = false;
+    while (*p.next && !out->help && !out->version) {
+        const char *word = *p.next++;
+        if (options_ended || word[0] != '-') {
+            if (out->model)
+                return fail_usage("expected one model, found '%s' and '%s'", out->model, word);
+            out->model = word;
+        } else if (strcmp(word, "--") == 0) {
+            options_ended = true;
+        } else {
+            TRY(parse_option(&p, word));
+        }
+    }
+    return out->help || out->version ? QCC_OK : check_combination(out);
+}

@@ -1,0 +1,20 @@
+/* The command line. */
+#ifndef QCC_TOOLS_QCC_ARGUMENTS_H
+#define QCC_TOOLS_QCC_ARGUMENTS_H
+
+#include "support.h"
+
+typedef struct arguments {
+    const char *model;
+    const char **inputs; /* Each is FILE or NAME=FILE. */
+    size_t input_count;
+    const char *output; /* --output */
+    const char *save;   /* -o */
+    bool interpret, bench, profile, json, help, version;
+} arguments;
+
+/* What concerns the library goes into `options`. */
+qcc_status parse_arguments(int argc, char **argv, qcc_options *options, arguments *out);
+void print_help(void);
+
+#endif

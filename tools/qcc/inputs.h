@@ -1,0 +1,29 @@
+/* The arrays that a run starts from: read from files, or made up. */
+#ifndef QCC_TOOLS_QCC_INPUTS_H
+#define QCC_TOOLS_QCC_INPUTS_H
+
+#include "arguments.h"
+
+typedef struct input_file {
+    const char *path;
+    const qcc_port *port; /* NULL unless it was given as NAME=FILE. */
+    qcc_arrays *arrays;
+} input_file;
+
+typedef struct inputs {
+    size_t count;
+    qcc_array *arrays;  /* One for each of the program's inputs, in its order. */
+    const char **paths; /* The file of each; NULL for a random one. */
+    size_t file_count;  /* 0 if they are random. */
+    input_file *files;
+} inputs;
+
+/* Reads the files of --input, or makes random arrays if there are none. `out` must be freed even
+ * after a failure. */
+qcc_status gather_inputs(const arguments *args, const qcc_program *program, inputs *out);
+void free_inputs(inputs *in);
+
+/* Such as "a.npy, b.npy". */
+const char *input_paths(const inputs *in);
+
+#endif

@@ -1,0 +1,86 @@
+/* qcc: quantize a model, compile it and run it. See docs/command-line.md. */
+#include "bench.h"
+#include "run.h"
+#include "save.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_BAD_USAGE = 2 };
+
+/* What main frees, however far the work got. */
+typedef struct handles {
+    qcc_options *options;
+    qcc_model *model;
+    qcc_program *program;
+} handles;
+
+static void write_log(void *stream, const char *text, size_t size)
+{
+    fwrite(text, 1, size, stream);
+}
+
+static qcc_status process_model(const arguments *args, handles *h)
+{
+    const char *path = args->model;
+    qcc_error error;
+    double start = now();
+    TRY(check_library(qcc_model_load(path, h->options, &h->model, &error), &error, path));
+    TRY(check_library(qcc_model_quantize(h->model, h->options, &error), &error, path));
+    if (args->save)
+        return save_model(args, h->model, h->options);
+
+    TRY(check_library(qcc_compile(h->model, h->options, &h->program, &error), &error, path));
+    double compile_seconds = now() - start;
+    if (!args->interpret) { /* Machine code does not need the model, so give its memory back. */
+        qcc_model_free(h->model);
+        h->model = NULL;
+    }
+    return run_program(args, h->program, compile_seconds);
+}
+
+static qcc_status execute(int argc, char **argv, handles *h)
+{
+    arguments args;
+    qcc_error error;
+    TRY(check_library(qcc_options_new(&h->options, &error), &error, "qcc"));
+    qcc_options_set_log(h->options, write_log, stderr);
+    TRY(parse_arguments(argc, argv, h->options, &args));
+    if (args.help)
+        print_help();
+    else if (args.version)
+        printf("qcc %s\n", qcc_version());
+    else
+        return process_model(&args, h);
+    return QCC_OK;
+}
+
+/* A reader that stops early, as head does, has what it wanted. A full disk is an error. */
+static qcc_status flush_output(void)
+{
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
+        return QCC_OK;
+    return fail(QCC_IO_ERROR, "qcc", "cannot write to standard output: %s", strerror(errno));
+}
+
+int main(int argc, char **argv)
+{
+    /* Writes then fail instead of ending the process, which could leave a temporary file behind. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    handles h = {0};
+    qcc_status status = execute(argc, argv, &h);
+    if (status == QCC_OK)
+        status = flush_output();
+    qcc_program_free(h.program);
+    qcc_model_free(h.model);
+    qcc_options_free(h.options);
+    release_memory();
+    if (status == QCC_BAD_USAGE)
+        return EXIT_BAD_USAGE;
+    return status == QCC_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+}

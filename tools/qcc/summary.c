@@ -1,0 +1,195 @@
+/* The report for people. */
+#include "report.h"
+
+#include "arrays.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { LABEL_WIDTH = 9, SHOWN_DIGITS = 4, MAX_COLUMN_WIDTH = 48 };
+
+static void print_line(const char *label, const char *text)
+{
+    printf("%-*s%s\n", LABEL_WIDTH, label, text);
+}
+
+static const char *count_text(size_t count, const char *noun)
+{
+    return format_text("%zu %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+/* Three significant digits, in the largest unit that leaves one before the point. */
+static const char *scaled_text(double value, const char *const *units)
+{
+    for (; value >= 999.5 && units[1]; units++)
+        value /= 1000;
+    return format_text("%.*f %s", (value < 99.95) + (value < 9.995), value, *units);
+}
+
+static const char *time_text(double seconds)
+{
+    return scaled_text(seconds * 1e6, (const char *[]){"us", "ms", "s", NULL});
+}
+
+static const char *size_text(int64_t bytes)
+{
+    if (bytes < 1000)
+        return count_text((size_t)bytes, "byte");
+    return scaled_text((double)bytes / 1000, (const char *[]){"kB", "MB", "GB", NULL});
+}
+
+/* The width of a column once it holds `text`. One very long name does not stretch it. */
+static int widen_column(int width, const char *text)
+{
+    size_t length = strlen(text);
+    return length > (size_t)width && length <= MAX_COLUMN_WIDTH ? (int)length : width;
+}
+
+/* ---- The program. ---- */
+
+static void print_layers(const qcc_program *program)
+{
+    name_list int8 = {0}, others = {0};
+    const qcc_layer *layer;
+    for (size_t i = 0; (layer = qcc_program_layer(program, i)); i++)
+        list_add(layer->weight_dtype == QCC_I8 ? &int8 : &others, layer->name);
+
+    const char *text =
+        format_text("%zu of %s", int8.count, count_text(int8.count + others.count, "layer"));
+    if (int8.count > 0 && int8.count <= LISTED_NAMES)
+        text = format_text("%s: %s", text, list_text(&int8));
+    print_line("int8", text);
+    if (int8.count > 0 && others.count > 0)
+        print_line("float", list_text(&others));
+}
+
+static void print_kernels(const run_report *report)
+{
+    size_t count = 0;
+    while (qcc_program_kernel(report->program, count))
+        count++;
+    if (report->args->interpret)
+        print_line("kernels", "none: run by the interpreter");
+    else
+        print_line("kernels",
+                   format_text("%zu for %s, on %s", count, qcc_program_cpu(report->program),
+                               count_text((size_t)report->threads, "thread")));
+}
+
+static void print_times(const run_report *report)
+{
+    const timings *warm = &report->warm;
+    const char *first = time_text(report->first_run_seconds);
+    const char *packing = report->args->interpret ? "" : ", which packs weights";
+    print_line("compile", time_text(report->compile_seconds));
+    if (warm->runs == 0)
+        print_line("run", format_text("%s (the first run%s)", first, packing));
+    else
+        print_line("run", format_text("%s (%s for the first run%s)", time_text(warm->median), first,
+                                      packing));
+    if (report->args->bench)
+        print_line("bench", format_text("median %s, min %s, %s; peak memory %.0f MiB",
+                                        time_text(warm->median), time_text(warm->min),
+                                        count_text(warm->runs, "run"), peak_rss_mb()));
+}
+
+/* ---- Inputs and outputs. ---- */
+
+static void print_first_values(const qcc_array *array)
+{
+    size_t count = element_count(array);
+    for (size_t i = 0; i < count && i < PREVIEW_LENGTH; i++)
+        printf("%s%s", i ? " " : " = ", element_text(array, i, SHOWN_DIGITS));
+    if (count > PREVIEW_LENGTH)
+        printf(" ...");
+}
+
+static void print_array(const char *label, const qcc_array *array, bool with_values)
+{
+    printf("%-*s%s: %s", LABEL_WIDTH, label, printable(array->name), array_type(array));
+    if (with_values)
+        print_first_values(array);
+}
+
+static void print_arrays(const run_report *report)
+{
+    const inputs *in = report->in;
+    for (size_t i = 0; i < in->count; i++) {
+        print_array("input", &in->arrays[i], false);
+        if (in->paths[i])
+            printf(" from %s\n", printable(in->paths[i]));
+        else
+            printf(", seeded random values%s\n", i == 0 ? " (use --input for your own)" : "");
+    }
+    for (size_t i = 0; i < report->output_count; i++) {
+        print_array("output", &report->outputs[i], true);
+        putchar('\n');
+    }
+    if (report->args->output)
+        print_line("wrote", printable(report->args->output));
+}
+
+/* ---- The profile. ---- */
+
+enum { TEXT_COLUMNS = 3, COLUMNS = 6 };
+
+typedef struct row {
+    const char *cells[COLUMNS];
+} row;
+
+static row kernel_row(const run_report *report, size_t index)
+{
+    const qcc_kernel *kernel = qcc_program_kernel(report->program, index);
+    const qcc_timing *timing = &report->warm.kernels[index];
+    return (row){{printable(kernel->name), kernel->ops, timing->algorithm,
+                  time_text(timing->seconds),
+                  format_text("%.1f%%", 100 * kernel_share(&report->warm, index)),
+                  timing->multiply_adds ? format_text("%.1f", kernel_gmacs(timing)) : "-"}};
+}
+
+/* Text goes to the left of its column, and numbers to the right. */
+static void print_table(const row *rows, size_t count)
+{
+    int widths[COLUMNS] = {0};
+    for (size_t r = 0; r < count; r++) {
+        for (int c = 0; c < COLUMNS; c++)
+            widths[c] = widen_column(widths[c], rows[r].cells[c]);
+    }
+    for (size_t r = 0; r < count; r++) {
+        for (int c = 0; c < COLUMNS; c++)
+            printf("%*s%s", c < TEXT_COLUMNS ? -widths[c] : widths[c], rows[r].cells[c],
+                   c + 1 < COLUMNS ? "  " : "\n");
+    }
+}
+
+static void print_profile(const run_report *report)
+{
+    const timings *warm = &report->warm;
+    row *rows = allocate(warm->kernel_count + 1, sizeof *rows);
+    rows[0] = (row){{"layer", "ops", "algorithm", "median", "share", "GMAC/s"}};
+    for (size_t k = 0; k < warm->kernel_count; k++)
+        rows[k + 1] = kernel_row(report, k);
+    putchar('\n');
+    print_table(rows, warm->kernel_count + 1);
+    printf("%s in %s, over %s\n", time_text(warm->kernel_seconds),
+           count_text(warm->kernel_count, "kernel"), count_text(warm->runs, "run"));
+}
+
+void print_run_summary(const run_report *report)
+{
+    print_line("model", printable(report->args->model));
+    print_layers(report->program);
+    print_kernels(report);
+    print_line("weights", size_text(qcc_program_weight_bytes(report->program)));
+    print_times(report);
+    print_arrays(report);
+    if (report->args->profile)
+        print_profile(report);
+}
+
+void print_save_summary(const save_report *report)
+{
+    for (size_t i = 0; i < report->file_count; i++)
+        printf("wrote %s (%s)\n", printable(report->files[i].path),
+               size_text(report->files[i].bytes));
+}

@@ -1,0 +1,129 @@
+#include "support.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* ---- Errors. ---- */
+
+static void print_message(const char *place, const char *kind, const char *format, va_list args)
+{
+    fprintf(stderr, "%s: %s: ", place, kind);
+    vfprintf(stderr, format, args);
+    fputc('\n', stderr);
+}
+
+void print_error(const char *place, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    print_message(place, "error", format, args);
+    va_end(args);
+}
+
+void print_note(const char *place, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    print_message(place, "note", format, args);
+    va_end(args);
+}
+
+qcc_status check_library(qcc_status status, const qcc_error *error, const char *place)
+{
+    static const char placeless[] = "error: ";
+    if (status == QCC_OK)
+        return status;
+    if (strncmp(error->message, placeless, strlen(placeless)) == 0)
+        fprintf(stderr, "%s: ", place);
+    fprintf(stderr, "%s\n", error->message);
+    return status;
+}
+
+/* ---- Memory. ---- */
+
+typedef struct block {
+    struct block *next;
+    void *memory;
+} block;
+
+static block *blocks;
+
+void *require(void *memory)
+{
+    if (!memory) {
+        print_error("qcc", "out of memory");
+        exit(EXIT_FAILURE);
+    }
+    return memory;
+}
+
+static void *keep(void *memory)
+{
+    block *added = require(malloc(sizeof *added));
+    *added = (block){blocks, memory};
+    blocks = added;
+    return require(memory);
+}
+
+void *allocate(size_t count, size_t size)
+{
+    return keep(calloc(count ? count : 1, size));
+}
+
+void release_memory(void)
+{
+    while (blocks) {
+        block *first = blocks;
+        blocks = first->next;
+        free(first->memory);
+        free(first);
+    }
+}
+
+/* ---- Text. ---- */
+
+char *format_text(const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    return keep(length < 0 ? NULL : text);
+}
+
+const char *printable(const char *text)
+{
+    char *copy = format_text("%s", text);
+    for (char *c = copy; *c; c++) {
+        if ((unsigned char)*c < ' ' || *c == '\x7f')
+            *c = '?';
+    }
+    return copy;
+}
+
+bool has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
+void list_add(name_list *list, const char *name)
+{
+    if (list->count < LISTED_NAMES)
+        list->names[list->count] = name;
+    list->count++;
+}
+
+const char *list_text(const name_list *list)
+{
+    const char *text = list->count ? list->names[0] : "none";
+    for (size_t i = 1; i < list->count && i < LISTED_NAMES; i++)
+        text = format_text("%s, %s", text, list->names[i]);
+    if (list->count > LISTED_NAMES)
+        text = format_text("%s and %zu more", text, list->count - LISTED_NAMES);
+    return printable(text);
+}
