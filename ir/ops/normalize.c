@@ -32,11 +32,25 @@ const ir_op ir_op_softmax = {
     .expand = expand_softmax,
 };
 
+/* log(1 + x), in which a second factor makes up for the rounding of the sum. */
+static ir_value *log_one_plus(ir_builder *b, ir_value *x)
+{
+    ir_value *one = ir_scalar(b, QCC_F32, 1), *sum = IR_BUILD(b, add, x, one);
+    ir_value *correction = IR_BUILD(b, div, x, IR_BUILD(b, sub, sum, one));
+    ir_value *y = IR_BUILD(b, mul, IR_BUILD(b, log, sum), correction);
+    return IR_BUILD(b, where, IR_BUILD(b, eq, sum, one), x, y);
+}
+
+/* A maximum's term is 1, which would swamp the others, so those terms are counted apart. */
 static void expand_log_softmax(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
 {
     ir_value *rows = shifted_rows(b, n, x[0]);
-    ir_value *sums = ir_reduce_rows(b, IR_SUM, IR_BUILD(b, exp, rows));
-    rows = IR_BUILD(b, sub, rows, IR_BUILD(b, log, sums));
+    ir_value *zero = ir_scalar(b, QCC_F32, 0), *is_maximum = IR_BUILD(b, eq, rows, zero);
+    ir_value *others = IR_BUILD(b, where, is_maximum, zero, IR_BUILD(b, exp, rows));
+    others = ir_reduce_rows(b, IR_SUM, others);
+    ir_value *ties = ir_reduce_rows(b, IR_SUM, ir_cast(b, is_maximum, QCC_F32));
+    ties = IR_BUILD(b, sub, ties, ir_scalar(b, QCC_F32, 1));
+    rows = IR_BUILD(b, sub, rows, log_one_plus(b, IR_BUILD(b, add, others, ties)));
     y[0] = ir_move_axis(b, rows, -1, ir_int_attr(n, "axis"));
 }
 
