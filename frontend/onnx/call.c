@@ -92,6 +92,12 @@ int onnx_choice(onnx_call *c, const char *name, const char *const *choices)
     return 0;
 }
 
+bool onnx_says(onnx_call *c, const char *name, const char *text)
+{
+    const onnx_attribute *attribute = onnx_attribute_of(c, name, ONNX_A_STRING);
+    return attribute && strcmp(attribute->text, text) == 0;
+}
+
 ir_attr onnx_same_choice(onnx_call *c, const ir_op *op, const char *key, const char *name)
 {
     return (ir_attr)IR_INT(key, onnx_choice(c, name, op->attrs[ir_attr_index(op, key)].choices));

@@ -56,6 +56,8 @@ int64_t onnx_int(onnx_call *c, const char *name, int64_t otherwise);
 /* An integer from 1 to 2^31. It is required if `otherwise` is 0. */
 int64_t onnx_count(onnx_call *c, const char *name, int64_t otherwise);
 float onnx_float(onnx_call *c, const char *name, float otherwise);
+/* Whether the attribute is this string. */
+bool onnx_says(onnx_call *c, const char *name, const char *text);
 /* An index into `choices`, which ends with NULL. The first is the default. */
 int onnx_choice(onnx_call *c, const char *name, const char *const *choices);
 #define ONNX_CHOICE(c, name, ...) onnx_choice(c, name, (const char *const[]){__VA_ARGS__, NULL})

@@ -1,5 +1,6 @@
 /* Operators that pick elements by position. */
 #include "frontend/onnx/operators/table.h"
+#include "runtime/routines.h"
 
 /* The axes that 'axes' lists, else the first `count`. */
 static void listed_axes(onnx_call *c, int index, int count, int *axes)
@@ -90,8 +91,29 @@ static ir_value *gather_nd(onnx_call *c)
                     IR_ATTRS(IR_INT("batch_axes", onnx_int(c, "batch_dims", 0))));
 }
 
+static ir_value *scatter_sums(onnx_call *c, ir_value *x, ir_value *indices, ir_value *updates)
+{
+    return ir_build(c->b, &ir_op_scatter_nd, IR_ARGS(x, indices, updates),
+                    IR_ATTRS(IR_INT("reduction", RT_UPDATE_ADD)));
+}
+
+/* The old element counts as one of those averaged, and integers round down. */
+static ir_value *scatter_means(onnx_call *c, ir_value *indices)
+{
+    qcc_dtype dtype = onnx_dtype_of(c->x[0]), wide = dtype == QCC_F32 ? QCC_F32 : QCC_I64;
+    ir_value *x = ir_cast(c->b, c->x[0], wide), *one = ir_scalar(c->b, wide, 1);
+    ir_value *sums = scatter_sums(c, x, indices, ir_cast(c->b, c->x[2], wide));
+    ir_value *counts = ir_expand(c->b, one, onnx_shape(c, x));
+    counts = scatter_sums(c, counts, indices, ir_expand(c->b, one, onnx_shape(c, c->x[2])));
+    if (wide == QCC_I64)
+        sums = IR_BUILD(c->b, sub, sums, IR_BUILD(c->b, remainder, sums, counts));
+    return ir_cast(c->b, IR_BUILD(c->b, div, sums, counts), dtype);
+}
+
 static ir_value *scatter_into(onnx_call *c, ir_value *indices)
 {
+    if (onnx_says(c, "reduction", "mean"))
+        return scatter_means(c, indices);
     return ir_build(c->b, &ir_op_scatter_nd, IR_ARGS(c->x[0], indices, c->x[2]),
                     IR_ATTRS(onnx_same_choice(c, &ir_op_scatter_nd, "reduction", "reduction")));
 }

@@ -6,9 +6,9 @@
 
 /* ---- Weights ---- */
 
-static ir_value *swap_axes(onnx_call *c, ir_value *matrix)
+static ir_value *swap_axes(onnx_call *c, ir_value *matrices)
 {
-    return ir_permute(c->b, matrix, (int64_t[]){1, 0});
+    return onnx_rank(matrices) < 2 ? matrices : ir_move_axis(c->b, matrices, -1, -2);
 }
 
 static ir_value *transposed_once(onnx_call *c, ir_value *matrix)
@@ -16,11 +16,13 @@ static ir_value *transposed_once(onnx_call *c, ir_value *matrix)
     const ir_node *permute = ir_producer(matrix, &ir_op_permute);
     if (permute)
         return ir_arg(permute, 0);
-    if (!onnx_is_fixed(c->importer, matrix))
+    if (!onnx_ok(c) || !onnx_is_fixed(c->importer, matrix))
         return swap_axes(c, matrix);
     onnx_facts *facts = onnx_facts_of(c->importer, matrix);
     if (!facts->transposed || !facts->transposed->node->graph)
         facts->transposed = onnx_fold(c->importer, swap_axes(c, matrix));
+    if (facts->transposed)
+        facts->transposed->name = matrix->name;
     return facts->transposed;
 }
 
@@ -53,7 +55,7 @@ static ir_value *sum_of_products(onnx_call *c, ir_value *a, ir_value *b)
         return onnx_invalid(c, "expected %s rows in the right matrix, found %s",
                             ir_dim_text(c->ctx, depth), ir_dim_text(c->ctx, rows));
     a = onnx_unsqueeze(c, a, -2);
-    b = onnx_unsqueeze(c, ir_move_axis(c->b, b, -1, -2), -3);
+    b = onnx_unsqueeze(c, swap_axes(c, b), -3);
     return onnx_squeeze(c, ir_reduce_rows(c->b, IR_SUM, IR_BUILD(c->b, mul, a, b)), -1);
 }
 
@@ -102,8 +104,9 @@ static bool is_bias(onnx_call *c, const ir_value *x, ir_dim channels)
 
 static ir_value *gemm(onnx_call *c)
 {
-    if (!onnx_expect_rank(c, 0, 2, 2) || !onnx_expect_rank(c, 1, 2, 2) ||
-        !onnx_expect_rank(c, 2, 0, 2))
+    bool any_rank = c->opset >= 29;
+    if (!onnx_expect_rank(c, 0, any_rank ? 1 : 2, any_rank ? QCC_MAX_RANK : 2) ||
+        !onnx_expect_rank(c, 1, 2, 2) || !onnx_expect_rank(c, 2, 0, onnx_rank(c->x[0])))
         return NULL;
     float alpha = onnx_float(c, "alpha", 1), beta = onnx_float(c, "beta", 1);
     bool flipped = onnx_int(c, "transB", 0);

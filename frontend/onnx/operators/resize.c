@@ -1,8 +1,6 @@
 /* Resize, and Upsample, which it replaced. */
 #include "frontend/onnx/operators/table.h"
 
-#include <string.h>
-
 typedef struct resizing {
     ir_shape from, to;
     int count, axes[QCC_MAX_RANK];      /* Those that are listed. */
@@ -124,12 +122,6 @@ static void assume(onnx_call *c, const char *name, const char *text)
     c->attributes = attributes;
 }
 
-static bool says(onnx_call *c, const char *name, const char *text)
-{
-    const onnx_attribute *attribute = onnx_attribute_of(c, name, ONNX_A_STRING);
-    return attribute && strcmp(attribute->text, text) == 0;
-}
-
 static bool shrinks(onnx_call *c, const resizing *r)
 {
     for (int i = 0; i < r->from.rank; i++)
@@ -147,12 +139,62 @@ static void modernize(onnx_call *c, const resizing *r)
     if (c->opset < 11) {
         assume(c, transform, "asymmetric");
         assume(c, "nearest_mode", shrinks(c, r) ? "ceil" : "floor");
-    } else if (says(c, transform, "tf_half_pixel_for_nn") && says(c, "nearest_mode", "floor") &&
-               ONNX_CHOICE(c, "mode", "nearest") == 0) {
+    } else if (onnx_says(c, transform, "tf_half_pixel_for_nn") &&
+               onnx_says(c, "nearest_mode", "floor") && ONNX_CHOICE(c, "mode", "nearest") == 0) {
         assume(c, transform, "half_pixel");
         assume(c, "nearest_mode", "round_prefer_ceil");
     }
 }
+
+/* ---- Cropping ---- */
+
+/* Where each sample of listed axis `i` lies in the input. The region's bounds run from 0 to 1. */
+static ir_value *cropped_positions(onnx_call *c, const resizing *r, int i)
+{
+    ir_dim one = onnx_size(c, 1), to = r->to.dims[r->axes[i]];
+    ir_value *start = ir_narrow(c->b, c->x[1], 0, onnx_size(c, i), one, 1);
+    ir_value *end = ir_narrow(c->b, c->x[1], 0, onnx_size(c, r->count + i), one, 1);
+    ir_value *gaps = ir_dim_value(c->b, QCC_F32, ir_dim_sub(c->ctx, to, one));
+    ir_value *shares = IR_BUILD(c->b, div, ir_cast(c->b, onnx_arange(c, to), QCC_F32), gaps);
+    ir_value *single = IR_BUILD(c->b, isnan, shares);
+    shares = IR_BUILD(c->b, where, single, onnx_like(c, shares, 0.5), shares);
+    ir_value *offsets = IR_BUILD(c->b, mul, shares, IR_BUILD(c->b, sub, end, start));
+    return IR_BUILD(c->b, add, start, offsets);
+}
+
+static ir_value *slices_at(onnx_call *c, ir_value *x, ir_value *positions, int axis)
+{
+    return onnx_select(c, x, ir_cast(c->b, positions, QCC_I64), axis);
+}
+
+static ir_value *crop_axis(onnx_call *c, ir_value *x, ir_value *positions, int axis)
+{
+    ir_value *last =
+        ir_dim_value(c->b, QCC_F32, ir_dim_affine(c->ctx, onnx_dim(c, x, axis), 1, -1));
+    positions = IR_BUILD(c->b, mul, positions, last);
+    ir_value *clamped = IR_BUILD(c->b, clamp, positions, onnx_like(c, last, 0), last);
+    ir_value *below = IR_BUILD(c->b, floor, clamped), *low = slices_at(c, x, below, axis);
+    ir_value *rise = IR_BUILD(c->b, sub, slices_at(c, x, IR_BUILD(c->b, ceil, clamped), axis), low);
+    ir_value *share = onnx_along(c, IR_BUILD(c->b, sub, clamped, below), axis, onnx_rank(x));
+    ir_value *y = IR_BUILD(c->b, add, low, IR_BUILD(c->b, mul, rise, share));
+    ir_value *inside = onnx_along(c, IR_BUILD(c->b, eq, clamped, positions), axis, onnx_rank(x));
+    return IR_BUILD(c->b, where, inside, y,
+                    onnx_like(c, y, onnx_float(c, "extrapolation_value", 0)));
+}
+
+static ir_value *crop_and_resize(onnx_call *c, const resizing *r)
+{
+    if (!onnx_says(c, "mode", "linear") || !is_given(c, 3) || onnx_int(c, "antialias", 0))
+        return onnx_refuse(c, "tf_crop_and_resize is supported only with 'sizes' and linear mode");
+    if (onnx_rank(c->x[1]) != 1 || !ir_dim_is(onnx_dim(c, c->x[1], 0), 2 * (int64_t)r->count))
+        return onnx_invalid(c, "expected %d values for 'roi'", 2 * r->count);
+    ir_value *y = c->x[0];
+    for (int i = 0; i < r->count; i++)
+        y = crop_axis(c, y, cropped_positions(c, r, i), r->axes[i]);
+    return y;
+}
+
+/* ---- The operator ---- */
 
 static ir_value *resize(onnx_call *c)
 {
@@ -164,6 +206,8 @@ static ir_value *resize(onnx_call *c)
         resize_by_scales(c, &r, c->opset < 11 ? 1 : 2);
     if (!onnx_ok(c))
         return NULL;
+    if (onnx_says(c, "coordinate_transformation_mode", "tf_crop_and_resize"))
+        return crop_and_resize(c, &r);
     modernize(c, &r);
     const ir_op *op = &ir_op_resize;
     return ir_build(

@@ -110,6 +110,24 @@ static ir_value *range(onnx_call *c)
 
 /* ---- Reshapes ---- */
 
+/* Done here, while the sizes are named, since they still cancel if a run makes one of them 0. */
+static ir_shape resolve_open_size(onnx_call *c, ir_shape shape, const ir_value *x)
+{
+    int open = -1;
+    for (int i = 0; i < shape.rank; i++) {
+        if (shape.dims[i]->high >= 0)
+            continue;
+        if (open >= 0 || !ir_dim_is(shape.dims[i], -1))
+            onnx_invalid(c, "expected no negative size but one -1 in the shape");
+        open = i;
+        shape.dims[i] = onnx_size(c, 1);
+    }
+    ir_dim rest = ir_shape_count(c->ctx, &shape);
+    if (open >= 0)
+        shape.dims[open] = ir_dim_div(c->ctx, onnx_element_count(c, x), rest);
+    return shape;
+}
+
 static ir_value *reshape(onnx_call *c)
 {
     ir_shape old = onnx_shape(c, c->x[0]), shape = shape_operand(c, 1);
@@ -120,7 +138,7 @@ static ir_value *reshape(onnx_call *c)
             return onnx_invalid(c, "the 0 at index %d of the shape has no axis to copy", i);
         shape.dims[i] = old.dims[i];
     }
-    return ir_reshape(c->b, c->x[0], shape);
+    return ir_reshape(c->b, c->x[0], resolve_open_size(c, shape, c->x[0]));
 }
 
 static ir_value *flatten(onnx_call *c)
