@@ -4,7 +4,7 @@
 #   test_*.py      pytest, if QCC_PYTHON is set  label "python"
 # Folders named Inputs hold data, not tests.
 
-set(QCC_PYTHON "" CACHE FILEPATH "A Python with pytest, numpy, onnx and onnxruntime")
+set(QCC_PYTHON "" CACHE FILEPATH "A Python with the test requirements that tools/dev lists")
 
 function(qcc_find_tests result)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
