@@ -60,7 +60,7 @@ typedef enum ir_traits {
 
 typedef enum ir_role {
     IR_STAYS_FLOAT,
-    IR_WEIGHTED, /* Its operands are an input, a weight with output channels first, and a bias. */
+    IR_WEIGHTED, /* A layer: its first two operands are an input and a weight. */
 } ir_role;
 
 enum { IR_MAX_OPERANDS = 8, IR_MAX_ATTRS = 8, IR_MAX_EXPANDED_RESULTS = 4 };

@@ -1,0 +1,265 @@
+#include "ir/ops/window.h"
+
+#include "ir/infer.h"
+#include "ir/interpret.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { LONGEST_STEP = 1 << 20 };
+
+/* ---- Attributes ---- */
+
+static qcc_status check_steps(ir_node *n, const char *name)
+{
+    const ir_attr *steps = ir_attr_of(n, name);
+    if (steps->count != 0 && steps->count != 2)
+        return ir_invalid(n, "expected 2 items in '%s', found %d", name, steps->count);
+    for (int i = 0; i < steps->count; i++)
+        if (steps->ints[i] < 1 || steps->ints[i] > LONGEST_STEP)
+            return ir_invalid(n, "expected a %s from 1 to 2^20, found %" PRId64, name,
+                              steps->ints[i]);
+    return QCC_OK;
+}
+
+qcc_status ir_check_window(ir_node *n)
+{
+    const ir_attr *pads = ir_attr_of(n, "pads");
+    RT_TRY(ir_expect_rank(n, 0, 4, 4));
+    RT_TRY(check_steps(n, "stride"));
+    RT_TRY(check_steps(n, "dilation"));
+    if (pads->count != 0 && pads->count != 4)
+        return ir_invalid(n, "expected 4 items in 'pads', found %d", pads->count);
+    for (int i = 0; i < pads->count; i++) {
+        RT_TRY(ir_expect(n, "the padding", pads->dims[i], RT_AT_LEAST, ir_dim_const(ir_ctx(n), 0)));
+        RT_TRY(ir_expect(n, "the padding", pads->dims[i], RT_AT_MOST,
+                         ir_dim_const(ir_ctx(n), RT_MAX_ELEMENTS)));
+    }
+    return QCC_OK;
+}
+
+ir_window ir_read_window(const ir_node *n, const ir_dim kernel[2])
+{
+    const ir_attr *stride = ir_attr_of(n, "stride"), *dilation = ir_attr_of(n, "dilation");
+    const ir_attr *pads = ir_attr_of(n, "pads");
+    ir_dim zero = ir_dim_const(ir_ctx(n), 0);
+    ir_window w = {{kernel[0], kernel[1]}};
+    for (int i = 0; i < 2; i++) {
+        w.stride[i] = stride->count ? stride->ints[i] : 1;
+        w.dilation[i] = dilation->count ? dilation->ints[i] : 1;
+        w.before[i] = pads->count ? pads->dims[i] : zero;
+        w.after[i] = pads->count ? pads->dims[2 + i] : zero;
+    }
+    return w;
+}
+
+ir_dim ir_window_extent(ir_context *ctx, const ir_window *w, int axis)
+{
+    return ir_dim_affine(ctx, w->kernel[axis], w->dilation[axis], 1 - w->dilation[axis]);
+}
+
+/* How many windows start within `room` of the first. */
+static ir_dim count_starts(ir_context *ctx, ir_dim room, int64_t stride)
+{
+    return ir_dim_div(ctx, ir_dim_affine(ctx, room, 1, stride), ir_dim_const(ctx, stride));
+}
+
+qcc_status ir_fit_window(ir_node *n, const ir_dim input[2], bool ceil_mode, ir_window *w)
+{
+    ir_context *ctx = ir_ctx(n);
+    for (int i = 0; i < 2; i++) {
+        ir_dim front = ir_dim_add(ctx, input[i], w->before[i]),
+               extent = ir_window_extent(ctx, w, i);
+        ir_dim padded = ir_dim_affine(ctx, ir_dim_add(ctx, front, w->after[i]), 1,
+                                      ceil_mode ? w->stride[i] - 1 : 0);
+        RT_TRY(ir_expect(n, "the kernel's size", w->kernel[i], RT_AT_LEAST, ir_dim_const(ctx, 1)));
+        RT_TRY(ir_expect(n, "the padded input's size", padded, RT_AT_LEAST, extent));
+        ir_dim room = ir_dim_sub(ctx, padded, extent);
+        if (ceil_mode)
+            room = ir_dim_min(ctx, room, ir_dim_affine(ctx, front, 1, -1));
+        w->size[i] = count_starts(ctx, room, w->stride[i]);
+    }
+    return QCC_OK;
+}
+
+ir_value *ir_build_window(ir_builder *b, const ir_op *op, ir_values args, const ir_window *w)
+{
+    ir_dim pads[] = {w->before[0], w->before[1], w->after[0], w->after[1]};
+    return ir_build(b, op, args,
+                    IR_ATTRS(IR_DIMS("kernel", 2, w->kernel), IR_DIMS("size", 2, w->size),
+                             IR_INTS("stride", 2, w->stride), IR_INTS("dilation", 2, w->dilation),
+                             IR_DIMS("pads", 4, pads)));
+}
+
+ir_window ir_window_of(const ir_node *n)
+{
+    ir_window w = ir_read_window(n, ir_attr_of(n, "kernel")->dims);
+    for (int i = 0; i < 2; i++)
+        w.size[i] = ir_attr_of(n, "size")->dims[i];
+    return w;
+}
+
+/* ---- Inference ---- */
+
+static qcc_status yield_image(ir_node *n, ir_dim channels)
+{
+    const ir_attr *size = ir_attr_of(n, "size"), *kernel = ir_attr_of(n, "kernel");
+    if (size->count != 2 || kernel->count != 2)
+        return ir_invalid(n, "expected 2 items each in 'kernel' and 'size'");
+    for (int i = 0; i < 2; i++) {
+        RT_TRY(ir_expect(n, "the kernel's size", kernel->dims[i], RT_AT_LEAST,
+                         ir_dim_const(ir_ctx(n), 1)));
+        RT_TRY(ir_expect(n, "the kernel's size", kernel->dims[i], RT_AT_MOST,
+                         ir_dim_const(ir_ctx(n), LONGEST_STEP)));
+    }
+    if (ir_arg(n, 2))
+        RT_TRY(ir_expect_rank(n, 2, 0, 0));
+    ir_shape shape = {4, {ir_arg_shape(n, 0)->dims[0], size->dims[0], size->dims[1], channels}};
+    return ir_yield_tensor(n, ir_arg_dtype(n, 0) == QCC_F32 ? QCC_F32 : QCC_I32, shape);
+}
+
+static qcc_status infer_pool(ir_node *n)
+{
+    RT_TRY(ir_check_window(n));
+    return yield_image(n, ir_arg_shape(n, 0)->dims[3]);
+}
+
+/* The weight is [O, KH, KW, C], or [C, KH, KW, 1] in a depthwise op. */
+static qcc_status infer_weighted(ir_node *n, bool depthwise)
+{
+    RT_TRY(ir_check_window(n));
+    RT_TRY(ir_expect_rank(n, 1, 4, 4));
+    const ir_dim *weight = ir_arg_shape(n, 1)->dims;
+    RT_TRY(yield_image(n, weight[0]));
+    for (int i = 0; i < 2; i++)
+        RT_TRY(ir_expect(n, "the weight's size", weight[1 + i], RT_EQUAL,
+                         ir_attr_of(n, "kernel")->dims[i]));
+    if (depthwise)
+        RT_TRY(ir_expect(n, "the weight's last size", weight[3], RT_EQUAL,
+                         ir_dim_const(ir_ctx(n), 1)));
+    return ir_expect(n, "the input's channels", ir_arg_shape(n, 0)->dims[3], RT_EQUAL,
+                     weight[depthwise ? 0 : 3]);
+}
+
+static qcc_status infer_convolve(ir_node *n)
+{
+    return infer_weighted(n, false);
+}
+
+static qcc_status infer_depthwise(ir_node *n)
+{
+    return infer_weighted(n, true);
+}
+
+/* ---- Evaluation ---- */
+
+/* What one output element is made from. */
+typedef struct patch {
+    const rt_tensor *x, *weight;
+    int64_t taps, depth;   /* Depth is the input channels that each tap reads. */
+    const int64_t *pixels; /* The offset of each tap in x, or -1 for padding. */
+    int64_t first_input, first_weight, zero_point;
+    bool maximum;
+} patch;
+
+static float float_patch(const patch *p)
+{
+    const float *x = p->x->data, *weight = p->weight ? p->weight->data : NULL;
+    float padding = p->maximum ? -INFINITY : 0, total = padding;
+    for (int64_t tap = 0; tap < p->taps; tap++)
+        for (int64_t k = 0; k < p->depth; k++) {
+            float value = p->pixels[tap] < 0 ? padding : x[p->pixels[tap] + p->first_input + k];
+            if (weight)
+                total = fmaf(value, weight[p->first_weight + tap * p->depth + k], total);
+            else if (p->maximum)
+                total = value > total || isnan(value) ? value : total;
+            else
+                total += value;
+        }
+    return total;
+}
+
+static int32_t integer_patch(const patch *p)
+{
+    const uint8_t *x = p->x->data;
+    const int8_t *weight = p->weight ? p->weight->data : NULL;
+    uint32_t total = 0;
+    for (int64_t tap = 0; tap < p->taps; tap++)
+        for (int64_t k = 0; k < p->depth; k++) {
+            uint32_t value = p->pixels[tap] < 0 ? (uint8_t)p->zero_point
+                                                : x[p->pixels[tap] + p->first_input + k];
+            if (weight)
+                total += (value - (uint32_t)p->zero_point) *
+                         (uint32_t)weight[p->first_weight + tap * p->depth + k];
+            else
+                total = !p->maximum ? total + value : value > total ? value : total;
+        }
+    return (int32_t)total;
+}
+
+static void locate_taps(const ir_evaluation *e, const ir_window *w, int64_t pixel, int64_t *pixels)
+{
+    const int64_t *in = e->args[0]->dims, *out = e->results[0]->dims;
+    int64_t columns = ir_evaluate_dim(e, w->kernel[1]),
+            taps = ir_evaluate_dim(e, w->kernel[0]) * columns;
+    int64_t top = pixel / out[2] % out[1] * w->stride[0] - ir_evaluate_dim(e, w->before[0]);
+    int64_t left = pixel % out[2] * w->stride[1] - ir_evaluate_dim(e, w->before[1]);
+    for (int64_t tap = 0; tap < taps; tap++) {
+        int64_t y = top + tap / columns * w->dilation[0], x = left + tap % columns * w->dilation[1];
+        bool inside = y >= 0 && y < in[1] && x >= 0 && x < in[2];
+        pixels[tap] = inside ? ((pixel / out[2] / out[1] * in[1] + y) * in[2] + x) * in[3] : -1;
+    }
+}
+
+static qcc_status eval_window(ir_evaluation *e)
+{
+    ir_window w = ir_window_of(e->node);
+    rt_tensor *y = ir_new_result(e, 0);
+    bool mixes = e->node->op->infer == infer_convolve;
+    patch p = {e->args[0], e->args[1],
+               ir_evaluate_dim(e, w.kernel[0]) * ir_evaluate_dim(e, w.kernel[1])};
+    int64_t *pixels = IR_ARRAY(e->arena, int64_t, p.taps);
+    p.pixels = pixels;
+    p.depth = mixes ? p.x->dims[3] : 1;
+    p.zero_point = e->args[2] ? rt_get_integer(e->args[2], 0) : 0;
+    p.maximum = e->node->op == &ir_op_window_max;
+    for (int64_t i = 0; i < y->count; i++) {
+        int64_t channel = i % y->dims[3];
+        if (channel == 0)
+            locate_taps(e, &w, i / y->dims[3], pixels);
+        p.first_input = mixes ? 0 : channel;
+        p.first_weight = channel * p.taps * p.depth;
+        if (y->dtype == QCC_F32)
+            ((float *)y->data)[i] = float_patch(&p);
+        else
+            ((int32_t *)y->data)[i] = integer_patch(&p);
+    }
+    return QCC_OK;
+}
+
+#define WINDOW_OP(op, text, inference, more_traits, ...)                            \
+    const ir_op ir_op_##op = {.name = #op,                                          \
+                              .doc = text " The result is [N, size, channels].",    \
+                              .operands = {__VA_ARGS__},                            \
+                              .attrs = {{"kernel", IR_ATTR_DIMS, .required = true}, \
+                                        {"size", IR_ATTR_DIMS, .required = true},   \
+                                        IR_WINDOW_ATTRS},                           \
+                              .traits = IR_CONTRACTION | (more_traits),             \
+                              .infer = (inference),                                 \
+                              .eval = eval_window}
+
+WINDOW_OP(convolve, "Convolves x[N, H, W, C] with weight[O, KH, KW, C], summing in that order.",
+          infer_convolve, 0, {"x", IR_F32, IR_MATRIX}, {"weight", IR_F32, IR_DENSE});
+WINDOW_OP(convolve_int8, "`convolve` on x - zero_point, exactly, in i32. The zero point is a code.",
+          infer_convolve, IR_QUANTIZED, {"x", IR_U8, IR_MATRIX}, {"weight", IR_I8, IR_DENSE},
+          {"zero_point", IR_I32});
+WINDOW_OP(depthwise, "Convolves each channel of x[N, H, W, C] with its own weight[C, KH, KW, 1].",
+          infer_depthwise, 0, {"x", IR_F32, IR_MATRIX}, {"weight", IR_F32, IR_DENSE});
+WINDOW_OP(depthwise_int8,
+          "`depthwise` on x - zero_point, exactly, in i32. The zero point is a code.",
+          infer_depthwise, IR_QUANTIZED, {"x", IR_U8, IR_MATRIX}, {"weight", IR_I8, IR_DENSE},
+          {"zero_point", IR_I32});
+WINDOW_OP(window_sum, "The sum of each window of x[N, H, W, C]; i32 for u8.", infer_pool, 0,
+          {"x", IR_F32 | IR_U8, IR_MATRIX});
+WINDOW_OP(window_max, "The greatest in each window of x[N, H, W, C], or NaN; i32 for u8.",
+          infer_pool, 0, {"x", IR_F32 | IR_U8, IR_MATRIX});
