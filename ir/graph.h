@@ -68,6 +68,8 @@ struct ir_graph {
     IR_LIST(ir_value *) params;
     ir_node *first, *last; /* A complete graph ends with `return`. */
     int node_count, value_count;
+    /* Nodes that gave way to their expansions, but whose guards still apply. */
+    IR_LIST(const ir_node *) expanded;
 };
 
 ir_graph *ir_graph_new(ir_context *ctx, ir_arena *parent);

@@ -91,6 +91,8 @@ ir_value *pass_expand(pass_rewriter *rw, ir_node *n)
 {
     if (!n->op->expand)
         return NULL;
+    if (n->guards.count)
+        IR_PUSH(n->graph->arena, n->graph->expanded, n);
     ir_build_expansion(rw->b, n, ir_args(rw->pc->arena, n), rw->results);
     return rw->results[0];
 }

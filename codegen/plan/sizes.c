@@ -94,11 +94,18 @@ static void add_guard(cg_planner *p, const ir_node *n, const ir_guard *guard)
     IR_PUSH(p->keep, p->plan->guards, rule);
 }
 
+static void add_guards(cg_planner *p, const ir_node *n)
+{
+    for (int i = 0; i < n->guards.count; i++)
+        add_guard(p, n, &n->guards.items[i]);
+}
+
 void cg_plan_guards(cg_planner *p, const ir_graph *graph)
 {
+    for (int i = 0; i < graph->expanded.count; i++)
+        add_guards(p, graph->expanded.items[i]);
     IR_EACH_NODE (n, graph) {
-        for (int i = 0; i < n->guards.count; i++)
-            add_guard(p, n, &n->guards.items[i]);
+        add_guards(p, n);
         /* Working out a size is enough to notice that it overflows. */
         for (int i = 0; i < n->results.count; i++)
             cg_size(p, ir_type_bytes(p->ctx, ir_result(n, i)->type));
