@@ -51,6 +51,7 @@ add_subdirectory(codegen)
 add_subdirectory(tools/libqcc)
 add_subdirectory(tools/qcc)
 add_subdirectory(tools/qcc-opt)
+add_subdirectory(tools/docs)
 
 if(QCC_BUILD_TESTS)
   enable_testing()
