@@ -47,7 +47,8 @@ static void apply_mask_input(onnx_call *c, masking *m, ir_dim keys)
     onnx_expect_rank(c, MASK, 1, 4);
     if (c->opset >= 24) {
         ir_dim missing = ir_dim_sub(c->ctx, keys, onnx_dim(c, mask, -1));
-        mask = onnx_pad_axis(c, mask, -1, onnx_size(c, 0), missing, is_bool ? 0 : -INFINITY);
+        mask = onnx_pad_axis(c, mask, -1, onnx_size(c, 0), missing,
+                             onnx_like(c, mask, onnx_dtype_of(mask) == QCC_F32 ? -INFINITY : 0));
     }
     *(is_bool ? &m->allowed : &m->bias) = mask;
 }

@@ -1,5 +1,6 @@
 #include "frontend/onnx/operators/matmul.h"
 
+#include "frontend/onnx/operators/codes.h"
 #include "frontend/onnx/operators/table.h"
 #include "ir/ops/quantize.h"
 #include "ir/ops/reduce.h"
@@ -82,10 +83,7 @@ ir_value *onnx_integer_matmul(onnx_call *c, ir_value *a, ir_value *a_zero_point,
         a = IR_BUILD(c->b, sub, ir_cast(c->b, a, QCC_I32), a_zero_point);
         return onnx_matmul(c, a, IR_BUILD(c->b, sub, ir_cast(c->b, b, QCC_I32), b_zero_point));
     }
-    ir_value *weight = transposed_once(c, b);
-    ir_shift_codes(c->b, QCC_I8, &weight, &b_zero_point);
-    weight = onnx_fold(c->importer, weight);
-    b_zero_point = onnx_fold(c->importer, b_zero_point);
+    ir_value *weight = onnx_signed_weight(c, transposed_once(c, b), &b_zero_point);
     return ir_cast(c->b, ir_integer_linear(c->b, a, a_zero_point, weight, b_zero_point), QCC_I32);
 }
 

@@ -97,14 +97,8 @@ static ir_value *group_norm(onnx_call *c)
 static ir_value *moved_toward(onnx_call *c, ir_value *running, ir_value *current)
 {
     float momentum = onnx_float(c, "momentum", 0.9F);
-    current = onnx_scale(c, ir_reshape(c->b, current, onnx_shape(c, running)), 1 - momentum);
+    current = onnx_scale(c, current, 1 - momentum);
     return IR_BUILD(c->b, add, onnx_scale(c, running, momentum), current);
-}
-
-static ir_value *normalize_by(onnx_call *c, moments m)
-{
-    ir_value *centered = IR_BUILD(c->b, sub, c->x[0], m.mean);
-    return affine_by_channel(c, IR_BUILD(c->b, mul, centered, inverse_deviation(c, m.variance)));
 }
 
 static ir_value *batch_norm(onnx_call *c)
@@ -113,14 +107,18 @@ static ir_value *batch_norm(onnx_call *c)
         return NULL;
     if (!onnx_int(c, "spatial", 1))
         return onnx_refuse(c, "expected 1 for 'spatial'");
-    if (!onnx_int(c, "training_mode", 0)) {
-        ir_value *mean = onnx_along(c, c->x[3], 1, onnx_rank(c->x[0]));
-        return normalize_by(c, (moments){mean, onnx_along(c, c->x[4], 1, onnx_rank(c->x[0]))});
+    if (onnx_int(c, "training_mode", 0)) {
+        moments m = moments_over(c, ~2U);
+        ir_shape channels = ONNX_SHAPE(onnx_dim(c, c->x[0], 1));
+        m.mean = ir_reshape(c->b, m.mean, channels);
+        m.variance = ir_reshape(c->b, m.variance, channels);
+        c->y[1] = moved_toward(c, c->x[3], m.mean);
+        c->y[2] = moved_toward(c, c->x[4], m.variance);
+        c->x[3] = m.mean;
+        c->x[4] = m.variance;
     }
-    moments m = moments_over(c, ~2U);
-    c->y[1] = moved_toward(c, c->x[3], m.mean);
-    c->y[2] = moved_toward(c, c->x[4], m.variance);
-    return normalize_by(c, m);
+    return ir_build(c->b, &ir_op_batch_norm, (ir_values){c->input_count, c->x},
+                    IR_ATTRS(IR_FLOAT("eps", epsilon(c))));
 }
 
 static ir_value *lp_normalization(onnx_call *c)
@@ -145,7 +143,8 @@ static ir_value *local_response_norm(onnx_call *c)
     if (size > WIDEST)
         return onnx_refuse(c, "expected a size of at most %d", WIDEST);
     ir_value *squares = IR_BUILD(c->b, mul, x, x);
-    squares = onnx_pad_axis(c, squares, 1, onnx_size(c, (size - 1) / 2), onnx_size(c, size / 2), 0);
+    squares =
+        onnx_pad_axis(c, squares, 1, onnx_size(c, (size - 1) / 2), onnx_size(c, size / 2), NULL);
     for (int64_t i = 0; i < size; i++) {
         ir_value *term = ir_narrow(c->b, squares, 1, onnx_size(c, i), onnx_dim(c, x, 1), 1);
         total = i ? IR_BUILD(c->b, add, total, term) : term;

@@ -18,6 +18,11 @@ ir_value *onnx_as_scalar(onnx_call *c, ir_value *x)
     return ir_reshape(c->b, x, (ir_shape){0});
 }
 
+ir_value *onnx_scalar_if_single(onnx_call *c, ir_value *x)
+{
+    return ir_dim_is(onnx_element_count(c, x), 1) ? onnx_as_scalar(c, x) : x;
+}
+
 ir_value *onnx_unsqueeze(onnx_call *c, ir_value *x, int axis)
 {
     ir_shape old = onnx_shape(c, x), shape = {0};
@@ -99,7 +104,7 @@ ir_value *onnx_repeat(onnx_call *c, ir_value *x, int axis, ir_dim times, bool ea
 }
 
 ir_value *onnx_pad_axis(onnx_call *c, ir_value *x, int axis, ir_dim before, ir_dim after,
-                        double value)
+                        ir_value *value)
 {
     if (ir_dim_is(before, 0) && ir_dim_is(after, 0))
         return x;
@@ -110,6 +115,6 @@ ir_value *onnx_pad_axis(onnx_call *c, ir_value *x, int axis, ir_dim before, ir_d
         starts[i] = i == axis ? before : onnx_size(c, 0);
         ends[i] = i == axis ? after : onnx_size(c, 0);
     }
-    return ir_build(c->b, &ir_op_pad, IR_ARGS(x, value != 0 ? onnx_like(c, x, value) : NULL),
+    return ir_build(c->b, &ir_op_pad, IR_ARGS(x, value),
                     IR_ATTRS(IR_DIMS("before", rank, starts), IR_DIMS("after", rank, ends)));
 }

@@ -10,6 +10,7 @@ ir_value *onnx_like(onnx_call *c, const ir_value *x, double value);
 ir_value *onnx_scale(onnx_call *c, ir_value *x, float factor);
 /* A tensor of one element, as a scalar. NULL stays NULL. */
 ir_value *onnx_as_scalar(onnx_call *c, ir_value *x);
+ir_value *onnx_scalar_if_single(onnx_call *c, ir_value *x);
 ir_value *onnx_unsqueeze(onnx_call *c, ir_value *x, int axis);
 ir_value *onnx_squeeze(onnx_call *c, ir_value *x, int axis);
 /* Merges the axes from `axis` on into one. */
@@ -25,7 +26,8 @@ ir_value *onnx_vector(onnx_call *c, const ir_dim *dims, int count);
 ir_value *onnx_diagonals(onnx_call *c, ir_dim rows, ir_dim columns);
 /* Repeats along an axis: `each` slice in turn, or else all of them as a whole. */
 ir_value *onnx_repeat(onnx_call *c, ir_value *x, int axis, ir_dim times, bool each);
+/* With a scalar, or with zeros if that is NULL. */
 ir_value *onnx_pad_axis(onnx_call *c, ir_value *x, int axis, ir_dim before, ir_dim after,
-                        double value);
+                        ir_value *value);
 
 #endif

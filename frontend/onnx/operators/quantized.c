@@ -1,5 +1,6 @@
 /* Operators of models that are quantized already. Those with quantized results become a float op
  * between `dequantize` and `quantize`, which the passes make into an integer kernel. */
+#include "frontend/onnx/operators/codes.h"
 #include "frontend/onnx/operators/matmul.h"
 #include "frontend/onnx/operators/table.h"
 #include "ir/ops/quantize.h"
@@ -13,29 +14,13 @@ typedef struct qparams {
 
 /* ---- Scales and zero points ---- */
 
-static ir_value *scalar_if_single(onnx_call *c, ir_value *x)
-{
-    return ir_dim_is(onnx_element_count(c, x), 1) ? onnx_as_scalar(c, x) : x;
-}
-
-static ir_value *zero_point_at(onnx_call *c, int index)
-{
-    if (!c->x[index])
-        return ir_scalar(c->b, QCC_I32, 0);
-    const ir_node *cast = ir_producer(c->x[index], &ir_op_cast);
-    if (cast && ir_producer(ir_arg(cast, 0), &ir_op_quantize_dynamic) &&
-        ir_arg(cast, 0)->index == 2)
-        return ir_arg(cast, 0);
-    return onnx_fold(c->importer, ir_cast(c->b, scalar_if_single(c, c->x[index]), QCC_I32));
-}
-
 /* The scale is input `index`, and the zero point the next. */
 static qparams qparams_at(onnx_call *c, int index, int64_t axis, int rank)
 {
     if (!c->x[index])
         onnx_invalid(c, "expected a scale for input %d", index + 1);
-    qparams q = {scalar_if_single(c, c->x[index])};
-    q.zero_point = zero_point_at(c, index + 1);
+    qparams q = {onnx_scalar_if_single(c, c->x[index])};
+    q.zero_point = onnx_zero_point(c, index + 1);
     if (onnx_rank(q.scale) < onnx_rank(q.zero_point))
         q.scale = ir_expand(c->b, q.scale, onnx_shape(c, q.zero_point));
     q.zero_point = ir_expand(c->b, q.zero_point, onnx_shape(c, q.scale));
@@ -104,8 +89,8 @@ static ir_value *real_bias(onnx_call *c, ir_value *bias)
 {
     if (!bias)
         return NULL;
-    ir_value *input_scale = scalar_if_single(c, c->x[1]);
-    qparams q = {IR_BUILD(c->b, mul, input_scale, scalar_if_single(c, c->x[4])), .axis = -1};
+    ir_value *input_scale = onnx_scalar_if_single(c, c->x[1]);
+    qparams q = {IR_BUILD(c->b, mul, input_scale, onnx_scalar_if_single(c, c->x[4])), .axis = -1};
     q.zero_point = ir_expand(c->b, ir_scalar(c->b, QCC_I32, 0), onnx_shape(c, q.scale));
     return dequantize(c, bias, q);
 }
@@ -141,22 +126,13 @@ static ir_value *dynamic_quantize_linear(onnx_call *c)
 
 /* ---- Integer products ---- */
 
-static bool expect_codes(onnx_call *c, int index)
-{
-    qcc_dtype dtype = onnx_dtype_of(c->x[index]);
-    if (dtype != QCC_I8 && dtype != QCC_U8)
-        onnx_invalid(c, "expected i8 or u8 for input %d, found %s", index + 1,
-                     rt_dtype_name(dtype));
-    return onnx_ok(c);
-}
-
 /* Of the first two inputs, with zero points from `index` on. */
 static ir_value *product_of_codes(onnx_call *c, int index)
 {
-    if (!expect_codes(c, 0) || !expect_codes(c, 1))
+    if (!onnx_expect_codes(c, 0) || !onnx_expect_codes(c, 1))
         return NULL;
-    ir_value *a_zero_point = zero_point_at(c, index);
-    return onnx_integer_matmul(c, c->x[0], a_zero_point, c->x[1], zero_point_at(c, index + 1));
+    ir_value *a_zero_point = onnx_zero_point(c, index);
+    return onnx_integer_matmul(c, c->x[0], a_zero_point, c->x[1], onnx_zero_point(c, index + 1));
 }
 
 static ir_value *matmul_integer(onnx_call *c)
@@ -180,10 +156,10 @@ static ir_value *matmul_integer_to_float(onnx_call *c)
 static ir_value *dynamic_quantize_matmul(onnx_call *c)
 {
     const ir_node *a = quantize_dynamically(c);
-    if (!expect_codes(c, 1))
+    if (!onnx_expect_codes(c, 1))
         return NULL;
     ir_value *sum =
-        onnx_integer_matmul(c, ir_result(a, 0), ir_result(a, 2), c->x[1], zero_point_at(c, 3));
+        onnx_integer_matmul(c, ir_result(a, 0), ir_result(a, 2), c->x[1], onnx_zero_point(c, 3));
     return real_product(c, sum, ir_result(a, 1), c->x[2], c->x[4]);
 }
 
@@ -261,6 +237,7 @@ const onnx_operator onnx_quantized_operators[] = {
     {ONNX_MICROSOFT "MatMulIntegerToFloat", matmul_integer_to_float, 4, 7},
     {ONNX_MICROSOFT "QGemm", qgemm, 5, 9},
     {ONNX_MICROSOFT "QLinearAdd", qlinear_binary, 2, 8},
+    {ONNX_MICROSOFT "QLinearAveragePool", qlinear_unary, 2, 5},
     {ONNX_MICROSOFT "QLinearConcat", qlinear_concat, 5, ONNX_ANY_NUMBER},
     {ONNX_MICROSOFT "QLinearGlobalAveragePool", qlinear_unary, 2, 5},
     {ONNX_MICROSOFT "QLinearLeakyRelu", qlinear_unary, 2, 5},

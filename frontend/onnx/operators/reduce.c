@@ -59,12 +59,6 @@ static ir_value *reduce_log_sum_exp(onnx_call *c)
     return IR_BUILD(c->b, add, y, ir_reshape(c->b, shift, onnx_shape(c, y)));
 }
 
-static ir_value *global_pool(onnx_call *c)
-{
-    onnx_expect_rank(c, 0, 2, QCC_MAX_RANK);
-    return ir_reduce_axes(c->b, c->op, c->x[0], ~0U << 2, true);
-}
-
 static ir_value *search(onnx_call *c)
 {
     return ir_build(c->b, c->op, IR_ARGS(c->x[0]),
@@ -99,8 +93,6 @@ const onnx_operator onnx_reduce_operators[] = {
     {"ArgMax", search, 1, 1, &ir_op_argmax},
     {"ArgMin", search, 1, 1, &ir_op_argmin},
     {"CumSum", cumsum, 2, 2},
-    {"GlobalAveragePool", global_pool, 1, 1, &ir_op_mean},
-    {"GlobalMaxPool", global_pool, 1, 1, &ir_op_amax},
     {"ReduceL1", reduce_l1, 1, 2},
     {"ReduceL2", reduce_l2, 1, 2},
     {"ReduceLogSum", reduce_log_sum, 1, 2},

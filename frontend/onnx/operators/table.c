@@ -3,10 +3,10 @@
 #include <string.h>
 
 static const onnx_operator *const families[] = {
-    onnx_elementwise_operators, onnx_shape_operators,  onnx_index_operators,
-    onnx_matmul_operators,      onnx_reduce_operators, onnx_normalize_operators,
-    onnx_quantized_operators,   onnx_resize_operators, onnx_attention_operators,
-    onnx_einsum_operators};
+    onnx_elementwise_operators, onnx_shape_operators,     onnx_index_operators,
+    onnx_matmul_operators,      onnx_reduce_operators,    onnx_normalize_operators,
+    onnx_quantized_operators,   onnx_conv_operators,      onnx_pool_operators,
+    onnx_resize_operators,      onnx_attention_operators, onnx_einsum_operators};
 
 static const onnx_operator *find(const char *prefix, const char *name)
 {
@@ -33,8 +33,6 @@ bool onnx_is_if(const onnx_node *node)
 ir_value *onnx_convert_as(onnx_call *c, const char *name, ir_values inputs)
 {
     const onnx_operator *op = find("", name);
-    if (!op)
-        return onnx_refuse(c, "%s is unsupported", name);
     onnx_call inner = *c;
     inner.op = op->op;
     inner.input_count = inputs.count;

@@ -8,10 +8,11 @@
 #define ONNX_MICROSOFT "com.microsoft."
 
 /* Each ends with an empty entry. */
-extern const onnx_operator onnx_attention_operators[], onnx_einsum_operators[],
-    onnx_elementwise_operators[], onnx_index_operators[], onnx_matmul_operators[],
-    onnx_normalize_operators[], onnx_quantized_operators[], onnx_reduce_operators[],
-    onnx_resize_operators[], onnx_shape_operators[];
+extern const onnx_operator onnx_attention_operators[], onnx_conv_operators[],
+    onnx_einsum_operators[], onnx_elementwise_operators[], onnx_index_operators[],
+    onnx_matmul_operators[], onnx_normalize_operators[], onnx_pool_operators[],
+    onnx_quantized_operators[], onnx_reduce_operators[], onnx_resize_operators[],
+    onnx_shape_operators[];
 
 /* NULL if there is none. If is not among them: the walk decides it. */
 const onnx_operator *onnx_find_operator(const onnx_node *node);
