@@ -272,9 +272,11 @@ static void end_reduction(emitter *e, ir_term term)
 /* Whether the access is a write of this pass: of a vector, or else of one element for the row. */
 static bool is_written_now(const emitter *e, const cg_access *access, bool vector)
 {
+    if (!access->writes) /* A read may be of a table, whose view lacks the kernel's last axis. */
+        return false;
     bool once = e->k->reduces && access->memory == CG_TENSOR && !varies(e, access->term) &&
                 ir_dim_is(access->view.strides[last_axis(e)], 0);
-    return access->writes && e->k->slots[access->term].pass == e->pass && once != vector;
+    return e->k->slots[access->term].pass == e->pass && once != vector;
 }
 
 static void emit_writes(emitter *e, int width)
