@@ -3,6 +3,8 @@
 #include "frontend/numpy/npy.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zip.h>
 
@@ -188,7 +190,8 @@ qcc_status fe_npz_write(ir_arena *scratch, const char *path, const qcc_array *ar
     }
     void **archive = ir_arena_defer(scratch, discard_archive);
     int code = 0;
-    *archive = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, &code);
+    char target[PATH_MAX]; /* libzip would replace a symbolic link, not the file behind it. */
+    *archive = zip_open(realpath(path, target) ? target : path, ZIP_CREATE | ZIP_TRUNCATE, &code);
     if (!*archive) {
         zip_error_t cause;
         zip_error_init_with_code(&cause, code);

@@ -316,6 +316,17 @@ START_TEST(a_failed_write_keeps_the_old_file)
     expect_array(found.items[0], old);
 }
 
+START_TEST(writes_through_a_symbolic_link)
+{
+    qcc_array array = pair_array("x");
+    load_one(pair_file(1));
+    ck_assert_int_eq(symlink(npy_path, npz_path), 0);
+    ck_assert_int_eq(save(npz_path, &array, 1), QCC_OK);
+    fe_arrays found;
+    ck_assert_int_eq(fe_read_arrays(arena, npy_path, &found, &error), QCC_OK);
+    expect_array(found.items[0], array);
+}
+
 START_TEST(refuses_impossible_writes)
 {
     qcc_array arrays[] = {pair_array("x"), pair_array("y")};
@@ -352,6 +363,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, writes_the_format_exactly);
     tcase_add_loop_test(tests, reads_back_what_it_writes, 0, 7);
     tcase_add_test(tests, a_failed_write_keeps_the_old_file);
+    tcase_add_test(tests, writes_through_a_symbolic_link);
     tcase_add_test(tests, refuses_impossible_writes);
 
     Suite *suite = suite_create("numpy");
