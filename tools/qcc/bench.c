@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#define GLANCE_SECONDS 0.05
 #define WARM_UP_SECONDS 0.1
 #define BENCH_SECONDS 1.0
 #define PATIENCE_SECONDS 10.0 /* After this long, fewer than MIN_RUNS will do. */
@@ -38,6 +39,19 @@ static double sort_for_median(double *samples, size_t count)
 {
     qsort(samples, count, sizeof *samples, compare_doubles);
     return (samples[(count - 1) / 2] + samples[count / 2]) / 2;
+}
+
+timings time_few_runs(qcc_context *context, const inputs *in)
+{
+    double samples[5], start = now();
+    size_t runs = 0;
+    while (runs < COUNT(samples) && (runs == 0 || now() - start < GLANCE_SECONDS) &&
+           time_run(context, in, &samples[runs], NULL) == QCC_OK)
+        runs++;
+    if (runs == 0)
+        return (timings){0};
+    double median = sort_for_median(samples, runs);
+    return (timings){runs, median, samples[0]};
 }
 
 static qcc_status warm_up(qcc_context *context, const inputs *in, qcc_error *error)

@@ -17,6 +17,8 @@ typedef struct timings {
 double now(void);
 
 qcc_status time_run(qcc_context *context, const inputs *in, double *seconds, qcc_error *error);
+/* A glance, for a context that has run before: as many of a few runs as are quick and succeed. */
+timings time_few_runs(qcc_context *context, const inputs *in);
 /* Warms up a context that has run before, then times runs for about a second. */
 qcc_status time_many_runs(qcc_context *context, const inputs *in, timings *out, qcc_error *error);
 

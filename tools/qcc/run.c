@@ -69,11 +69,9 @@ static qcc_status run_warm(qcc_context *context, run_report *report)
         return check_run(report, time_many_runs(context, report->in, &report->warm, &error),
                          &error);
 
-    /* Nobody asked for this run, so it may fail, as in a method that uses up an attribute. */
-    double seconds;
-    if (report->first_run_seconds < SLOW_RUN_SECONDS &&
-        time_run(context, report->in, &seconds, NULL) == QCC_OK)
-        report->warm = (timings){1, seconds, seconds};
+    /* Nobody asked for these runs, so they may fail, as in a method that uses up an attribute. */
+    if (report->first_run_seconds < SLOW_RUN_SECONDS)
+        report->warm = time_few_runs(context, report->in);
     return QCC_OK;
 }
 
