@@ -29,10 +29,12 @@ qcc_status pass_find(const char *name, const pass **out, qcc_error *error)
 qcc_status pass_find_entry(const ir_module *module, const char *name, ir_method **out)
 {
     *out = ir_find_method(module, name ? name : "forward");
-    if (!*out && !name && module->methods.count == 1)
-        *out = module->methods.items[0];
     if (*out)
         return QCC_OK;
+    if (!name && module->methods.count == 1) {
+        *out = module->methods.items[0];
+        return QCC_OK;
+    }
     qcc_error *error = module->ctx->error;
     rt_report(error, module->loc.file, "expected a method @%s in module @%s, found%s",
               name ? name : "forward", module->name, module->methods.count ? "" : " none");

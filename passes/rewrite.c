@@ -1,5 +1,7 @@
 #include "passes/rewrite.h"
 
+#include <assert.h>
+
 typedef struct driver {
     pass_context *pc;
     const pass_rule *rules;
@@ -11,6 +13,7 @@ typedef struct driver {
 
 static void schedule(driver *d, ir_node *n)
 {
+    assert(n->id >= 0);
     while (d->is_pending.count <= n->id)
         IR_PUSH(d->pc->arena, d->is_pending, false);
     if (!d->is_pending.items[n->id])

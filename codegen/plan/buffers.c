@@ -1,6 +1,8 @@
 /* The plan's buffers, and the attributes and constants behind some of them. */
 #include "codegen/plan/planner.h"
 
+#include <assert.h>
+
 static int add_buffer(cg_planner *p, rt_buffer_rule rule)
 {
     IR_PUSH(p->keep, p->plan->buffers, rule);
@@ -36,6 +38,7 @@ static void release_slot(void *slot)
 static int slot_of(cg_planner *p, const ir_node *n)
 {
     const ir_attribute *attribute = n->constant ? NULL : ir_attribute_of(n);
+    assert(attribute || n->constant);
     void **index = ir_pointer_place(&p->slots, attribute ? (const void *)attribute : *n->constant);
     if (!*index) {
         void **slot = ir_arena_defer(p->keep, release_slot);

@@ -1,6 +1,8 @@
 /* Resize, and Upsample, which it replaced. */
 #include "frontend/onnx/operators/table.h"
 
+#include <assert.h>
+
 typedef struct resizing {
     ir_shape from, to;
     int count, axes[QCC_MAX_RANK];      /* Those that are listed. */
@@ -14,6 +16,7 @@ static bool is_given(onnx_call *c, int index)
 
 static double approximate(onnx_fraction constant)
 {
+    assert(constant.top);
     return (double)constant.top->constant / (double)constant.bottom->constant;
 }
 
