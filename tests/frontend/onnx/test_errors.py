@@ -1,0 +1,150 @@
+"""Each kind of bad model gets an error that names the file, the place and the cause."""
+
+import numpy as np
+import pytest
+
+from graphs import floats, parse, refusal, save
+from onnx import helper
+
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 90\n"
+WHOLE = parse("g (float[3] x) => (y) { y = Add(x, b) }", b=floats(3)).SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (b"", "found an empty file"),
+        (LFS_POINTER, "found a Git LFS pointer"),
+        (b"<!DOCTYPE html><title>Not found</title>", "damaged, cut short or of another kind"),
+        (WHOLE[: len(WHOLE) // 2], "damaged, cut short or of another kind"),
+        (WHOLE[:2], "it has no graph"),
+    ],
+)
+def test_file_that_is_no_model(qcc, contents, message):
+    path = qcc.folder / "model.onnx"
+    path.write_bytes(contents)
+    assert message in refusal(qcc, path)
+
+
+def test_everything_unsupported_is_listed_at_once(qcc):
+    model = parse(
+        """g (float[3, 3] x, uint16[3] samples) => (y) {
+            [first] a = Det(x)
+            [second] b = Det(x)
+            [widen] c = Cast<to = 13>(b)
+            [mine] y = local.Custom(a, c, names)
+        }""",
+        names=np.array(["a"], object),
+    )
+    assert refusal(qcc, model).splitlines()[1:] == [
+        "  operator Det (opset 18), in 'first', 'second'",
+        "  type uint64, in 'widen'",
+        "  operator local.Custom (opset 1), in 'mine'",
+        "  type uint16, in 'samples'",
+        "  type string, in 'names'",
+    ]
+
+
+def test_many_unsupported_operators_fit_the_message(qcc):
+    model = parse("g (float[3] v0) => (v60) {}")
+    model.graph.node.extend(
+        helper.make_node(f"Op{i}", [f"v{i}"], [f"v{i + 1}"], "/a/long/path" * 9) for i in range(60)
+    )
+    assert refusal(qcc, model).count("(opset 18)") == 60
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        ("a = Add(x, y) \n b = Neg(a) \n y = Neg(b)", "no cycle, found 'a' -> 'b' -> 'y' -> 'a'"),
+        ("y = Add(x, y)", "no cycle, found 'y' -> 'y'"),
+        ("y = Add(x, ghost)", "Add in 'y' reads 'ghost', which nothing defines"),
+        ("z = Neg(x)", "nothing defines the output 'y'"),
+        ("y = Neg(x) \n y = Abs(x)", "expected one definition of 'y'"),
+        ("y = Add(x)", "Add in 'y': expected input 2"),
+        ("y = Neg(x, x)", "expected at most 1 input, found 2"),
+        ("a, y = Neg(x)", "output 2, 'y', is unsupported"),
+        ("y = Concat(x, x)", "expected the attribute 'axis'"),
+        ("y = Softmax<axis = 1.0>(x)", "expected an integer for 'axis', found a float"),
+        ("y = Softmax<axis = 2>(x)", "expected one of 2 axes, found axis 2"),
+        ('y = Gelu<approximate = "fast">(x)', "expected none or tanh for 'approximate'"),
+        ("y = Transpose<perm = [0]>(x)", "expected 2 values for 'perm', found 1"),
+        ("y = Transpose<perm = [0, 0]>(x)", "found 0 twice"),
+        ("y = Reshape(x, pair)", "the new shape's number of elements"),
+        ("y = Squeeze(x, pair)", "expected axis 0 to have size 1, found 2"),
+        ("a, y = Split<axis = 1>(x, pair)", "expected parts that add up to 3, found 1"),
+        ("y = MatMul(x, x)", "matmul in 'y': expected [..., M, K] and [..., K, N]"),
+        ("y = Add(x, pair)", "add in 'y': expected f32 for 'b'"),
+        ("y = Range(zero, zero, zero)", "a step of known sign other than 0"),
+        ("y = Div(pair, zero)", "division by zero"),
+        ("y = Dropout(x, , yes)", "training mode is unsupported"),
+    ],
+)
+def test_bad_graph(qcc, nodes, message):
+    model = parse(f"g (float[2, 3] x) => (y) {{ {nodes} }}", pair=[0, 1], zero=0, yes=True)
+    if "Reshape" in nodes:
+        model.graph.node[0].attribute.append(helper.make_attribute("allowzero", 1))
+    assert message in refusal(qcc, model)
+
+
+@pytest.mark.parametrize(
+    ("port", "message"),
+    [
+        ("float[] x", "to declare its rank"),
+        ("float[1, 1, 1, 1, 1, 1, 1, 1, 1] x", "at most 8 axes, found 9"),
+        ("float[4000000000, 4000000000] x", "0 to 2^40 elements"),
+        ("seq(float[2]) x", "an input that is not a tensor"),
+    ],
+)
+def test_bad_input(qcc, port, message):
+    assert message in refusal(qcc, parse(f"g ({port}) => (y) {{ y = Identity(x) }}"))
+
+
+@pytest.mark.parametrize(
+    ("opset", "node", "message"),
+    [
+        (99, "Neg(x)", "opset 99 (expected 1 to 29)"),
+        (6, "Add<broadcast = 1, axis = 0>(x, x)", "operator Add as in opset 6"),
+    ],
+)
+def test_unknown_meaning(qcc, opset, node, message):
+    assert message in refusal(qcc, parse(f"g (float[2] x) => (y) {{ y = {node} }}", opset))
+
+
+@pytest.mark.parametrize(
+    ("size", "message"),
+    [(4, "expected 16 bytes in the tensor 'b', found 12"), (-3, "0 to 2^40 elements")],
+)
+def test_tensor_of_the_wrong_size(qcc, size, message):
+    model = parse("g () => (b) {}", b=floats(3))
+    model.graph.initializer[0].dims[0] = size
+    assert message in refusal(qcc, model)
+
+
+def functions(count, body):
+    """A model that calls F0, where `body` may call the next function as {next}."""
+    header = '<domain: "local", opset_import: ["": 18, "local": 1]>'
+    text = "g (float[2] x) => (y) { y = local.F0(x) }"
+    for i in range(count):
+        text += f"{header} F{i} (x) => (y) {{ {body.format(next=f'local.F{i + 1}')} }}"
+    return parse(f"{text} {header} F{count} (x) => (y) {{ y = Neg(x) }}")
+
+
+@pytest.mark.parametrize(
+    ("count", "body", "message"),
+    [
+        (1, "y = local.F0(x)", "the function 'F0' calls itself"),
+        (100, "y = {next}(x)", "nested at most 64 deep"),
+        (40, "h = {next}(x) \n y = {next}(h)", "nodes once functions are inlined"),
+    ],
+)
+def test_functions_without_end(qcc, count, body, message):
+    assert message in refusal(qcc, functions(count, body))
+
+
+def test_token_beyond_the_vocabulary(qcc):
+    model = parse("g (int64[n] t) => (y) { [embed] y = Gather(table, t) }", table=floats(50, 4))
+    np.save(qcc.folder / "t.npy", np.array([3, 50]))
+    message = qcc.command(save(qcc, model), f"--input=t={qcc.folder / 't.npy'}", status=1).stderr
+    assert "'embed'" in message
+    assert "50" in message.partition("'embed'")[2]

@@ -1,0 +1,243 @@
+"""Arithmetic on shapes becomes dimension expressions, which hold for every size."""
+
+import numpy as np
+import pytest
+
+from graphs import check, floats, imported, parse, refusal, save
+
+LAST = np.iinfo(np.int64).max
+INDICES = {"zero": 0, "one": 1, "two": 2, "first": [0], "second": [1], "last": [-1]}
+
+
+def test_heads_are_split_by_a_plain_reshape(qcc):
+    model = parse(
+        """g (float[batch, length, 12] x) => (y) {
+            shape = Shape(x)
+            b = Gather(shape, zero)
+            bs = Unsqueeze(b, first)
+            ls = Slice(shape, second, third)
+            target = Concat<axis = 0>(bs, ls, last, four)
+            y = Reshape(x, target)
+        }""",
+        **INDICES,
+        third=[2],
+        four=[4],
+    )
+    text = imported(qcc, model)
+    assert "reshape %x {shape = [batch, length, 3, 4]}" in text
+    assert "sizes" not in text
+    for batch, length in [(1, 1), (2, 5)]:
+        check(qcc, model, {"x": floats(batch, length, 12)})
+    empty = qcc.run(save(qcc, model), {"x": floats(0, 5, 12)}, "--quantize=none")
+    assert empty["y"].shape == (0, 5, 3, 4)
+
+
+def test_expand_with_minus_one(qcc):
+    model = parse(
+        """g (float[batch, 1, n] x, float[length] like) => (y) {
+            l = Shape(like)
+            wanted = Concat<axis = 0>(last, l, last)
+            rank = Shape(wanted)
+            ones = ConstantOfShape<value = int64[1] {1}>(rank)
+            open = Equal(wanted, last)
+            target = Where(open, ones, wanted)
+            y = Expand(x, target)
+        }""",
+        **INDICES,
+    )
+    assert "expand %x {shape = [batch, length, n]}" in imported(qcc, model)
+    for batch, length in [(1, 1), (3, 4), (2, 0)]:
+        check(qcc, model, {"x": floats(batch, 1, 2), "like": floats(length)})
+
+
+@pytest.mark.parametrize(("past", "length"), [(0, 4), (4, 1), (3, 2)])
+def test_decoder_with_a_past(qcc, past, length):
+    model = parse(
+        """g (float[batch, past, 4] cache, float[batch, length, 4] x) => (y, present) {
+            present = Concat<axis = 1>(cache, x)
+            before = Shape(cache)
+            after = Shape(present)
+            start = Gather(before, one)
+            end = Gather(after, one)
+            positions = Range(start, end, one)
+            learned = Gather(table, positions)
+            query = Add(x, learned)
+            keys = Transpose<perm = [0, 2, 1]>(present)
+            scores = MatMul(query, keys)
+            starts = Unsqueeze(start, first)
+            ends = Unsqueeze(end, first)
+            rows = Slice(causal, starts, ends, first)
+            allowed = Slice(rows, first, ends, second)
+            masked = Where(allowed, scores, lowest)
+            weights = Softmax(masked)
+            y = MatMul(weights, present)
+        }""",
+        **INDICES,
+        table=floats(16, 4),
+        causal=np.tri(16, dtype=bool),
+        lowest=np.finfo(np.float32).min,
+    )
+    assert "arange {size = length}" in imported(qcc, model)
+    check(qcc, model, {"cache": floats(2, past, 4), "x": floats(2, length, 4, seed=1)})
+
+
+EXPRESSIONS = {
+    "truncating_division": "d = Sub(n, five) \n v = Div(d, two)",
+    "negative_divisor": "d = Neg(two) \n v = Div(n, d)",
+    "floored_remainder": "d = Sub(n, five) \n v = Mod(d, three)",
+    "negative_modulus": "d = Neg(three) \n v = Mod(n, d)",
+    "truncated_remainder": "d = Sub(n, five) \n v = Mod<fmod = 1>(d, three)",
+    "magnitude": "d = Sub(n, five) \n v = Abs(d)",
+    "square": "v = Pow(n, two)",
+    "extremes": "d = Min(n, five) \n v = Max(d, two)",
+    "clip": "v = Clip(n, two, five)",
+    "open_equality": "c = Equal(n, three) \n v = Where(c, five, n)",
+    "open_order": "c = Less(n, five) \n d = Greater(n, one) \n e = Xor(c, d) \n v = Cast<to=7>(e)",
+    "as_bool": "c = Cast<to=9>(n) \n d = Not(c) \n v = Cast<to=7>(d)",
+    "through_i32": "c = Cast<to=6>(n) \n d = Mul(c, c) \n v = Cast<to=7>(d)",
+    "floor": "f = Cast<to=1>(n) \n g = Mul(f, ratio) \n h = Floor(g) \n v = Cast<to=7>(h)",
+    "ceil": "f = Cast<to=1>(n) \n g = Div(f, step) \n h = Ceil(g) \n v = Cast<to=7>(h)",
+    "truncation": "f = Cast<to=1>(n) \n g = Sub(f, step) \n v = Cast<to=7>(g)",
+    "product": "s = Shape(x) \n v = ReduceProd<keepdims = 0>(s)",
+    "size": "v = Size(x)",
+}
+
+
+@pytest.mark.parametrize("name", EXPRESSIONS)
+def test_expression_decides_a_shape(qcc, name):
+    model = parse(
+        f"""g (float[n, 2] x) => (v, y) {{
+            shape = Shape(x)
+            n = Gather(shape, zero)
+            {EXPRESSIONS[name]}
+            y = Range(start, v, one)
+        }}""",
+        **INDICES,
+        three=3,
+        five=5,
+        start=-9,
+        ratio=np.float32(0.7),
+        step=np.float32(2.5),
+    )
+    for n in [0, 1, 3, 10]:
+        check(qcc, model, {"x": floats(n, 2)})
+
+
+def test_floats_of_sizes_are_computed_in_a_run(qcc):
+    model = parse(
+        """g (float[n, d] x) => (y) {
+            size = Shape<start = -1>(x)
+            real = Cast<to = 1>(size)
+            root = Sqrt(real)
+            y = Div(x, root)
+        }"""
+    )
+    check(qcc, model, {"x": floats(2, 7)})
+
+
+@pytest.mark.parametrize("width", [1, 7, 8])
+def test_padding_to_a_multiple(qcc, width):
+    model = parse(
+        """g (float[2, width] x) => (y) {
+            w = Shape<start = 1>(x)
+            over = Mod(w, four)
+            under = Sub(four, over)
+            missing = Mod(under, four)
+            torch_order = Concat<axis = 0>(first, missing, first, first)
+            pairs = Reshape(torch_order, square)
+            reversed = Slice(pairs, last, lowest, first, last)
+            sides = Transpose(reversed)
+            pads = Reshape(sides, last)
+            padded = Pad(x, pads)
+            y = Reshape(padded, windows)
+        }""",
+        **INDICES,
+        four=[4],
+        square=[-1, 2],
+        lowest=[-LAST],
+        windows=[2, -1, 4],
+    )
+    check(qcc, model, {"x": floats(2, width)})
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize("factor", [2.0, 1.5, 0.7])
+def test_resize_of_named_sizes(qcc, mode, factor):
+    model = parse(
+        f"""g (float[n, 2, h, w] x) => (y) {{
+            y = Resize<mode = "{mode}", coordinate_transformation_mode = "asymmetric",
+                       nearest_mode = "floor">(x, , scales)
+        }}""",
+        scales=np.float32([1, 1, factor, factor]),
+    )
+    check(qcc, model, {"x": floats(1, 2, 10, 7)})
+
+
+def test_upsample_to_the_size_of_another_input(qcc):
+    model = parse(
+        """g (float[1, 2, h, w] x, float[1, 2, height, width] skip) => (y) {
+            small = Shape(x)
+            large = Shape(skip)
+            from = Cast<to = 1>(small)
+            to = Cast<to = 1>(large)
+            scales = Div(to, from)
+            grown = Upsample(x, scales)
+            y = Add(grown, skip)
+        }""",
+        opset=9,
+    )
+    assert "resize %x {shape = [1, 2, height, width]" in imported(qcc, model)
+    check(qcc, model, {"x": floats(1, 2, 2, 4), "skip": floats(1, 2, 5, 8)})
+
+
+@pytest.mark.parametrize(("start", "end", "step"), [(-1, LAST, 1), (1, -1, 2), (-2, -LAST, -1)])
+def test_slice_of_a_named_size(qcc, start, end, step):
+    model = parse(
+        "g (float[n] x) => (y) { y = Slice(x, start, end, first, step) }",
+        **INDICES,
+        start=[start],
+        end=[end],
+        step=[step],
+    )
+    for n in [2, 3, 8]:
+        check(qcc, model, {"x": floats(n)})
+
+
+def test_unnamed_sizes_are_independent(qcc):
+    model = parse("g (float[?, ?] x) => (float[9, 9, 9] y) { y = Transpose(x) }")
+    assert "%x: f32[x_0, x_1]" in imported(qcc, model)
+    for size in model.graph.input[0].type.tensor_type.shape.dim:
+        size.dim_value = -1
+    x = floats(2, 3)
+    np.testing.assert_array_equal(qcc.run(save(qcc, model), {"x": x})["y"], x.T)
+
+
+BRANCHES = """g (float[n, 3] x) => (y) {{
+    shape = Shape(x)
+    size = Gather(shape, {index})
+    condition = {test}(size, {bound})
+    y = If<then_branch = a () => (p) {{ p = Neg(x) }},
+           else_branch = b () => (q) {{ q = Det(x) }}>(condition)
+}}"""
+
+
+@pytest.mark.parametrize(
+    ("index", "test", "bound"), [("one", "Greater", "two"), ("zero", "GreaterOrEqual", "zero")]
+)
+def test_if_is_decided_by_sizes_and_their_bounds(qcc, index, test, bound):
+    model = parse(BRANCHES.format(index=index, test=test, bound=bound), **INDICES)
+    x = floats(2, 3)
+    np.testing.assert_array_equal(qcc.run(save(qcc, model), {"x": x})["y"], -x)
+
+
+def test_if_that_differs_between_runs_is_refused(qcc):
+    model = parse(BRANCHES.format(index="zero", test="Equal", bound="one"), **INDICES)
+    assert (
+        "If in 'y': expected a condition that is the same for all sizes, but it depends on 'n'"
+        in (refusal(qcc, model))
+    )
+
+
+def test_shape_from_data_is_refused(qcc):
+    model = parse("g (float[6] x, int64[2] target) => (y) { y = Reshape(x, target) }")
+    assert "'target' is known only as the model runs" in refusal(qcc, model)
