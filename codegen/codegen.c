@@ -17,6 +17,7 @@ static qcc_status generate(const ir_method *method, const cg_options *options, b
         cg_choose_schemes(target->level, QCC_F32, options->optimize, &plan->float_schemes);
     p.integer_schemes =
         cg_choose_schemes(target->level, QCC_I8, options->optimize, &plan->integer_schemes);
+    p.may_use_winograd = target->level->products == CG_MADDUBS && options->optimize >= 2;
     cg_plan_guards(&p, method->graph);
     cg_plan_buffers(&p);
     cg_plan_steps(&p);

@@ -87,13 +87,14 @@ typedef struct rt_call {
 } rt_call;
 
 /* Each is a function in runtime/drivers/, whose header lists its arguments. */
-typedef enum rt_driver { RT_MAP, RT_LINEAR, RT_MATMUL, RT_ROUTINE } rt_driver;
+typedef enum rt_driver { RT_MAP, RT_LINEAR, RT_CONV, RT_WINDOW, RT_MATMUL, RT_ROUTINE } rt_driver;
 
 typedef struct rt_step {
     rt_driver driver;
     int first_word;
-    qcc_dtype dtype;   /* Of a contraction's weights. */
+    qcc_dtype dtype;   /* Of a contraction's input. */
     int weight_buffer; /* If it is a slot's, packed forms are kept with the tensor; or -1. */
+    rt_tile_fn window; /* For RT_WINDOW. */
     rt_call calls[2];  /* Only attention has a second. */
     const char *name, *kind, *ops;
 } rt_step;
@@ -115,6 +116,7 @@ typedef struct rt_plan {
     RT_TABLE(rt_word_rule) words;
     RT_TABLE(rt_step) steps;
     rt_schemes float_schemes, integer_schemes;
+    rt_winograd winograd;
 } rt_plan;
 
 #endif

@@ -31,6 +31,14 @@ typedef struct rt_schemes {
     rt_scheme items[3];
 } rt_schemes;
 
+enum { RT_WINOGRAD_ROWS = 6 };
+
+/* The functions of runtime/drivers/winograd.c, or NULLs. The pairs are for tiles of 2 and of 4. */
+typedef struct rt_winograd {
+    rt_tile_fn transform_input[2], transform_output[2];
+    rt_tile_fn multiply[RT_WINOGRAD_ROWS];
+} rt_winograd;
+
 static inline int rt_choose_scheme(const rt_schemes *schemes, int64_t rows)
 {
     int chosen = schemes->count - 1;

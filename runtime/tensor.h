@@ -20,7 +20,14 @@ int64_t rt_dtype_max(qcc_dtype dtype);
 typedef enum rt_part { RT_CODES, RT_SCALE, RT_ZERO_POINT, RT_BIAS, RT_PART_COUNT } rt_part;
 
 /* The arrangements in which kernels read a weight; see runtime/pack/form.h. */
-typedef enum rt_form_kind { RT_FORM_PANELS, RT_FORM_GROUPED, RT_FORM_COUNT } rt_form_kind;
+typedef enum rt_form_kind {
+    RT_FORM_PANELS,
+    RT_FORM_GROUPED,
+    RT_FORM_TAPS,
+    RT_FORM_WINOGRAD2,
+    RT_FORM_WINOGRAD4,
+    RT_FORM_COUNT
+} rt_form_kind;
 
 typedef struct rt_tensor rt_tensor;
 struct rt_tensor {

@@ -19,7 +19,9 @@ typedef struct cg_planner {
 
     cg_builder *b;
     cg_schemes float_schemes, integer_schemes;
-    ir_table functions; /* By cg_kernel_key. */
+    bool may_use_winograd, has_winograd;
+    const char *windows[3][2]; /* The names of their functions: by operation, then float or not. */
+    ir_table functions;        /* By cg_kernel_key. */
 } cg_planner;
 
 /* Starts a plan with the method's inputs and outputs. */

@@ -1,6 +1,6 @@
 /* One step for each fused group: its driver, and the words in runtime/drivers/args.h. */
 #include "codegen/plan/planner.h"
-#include "runtime/drivers/args.h"
+#include "ir/ops/window.h"
 
 static const ir_node *next_contraction(const ir_node *n)
 {
@@ -42,24 +42,89 @@ static int lasting_buffer(const cg_planner *p, const ir_value *weight)
     return whole && p->plan->buffers.items[buffer].kind == RT_SLOT ? buffer : -1;
 }
 
-static void plan_linear(cg_planner *p, const cg_stage *stage, rt_step *step)
+/* Plans the epilogue, and passes what linear, convolution and window steps have in common. */
+static void begin_rows(cg_planner *p, const cg_stage *stage, rt_step *step, rt_driver driver,
+                       ir_dim depth)
 {
-    const ir_value *x = operand(stage->group, stage->contraction, 0);
-    const ir_value *weight = operand(stage->group, stage->contraction, 1);
+    const ir_node *n = stage->contraction;
+    const ir_value *x = operand(stage->group, n, 0);
+    const ir_value *weight = ir_arg(n, 1) ? operand(stage->group, n, 1) : x;
+    const ir_shape *result = ir_shape_of(ir_result(n, 0));
     ir_view matrix = p->places[x->id].view;
     ir_view_as_matrix(p->ctx, &matrix);
-    step->dtype = weight->type->dtype;
+    step->dtype = x->type->dtype;
     step->weight_buffer = lasting_buffer(p, weight);
-    cg_require_tiles(p->b, step->dtype == QCC_F32 ? &p->float_schemes : &p->integer_schemes,
-                     matrix.shape.dims[0]);
+    if (driver != RT_WINDOW)
+        cg_require_tiles(p->b, step->dtype == QCC_F32 ? &p->float_schemes : &p->integer_schemes,
+                         row_count(p->ctx, result));
     cg_plan_call(p, stage, step->ops, &step->calls[0]);
-    begin_words(p, step, RT_LINEAR, "contraction");
+    begin_words(p, step, driver, driver == RT_WINDOW ? "window" : "contraction");
     cg_pass_address(p, x);
     cg_pass_size(p, matrix.strides[0]);
     cg_pass_address(p, weight);
-    cg_pass_size(p, matrix.shape.dims[0]);
-    cg_pass_size(p, ir_shape_of(weight)->dims[1]);
-    cg_pass_size(p, ir_shape_of(weight)->dims[0]);
+    cg_pass_size(p, row_count(p->ctx, result));
+    cg_pass_size(p, depth);
+    cg_pass_size(p, ir_last_dim(p->ctx, result));
+}
+
+static void plan_linear(cg_planner *p, const cg_stage *stage, rt_step *step)
+{
+    begin_rows(p, stage, step, RT_LINEAR, ir_shape_of(ir_arg(stage->contraction, 1))->dims[1]);
+}
+
+static void require_winograd(cg_planner *p, const ir_window *w)
+{
+    bool suits = p->may_use_winograd && !p->has_winograd;
+    for (int i = 0; i < 2; i++)
+        suits &= ir_dim_is(w->kernel[i], 3) && w->stride[i] == 1 && w->dilation[i] == 1;
+    if (suits)
+        cg_emit_winograd(p->b, &p->plan->winograd);
+    p->has_winograd |= suits;
+}
+
+static void require_window(cg_planner *p, rt_window_operation operation, rt_step *step)
+{
+    const char **name = &p->windows[operation][step->dtype == QCC_F32];
+    if (*name) {
+        IR_PUSH(p->b->arena, p->b->exports, (cg_export){*name, (void *)&step->window});
+        return;
+    }
+    *name = cg_begin_tile(p->b, "window", &step->window);
+    cg_emit_window(p->b, operation, step->dtype);
+    cg_return(p->b, NULL);
+}
+
+static void pass_window(cg_planner *p, const ir_dim *input, const ir_window *w)
+{
+    ir_shape stride = ir_static_shape(p->ctx, 2, w->stride);
+    ir_shape dilation = ir_static_shape(p->ctx, 2, w->dilation);
+    const ir_dim *pairs[] = {input + 1, w->size, w->kernel, stride.dims, dilation.dims, w->before};
+    cg_pass_size(p, input[3]);
+    for (int i = 0; i < 2 * RT_COUNT(pairs); i++)
+        cg_pass_size(p, pairs[i / 2][i % 2]);
+}
+
+static void plan_window(cg_planner *p, const cg_stage *stage, rt_step *step)
+{
+    const ir_node *n = stage->contraction;
+    const ir_dim *input = ir_shape_of(ir_arg(n, 0))->dims;
+    ir_window w = ir_window_of(n);
+    ir_dim taps = ir_dim_product(p->ctx, w.kernel, 2);
+    rt_window_operation operation = n->op == &ir_op_window_max   ? RT_WINDOW_MAX
+                                    : n->op == &ir_op_window_sum ? RT_WINDOW_SUM
+                                                                 : RT_WINDOW_DOT;
+    if (n->op == &ir_op_convolve || n->op == &ir_op_convolve_int8) {
+        begin_rows(p, stage, step, RT_CONV, ir_dim_mul(p->ctx, taps, input[3]));
+    } else {
+        begin_rows(p, stage, step, RT_WINDOW, taps);
+        require_window(p, operation, step);
+    }
+    if (n->op == &ir_op_convolve_int8)
+        require_winograd(p, &w);
+    pass_window(p, input, &w);
+    cg_pass_number(p, operation);
+    if (ir_arg(n, 2))
+        cg_pass_address(p, operand(stage->group, n, 2));
 }
 
 static void pass_batch(cg_planner *p, const ir_dim *dims, int rank)
@@ -149,6 +214,8 @@ static void plan_step(cg_planner *p, const ir_node *group, rt_step *step)
         plan_map(p, &stage, step);
     else if (contraction->op == &ir_op_matmul)
         plan_matmul(p, &stage, step);
+    else if (ir_attr_index(contraction->op, "kernel") >= 0)
+        plan_window(p, &stage, step);
     else
         plan_linear(p, &stage, step);
 }

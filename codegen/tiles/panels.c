@@ -13,11 +13,12 @@ typedef struct tile {
 } tile;
 
 typedef struct stepper {
-    qcc_dtype dtype;
-    int depth;      /* Of one step. */
-    int input_size; /* Bytes for each k. */
+    int weight_size; /* Four bytes means float. */
+    int depth;       /* Of one step. */
+    int input_size;  /* Bytes for each k. */
     int most_panels;
     void (*step)(const tile *t);
+    bool own_inputs; /* Whether each panel meets inputs of its own, which follow the last one's. */
 } stepper;
 
 static cg_value weights_at(const tile *t, cg_type element, int vector, int64_t line)
@@ -44,7 +45,7 @@ static cg_value sum_address(const tile *t, cg_value target, int row, int vector)
 static void begin_sums(tile *t, const stepper *s, cg_value target)
 {
     cg_builder *b = t->b;
-    cg_type type = cg_vector(s->dtype == QCC_F32 ? b->f32 : b->i32, t->lanes);
+    cg_type type = cg_vector(s->weight_size == 4 ? b->f32 : b->i32, t->lanes);
     for (int r = 0; r < t->rows; r++)
         for (int v = 0; v < t->vectors; v++)
             t->sums[r][v] = cg_var_new(b, LLVMConstNull(type));
@@ -64,13 +65,15 @@ static void emit_panels(cg_builder *b, const stepper *s, int rows, int panels, c
     cg_value weights = CG_TILE(b, pointer, panels), depth = CG_TILE(b, i64, depth);
     cg_value inputs[MOST_ROWS], starts[MOST_VECTORS];
     target = cg_offset(b, target, cg_scale(b, first, (int64_t)RT_PANEL * 4));
+    if (s->own_inputs)
+        source = cg_offset(b, source, cg_scale(b, cg_mul(b, first, depth), s->input_size));
     for (int r = 0; r < rows; r++)
         inputs[r] = cg_offset(b, source, cg_scale(b, source_pitch, r));
     for (int p = 0; p < panels; p++)
         starts[p] = cg_offset(b, weights, cg_mul(b, cg_add(b, first, cg_i64(b, p)), panel_pitch));
     begin_sums(&t, s, target);
     CG_FOR (b, k, cg_i64(b, 0), depth, s->depth) {
-        cg_value along = cg_scale(b, k.index, RT_PANEL * (int64_t)rt_dtype_size(s->dtype));
+        cg_value along = cg_scale(b, k.index, (int64_t)RT_PANEL * s->weight_size);
         for (int r = 0; r < rows; r++)
             t.inputs[r] = cg_offset(b, inputs[r], cg_scale(b, k.index, s->input_size));
         for (int v = 0; v < t.vectors; v++)
@@ -164,7 +167,7 @@ static void float_step(const tile *t)
 
 static void multiply_floats(cg_builder *b, int rows)
 {
-    emit_multiply(b, &(stepper){QCC_F32, 1, 4, 4, float_step}, rows);
+    emit_multiply(b, &(stepper){4, 1, 4, 4, float_step}, rows);
 }
 
 cg_scheme cg_float_scheme(const cg_level *level)
@@ -189,6 +192,17 @@ static void prepare_int16(cg_builder *b)
     emit_doubling(b, widen_quads);
 }
 
+static void add_pair_products(const tile *t, const cg_value *weights, int64_t pair)
+{
+    cg_builder *b = t->b;
+    for (int r = 0; r < t->rows; r++) {
+        cg_value x = cg_broadcast(b, cg_offset_by(b, t->inputs[r], 4 * pair), t->lanes);
+        x = cg_bitcast(b, x, LLVMTypeOf(weights[0]));
+        for (int v = 0; v < t->vectors; v++)
+            add_to(t, r, v, cg_multiply_shorts(b, x, weights[v]));
+    }
+}
+
 static void int16_step(const tile *t)
 {
     cg_builder *b = t->b;
@@ -202,23 +216,37 @@ static void int16_step(const tile *t)
             w = odd ? w : LLVMBuildShl(b->ir, w, cg_int(shorts, 8), "");
             weights[v] = LLVMBuildAShr(b->ir, w, cg_int(shorts, 8), "");
         }
-        for (int r = 0; r < t->rows; r++) {
-            cg_value x = cg_bitcast(
-                b, cg_broadcast(b, cg_offset_by(b, t->inputs[r], 4 * odd), t->lanes), shorts);
-            for (int v = 0; v < t->vectors; v++)
-                add_to(t, r, v, cg_multiply_shorts(b, x, weights[v]));
-        }
+        add_pair_products(t, weights, odd);
     }
 }
 
 static void multiply_int16(cg_builder *b, int rows)
 {
-    emit_multiply(b, &(stepper){QCC_I8, 4, 2, 1, int16_step}, rows);
+    emit_multiply(b, &(stepper){1, 4, 2, 1, int16_step}, rows);
 }
 
 cg_scheme cg_int16_scheme(const cg_level *level)
 {
     return (cg_scheme){panel_scheme("int16", level, 2), prepare_int16, multiply_int16};
+}
+
+/* ---- Winograd's products: int16 already, with a panel for each position of the transform ---- */
+
+static void transformed_step(const tile *t)
+{
+    cg_builder *b = t->b;
+    for (int64_t pair = 0; pair < 2; pair++) {
+        cg_value weights[MOST_VECTORS];
+        prefetch_panels(t, pair);
+        for (int v = 0; v < t->vectors; v++)
+            weights[v] = weights_at(t, b->i16, v, pair);
+        add_pair_products(t, weights, pair);
+    }
+}
+
+void cg_multiply_transformed(cg_builder *b, int rows)
+{
+    emit_multiply(b, &(stepper){2, 4, 2, 1, transformed_step, true}, rows);
 }
 
 /* ---- Nibble split, for one row on AVX2. With activations of at most 15, eight vpmaddubsw add up
@@ -261,7 +289,7 @@ static void nibble_step(const tile *t)
 
 static void multiply_nibbles(cg_builder *b, int rows)
 {
-    emit_multiply(b, &(stepper){QCC_I8, RT_DEPTH_UNIT, 2, 1, nibble_step}, rows);
+    emit_multiply(b, &(stepper){1, RT_DEPTH_UNIT, 2, 1, nibble_step}, rows);
 }
 
 cg_scheme cg_nibble_scheme(void)
@@ -302,7 +330,7 @@ static void vnni_step(const tile *t)
 
 static void multiply_vnni(cg_builder *b, int rows)
 {
-    emit_multiply(b, &(stepper){QCC_I8, 4, 1, 4, vnni_step}, rows);
+    emit_multiply(b, &(stepper){1, 4, 1, 4, vnni_step}, rows);
 }
 
 cg_scheme cg_vnni_scheme(const cg_level *level)

@@ -16,7 +16,7 @@ cg_value cg_multiply_bytes(cg_builder *b, cg_value unsigned_bytes, cg_value sign
 
 cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y)
 {
-    if (has_avx2(b))
+    if (has_avx2(b) && cg_width(x) == 16)
         return cg_intrinsic(b, "llvm.x86.avx2.pmadd.wd", NULL, 0, CG_ARGS(x, y));
     int count = cg_width(x);
     cg_value wide_x = LLVMBuildSExt(b->ir, x, cg_vector(b->i32, count), "");

@@ -26,11 +26,11 @@ cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimiz
     return schemes;
 }
 
-static void begin_tile_function(cg_builder *b, const cg_scheme *s, const char *role,
-                                rt_tile_fn *place)
+const char *cg_begin_tile(cg_builder *b, const char *name, rt_tile_fn *place)
 {
-    const char *stem = ir_format(b->arena, "%s.%s", s->scheme.name, role);
-    IR_PUSH(b->arena, b->exports, (cg_export){cg_begin_function(b, stem, NULL, 1), (void *)place});
+    name = cg_begin_function(b, name, NULL, 1);
+    IR_PUSH(b->arena, b->exports, (cg_export){name, (void *)place});
+    return name;
 }
 
 static void emit_helper(cg_builder *b, const cg_scheme *s, const char *role,
@@ -38,7 +38,7 @@ static void emit_helper(cg_builder *b, const cg_scheme *s, const char *role,
 {
     if (!emit)
         return;
-    begin_tile_function(b, s, role, place);
+    cg_begin_tile(b, ir_format(b->arena, "%s.%s", s->scheme.name, role), place);
     emit(b);
     cg_return(b, NULL);
 }
@@ -55,8 +55,9 @@ static void require(cg_builder *b, cg_schemes *schemes, int index, int64_t rows)
     if (schemes->emitted[index] & 1U << units)
         return;
     schemes->emitted[index] |= 1U << units;
-    const char *role = ir_format(b->arena, "multiply%d", units * planned->row_unit);
-    begin_tile_function(b, s, role, &planned->multiply[units - 1]);
+    const char *name =
+        ir_format(b->arena, "%s.multiply%d", planned->name, units * planned->row_unit);
+    cg_begin_tile(b, name, &planned->multiply[units - 1]);
     s->multiply(b, units * planned->row_unit);
     cg_return(b, NULL);
 }

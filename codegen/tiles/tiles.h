@@ -4,6 +4,7 @@
 #define QCC_CODEGEN_TILES_TILES_H
 
 #include "codegen/emit.h"
+#include "runtime/drivers/args.h"
 
 /* A scheme, and how to emit the bodies of its functions, each of which takes an rt_tile. */
 typedef struct cg_scheme {
@@ -31,6 +32,14 @@ cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimiz
 /* Emits what a contraction with this many rows may call. */
 void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows);
 
+/* Emits all the functions of exact Winograd convolution. */
+void cg_emit_winograd(cg_builder *b, rt_winograd *planned);
+void cg_multiply_transformed(cg_builder *b, int rows);
+/* The body of a function for runtime/drivers/window.c. */
+void cg_emit_window(cg_builder *b, rt_window_operation operation, qcc_dtype dtype);
+
+/* Starts a function that takes an rt_tile, and whose address is wanted at `place`. */
+const char *cg_begin_tile(cg_builder *b, const char *name, rt_tile_fn *place);
 #define CG_TILE(b, type, field) CG_FIELD(b, type, cg_param(b, 0), rt_tile, field)
 
 /* ---- Shared by the schemes ---- */

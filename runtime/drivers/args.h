@@ -17,6 +17,26 @@ enum {
     RT_LINEAR_WORDS,
 };
 
+/* Convolutions and pools add these. A row is then an output pixel, the pitch is from one input
+ * pixel to the next, and the depth counts every tap. Pairs are height, then width. */
+enum {
+    RT_WINDOW_CHANNELS = RT_LINEAR_WORDS, /* Of the input. */
+    RT_WINDOW_INPUT_SIZE,
+    RT_WINDOW_OUTPUT_SIZE = RT_WINDOW_INPUT_SIZE + 2,
+    RT_WINDOW_KERNEL = RT_WINDOW_OUTPUT_SIZE + 2,
+    RT_WINDOW_STRIDE = RT_WINDOW_KERNEL + 2,
+    RT_WINDOW_DILATION = RT_WINDOW_STRIDE + 2,
+    RT_WINDOW_BEFORE = RT_WINDOW_DILATION + 2,
+    RT_WINDOW_OPERATION = RT_WINDOW_BEFORE + 2,
+    RT_WINDOW_ZERO_POINT, /* Its address, where integers are multiplied. */
+};
+
+typedef enum rt_window_operation {
+    RT_WINDOW_DOT,
+    RT_WINDOW_SUM,
+    RT_WINDOW_MAX
+} rt_window_operation;
+
 /* A stack of matrices, with a stride for each axis of the batch. */
 enum {
     RT_STACK_DATA,

@@ -1,15 +1,16 @@
 #include "runtime/drivers/job.h"
 
+#include <math.h>
+
 /* Less work than this, about two microseconds of it, does not repay handing it to a thread. */
 static const double LEAST_SHARE = 16e3;
 
 qcc_status rt_run_step(rt_context *context, int index, qcc_error *error)
 {
     static qcc_status (*const drivers[])(rt_job *) = {
-        [RT_MAP] = rt_drive_map,
-        [RT_LINEAR] = rt_drive_linear,
-        [RT_MATMUL] = rt_drive_matmul,
-        [RT_ROUTINE] = rt_drive_routine,
+        [RT_MAP] = rt_drive_map,       [RT_LINEAR] = rt_drive_linear,
+        [RT_CONV] = rt_drive_conv,     [RT_WINDOW] = rt_drive_window,
+        [RT_MATMUL] = rt_drive_matmul, [RT_ROUTINE] = rt_drive_routine,
     };
     const rt_step *step = &context->plan->steps.items[index];
     rt_job job = {context, step, context->words + step->first_word, &context->records[index],
@@ -85,4 +86,20 @@ rt_range rt_share(int64_t size, int64_t unit, int64_t index, int64_t count)
     int64_t units = rt_ceil_div(size, unit), each = units / count, extra = units % count;
     int64_t begin = index * each + rt_min(index, extra), end = begin + each + (index < extra);
     return (rt_range){rt_min(begin * unit, size), rt_min(end * unit, size)};
+}
+
+rt_grid rt_divide(int workers, int64_t tiles, int64_t panels, double preparing, double reading)
+{
+    rt_grid best = {1, 1};
+    double least = INFINITY;
+    for (int64_t row_parts = 1; row_parts <= rt_min(workers, tiles); row_parts++) {
+        rt_grid grid = {row_parts, rt_min(workers / row_parts, panels)};
+        double cost = ((double)rt_ceil_div(tiles, grid.row_parts) + reading) *
+                      ((double)rt_ceil_div(panels, grid.channel_parts) + preparing);
+        if (cost < least) {
+            least = cost;
+            best = grid;
+        }
+    }
+    return best;
 }

@@ -18,6 +18,8 @@ qcc_status rt_run_step(rt_context *context, int index, qcc_error *error);
 
 qcc_status rt_drive_map(rt_job *job);
 qcc_status rt_drive_linear(rt_job *job);
+qcc_status rt_drive_conv(rt_job *job);
+qcc_status rt_drive_window(rt_job *job);
 qcc_status rt_drive_matmul(rt_job *job);
 qcc_status rt_drive_routine(rt_job *job);
 
@@ -42,5 +44,13 @@ typedef struct rt_range {
     int64_t begin, end;
 } rt_range;
 rt_range rt_share(int64_t size, int64_t unit, int64_t index, int64_t count);
+
+/* A grid of tasks over tiles of rows and panels of channels. Cutting the channels makes each worker
+ * prepare the same rows, which costs as much as `preparing` panels; cutting the rows makes each
+ * read the same weights, which costs as much as `reading` tiles. */
+typedef struct rt_grid {
+    int64_t row_parts, channel_parts;
+} rt_grid;
+rt_grid rt_divide(int workers, int64_t tiles, int64_t panels, double preparing, double reading);
 
 #endif

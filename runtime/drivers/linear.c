@@ -1,9 +1,10 @@
-/* Rows times packed weights, followed by an epilogue.
+/* Rows times packed weights, followed by an epilogue. In a convolution a row is the patch of one
+ * output pixel, gathered when its tile needs it.
  *
  * A task prepares a block of rows, which stays in the second-level cache beside one block of
  * channels. Within those, one tile of rows stays in the first level while the weights stream by. */
 #include "runtime/drivers/args.h"
-#include "runtime/drivers/job.h"
+#include "runtime/drivers/image.h"
 #include "runtime/pack/form.h"
 
 #include <string.h>
@@ -18,11 +19,12 @@ enum {
 
 typedef struct linear {
     rt_job *job;
+    const rt_image *image; /* Where the rows come from in a convolution; else NULL. */
     const rt_scheme *scheme;
     const rt_form *form;
     int64_t rows, channels, size; /* `size` is that of an input element. */
     int64_t block_rows, block_channels;
-    int64_t row_parts, channel_parts;
+    rt_grid grid;
     int64_t prepared_pitch;
     int64_t staged, prepared, sums, transposed; /* Offsets into a workspace. */
 } linear;
@@ -38,6 +40,10 @@ static rows fetch_rows(const linear *l, int64_t first, int64_t count, char *stag
 {
     const rt_word *args = l->job->args;
     int64_t length = args[RT_LINEAR_DEPTH].n * l->size, padded = l->form->depth * l->size;
+    if (l->image) {
+        rt_gather_patches(l->image, first, count, staging, padded);
+        return (rows){staging, padded};
+    }
     rows input = {args[RT_LINEAR_INPUT].p, args[RT_LINEAR_PITCH].n * l->size};
     input.data += first * input.pitch;
     if (length == padded)
@@ -108,8 +114,10 @@ static void multiply_block(const linear *l, rows input, rt_range range, rt_range
 static void run_task(const void *data, int64_t task, char *workspace)
 {
     const linear *l = data;
-    rt_range all = rt_share(l->rows, l->scheme->tile_rows, task / l->channel_parts, l->row_parts);
-    rt_range channels = rt_share(l->channels, RT_PANEL, task % l->channel_parts, l->channel_parts);
+    rt_range all =
+        rt_share(l->rows, l->scheme->tile_rows, task / l->grid.channel_parts, l->grid.row_parts);
+    rt_range channels =
+        rt_share(l->channels, RT_PANEL, task % l->grid.channel_parts, l->grid.channel_parts);
     for (int64_t row = all.begin; row < all.end; row += l->block_rows) {
         rt_range range = {row, rt_min(row + l->block_rows, all.end)};
         rows input = prepare_rows(l, range, workspace);
@@ -130,26 +138,12 @@ static void choose_blocks(linear *l)
     l->block_channels = rt_min(channels, rt_round_up(l->channels, RT_PANEL));
 }
 
-/* Cutting the channels makes each worker prepare the same rows; cutting the rows makes each read
- * the same weights. Both are weighed in units of one panel times one tile. */
 static void divide_work(linear *l, int workers)
 {
-    const double preparing = 2, reading = 0.1;
-    int64_t tiles = rt_ceil_div(l->rows, l->scheme->tile_rows);
-    int64_t panels = rt_ceil_div(l->channels, RT_PANEL);
-    double best = 0;
-    for (int64_t row_parts = 1; row_parts <= rt_min(workers, tiles); row_parts++) {
-        int64_t channel_parts = rt_min(workers / row_parts, panels);
-        double cost = ((double)rt_ceil_div(tiles, row_parts) + reading) *
-                      ((double)rt_ceil_div(panels, channel_parts) + preparing);
-        if (row_parts == 1 || cost < best) {
-            best = cost;
-            l->row_parts = row_parts;
-            l->channel_parts = channel_parts;
-        }
-    }
+    l->grid = rt_divide(workers, rt_ceil_div(l->rows, l->scheme->tile_rows),
+                        rt_ceil_div(l->channels, RT_PANEL), l->image ? 4 : 2, 0.1);
     /* Where there are many blocks of rows, each is a task, which a free worker can take over. */
-    l->row_parts *= rt_max(l->rows / l->block_rows / l->row_parts, 1);
+    l->grid.row_parts *= rt_max(l->rows / l->block_rows / l->grid.row_parts, 1);
 }
 
 static int64_t lay_out_workspace(linear *l)
@@ -157,23 +151,23 @@ static int64_t lay_out_workspace(linear *l)
     int64_t size = 0, tile = l->scheme->tile_rows;
     l->sums = rt_set_aside(&size, l->block_rows * l->block_channels * SUM_SIZE);
     l->transposed = rt_set_aside(&size, tile * l->block_channels * SUM_SIZE);
-    l->staged = rt_set_aside(&size, tile * l->form->depth * l->size);
-    l->prepared = rt_set_aside(&size, l->block_rows * l->prepared_pitch);
+    l->staged = rt_set_aside(&size, tile * l->form->depth * l->size + RT_PATCH_SLACK);
+    l->prepared = rt_set_aside(&size, l->block_rows * l->prepared_pitch + RT_PATCH_SLACK);
     return size;
 }
 
-qcc_status rt_drive_linear(rt_job *job)
+static qcc_status drive(rt_job *job, const rt_image *image)
 {
     const rt_plan *plan = job->context->plan;
     const rt_word *args = job->args;
     qcc_dtype dtype = job->step->dtype;
-    linear l = {job, .rows = args[RT_LINEAR_ROWS].n, .channels = args[RT_LINEAR_CHANNELS].n};
+    linear l = {job, image, .rows = args[RT_LINEAR_ROWS].n, .channels = args[RT_LINEAR_CHANNELS].n};
     if (l.rows == 0 || l.channels == 0)
         return QCC_OK;
     const rt_schemes *schemes = dtype == QCC_F32 ? &plan->float_schemes : &plan->integer_schemes;
     l.scheme = &schemes->items[rt_choose_scheme(schemes, l.rows)];
     l.size = (int64_t)rt_dtype_size(dtype);
-    rt_weights weights = {args[RT_LINEAR_WEIGHTS].p, dtype, l.channels, args[RT_LINEAR_DEPTH].n};
+    rt_weights weights = rt_weights_of(job);
     RT_TRY(rt_get_form(job, l.scheme->form, &weights, &l.form));
 
     double products = (double)l.rows * (double)l.channels * (double)(weights.depth + 32);
@@ -182,6 +176,19 @@ qcc_status rt_drive_linear(rt_job *job)
     divide_work(&l, workers);
     *job->record =
         (rt_record){l.scheme->name, .multiply_adds = l.rows * l.channels * weights.depth};
-    return rt_launch(job, workers, l.row_parts * l.channel_parts, lay_out_workspace(&l), run_task,
-                     &l);
+    return rt_launch(job, workers, l.grid.row_parts * l.grid.channel_parts, lay_out_workspace(&l),
+                     run_task, &l);
+}
+
+qcc_status rt_drive_linear(rt_job *job)
+{
+    return drive(job, NULL);
+}
+
+qcc_status rt_drive_conv(rt_job *job)
+{
+    rt_image image = rt_image_of(job);
+    bool done = false;
+    RT_TRY(rt_try_winograd(job, &image, &done));
+    return done ? QCC_OK : drive(job, &image);
 }

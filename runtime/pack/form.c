@@ -1,9 +1,22 @@
 #include "runtime/pack/form.h"
 
+#include "runtime/drivers/args.h"
+
+rt_weights rt_weights_of(const rt_job *job)
+{
+    return (rt_weights){job->args[RT_LINEAR_WEIGHTS].p,
+                        job->step->dtype == QCC_F32 ? QCC_F32 : QCC_I8,
+                        job->args[RT_LINEAR_CHANNELS].n, job->args[RT_LINEAR_DEPTH].n};
+}
+
 static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights, rt_buffer *memory)
 {
-    return kind == RT_FORM_GROUPED ? rt_pack_grouped(job, weights, memory)
-                                   : rt_pack_panels(job, weights, memory);
+    static qcc_status (*const packers[])(rt_job *, const rt_weights *, rt_buffer *) = {
+        [RT_FORM_PANELS] = rt_pack_panels,       [RT_FORM_GROUPED] = rt_pack_grouped,
+        [RT_FORM_TAPS] = rt_pack_taps,           [RT_FORM_WINOGRAD2] = rt_pack_winograd2,
+        [RT_FORM_WINOGRAD4] = rt_pack_winograd4,
+    };
+    return packers[kind](job, weights, memory);
 }
 
 static qcc_status pack_and_keep(rt_job *job, rt_form_kind kind, const rt_weights *weights,

@@ -4,6 +4,10 @@
  * RT_FORM_PANELS   f32: [N / 16][K][16]. i8: [N / 16][K / 4][16][4], so that one vector lane holds
  *                  four neighbouring weights of one channel.
  * RT_FORM_GROUPED  i8: streams for the grouped kernel; see runtime/pack/grouped.h.
+ * RT_FORM_TAPS     For depthwise i8, widened: [N / 16][K / 2][16][2], with the channels of a panel
+ *                  in the order of rt_tap_channel.
+ * RT_FORM_WINOGRAD Transformed 3x3 weights as i16: [N / 16][position][C / 2][16][2]. It has no
+ *                  panels if these weights could make the result inexact.
  *
  * Channels are padded to whole panels, and integer depths to RT_DEPTH_UNIT, with zeros. */
 #ifndef QCC_RUNTIME_PACK_FORM_H
@@ -28,6 +32,8 @@ typedef struct rt_form {
     char *data;
 } rt_form;
 
+/* The weights of a linear, convolution or window step. */
+rt_weights rt_weights_of(const rt_job *job);
 /* The step's weights in the given form, valid until the step ends. */
 qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights,
                        const rt_form **out);
@@ -43,6 +49,15 @@ int64_t rt_even_blocks(int64_t depth, int64_t most);
 
 qcc_status rt_pack_panels(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_grouped(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+qcc_status rt_pack_taps(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+qcc_status rt_pack_winograd2(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+qcc_status rt_pack_winograd4(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+
+/* The order in which x86 interleaves two vectors of sixteen shorts. It is its own inverse. */
+static inline int rt_tap_channel(int lane)
+{
+    return (lane & 3) | (lane & 4) << 1 | (lane & 8) >> 1;
+}
 
 typedef struct rt_matrix {
     const float *data;

@@ -1,0 +1,81 @@
+#include "runtime/drivers/image.h"
+
+#include "runtime/drivers/args.h"
+
+#include <string.h>
+
+rt_image rt_image_of(const rt_job *job)
+{
+    const rt_word *args = job->args;
+    int64_t size = (int64_t)rt_dtype_size(job->step->dtype);
+    rt_image m = {args[RT_LINEAR_INPUT].p};
+    m.pixel_bytes = args[RT_WINDOW_CHANNELS].n * size;
+    m.pitch = args[RT_LINEAR_PITCH].n * size;
+    for (int i = 0; i < 2; i++) {
+        m.input[i] = args[RT_WINDOW_INPUT_SIZE + i].n;
+        m.output[i] = args[RT_WINDOW_OUTPUT_SIZE + i].n;
+        m.kernel[i] = args[RT_WINDOW_KERNEL + i].n;
+        m.stride[i] = args[RT_WINDOW_STRIDE + i].n;
+        m.dilation[i] = args[RT_WINDOW_DILATION + i].n;
+        m.before[i] = args[RT_WINDOW_BEFORE + i].n;
+    }
+    m.count = args[RT_LINEAR_ROWS].n / rt_max(m.output[0] * m.output[1], 1);
+    int64_t pixels = m.count * m.input[0] * m.input[1];
+    m.end = pixels ? m.data + rt_max((pixels - 1) * m.pitch, 0) + m.pixel_bytes : m.data;
+    if (size == 1 && args[RT_WINDOW_OPERATION].n == RT_WINDOW_DOT)
+        m.padding = (uint8_t)*(const int32_t *)args[RT_WINDOW_ZERO_POINT].p;
+    return m;
+}
+
+/* Whether each line of the patch is one run of bytes. */
+static bool lies_in_lines(const rt_image *m, int64_t top, int64_t left)
+{
+    return m->dilation[1] == 1 && m->pitch == m->pixel_bytes && top >= 0 && left >= 0 &&
+           top + (m->kernel[0] - 1) * m->dilation[0] < m->input[0] &&
+           left + m->kernel[1] <= m->input[1];
+}
+
+static void gather_lines(const rt_image *m, const char *from, char *row)
+{
+    int64_t length = m->kernel[1] * m->pixel_bytes, step = m->dilation[0] * m->input[1] * m->pitch;
+    int64_t lines = m->kernel[0];
+    /* A first layer's lines are a few bytes, and a copy of fixed size is two instructions. */
+    if (length <= RT_PATCH_SLACK && m->end - from >= (lines - 1) * step + RT_PATCH_SLACK)
+        for (int64_t i = 0; i < lines; i++)
+            memcpy(row + i * length, from + i * step, RT_PATCH_SLACK);
+    else
+        for (int64_t i = 0; i < lines; i++)
+            memcpy(row + i * length, from + i * step, (size_t)length);
+}
+
+void rt_gather_patch(const rt_image *m, int64_t image, int64_t top, int64_t left, char *row)
+{
+    if (lies_in_lines(m, top, left)) {
+        gather_lines(m, rt_pixel(m, image, top, left), row);
+        return;
+    }
+    for (int64_t i = 0; i < m->kernel[0]; i++)
+        for (int64_t j = 0; j < m->kernel[1]; j++, row += m->pixel_bytes) {
+            const char *pixel =
+                rt_pixel(m, image, top + i * m->dilation[0], left + j * m->dilation[1]);
+            if (pixel)
+                memcpy(row, pixel, (size_t)m->pixel_bytes);
+            else
+                memset(row, m->padding, (size_t)m->pixel_bytes);
+        }
+}
+
+void rt_gather_patches(const rt_image *m, int64_t first, int64_t count, char *rows, int64_t pitch)
+{
+    int64_t x = first % m->output[1], y = first / m->output[1] % m->output[0];
+    int64_t image = first / m->output[1] / m->output[0];
+    for (int64_t i = 0; i < count; i++) {
+        rt_gather_patch(m, image, y * m->stride[0] - m->before[0], x * m->stride[1] - m->before[1],
+                        rows + i * pitch);
+        if (++x < m->output[1])
+            continue;
+        x = 0;
+        y = y + 1 < m->output[0] ? y + 1 : 0;
+        image += y == 0;
+    }
+}

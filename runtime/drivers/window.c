@@ -1,0 +1,133 @@
+/* Depthwise convolutions and pools, in which each channel keeps to itself.
+ *
+ * The tile function is given the address of each tap of a first pixel, and does a run of pixels
+ * whose taps all move together. A pixel that touches the padding is a run of its own. */
+#include "runtime/drivers/args.h"
+#include "runtime/drivers/image.h"
+#include "runtime/pack/form.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_BLOCK_SUMS = 4096, TASKS_PER_WORKER = 4, SUM_SIZE = 4 };
+
+typedef struct window {
+    rt_job *job;
+    rt_image image;
+    const rt_form *form; /* NULL in a pool. */
+    int64_t channels, padded_channels, padded_bytes, taps;
+    int64_t lines, tasks, block_pixels;
+    int64_t last_inner; /* The last column whose taps stay clear of the right edge. */
+    /* Tiles read whole panels. Pixels from here on would overrun the input, so they read a copy. */
+    const char *tail;
+    int64_t addresses, padding, tail_copy, sums; /* Offsets into a workspace. */
+} window;
+
+/* Returns whether every tap lies in the input itself. */
+static bool locate_taps(const window *w, int64_t line, int64_t column, char *workspace)
+{
+    const rt_image *m = &w->image;
+    const char **tap = (const char **)(workspace + w->addresses);
+    int64_t image = line / m->output[0], top = line % m->output[0] * m->stride[0] - m->before[0];
+    int64_t left = column * m->stride[1] - m->before[1];
+    bool inside = true;
+    for (int64_t i = 0; i < m->kernel[0]; i++)
+        for (int64_t j = 0; j < m->kernel[1]; j++) {
+            const char *pixel =
+                rt_pixel(m, image, top + i * m->dilation[0], left + j * m->dilation[1]);
+            inside &= pixel && pixel < w->tail;
+            *tap++ = !pixel            ? workspace + w->padding
+                     : pixel < w->tail ? pixel
+                                       : workspace + w->tail_copy + (pixel - w->tail);
+        }
+    *tap = tap[-1]; /* Integer products take taps in pairs. */
+    return inside;
+}
+
+static int64_t run_length(const window *w, int64_t column, int64_t end, const char *last_tap)
+{
+    int64_t step = w->image.stride[1] * w->image.pitch;
+    if (step <= 0)
+        return 1;
+    return rt_min(rt_min(end, w->last_inner + 1) - column, rt_ceil_div(w->tail - last_tap, step));
+}
+
+static void run_block(const window *w, int64_t line, rt_range columns, char *workspace)
+{
+    const char **taps = (const char **)(workspace + w->addresses);
+    rt_tile tile = {(const void *)taps, w->image.stride[1] * w->image.pitch, .depth = w->taps};
+    tile.target_pitch = w->padded_channels * SUM_SIZE;
+    tile.panels = w->form ? w->form->data : NULL;
+    tile.panel_pitch = w->form ? w->form->panel_pitch : 0;
+    tile.panel_count = w->padded_channels / RT_PANEL;
+    for (int64_t x = columns.begin; x < columns.end; x += tile.rows) {
+        tile.rows =
+            locate_taps(w, line, x, workspace) ? run_length(w, x, columns.end, taps[w->taps]) : 1;
+        tile.target = workspace + w->sums + (x - columns.begin) * tile.target_pitch;
+        w->job->step->window(&tile);
+    }
+    int64_t first = line * w->image.output[1];
+    rt_block block = {first + columns.begin, first + columns.end, 0, w->channels};
+    block.sums = workspace + w->sums;
+    block.pitch = w->padded_channels;
+    block.weight_sums = w->form ? w->form->sums : NULL;
+    rt_call_kernel(w->job, 0, &block);
+}
+
+static void fill_stand_ins(const window *w, char *workspace)
+{
+    memcpy(workspace + w->tail_copy, w->tail, (size_t)(w->image.end - w->tail));
+    memset(workspace + w->padding, w->image.padding, (size_t)w->padded_bytes);
+    if (w->job->step->dtype == QCC_F32 && w->job->args[RT_WINDOW_OPERATION].n == RT_WINDOW_MAX)
+        for (int64_t c = 0; c < w->padded_channels; c++)
+            ((float *)(workspace + w->padding))[c] = -INFINITY;
+}
+
+static void run_task(const void *data, int64_t task, char *workspace)
+{
+    const window *w = data;
+    rt_range lines = rt_share(w->lines, 1, task, w->tasks);
+    int64_t width = w->image.output[1];
+    fill_stand_ins(w, workspace);
+    for (int64_t line = lines.begin; line < lines.end; line++)
+        for (int64_t x = 0; x < width; x += w->block_pixels)
+            run_block(w, line, (rt_range){x, rt_min(x + w->block_pixels, width)}, workspace);
+}
+
+static int64_t lay_out(window *w)
+{
+    const rt_image *m = &w->image;
+    w->padded_channels = rt_round_up(w->channels, RT_PANEL);
+    w->padded_bytes = w->padded_channels * (int64_t)rt_dtype_size(w->job->step->dtype);
+    w->block_pixels = rt_max(MOST_BLOCK_SUMS / w->padded_channels, 1);
+    w->lines = m->count * m->output[0];
+    w->last_inner =
+        (m->input[1] + m->before[1] - (m->kernel[1] - 1) * m->dilation[1] - 1) / m->stride[1];
+    w->tail = m->end - rt_min(m->end - m->data, w->padded_bytes - 1);
+    int64_t size = 0;
+    w->addresses = rt_set_aside(&size, (w->taps + 1) * (int64_t)sizeof(void *));
+    w->padding = rt_set_aside(&size, w->padded_bytes);
+    w->tail_copy = rt_set_aside(&size, 2 * w->padded_bytes);
+    w->sums = rt_set_aside(&size, w->block_pixels * w->padded_channels * SUM_SIZE);
+    return size;
+}
+
+qcc_status rt_drive_window(rt_job *job)
+{
+    window w = {job, rt_image_of(job), .channels = job->args[RT_LINEAR_CHANNELS].n};
+    int64_t outputs = job->args[RT_LINEAR_ROWS].n * w.channels;
+    w.taps = job->args[RT_LINEAR_DEPTH].n;
+    if (outputs == 0)
+        return QCC_OK;
+    if (job->args[RT_WINDOW_OPERATION].n == RT_WINDOW_DOT) {
+        rt_weights weights = rt_weights_of(job);
+        RT_TRY(rt_get_form(job, weights.dtype == QCC_F32 ? RT_FORM_PANELS : RT_FORM_TAPS, &weights,
+                           &w.form));
+        *job->record = (rt_record){"depthwise", .multiply_adds = outputs * w.taps};
+    }
+    int64_t workspace = lay_out(&w);
+    int workers =
+        rt_workers_for(job, (double)outputs * (double)(2 * w.taps + job->step->calls[0].cost) / 8);
+    w.tasks = rt_min(workers > 1 ? workers * TASKS_PER_WORKER : 1, w.lines);
+    return rt_launch(job, workers, w.tasks, workspace, run_task, &w);
+}

@@ -1,0 +1,194 @@
+/* Exact Winograd convolution, F(2x2, 3x3) and F(4x4, 3x3); runtime/pack/winograd.c says why it is
+ * exact. A task transforms a block of tiles, and then takes the channels a few panels at a time:
+ * multiply, transform back, epilogue. */
+#include "runtime/drivers/args.h"
+#include "runtime/drivers/image.h"
+#include "runtime/pack/form.h"
+
+#include <string.h>
+
+enum {
+    TRANSFORMED_BYTES = 160 << 10,
+    LEAST_BLOCK_TILES = 16,
+    MOST_BLOCK_TILES = 30,
+    BLOCK_CHANNELS = 4 * RT_PANEL,
+    PIXEL_BYTES = BLOCK_CHANNELS * 4, /* In the sums. */
+    PRODUCT_BYTES = RT_PANEL * 4,
+};
+
+typedef struct winograd {
+    rt_job *job;
+    rt_image patches; /* The image, under a window the size of an input tile. */
+    const rt_winograd *code;
+    const rt_form *form;
+    int64_t side, positions; /* Of an output tile; and the elements of an input tile. */
+    int64_t down, across, tiles, channels;
+    int64_t block_tiles, tile_bytes;
+    rt_grid grid;
+    int64_t patch, transformed, products, sums; /* Offsets into a workspace. */
+} winograd;
+
+typedef struct corner {
+    int64_t image, y, x; /* In the output. */
+} corner;
+
+static corner corner_of(const winograd *w, int64_t tile)
+{
+    return (corner){tile / w->across / w->down, tile / w->across % w->down * w->side,
+                    tile % w->across * w->side};
+}
+
+static void transform_tile(const winograd *w, int64_t index, char *target, char *workspace)
+{
+    const rt_image *m = &w->patches;
+    corner at = corner_of(w, index);
+    int64_t top = at.y - m->before[0], left = at.x - m->before[1], reach = w->side + 1;
+    rt_tile tile = {rt_pixel(m, at.image, top, left), m->pitch, .depth = w->form->depth};
+    tile.target = target;
+    tile.panel_pitch = m->input[1] * m->pitch;
+    if (!tile.source || !rt_pixel(m, at.image, top + reach, left + reach) ||
+        m->pixel_bytes != tile.depth) {
+        rt_gather_patch(m, at.image, top, left, workspace + w->patch);
+        tile.source = workspace + w->patch;
+        tile.source_pitch = m->pixel_bytes;
+        tile.panel_pitch = m->kernel[1] * m->pixel_bytes;
+    }
+    w->code->transform_input[w->side == 4](&tile);
+}
+
+/* The sums are lines of pixels, with the block's tiles side by side. */
+static int64_t line_bytes(const winograd *w)
+{
+    return w->block_tiles * w->side * PIXEL_BYTES + RT_ALIGNMENT;
+}
+
+static void multiply_panel(const winograd *w, int64_t count, int64_t channel, char *sums,
+                           char *workspace)
+{
+    rt_tile product = {.source_pitch = w->tile_bytes,
+                       .target = workspace + w->products,
+                       .target_pitch = w->positions * PRODUCT_BYTES,
+                       .depth = w->form->depth,
+                       .panels = w->form->data + channel / RT_PANEL * w->form->panel_pitch,
+                       .panel_pitch = w->form->panel_pitch / w->positions,
+                       .panel_count = w->positions};
+    rt_tile output = {product.target, product.target_pitch, .target_pitch = PIXEL_BYTES,
+                      .panel_pitch = line_bytes(w)};
+    int64_t groups = rt_ceil_div(count, RT_WINOGRAD_ROWS);
+    for (int64_t group = 0; group < groups; group++) {
+        rt_range tiles = rt_share(count, 1, group, groups);
+        product.source = workspace + w->transformed + tiles.begin * w->tile_bytes;
+        output.rows = tiles.end - tiles.begin;
+        output.target = sums + tiles.begin * w->side * PIXEL_BYTES;
+        w->code->multiply[output.rows - 1](&product);
+        w->code->transform_output[w->side == 4](&output);
+    }
+}
+
+static void finish_block(const winograd *w, rt_range tiles, rt_range channels, const char *sums)
+{
+    const int64_t *output = w->patches.output;
+    rt_block block = {
+        0, 0, channels.begin, channels.end, .pitch = BLOCK_CHANNELS, .weight_sums = w->form->sums};
+    for (int64_t tile = tiles.begin, run; tile < tiles.end; tile += run) {
+        corner at = corner_of(w, tile);
+        run = rt_min(tiles.end - tile, w->across - tile % w->across);
+        for (int64_t line = 0; line < rt_min(w->side, output[0] - at.y); line++) {
+            block.row_begin = (at.image * output[0] + at.y + line) * output[1] + at.x;
+            block.row_end = block.row_begin + rt_min(run * w->side, output[1] - at.x);
+            block.sums = sums + line * line_bytes(w) + (tile - tiles.begin) * w->side * PIXEL_BYTES;
+            rt_call_kernel(w->job, 0, &block);
+        }
+    }
+}
+
+static void run_task(const void *data, int64_t task, char *workspace)
+{
+    const winograd *w = data;
+    rt_range tiles = rt_share(w->tiles, 1, task / w->grid.channel_parts, w->grid.row_parts);
+    rt_range all =
+        rt_share(w->channels, RT_PANEL, task % w->grid.channel_parts, w->grid.channel_parts);
+    for (int64_t tile = tiles.begin; tile < tiles.end; tile++)
+        transform_tile(w, tile, workspace + w->transformed + (tile - tiles.begin) * w->tile_bytes,
+                       workspace);
+    for (int64_t first = all.begin; first < all.end; first += BLOCK_CHANNELS) {
+        rt_range channels = {first, rt_min(first + BLOCK_CHANNELS, all.end)};
+        for (int64_t c = first; c < channels.end; c += RT_PANEL)
+            multiply_panel(w, tiles.end - tiles.begin, c, workspace + w->sums + (c - first) * 4,
+                           workspace);
+        finish_block(w, tiles, channels, workspace + w->sums);
+    }
+}
+
+static int64_t lay_out(winograd *w, int workers)
+{
+    /* One line more keeps the tiles of a group out of each other's cache sets. */
+    w->tile_bytes = w->positions * w->form->depth * 2 + RT_ALIGNMENT;
+    int64_t most =
+        rt_max(rt_min(TRANSFORMED_BYTES / w->tile_bytes, MOST_BLOCK_TILES), LEAST_BLOCK_TILES);
+    w->grid = rt_divide(workers, w->tiles, rt_ceil_div(w->channels, RT_PANEL), 0.5, 6);
+    w->grid.row_parts *= rt_ceil_div(w->tiles, most * w->grid.row_parts);
+    w->block_tiles = rt_ceil_div(w->tiles, w->grid.row_parts);
+    int64_t size = 0;
+    w->patch = rt_set_aside(&size, w->positions * w->form->depth + RT_PATCH_SLACK);
+    w->transformed = rt_set_aside(&size, w->block_tiles * w->tile_bytes);
+    w->products = rt_set_aside(&size, RT_WINOGRAD_ROWS * w->positions * PRODUCT_BYTES);
+    w->sums = rt_set_aside(&size, w->side * line_bytes(w));
+    return size;
+}
+
+static winograd with_side(rt_job *job, const rt_image *image, int64_t side)
+{
+    winograd w = {job, *image, &job->context->plan->winograd, NULL, side, (side + 2) * (side + 2)};
+    w.patches.kernel[0] = w.patches.kernel[1] = side + 2;
+    w.down = rt_ceil_div(image->output[0], side);
+    w.across = rt_ceil_div(image->output[1], side);
+    w.tiles = image->count * w.down * w.across;
+    w.channels = job->args[RT_LINEAR_CHANNELS].n;
+    return w;
+}
+
+/* In int16 products for each pair of channels. With few tiles, the time goes into reading the
+ * weights, which are up to eight times as large as the plain ones. */
+static int64_t cost_of(const winograd *w)
+{
+    const int64_t tiles_per_read = 11;
+    return w->positions * rt_max(w->tiles, tiles_per_read);
+}
+
+static bool suits(const rt_job *job, const rt_image *m)
+{
+    bool suitable = job->context->plan->winograd.multiply[0] && job->step->dtype == QCC_U8 &&
+                    job->step->weight_buffer >= 0 && m->pixel_bytes >= RT_PANEL &&
+                    job->args[RT_LINEAR_CHANNELS].n > 0;
+    for (int i = 0; i < 2; i++)
+        suitable &= m->kernel[i] == 3 && m->stride[i] == 1 && m->dilation[i] == 1;
+    return suitable;
+}
+
+qcc_status rt_try_winograd(rt_job *job, const rt_image *image, bool *done)
+{
+    if (!suits(job, image))
+        return QCC_OK;
+    winograd small = with_side(job, image, 2), large = with_side(job, image, 4), *w = NULL;
+    rt_weights weights = rt_weights_of(job);
+    int64_t rows = job->args[RT_LINEAR_ROWS].n, direct_cost = 7 * rows;
+    if (cost_of(&large) < rt_min(cost_of(&small), direct_cost)) {
+        w = &large;
+        RT_TRY(rt_get_form(job, RT_FORM_WINOGRAD4, &weights, &w->form));
+    }
+    if (!(w && w->form->panels) && cost_of(&small) < direct_cost) {
+        w = &small;
+        RT_TRY(rt_get_form(job, RT_FORM_WINOGRAD2, &weights, &w->form));
+    }
+    *done = w && w->form->panels;
+    if (!*done)
+        return QCC_OK;
+    int workers =
+        rt_workers_for(job, (double)cost_of(w) * (double)(w->channels * w->form->depth) / 8);
+    int64_t workspace = lay_out(w, workers);
+    *job->record = (rt_record){w->side == 4 ? "winograd4" : "winograd2",
+                               .multiply_adds = rows * w->channels * weights.depth};
+    return rt_launch(job, workers, w->grid.row_parts * w->grid.channel_parts, workspace, run_task,
+                     w);
+}
