@@ -1,6 +1,7 @@
 """Runs qcc and ONNX Runtime on the same work, and prints a Markdown table."""
 
 import argparse
+import faulthandler
 import os
 import shutil
 import sys
@@ -67,6 +68,7 @@ def main() -> int:
 
     import report  # Its imports exist only in the prepared interpreter.
 
+    faulthandler.enable()  # Both sides run in this process: if one crashes, say which.
     return 0 if report.run(models, options) else 1
 
 

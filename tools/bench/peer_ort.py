@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnxruntime import quantization
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
 from onnxruntime.transformers import optimizer
 
 import cache
@@ -41,7 +42,10 @@ class Session:
         self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
     def run(self, inputs: Inputs) -> Array:
-        output: Array = self._session.run(None, inputs)[0]
+        try:
+            output: Array = self._session.run(None, inputs)[0]
+        except (errors.Fail, errors.InvalidArgument, errors.RuntimeException) as error:
+            raise RuntimeError(f"{NAME}: {error}") from error
         return output
 
     def bind(self, inputs: Inputs) -> Callable[[], object]:
