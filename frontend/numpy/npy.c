@@ -30,10 +30,22 @@ static qcc_status take(fe_npy_source *source, void *target, size_t size)
         return fe_npy_fail(source, "truncated inside the header");
     source->remaining -= size;
     const char *cause = source->read(source->stream, target, size);
+    if (!cause && source->remaining == 0 && source->finish)
+        cause = source->finish(source->stream);
     return cause ? fe_npy_fail(source, "cannot be read: %s", cause) : QCC_OK;
 }
 
-static qcc_status read_header(ir_arena *scratch, fe_npy_source *source, fe_npy_header *out)
+static qcc_status check_size(const fe_npy_source *source, const fe_npy_header *header)
+{
+    uint64_t size = (uint64_t)rt_element_count(header->rank, header->shape) * header->type.size;
+    if (size == source->remaining)
+        return QCC_OK;
+    return fe_npy_fail(source, "%s: expected %" PRIu64 " bytes of data, found %" PRIu64,
+                       size > source->remaining ? "truncated" : "longer than its shape", size,
+                       source->remaining);
+}
+
+qcc_status fe_npy_read_header(ir_arena *scratch, fe_npy_source *source, fe_npy_header *out)
 {
     uint8_t magic[FE_NPY_MAGIC_SIZE], version[2];
     RT_TRY(take(source, magic, sizeof magic));
@@ -51,7 +63,9 @@ static qcc_status read_header(ir_arena *scratch, fe_npy_source *source, fe_npy_h
                            MAX_HEADER_SIZE, length);
     char *text = IR_ARRAY(scratch, char, length + 1);
     RT_TRY(take(source, text, length));
-    return fe_npy_parse_header(source, text, out);
+    *out = (fe_npy_header){0};
+    RT_TRY(fe_npy_parse_header(source, text, out));
+    return check_size(source, out);
 }
 
 static void swap_bytes(uint8_t *data, int64_t count, size_t size)
@@ -135,26 +149,12 @@ static qcc_status read_elements(ir_arena *scratch, fe_npy_source *source,
     return QCC_OK;
 }
 
-static qcc_status read_array(ir_arena *arena, ir_arena *scratch, fe_npy_source *source,
-                             qcc_array *out)
+qcc_status fe_npy_read_elements(ir_arena *arena, fe_npy_source *source, const fe_npy_header *header,
+                                rt_tensor **out)
 {
-    fe_npy_header header = {0};
-    RT_TRY(read_header(scratch, source, &header));
-    uint64_t size = (uint64_t)rt_element_count(header.rank, header.shape) * header.type.size;
-    if (size != source->remaining)
-        return fe_npy_fail(source, "%s: expected %" PRIu64 " bytes of data, found %" PRIu64,
-                           size > source->remaining ? "truncated" : "longer than its shape", size,
-                           source->remaining);
-
-    rt_tensor *tensor = ir_tensor_new(arena, header.type.dtype, header.rank, header.shape);
-    *out = rt_tensor_array(tensor, source->name);
-    return read_elements(scratch, source, &header, tensor);
-}
-
-qcc_status fe_npy_read(ir_arena *arena, fe_npy_source *source, qcc_array *out)
-{
+    *out = ir_tensor_new(arena, header->type.dtype, header->rank, header->shape);
     ir_arena *scratch = ir_arena_new(arena);
-    qcc_status status = read_array(arena, scratch, source, out);
+    qcc_status status = read_elements(scratch, source, header, *out);
     ir_arena_free(scratch);
     return status;
 }

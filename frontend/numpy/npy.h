@@ -17,6 +17,8 @@ typedef struct fe_npy_source {
     /* Copies the next bytes, of which there are enough. Returns NULL, or the cause of failure. */
     const char *(*read)(void *stream, void *target, size_t size);
     void *stream;
+    /* Called after the last byte, unless it is NULL. Returns as `read` does. */
+    const char *(*finish)(void *stream);
 } fe_npy_source;
 
 /* An element type as it is stored. */
@@ -42,8 +44,11 @@ qcc_status fe_npy_parse_header(const fe_npy_source *source, const char *text, fe
 /* Everything that goes before the array's data. */
 fe_chunk fe_npy_format_header(ir_arena *arena, const qcc_array *array);
 
-/* Consumes the whole source. */
-qcc_status fe_npy_read(ir_arena *arena, fe_npy_source *source, qcc_array *out);
+/* Reads the header, and checks that the rest of the source has the size that it implies. */
+qcc_status fe_npy_read_header(ir_arena *scratch, fe_npy_source *source, fe_npy_header *out);
+/* Reads the next elements, as many as `header` describes. */
+qcc_status fe_npy_read_elements(ir_arena *arena, fe_npy_source *source, const fe_npy_header *header,
+                                rt_tensor **out);
 
 /* The bytes of an array's file. */
 enum { FE_NPY_CHUNK_COUNT = 2 };

@@ -1,16 +1,9 @@
 #include "frontend/numpy/npz.h"
 
-#include "frontend/numpy/npy.h"
-
-#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zip.h>
-
-/* An archive may unpack to this allowance, plus this many times its own size. Real data shrinks
- * far less, unless it is nearly constant, and then it is rarely large. */
-enum { UNPACK_ALLOWANCE = 256 << 20, UNPACK_RATIO = 100 };
 
 #define MEMBER_EXTENSION ".npy"
 
@@ -37,15 +30,6 @@ static qcc_status open_failed(qcc_status status, const char *path, const char *w
 
 /* ---- Reading. ---- */
 
-typedef struct reader {
-    ir_arena *arena;
-    const char *path;
-    qcc_error *error;
-    zip_t *archive;
-    void **member; /* The one that is open. */
-    uint64_t allowance;
-} reader;
-
 static const char *read_member(void *member, void *target, size_t size)
 {
     enum { STEP = 1 << 30 }; /* zlib counts in 32 bits. */
@@ -60,39 +44,30 @@ static const char *read_member(void *member, void *target, size_t size)
 }
 
 /* Only reading past the end makes libzip compare the checksum. */
-static qcc_status check_end(const fe_npy_source *source)
+static const char *finish_member(void *member)
 {
     char byte;
-    zip_int64_t count = zip_fread(source->stream, &byte, 1);
+    zip_int64_t count = zip_fread(member, &byte, 1);
     if (count == 0)
-        return QCC_OK;
-    return fe_npy_fail(source, "cannot be read: %s",
-                       count < 0 ? zip_file_strerror(source->stream)
-                                 : "it is longer than the archive says");
+        return NULL;
+    return count < 0 ? zip_file_strerror(member) : "it is longer than the archive says";
 }
 
-static qcc_status read_array(reader *r, const zip_stat_t *entry, qcc_array *out)
+qcc_status fe_npz_open_array(ir_arena *arena, const fe_array_file *file,
+                             const fe_array_entry *entry, fe_npy_source *source)
 {
-    char *name = ir_strndup(r->arena, entry->name, strlen(entry->name) - strlen(MEMBER_EXTENSION));
-    fe_npy_source source = {r->path, name, r->error, entry->size, read_member};
     /* The lookup gives the first member of that name, or nothing if the name is not UTF-8. */
-    zip_int64_t first = zip_name_locate(r->archive, entry->name, 0);
-    if (first >= 0 && (zip_uint64_t)first != entry->index)
-        return fe_npy_fail(&source, "the archive has two arrays of this name");
-    if (entry->size > r->allowance)
-        return fe_npy_fail(&source,
-                           "unpacks to %" PRIu64 " bytes, which takes the archive past %d MiB plus "
-                           "%d times its size; if that is intended, save it uncompressed",
-                           entry->size, UNPACK_ALLOWANCE >> 20, UNPACK_RATIO);
-    r->allowance -= entry->size;
+    const char *name = ir_format(arena, "%s" MEMBER_EXTENSION, entry->name);
+    zip_int64_t first = zip_name_locate(file->archive, name, 0);
+    if (first >= 0 && (uint64_t)first != entry->member)
+        return fe_npy_fail(source, "the archive has two arrays of this name");
 
-    source.stream = *r->member = zip_fopen_index(r->archive, entry->index, 0);
-    if (!source.stream)
-        return fe_npy_fail(&source, "cannot be read: %s", zip_strerror(r->archive));
-    RT_TRY(fe_npy_read(r->arena, &source, out));
-    RT_TRY(check_end(&source));
-    close_member(*r->member);
-    *r->member = NULL;
+    void **member = ir_arena_defer(arena, close_member);
+    source->stream = *member = zip_fopen_index(file->archive, entry->member, 0);
+    if (!source->stream)
+        return fe_npy_fail(source, "cannot be read: %s", zip_strerror(file->archive));
+    source->read = read_member;
+    source->finish = finish_member;
     return QCC_OK;
 }
 
@@ -105,41 +80,38 @@ static bool is_array(const char *member)
            strncmp(member, attributes, strlen(attributes)) != 0;
 }
 
-static qcc_status read_arrays(reader *r, fe_arrays *out)
+static qcc_status list_arrays(ir_arena *arena, fe_array_file *file)
 {
-    zip_int64_t count = zip_get_num_entries(r->archive, 0);
+    zip_int64_t count = zip_get_num_entries(file->archive, 0);
     for (zip_int64_t i = 0; i < count; i++) {
-        zip_stat_t entry;
-        if (zip_stat_index(r->archive, (zip_uint64_t)i, ZIP_FL_ENC_RAW, &entry) != 0)
-            return rt_fail(r->error, QCC_BAD_DATA, r->path, "damaged .npz file: %s",
-                           zip_strerror(r->archive));
-        if (!is_array(entry.name))
+        zip_stat_t member;
+        if (zip_stat_index(file->archive, (zip_uint64_t)i, ZIP_FL_ENC_RAW, &member) != 0)
+            return rt_fail(file->error, QCC_BAD_DATA, file->path, "damaged .npz file: %s",
+                           zip_strerror(file->archive));
+        if (!is_array(member.name))
             continue;
-        qcc_array array;
-        RT_TRY(read_array(r, &entry, &array));
-        IR_PUSH(r->arena, *out, array);
+        char *name = ir_strndup(arena, member.name, strlen(member.name) - strlen(MEMBER_EXTENSION));
+        IR_PUSH(arena, file->entries, (fe_array_entry){name, member.size, member.index});
     }
-    if (count > 0 && out->count == 0)
-        return rt_fail(r->error, QCC_BAD_DATA, r->path,
+    if (count > 0 && file->entries.count == 0)
+        return rt_fail(file->error, QCC_BAD_DATA, file->path,
                        "expected a .npz file, found a zip archive with no .npy files in it");
     return QCC_OK;
 }
 
-qcc_status fe_npz_read(ir_arena *arena, ir_arena *scratch, const char *path, const rt_mapping *file,
-                       fe_arrays *out, qcc_error *error)
+qcc_status fe_npz_open(ir_arena *arena, fe_array_file *file)
 {
-    void **archive = ir_arena_defer(scratch, discard_archive);
-    void **member = ir_arena_defer(scratch, close_member);
+    void **archive = ir_arena_defer(arena, discard_archive);
     zip_error_t cause;
     zip_error_init(&cause);
-    zip_source_t *bytes = zip_source_buffer_create(file->data, file->size, 0, &cause);
-    *archive = bytes ? zip_open_from_source(bytes, ZIP_RDONLY, &cause) : NULL;
-    if (!*archive) {
+    zip_source_t *bytes = zip_source_buffer_create(file->bytes->data, file->bytes->size, 0, &cause);
+    file->archive = *archive = bytes ? zip_open_from_source(bytes, ZIP_RDONLY, &cause) : NULL;
+    if (!file->archive) {
         zip_source_free(bytes);
-        return open_failed(QCC_BAD_DATA, path, "truncated or damaged .npz file", &cause, error);
+        return open_failed(QCC_BAD_DATA, file->path, "truncated or damaged .npz file", &cause,
+                           file->error);
     }
-    reader r = {arena, path, error, *archive, member, UNPACK_ALLOWANCE + file->size * UNPACK_RATIO};
-    return read_arrays(&r, out);
+    return list_arrays(arena, file);
 }
 
 /* ---- Writing. ---- */

@@ -2,11 +2,13 @@
 #ifndef QCC_FRONTEND_NUMPY_NPZ_H
 #define QCC_FRONTEND_NUMPY_NPZ_H
 
-#include "frontend/numpy/numpy.h"
+#include "frontend/numpy/array_file.h"
 
-/* `arena` gets the arrays. `scratch` gets the rest, and must be freed no later than `file`. */
-qcc_status fe_npz_read(ir_arena *arena, ir_arena *scratch, const char *path, const rt_mapping *file,
-                       fe_arrays *out, qcc_error *error);
+/* Opens the archive in the file's mapping, and lists its arrays. */
+qcc_status fe_npz_open(ir_arena *arena, fe_array_file *file);
+/* Gives `source` the bytes of an array, for as long as `arena` lives. */
+qcc_status fe_npz_open_array(ir_arena *arena, const fe_array_file *file,
+                             const fe_array_entry *entry, fe_npy_source *source);
 qcc_status fe_npz_write(ir_arena *scratch, const char *path, const qcc_array *arrays, size_t count,
                         qcc_error *error);
 

@@ -1,46 +1,27 @@
 #include "frontend/numpy/numpy.h"
 
-#include "frontend/numpy/npy.h"
 #include "frontend/numpy/npz.h"
-
-#include <string.h>
-
-static bool starts_with(const rt_mapping *file, const char *magic)
-{
-    return file->size >= strlen(magic) && memcmp(file->data, magic, strlen(magic)) == 0;
-}
-
-static const char *read_memory(void *stream, void *target, size_t size)
-{
-    const uint8_t **cursor = stream;
-    memcpy(target, *cursor, size);
-    *cursor += size;
-    return NULL;
-}
-
-static const char *describe_foreign(const rt_mapping *file)
-{
-    if (file->size == 0)
-        return "an empty file";
-    return starts_with(file, "\x80") ? "pickled Python objects" : "another format";
-}
 
 static qcc_status read_file(ir_arena *arena, ir_arena *scratch, const char *path, fe_arrays *out,
                             qcc_error *error)
 {
-    rt_mapping *file;
-    RT_TRY(fe_map_file(scratch, path, &file, error));
-    if (starts_with(file, "PK"))
-        return fe_npz_read(arena, scratch, path, file, out, error);
-    if (!starts_with(file, FE_NPY_MAGIC))
-        return rt_fail(error, QCC_BAD_DATA, path, "expected a .npy or .npz file, found %s",
-                       describe_foreign(file));
-
-    const uint8_t *cursor = file->data;
-    fe_npy_source source = {path, NULL, error, file->size, read_memory, (void *)&cursor};
-    qcc_array array;
-    RT_TRY(fe_npy_read(arena, &source, &array));
-    IR_PUSH(arena, *out, array);
+    fe_array_file file;
+    RT_TRY(fe_open_array_file(scratch, path, &file, error));
+    uint64_t total = 0;
+    for (int i = 0; i < file.entries.count; i++) {
+        const fe_array_entry *entry = &file.entries.items[i];
+        ir_arena *stream = ir_arena_new(scratch);
+        fe_npy_source source;
+        fe_npy_header header;
+        rt_tensor *tensor;
+        RT_TRY(fe_open_array(stream, &file, entry, &source));
+        RT_TRY(fe_check_unpacking(&file, &source, entry->size, total));
+        RT_TRY(fe_npy_read_header(stream, &source, &header));
+        RT_TRY(fe_npy_read_elements(arena, &source, &header, &tensor));
+        IR_PUSH(arena, *out, rt_tensor_array(tensor, ir_strdup(arena, entry->name)));
+        ir_arena_free(stream);
+        total += entry->size;
+    }
     return QCC_OK;
 }
 

@@ -1,0 +1,66 @@
+#include "frontend/numpy/array_file.h"
+
+#include "frontend/numpy/npz.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* An archive may unpack to this allowance, plus this many times its own size. Real data shrinks
+ * far less, unless it is nearly constant, and then it is rarely large. */
+enum { UNPACK_ALLOWANCE = 256 << 20, UNPACK_RATIO = 100 };
+
+static bool starts_with(const rt_mapping *file, const char *magic)
+{
+    return file->size >= strlen(magic) && memcmp(file->data, magic, strlen(magic)) == 0;
+}
+
+static const char *read_memory(void *stream, void *target, size_t size)
+{
+    const uint8_t **cursor = stream;
+    memcpy(target, *cursor, size);
+    *cursor += size;
+    return NULL;
+}
+
+static const char *describe_foreign(const rt_mapping *file)
+{
+    if (file->size == 0)
+        return "an empty file";
+    return starts_with(file, "\x80") ? "pickled Python objects" : "another format";
+}
+
+qcc_status fe_open_array_file(ir_arena *arena, const char *path, fe_array_file *out,
+                              qcc_error *error)
+{
+    *out = (fe_array_file){path, error};
+    RT_TRY(fe_map_file(arena, path, &out->bytes, error));
+    if (starts_with(out->bytes, "PK"))
+        return fe_npz_open(arena, out);
+    if (!starts_with(out->bytes, FE_NPY_MAGIC))
+        return rt_fail(error, QCC_BAD_DATA, path, "expected a .npy or .npz file, found %s",
+                       describe_foreign(out->bytes));
+    IR_PUSH(arena, out->entries, (fe_array_entry){NULL, out->bytes->size});
+    return QCC_OK;
+}
+
+qcc_status fe_open_array(ir_arena *arena, const fe_array_file *file, const fe_array_entry *entry,
+                         fe_npy_source *out)
+{
+    *out = (fe_npy_source){file->path, entry->name, file->error, entry->size};
+    if (file->archive)
+        return fe_npz_open_array(arena, file, entry, out);
+    out->read = read_memory;
+    out->stream = ir_copy(arena, (const void *)&file->bytes->data, 1, sizeof file->bytes->data);
+    return QCC_OK;
+}
+
+qcc_status fe_check_unpacking(const fe_array_file *file, const fe_npy_source *source, uint64_t size,
+                              uint64_t held)
+{
+    if (size <= UNPACK_ALLOWANCE + file->bytes->size * UNPACK_RATIO - held)
+        return QCC_OK;
+    return fe_npy_fail(source,
+                       "unpacks to %" PRIu64 " bytes, which takes the archive past %d MiB plus "
+                       "%d times its size; if that is intended, save it uncompressed",
+                       size, UNPACK_ALLOWANCE >> 20, UNPACK_RATIO);
+}

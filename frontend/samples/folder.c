@@ -1,0 +1,101 @@
+#include "frontend/samples/folder.h"
+
+#include "ir/table.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+typedef struct listing {
+    ir_arena *arena;
+    bool (*wanted)(const char *name);
+    fe_paths folders, files;
+    ir_table seen; /* Folders, by device and inode. */
+} listing;
+
+bool fe_is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+static void close_folder(void *folder)
+{
+    closedir(folder);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void sort_from(fe_paths paths, int first)
+{
+    if (first < paths.count)
+        qsort((void *)(paths.items + first), (size_t)(paths.count - first), sizeof *paths.items,
+              compare_paths);
+}
+
+static bool is_first_visit(listing *l, DIR *folder)
+{
+    struct stat info = {0};
+    fstat(dirfd(folder), &info);
+    uint64_t identity[] = {info.st_dev, info.st_ino};
+    void **seen = ir_table_place(&l->seen, identity, sizeof identity);
+    bool first = !*seen;
+    *seen = l;
+    return first;
+}
+
+static void add_entry(listing *l, DIR *folder, const char *path, const char *name)
+{
+    struct stat info;
+    bool is_folder = fstatat(dirfd(folder), name, &info, 0) == 0 && S_ISDIR(info.st_mode);
+    if (!is_folder && !l->wanted(name))
+        return;
+    fe_paths *list = is_folder ? &l->folders : &l->files;
+    const char *separator = path[strlen(path) - 1] == '/' ? "" : "/";
+    IR_PUSH(l->arena, *list, ir_format(l->arena, "%s%s%s", path, separator, name));
+}
+
+/* Returns 0 or an errno. */
+static int add_entries(listing *l, ir_arena *scratch, const char *path)
+{
+    void **holder = ir_arena_defer(scratch, close_folder);
+    DIR *folder = *holder = opendir(path);
+    if (!folder)
+        return errno;
+    if (!is_first_visit(l, folder))
+        return 0;
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry)
+            return errno;
+        if (entry->d_name[0] != '.')
+            add_entry(l, folder, path, entry->d_name);
+    }
+}
+
+qcc_status fe_list_folder(ir_arena *arena, const char *path, bool (*wanted)(const char *name),
+                          fe_paths *out, qcc_error *error)
+{
+    listing l = {arena, wanted, .seen = {arena}};
+    IR_PUSH(arena, l.folders, path);
+    for (int i = 0; i < l.folders.count; i++) {
+        int known = l.folders.count;
+        ir_arena *scratch = ir_arena_new(arena);
+        int problem = add_entries(&l, scratch, l.folders.items[i]);
+        ir_arena_free(scratch);
+        if (problem)
+            return rt_fail(error, QCC_IO_ERROR, l.folders.items[i], "cannot read the folder: %s",
+                           strerror(problem));
+        sort_from(l.folders, known); /* Decides which of two links to a folder is followed. */
+    }
+    sort_from(l.files, 0);
+    *out = l.files;
+    return QCC_OK;
+}

@@ -1,0 +1,152 @@
+#include "frontend/samples/samples.h"
+
+#include "frontend/samples/folder.h"
+#include "frontend/samples/image.h"
+#include "frontend/samples/stack.h"
+
+#include <assert.h>
+
+typedef struct sample_file {
+    const char *path;
+    int64_t first; /* The index of its first sample. */
+} sample_file;
+
+struct fe_samples {
+    ir_arena *arena;
+    ir_context *ctx;
+    qcc_error error; /* Open files report here, since the context's place changes between calls. */
+    fe_inputs inputs;
+    fe_sample_options options;
+    bool is_folder;
+    IR_LIST(sample_file) files;
+    int64_t count;
+
+    int current;      /* The file that was read last. */
+    fe_stack *stack;  /* That file, if it is open. */
+    ir_arena *file;   /* Owns the stack. */
+    ir_arena *sample; /* Owns the arrays that were read last. */
+};
+
+static bool is_image(const char *path)
+{
+    return fe_has_extension(path, ".jpg") || fe_has_extension(path, ".jpeg") ||
+           fe_has_extension(path, ".png");
+}
+
+static bool is_data(const char *path)
+{
+    return is_image(path) || fe_has_extension(path, ".npz") || fe_has_extension(path, ".npy");
+}
+
+static void renew(fe_samples *s, ir_arena **arena)
+{
+    ir_arena_free(*arena);
+    *arena = ir_arena_new(s->arena);
+}
+
+static void close_file(fe_samples *s)
+{
+    s->stack = NULL;
+    renew(s, &s->file);
+}
+
+static qcc_status open_stack(fe_samples *s, const char *path)
+{
+    return fe_open_stack(s->file, path, s->inputs, s->is_folder, &s->stack, &s->error);
+}
+
+static qcc_status conclude(fe_samples *s, qcc_status status)
+{
+    if (status == QCC_OK)
+        return status;
+    close_file(s);
+    if (s->ctx->error)
+        *s->ctx->error = s->error;
+    return status;
+}
+
+/* ---- Opening. ---- */
+
+static qcc_status add_file(fe_samples *s, const char *path)
+{
+    IR_PUSH(s->arena, s->files, (sample_file){path, s->count});
+    if (!is_image(path))
+        RT_TRY(open_stack(s, path));
+    s->count += s->stack ? s->stack->count : 1;
+    close_file(s);
+    return QCC_OK;
+}
+
+static qcc_status add_folder(fe_samples *s, const char *path)
+{
+    fe_paths paths;
+    RT_TRY(fe_list_folder(s->arena, path, is_data, &paths, &s->error));
+    if (paths.count == 0)
+        return fe_input_fail(&s->error, path, s->inputs.items,
+                             "the folder has no .npz, .npy, JPEG or PNG files");
+    /* To a model that takes no images, one is a stray file. */
+    for (int i = 0; i < paths.count; i++)
+        if (!is_image(paths.items[i]) || fe_takes_images(s->inputs))
+            RT_TRY(add_file(s, paths.items[i]));
+    /* If that leaves nothing, reading the first image says why. */
+    return s->count ? QCC_OK : add_file(s, paths.items[0]);
+}
+
+qcc_status fe_open_samples(ir_arena *arena, const char *path, const ir_method *method,
+                           const fe_sample_options *options, fe_samples **out)
+{
+    fe_samples *s = IR_NEW(arena, fe_samples);
+    *s = (fe_samples){arena, method->graph->ctx, .inputs = fe_inputs_of(arena, method),
+                      .options = options ? *options : (fe_sample_options){0},
+                      .is_folder = fe_is_folder(path)};
+    *out = NULL;
+    if (s->inputs.count == 0)
+        return rt_fail(s->ctx->error, QCC_BAD_DATA, path,
+                       "the model has no inputs to give this to");
+    close_file(s);
+    path = ir_strdup(arena, path);
+    RT_TRY(conclude(s, s->is_folder ? add_folder(s, path) : add_file(s, path)));
+    *out = s;
+    return QCC_OK;
+}
+
+int64_t fe_sample_count(const fe_samples *s)
+{
+    return s->count;
+}
+
+/* ---- Reading. ---- */
+
+static const sample_file *move_to(fe_samples *s, int64_t index)
+{
+    int at = index < s->files.items[s->current].first ? 0 : s->current;
+    while (at + 1 < s->files.count && s->files.items[at + 1].first <= index)
+        at++;
+    if (at != s->current)
+        close_file(s);
+    s->current = at;
+    return &s->files.items[at];
+}
+
+static qcc_status read_from(fe_samples *s, const sample_file *file, int64_t index, qcc_array *out)
+{
+    if (is_image(file->path))
+        return fe_read_image(s->sample, file->path, s->inputs, &s->options, out, &s->error);
+    if (!s->stack)
+        RT_TRY(open_stack(s, file->path));
+    if (index >= s->stack->count)
+        return rt_fail(&s->error, QCC_IO_ERROR, file->path, "the file changed while it was read");
+    return fe_read_stack(s->sample, s->stack, index, out);
+}
+
+qcc_status fe_read_sample(fe_samples *s, int64_t index, const qcc_array **inputs,
+                          const char **source)
+{
+    assert(index >= 0 && index < s->count);
+    renew(s, &s->sample);
+    const sample_file *file = move_to(s, index);
+    qcc_array *arrays = IR_ARRAY(s->sample, qcc_array, s->inputs.count);
+    *inputs = arrays;
+    *source = file->path;
+    return conclude(s, read_from(s, file, index - file->first, arrays));
+}

@@ -1,0 +1,215 @@
+#include "frontend/samples/stack.h"
+
+#include "ir/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* The array for one input, and how it divides into samples. */
+typedef struct fe_column {
+    const fe_input *input;
+    fe_rows rows;
+    int64_t row_count;
+    int64_t step;  /* The rows in a sample. */
+    int64_t count; /* 0 for a scalar, which serves every sample. */
+} column;
+
+#define refuse(c, ...) \
+    fe_input_fail((c)->rows.file->error, (c)->rows.file->path, (c)->input, __VA_ARGS__)
+
+/* ---- Finding each input's array. ---- */
+
+static const fe_array_entry *find_entry(const fe_array_file *file, const char *name)
+{
+    for (int i = 0; i < file->entries.count; i++)
+        if (strcmp(file->entries.items[i].name, name) == 0)
+            return &file->entries.items[i];
+    return NULL;
+}
+
+static const char *list_names(ir_arena *arena, const fe_array_file *file)
+{
+    enum { MOST_NAMES = 16 };
+    ir_text text = {arena};
+    for (int i = 0; i < rt_min(file->entries.count, MOST_NAMES); i++)
+        ir_printf(&text, "%s'%.100s'", i ? ", " : "", file->entries.items[i].name);
+    ir_puts(&text, file->entries.count > MOST_NAMES ? " and more" : "");
+    return file->entries.count ? ir_string(&text) : "no arrays";
+}
+
+static qcc_status choose_entry(ir_arena *arena, const fe_stack *stack, int index,
+                               const fe_array_entry **out)
+{
+    const fe_array_file *file = &stack->file;
+    const fe_input *input = &stack->inputs.items[index];
+    if (!file->archive) {
+        *out = file->entries.items;
+        if (index == 0)
+            return QCC_OK;
+        return fe_input_fail(file->error, file->path, input,
+                             "a .npy file holds one array, but the model has %d inputs; use .npz",
+                             stack->inputs.count);
+    }
+    *out = find_entry(file, input->name);
+    if (!*out)
+        *out = find_entry(file, ir_format(arena, "arr_%d", index));
+    if (*out)
+        return QCC_OK;
+    return fe_input_fail(file->error, file->path, input, "expected an array of this name, found %s",
+                         list_names(arena, file));
+}
+
+/* ---- Dividing arrays into samples. ---- */
+
+/* Whether the array's last axes match those of the input from `first` on. */
+static bool tail_fits(const column *c, int first)
+{
+    const fe_npy_header *header = &c->rows.header;
+    for (int axis = first; axis < c->input->rank; axis++) {
+        int64_t expected = c->input->dims[axis];
+        if (expected != FE_FREE_SIZE &&
+            expected != header->shape[axis + header->rank - c->input->rank])
+            return false;
+    }
+    return true;
+}
+
+/* The rows in a sample, or 0 if the array does not fit. */
+static int64_t choose_step(const column *c, bool may_be_whole)
+{
+    const fe_input *input = c->input;
+    int extra_axes = c->rows.header.rank - input->rank;
+    if (extra_axes == 1 || input->rank == 0)
+        return extra_axes <= 1 && tail_fits(c, 0);
+    if (extra_axes < -1 || extra_axes > 1 || !tail_fits(c, 1))
+        return 0;
+    int64_t batch = input->dims[0];
+    /* The one axis of a vector is hardly a batch that may be filled up. */
+    if (batch == 0 || (input->rank == 1 && batch > 1 && c->row_count % batch != 0))
+        return 0;
+    if (extra_axes == -1 || (batch == FE_FREE_SIZE && may_be_whole))
+        return rt_max(c->row_count, 1);
+    return rt_max(batch, 1);
+}
+
+static qcc_status divide(column *c, bool may_be_whole)
+{
+    const fe_npy_header *header = &c->rows.header;
+    rt_short_text found = rt_describe_shape(header->type.dtype, header->rank, header->shape);
+    c->row_count = header->rank > 0 ? header->shape[0] : 1;
+    c->step = choose_step(c, may_be_whole);
+    bool converts = rt_dtype_is_float(c->input->dtype) || !rt_dtype_is_float(header->type.dtype);
+    if (c->step == 0 || !converts)
+        return refuse(c, "expected samples for %s, stacked on axis 0, found %s",
+                      c->input->type_text, found.text);
+    if (c->row_count == 0)
+        return refuse(c, "expected at least one sample, found %s", found.text);
+    c->count = header->rank > 0 ? rt_ceil_div(c->row_count, c->step) : 0;
+    return QCC_OK;
+}
+
+static qcc_status check_same_count(const column *c, const column *first)
+{
+    bool by_rows = c->step == first->step;
+    int64_t expected = by_rows ? first->row_count : first->count;
+    int64_t found = by_rows ? c->row_count : c->count;
+    if (found == expected)
+        return QCC_OK;
+    return refuse(c, "expected as many samples as '%s' has, %" PRId64 ", found %" PRId64,
+                  first->input->name, expected, found);
+}
+
+static qcc_status count_samples(fe_stack *stack)
+{
+    const column *first = NULL;
+    bool has_values = false;
+    for (const column *c = stack->columns; c < stack->columns + stack->inputs.count; c++) {
+        if (c->count == 0)
+            continue;
+        first = first ? first : c;
+        RT_TRY(check_same_count(c, first));
+        /* One input may well be empty, as a decoder's past is. */
+        has_values |= rt_element_count(c->rows.header.rank, c->rows.header.shape) > 0;
+    }
+    stack->count = first ? first->count : 1;
+    return first && !has_values ? refuse(first, "the samples are empty") : QCC_OK;
+}
+
+static qcc_status blame(qcc_status status, const column *c)
+{
+    if (status != QCC_OK)
+        rt_append(c->rows.file->error, " (for input '%s')", c->input->name);
+    return status;
+}
+
+qcc_status fe_open_stack(ir_arena *arena, const char *path, fe_inputs inputs, bool in_folder,
+                         fe_stack **out, qcc_error *error)
+{
+    fe_stack *stack = *out = IR_NEW(arena, fe_stack);
+    stack->inputs = inputs;
+    stack->columns = IR_ARRAY(arena, column, inputs.count);
+    RT_TRY(fe_open_array_file(arena, path, &stack->file, error));
+    for (int i = 0; i < inputs.count; i++) {
+        column *c = &stack->columns[i];
+        const fe_array_entry *entry;
+        c->input = &inputs.items[i];
+        RT_TRY(choose_entry(arena, stack, i, &entry));
+        RT_TRY(blame(fe_open_rows(arena, &stack->file, entry, &c->rows), c));
+        RT_TRY(divide(c, in_folder && !inputs.items[0].names_batch));
+    }
+    return count_samples(stack);
+}
+
+/* ---- Reading. ---- */
+
+/* Infinities pass: an attention mask may hold them. */
+static qcc_status convert_reals(const column *c, int64_t sample, const rt_tensor *from, float *to)
+{
+    for (int64_t i = 0; i < from->count; i++) {
+        double value = rt_get_real(from, i);
+        to[i] = (float)value;
+        if (isnan(value) || (isinf(to[i]) && !isinf(value)))
+            return refuse(c, "element %" PRId64 " of sample %" PRId64 " is %s", i, sample,
+                          isnan(value) ? "NaN" : "too large for f32");
+    }
+    return QCC_OK;
+}
+
+static qcc_status convert_integers(const column *c, int64_t sample, const rt_tensor *from,
+                                   rt_tensor *to)
+{
+    int64_t low = rt_dtype_min(to->dtype), high = rt_dtype_max(to->dtype);
+    for (int64_t i = 0; i < from->count; i++) {
+        int64_t value = rt_get_integer(from, i);
+        if (value < low || value > high)
+            return refuse(
+                c, "element %" PRId64 " of sample %" PRId64 " is %" PRId64 ", which %s cannot hold",
+                i, sample, value, rt_dtype_name(to->dtype));
+        rt_set_integer(to, i, value);
+    }
+    return QCC_OK;
+}
+
+static qcc_status read_column(ir_arena *arena, column *c, int64_t sample, qcc_array *out)
+{
+    int64_t first = c->count ? sample * c->step : 0;
+    rt_tensor *stored;
+    RT_TRY(blame(
+        fe_read_rows(arena, &c->rows, first, rt_min(c->step, c->row_count - first), &stored), c));
+
+    int dropped = stored->rank > c->input->rank;
+    rt_tensor *data =
+        ir_tensor_new(arena, c->input->dtype, stored->rank - dropped, stored->dims + dropped);
+    RT_TRY(data->dtype == QCC_F32 ? convert_reals(c, sample, stored, data->data)
+                                  : convert_integers(c, sample, stored, data));
+    *out = fe_fill_input(arena, c->input, rt_tensor_array(data, NULL));
+    return QCC_OK;
+}
+
+qcc_status fe_read_stack(ir_arena *arena, fe_stack *stack, int64_t index, qcc_array *out)
+{
+    for (int i = 0; i < stack->inputs.count; i++)
+        RT_TRY(read_column(arena, &stack->columns[i], index, &out[i]));
+    return QCC_OK;
+}
