@@ -1,5 +1,7 @@
 /* The grouped scheme for AVX2; runtime/pack/grouped.h says why it is exact. Here the vector lanes
- * are rows and the weights are broadcast, so a group has only four 16-bit sums to keep in range. */
+ * are rows and the weights are broadcast, so a group has only four 16-bit sums to keep in range.
+ * With 24 rows, the 16-bit and the 32-bit sums all fit in registers; with 32, storing the latter
+ * after each small group costs more than the extra rows save. */
 #include "runtime/pack/grouped.h"
 
 #include "codegen/tiles/tiles.h"
@@ -17,6 +19,7 @@ typedef struct pair {
     int vectors;
     cg_value rows, sums;
     cg_value partial[RT_GROUPED_CHANNELS][MOST_VECTORS];
+    cg_var totals[RT_GROUPED_CHANNELS][MOST_VECTORS];
 } pair;
 
 static cg_value load_short(cg_builder *b, cg_value pointer)
@@ -52,10 +55,9 @@ static void emit_group(pair *p, cg_value steps, int64_t size)
         emit_step(p, cg_offset_by(b, steps, i * (int64_t)sizeof(rt_grouped_step)), i == 0);
     for (int v = 0; v < p->vectors; v++)
         for (int c = 0; c < RT_GROUPED_CHANNELS; c++) {
-            cg_value wide =
-                cg_multiply_shorts(b, p->partial[c][v], cg_int(LLVMTypeOf(p->partial[c][v]), 1));
-            cg_value address = sum_address(p, c, v);
-            cg_store(b, cg_add(b, wide, cg_load(b, LLVMTypeOf(wide), address)), address);
+            cg_value ones = cg_int(LLVMTypeOf(p->partial[c][v]), 1);
+            cg_value wide = cg_multiply_shorts(b, p->partial[c][v], ones);
+            cg_set(b, p->totals[c][v], cg_accumulate(b, cg_get(b, p->totals[c][v]), wide));
         }
 }
 
@@ -63,10 +65,14 @@ static void emit_group(pair *p, cg_value steps, int64_t size)
 static cg_value emit_pair(pair *p, cg_value counts)
 {
     cg_builder *b = p->b;
-    CG_IF (b, cg_compare(b, LLVMIntEQ, CG_TILE(b, i64, accumulate), cg_i64(b, 0)))
+    cg_type type = cg_vector(b->i32, LANES);
+    for (int v = 0; v < p->vectors; v++)
+        for (int c = 0; c < RT_GROUPED_CHANNELS; c++)
+            p->totals[c][v] = cg_var_new(b, cg_int(type, 0));
+    CG_IF (b, cg_compare(b, LLVMIntNE, CG_TILE(b, i64, accumulate), cg_i64(b, 0)))
         for (int v = 0; v < p->vectors; v++)
             for (int c = 0; c < RT_GROUPED_CHANNELS; c++)
-                cg_store(b, cg_int(cg_vector(b->i32, LANES), 0), sum_address(p, c, v));
+                cg_set(b, p->totals[c][v], cg_load(b, type, sum_address(p, c, v)));
     cg_value steps = cg_offset_by(b, counts, RT_LARGEST_GROUP * (int64_t)sizeof(uint16_t));
     for (int64_t size = 1; size <= RT_LARGEST_GROUP; size++) {
         int64_t group_bytes = size * (int64_t)sizeof(rt_grouped_step);
@@ -80,6 +86,11 @@ static cg_value emit_pair(pair *p, cg_value counts)
         }
         steps = cg_offset(b, steps, bytes);
     }
+    for (int v = 0; v < p->vectors; v++)
+        for (int c = 0; c < RT_GROUPED_CHANNELS; c++) {
+            cg_value address = sum_address(p, c, v);
+            cg_store(b, cg_get(b, p->totals[c][v]), address);
+        }
     return steps;
 }
 

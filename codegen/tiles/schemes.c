@@ -64,13 +64,12 @@ static void require(cg_builder *b, cg_schemes *schemes, int index, int64_t rows)
 
 void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows)
 {
-    /* Beyond this many rows, the choices repeat. */
-    const int64_t period = 96;
-    int64_t least = rt_max(rows->low, 1);
-    for (int64_t count = least; count <= rows->high && count - least < period; count++) {
-        int index = rt_choose_scheme(schemes->planned, count);
-        int64_t tile = schemes->planned->items[index].tile_rows;
-        require(b, schemes, index, rt_min(count, tile));
-        require(b, schemes, index, (count - 1) % tile + 1);
+    const rt_schemes *planned = schemes->planned;
+    int last = rt_choose_scheme(planned, rows->high);
+    for (int index = rt_choose_scheme(planned, rows->low); index <= last; index++) {
+        /* Threads may cut the rows anywhere, so any smaller tile can come up. */
+        int64_t most = index < last ? planned->items[index + 1].least_rows - 1 : rows->high;
+        for (int64_t count = 1; count <= rt_min(most, planned->items[index].tile_rows); count++)
+            require(b, schemes, index, count);
     }
 }

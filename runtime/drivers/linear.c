@@ -115,7 +115,7 @@ static void run_task(const void *data, int64_t task, char *workspace)
 {
     const linear *l = data;
     rt_range all =
-        rt_share(l->rows, l->scheme->tile_rows, task / l->grid.channel_parts, l->grid.row_parts);
+        rt_share(l->rows, l->scheme->row_unit, task / l->grid.channel_parts, l->grid.row_parts);
     rt_range channels =
         rt_share(l->channels, RT_PANEL, task % l->grid.channel_parts, l->grid.channel_parts);
     for (int64_t row = all.begin; row < all.end; row += l->block_rows) {
@@ -140,8 +140,9 @@ static void choose_blocks(linear *l)
 
 static void divide_work(linear *l, int workers)
 {
-    l->grid = rt_divide(workers, rt_ceil_div(l->rows, l->scheme->tile_rows),
-                        rt_ceil_div(l->channels, RT_PANEL), l->image ? 4 : 2, 0.1);
+    l->grid =
+        rt_divide(workers, rt_ceil_div(l->rows, l->scheme->row_unit),
+                  rt_ceil_div(l->channels, RT_PANEL), l->image ? 4 : 2, 4.0 / l->scheme->row_unit);
     /* Where there are many blocks of rows, each is a task, which a free worker can take over. */
     l->grid.row_parts *= rt_max(l->rows / l->block_rows / l->grid.row_parts, 1);
 }

@@ -15,7 +15,7 @@
 
 enum {
     RT_GROUPED_CHANNELS = 2,
-    RT_GROUPED_ROWS = 32, /* Prepared rows are [K / 4][32][4]. */
+    RT_GROUPED_ROWS = 24, /* Prepared rows are [K / 4][24][4]. */
     RT_LARGEST_GROUP = 8,
 };
 
