@@ -41,6 +41,7 @@ static const pass *const optimized_lowering[] = {
     &pass_cse,
     &pass_layout,
     &pass_cse,
+    &pass_rematerialize,
     &pass_fuse,
     &pass_plan_memory,
     NULL,

@@ -2,6 +2,8 @@
  * this pass moves views past the ops that do not care, until they cancel or reach an edge. */
 #include "passes/rewrite.h"
 
+#include <string.h>
+
 static bool is_single(ir_context *ctx, const ir_value *value)
 {
     return ir_dim_is(ir_shape_count(ctx, ir_shape_of(value)), 1);
@@ -40,19 +42,22 @@ static ir_values unpermuted_args(pass_rewriter *rw, const ir_node *n, const ir_a
     return (ir_values){n->arg_count, args};
 }
 
-/* Whether undoing the permute makes the operand simpler, or at least costs nothing. */
-static bool follows(ir_context *ctx, const ir_value *arg, const ir_attr *axes)
+/* Whether undoing the permute makes the operand simpler, or leaves one that cannot start this rule
+ * again: a constant, an input, or one that is broadcast. */
+static bool follows(const ir_node *n, const ir_value *arg, const ir_attr *axes)
 {
     const ir_node *permute = ir_producer(arg, &ir_op_permute);
-    if (permute)
-        return ir_attr_equal(ir_attr_of(permute, "axes"), axes);
-    return ir_constant_of(arg) || is_single(ctx, arg) || !arg->node;
+    if (permute && ir_attr_equal(ir_attr_of(permute, "axes"), axes))
+        return true;
+    bool broadcast =
+        n->op != &ir_op_cat && !ir_same_shape(ir_shape_of(arg), ir_shape_of(ir_result(n, 0)));
+    return broadcast || ir_constant_of(arg) || !arg->node;
 }
 
 static bool all_follow(const ir_node *n, const ir_attr *axes)
 {
     for (int i = 0; i < n->arg_count; i++)
-        if (!follows(n->graph->ctx, ir_arg(n, i), axes))
+        if (!follows(n, ir_arg(n, i), axes))
             return false;
     return true;
 }
@@ -69,15 +74,38 @@ static ir_value *sink_permute(pass_rewriter *rw, ir_node *n)
     return ir_permute(rw->b, ir_result(moved, 0), axes->ints);
 }
 
-static ir_value *sink_permute_past_cat(pass_rewriter *rw, ir_node *n)
+/* The node's attributes, with those that name an axis or list the axes as before the permute. */
+static ir_attrs unpermuted_attrs(pass_rewriter *rw, const ir_node *n, const ir_attr *axes)
+{
+    int count = ir_attr_count(n->op);
+    ir_attr *attrs = ir_copy(rw->pc->arena, n->attrs, (size_t)count, sizeof *attrs);
+    for (ir_attr *attr = attrs; attr < attrs + count; attr++) {
+        if (strcmp(attr->name, "axis") == 0)
+            attr->integer = axes->ints[attr->integer];
+        if (attr->kind != IR_ATTR_DIMS)
+            continue;
+        ir_dim *dims = IR_ARRAY(rw->pc->arena, ir_dim, attr->count);
+        for (int i = 0; i < attr->count; i++)
+            dims[axes->ints[i]] = attr->dims[i];
+        attr->dims = dims;
+    }
+    return (ir_attrs){count, attrs};
+}
+
+/* For ops that keep the rank, and whose attributes say all there is to say about axes. */
+static ir_value *sink_permute_past_axes(pass_rewriter *rw, ir_node *n)
 {
     const ir_node *permute = ir_producer(ir_arg(n, 0), &ir_op_permute);
-    const ir_attr *axes = permute ? ir_attr_of(permute, "axes") : NULL;
-    if (!axes || !all_follow(n, axes))
+    if (!permute || !ir_arg(permute, 0)->node)
         return NULL;
-    ir_attr axis = IR_INT("axis", axes->ints[ir_int_attr(n, "axis")]);
-    ir_value *joined = ir_build(rw->b, &ir_op_cat, unpermuted_args(rw, n, axes), IR_ATTRS(axis));
-    return ir_permute(rw->b, joined, axes->ints);
+    const ir_attr *axes = ir_attr_of(permute, "axes");
+    bool joins = n->op == &ir_op_cat;
+    if (joins ? !all_follow(n, axes) : ir_shape_of(ir_result(n, 0))->rank != axes->count)
+        return NULL;
+    ir_values args =
+        joins ? unpermuted_args(rw, n, axes) : IR_ARGS(ir_arg(permute, 0), ir_arg(n, 1));
+    return ir_permute(rw->b, ir_build(rw->b, n->op, args, unpermuted_attrs(rw, n, axes)),
+                      axes->ints);
 }
 
 static ir_value *sink_reshape(pass_rewriter *rw, ir_node *n)
@@ -103,13 +131,18 @@ static const pass_rule rules[] = {
     {.include = pass_view_rules},
     {NULL, sink_permute},
     {NULL, sink_reshape},
-    {&ir_op_cat, sink_permute_past_cat},
+    {&ir_op_cat, sink_permute_past_axes},
+    {&ir_op_narrow, sink_permute_past_axes},
+    {&ir_op_pad, sink_permute_past_axes},
+    {&ir_op_index_select, sink_permute_past_axes},
+    {&ir_op_expect_shape, sink_permute_past_axes},
     {0},
 };
 
 const pass pass_layout = {
     .name = "layout",
-    .doc = "Moves permutes and reshapes past elementwise ops and `cat`, so that they cancel or end "
+    .doc = "Moves permutes and reshapes past elementwise ops, joins, slices and pads, so that they "
+           "cancel or end "
            "up at the edges of the graph.",
     .rules = rules,
 };
