@@ -236,7 +236,7 @@ static void transformed_step(const tile *t)
 {
     cg_builder *b = t->b;
     for (int64_t pair = 0; pair < 2; pair++) {
-        cg_value weights[MOST_VECTORS];
+        cg_value weights[MOST_VECTORS] = {0};
         prefetch_panels(t, pair);
         for (int v = 0; v < t->vectors; v++)
             weights[v] = weights_at(t, b->i16, v, pair);
