@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from graphs import floats, parse, refusal, save
-from onnx import helper
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 90\n"
 WHOLE = parse("g (float[3] x) => (y) { y = Add(x, b) }", b=floats(3)).SerializeToString()

@@ -1,11 +1,11 @@
 """The structure of a file: graphs, functions, tensors' encodings and external data."""
 
 import numpy as np
-import pytest
-
 import onnx
-from graphs import assert_same, check, floats, imported, parse, refusal, save
+import pytest
 from onnx import TensorProto, helper
+
+from graphs import assert_same, check, floats, imported, parse, refusal, save
 
 X = {"x": floats(2, 3)}
 LAYER = """g (float[n, 3] x) => (y) {
