@@ -133,9 +133,19 @@ ir_term ir_unary(ir_formula *f, ir_primitive primitive, ir_term x)
     return add(f, (ir_step){primitive, dtype, 1, {x}});
 }
 
+static bool is_integer_zero(const ir_formula *f, ir_term x)
+{
+    const ir_step *step = &f->steps.items[x];
+    return step->primitive == IR_NUMBER && !rt_dtype_is_float(step->dtype) && step->integer == 0;
+}
+
 ir_term ir_binary(ir_formula *f, ir_primitive primitive, ir_term a, ir_term b)
 {
     assert(ir_term_dtype(f, a) == ir_term_dtype(f, b));
+    if ((primitive == IR_ADD || primitive == IR_SUB) && is_integer_zero(f, b))
+        return a;
+    if (primitive == IR_MUL && is_integer_zero(f, a))
+        return a;
     bool compares = primitive == IR_EQUAL || primitive == IR_LESS || primitive == IR_LESS_EQUAL;
     return add(f, (ir_step){primitive, compares ? QCC_BOOL : ir_term_dtype(f, a), 2, {a, b}});
 }
@@ -160,6 +170,8 @@ ir_term ir_convert(ir_formula *f, ir_term x, qcc_dtype dtype)
 {
     if (ir_term_dtype(f, x) == dtype)
         return x;
+    if (is_integer_zero(f, x))
+        return rt_dtype_is_float(dtype) ? ir_real(f, dtype, 0) : ir_integer(f, dtype, 0);
     if (dtype == QCC_BOOL)
         return ir_not(f, ir_with(f, IR_EQUAL, x, 0));
     return add(f, (ir_step){IR_CONVERT, dtype, 1, {x}});

@@ -6,12 +6,13 @@
 #include "runtime/abi.h"
 #include "runtime/tensor.h"
 
-enum { RT_MAX_TILE_UNITS = 8 };
+enum { RT_MAX_TILE_UNITS = 8, RT_MAX_SCHEMES = 4 };
 
 typedef struct rt_scheme {
     const char *name;
     rt_form_kind form;
-    int64_t least_rows; /* It is chosen from this many rows on. */
+    int64_t least_rows; /* It is chosen from this many rows on, */
+    int64_t most_depth; /* and, unless this is 0, up to this depth. */
     int row_unit;       /* Rows are multiplied in multiples of this, */
     int tile_rows;      /* and at most this many at a time. */
 
@@ -25,10 +26,10 @@ typedef struct rt_scheme {
     rt_tile_fn transpose;
 } rt_scheme;
 
-/* For one element type, in rising order of `least_rows`. All give the same sums. */
+/* For one element type, from the most general to the most special. All give the same sums. */
 typedef struct rt_schemes {
     int count;
-    rt_scheme items[3];
+    rt_scheme items[RT_MAX_SCHEMES];
 } rt_schemes;
 
 enum { RT_WINOGRAD_ROWS = 6 };
@@ -39,12 +40,12 @@ typedef struct rt_winograd {
     rt_tile_fn multiply[RT_WINOGRAD_ROWS];
 } rt_winograd;
 
-static inline int rt_choose_scheme(const rt_schemes *schemes, int64_t rows)
+static inline int rt_choose_scheme(const rt_schemes *schemes, int64_t rows, int64_t depth)
 {
-    int chosen = schemes->count - 1;
-    while (chosen > 0 && rows < schemes->items[chosen].least_rows)
-        chosen--;
-    return chosen;
+    const rt_scheme *s = schemes->items + schemes->count - 1;
+    while (s > schemes->items && (rows < s->least_rows || (s->most_depth && depth > s->most_depth)))
+        s--;
+    return (int)(s - schemes->items);
 }
 
 static inline rt_tile_fn rt_multiplier(const rt_scheme *scheme, int64_t rows)

@@ -23,6 +23,7 @@ typedef enum rt_part { RT_CODES, RT_SCALE, RT_ZERO_POINT, RT_BIAS, RT_PART_COUNT
 typedef enum rt_form_kind {
     RT_FORM_PANELS,
     RT_FORM_GROUPED,
+    RT_FORM_SIGNS,
     RT_FORM_TAPS,
     RT_FORM_WINOGRAD2,
     RT_FORM_WINOGRAD4,

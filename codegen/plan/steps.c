@@ -56,7 +56,7 @@ static void begin_rows(cg_planner *p, const cg_stage *stage, rt_step *step, rt_d
     step->weight_buffer = lasting_buffer(p, weight);
     if (driver != RT_WINDOW)
         cg_require_tiles(p->b, step->dtype == QCC_F32 ? &p->float_schemes : &p->integer_schemes,
-                         row_count(p->ctx, result));
+                         row_count(p->ctx, result), depth);
     cg_plan_call(p, stage, step->ops, &step->calls[0]);
     begin_words(p, step, driver, driver == RT_WINDOW ? "window" : "contraction");
     cg_pass_address(p, x);
@@ -151,7 +151,7 @@ static void plan_matmul(cg_planner *p, const cg_stage *stage, rt_step *step)
     const ir_node *group = stage->group, *second = stage->end->next ? stage->end : NULL;
     ir_shape batch = *ir_shape_of(ir_result(stage->contraction, 0));
     batch.rank -= 2;
-    cg_require_tiles(p->b, &p->float_schemes, batch.dims[batch.rank]);
+    cg_require_tiles(p->b, &p->float_schemes, batch.dims[batch.rank], ir_dim_const(p->ctx, 0));
     cg_plan_call(p, stage, step->ops, &step->calls[0]);
     if (second)
         cg_plan_call(p, &(cg_stage){group, second, second, group->body->last}, "attend",

@@ -129,19 +129,13 @@ static void transpose_cells(cg_builder *b, const cg_value places[LANES], cg_valu
     }
 }
 
-/* Rows past the last repeat it; their sums are never read. */
 static void prepare(cg_builder *b)
 {
-    cg_value source = CG_TILE(b, pointer, source), pitch = CG_TILE(b, i64, source_pitch);
     cg_value target = CG_TILE(b, pointer, target), rows = CG_TILE(b, i64, rows);
-    cg_value depth = CG_TILE(b, i64, depth), last = cg_sub(b, rows, cg_i64(b, 1));
+    cg_value depth = CG_TILE(b, i64, depth);
     CG_FOR (b, row, cg_i64(b, 0), rows, LANES) {
         cg_value starts[LANES], places[LANES], quads[4];
-        for (int i = 0; i < LANES; i++) {
-            cg_value index = cg_add(b, row.index, cg_i64(b, i));
-            index = cg_intrinsic(b, "llvm.smin", CG_TYPES(b->i64), CG_ARGS(index, last));
-            starts[i] = cg_offset(b, source, cg_mul(b, index, pitch));
-        }
+        cg_source_rows(b, row.index, LANES, starts);
         cg_value lane = cg_offset(b, target, cg_scale(b, row.index, 4));
         CG_FOR (b, k, cg_i64(b, 0), depth, 16) {
             for (int i = 0; i < LANES; i++)

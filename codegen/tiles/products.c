@@ -41,3 +41,14 @@ cg_value cg_broadcast(cg_builder *b, cg_value pointer, int lanes)
 {
     return cg_splat(b, cg_load(b, b->i32, pointer), lanes);
 }
+
+void cg_source_rows(cg_builder *b, cg_value first, int count, cg_value *rows)
+{
+    cg_value source = CG_TILE(b, pointer, source), pitch = CG_TILE(b, i64, source_pitch);
+    cg_value last = cg_sub(b, CG_TILE(b, i64, rows), cg_i64(b, 1));
+    for (int i = 0; i < count; i++) {
+        cg_value index = cg_add(b, first, cg_i64(b, i));
+        index = cg_intrinsic(b, "llvm.smin", CG_TYPES(b->i64), CG_ARGS(index, last));
+        rows[i] = cg_offset(b, source, cg_mul(b, index, pitch));
+    }
+}

@@ -20,6 +20,7 @@ cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimiz
         add(&schemes, cg_nibble_scheme(), 1);
         add(&schemes, cg_int16_scheme(level), 2);
         add(&schemes, cg_grouped_scheme(), 7);
+        add(&schemes, cg_xor_scheme(), 3);
     } else {
         add(&schemes, cg_int16_scheme(level), 1);
     }
@@ -62,14 +63,24 @@ static void require(cg_builder *b, cg_schemes *schemes, int index, int64_t rows)
     cg_return(b, NULL);
 }
 
-void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows)
+static void require_for_rows(cg_builder *b, cg_schemes *schemes, int64_t rows, ir_dim depth)
 {
-    const rt_schemes *planned = schemes->planned;
-    int last = rt_choose_scheme(planned, rows->high);
-    for (int index = rt_choose_scheme(planned, rows->low); index <= last; index++) {
+    for (int end = 0; end < 2; end++) {
+        int index = rt_choose_scheme(schemes->planned, rows, end ? depth->high : depth->low);
         /* Threads may cut the rows anywhere, so any smaller tile can come up. */
-        int64_t most = index < last ? planned->items[index + 1].least_rows - 1 : rows->high;
-        for (int64_t count = 1; count <= rt_min(most, planned->items[index].tile_rows); count++)
+        for (int64_t count = 1; count <= rt_min(rows, schemes->planned->items[index].tile_rows);
+             count++)
             require(b, schemes, index, count);
+    }
+}
+
+void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows, ir_dim depth)
+{
+    /* Each scheme needs the most tiles just before the next takes over. */
+    require_for_rows(b, schemes, rows->high, depth);
+    for (int i = 0; i < schemes->planned->count; i++) {
+        int64_t count = schemes->planned->items[i].least_rows - 1;
+        if (count >= rows->low && count < rows->high)
+            require_for_rows(b, schemes, count, depth);
     }
 }

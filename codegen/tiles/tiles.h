@@ -19,18 +19,19 @@ cg_scheme cg_int16_scheme(const cg_level *level);
 cg_scheme cg_nibble_scheme(void);
 cg_scheme cg_vnni_scheme(const cg_level *level);
 cg_scheme cg_grouped_scheme(void);
+cg_scheme cg_xor_scheme(void);
 
 /* The schemes for one type of weights, and which of their functions exist so far. */
 typedef struct cg_schemes {
     rt_schemes *planned;
-    cg_scheme items[3];
-    unsigned emitted[3]; /* A bit for each function of `multiply`. */
+    cg_scheme items[RT_MAX_SCHEMES];
+    unsigned emitted[RT_MAX_SCHEMES]; /* A bit for each function of `multiply`. */
 } cg_schemes;
 
 cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimize,
                              rt_schemes *planned);
-/* Emits what a contraction with this many rows may call. */
-void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows);
+/* Emits what a contraction of this size may call. */
+void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows, ir_dim depth);
 
 /* Emits all the functions of exact Winograd convolution. */
 void cg_emit_winograd(cg_builder *b, rt_winograd *planned);
@@ -52,5 +53,7 @@ cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y);
 cg_value cg_accumulate(cg_builder *b, cg_value sum, cg_value x);
 /* Four bytes from memory in each 32-bit lane. */
 cg_value cg_broadcast(cg_builder *b, cg_value pointer, int lanes);
+/* The addresses of the tile's source rows from `first` on. Those past its last row repeat that. */
+void cg_source_rows(cg_builder *b, cg_value first, int count, cg_value *rows);
 
 #endif

@@ -166,7 +166,7 @@ static qcc_status drive(rt_job *job, const rt_image *image)
     if (l.rows == 0 || l.channels == 0)
         return QCC_OK;
     const rt_schemes *schemes = dtype == QCC_F32 ? &plan->float_schemes : &plan->integer_schemes;
-    l.scheme = &schemes->items[rt_choose_scheme(schemes, l.rows)];
+    l.scheme = &schemes->items[rt_choose_scheme(schemes, l.rows, args[RT_LINEAR_DEPTH].n)];
     l.size = (int64_t)rt_dtype_size(dtype);
     rt_weights weights = rt_weights_of(job);
     RT_TRY(rt_get_form(job, l.scheme->form, &weights, &l.form));

@@ -13,8 +13,8 @@ static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights
 {
     static qcc_status (*const packers[])(rt_job *, const rt_weights *, rt_buffer *) = {
         [RT_FORM_PANELS] = rt_pack_panels,       [RT_FORM_GROUPED] = rt_pack_grouped,
-        [RT_FORM_TAPS] = rt_pack_taps,           [RT_FORM_WINOGRAD2] = rt_pack_winograd2,
-        [RT_FORM_WINOGRAD4] = rt_pack_winograd4,
+        [RT_FORM_SIGNS] = rt_pack_signs,         [RT_FORM_TAPS] = rt_pack_taps,
+        [RT_FORM_WINOGRAD2] = rt_pack_winograd2, [RT_FORM_WINOGRAD4] = rt_pack_winograd4,
     };
     return packers[kind](job, weights, memory);
 }

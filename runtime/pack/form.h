@@ -4,6 +4,8 @@
  * RT_FORM_PANELS   f32: [N / 16][K][16]. i8: [N / 16][K / 4][16][4], so that one vector lane holds
  *                  four neighbouring weights of one channel.
  * RT_FORM_GROUPED  i8: streams for the grouped kernel; see runtime/pack/grouped.h.
+ * RT_FORM_SIGNS    i8, for the xor kernel. Each panel is 16 starting sums, and then for each quad
+ *                  [16][4] magnitudes and [16][4] masks. Its depth is padded only to whole quads.
  * RT_FORM_TAPS     For depthwise i8, widened: [N / 16][K / 2][16][2], with the channels of a panel
  *                  in the order of rt_tap_channel.
  * RT_FORM_WINOGRAD Transformed 3x3 weights as i16: [N / 16][position][C / 2][16][2]. It has no
@@ -49,6 +51,7 @@ int64_t rt_even_blocks(int64_t depth, int64_t most);
 
 qcc_status rt_pack_panels(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_grouped(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+qcc_status rt_pack_signs(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_taps(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_winograd2(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_winograd4(rt_job *job, const rt_weights *weights, rt_buffer *memory);

@@ -1,0 +1,77 @@
+/* The xor scheme for AVX2; runtime/pack/signs.c says why it is exact. It takes four instructions
+ * where the grouped scheme takes about two and a half, but it neither prepares nor transposes, and
+ * does not care that the weights of a short row are large. So it wins at small depths. */
+#include "codegen/tiles/tiles.h"
+
+enum { LANES = 8, VECTOR = 4 * LANES, VECTORS = RT_PANEL / LANES, LINE = 4 * RT_PANEL, ROWS = 4 };
+
+static cg_value load_vector(cg_builder *b, cg_value pointer, int64_t line, int64_t vector)
+{
+    return cg_load(b, cg_vector(b->i32, LANES),
+                   cg_offset_by(b, pointer, line * LINE + vector * VECTOR));
+}
+
+static void emit_quad(cg_builder *b, const cg_value inputs[ROWS], cg_value k, cg_value panel,
+                      cg_var sums[ROWS][VECTORS])
+{
+    cg_value quad = cg_offset(b, panel, cg_scale(b, k, 2 * LINE / 4)), magnitudes[VECTORS],
+             masks[VECTORS];
+    for (int v = 0; v < VECTORS; v++) {
+        magnitudes[v] = load_vector(b, quad, 1, v);
+        masks[v] = load_vector(b, quad, 2, v);
+    }
+    for (int r = 0; r < ROWS; r++) {
+        cg_value x = cg_broadcast(b, cg_offset(b, inputs[r], k), LANES);
+        for (int v = 0; v < VECTORS; v++) {
+            cg_value pairs =
+                cg_multiply_bytes(b, magnitudes[v], LLVMBuildXor(b->ir, x, masks[v], ""));
+            cg_value wide = cg_multiply_shorts(b, pairs, cg_int(LLVMTypeOf(pairs), 1));
+            cg_set(b, sums[r][v], cg_accumulate(b, cg_get(b, sums[r][v]), wide));
+        }
+    }
+}
+
+static void emit_block(cg_builder *b, const cg_value inputs[ROWS], cg_value depth, cg_value panel,
+                       cg_value target, cg_value target_pitch)
+{
+    cg_var sums[ROWS][VECTORS];
+    for (int v = 0; v < VECTORS; v++) {
+        cg_value start = load_vector(b, panel, 0, v);
+        for (int r = 0; r < ROWS; r++)
+            sums[r][v] = cg_var_new(b, start);
+    }
+    CG_FOR (b, k, cg_i64(b, 0), depth, 4)
+        emit_quad(b, inputs, k.index, panel, sums);
+    for (int r = 0; r < ROWS; r++, target = cg_offset(b, target, target_pitch))
+        for (int64_t v = 0; v < VECTORS; v++) {
+            cg_value address = cg_offset_by(b, target, v * VECTOR);
+            cg_store(b, cg_get(b, sums[r][v]), address);
+        }
+}
+
+/* One call does a whole tile, since there is so little work in each row. */
+static void multiply(cg_builder *b, int most_rows)
+{
+    cg_value rows = CG_TILE(b, i64, rows), depth = CG_TILE(b, i64, depth);
+    cg_value target_pitch = CG_TILE(b, i64, target_pitch);
+    CG_FOR (b, row, cg_i64(b, 0), rows, ROWS) {
+        cg_value inputs[ROWS];
+        cg_source_rows(b, row.index, ROWS, inputs);
+        cg_value target = CG_TILE(b, pointer, target), count = CG_TILE(b, i64, panel_count);
+        cg_var panel = cg_var_new(b, CG_TILE(b, pointer, panels));
+        target = cg_offset(b, target, cg_mul(b, row.index, target_pitch));
+        cg_value end = cg_scale(b, count, LINE);
+        CG_FOR (b, column, cg_i64(b, 0), end, LINE) {
+            cg_value weights = cg_get(b, panel);
+            emit_block(b, inputs, depth, weights, cg_offset(b, target, column.index), target_pitch);
+            cg_set(b, panel, cg_offset(b, weights, CG_TILE(b, i64, panel_pitch)));
+        }
+    }
+}
+
+cg_scheme cg_xor_scheme(void)
+{
+    rt_scheme scheme = {"xor",           RT_FORM_SIGNS,      .most_depth = 192, .row_unit = 32,
+                        .tile_rows = 32, .prepared_size = 1, .depth_pitch = 1};
+    return (cg_scheme){scheme, .multiply = multiply};
+}
