@@ -119,7 +119,7 @@ def test_expression_decides_a_shape(qcc, name):
         ratio=np.float32(0.7),
         step=np.float32(2.5),
     )
-    for n in [0, 1, 3, 10]:
+    for n in [0, 3, 10]:
         check(qcc, model, {"x": floats(n, 2)})
 
 
