@@ -42,8 +42,7 @@ static qcc_status check_qparams_shapes(ir_node *n, bool per_axis)
     return QCC_OK;
 }
 
-/* Shapes a vector so that it broadcasts along the node's axis. */
-static ir_value *along_axis(ir_builder *b, const ir_node *n, ir_value *vector)
+ir_value *ir_along_axis(ir_builder *b, const ir_node *n, ir_value *vector)
 {
     if (!vector)
         return NULL;
@@ -133,8 +132,8 @@ static qcc_status infer_quantize_per_channel(ir_node *n)
 
 static void expand_per_channel(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
 {
-    ir_value *scale = along_axis(b, n, x[1]);
-    y[0] = checked_quantize(b, n, x[0], scale, along_axis(b, n, x[2]));
+    ir_value *scale = ir_along_axis(b, n, x[1]);
+    y[0] = checked_quantize(b, n, x[0], scale, ir_along_axis(b, n, x[2]));
 }
 
 const ir_op ir_op_quantize_per_channel = {
@@ -222,8 +221,8 @@ static qcc_status infer_dequantize(ir_node *n)
 
 static void expand_dequantize(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
 {
-    ir_value *scale = has_channel_qparams(n) ? along_axis(b, n, x[1]) : x[1];
-    ir_value *zero_point = has_channel_qparams(n) ? along_axis(b, n, x[2]) : x[2];
+    ir_value *scale = has_channel_qparams(n) ? ir_along_axis(b, n, x[1]) : x[1];
+    ir_value *zero_point = has_channel_qparams(n) ? ir_along_axis(b, n, x[2]) : x[2];
     zero_point = ir_cast(b, zero_point, QCC_I32);
     ir_value *steps = IR_BUILD(b, sub, ir_cast(b, x[0], QCC_I32), zero_point);
     y[0] = IR_BUILD(b, mul, ir_cast(b, steps, QCC_F32), scale);

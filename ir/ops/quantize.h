@@ -25,6 +25,8 @@ extern const char *const ir_dynamic_schemes[];
 
 /* Expects the "dtype" attribute to be i8 or u8. */
 qcc_status ir_expect_code_type(ir_node *n);
+/* Shapes a vector so that it broadcasts along the "axis" of the node's first operand. */
+ir_value *ir_along_axis(ir_builder *b, const ir_node *n, ir_value *vector);
 
 /* The exact product of u8 or i8 codes x[..., K] and weight[N, K], less their zero points, which
  * broadcast to [..., 1] and [N] and may be NULL. It is i32, or i64 if K is too long for that. */

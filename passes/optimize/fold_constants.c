@@ -1,10 +1,11 @@
 #include "ir/fold.h"
+#include "ir/ops/fake_quantize.h"
 #include "passes/rewrite.h"
 
 /* A dequantized weight is four times the size, and hides from later passes that it is int8. */
 static bool hides_quantization(const ir_node *n)
 {
-    return n->op == &ir_op_dequantize;
+    return n->op == &ir_op_dequantize || ir_is_fake_quantize(n);
 }
 
 static ir_value *fold(pass_rewriter *rw, ir_node *n)
