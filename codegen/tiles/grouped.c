@@ -43,7 +43,8 @@ static void emit_step(pair *p, cg_value step, bool first)
         cg_value x = cg_load(b, cg_vector(b->i8, VECTOR), cg_offset_by(b, quad, v * VECTOR));
         for (int c = 0; c < RT_GROUPED_CHANNELS; c++) {
             cg_value products = cg_multiply_bytes(b, x, weights[c]);
-            p->partial[c][v] = first ? products : cg_accumulate(b, p->partial[c][v], products);
+            p->partial[c][v] =
+                first ? cg_pin(b, products) : cg_accumulate(b, p->partial[c][v], products);
         }
     }
 }
@@ -61,8 +62,28 @@ static void emit_group(pair *p, cg_value steps, int64_t size)
         }
 }
 
+static cg_value end_of_size(cg_builder *b, cg_value stream, int64_t size)
+{
+    return load_short(b, cg_offset_by(b, stream, (size - 1) * (int64_t)sizeof(uint16_t)));
+}
+
+/* Emits the groups from `size` up, which start at `begin`. */
+static void emit_groups(pair *p, cg_value stream, cg_value begin, cg_value last_end, int64_t size)
+{
+    cg_builder *b = p->b;
+    cg_value end = end_of_size(b, stream, size);
+    CG_FOR (b, group, begin, end, size * (int64_t)sizeof(rt_grouped_step)) {
+        cg_value steps = cg_offset(b, stream, group.index);
+        cg_prefetch(b, cg_offset_by(b, steps, PREFETCH_DISTANCE));
+        emit_group(p, steps, size);
+    }
+    if (size < RT_LARGEST_GROUP)
+        CG_IF (b, cg_compare(b, LLVMIntNE, end, last_end))
+            emit_groups(p, stream, end, last_end, size + 1);
+}
+
 /* Returns the end of the pair's stream. */
-static cg_value emit_pair(pair *p, cg_value counts)
+static cg_value emit_pair(pair *p, cg_value stream)
 {
     cg_builder *b = p->b;
     cg_type type = cg_vector(b->i32, LANES);
@@ -73,25 +94,14 @@ static cg_value emit_pair(pair *p, cg_value counts)
         for (int v = 0; v < p->vectors; v++)
             for (int c = 0; c < RT_GROUPED_CHANNELS; c++)
                 cg_set(b, p->totals[c][v], cg_load(b, type, sum_address(p, c, v)));
-    cg_value steps = cg_offset_by(b, counts, RT_LARGEST_GROUP * (int64_t)sizeof(uint16_t));
-    for (int64_t size = 1; size <= RT_LARGEST_GROUP; size++) {
-        int64_t group_bytes = size * (int64_t)sizeof(rt_grouped_step);
-        cg_value count =
-            load_short(b, cg_offset_by(b, counts, (size - 1) * (int64_t)sizeof(uint16_t)));
-        cg_value bytes = cg_scale(b, count, group_bytes);
-        CG_FOR (b, group, cg_i64(b, 0), bytes, group_bytes) {
-            cg_value at = cg_offset(b, steps, group.index);
-            cg_prefetch(b, cg_offset_by(b, at, PREFETCH_DISTANCE));
-            emit_group(p, at, size);
-        }
-        steps = cg_offset(b, steps, bytes);
-    }
+    cg_value end = end_of_size(b, stream, RT_LARGEST_GROUP);
+    emit_groups(p, stream, cg_i64(b, RT_LARGEST_GROUP * sizeof(uint16_t)), end, 1);
     for (int v = 0; v < p->vectors; v++)
         for (int c = 0; c < RT_GROUPED_CHANNELS; c++) {
             cg_value address = sum_address(p, c, v);
             cg_store(b, cg_get(b, p->totals[c][v]), address);
         }
-    return steps;
+    return cg_offset(b, stream, end);
 }
 
 static cg_value channel_count(cg_builder *b)

@@ -212,7 +212,6 @@ static void int16_step(const tile *t)
         cg_value weights[MOST_VECTORS];
         for (int v = 0; v < t->vectors; v++) {
             cg_value w = weights_at(t, b->i16, v, 0);
-            LLVMSetVolatile(w, true); /* Loading again is cheaper than holding a register. */
             w = odd ? w : LLVMBuildShl(b->ir, w, cg_int(shorts, 8), "");
             weights[v] = LLVMBuildAShr(b->ir, w, cg_int(shorts, 8), "");
         }

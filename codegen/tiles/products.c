@@ -25,16 +25,20 @@ cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y)
     return cg_add(b, even, cg_lanes(b, products, 1, 2, count / 2));
 }
 
-cg_value cg_accumulate(cg_builder *b, cg_value sum, cg_value x)
+cg_value cg_pin(cg_builder *b, cg_value x)
 {
     static const char in_place[] = "=x,0";
-    sum = cg_add(b, sum, x);
     if (!has_avx2(b))
-        return sum;
-    cg_type vector = LLVMTypeOf(sum), type = LLVMFunctionType(vector, &vector, 1, false);
-    cg_value nothing = LLVMGetInlineAsm(type, "", 0, in_place, strlen(in_place), false, false,
+        return x;
+    cg_type vector = LLVMTypeOf(x), type = LLVMFunctionType(vector, &vector, 1, false);
+    cg_value nothing = LLVMGetInlineAsm(type, "", 0, in_place, strlen(in_place), true, false,
                                         LLVMInlineAsmDialectATT, false);
-    return LLVMBuildCall2(b->ir, type, nothing, &sum, 1, "");
+    return LLVMBuildCall2(b->ir, type, nothing, &x, 1, "");
+}
+
+cg_value cg_accumulate(cg_builder *b, cg_value sum, cg_value x)
+{
+    return cg_pin(b, cg_add(b, sum, x));
 }
 
 cg_value cg_broadcast(cg_builder *b, cg_value pointer, int lanes)

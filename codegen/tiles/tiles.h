@@ -48,8 +48,10 @@ const char *cg_begin_tile(cg_builder *b, const char *name, rt_tile_fn *place);
 /* Pairwise products: u8 by i8 into saturating i16, and i16 by i16 into i32. */
 cg_value cg_multiply_bytes(cg_builder *b, cg_value unsigned_bytes, cg_value signed_bytes);
 cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y);
-/* `sum + x`, hidden from the back end, which would otherwise reassociate a chain of them and run
- * out of registers. */
+/* `x`, computed here and now. The tiles use every register, and left alone the back end would
+ * reassociate their sums, hoist their loads, and spill. */
+cg_value cg_pin(cg_builder *b, cg_value x);
+/* A pinned `sum + x`. */
 cg_value cg_accumulate(cg_builder *b, cg_value sum, cg_value x);
 /* Four bytes from memory in each 32-bit lane. */
 cg_value cg_broadcast(cg_builder *b, cg_value pointer, int lanes);

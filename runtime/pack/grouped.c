@@ -101,21 +101,21 @@ static void place_first_fit(bins *b, const item *it)
 
 static char *write_groups(const bins *b, char *stream)
 {
-    uint16_t counts[RT_LARGEST_GROUP] = {0};
-    char *places[RT_LARGEST_GROUP], *end = stream + HEADER;
+    uint16_t ends[RT_LARGEST_GROUP] = {0}, end = HEADER;
+    char *places[RT_LARGEST_GROUP];
     for (int i = 0; i < b->group_count; i++)
-        counts[b->groups[i].size - 1]++;
-    memcpy(stream, counts, HEADER);
-    for (size_t size = 1; size <= RT_LARGEST_GROUP; size++) {
-        places[size - 1] = end;
-        end += counts[size - 1] * size * sizeof(rt_grouped_step);
+        ends[b->groups[i].size - 1] += b->groups[i].size * sizeof(rt_grouped_step);
+    for (int i = 0; i < RT_LARGEST_GROUP; i++) {
+        places[i] = stream + end;
+        ends[i] = end += ends[i];
     }
+    memcpy(stream, ends, HEADER);
     for (const group *g = b->groups; g < b->groups + b->group_count; g++)
         for (int i = 0; i < g->size; i++) {
             memcpy(places[g->size - 1], &g->items[i]->step, sizeof(rt_grouped_step));
             places[g->size - 1] += sizeof(rt_grouped_step);
         }
-    return end;
+    return stream + end;
 }
 
 static rt_grouped_step read_quad(const rt_weights *weights, int64_t channel, int64_t k)

@@ -6,8 +6,8 @@
  * gathers quads from anywhere in a block into groups that respect this limit. The kernel sums a
  * whole group in 16 bits and widens once. A quad that breaks the limit alone is split in two.
  *
- * For each pair of channels the stream holds the number of groups of each size, as 16-bit counts
- * from size 1 up, and then the steps of those groups in that order. */
+ * For each pair of channels the stream holds a 16-bit word for each size of group, from 1 up, that
+ * says where those groups end; and then their steps, in that order. */
 #ifndef QCC_RUNTIME_PACK_GROUPED_H
 #define QCC_RUNTIME_PACK_GROUPED_H
 
