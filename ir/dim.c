@@ -357,13 +357,41 @@ static bool at_most_by_parts(ir_context *ctx, ir_dim a, ir_dim b, int depth)
     return a->op == RT_SIZE_DIV && a->a->low >= 0 && a->b->low >= 0 && at_most(ctx, a->a, b, depth);
 }
 
+/* A term of `sum` that is a multiple of a quotient by a small constant, or NULL. */
+static ir_dim quotient_term(ir_dim sum)
+{
+    for (; sum; sum = sum->op == RT_SIZE_ADD ? sum->a : NULL) {
+        ir_dim t = sum->op == RT_SIZE_ADD ? sum->b : sum;
+        ir_dim atom = t->op == RT_SIZE_MUL && ir_dim_is_const(t->a) ? t->b : t;
+        if (atom->op == RT_SIZE_DIV && ir_dim_is_const(atom->b) && atom->b->constant > 0 &&
+            atom->b->constant <= INT16_MAX)
+            return t;
+    }
+    return NULL;
+}
+
+/* Tries to prove sum >= 0 by writing m * (x / m) as x - x % m, in which x may cancel. */
+static bool nonnegative_by_remainders(ir_context *ctx, ir_dim sum)
+{
+    int64_t scale = 1;
+    ir_dim t = quotient_term(sum);
+    for (int round = 0; t && round < 4 && sum->low <= -scale; round++, t = quotient_term(sum)) {
+        ir_dim atom = t->op == RT_SIZE_MUL ? t->b : t;
+        ir_dim whole = ir_dim_sub(ctx, atom->a, ir_dim_mod(ctx, atom->a, atom->b));
+        whole = atom == t ? whole : ir_dim_mul(ctx, t->a, whole);
+        sum = multiply_add(ctx, ir_dim_sub(ctx, sum, t), atom->b, whole);
+        scale *= atom->b->constant;
+    }
+    return sum->low > -scale;
+}
+
 static bool at_most(ir_context *ctx, ir_dim a, ir_dim b, int depth)
 {
     if (a->overflows || b->overflows)
         return false;
     /* A missing bound is at the limit, so only a real constant can be at or beyond it. */
     bool apart = a->high <= b->low && (a->high < INT64_MAX || ir_dim_is_const(b));
-    if (apart || ir_dim_sub(ctx, b, a)->low >= 0)
+    if (apart || nonnegative_by_remainders(ctx, ir_dim_sub(ctx, b, a)))
         return true;
     return depth > 0 && at_most_by_parts(ctx, a, b, depth - 1);
 }

@@ -59,6 +59,9 @@ static const struct {
     const char *b;
     ir_truth truth;
 } comparisons[] = {
+    {"a", RT_AT_MOST, "2 * ((a + 1) / 2)", IR_ALWAYS},
+    {"(a + 1) / 2", RT_AT_MOST, "2 * ((a + 3) / 4)", IR_ALWAYS},
+    {"a", RT_AT_MOST, "2 * (a / 2)", IR_MAYBE},
     {"a + b", RT_EQUAL, "b + a", IR_ALWAYS},
     {"a", RT_EQUAL, "a + 1", IR_NEVER},
     {"a", RT_EQUAL, "2 * (a / 2)", IR_MAYBE},

@@ -160,6 +160,32 @@ def test_padding_to_a_multiple(qcc, width):
     check(qcc, model, {"x": floats(2, width)})
 
 
+def test_same_padding_computed_in_floats(qcc):
+    """As ports of TensorFlow models do it. The expressions must not grow from layer to layer."""
+    layer = """
+        size{i} = Shape<start = 2>(x{i})
+        real{i} = Cast<to = 1>(size{i})
+        half{i} = Div(real{i}, stride)
+        windows{i} = Ceil(half{i})
+        starts{i} = Mul(windows{i}, stride)
+        reach{i} = Add(starts{i}, overlap)
+        excess{i} = Sub(reach{i}, real{i})
+        total{i} = Relu(excess{i})
+        after{i} = Cast<to = 7>(total{i})
+        pads{i} = Concat<axis = 0>(none, after{i})
+        padded{i} = Pad(x{i}, pads{i})
+        x{next} = MaxPool<kernel_shape = [3], strides = [2]>(padded{i})"""
+    layers = "".join(layer.format(i=i, next=i + 1) for i in range(7))
+    model = parse(
+        f"g (float[1, 1, n] x0) => (x7) {{ {layers} }}",
+        stride=np.float32(2),
+        overlap=np.float32(1),
+        none=[0] * 5,
+    )
+    assert "-> (%x7: f32[1, 1, (n + 127) / 128])" in imported(qcc, model)
+    check(qcc, model, {"x0": floats(1, 1, 301)})
+
+
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
 @pytest.mark.parametrize("factor", [2.0, 1.5, 0.7])
 def test_resize_of_named_sizes(qcc, mode, factor):
