@@ -74,6 +74,11 @@ void onnx_pad_window(onnx_call *c, onnx_window *w)
     }
 }
 
+static bool is_padded(const onnx_span *span)
+{
+    return !ir_dim_is(span->before, 0) || !ir_dim_is(span->after, 0);
+}
+
 ir_attrs onnx_window_attrs(onnx_call *c, const onnx_span *height, const onnx_span *width,
                            ir_attrs more)
 {
@@ -86,8 +91,9 @@ ir_attrs onnx_window_attrs(onnx_call *c, const onnx_span *height, const onnx_spa
         attrs[count++] = (ir_attr)IR_INTS("stride", 2, lasting);
     if (steps[2] * steps[3] > 1)
         attrs[count++] = (ir_attr)IR_INTS("dilation", 2, lasting + 2);
-    attrs[count++] =
-        (ir_attr)IR_DIMS("pads", 4, ir_copy(c->arena, (const void *)pads, 4, sizeof(ir_dim)));
+    if (is_padded(height) || is_padded(width))
+        attrs[count++] =
+            (ir_attr)IR_DIMS("pads", 4, ir_copy(c->arena, (const void *)pads, 4, sizeof(ir_dim)));
     for (int i = 0; i < more.count; i++)
         attrs[count++] = more.items[i];
     return (ir_attrs){count, attrs};
