@@ -71,7 +71,7 @@ static void multiply(cg_builder *b, int most_rows)
 
 cg_scheme cg_xor_scheme(void)
 {
-    rt_scheme scheme = {"xor",           RT_FORM_SIGNS,      .most_depth = 128, .row_unit = 32,
+    rt_scheme scheme = {"xor",           RT_FORM_SIGNS,      .most_depth = 56, .row_unit = 32,
                         .tile_rows = 32, .prepared_size = 1, .depth_pitch = 1};
     return (cg_scheme){scheme, .multiply = multiply};
 }
