@@ -3,6 +3,7 @@
 #include "frontend/files.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/qir/qir.h"
+#include "frontend/qmod.h"
 
 /* Each `load` verifies what it returns. */
 static const struct {
@@ -11,6 +12,7 @@ static const struct {
 } formats[] = {
     {".qir", fe_load_qir},
     {".onnx", fe_import_onnx},
+    {".qmod", fe_load_qmod},
 };
 
 qcc_status fe_load_model(ir_context *ctx, const char *path, ir_module **out)
@@ -24,4 +26,15 @@ qcc_status fe_load_model(ir_context *ctx, const char *path, ir_module **out)
         rt_append(ctx->error, "%s%s", i + 1 < RT_COUNT(formats) ? ", " : " or ",
                   formats[i].extension);
     return QCC_BAD_MODEL;
+}
+
+qcc_status fe_read_model(ir_context *ctx, const char *name, fe_chunk contents, ir_module **out)
+{
+    *out = NULL;
+    if (fe_has_extension(name, ".onnx"))
+        return rt_fail(ctx->error, QCC_UNSUPPORTED, name,
+                       "expected .qmod or .qir in memory; ONNX is read only from a file");
+    if (fe_has_extension(name, ".qir"))
+        return fe_parse_qir(ctx, name, contents.data, contents.size, out);
+    return fe_read_qmod(ctx, name, contents, out);
 }

@@ -10,7 +10,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are used as they lie in files");
 
-enum { LENGTH_SIZE = 8, LARGEST_HEADER = 100 * 1000 * 1000 };
+enum { LENGTH_SIZE = 8 };
 static const char metadata_key[] = "__metadata__";
 
 typedef struct element_format {
@@ -55,10 +55,10 @@ static void release_json(void *json)
 
 #define damaged(file, error, ...) rt_fail(error, QCC_BAD_MODEL, (file)->path, __VA_ARGS__)
 
-static qcc_status find_header(fe_safetensors *file, fe_chunk *header, qcc_error *error)
+static qcc_status find_header(fe_safetensors *file, fe_chunk contents, qcc_error *error)
 {
-    const uint8_t *data = file->mapping->data;
-    size_t size = file->mapping->size;
+    const uint8_t *data = contents.data;
+    size_t size = contents.size;
     if (fe_is_lfs_pointer(data, size))
         return damaged(file, error, "expected safetensors, found " FE_LFS_POINTER_TEXT);
     if (size <= LENGTH_SIZE || data[LENGTH_SIZE] != '{')
@@ -66,11 +66,11 @@ static qcc_status find_header(fe_safetensors *file, fe_chunk *header, qcc_error 
                        size ? "some other kind of file" : "an empty file");
     uint64_t length;
     memcpy(&length, data, sizeof length);
-    size_t room = (size_t)rt_min((int64_t)size - LENGTH_SIZE, LARGEST_HEADER);
+    size_t room = (size_t)rt_min((int64_t)size - LENGTH_SIZE, FE_LARGEST_HEADER);
     if (length > room)
         return damaged(file, error, "expected a header of at most %zu bytes, found one of %" PRIu64,
                        room, length);
-    *header = (fe_chunk){data + LENGTH_SIZE, length};
+    file->head = (fe_chunk){data, LENGTH_SIZE + length};
     file->body = (fe_chunk){data + LENGTH_SIZE + length, size - LENGTH_SIZE - length};
     return QCC_OK;
 }
@@ -116,8 +116,16 @@ static qcc_status read_entry(fe_safetensors *file, const char *key, const json_t
     return QCC_OK;
 }
 
-static qcc_status read_header(fe_safetensors *file, fe_chunk header, qcc_error *error)
+static void read_metadata(fe_safetensors *file, json_t *metadata)
 {
+    for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at))
+        *ir_name_place(&file->metadata, json_object_iter_key(at)) =
+            (void *)json_string_value(json_object_iter_value(at));
+}
+
+static qcc_status read_header(fe_safetensors *file, qcc_error *error)
+{
+    fe_chunk header = {(const char *)file->head.data + LENGTH_SIZE, file->head.size - LENGTH_SIZE};
     void **holder = ir_arena_defer(file->arena, release_json);
     json_error_t problem;
     json_t *root = *holder = json_loadb(header.data, header.size, JSON_REJECT_DUPLICATES, &problem);
@@ -127,6 +135,7 @@ static qcc_status read_header(fe_safetensors *file, fe_chunk header, qcc_error *
     for (void *at = json_object_iter(root); at; at = json_object_iter_next(root, at))
         if (strcmp(json_object_iter_key(at), metadata_key) != 0)
             RT_TRY(read_entry(file, json_object_iter_key(at), json_object_iter_value(at), error));
+    read_metadata(file, json_object_get(root, metadata_key));
     return QCC_OK;
 }
 
@@ -159,17 +168,25 @@ static qcc_status index_tensors(fe_safetensors *file, qcc_error *error)
     return QCC_OK;
 }
 
+qcc_status fe_read_safetensors(ir_arena *arena, const char *path, fe_chunk contents,
+                               fe_safetensors **out, qcc_error *error)
+{
+    fe_safetensors *file = IR_NEW(arena, fe_safetensors);
+    *file = (fe_safetensors){arena, ir_strdup(arena, path), .metadata = {arena}, .index = {arena}};
+    RT_TRY(find_header(file, contents, error));
+    RT_TRY(read_header(file, error));
+    RT_TRY(index_tensors(file, error));
+    *out = file;
+    return QCC_OK;
+}
+
 qcc_status fe_open_safetensors(ir_arena *arena, const char *path, fe_safetensors **out,
                                qcc_error *error)
 {
-    fe_safetensors *file = IR_NEW(arena, fe_safetensors);
-    *file = (fe_safetensors){arena, ir_strdup(arena, path), .index = {arena}};
-    fe_chunk header;
-    RT_TRY(fe_map_file(arena, path, &file->mapping, error));
-    RT_TRY(find_header(file, &header, error));
-    RT_TRY(read_header(file, header, error));
-    RT_TRY(index_tensors(file, error));
-    *out = file;
+    rt_mapping *mapping;
+    RT_TRY(fe_map_file(arena, path, &mapping, error));
+    RT_TRY(fe_read_safetensors(arena, path, (fe_chunk){mapping->data, mapping->size}, out, error));
+    (*out)->mapping = mapping;
     return QCC_OK;
 }
 
@@ -210,6 +227,10 @@ static int64_t convert(const element_format *format, const uint8_t *source, rt_t
 {
     if (format == &formats[QCC_F64])
         return narrow_doubles(source, target);
+    if (format == &formats[target->dtype] && target->dtype != QCC_BOOL) {
+        memcpy(target->data, source, rt_tensor_bytes(target));
+        return target->count;
+    }
     if (!format->widen)
         return convert_integers(format, source, target);
     format->widen(source, target->data, target->count);
@@ -222,7 +243,7 @@ static qcc_status load(fe_safetensors *file, const fe_stored_tensor *stored,
 {
     const uint8_t *source = (const uint8_t *)file->body.data + stored->begin;
     /* Bools are copied, to see that each is 0 or 1. */
-    if (format == &formats[dtype] && dtype != QCC_BOOL) {
+    if (file->mapping && format == &formats[dtype] && dtype != QCC_BOOL) {
         rt_tensor **holder = ir_tensor_holder(file->arena);
         *holder = rt_tensor_map(ir_arena_allocator(file->arena), dtype, stored->rank, stored->dims,
                                 file->mapping, source);
@@ -231,7 +252,8 @@ static qcc_status load(fe_safetensors *file, const fe_stored_tensor *stored,
     }
     rt_tensor *tensor = ir_tensor_new(file->arena, dtype, stored->rank, stored->dims);
     int64_t converted = convert(format, source, tensor);
-    rt_mapping_evict(file->mapping, source, (size_t)(stored->end - stored->begin));
+    if (file->mapping)
+        rt_mapping_evict(file->mapping, source, (size_t)(stored->end - stored->begin));
     if (converted < tensor->count)
         return damaged(file, error,
                        "expected values that fit %s in \"%s\", but element %" PRId64 " does not",
@@ -319,6 +341,16 @@ static bool describe(json_t *header, const qcc_array *array, size_t offset)
     return (json_object_set_new(header, array->name, entry) | failed) == 0;
 }
 
+static bool describe_metadata(json_t *header, const fe_tensor_store *store)
+{
+    json_t *metadata = json_object();
+    int failed = 0;
+    for (int i = 0; i < store->metadata.count; i++)
+        failed |= json_object_set_new(metadata, store->metadata.items[i].name,
+                                      json_string(store->metadata.items[i].text));
+    return (json_object_set_new(header, metadata_key, metadata) | failed) == 0;
+}
+
 /* The length and the header, padded with spaces so that the data starts aligned. */
 static fe_chunk encode_header(ir_arena *arena, const json_t *header)
 {
@@ -337,6 +369,8 @@ fe_file fe_safetensors_file(const fe_tensor_store *store, const char *path)
     ir_arena *arena = store->arena;
     void **holder = ir_arena_defer(arena, release_json);
     json_t *header = *holder = ir_require(arena, json_object());
+    if (store->metadata.count && !describe_metadata(header, store))
+        ir_require(arena, NULL);
     fe_chunk *chunks = IR_ARRAY(arena, fe_chunk, store->arrays.count + 1);
     size_t count = 1, offset = 0;
     /* The format allows no gaps, so the sizes that keep the most alignment go first. */

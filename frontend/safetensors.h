@@ -22,8 +22,9 @@ typedef struct fe_stored_tensor {
 typedef struct fe_safetensors {
     ir_arena *arena;
     const char *path;
-    rt_mapping *mapping;
-    fe_chunk body;
+    rt_mapping *mapping;               /* NULL for a file in memory, whose tensors are copied. */
+    fe_chunk head, body;               /* The length with the header, and all that follows. */
+    ir_table metadata;                 /* From names to texts. */
     IR_LIST(fe_stored_tensor) tensors; /* In the order of their bytes. */
     ir_table index;                    /* From keys to those. */
 } fe_safetensors;
@@ -31,6 +32,9 @@ typedef struct fe_safetensors {
 /* Maps the file and checks its header, but reads no tensor. The result lives in `arena`. */
 qcc_status fe_open_safetensors(ir_arena *arena, const char *path, fe_safetensors **out,
                                qcc_error *error);
+/* The same for contents in memory, which must outlive the result but not its tensors. */
+qcc_status fe_read_safetensors(ir_arena *arena, const char *path, fe_chunk contents,
+                               fe_safetensors **out, qcc_error *error);
 /* Gives a tensor to which the file's arena has a reference. It lies in the mapping unless it has to
  * be converted: any float to f32, or any integer to an integer type that holds its values. */
 qcc_status fe_load_tensor(fe_safetensors *file, fe_stored_tensor *stored, qcc_dtype dtype,
@@ -38,10 +42,17 @@ qcc_status fe_load_tensor(fe_safetensors *file, fe_stored_tensor *stored, qcc_dt
 
 /* ---- Writing ---- */
 
+enum { FE_LARGEST_HEADER = 100 * 1000 * 1000 };
+
+typedef struct fe_metadatum {
+    const char *name, *text; /* In UTF-8. */
+} fe_metadatum;
+
 /* The tensors for a new file, which must outlive it. */
 typedef struct fe_tensor_store {
     ir_arena *arena;
     IR_LIST(qcc_array) arrays;
+    IR_LIST(fe_metadatum) metadata;
     ir_table keys;     /* From each key to the last suffix tried for it. */
     ir_table contents; /* From each tensor's address and type to its key. */
 } fe_tensor_store;
@@ -49,7 +60,8 @@ typedef struct fe_tensor_store {
 fe_tensor_store fe_tensor_store_new(ir_arena *arena);
 /* Adds a tensor, unless it is there already, and returns its key: `hint`, if that can be. */
 const char *fe_store_tensor(fe_tensor_store *store, const rt_tensor *tensor, const char *hint);
-/* The file's contents, in the store's arena. Every tensor is aligned to its element size. */
+/* The file's contents, in the store's arena. The first chunk is the length with the header. Every
+ * tensor is aligned to its element size. */
 fe_file fe_safetensors_file(const fe_tensor_store *store, const char *path);
 
 #endif

@@ -99,17 +99,30 @@ static ir_module *parse_file(qir_parser *p)
     return root;
 }
 
-qcc_status fe_parse_qir(ir_context *ctx, const char *path, const char *text, size_t size,
+static qcc_status parse(ir_context *ctx, const char *path, fe_chunk text, fe_safetensors *weights,
                         ir_module **out)
 {
     *out = NULL;
-    qir_lexer in = qir_lexer_new(ctx, ir_arena_new(ctx->arena), path, text, size);
-    ir_module *module = parse_file(&(qir_parser){&in, .methods = {in.arena}});
+    qir_lexer in = qir_lexer_new(ctx, ir_arena_new(ctx->arena), path, text.data, text.size);
+    qir_parser p = {&in, .weights = weights, .methods = {in.arena}};
+    p.weights_file = weights ? ir_strdup(ctx->arena, fe_base_name(path)) : NULL;
+    ir_module *module = parse_file(&p);
     ir_arena_free(in.arena);
     RT_TRY(in.status);
     RT_TRY(ir_verify_module(module));
     *out = module;
     return QCC_OK;
+}
+
+qcc_status fe_parse_qir(ir_context *ctx, const char *path, const char *text, size_t size,
+                        ir_module **out)
+{
+    return parse(ctx, path, (fe_chunk){text, size}, NULL, out);
+}
+
+qcc_status fe_parse_qir_in(ir_context *ctx, fe_safetensors *weights, fe_chunk text, ir_module **out)
+{
+    return parse(ctx, weights->path, text, weights, out);
 }
 
 qcc_status fe_load_qir(ir_context *ctx, const char *path, ir_module **out)

@@ -15,7 +15,7 @@ static const char *weights_path_for(ir_arena *arena, const char *path)
     return ir_format(arena, "%.*s.safetensors", (int)stem, path);
 }
 
-static fe_chunk print(const ir_module *module, fe_tensor_store *store, const char *weights_file)
+fe_chunk fe_print_qir(const ir_module *module, fe_tensor_store *store, const char *weights_file)
 {
     ir_text text = {store->arena};
     ir_print_options options = {.weights_file = weights_file, .store = store_tensor, .data = store};
@@ -27,11 +27,11 @@ static qcc_status save(ir_arena *arena, const ir_module *module, const char *pat
 {
     fe_tensor_store store = fe_tensor_store_new(arena);
     const char *weights_path = weights_path_for(arena, path);
-    fe_chunk text = print(module, &store, fe_base_name(weights_path));
+    fe_chunk text = fe_print_qir(module, &store, fe_base_name(weights_path));
     if (store.arrays.count)
         return fe_write_pair(fe_safetensors_file(&store, weights_path), (fe_file){path, &text, 1},
                              module->ctx->error);
-    text = print(module, &store, NULL); /* It turns out to need no weights file. */
+    text = fe_print_qir(module, &store, NULL); /* It turns out to need no weights file. */
     return fe_write_file(path, &text, 1, module->ctx->error);
 }
 

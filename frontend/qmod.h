@@ -1,0 +1,18 @@
+/* A saved module: one safetensors file, with the QIR text, a version and checksums in its metadata.
+ * See docs/on-device.md. */
+#ifndef QCC_FRONTEND_QMOD_H
+#define QCC_FRONTEND_QMOD_H
+
+#include "frontend/files.h"
+#include "ir/module.h"
+
+enum { FE_QMOD_VERSION = 1 };
+
+/* Checks every byte, and gives a verified module whose weights are mapped but not resident. */
+qcc_status fe_load_qmod(ir_context *ctx, const char *path, ir_module **out);
+/* The same for contents in memory, which are copied. `name` stands for them in errors. */
+qcc_status fe_read_qmod(ir_context *ctx, const char *name, fe_chunk contents, ir_module **out);
+
+qcc_status fe_save_qmod(const ir_module *module, const char *path);
+
+#endif
