@@ -2,6 +2,7 @@
 
 #include "ir/print.h"
 #include "ir/verify.h"
+#include "passes/device/helpers.h"
 #include "passes/rewrite.h"
 
 #include <string.h>
@@ -26,15 +27,26 @@ qcc_status pass_find(const char *name, const pass **out, qcc_error *error)
     return QCC_BAD_USAGE;
 }
 
+static ir_method *only_method(const ir_module *module)
+{
+    ir_method *only = NULL;
+    for (int i = 0; i < module->methods.count; i++) {
+        if (pass_served_by(module->methods.items[i]))
+            continue;
+        if (only)
+            return NULL;
+        only = module->methods.items[i];
+    }
+    return only;
+}
+
 qcc_status pass_find_entry(const ir_module *module, const char *name, ir_method **out)
 {
     *out = ir_find_method(module, name ? name : "forward");
+    if (!*out && !name)
+        *out = only_method(module);
     if (*out)
         return QCC_OK;
-    if (!name && module->methods.count == 1) {
-        *out = module->methods.items[0];
-        return QCC_OK;
-    }
     qcc_error *error = module->ctx->error;
     rt_report(error, module->loc.file, "expected a method @%s in module @%s, found%s",
               name ? name : "forward", module->name, module->methods.count ? "" : " none");

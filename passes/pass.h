@@ -45,7 +45,7 @@ qcc_status pass_find(const char *name, const pass **out, qcc_error *error);
 /* Runs each pass, then verifies the method and prints it if the options say so. */
 qcc_status pass_run(const pass *const *passes, ir_method *method, const pass_options *options);
 
-/* Finds a method of the root by name; for NULL, @forward or else the only one. */
+/* Finds a method of the root by name; for NULL, @forward or else the only one, helpers aside. */
 qcc_status pass_find_entry(const ir_module *module, const char *name, ir_method **out);
 
 #endif

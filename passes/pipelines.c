@@ -23,6 +23,12 @@ const pass *const pass_convert[] = {
     NULL,
 };
 
+const pass *const pass_on_device[] = {
+    &pass_prepare_on_device,
+    &pass_convert_on_device,
+    NULL,
+};
+
 static const pass *const plain_lowering[] = {
     &pass_inline_observers,
     &pass_freeze,

@@ -125,12 +125,17 @@ rt_tensor *rt_tensor_retain(rt_tensor *tensor)
     return tensor;
 }
 
+void rt_tensor_drop_forms(rt_tensor *tensor)
+{
+    for (int i = 0; i < RT_FORM_COUNT; i++)
+        rt_free(atomic_exchange(&tensor->forms[i], NULL));
+}
+
 void rt_tensor_release(rt_tensor *tensor)
 {
     if (!tensor || atomic_fetch_sub(&tensor->references, 1) > 1)
         return;
-    for (int i = 0; i < RT_FORM_COUNT; i++)
-        rt_free(tensor->forms[i]);
+    rt_tensor_drop_forms(tensor);
     for (int i = 0; i < RT_PART_COUNT; i++)
         rt_tensor_release(tensor->parts[i]);
     if (tensor->mapping)

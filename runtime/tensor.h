@@ -66,6 +66,8 @@ rt_tensor *rt_tensor_retain(rt_tensor *tensor);
 void rt_tensor_release(rt_tensor *tensor);
 /* Stores a new reference to `tensor`, which may be NULL, and releases what `*holder` had. */
 void rt_tensor_assign(rt_tensor **holder, rt_tensor *tensor);
+/* Frees the forms until they are next needed. No run may be reading the tensor. */
+void rt_tensor_drop_forms(rt_tensor *tensor);
 
 size_t rt_tensor_bytes(const rt_tensor *tensor);
 qcc_array rt_tensor_array(const rt_tensor *tensor, const char *name);

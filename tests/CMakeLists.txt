@@ -44,6 +44,10 @@ else()
   message(STATUS "Skipping the Check suites: Check is not installed")
 endif()
 
+# The lit tests run the manual's example.
+add_executable(on_device ${PROJECT_SOURCE_DIR}/docs/examples/on_device.c)
+target_link_libraries(on_device PRIVATE qcc)
+
 set(llvm_homes /usr/lib/llvm-19/bin ${LLVM_TOOLS_BINARY_DIR})
 find_program(QCC_FILECHECK FileCheck HINTS ${llvm_homes})
 list(TRANSFORM llvm_homes APPEND /../build/utils/lit)

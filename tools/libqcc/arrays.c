@@ -1,10 +1,4 @@
-#include "frontend/numpy/numpy.h"
 #include "tools/libqcc/handles.h"
-
-struct qcc_arrays {
-    ir_arena *arena;
-    fe_arrays list;
-};
 
 typedef struct request {
     const char *path;

@@ -3,10 +3,18 @@
 #define QCC_TOOLS_LIBQCC_HANDLES_H
 
 #include "codegen/codegen.h"
+#include "frontend/numpy/numpy.h"
 #include "passes/pass.h"
 #include "tools/libqcc/qcc.h"
 
-typedef enum api_quantize { API_AUTO, API_NONE, API_DYNAMIC, API_STATIC } api_quantize;
+typedef enum api_quantize {
+    API_AUTO,
+    API_NONE,
+    API_DYNAMIC,
+    API_STATIC,
+    API_PREPARE_ON_DEVICE,
+    API_ON_DEVICE
+} api_quantize;
 
 typedef struct api_fixed_dim {
     const char *name;
@@ -21,6 +29,11 @@ struct qcc_options {
     IR_LIST(api_fixed_dim) dims;
     int threads; /* 0 for all cores. */
     bool interpret, profile;
+};
+
+struct qcc_arrays {
+    ir_arena *arena;
+    fe_arrays list;
 };
 
 struct qcc_model {
@@ -52,6 +65,13 @@ qcc_status api_create(qcc_status (*fill)(ir_arena *arena, void *data), void *dat
 qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir_arena *arena,
                           ir_method **out);
 cg_options api_target(const qcc_options *options);
+
+bool api_is_quantized(const ir_graph *graph);
+/* Whether the mode, or the model's being prepared, leaves quantizing to api_quantize_for_device. */
+bool api_is_for_device(const ir_method *entry, api_quantize mode);
+qcc_status api_quantize_for_device(qcc_model *model, const qcc_options *options, ir_method *entry);
+/* Gives NULL if the method has none. */
+qcc_status api_bundled_inputs(const ir_method *method, ir_arena *arena, qcc_arrays **out);
 
 #define API_REQUIRE(condition, error) \
     RT_TRY((condition) ? QCC_OK       \

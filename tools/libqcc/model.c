@@ -2,6 +2,7 @@
 
 #include "frontend/files.h"
 #include "frontend/qir/qir.h"
+#include "frontend/qmod.h"
 #include "ir/clone.h"
 #include "passes/pipelines.h"
 #include "tools/libqcc/handles.h"
@@ -12,6 +13,7 @@ typedef struct request {
     const char *path;
     qcc_error *error;
     ir_arena *scratch;
+    const fe_chunk *contents; /* For loading from memory. */
 } request;
 
 static qcc_status load(ir_arena *arena, void *data)
@@ -19,6 +21,8 @@ static qcc_status load(ir_arena *arena, void *data)
     request *r = data;
     r->model = IR_NEW(arena, qcc_model);
     *r->model = (qcc_model){arena, ir_context_new(arena, r->error)};
+    if (r->contents)
+        return fe_read_model(r->model->ctx, r->path, *r->contents, &r->model->module);
     return fe_load_model(r->model->ctx, r->path, &r->model->module);
 }
 
@@ -29,6 +33,18 @@ qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_mode
     *out = NULL;
     API_REQUIRE(path != NULL, error);
     request r = {.path = path, .error = error};
+    RT_TRY(api_create(load, &r, error));
+    *out = r.model;
+    return QCC_OK;
+}
+
+qcc_status qcc_model_load_memory(const void *data, size_t size, const char *name,
+                                 const qcc_options *options, qcc_model **out, qcc_error *error)
+{
+    API_REQUIRE(out != NULL, error);
+    *out = NULL;
+    API_REQUIRE(data != NULL && name != NULL && size <= PTRDIFF_MAX, error);
+    request r = {.path = name, .error = error, .contents = &(fe_chunk){data, size}};
     RT_TRY(api_create(load, &r, error));
     *out = r.model;
     return QCC_OK;
@@ -75,11 +91,12 @@ qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir
 
 /* ---- Saving ---- */
 
-static qcc_status save_qir(const request *r)
+static qcc_status save_module(const request *r,
+                              qcc_status (*write)(const ir_module *, const char *))
 {
     ir_method *entry, *fixed;
     if (!r->options->dims.count)
-        return fe_save_qir(r->model->module, r->path);
+        return write(r->model->module, r->path);
     RT_TRY(pass_find_entry(r->model->module, r->options->method, &entry));
     RT_TRY(api_copy_entry(r->model, r->options, r->scratch, &fixed));
     ir_module module = *r->model->module;
@@ -88,7 +105,7 @@ static qcc_status save_qir(const request *r)
     for (int i = 0; i < module.methods.count; i++)
         if (module.methods.items[i] == entry)
             module.methods.items[i] = fixed;
-    return fe_save_qir(&module, r->path);
+    return write(&module, r->path);
 }
 
 static qcc_status save_listing(const request *r, cg_listing listing)
@@ -107,11 +124,13 @@ static qcc_status save(void *data)
     request *r = data;
     r->scratch = ir_arena_new(r->model->arena);
     if (fe_has_extension(r->path, ".qir"))
-        return save_qir(r);
+        return save_module(r, fe_save_qir);
+    if (fe_has_extension(r->path, ".qmod"))
+        return save_module(r, fe_save_qmod);
     if (fe_has_extension(r->path, ".ll") || fe_has_extension(r->path, ".s"))
         return save_listing(r, fe_has_extension(r->path, ".s") ? CG_ASSEMBLY : CG_LLVM_IR);
     return rt_fail(r->error, QCC_BAD_USAGE, r->path,
-                   "expected a name that ends in .qir, .ll or .s");
+                   "expected a name that ends in .qir, .qmod, .ll or .s");
 }
 
 qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_options *options,

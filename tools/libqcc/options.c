@@ -96,13 +96,15 @@ static qcc_status set_quantize(const setting *s)
     static const char *const modes[] = {[API_AUTO] = "auto",
                                         [API_NONE] = "none",
                                         [API_DYNAMIC] = "dynamic",
-                                        [API_STATIC] = "static"};
+                                        [API_STATIC] = "static",
+                                        [API_PREPARE_ON_DEVICE] = "prepare-on-device",
+                                        [API_ON_DEVICE] = "on-device"};
     for (int i = 0; i < RT_COUNT(modes); i++)
         if (strcmp(s->value, modes[i]) == 0) {
             s->options->quantize = (api_quantize)i;
             return QCC_OK;
         }
-    return reject(s, "auto, none, dynamic or static");
+    return reject(s, "auto, none, dynamic, static, prepare-on-device or on-device");
 }
 
 static qcc_status add_dim(const setting *s)

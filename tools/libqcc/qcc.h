@@ -47,7 +47,7 @@ QCC_API void qcc_options_free(qcc_options *options);
 /* Sets an option, or fails with QCC_BAD_USAGE. Those marked * add up when they are repeated.
  *
  *   method       the entry method; "forward", or the model's only method
- *   quantize     "auto", "none", "dynamic" or "static"
+ *   quantize     "auto", "none", "dynamic", "static", "prepare-on-device" or "on-device"
  *   qconfig *    "PRESET" for all layers, or "NAME=PRESET" for a module or node
  *   optimize     "0", "1" or "2"; every level gives the same results
  *   dim *        "NAME=N" fixes a named dimension
@@ -82,14 +82,30 @@ QCC_API qcc_status qcc_arrays_save(const char *path, const qcc_array *arrays, si
  * not be rewritten in place while the model or one of its programs lives. */
 QCC_API qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_model **out,
                                   qcc_error *error);
+/* Reads the contents of a .qmod, or QIR text if `name` ends in .qir. They are copied, so `data` may
+ * be freed at once. `name` stands for them in errors, and QIR's weights file is relative to it. */
+QCC_API qcc_status qcc_model_load_memory(const void *data, size_t size, const char *name,
+                                         const qcc_options *options, qcc_model **out,
+                                         qcc_error *error);
 QCC_API void qcc_model_free(qcc_model *model);
 
-/* Quantizes the entry method in place. After a failure, the model can only be freed. */
+/* Stores a copy of example inputs for the entry method, in place of any that it has. They must fit
+ * it as in qcc_run. */
+QCC_API qcc_status qcc_model_bundle_inputs(qcc_model *model, const qcc_options *options,
+                                           const qcc_array *inputs, size_t count, qcc_error *error);
+/* Gives those inputs, which may outlive the model; or NULL if there are none. */
+QCC_API qcc_status qcc_model_bundled_inputs(qcc_model *model, const qcc_options *options,
+                                            qcc_arrays **out, qcc_error *error);
+
+/* Quantizes the entry method in place. After a failure, the model can only be freed.
+ *
+ * "prepare-on-device" keeps the float weights, and adds methods that quantize them. "on-device",
+ * or "auto" on such a model, runs those on the bundled inputs, and leaves the quantized method. */
 QCC_API qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options,
                                       qcc_error *error);
 
-/* Writes the model as .qir, with a .safetensors file of the same name for its weights; or the
- * entry method's kernels as .ll or .s. A failure leaves any old file as it was. */
+/* Writes the model as .qmod; as .qir, with a .safetensors file of the same name for its weights; or
+ * the entry method's kernels as .ll or .s. A failure leaves any old file as it was. */
 QCC_API qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_options *options,
                                   qcc_error *error);
 

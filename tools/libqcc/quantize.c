@@ -6,7 +6,7 @@ typedef struct request {
     const qcc_options *options;
 } request;
 
-static bool is_quantized(const ir_graph *graph)
+bool api_is_quantized(const ir_graph *graph)
 {
     IR_EACH_NODE (n, graph)
         if (ir_has(n, IR_QUANTIZED))
@@ -21,13 +21,17 @@ static qcc_status quantize(void *data)
     api_quantize mode = r->options->quantize;
     ir_method *method;
     RT_TRY(pass_find_entry(r->model->module, r->options->method, &method));
+    if (api_is_for_device(method, mode))
+        return api_quantize_for_device(r->model, r->options, method);
     if (mode == API_STATIC)
         return rt_fail(r->model->ctx->error, QCC_BAD_USAGE, NULL,
                        "static quantization needs calibration data");
     RT_TRY(pass_run(pass_prepare, method, options));
-    if (mode == API_NONE || (mode == API_AUTO && is_quantized(method->graph)))
+    if (mode == API_NONE || (mode == API_AUTO && api_is_quantized(method->graph)))
         return QCC_OK;
     RT_TRY(pass_check_qconfigs(&options->qconfigs, method->graph, method->loc));
+    if (mode == API_PREPARE_ON_DEVICE)
+        return pass_run(pass_on_device, method, options);
     RT_TRY(pass_run(pass_observe, method, options));
     return pass_run(pass_convert, method, options);
 }

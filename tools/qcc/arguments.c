@@ -6,6 +6,7 @@
 typedef enum action {
     FORWARD, /* Only the library cares. */
     INPUT,
+    BUNDLE,
     OUTPUT,
     SAVE,
     INTERPRET,
@@ -25,15 +26,20 @@ typedef struct option {
 } option;
 
 static const option table[] = {
-    {"--quantize", "MODE", "quantize", FORWARD, "auto (the default), none, dynamic or static"},
+    {"--quantize", "MODE", "quantize", FORWARD,
+     "auto (the default), none, dynamic, static,\n"
+     "prepare-on-device or on-device"},
     {"--qconfig", "[NAME=]PRESET", "qconfig", FORWARD,
      "how to quantize all layers, or those under NAME:\n"
      "default, default_dynamic, per_channel_dynamic, float"},
     {"--method", "NAME", "method", FORWARD, "the entry method (default: forward)"},
     {"--dim", "NAME=N", "dim", FORWARD, "fix a named dimension"},
-    {"--input", "[NAME=]FILE", NULL, INPUT, "read inputs from .npz or .npy (default: random)"},
+    {"--input", "[NAME=]FILE", NULL, INPUT,
+     "read inputs from .npz or .npy\n"
+     "(default: the bundled inputs, else random ones)"},
+    {"--bundle-inputs", NULL, NULL, BUNDLE, "store --input in the model that -o writes"},
     {"--output", "FILE", NULL, OUTPUT, "write the outputs to .npz or .npy"},
-    {"-o", "FILE", NULL, SAVE, "write .qir, .ll or .s instead of running"},
+    {"-o", "FILE", NULL, SAVE, "write .qmod, .qir, .ll or .s instead of running"},
     {"--threads", "N", "threads", FORWARD, "threads for a run (default: the usable cores)"},
     {"--cpu", "NAME", "cpu", FORWARD, "LLVM's name of a CPU (default: this one)"},
     {"--target", "TRIPLE", "target", FORWARD, "LLVM's target triple (default: this machine)"},
@@ -66,7 +72,7 @@ static void print_option(const char *spelling, const char *help)
 void print_help(void)
 {
     puts(USAGE "\n\n"
-               "Quantizes a .qir or .onnx model to int8, compiles it and runs it.\n");
+               "Quantizes a .qir, .onnx or .qmod model to int8, compiles it and runs it.\n");
     print_option("-O0, -O1, -O2", "how hard to optimize (default: -O2)");
     for (const option *o = table; o < table + COUNT(table); o++) {
         const char *joint = is_long(o->name) ? "=" : " ";
@@ -94,6 +100,7 @@ static qcc_status apply(const parser *p, const option *o, const char *value)
     switch (o->action) {
     case FORWARD: break;
     case INPUT: out->inputs[out->input_count++] = value; break;
+    case BUNDLE: out->bundle = true; break;
     case OUTPUT: out->output = value; break;
     case SAVE: out->save = value; break;
     case INTERPRET: out->interpret = true; break;
@@ -146,6 +153,10 @@ static qcc_status check_combination(const arguments *args)
     if (args->save && needs_run)
         return fail_usage("%s needs a run, but -o writes the model instead of running it",
                           needs_run);
+    if (args->bundle &&
+        (!args->input_count || !args->save ||
+         !(has_extension(args->save, ".qmod") || has_extension(args->save, ".qir"))))
+        return fail_usage("--bundle-inputs needs --input, and -o with a .qmod or .qir file");
     if (args->profile && args->interpret)
         return fail_usage("--profile times kernels, but with --interpret there are none");
     if (args->output && !has_extension(args->output, ".npz") &&

@@ -10,7 +10,7 @@ typedef struct arguments {
     size_t input_count;
     const char *output; /* --output */
     const char *save;   /* -o */
-    bool interpret, bench, profile, json, help, version;
+    bool bundle, interpret, bench, profile, json, help, version;
 } arguments;
 
 /* What concerns the library goes into `options`. */

@@ -231,13 +231,39 @@ static qcc_status match_inputs(const qcc_program *program, inputs *in)
     return QCC_OK;
 }
 
-qcc_status gather_inputs(const arguments *args, const qcc_program *program, inputs *out)
+/* They need not fit: --dim may have fixed other sizes. */
+static bool take_bundled(const arguments *args, const qcc_program *program,
+                         const qcc_arrays *bundled, inputs *in)
+{
+    if (!bundled || in->count == 0)
+        return false;
+    for (size_t i = 0; i < in->count; i++) {
+        const qcc_port *port = qcc_program_input(program, i);
+        const qcc_array *array = qcc_arrays_get(bundled, i);
+        if (!array || !shape_fits(array, port)) {
+            print_note(args->model, "ignoring the bundled inputs, which do not fit %s",
+                       describe_ports(program));
+            return false;
+        }
+        in->arrays[i] = *array;
+        in->arrays[i].name = array->name ? array->name : port->name;
+    }
+    for (size_t i = 0; i < in->count; i++)
+        in->paths[i] = args->model;
+    in->bundled = true;
+    return true;
+}
+
+qcc_status gather_inputs(const arguments *args, const qcc_program *program,
+                         const qcc_arrays *bundled, inputs *out)
 {
     *out = (inputs){0};
     while (qcc_program_input(program, out->count))
         out->count++;
     out->arrays = allocate(out->count, sizeof *out->arrays);
     out->paths = (const char **)allocate(out->count, sizeof *out->paths);
+    if (args->input_count == 0 && take_bundled(args, program, bundled, out))
+        return QCC_OK;
     if (args->input_count == 0)
         return make_random_inputs(program, args->model, out->arrays, out->count);
     TRY(read_files(args, program, out));

@@ -1,5 +1,6 @@
 /* qcc: quantize a model, compile it and run it. See docs/command-line.md. */
 #include "bench.h"
+#include "bundle.h"
 #include "run.h"
 #include "save.h"
 
@@ -15,6 +16,7 @@ enum { EXIT_BAD_USAGE = 2 };
 typedef struct handles {
     qcc_options *options;
     qcc_model *model;
+    qcc_arrays *bundled;
     qcc_program *program;
 } handles;
 
@@ -29,17 +31,22 @@ static qcc_status process_model(const arguments *args, handles *h)
     qcc_error error;
     double start = now();
     TRY(check_library(qcc_model_load(path, h->options, &h->model, &error), &error, path));
+    if (args->bundle)
+        TRY(bundle_inputs(args, h->model, h->options));
     TRY(check_library(qcc_model_quantize(h->model, h->options, &error), &error, path));
     if (args->save)
         return save_model(args, h->model, h->options);
 
     TRY(check_library(qcc_compile(h->model, h->options, &h->program, &error), &error, path));
     double compile_seconds = now() - start;
+    if (args->input_count == 0)
+        TRY(check_library(qcc_model_bundled_inputs(h->model, h->options, &h->bundled, &error),
+                          &error, path));
     if (!args->interpret) { /* Machine code does not need the model, so give its memory back. */
         qcc_model_free(h->model);
         h->model = NULL;
     }
-    return run_program(args, h->program, compile_seconds);
+    return run_program(args, h->program, h->bundled, compile_seconds);
 }
 
 static qcc_status execute(int argc, char **argv, handles *h)
@@ -77,6 +84,7 @@ int main(int argc, char **argv)
     if (status == QCC_OK)
         status = flush_output();
     qcc_program_free(h.program);
+    qcc_arrays_free(h.bundled);
     qcc_model_free(h.model);
     qcc_options_free(h.options);
     release_memory();

@@ -20,6 +20,8 @@ static qcc_status check_run(const run_report *report, qcc_status status, const q
         list_add(&list, format_text("%s: %s", in->arrays[i].name, array_type(&in->arrays[i])));
     if (in->file_count > 0)
         print_note(input_paths(in), "the inputs came from here: %s", list_text(&list));
+    else if (in->bundled)
+        print_note(report->args->model, "the inputs were the bundled ones: %s", list_text(&list));
     else if (in->count > 0)
         print_note("qcc", "the inputs were random (%s); give --input, or set sizes with --dim",
                    list_text(&list));
@@ -84,13 +86,14 @@ static qcc_status run_and_report(qcc_context *context, run_report *report)
     return QCC_OK;
 }
 
-qcc_status run_program(const arguments *args, const qcc_program *program, double compile_seconds)
+qcc_status run_program(const arguments *args, const qcc_program *program, const qcc_arrays *bundled,
+                       double compile_seconds)
 {
     inputs in;
     qcc_context *context = NULL;
     qcc_error error;
     run_report report = {args, program, .in = &in, .compile_seconds = compile_seconds};
-    qcc_status status = gather_inputs(args, program, &in);
+    qcc_status status = gather_inputs(args, program, bundled, &in);
     if (status == QCC_OK)
         status = check_library(qcc_context_new(program, &context, &error), &error, args->model);
     if (status == QCC_OK)

@@ -22,7 +22,7 @@ static const char *weights_path(const char *path)
 
 qcc_status save_model(const arguments *args, qcc_model *model, const qcc_options *options)
 {
-    if (args->input_count > 0)
+    if (args->input_count > 0 && !args->bundle)
         print_note("qcc", "ignoring --input, since -o writes the model instead of running it");
 
     const char *path = args->save, *weights = weights_path(path);

@@ -117,7 +117,7 @@ static void print_arrays(const run_report *report)
     for (size_t i = 0; i < in->count; i++) {
         print_array("input", &in->arrays[i], false);
         if (in->paths[i])
-            printf(" from %s\n", printable(in->paths[i]));
+            printf("%s %s\n", in->bundled ? ", bundled in" : " from", printable(in->paths[i]));
         else
             printf(", seeded random values%s\n", i == 0 ? " (use --input for your own)" : "");
     }

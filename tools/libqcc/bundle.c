@@ -1,0 +1,145 @@
+/* Example inputs, kept in a model as a method that returns them. */
+#include "ir/interpret.h"
+#include "passes/device/helpers.h"
+#include "runtime/context.h"
+#include "tools/libqcc/handles.h"
+
+#include <string.h>
+
+typedef struct request {
+    qcc_model *model;
+    const qcc_options *options;
+    const qcc_array *inputs;
+    size_t count;
+    ir_arena *arena;
+    qcc_arrays *found;
+} request;
+
+/* A method's helpers share its inputs. */
+static qcc_status find_subject(const request *r, ir_method **out)
+{
+    RT_TRY(pass_find_entry(r->model->module, r->options->method, out));
+    if (pass_served_by(*out))
+        *out = pass_served_by(*out);
+    return QCC_OK;
+}
+
+/* ---- Storing ---- */
+
+static void free_context(void *context)
+{
+    rt_context_free(context);
+}
+
+/* Checks the inputs as a run would, and gives them in order, with their names. */
+static qcc_status bind_inputs(const request *r, const ir_method *subject, const qcc_array **out)
+{
+    qcc_options options = *r->options;
+    options.method = subject->name;
+    ir_method *method;
+    RT_TRY(api_copy_entry(r->model, &options, r->arena, &method));
+    rt_plan *plan = IR_NEW(r->arena, rt_plan);
+    RT_TRY(cg_plan_signature(method, r->arena, plan));
+    void **holder = ir_arena_defer(r->arena, free_context);
+    rt_context *context = *holder =
+        ir_require(r->arena, rt_context_new(ir_arena_allocator(r->arena), plan, 1, false));
+    *out = context->inputs;
+    return rt_bind(context, r->inputs, r->count, r->model->ctx->error);
+}
+
+static rt_tensor *copy_array(ir_arena *arena, const qcc_array *array)
+{
+    rt_tensor *tensor = ir_tensor_new(arena, array->dtype, array->rank, array->shape);
+    memcpy(tensor->data, array->data, rt_tensor_bytes(tensor));
+    for (int64_t i = 0; tensor->dtype == QCC_BOOL && i < tensor->count; i++)
+        rt_set_integer(tensor, i, rt_get_integer(tensor, i)); /* A file holds only 0 or 1. */
+    return tensor;
+}
+
+static qcc_status store(void *data)
+{
+    request *r = data;
+    ir_arena *lasting = r->model->arena;
+    r->arena = ir_arena_new(lasting);
+    ir_method *subject, *bundle;
+    const qcc_array *inputs;
+    RT_TRY(find_subject(r, &subject));
+    RT_TRY(bind_inputs(r, subject, &inputs));
+    RT_TRY(pass_remove_helper(subject, PASS_BUNDLED_INPUTS));
+    RT_TRY(pass_add_helper(subject, PASS_BUNDLED_INPUTS, &bundle));
+    ir_builder b = {bundle->graph, .loc = bundle->loc};
+    IR_LIST(ir_value *) values = {0};
+    for (size_t i = 0; i < r->count; i++) {
+        ir_value *value = ir_constant(&b, copy_array(r->arena, &inputs[i]));
+        RT_TRY(b.status);
+        value->name = ir_strdup(lasting, inputs[i].name);
+        IR_PUSH(lasting, bundle->result_names, value->name);
+        IR_PUSH(r->arena, values, value);
+    }
+    ir_return(&b, IR_VALUES(values));
+    return b.status;
+}
+
+qcc_status qcc_model_bundle_inputs(qcc_model *model, const qcc_options *options,
+                                   const qcc_array *inputs, size_t count, qcc_error *error)
+{
+    API_REQUIRE(model != NULL && (inputs != NULL || count == 0), error);
+    request r = {model, api_options(options), inputs, count};
+    model->ctx->error = error;
+    qcc_status status = ir_protect(model->arena, store, &r, error);
+    ir_arena_free(r.arena);
+    return status;
+}
+
+/* ---- Reading ---- */
+
+qcc_status api_bundled_inputs(const ir_method *method, ir_arena *arena, qcc_arrays **out)
+{
+    const ir_method *bundle = pass_helper_of(method, PASS_BUNDLED_INPUTS);
+    *out = NULL;
+    if (!bundle)
+        return QCC_OK;
+    const ir_graph *graph = bundle->graph;
+    bool plain = graph->params.count == 1;
+    for (int i = 0; i < graph->last->arg_count; i++)
+        plain &= ir_arg(graph->last, i)->type->kind == IR_TENSOR;
+    if (!plain)
+        return ir_fail(graph->ctx, QCC_BAD_MODEL, bundle->loc,
+                       "expected @%s to take no inputs and return tensors", bundle->name);
+    rt_tensor **tensors = IR_ARRAY(arena, rt_tensor *, graph->last->arg_count);
+    RT_TRY(ir_interpret(bundle, NULL, arena, tensors));
+    *out = ir_copy(arena, &(qcc_arrays){arena}, 1, sizeof **out);
+    for (int i = 0; i < graph->last->arg_count; i++) {
+        const char *name = bundle->result_names.count ? bundle->result_names.items[i] : NULL;
+        rt_tensor_assign(ir_tensor_holder(arena), tensors[i]);
+        IR_PUSH(arena, (*out)->list, rt_tensor_array(tensors[i], ir_strdup(arena, name)));
+    }
+    return QCC_OK;
+}
+
+static qcc_status fetch(void *data)
+{
+    request *r = data;
+    r->arena = ir_arena_new(r->model->arena);
+    ir_method *subject;
+    RT_TRY(find_subject(r, &subject));
+    return api_bundled_inputs(subject, r->arena, &r->found);
+}
+
+qcc_status qcc_model_bundled_inputs(qcc_model *model, const qcc_options *options, qcc_arrays **out,
+                                    qcc_error *error)
+{
+    API_REQUIRE(out != NULL, error);
+    *out = NULL;
+    API_REQUIRE(model != NULL, error);
+    request r = {model, api_options(options)};
+    model->ctx->error = error;
+    qcc_status status = ir_protect(model->arena, fetch, &r, error);
+    if (status != QCC_OK || !r.found) {
+        ir_arena_free(r.arena);
+        return status;
+    }
+    ir_arena_detach(r.arena);
+    *out = r.found;
+    return QCC_OK;
+}
