@@ -71,17 +71,31 @@ static void narrow_doubles(const uint8_t *source, float *target, int64_t count)
     }
 }
 
-static void convert(int element, const uint8_t *source, rt_tensor *target)
+static void convert(int element, const uint8_t *source, void *target, int64_t count)
 {
     switch (element) {
-    case ONNX_FLOAT16: fe_widen_f16(source, target->data, target->count); break;
-    case ONNX_BFLOAT16: fe_widen_bf16(source, target->data, target->count); break;
-    case ONNX_DOUBLE: narrow_doubles(source, target->data, target->count); break;
+    case ONNX_FLOAT16: fe_widen_f16(source, target, count); break;
+    case ONNX_BFLOAT16: fe_widen_bf16(source, target, count); break;
+    case ONNX_DOUBLE: narrow_doubles(source, target, count); break;
     case ONNX_BOOL:
-        for (int64_t i = 0; i < target->count; i++)
-            rt_set_integer(target, i, source[i] != 0);
+        for (int64_t i = 0; i < count; i++)
+            ((uint8_t *)target)[i] = source[i] != 0;
         break;
-    default: memcpy(target->data, source, rt_tensor_bytes(target)); break;
+    default: memcpy(target, source, (size_t)count * elements[element].size); break;
+    }
+}
+
+/* In pieces, so that a large tensor is never resident twice. */
+static void copy_elements(int element, onnx_region region, rt_tensor *target)
+{
+    enum { PIECE = 1 << 20 };
+    size_t size = elements[element].size, target_size = rt_dtype_size(target->dtype);
+    for (int64_t first = 0; first < target->count; first += PIECE) {
+        int64_t count = rt_min(PIECE, target->count - first);
+        const uint8_t *source = region.data + (size_t)first * size;
+        convert(element, source, (char *)target->data + (size_t)first * target_size, count);
+        if (region.file)
+            rt_mapping_evict(region.file, source, (size_t)count * size);
     }
 }
 
@@ -144,7 +158,8 @@ qcc_status onnx_load_tensor(onnx_model *model, const onnx_tensor *tensor, ir_are
     RT_TRY(find_elements(model, tensor, rt_element_count(rank, dims), arena, &region));
 
     size_t size = elements[tensor->element].size;
-    if (region.file && size == rt_dtype_size(dtype) && dtype != QCC_BOOL) {
+    bool usable = size == rt_dtype_size(dtype) && dtype != QCC_BOOL;
+    if (region.file && usable && (uintptr_t)region.data % size == 0) {
         rt_tensor **holder = ir_tensor_holder(arena);
         *holder =
             rt_tensor_map(ir_arena_allocator(arena), dtype, rank, dims, region.file, region.data);
@@ -152,8 +167,6 @@ qcc_status onnx_load_tensor(onnx_model *model, const onnx_tensor *tensor, ir_are
         return QCC_OK;
     }
     *out = ir_tensor_new(arena, dtype, rank, dims);
-    convert(tensor->element, region.data, *out);
-    if (region.file)
-        rt_mapping_evict(region.file, region.data, (size_t)(*out)->count * size);
+    copy_elements(tensor->element, region, *out);
     return QCC_OK;
 }

@@ -103,6 +103,12 @@ def test_tensor_encodings(qcc, element, raw):
     assert_same(found, {"y": values.astype(np.float32)}, rtol=0, atol=0)
 
 
+def test_large_half_tensor(qcc):
+    weight = floats(2_500_000).astype(np.float16)
+    found = qcc.run(save(qcc, parse("g () => (w) {}", w=weight)), {})
+    assert_same(found, {"w": weight.astype(np.float32)}, rtol=0, atol=0)
+
+
 def test_half_model_is_computed_in_f32(qcc):
     weights = {name: array.astype(np.float16) for name, array in WEIGHTS.items()}
     model = parse(LAYER.replace("float", "float16"), **weights)
