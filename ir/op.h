@@ -56,11 +56,19 @@ typedef enum ir_traits {
         1 << 4,             /* Sums products in tiles; elementwise work may follow in its kernel. */
     IR_MOVES_DATA = 1 << 5, /* Only rearranges the elements of its data operands. */
     IR_QUANTIZED = 1 << 6,  /* Its presence means that the model is quantized already. */
+    IR_UNORDERED = 1 << 7,  /* The order of its first operand's elements does not matter. */
 } ir_traits;
 
+/* What static quantization does with an op; see passes/quantize/roles.h. */
 typedef enum ir_role {
     IR_STAYS_FLOAT,
-    IR_WEIGHTED, /* A layer: its first two operands are an input and a weight. */
+    IR_WEIGHTED,   /* A layer: its first two operands are an input and a weight. */
+    IR_ACTIVATION, /* A function of its first operand, which a layer's kernel applies in float. */
+    IR_FIXED_QPARAMS, /* An activation whose range is known without observing. */
+    IR_COMBINES,      /* Like an activation, but any operand may vary. */
+    IR_AVERAGES,      /* Sums codes. */
+    IR_KEEPS_QPARAMS, /* Selects among the codes of its first operand. */
+    IR_JOINS,         /* Likewise, from all its operands. */
 } ir_role;
 
 enum { IR_MAX_OPERANDS = 8, IR_MAX_ATTRS = 8, IR_MAX_EXPANDED_RESULTS = 4 };

@@ -13,6 +13,7 @@ typedef struct pass_rule pass_rule;
 typedef struct pass_options {
     int optimize;
     pass_qconfigs qconfigs;
+    bool observe_activations; /* For static quantization. */
     IR_LIST(const pass *) print_after;
     void (*log)(void *user, const char *text, size_t size);
     void *log_user;

@@ -23,6 +23,11 @@ const pass *const pass_convert[] = {
     NULL,
 };
 
+const pass *const pass_adopt[] = {
+    &pass_fold_prepack,
+    NULL,
+};
+
 const pass *const pass_on_device[] = {
     &pass_prepare_on_device,
     &pass_convert_on_device,

@@ -10,6 +10,8 @@ extern const pass *const pass_prepare[];
 /* Quantizing has two halves; calibration runs the model between them. */
 extern const pass *const pass_observe[];
 extern const pass *const pass_convert[];
+/* In place of both: gives integer kernels to a model that is quantized already. */
+extern const pass *const pass_adopt[];
 /* In place of those two: adds the methods with which a device quantizes the model itself. */
 extern const pass *const pass_on_device[];
 /* Leaves kernels, views and buffers, as the code generator wants them. */

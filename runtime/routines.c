@@ -1,5 +1,6 @@
 #include "runtime/routines.h"
 
+#include "runtime/statistics.h"
 #include "runtime/tensor.h"
 
 #include <math.h>
@@ -186,6 +187,42 @@ static bool scatter_nd(const qcc_array *x, const qcc_array *indices, const qcc_a
     return true;
 }
 
+/* ---- Statistics. A range is two scalar arrays. ---- */
+
+static float scalar(const qcc_array *array)
+{
+    return *(const float *)array->data;
+}
+
+static rt_range range_at(const qcc_array *ends)
+{
+    return (rt_range){scalar(&ends[0]), scalar(&ends[1])};
+}
+
+static void put_range(const qcc_array *ends, rt_range range)
+{
+    *(float *)address(&ends[0], 0) = range.low;
+    *(float *)address(&ends[1], 0) = range.high;
+}
+
+static bool finite_range(const qcc_array *x, const qcc_array *ends, rt_fault *fault)
+{
+    rt_range range;
+    if (!rt_finite_range(x->data, span(x, 0, x->rank), &range)) {
+        *fault = (rt_fault){"expected numbers to observe, found NaN"};
+        return false;
+    }
+    put_range(ends, range);
+    return true;
+}
+
+static void update_histogram(const qcc_array *x, const qcc_array *counts, rt_range from,
+                             rt_range to, const qcc_array *y)
+{
+    rt_rebin(counts->data, from, to, address(y, 0));
+    rt_count(x->data, span(x, 0, x->rank), to, address(y, 0));
+}
+
 bool rt_run_routine(rt_routine routine, const qcc_array *arrays, const int64_t *params,
                     rt_fault *fault)
 {
@@ -194,6 +231,16 @@ bool rt_run_routine(rt_routine routine, const qcc_array *arrays, const int64_t *
     case RT_CUMSUM: cumsum(&a[0], &a[1], params[0], params[1], params[2]); break;
     case RT_TOPK: topk(&a[0], &a[1], &a[2], params[0], params[1], params[2]); break;
     case RT_SCATTER_ND: return scatter_nd(&a[0], &a[1], &a[2], &a[3], (rt_update)params[0], fault);
+    case RT_FINITE_RANGE: return finite_range(&a[0], &a[1], fault);
+    case RT_UPDATE_HISTOGRAM:
+        update_histogram(&a[0], &a[1], range_at(&a[2]), range_at(&a[4]), &a[6]);
+        break;
+    case RT_LEAST_ERROR_RANGE:
+        put_range(&a[3], rt_least_error_range(a[0].data, range_at(&a[1])));
+        break;
+    case RT_TRIMMED_RANGE:
+        put_range(&a[4], rt_trimmed_range(a[0].data, range_at(&a[1]), scalar(&a[3])));
+        break;
     case RT_NO_ROUTINE: break;
     }
     return true;

@@ -7,7 +7,16 @@
 
 #include <stdbool.h>
 
-typedef enum rt_routine { RT_NO_ROUTINE, RT_CUMSUM, RT_TOPK, RT_SCATTER_ND } rt_routine;
+typedef enum rt_routine {
+    RT_NO_ROUTINE,
+    RT_CUMSUM,
+    RT_TOPK,
+    RT_SCATTER_ND,
+    RT_FINITE_RANGE,
+    RT_UPDATE_HISTOGRAM,
+    RT_LEAST_ERROR_RANGE,
+    RT_TRIMMED_RANGE,
+} rt_routine;
 
 /* How RT_SCATTER_ND joins an update to the element that it lands on. */
 typedef enum rt_update {

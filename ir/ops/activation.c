@@ -3,12 +3,13 @@
 #include "ir/ops/elementwise.h"
 
 /* An op on one f32 operand, with attributes. */
-#define ACTIVATION_OP(op, text, ...)                         \
+#define ACTIVATION_OP(part, op, text, ...)                   \
     const ir_op ir_op_##op = {.name = #op,                   \
                               .doc = (text),                 \
                               .operands = {{"x", IR_F32}},   \
                               .attrs = {__VA_ARGS__},        \
                               .traits = IR_ELEMENTWISE,      \
+                              .role = (part),                \
                               .infer = ir_infer_elementwise, \
                               .formula = (op)}
 
@@ -52,19 +53,21 @@ static ir_term clamp(ir_formula *f, const ir_term *x)
     return ir_binary(f, IR_MIN, x[2], ir_binary(f, IR_MAX, x[1], x[0]));
 }
 
-IR_UNARY_OP(relu, IR_NUMBERS, "max(x, 0).", ir_binary(f, IR_MAX, ir_number(f, x[0], 0), x[0]));
-ACTIVATION_OP(leaky_relu, "x, times `slope` if it is negative.",
+IR_UNARY_OP_AS(IR_KEEPS_QPARAMS, relu, IR_NUMBERS, "max(x, 0).",
+               ir_binary(f, IR_MAX, ir_number(f, x[0], 0), x[0]));
+ACTIVATION_OP(IR_ACTIVATION, leaky_relu, "x, times `slope` if it is negative.",
               {"slope", IR_ATTR_FLOAT, .real = 0.01F});
-IR_ELEMENTWISE_OP(prelu, "x, times `slope` if it is negative.", ir_infer_elementwise, 0,
-                  below_zero(f, x[0], ir_binary(f, IR_MUL, x[0], x[1])), {"x", IR_NUMBERS},
-                  {"slope", IR_NUMBERS, IR_SAME});
-IR_ELEMENTWISE_OP(clamp, "min(max(x, low), high).", ir_infer_elementwise, 0, clamp(f, x),
-                  {"x", IR_NUMBERS}, {"low", IR_NUMBERS, IR_SAME}, {"high", IR_NUMBERS, IR_SAME});
-ACTIVATION_OP(hardtanh, "x clamped to [min, max].", {"min", IR_ATTR_FLOAT, .real = -1},
-              {"max", IR_ATTR_FLOAT, .real = 1});
-ACTIVATION_OP(hardsigmoid, "alpha * x + beta, clamped to [0, 1].",
+IR_ELEMENTWISE_OP_AS(IR_ACTIVATION, prelu, "x, times `slope` if it is negative.",
+                     ir_infer_elementwise, 0, below_zero(f, x[0], ir_binary(f, IR_MUL, x[0], x[1])),
+                     {"x", IR_NUMBERS}, {"slope", IR_NUMBERS, IR_SAME});
+IR_ELEMENTWISE_OP_AS(IR_ACTIVATION, clamp, "min(max(x, low), high).", ir_infer_elementwise, 0,
+                     clamp(f, x), {"x", IR_NUMBERS}, {"low", IR_NUMBERS, IR_SAME},
+                     {"high", IR_NUMBERS, IR_SAME});
+ACTIVATION_OP(IR_ACTIVATION, hardtanh, "x clamped to [min, max].",
+              {"min", IR_ATTR_FLOAT, .real = -1}, {"max", IR_ATTR_FLOAT, .real = 1});
+ACTIVATION_OP(IR_FIXED_QPARAMS, hardsigmoid, "alpha * x + beta, clamped to [0, 1].",
               {"alpha", IR_ATTR_FLOAT, .real = 1.0F / 6}, {"beta", IR_ATTR_FLOAT, .real = 0.5F});
-IR_UNARY_OP(hardswish, IR_F32, "x * hardsigmoid(x).", hardswish(f, x[0]));
+IR_UNARY_OP_AS(IR_ACTIVATION, hardswish, IR_F32, "x * hardsigmoid(x).", hardswish(f, x[0]));
 
 /* ---- Smooth functions; ir/math.h gives their accuracy ---- */
 
@@ -85,12 +88,13 @@ IR_UNARY_OP(exp, IR_F32, "e to the power x.", ir_exp(f, x[0]));
 IR_UNARY_OP(log, IR_F32, "The natural logarithm.", ir_log(f, x[0]));
 IR_UNARY_OP(sin, IR_F32, "The sine.", ir_sin(f, x[0]));
 IR_UNARY_OP(cos, IR_F32, "The cosine.", ir_cos(f, x[0]));
-IR_UNARY_OP(erf, IR_F32, "The error function.", ir_erf(f, x[0]));
-IR_UNARY_OP(tanh, IR_F32, "The hyperbolic tangent.", ir_tanh(f, x[0]));
-IR_UNARY_OP(sigmoid, IR_F32, "1 / (1 + exp(-x)).", ir_sigmoid(f, x[0]));
-IR_UNARY_OP(silu, IR_F32, "x * sigmoid(x).", ir_silu(f, x[0]));
-ACTIVATION_OP(gelu, "x * (1 + erf(x / sqrt(2))) / 2, or the usual approximation of that by tanh.",
+IR_UNARY_OP_AS(IR_ACTIVATION, erf, IR_F32, "The error function.", ir_erf(f, x[0]));
+IR_UNARY_OP_AS(IR_FIXED_QPARAMS, tanh, IR_F32, "The hyperbolic tangent.", ir_tanh(f, x[0]));
+IR_UNARY_OP_AS(IR_FIXED_QPARAMS, sigmoid, IR_F32, "1 / (1 + exp(-x)).", ir_sigmoid(f, x[0]));
+IR_UNARY_OP_AS(IR_ACTIVATION, silu, IR_F32, "x * sigmoid(x).", ir_silu(f, x[0]));
+ACTIVATION_OP(IR_ACTIVATION, gelu,
+              "x * (1 + erf(x / sqrt(2))) / 2, or the usual approximation of that by tanh.",
               {"approximate", IR_ATTR_CHOICE, .choices = approximations});
-IR_UNARY_OP(softplus, IR_F32, "log(1 + exp(x)).", ir_softplus(f, x[0]));
-ACTIVATION_OP(elu, "x, or alpha * (exp(x) - 1) if it is negative.",
+IR_UNARY_OP_AS(IR_ACTIVATION, softplus, IR_F32, "log(1 + exp(x)).", ir_softplus(f, x[0]));
+ACTIVATION_OP(IR_ACTIVATION, elu, "x, or alpha * (exp(x) - 1) if it is negative.",
               {"alpha", IR_ATTR_FLOAT, .real = 1});

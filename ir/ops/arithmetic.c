@@ -69,11 +69,14 @@ static ir_term integer_power(ir_formula *f, const ir_value *y, ir_term a, ir_ter
     return ir_select(f, ir_binary(f, IR_EQUAL, magnitude(f, y, base), one), power, zero);
 }
 
-IR_BINARY_OP(add, IR_NUMBERS, IR_COMMUTATIVE, "a + b.", ir_binary(f, IR_ADD, x[0], x[1]));
-IR_BINARY_OP(sub, IR_NUMBERS, 0, "a - b.", ir_binary(f, IR_SUB, x[0], x[1]));
-IR_BINARY_OP(mul, IR_NUMBERS, IR_COMMUTATIVE, "a * b.", ir_binary(f, IR_MUL, x[0], x[1]));
-IR_BINARY_OP(div, IR_NUMBERS, 0, "a / b. Integers round toward zero, and fail if b is 0.",
-             ir_binary(f, IR_DIV, x[0], divisor(f, y, x[1])));
+IR_BINARY_OP_AS(IR_COMBINES, add, IR_NUMBERS, IR_COMMUTATIVE, "a + b.",
+                ir_binary(f, IR_ADD, x[0], x[1]));
+IR_BINARY_OP_AS(IR_ACTIVATION, sub, IR_NUMBERS, 0, "a - b.", ir_binary(f, IR_SUB, x[0], x[1]));
+IR_BINARY_OP_AS(IR_COMBINES, mul, IR_NUMBERS, IR_COMMUTATIVE, "a * b.",
+                ir_binary(f, IR_MUL, x[0], x[1]));
+IR_BINARY_OP_AS(IR_ACTIVATION, div, IR_NUMBERS, 0,
+                "a / b. Integers round toward zero, and fail if b is 0.",
+                ir_binary(f, IR_DIV, x[0], divisor(f, y, x[1])));
 IR_BINARY_OP(remainder, IR_NUMBERS, 0, "a modulo b, with the sign of b. Integers fail if b is 0.",
              floored_remainder(f, y, x[0], x[1]));
 IR_BINARY_OP(fmod, IR_NUMBERS, 0, "a modulo b, with the sign of a. Integers fail if b is 0.",

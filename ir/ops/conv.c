@@ -366,6 +366,7 @@ const ir_op ir_op_batch_norm = {
                  {"mean", IR_F32},
                  {"variance", IR_F32}},
     .attrs = {{"eps", IR_ATTR_FLOAT, .real = 1e-5F}},
+    .role = IR_ACTIVATION,
     .infer = infer_batch_norm,
     .expand = expand_batch_norm,
 };

@@ -107,6 +107,7 @@ const ir_op ir_op_pad = {
     .attrs = {{"before", IR_ATTR_DIMS, .required = true},
               {"after", IR_ATTR_DIMS, .required = true},
               {"mode", IR_ATTR_CHOICE, .choices = modes}},
+    .role = IR_KEEPS_QPARAMS,
     .infer = infer_pad,
     .formula = pad,
 };

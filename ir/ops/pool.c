@@ -12,14 +12,20 @@ static qcc_status yield_pooled(ir_node *n, const ir_dim size[2])
     return ir_yield(n, ir_quantized_type(ir_ctx(n), x->dtype, shape, granularity, 0));
 }
 
-static qcc_status infer_pool(ir_node *n)
+static qcc_status fit_pool(ir_node *n, ir_window *w)
 {
     const ir_attr *kernel = ir_attr_of(n, "kernel");
     RT_TRY(ir_check_window(n));
     if (kernel->count != 2)
         return ir_invalid(n, "expected 2 items in 'kernel', found %d", kernel->count);
-    ir_window w = ir_read_window(n, kernel->dims);
-    RT_TRY(ir_fit_window(n, ir_arg_shape(n, 0)->dims + 2, ir_int_attr(n, "ceil_mode"), &w));
+    *w = ir_read_window(n, kernel->dims);
+    return ir_fit_window(n, ir_arg_shape(n, 0)->dims + 2, ir_int_attr(n, "ceil_mode"), w);
+}
+
+static qcc_status infer_pool(ir_node *n)
+{
+    ir_window w;
+    RT_TRY(fit_pool(n, &w));
     return yield_pooled(n, w.size);
 }
 
@@ -55,6 +61,7 @@ const ir_op ir_op_max_pool2d = {
     .attrs = {{"kernel", IR_ATTR_DIMS, .required = true},
               IR_WINDOW_ATTRS,
               {"ceil_mode", IR_ATTR_BOOL}},
+    .role = IR_KEEPS_QPARAMS,
     .infer = infer_pool,
     .expand = expand_max_pool,
 };
@@ -75,10 +82,10 @@ static ir_value *within(ir_builder *b, ir_value *x, ir_value *begin, ir_value *e
 }
 
 /* How many taps of each window along an axis count, as a column. */
-static ir_value *count_taps(ir_builder *b, const ir_node *n, const ir_window *w, int axis)
+static ir_value *count_taps(ir_builder *b, const ir_node *n, const ir_window *w, int axis,
+                            bool padding_counts)
 {
     ir_context *ctx = ir_ctx(n);
-    bool padding_counts = ir_int_attr(n, "count_include_pad");
     ir_dim end = ir_dim_add(ctx, w->before[axis], ir_arg_shape(n, 0)->dims[2 + axis]);
     ir_value *first =
         ir_dim_value(b, QCC_I64, padding_counts ? ir_dim_const(ctx, 0) : w->before[axis]);
@@ -90,37 +97,66 @@ static ir_value *count_taps(ir_builder *b, const ir_node *n, const ir_window *w,
     return ir_reduce_rows(b, IR_SUM, ir_cast(b, within(b, taps, first, last), QCC_F32));
 }
 
-static bool all_taps_count(const ir_node *n, const ir_window *w)
+/* How many taps of each window lie in the image, or with `padding_counts` in its padding too. */
+static ir_value *count_window(ir_builder *b, const ir_node *n, const ir_window *w,
+                              bool padding_counts)
 {
     bool unpadded = true;
     for (int i = 0; i < 2; i++)
         unpadded &= ir_dim_is(w->before[i], 0) && ir_dim_is(w->after[i], 0);
-    return !ir_int_attr(n, "ceil_mode") && (unpadded || ir_int_attr(n, "count_include_pad"));
+    if (!ir_int_attr(n, "ceil_mode") && (unpadded || padding_counts))
+        return ir_dim_value(b, QCC_F32, ir_dim_product(ir_ctx(n), w->kernel, 2));
+    ir_value *rows = count_taps(b, n, w, 0, padding_counts);
+    return IR_BUILD(b, mul, rows, ir_move_axis(b, count_taps(b, n, w, 1, padding_counts), 0, 1));
 }
 
 static void expand_avg_pool(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
 {
     ir_window w = pool_window(n);
-    ir_value *count;
-    if (all_taps_count(n, &w)) {
-        count = ir_dim_value(b, QCC_F32, ir_dim_product(ir_ctx(n), w.kernel, 2));
-    } else {
-        ir_value *rows = count_taps(b, n, &w, 0);
-        count = IR_BUILD(b, mul, rows, ir_move_axis(b, count_taps(b, n, &w, 1), 0, 1));
-    }
-    y[0] = IR_BUILD(b, div, slide(b, &ir_op_window_sum, x[0], &w), count);
+    ir_value *count = count_window(b, n, &w, ir_int_attr(n, "count_include_pad"));
+    ir_value *zeros = x[1] ? ir_cast(b, count_window(b, n, &w, false), QCC_I32) : NULL;
+    zeros = zeros ? IR_BUILD(b, mul, zeros, x[1]) : NULL;
+    ir_value *sum = slide(b, &ir_op_window_sum, x[0], &w);
+    if (zeros)
+        sum = ir_cast(b, IR_BUILD(b, sub, sum, zeros), QCC_F32);
+    y[0] = IR_BUILD(b, div, sum, count);
 }
+
+#define AVERAGE_ATTRS                                     \
+    .attrs = {{"kernel", IR_ATTR_DIMS, .required = true}, \
+              IR_WINDOW_ATTRS,                            \
+              {"ceil_mode", IR_ATTR_BOOL},                \
+              {"count_include_pad", IR_ATTR_BOOL}}
 
 const ir_op ir_op_avg_pool2d = {
     .name = "avg_pool2d",
     .doc = "The mean of each `kernel` window of x[N, C, H, W]. What sticks out beyond the padding "
            "in `ceil_mode` never counts." IR_WINDOW_DOC,
     .operands = {{"x", IR_F32}},
-    .attrs = {{"kernel", IR_ATTR_DIMS, .required = true},
-              IR_WINDOW_ATTRS,
-              {"ceil_mode", IR_ATTR_BOOL},
-              {"count_include_pad", IR_ATTR_BOOL}},
+    AVERAGE_ATTRS,
+    .role = IR_AVERAGES,
     .infer = infer_pool,
+    .expand = expand_avg_pool,
+};
+
+static qcc_status infer_avg_pool_int8(ir_node *n)
+{
+    ir_context *ctx = ir_ctx(n);
+    ir_window w;
+    RT_TRY(fit_pool(n, &w));
+    RT_TRY(ir_expect_rank(n, 1, 0, 0));
+    RT_TRY(ir_expect(n, "the number of codes in a sum", ir_dim_product(ctx, w.kernel, 2),
+                     RT_AT_MOST, ir_dim_const(ctx, IR_MOST_CODES_SUMMED)));
+    const ir_dim *x = ir_arg_shape(n, 0)->dims;
+    return ir_yield_tensor(n, QCC_F32, (ir_shape){4, {x[0], x[1], w.size[0], w.size[1]}});
+}
+
+const ir_op ir_op_avg_pool2d_int8 = {
+    .name = "avg_pool2d_int8",
+    .doc = "`avg_pool2d` of x - zero_point: an exact sum, divided in f32.",
+    .operands = {{"x", IR_U8}, {"zero_point", IR_I32}},
+    AVERAGE_ATTRS,
+    .infer = infer_avg_pool_int8,
     .expand = expand_avg_pool,
 };
 
@@ -187,6 +223,7 @@ const ir_op ir_op_adaptive_avg_pool2d = {
         "Averages x[N, C, H, W] down to `size`, over windows that cover it as evenly as they can.",
     .operands = {{"x", IR_F32}},
     .attrs = {{"size", IR_ATTR_DIMS, .required = true}},
+    .role = IR_AVERAGES,
     .infer = infer_adaptive,
     .expand = expand_adaptive,
 };

@@ -223,9 +223,7 @@ static void expand_dequantize(ir_builder *b, const ir_node *n, ir_value *const *
 {
     ir_value *scale = has_channel_qparams(n) ? ir_along_axis(b, n, x[1]) : x[1];
     ir_value *zero_point = has_channel_qparams(n) ? ir_along_axis(b, n, x[2]) : x[2];
-    zero_point = ir_cast(b, zero_point, QCC_I32);
-    ir_value *steps = IR_BUILD(b, sub, ir_cast(b, x[0], QCC_I32), zero_point);
-    y[0] = IR_BUILD(b, mul, ir_cast(b, steps, QCC_F32), scale);
+    y[0] = IR_BUILD(b, decode, x[0], zero_point, scale);
 }
 
 const ir_op ir_op_dequantize = {
@@ -237,6 +235,17 @@ const ir_op ir_op_dequantize = {
     .infer = infer_dequantize,
     .expand = expand_dequantize,
 };
+
+static ir_term decode(ir_formula *f, const ir_term *x)
+{
+    ir_term code = ir_convert(f, x[0], QCC_I32);
+    ir_term steps = ir_binary(f, IR_SUB, code, ir_convert(f, x[1], QCC_I32));
+    return ir_binary(f, IR_MUL, ir_convert(f, steps, QCC_F32), x[2]);
+}
+
+IR_ELEMENTWISE_OP(decode, "`dequantize`, with qparams that broadcast.", ir_infer_elementwise, 0,
+                  decode(f, x), {"codes", IR_BYTES | IR_I32}, {"zero_point", IR_INTEGERS},
+                  {"scale", IR_F32});
 
 static ir_term dequantize_product(ir_formula *f, const ir_term *x)
 {

@@ -23,6 +23,9 @@ typedef enum ir_qparams_rule {
 typedef enum ir_dynamic_scheme { IR_EACH_ROW, IR_AS_PYTORCH, IR_AS_ONNX } ir_dynamic_scheme;
 extern const char *const ir_dynamic_schemes[];
 
+/* An i32 holds any sum of this many codes. */
+enum { IR_MOST_CODES_SUMMED = 1 << 23 };
+
 /* Expects the "dtype" attribute to be i8 or u8. */
 qcc_status ir_expect_code_type(ir_node *n);
 /* Shapes a vector so that it broadcasts along the "axis" of the node's first operand. */

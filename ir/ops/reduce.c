@@ -101,7 +101,7 @@ static ir_value *as_rows(ir_builder *b, const ir_node *n, ir_value *x)
     return ir_reshape(b, ir_permute(b, x, order), rows);
 }
 
-#define REDUCTION_OP(op, text, reduced_rows)                                                   \
+#define REDUCTION_OP(op, part, text, reduced_rows)                                             \
     static void expand_##op(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y) \
     {                                                                                          \
         ir_value *rows = as_rows(b, n, x[0]);                                                  \
@@ -111,11 +111,12 @@ static ir_value *as_rows(ir_builder *b, const ir_node *n, ir_value *x)
                               .doc = text " over `axes`, or over all if there are none.",      \
                               .operands = {{"x", IR_NUMBERS}},                                 \
                               .attrs = {{"axes", IR_ATTR_INTS}, {"keepdim", IR_ATTR_BOOL}},    \
+                              .role = (part),                                                  \
                               .infer = infer_reduction,                                        \
                               .expand = expand_##op}
 
-REDUCTION_OP(sum, "The sum", ir_reduce_rows(b, IR_SUM, rows));
-REDUCTION_OP(prod, "The product", ir_reduce_rows(b, IR_PRODUCT, rows));
-REDUCTION_OP(amin, "The least element", ir_reduce_rows(b, IR_MINIMUM, rows));
-REDUCTION_OP(amax, "The greatest element", ir_reduce_rows(b, IR_MAXIMUM, rows));
-REDUCTION_OP(mean, "The mean", ir_row_means(b, rows));
+REDUCTION_OP(sum, IR_STAYS_FLOAT, "The sum", ir_reduce_rows(b, IR_SUM, rows));
+REDUCTION_OP(prod, IR_STAYS_FLOAT, "The product", ir_reduce_rows(b, IR_PRODUCT, rows));
+REDUCTION_OP(amin, IR_STAYS_FLOAT, "The least element", ir_reduce_rows(b, IR_MINIMUM, rows));
+REDUCTION_OP(amax, IR_STAYS_FLOAT, "The greatest element", ir_reduce_rows(b, IR_MAXIMUM, rows));
+REDUCTION_OP(mean, IR_AVERAGES, "The mean", ir_row_means(b, rows));

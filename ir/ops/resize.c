@@ -295,6 +295,7 @@ const ir_op ir_op_resize = {
         "ratios of the sizes in mapping coordinates. Interpolated bytes round and saturate.",
     .operands = {{"x", IR_ANY_TENSOR}, {"scales", IR_F32, IR_OPTIONAL}},
     .attrs = {{"shape", IR_ATTR_DIMS, .required = true}, SAMPLING_ATTRS},
+    .role = IR_KEEPS_QPARAMS,
     .infer = infer_resize,
     .expand = expand_resize,
 };

@@ -1,9 +1,11 @@
 /* Ops whose elements depend on one another. Their loops are in runtime/routines.c. */
+#include "ir/ops/sequential.h"
+
 #include "ir/infer.h"
 #include "ir/interpret.h"
 #include "ir/ops/index.h"
 
-static qcc_status eval_routine(ir_evaluation *e)
+qcc_status ir_eval_routine(ir_evaluation *e)
 {
     const ir_node *n = e->node;
     qcc_array *arrays = IR_ARRAY(e->arena, qcc_array, n->arg_count + n->results.count);
@@ -31,7 +33,7 @@ const ir_op ir_op_cumsum = {
               {"exclusive", IR_ATTR_BOOL},
               {"reverse", IR_ATTR_BOOL}},
     .infer = ir_infer_along_axis,
-    .eval = eval_routine,
+    .eval = ir_eval_routine,
     .routine = RT_CUMSUM,
 };
 
@@ -56,7 +58,7 @@ const ir_op ir_op_topk = {
               {"axis", IR_ATTR_INT, .integer = -1},
               {"largest", IR_ATTR_BOOL, .integer = true}},
     .infer = infer_topk,
-    .eval = eval_routine,
+    .eval = ir_eval_routine,
     .routine = RT_TOPK,
 };
 
@@ -90,6 +92,6 @@ const ir_op ir_op_scatter_nd = {
                  {"updates", IR_ANY_TENSOR, IR_DENSE}},
     .attrs = {{"reduction", IR_ATTR_CHOICE, .choices = reductions}},
     .infer = infer_scatter_nd,
-    .eval = eval_routine,
+    .eval = ir_eval_routine,
     .routine = RT_SCATTER_ND,
 };

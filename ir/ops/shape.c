@@ -58,6 +58,7 @@ const ir_op ir_op_reshape = {
     .operands = {{"x", IR_ANY_TENSOR}},
     .attrs = {{"shape", IR_ATTR_DIMS, .required = true}},
     .traits = IR_MOVES_DATA,
+    .role = IR_KEEPS_QPARAMS,
     .infer = infer_reshape,
     .view = view_reshape,
 };
@@ -100,6 +101,7 @@ const ir_op ir_op_flatten = {
     .operands = {{"x", IR_ANY_TENSOR}},
     .attrs = {{"first", IR_ATTR_INT}, {"last", IR_ATTR_INT, .integer = -1}},
     .traits = IR_MOVES_DATA,
+    .role = IR_KEEPS_QPARAMS,
     .infer = infer_flatten,
     .expand = expand_to_reshape,
 };
@@ -116,6 +118,7 @@ const ir_op ir_op_unsqueeze = {
     .operands = {{"x", IR_ANY_TENSOR}},
     .attrs = {{"axis", IR_ATTR_INT, .required = true}},
     .traits = IR_MOVES_DATA,
+    .role = IR_KEEPS_QPARAMS,
     .infer = infer_unsqueeze,
     .expand = expand_to_reshape,
 };
@@ -135,6 +138,7 @@ const ir_op ir_op_squeeze = {
     .operands = {{"x", IR_ANY_TENSOR}},
     .attrs = {{"axis", IR_ATTR_INT, .required = true}},
     .traits = IR_MOVES_DATA,
+    .role = IR_KEEPS_QPARAMS,
     .infer = infer_squeeze,
     .expand = expand_to_reshape,
 };
@@ -169,6 +173,7 @@ const ir_op ir_op_permute = {
     .operands = {{"x", IR_ANY_TENSOR}},
     .attrs = {{"axes", IR_ATTR_INTS, .required = true}},
     .traits = IR_MOVES_DATA,
+    .role = IR_KEEPS_QPARAMS,
     .infer = infer_permute,
     .view = view_permute,
 };
@@ -198,6 +203,7 @@ const ir_op ir_op_transpose = {
     .operands = {{"x", IR_ANY_TENSOR}},
     .attrs = {{"first", IR_ATTR_INT, .integer = -2}, {"second", IR_ATTR_INT, .integer = -1}},
     .traits = IR_MOVES_DATA,
+    .role = IR_KEEPS_QPARAMS,
     .infer = infer_transpose,
     .expand = expand_transpose,
 };
@@ -242,6 +248,7 @@ const ir_op ir_op_narrow = {
               {"size", IR_ATTR_DIM, .required = true},
               {"step", IR_ATTR_INT, .integer = 1}},
     .traits = IR_MOVES_DATA,
+    .role = IR_KEEPS_QPARAMS,
     .infer = infer_narrow,
     .view = view_narrow,
 };
@@ -293,6 +300,7 @@ const ir_op ir_op_expect_shape = {
     .operands = {{"x", IR_ANY_TENSOR}},
     .attrs = {{"shape", IR_ATTR_DIMS, .required = true}},
     .traits = IR_MOVES_DATA,
+    .role = IR_KEEPS_QPARAMS,
     .infer = infer_expect_shape,
     .view = view_expect_shape,
 };
@@ -332,6 +340,7 @@ const ir_op ir_op_cat = {
     .operands = {{"tensors", IR_ANY_TENSOR, IR_VARIADIC | IR_SAME}},
     .attrs = {{"axis", IR_ATTR_INT, .required = true}},
     .traits = IR_MOVES_DATA,
+    .role = IR_JOINS,
     .infer = infer_cat,
     .eval = eval_cat,
 };

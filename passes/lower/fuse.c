@@ -118,12 +118,26 @@ static int priority(const fuser *f, const group *g)
     return g->contraction ? f->positions[g->contraction->id] : -1;
 }
 
+/* Codes are decoded in their user's kernel, so that it is the codes that are stored. */
+static bool is_decoded_elsewhere(const fuser *f, const group *g, const ir_node *n)
+{
+    const ir_node *user = n->op == &ir_op_decode ? ir_only_user(ir_result(n, 0)) : NULL;
+    for (int i = 0; user && i < user->arg_count; i++) {
+        const ir_node *decode = ir_producer(ir_arg(user, i), &ir_op_decode);
+        const group *other = group_of(f, decode ? ir_arg(decode, 0) : ir_arg(user, i));
+        if (other && priority(f, other) > priority(f, g))
+            return true;
+    }
+    return false;
+}
+
 static group *choose_group(const fuser *f, const ir_node *n)
 {
     group *best = NULL;
     for (int i = 0; i < n->arg_count; i++) {
         group *g = group_of(f, ir_arg(n, i));
-        if (can_join(f, g, n) && (!best || priority(f, g) > priority(f, best)))
+        if (can_join(f, g, n) && !is_decoded_elsewhere(f, g, n) &&
+            (!best || priority(f, g) > priority(f, best)))
             best = g;
     }
     return best;

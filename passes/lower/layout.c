@@ -126,11 +126,21 @@ static ir_value *sink_reshape(pass_rewriter *rw, ir_node *n)
     return ir_reshape(rw->b, ir_result(moved, 0), *ir_shape_of(ir_result(n, 0)));
 }
 
+static ir_value *ignore_order(pass_rewriter *rw, ir_node *n)
+{
+    const ir_node *permute =
+        ir_has(n, IR_UNORDERED) ? ir_producer(ir_arg(n, 0), &ir_op_permute) : NULL;
+    if (permute)
+        ir_set_arg(n, 0, ir_arg(permute, 0));
+    return NULL;
+}
+
 static const pass_rule rules[] = {
     {.include = pass_folding_rules},
     {.include = pass_view_rules},
     {NULL, sink_permute},
     {NULL, sink_reshape},
+    {NULL, ignore_order},
     {&ir_op_cat, sink_permute_past_axes},
     {&ir_op_narrow, sink_permute_past_axes},
     {&ir_op_pad, sink_permute_past_axes},

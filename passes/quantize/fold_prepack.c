@@ -1,95 +1,22 @@
-#include "passes/quantize/known.h"
-#include "passes/rewrite.h"
-
-typedef struct folder {
-    pass_known known;
-    ir_table codes; /* From a value to its tensor, so that a shared weight is quantized once. */
-} folder;
-
-/* The quantize_dynamic whose three results `x` dequantizes, or NULL. */
-static const ir_node *dynamic_input(const ir_value *x)
-{
-    const ir_node *dequantize = ir_producer(x, &ir_op_dequantize);
-    const ir_node *n =
-        dequantize ? ir_producer(ir_arg(dequantize, 0), &ir_op_quantize_dynamic) : NULL;
-    for (int i = 0; n && i < 3; i++)
-        if (ir_arg(dequantize, i) != ir_result(n, i))
-            return NULL;
-    return n;
-}
-
-static bool can_prepack(const ir_node *dequantize)
-{
-    const ir_type *codes = ir_arg(dequantize, 0)->type;
-    if (codes->dtype != QCC_I8 || !ir_shape_is_static(&codes->shape))
-        return false;
-    for (int i = 1; i < 3; i++) {
-        const ir_shape *shape = ir_shape_of(ir_arg(dequantize, i));
-        bool per_channel = shape->rank == 1 && shape->dims[0] == codes->shape.dims[0] &&
-                           (ir_int_attr(dequantize, "axis") == 0 || ir_dim_is(shape->dims[0], 1));
-        if (shape->rank && !per_channel)
-            return false;
-    }
-    return true;
-}
-
-static ir_value *evaluated_codes(pass_rewriter *rw, ir_value *codes)
-{
-    folder *f = rw->data;
-    if (!pass_is_known(&f->known, codes))
-        return codes;
-    void **place = ir_pointer_place(&f->codes, codes);
-    if (!*place) {
-        ir_arena *arena = ir_arena_new(rw->pc->arena);
-        rt_tensor *tensor = NULL;
-        rw->b->status = pass_known_value(codes, arena, &tensor);
-        rt_tensor_assign(ir_tensor_holder(rw->pc->arena), tensor);
-        *place = tensor;
-        ir_arena_free(arena);
-    }
-    return ir_constant(rw->b, *place);
-}
-
-/* Moves a packed weight that is known now into a new attribute of the root. */
-static ir_value *store(pass_rewriter *rw, ir_value *packed)
-{
-    folder *f = rw->data;
-    rt_tensor *tensor;
-    if (!packed || !pass_is_known(&f->known, packed))
-        return packed;
-    rw->b->status = pass_known_value(packed, rw->pc->arena, &tensor);
-    if (rw->b->status != QCC_OK)
-        return NULL;
-    ir_module *root = rw->pc->method->owner;
-    const char *name = ir_format(rw->pc->arena, "packed_%d", root->attributes.count);
-    name = ir_add_attribute(root, ir_free_member_name(root, name), packed->type, tensor)->name;
-    return ir_get_attr(rw->b, rw->b->graph->params.items[0], name);
-}
-
-static ir_value *make_dynamic_linear(pass_rewriter *rw, ir_node *n)
-{
-    const ir_node *input = dynamic_input(ir_arg(n, 0));
-    const ir_node *weight = ir_producer(ir_arg(n, 1), &ir_op_dequantize);
-    if (!input || !weight || !can_prepack(weight))
-        return NULL;
-    ir_value *codes = evaluated_codes(rw, ir_arg(weight, 0));
-    ir_value *zero_point = ir_cast(rw->b, ir_arg(weight, 2), QCC_I32);
-    ir_value *packed =
-        IR_BUILD(rw->b, linear_prepack, codes, ir_arg(weight, 1), zero_point, ir_arg(n, 2));
-    return ir_build(rw->b, &ir_op_linear_dynamic, IR_ARGS(ir_arg(input, 0), store(rw, packed)),
-                    (ir_attrs){ir_attr_count(input->op), input->attrs});
-}
+#include "passes/quantize/fold/fold.h"
 
 static qcc_status run(pass_context *pc)
 {
-    static const pass_rule rules[] = {{&ir_op_linear, make_dynamic_linear}, {0}};
-    return pass_rewrite(pc, rules, &(folder){pass_known_new(pc), {pc->arena}});
+    /* A layer is first offered to the quantize after it, and only then given a float result. */
+    static const pass_rule to_codes[] = {
+        {.include = pass_code_rules}, {.include = pass_requantizing_rules}, {0}};
+    static const pass_rule to_floats[] = {
+        {.include = pass_dynamic_layer_rules}, {.include = pass_static_layer_rules}, {0}};
+    pass_folder folder = {pass_known_new(pc), {pc->arena}};
+    RT_TRY(pass_rewrite(pc, pass_unsigning_rules, &folder));
+    RT_TRY(pass_rewrite(pc, to_codes, &folder));
+    return pass_rewrite(pc, to_floats, &folder);
 }
 
 const pass pass_fold_prepack = {
     .name = "fold-prepack",
-    .doc =
-        "Turns a layer on dequantized operands into an integer one, and stores its packed weight "
-        "in the root. The sum becomes exact, which changes rounding.",
+    .doc = "Turns a layer on dequantized operands into an integer one, storing a dynamic layer's "
+           "packed weight in the root, and runs the ops between layers on codes. Sums become "
+           "exact, which changes rounding.",
     .run = run,
 };

@@ -1,15 +1,16 @@
-#include "passes/quantize/known.h"
+#include "passes/quantize/activations.h"
 #include "passes/quantize/observers.h"
+#include "passes/quantize/roles.h"
 
 typedef struct inserter {
     pass_context *pc;
     pass_known known;
-    ir_table observed[2]; /* From a weight to its observed value: per tensor, and per channel. */
+    ir_table observed[3]; /* From a weight to its observed value: per tensor, then for each axis. */
 } inserter;
 
 static bool has_float_weight(inserter *in, const ir_node *n)
 {
-    if (n->op != &ir_op_linear)
+    if (pass_role_of(n) != IR_WEIGHTED)
         return false;
     const ir_value *weight = ir_arg(n, 1);
     return pass_is_known(&in->known, weight) && !ir_producer(weight, &ir_op_dequantize) &&
@@ -27,10 +28,12 @@ static const void *identity_of(const ir_value *weight)
 static qcc_status observe_weight(inserter *in, ir_node *n, const pass_qconfig *qconfig)
 {
     ir_value *weight = ir_arg(n, 1);
-    void **observed = ir_pointer_place(&in->observed[qconfig->per_channel], identity_of(weight));
+    int axis = pass_channel_axis(n);
+    ir_table *table = &in->observed[qconfig->per_channel ? 1 + axis : 0];
+    void **observed = ir_pointer_place(table, identity_of(weight));
     if (!*observed) {
         ir_builder b = ir_builder_before(n);
-        pass_observer_spec spec = {qconfig->per_channel, IR_SYMMETRIC, QCC_I8};
+        pass_observer_spec spec = {PASS_MIN_MAX, .is_weight = true, qconfig->per_channel, axis};
         *observed = pass_observe_value(&b, n->graph->params.items[0], weight, &spec);
         RT_TRY(b.status);
     }
@@ -40,20 +43,26 @@ static qcc_status observe_weight(inserter *in, ir_node *n, const pass_qconfig *q
 
 static qcc_status run(pass_context *pc)
 {
-    inserter in = {pc, pass_known_new(pc), {{pc->arena}, {pc->arena}}};
+    inserter in = {pc, pass_known_new(pc), {{pc->arena}, {pc->arena}, {pc->arena}}};
+    ir_table static_layers = {pc->arena};
     IR_EACH_NODE (n, pc->method->graph) {
         if (!has_float_weight(&in, n))
             continue;
         const pass_qconfig *qconfig = pass_qconfig_of(&pc->options->qconfigs, n);
-        if (!qconfig->leave_float)
-            RT_TRY(observe_weight(&in, n, qconfig));
+        bool is_static = pc->options->observe_activations && qconfig->observer;
+        if (is_static && pass_has_exact_sum(n, false))
+            *ir_pointer_place(&static_layers, n) = n;
+        else if (qconfig->leave_float || n->op != &ir_op_linear)
+            continue;
+        RT_TRY(observe_weight(&in, n, qconfig));
     }
-    return QCC_OK;
+    return static_layers.count ? pass_observe_activations(pc, &in.known, &static_layers) : QCC_OK;
 }
 
 const pass pass_insert_observers = {
     .name = "insert-observers",
     .doc = "Passes the weight of each layer that is to be quantized through an observer, a new "
-           "submodule of the root. A shared weight has one.",
+           "submodule of the root; in static quantization, also each activation that is to be "
+           "stored as codes. A shared value has one.",
     .run = run,
 };

@@ -1,6 +1,13 @@
+#include "ir/infer.h"
+#include "passes/quantize/affine.h"
 #include "passes/quantize/known.h"
 #include "passes/quantize/observers.h"
+#include "passes/quantize/roles.h"
 #include "passes/rewrite.h"
+
+#include <math.h>
+
+/* ---- Weights ---- */
 
 /* A weight needs no calibration data: it is observed here and now. */
 static qcc_status weight_qparams(const ir_node *call, ir_arena *arena, rt_tensor *qparams[2])
@@ -12,30 +19,94 @@ static qcc_status weight_qparams(const ir_node *call, ir_arena *arena, rt_tensor
     return pass_call_observer(call, "calculate_qparams", arena, NULL, qparams, 2);
 }
 
-static ir_value *round_trip(ir_builder *b, ir_value *x, rt_tensor *const qparams[2],
-                            qcc_dtype dtype)
+static ir_value *round_trip(ir_builder *b, ir_value *x, rt_tensor *const qparams[2], int axis)
 {
     ir_value *scale = ir_constant(b, qparams[0]), *zero_point = ir_constant(b, qparams[1]);
     ir_values args = IR_ARGS(x, scale, zero_point);
-    ir_attr type = IR_INT("dtype", dtype);
+    ir_attr type = IR_INT("dtype", QCC_I8);
     ir_value *codes =
         qparams[0]->rank
-            ? ir_build(b, &ir_op_quantize_per_channel, args, IR_ATTRS(type, IR_INT("axis", 0)))
+            ? ir_build(b, &ir_op_quantize_per_channel, args, IR_ATTRS(type, IR_INT("axis", axis)))
             : ir_build(b, &ir_op_quantize_per_tensor, args, IR_ATTRS(type));
     return IR_BUILD(b, dequantize, codes, scale, zero_point);
 }
 
 static ir_value *quantize_weight(pass_rewriter *rw, ir_node *call)
 {
-    if (!pass_observer_of(call) || !pass_is_known(rw->data, ir_arg(call, 1)))
+    const ir_node *layer = pass_layer_weighted_by(call);
+    if (!layer || !pass_is_known(rw->data, ir_arg(call, 1)))
         return NULL;
     ir_arena *arena = ir_arena_new(rw->pc->arena);
     rt_tensor *qparams[2];
     rw->b->status = weight_qparams(call, arena, qparams) == QCC_OK ? QCC_OK : QCC_BAD_MODEL;
-    ir_value *weight = rw->b->status ? NULL : round_trip(rw->b, ir_arg(call, 1), qparams, QCC_I8);
+    ir_value *weight = rw->b->status
+                           ? NULL
+                           : round_trip(rw->b, ir_arg(call, 1), qparams, pass_channel_axis(layer));
     ir_arena_free(arena);
     return weight;
 }
+
+/* ---- Static activations ---- */
+
+static bool has_empty_range(const ir_module *observer)
+{
+    const ir_attribute *low = ir_find_attribute(observer, "min");
+    const rt_tensor *tensor = low ? low->slot->tensor : NULL;
+    return tensor && tensor->count == 1 && rt_get_real(tensor, 0) == INFINITY;
+}
+
+static qcc_status observed_qparams(const ir_node *call, ir_arena *arena, pass_affine *q)
+{
+    const ir_module *observer = pass_observer_of(call);
+    if (has_empty_range(observer))
+        return ir_invalid(call,
+                          "observer @%s has seen no finite value: run the model on calibration "
+                          "data before converting it",
+                          observer->name);
+    rt_tensor *qparams[2];
+    if (pass_call_observer(call, "calculate_qparams", arena, NULL, qparams, 2) != QCC_OK)
+        return QCC_BAD_MODEL;
+    if (qparams[0]->rank || qparams[1]->rank || qparams[0]->dtype != QCC_F32 ||
+        qparams[1]->dtype != QCC_I32)
+        return ir_invalid(call,
+                          "expected observer @%s to give a scalar f32 scale and i32 zero point",
+                          observer->name);
+    *q = (pass_affine){QCC_U8, (float)rt_get_real(qparams[0], 0),
+                       (int)rt_get_integer(qparams[1], 0)};
+    return QCC_OK;
+}
+
+/* A part of a `cat` that has the whole's qparams is written in place, and rounded once and not
+ * twice. That is worth steps that are a little coarser. */
+static void share_with_cat(const ir_value *x, pass_affine *q)
+{
+    const float most_coarsening = 1.5F;
+    IR_EACH_USE (use, x) {
+        pass_affine whole;
+        if (use->user->op == &ir_op_cat &&
+            pass_read_affine(ir_only_user(ir_result(use->user, 0)), &whole) &&
+            whole.dtype == q->dtype && whole.scale >= q->scale &&
+            whole.scale <= most_coarsening * q->scale) {
+            *q = whole;
+            return;
+        }
+    }
+}
+
+static qcc_status quantize_activation(ir_node *call, ir_arena *arena)
+{
+    pass_affine q;
+    RT_TRY(observed_qparams(call, arena, &q));
+    share_with_cat(ir_result(call, 0), &q);
+    ir_builder b = ir_builder_before(call);
+    ir_value *x = pass_dequantize(&b, pass_quantize(&b, ir_arg(call, 1), &q), &q);
+    RT_TRY(b.status);
+    ir_replace_uses(ir_result(call, 0), x);
+    ir_remove_node(call);
+    return QCC_OK;
+}
+
+/* ---- Dynamic activations ---- */
 
 static qcc_status quantize_input(ir_node *layer, const pass_qconfig *qconfig)
 {
@@ -53,15 +124,24 @@ static qcc_status run(pass_context *pc)
 {
     static const pass_rule rules[] = {{&ir_op_call_method, quantize_weight}, {0}};
     pass_known known = pass_known_new(pc);
-    IR_EACH_NODE (n, pc->method->graph)
-        if (n->op == &ir_op_linear && pass_observer_of(ir_arg(n, 1)->node))
-            RT_TRY(quantize_input(n, pass_qconfig_of(&pc->options->qconfigs, n)));
+    IR_EACH_NODE (n, pc->method->graph) {
+        if (n->op != &ir_op_linear || !pass_observer_of(ir_arg(n, 1)->node))
+            continue;
+        const pass_qconfig *qconfig = pass_qconfig_of(&pc->options->qconfigs, n);
+        if (!qconfig->observer || !pass_is_observed(ir_arg(n, 0)))
+            RT_TRY(quantize_input(n, qconfig));
+    }
+    /* Backward, so that a `cat` has its qparams before its parts. */
+    IR_EACH_NODE_REVERSED (n, pc->method->graph)
+        if (pass_observer_of(n) && ir_is_used(n) && !pass_layer_weighted_by(n))
+            RT_TRY(quantize_activation(n, pc->arena));
     return pass_rewrite(pc, rules, &known);
 }
 
 const pass pass_insert_quant_dequant = {
     .name = "insert-quant-dequant",
     .doc = "Replaces each observation by a quantize and a dequantize with the observer's qparams, "
-           "and quantizes the layer's input dynamically. This changes results.",
+           "and quantizes the input of a `linear` dynamically if it is not observed. This changes "
+           "results.",
     .run = run,
 };

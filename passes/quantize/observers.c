@@ -3,9 +3,17 @@
 #include "ir/infer.h"
 #include "ir/interpret.h"
 #include "ir/ops/reduce.h"
+#include "passes/quantize/roles.h"
+#include "runtime/statistics.h"
 
 #include <math.h>
 #include <string.h>
+
+static const double AVERAGING_CONSTANT = 0.01, PERCENTILE_TAIL = 1e-5;
+
+typedef struct range {
+    ir_value *end[2];
+} range;
 
 /* The two ends of a range are treated alike. */
 static const struct end {
@@ -28,20 +36,53 @@ static ir_value *self_of(const ir_builder *b)
     return b->graph->params.items[0];
 }
 
+static bool has_histogram(const pass_observer_spec *spec)
+{
+    return spec->kind == PASS_HISTOGRAM || spec->kind == PASS_PERCENTILE;
+}
+
+/* ---- State ---- */
+
+static void add_attribute(ir_builder *reset, const char *name, int rank, int64_t count, float start)
+{
+    ir_module *observer = self_of(reset)->type->module;
+    rt_tensor *tensor = ir_tensor_new(reset->graph->arena, QCC_F32, rank, &count);
+    for (int64_t i = 0; i < tensor->count; i++)
+        ((float *)tensor->data)[i] = start;
+    const ir_type *type = ir_type_of_tensor(observer->ctx, tensor);
+    ir_add_attribute(observer, name, type, tensor);
+    ir_value *filled = ir_expand(reset, ir_scalar(reset, QCC_F32, start), type->shape);
+    ir_set_attr(reset, self_of(reset), name, filled);
+}
+
 /* Gives the observer its state, and the method that restores it. */
-static qcc_status add_state(const ir_builder *site, ir_module *observer, int rank, int64_t channels)
+static qcc_status add_state(const ir_builder *site, ir_module *observer, const ir_type *type,
+                            const pass_observer_spec *spec)
 {
     ir_builder b = start_method(site, observer, "reset");
-    for (const struct end *end = ends; end < ends + 2; end++) {
-        rt_tensor *start = ir_tensor_new(b.graph->arena, QCC_F32, rank, &channels);
-        for (int64_t i = 0; i < start->count; i++)
-            ((float *)start->data)[i] = end->start;
-        ir_add_attribute(observer, end->name, ir_type_of_tensor(observer->ctx, start), start);
-        ir_set_attr(&b, self_of(&b), end->name, ir_constant(&b, start));
-    }
+    int64_t channels = spec->per_channel ? type->shape.dims[spec->axis]->constant : 1;
+    for (int i = 0; i < 2 && spec->kind != PASS_FIXED; i++)
+        add_attribute(&b, ends[i].name, spec->per_channel, channels, ends[i].start);
+    if (has_histogram(spec))
+        add_attribute(&b, "histogram", 1, RT_BINS, 0);
     ir_return(&b, IR_NO_ARGS);
     return b.status;
 }
+
+static range stored_range(ir_builder *b)
+{
+    range stored;
+    for (int i = 0; i < 2; i++)
+        stored.end[i] = ir_get_attr(b, self_of(b), ends[i].name);
+    return stored;
+}
+
+static range results_of(const ir_node *n)
+{
+    return (range){{ir_result(n, 0), ir_result(n, 1)}};
+}
+
+/* ---- Observing ---- */
 
 /* The observed type, with a symbol of the observer's own for each size that is not fixed. */
 static const ir_type *parameter_type(ir_context *ctx, const ir_type *observed)
@@ -53,41 +94,109 @@ static const ir_type *parameter_type(ir_context *ctx, const ir_type *observed)
     return ir_tensor_type(ctx, QCC_F32, shape);
 }
 
+static range range_of(ir_builder *b, ir_value *x, const pass_observer_spec *spec)
+{
+    if (!spec->is_weight)
+        return results_of(ir_build_node(b, &ir_op_finite_range, IR_ARGS(x), IR_NO_ATTRS));
+    range seen;
+    unsigned axes = spec->per_channel ? ~(1U << spec->axis) : ~0U;
+    for (int i = 0; i < 2; i++)
+        seen.end[i] = ir_reduce_axes(b, ends[i].reduce, x, axes, false);
+    return seen;
+}
+
+static range union_of(ir_builder *b, range known, range seen)
+{
+    for (int i = 0; i < 2; i++)
+        known.end[i] = ir_build(b, ends[i].merge, IR_ARGS(known.end[i], seen.end[i]), IR_NO_ATTRS);
+    return known;
+}
+
+/* If either range is empty, the other one stands. */
+static range moving_average(ir_builder *b, range known, range seen)
+{
+    range result = union_of(b, known, seen);
+    ir_value *started = IR_BUILD(b, le, known.end[0], known.end[1]);
+    ir_value *both = IR_BUILD(b, logical_and, started, IR_BUILD(b, le, seen.end[0], seen.end[1]));
+    for (int i = 0; i < 2; i++) {
+        ir_value *gap = IR_BUILD(b, sub, seen.end[i], known.end[i]);
+        ir_value *step = IR_BUILD(b, mul, gap, ir_scalar(b, QCC_F32, AVERAGING_CONSTANT));
+        result.end[i] =
+            IR_BUILD(b, where, both, IR_BUILD(b, add, known.end[i], step), result.end[i]);
+    }
+    return result;
+}
+
+static void take_note(ir_builder *b, ir_value *x, const pass_observer_spec *spec)
+{
+    range known = stored_range(b), seen = range_of(b, x, spec);
+    range next = spec->kind == PASS_MOVING_AVERAGE ? moving_average(b, known, seen)
+                                                   : union_of(b, known, seen);
+    for (int i = 0; i < 2; i++)
+        ir_set_attr(b, self_of(b), ends[i].name, next.end[i]);
+    if (!has_histogram(spec))
+        return;
+    ir_value *counts = ir_get_attr(b, self_of(b), "histogram");
+    counts = IR_BUILD(b, update_histogram, x, counts, known.end[0], known.end[1], next.end[0],
+                      next.end[1]);
+    ir_set_attr(b, self_of(b), "histogram", counts);
+}
+
 static qcc_status add_forward(const ir_builder *site, ir_module *observer, const ir_type *type,
-                              bool per_channel)
+                              const pass_observer_spec *spec)
 {
     ir_builder b = start_method(site, observer, "forward");
     ir_value *x = ir_add_param(b.graph, parameter_type(observer->ctx, type), "x");
-    for (const struct end *end = ends; end < ends + 2; end++) {
-        ir_value *known = ir_get_attr(&b, self_of(&b), end->name);
-        ir_value *seen = ir_reduce_axes(&b, end->reduce, x, per_channel ? ~1U : ~0U, false);
-        ir_value *merged = ir_build(&b, end->merge, IR_ARGS(known, seen), IR_NO_ATTRS);
-        ir_set_attr(&b, self_of(&b), end->name, merged);
-    }
+    if (spec->kind != PASS_FIXED)
+        take_note(&b, x, spec);
     ir_return(&b, IR_ARGS(x));
     return b.status;
+}
+
+/* ---- Choosing qparams ---- */
+
+static range chosen_range(ir_builder *b, const pass_observer_spec *spec)
+{
+    range seen = stored_range(b);
+    if (!has_histogram(spec))
+        return seen;
+    ir_value *counts = ir_get_attr(b, self_of(b), "histogram");
+    ir_value *tail = spec->kind == PASS_PERCENTILE ? ir_scalar(b, QCC_F32, PERCENTILE_TAIL) : NULL;
+    return results_of(ir_build_node(b, tail ? &ir_op_trimmed_range : &ir_op_least_error_range,
+                                    IR_ARGS(counts, seen.end[0], seen.end[1], tail), IR_NO_ATTRS));
 }
 
 static qcc_status add_calculate_qparams(const ir_builder *site, ir_module *observer,
                                         const pass_observer_spec *spec)
 {
     ir_builder b = start_method(site, observer, "calculate_qparams");
-    ir_value *low = ir_get_attr(&b, self_of(&b), "min");
-    ir_value *high = ir_get_attr(&b, self_of(&b), "max");
-    ir_node *n = ir_build_node(&b, &ir_op_choose_qparams, IR_ARGS(low, high),
-                               IR_ATTRS(IR_INT("rule", spec->rule), IR_INT("dtype", spec->dtype),
+    if (spec->kind == PASS_FIXED) {
+        ir_value *scale = ir_scalar(&b, QCC_F32, spec->scale);
+        ir_return(&b, IR_ARGS(scale, ir_scalar(&b, QCC_I32, spec->zero_point)));
+        return b.status;
+    }
+    range chosen = chosen_range(&b, spec);
+    ir_node *n = ir_build_node(&b, &ir_op_choose_qparams, IR_ARGS(chosen.end[0], chosen.end[1]),
+                               IR_ATTRS(IR_INT("rule", spec->is_weight ? IR_SYMMETRIC : IR_AFFINE),
+                                        IR_INT("dtype", spec->is_weight ? QCC_I8 : QCC_U8),
                                         IR_INT("reduce_range", spec->reduce_range)));
     ir_return(&b, IR_ARGS(ir_result(n, 0), ir_result(n, 1)));
     return b.status;
 }
 
-static qcc_status define_min_max(const ir_builder *site, ir_module *observer, const ir_type *type,
-                                 const pass_observer_spec *spec)
+/* ---- Making and finding observers ---- */
+
+static qcc_status define(const ir_builder *site, ir_module *observer, const ir_type *type,
+                         const pass_observer_spec *spec)
 {
-    observer->observer = spec->per_channel ? "PerChannelMinMax" : "MinMax";
-    int64_t channels = spec->per_channel ? type->shape.dims[0]->constant : 1;
-    RT_TRY(add_state(site, observer, spec->per_channel, channels));
-    RT_TRY(add_forward(site, observer, type, spec->per_channel));
+    static const char *const names[] = {[PASS_MIN_MAX] = "MinMax",
+                                        [PASS_MOVING_AVERAGE] = "MovingAverage",
+                                        [PASS_HISTOGRAM] = "Histogram",
+                                        [PASS_PERCENTILE] = "Percentile",
+                                        [PASS_FIXED] = "Fixed"};
+    observer->observer = spec->per_channel ? "PerChannelMinMax" : names[spec->kind];
+    RT_TRY(add_state(site, observer, type, spec));
+    RT_TRY(add_forward(site, observer, type, spec));
     return add_calculate_qparams(site, observer, spec);
 }
 
@@ -100,7 +209,7 @@ ir_value *pass_observe_value(ir_builder *b, ir_value *self, ir_value *x,
     const char *name = ir_format(owner->ctx->arena, "observer_%d", owner->modules.count);
     ir_module *observer = ir_module_new(owner->ctx, owner, ir_free_member_name(owner, name));
     observer->loc = b->loc;
-    b->status = define_min_max(b, observer, x->type, spec);
+    b->status = define(b, observer, x->type, spec);
     ir_value *module = ir_get_attr(b, self, observer->name);
     return ir_build(b, &ir_op_call_method, IR_ARGS(module, x), IR_ATTRS(IR_MEMBER("forward")));
 }
@@ -113,6 +222,22 @@ ir_module *pass_observer_of(const ir_node *n)
     bool keeps_type = ir_same_storage(ir_arg(n, 1)->type, ir_result(n, 0)->type);
     bool observes = callee->owner->observer && strcmp(callee->name, "forward") == 0;
     return observes && keeps_type ? callee->owner : NULL;
+}
+
+bool pass_is_observed(const ir_value *x)
+{
+    while (x->node && pass_role_of(x->node) == IR_KEEPS_QPARAMS)
+        x = ir_arg(x->node, 0);
+    return pass_observer_of(x->node) != NULL;
+}
+
+const ir_node *pass_layer_weighted_by(const ir_node *n)
+{
+    if (pass_observer_of(n))
+        IR_EACH_USE (use, ir_result(n, 0))
+            if (use->user->op->role == IR_WEIGHTED && use == &use->user->args[1])
+                return use->user;
+    return NULL;
 }
 
 qcc_status pass_call_observer(const ir_node *n, const char *name, ir_arena *arena, rt_tensor *arg,

@@ -9,13 +9,18 @@
 #define QCC_PASSES_QUANTIZE_OBSERVERS_H
 
 #include "ir/module.h"
-#include "ir/ops/quantize.h"
+#include "passes/quantize/qconfig.h"
 
 typedef struct pass_observer_spec {
-    bool per_channel; /* Along axis 0, whose size must be fixed. */
-    ir_qparams_rule rule;
-    qcc_dtype dtype;
+    pass_observer_kind kind;
+    /* A weight is symmetric i8, has a MinMax observer, and must be finite. An activation is affine
+     * u8, and its infinities are ignored. */
+    bool is_weight;
+    bool per_channel; /* For a weight. */
+    int axis;         /* Of the channels. Its size must be fixed. */
     bool reduce_range;
+    float scale;    /* For PASS_FIXED. */
+    int zero_point; /* Likewise. */
 } pass_observer_spec;
 
 /* Adds an observer to the module of `self`, and returns `x` as passed through it. */
@@ -24,6 +29,11 @@ ir_value *pass_observe_value(ir_builder *b, ir_value *self, ir_value *x,
 
 /* The observer whose @forward the node calls, or NULL. */
 ir_module *pass_observer_of(const ir_node *n);
+
+/* Whether `x` is observed, or has the qparams of a value that is. */
+bool pass_is_observed(const ir_value *x);
+/* A layer whose weight the node observes, or NULL. */
+const ir_node *pass_layer_weighted_by(const ir_node *n);
 
 /* Runs a method of an observer on the interpreter, for the sake of node `n`. */
 qcc_status pass_call_observer(const ir_node *n, const char *name, ir_arena *arena, rt_tensor *arg,

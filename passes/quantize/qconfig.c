@@ -3,10 +3,19 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#define STATIC(kind) .observer = (kind), .needs_calibration = true
+
 static const pass_qconfig presets[] = {
-    {"default", .per_channel = true, .scheme = IR_EACH_ROW},
+    {"default", .per_channel = true, .scheme = IR_EACH_ROW, .observer = PASS_MIN_MAX},
     {"default_dynamic", .scheme = IR_AS_PYTORCH, .reduce_range = true},
     {"per_channel_dynamic", .per_channel = true, .scheme = IR_AS_PYTORCH, .reduce_range = true},
+    {"minmax", .per_channel = true, STATIC(PASS_MIN_MAX)},
+    {"moving_average", .per_channel = true, STATIC(PASS_MOVING_AVERAGE)},
+    {"histogram", .per_channel = true, STATIC(PASS_HISTOGRAM)},
+    {"percentile", .per_channel = true, STATIC(PASS_PERCENTILE)},
+    {"default_static", .reduce_range = true, STATIC(PASS_MIN_MAX)},
+    {"x86", .per_channel = true, .reduce_range = true, STATIC(PASS_HISTOGRAM)},
+    {"qnnpack", STATIC(PASS_HISTOGRAM)},
     {"float", .leave_float = true},
 };
 
@@ -63,9 +72,15 @@ const pass_qconfig *pass_qconfig_of(const pass_qconfigs *qconfigs, const ir_node
     return best;
 }
 
-qcc_status pass_check_qconfigs(const pass_qconfigs *qconfigs, const ir_graph *graph, ir_loc loc)
+qcc_status pass_check_qconfigs(const pass_qconfigs *qconfigs, const ir_graph *graph, ir_loc loc,
+                               bool is_static)
 {
     for (int i = 0; i < qconfigs->count; i++) {
+        const pass_qconfig *qconfig = qconfigs->items[i].qconfig;
+        if (qconfig->needs_calibration && !is_static)
+            return rt_fail(graph->ctx->error, QCC_BAD_USAGE, NULL,
+                           "the qconfig preset '%s' is static, and needs calibration data",
+                           qconfig->name);
         const char *pattern = qconfigs->items[i].pattern;
         const ir_node *n = graph->first;
         while (n && !covers(pattern, n))

@@ -4,12 +4,23 @@
 
 #include "ir/ops/quantize.h"
 
+typedef enum pass_observer_kind {
+    PASS_NO_OBSERVER,
+    PASS_MIN_MAX,
+    PASS_MOVING_AVERAGE,
+    PASS_HISTOGRAM,
+    PASS_PERCENTILE,
+    PASS_FIXED,
+} pass_observer_kind;
+
 typedef struct pass_qconfig {
     const char *name;
     bool leave_float;
     bool per_channel; /* Of weights, which are symmetric i8. */
     ir_dynamic_scheme scheme;
-    bool reduce_range; /* Of activations. */
+    bool reduce_range;           /* Of activations. */
+    pass_observer_kind observer; /* Of activations. With none, the layer is always dynamic. */
+    bool needs_calibration;
 } pass_qconfig;
 
 typedef struct pass_qconfig_choice {
@@ -27,7 +38,9 @@ qcc_status pass_add_qconfig(ir_arena *arena, pass_qconfigs *qconfigs, const char
  * name that covers a node decides; of equals, the last. */
 const pass_qconfig *pass_qconfig_of(const pass_qconfigs *qconfigs, const ir_node *n);
 
-/* Fails if a name covers no node of the graph: it is more likely a slip than meant. */
-qcc_status pass_check_qconfigs(const pass_qconfigs *qconfigs, const ir_graph *graph, ir_loc loc);
+/* Fails if a name covers no node of the graph: it is more likely a slip than meant. Fails too if a
+ * preset needs calibration, and the quantization is dynamic. */
+qcc_status pass_check_qconfigs(const pass_qconfigs *qconfigs, const ir_graph *graph, ir_loc loc,
+                               bool is_static);
 
 #endif

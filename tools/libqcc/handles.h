@@ -23,7 +23,7 @@ typedef struct api_fixed_dim {
 
 struct qcc_options {
     ir_arena *arena;
-    const char *method, *cpu, *triple;
+    const char *method, *cpu, *triple, *calibrate;
     api_quantize quantize;
     pass_options passes;
     IR_LIST(api_fixed_dim) dims;
@@ -65,6 +65,11 @@ qcc_status api_create(qcc_status (*fill)(ir_arena *arena, void *data), void *dat
 qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir_arena *arena,
                           ir_method **out);
 cg_options api_target(const qcc_options *options);
+/* qcc_compile, with the passes that first make the copy one flat graph. */
+qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass *const *flatten,
+                       qcc_program **out, qcc_error *error);
+/* Runs the observers of the entry method on every sample of the calibration data. */
+qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options);
 
 bool api_is_quantized(const ir_graph *graph);
 /* Whether the mode, or the model's being prepared, leaves quantizing to api_quantize_for_device. */

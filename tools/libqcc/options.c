@@ -143,6 +143,8 @@ static qcc_status set(void *data)
         return set_text(s, &o->method);
     if (is(s, "quantize"))
         return set_quantize(s);
+    if (is(s, "calibrate"))
+        return set_text(s, &o->calibrate);
     if (is(s, "qconfig"))
         return pass_add_qconfig(o->arena, &o->passes.qconfigs, s->value, s->error);
     if (is(s, "optimize"))

@@ -5,6 +5,7 @@
 typedef struct request {
     qcc_model *model;
     const qcc_options *options;
+    const pass *const *flatten;
     ir_arena *keep, *scratch;
     qcc_program *program;
 } request;
@@ -88,7 +89,6 @@ static qcc_status prepare_to_interpret(const request *r)
 
 static qcc_status compile(void *data)
 {
-    static const pass *const flatten[] = {&pass_inline, NULL};
     request *r = data;
     const qcc_options *options = r->options;
     r->keep = ir_arena_new(r->model->arena);
@@ -99,7 +99,7 @@ static qcc_status compile(void *data)
 
     ir_method *method;
     RT_TRY(api_copy_entry(r->model, options, r->scratch, &method));
-    RT_TRY(pass_run(flatten, method, &(pass_options){0}));
+    RT_TRY(pass_run(r->flatten, method, &(pass_options){0}));
     describe_weights(r->program, method->graph, r->scratch);
     if (options->interpret)
         return prepare_to_interpret(r);
@@ -110,13 +110,10 @@ static qcc_status compile(void *data)
     return QCC_OK;
 }
 
-qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc_program **out,
-                       qcc_error *error)
+qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass *const *flatten,
+                       qcc_program **out, qcc_error *error)
 {
-    API_REQUIRE(out != NULL, error);
-    *out = NULL;
-    API_REQUIRE(model != NULL, error);
-    request r = {model, api_options(options)};
+    request r = {model, options, flatten};
     model->ctx->error = error;
     qcc_status status = ir_protect(model->arena, compile, &r, error);
     ir_arena_free(r.scratch);
@@ -127,6 +124,16 @@ qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc_program
     ir_arena_detach(r.keep);
     *out = r.program;
     return QCC_OK;
+}
+
+qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc_program **out,
+                       qcc_error *error)
+{
+    static const pass *const flatten[] = {&pass_inline, NULL};
+    API_REQUIRE(out != NULL, error);
+    *out = NULL;
+    API_REQUIRE(model != NULL, error);
+    return api_compile(model, api_options(options), flatten, out, error);
 }
 
 void qcc_program_free(qcc_program *program)

@@ -48,6 +48,8 @@ QCC_API void qcc_options_free(qcc_options *options);
  *
  *   method       the entry method; "forward", or the model's only method
  *   quantize     "auto", "none", "dynamic", "static", "prepare-on-device" or "on-device"
+ *   calibrate    a .npz or .npy file of samples, or a folder of those or of images; with it,
+ *                "auto" means "static" for a model that is not quantized already
  *   qconfig *    "PRESET" for all layers, or "NAME=PRESET" for a module or node
  *   optimize     "0", "1" or "2"; every level gives the same results
  *   dim *        "NAME=N" fixes a named dimension

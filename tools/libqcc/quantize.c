@@ -17,23 +17,27 @@ bool api_is_quantized(const ir_graph *graph)
 static qcc_status quantize(void *data)
 {
     const request *r = data;
-    const pass_options *options = &r->options->passes;
+    pass_options options = r->options->passes;
     api_quantize mode = r->options->quantize;
     ir_method *method;
     RT_TRY(pass_find_entry(r->model->module, r->options->method, &method));
     if (api_is_for_device(method, mode))
         return api_quantize_for_device(r->model, r->options, method);
-    if (mode == API_STATIC)
+    if (mode == API_STATIC && !r->options->calibrate)
         return rt_fail(r->model->ctx->error, QCC_BAD_USAGE, NULL,
                        "static quantization needs calibration data");
-    RT_TRY(pass_run(pass_prepare, method, options));
+    RT_TRY(pass_run(pass_prepare, method, &options));
     if (mode == API_NONE || (mode == API_AUTO && api_is_quantized(method->graph)))
-        return QCC_OK;
-    RT_TRY(pass_check_qconfigs(&options->qconfigs, method->graph, method->loc));
+        return pass_run(pass_adopt, method, &options);
+    bool is_static = (mode == API_AUTO || mode == API_STATIC) && r->options->calibrate;
+    options.observe_activations = is_static;
+    RT_TRY(pass_check_qconfigs(&options.qconfigs, method->graph, method->loc, is_static));
     if (mode == API_PREPARE_ON_DEVICE)
-        return pass_run(pass_on_device, method, options);
-    RT_TRY(pass_run(pass_observe, method, options));
-    return pass_run(pass_convert, method, options);
+        return pass_run(pass_on_device, method, &options);
+    RT_TRY(pass_run(pass_observe, method, &options));
+    if (is_static)
+        RT_TRY(api_calibrate(r->model, method, r->options));
+    return pass_run(pass_convert, method, &options);
 }
 
 qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options, qcc_error *error)

@@ -12,6 +12,7 @@ static const char usage[] =
     "  --passes=A,B,...          run these passes on each method of the root module\n"
     "  --method=NAME             on this method alone\n"
     "  --qconfig=[NAME=]PRESET   how to quantize all layers, or those named\n"
+    "  --quantize=dynamic|static whether insert-observers observes activations too\n"
     "  --elide                   print large tensors as \"...\"\n"
     "  --list-passes\n";
 
@@ -45,11 +46,21 @@ static void list_passes(void)
         printf("%-22s%s\n", (*p)->name, (*p)->doc);
 }
 
+static qcc_status set_quantize(tool *t, const char *mode)
+{
+    t->options.observe_activations = strcmp(mode, "static") == 0;
+    if (t->options.observe_activations || strcmp(mode, "dynamic") == 0)
+        return QCC_OK;
+    return rt_fail(&t->error, QCC_BAD_USAGE, "qcc-opt",
+                   "expected dynamic or static for --quantize, found '%s'", mode);
+}
+
 static qcc_status take_option(tool *t, int option)
 {
     switch (option) {
     case 'p': return add_passes(t, optarg);
     case 'q': return pass_add_qconfig(t->arena, &t->options.qconfigs, optarg, &t->error);
+    case 'Q': return set_quantize(t, optarg);
     case 'm': t->method = optarg; return QCC_OK;
     case 'e': t->printing.elide = true; return QCC_OK;
     case 'l': list_passes(); break;
@@ -65,13 +76,10 @@ static qcc_status take_option(tool *t, int option)
 static qcc_status parse_arguments(tool *t)
 {
     static const struct option options[] = {
-        {"passes", required_argument, NULL, 'p'},
-        {"qconfig", required_argument, NULL, 'q'},
-        {"method", required_argument, NULL, 'm'},
-        {"elide", no_argument, NULL, 'e'},
-        {"list-passes", no_argument, NULL, 'l'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"passes", required_argument, NULL, 'p'},   {"qconfig", required_argument, NULL, 'q'},
+        {"quantize", required_argument, NULL, 'Q'}, {"method", required_argument, NULL, 'm'},
+        {"elide", no_argument, NULL, 'e'},          {"list-passes", no_argument, NULL, 'l'},
+        {"help", no_argument, NULL, 'h'},           {0},
     };
     opterr = 0;
     for (int option; (option = getopt_long(t->argc, t->argv, "h", options, NULL)) != -1;)

@@ -29,9 +29,12 @@ static const option table[] = {
     {"--quantize", "MODE", "quantize", FORWARD,
      "auto (the default), none, dynamic, static,\n"
      "prepare-on-device or on-device"},
+    {"--calibrate", "DATA", "calibrate", FORWARD,
+     "samples for static quantization: a .npz file or a folder"},
     {"--qconfig", "[NAME=]PRESET", "qconfig", FORWARD,
      "how to quantize all layers, or those under NAME:\n"
-     "default, default_dynamic, per_channel_dynamic, float"},
+     "default, float, default_dynamic, per_channel_dynamic, minmax,\n"
+     "moving_average, histogram, percentile, default_static, x86, qnnpack"},
     {"--method", "NAME", "method", FORWARD, "the entry method (default: forward)"},
     {"--dim", "NAME=N", "dim", FORWARD, "fix a named dimension"},
     {"--input", "[NAME=]FILE", NULL, INPUT,

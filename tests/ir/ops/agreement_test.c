@@ -9,6 +9,7 @@
 
 /* In cases and types, $ stands for the element type, ? for the rows and # for their length. */
 #define PACK "%p = linear_prepack %weight, %scale, %zero\n"
+#define COUNTS "%counts = expand %scale {shape = [2048]}\n"
 
 #define WINDOW "{kernel = [3, 3], size = [?, #], pads = [1, 1, 1, 1]}"
 #define TAPS(filters) "%w = reshape " filters " {shape = [5, 3, 3, 5]}\n"

@@ -1,0 +1,59 @@
+/* Observers' attributes are shared between a model and its programs, so calibrating is no more than
+ * compiling the observed method and running it. */
+#include "frontend/samples/samples.h"
+#include "tools/libqcc/handles.h"
+
+typedef struct calibration {
+    qcc_model *model;
+    qcc_error *error;
+    fe_samples *samples;
+    qcc_program *program;
+    qcc_context *context;
+} calibration;
+
+static void release(void *resource)
+{
+    calibration *c = resource;
+    qcc_context_free(c->context);
+    qcc_program_free(c->program);
+}
+
+static qcc_status compile(calibration *c, const qcc_options *options)
+{
+    static const pass *const flatten[] = {&pass_inline, &pass_keep_observations, NULL};
+    /* It runs here, on samples of any size, whatever the final program is for. */
+    qcc_options host = *api_options(NULL);
+    host.method = options->method;
+    host.threads = options->threads;
+    host.interpret = options->interpret;
+    RT_TRY(api_compile(c->model, &host, flatten, &c->program, c->error));
+    return qcc_context_new(c->program, &c->context, c->error);
+}
+
+static qcc_status run_sample(const calibration *c, int64_t index)
+{
+    const qcc_array *inputs;
+    const char *source;
+    RT_TRY(fe_read_sample(c->samples, index, &inputs, &source));
+    qcc_error failure;
+    qcc_status status = qcc_run(c->context, inputs, (size_t)c->program->inputs.count, &failure);
+    c->model->ctx->error = c->error; /* The interpreter reports through the model. */
+    if (status == QCC_OK)
+        return QCC_OK;
+    return rt_fail(c->error, status, source, "cannot calibrate on this data\n%s", failure.message);
+}
+
+qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options)
+{
+    ir_arena *arena = ir_arena_new(model->arena);
+    calibration *c = IR_NEW(arena, calibration);
+    *c = (calibration){model, model->ctx->error};
+    *ir_arena_defer(arena, release) = c;
+    qcc_status status = fe_open_samples(arena, options->calibrate, method, NULL, &c->samples);
+    if (status == QCC_OK)
+        status = compile(c, options);
+    for (int64_t i = 0; status == QCC_OK && i < fe_sample_count(c->samples); i++)
+        status = run_sample(c, i);
+    ir_arena_free(arena);
+    return status;
+}
