@@ -156,51 +156,47 @@ static ir_value *depthwise(const conv *c, ir_value *x, ir_value *weight)
                            IR_ARGS(x, weight, c->zero_point), &c->window);
 }
 
-static ir_value *nth_part(const conv *c, ir_value *x, int axis, int64_t index, int64_t size)
+static ir_value *part_of(const conv *c, ir_value *x, int axis, int64_t start, int64_t size)
 {
-    return ir_narrow(c->b, x, axis, ir_dim_const(c->ctx, index * size), ir_dim_const(c->ctx, size),
-                     1);
+    return ir_narrow(c->b, x, axis, ir_dim_const(c->ctx, start), ir_dim_const(c->ctx, size), 1);
 }
 
-/* Joins every `count` groups into one, whose weights are zero between them. */
-static ir_value *merge_groups(conv *c, ir_value *weight, int64_t count)
+/* Makes one group of `count`, with weights of zero between them. */
+static ir_value *merge_groups(const conv *c, ir_value *weight, int64_t count)
 {
-    int64_t outputs = size_at(weight, 0) / c->groups, inputs = size_at(weight, 3);
+    if (!weight || count == 1)
+        return weight;
+    int64_t outputs = size_at(weight, 0) / count, inputs = size_at(weight, 3);
     int64_t taps = size_at(weight, 1) * size_at(weight, 2);
     ir_shape merged = *ir_shape_of(weight);
     merged.dims[3] = ir_dim_const(c->ctx, count * inputs);
-    c->groups /= count;
     rt_tensor *diagonal =
         ir_tensor_new(c->b->graph->arena, QCC_I8, 5, (int64_t[]){count, 1, 1, count, 1});
     for (int64_t i = 0; i < diagonal->count; i++)
         rt_set_integer(diagonal, i, i / count == i % count);
-    weight = ir_reshape(
-        c->b, weight, static_shape(c, 6, (int64_t[]){c->groups, count, outputs, taps, 1, inputs}));
+    weight =
+        ir_reshape(c->b, weight, static_shape(c, 5, (int64_t[]){count, outputs, taps, 1, inputs}));
     return ir_reshape(c->b, IR_BUILD(c->b, mul, weight, ir_constant(c->b, diagonal)), merged);
 }
 
-static ir_value *grouped(conv *c, ir_value *x, ir_value *weight)
+static ir_value *grouped(const conv *c, ir_value *x, ir_value *weight)
 {
-    /* A narrow group would leave most of a panel empty. Floats cannot be merged: 0 * inf is NaN. */
-    const int64_t wide_enough = 32;
     if (c->b->status != QCC_OK || c->groups == 1)
         return one_group(c, x, weight);
-    if (size_at(weight, 3) == 1)
+    int64_t inputs = size_at(weight, 3), outputs = size_at(weight, 0) / c->groups;
+    if (inputs == 1)
         return depthwise(c, x, weight);
-    int64_t count = c->zero_point
-                        ? rt_min(wide_enough * c->groups / rt_max(size_at(weight, 0), 1), c->groups)
-                        : 1;
-    while (count > 1 && c->groups % count)
-        count--;
-    if (count > 1 && !(weight = merge_groups(c, weight, count)))
-        return NULL;
-    ir_value **parts = IR_ARRAY(c->b->graph->arena, ir_value *, c->groups);
-    for (int64_t g = 0; g < c->groups; g++) {
-        ir_value *input = nth_part(c, x, 3, g, size_at(weight, 3));
-        parts[g] = one_group(c, input, nth_part(c, weight, 0, g, size_at(weight, 0) / c->groups));
+    /* A narrow group would leave most of a panel empty. Floats cannot be merged: 0 * inf is NaN. */
+    const int64_t wide_enough = 32;
+    int64_t most = c->zero_point && outputs ? rt_max(wide_enough / outputs, 1) : 1;
+    IR_LIST(ir_value *) parts = {0};
+    for (int64_t first = 0; first < c->groups; first += most) {
+        int64_t count = rt_min(most, c->groups - first);
+        ir_value *input = part_of(c, x, 3, first * inputs, count * inputs);
+        ir_value *filters = part_of(c, weight, 0, first * outputs, count * outputs);
+        IR_PUSH(c->b->graph->arena, parts, one_group(c, input, merge_groups(c, filters, count)));
     }
-    return ir_build(c->b, &ir_op_cat, (ir_values){(int)c->groups, parts},
-                    IR_ATTRS(IR_INT("axis", 3)));
+    return ir_build(c->b, &ir_op_cat, IR_VALUES(parts), IR_ATTRS(IR_INT("axis", 3)));
 }
 
 /* Appends zeros to an axis until it has `size`. */
