@@ -177,6 +177,11 @@ ir_term ir_convert(ir_formula *f, ir_term x, qcc_dtype dtype)
     return add(f, (ir_step){IR_CONVERT, dtype, 1, {x}});
 }
 
+ir_term ir_narrow_code(ir_formula *f, ir_term x, qcc_dtype dtype)
+{
+    return add(f, (ir_step){IR_NARROW, dtype, 1, {x}});
+}
+
 ir_term ir_bitcast(ir_formula *f, ir_term x)
 {
     static const qcc_dtype twins[RT_DTYPE_COUNT] = {

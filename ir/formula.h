@@ -46,6 +46,7 @@ typedef enum ir_primitive {
 
     IR_CONVERT,      /* A float becomes an integer by truncation and saturation; NaN gives 0. */
     IR_ROUND_TO_I32, /* From a float that is known to be in range; ties go to even. */
+    IR_NARROW,       /* An IR_CONVERT between integers, of a value that is known to be in range. */
     IR_BITCAST,      /* Between f32 and i32, or f64 and i64. */
 } ir_primitive;
 
@@ -114,6 +115,8 @@ ir_term ir_with(ir_formula *f, ir_primitive primitive, ir_term a, double b);
 ir_term ir_fma(ir_formula *f, ir_term a, ir_term b, ir_term c);
 ir_term ir_select(ir_formula *f, ir_term condition, ir_term a, ir_term b);
 ir_term ir_convert(ir_formula *f, ir_term x, qcc_dtype dtype);
+/* From i32 to i8 or u8, for a value that is known to be in range. */
+ir_term ir_narrow_code(ir_formula *f, ir_term x, qcc_dtype dtype);
 ir_term ir_bitcast(ir_formula *f, ir_term x);
 ir_term ir_not(ir_formula *f, ir_term x);
 ir_term ir_is_nan(ir_formula *f, ir_term x);

@@ -94,6 +94,14 @@ static cg_value convert(cg_builder *b, cg_value x, qcc_dtype from, qcc_dtype dty
     return LLVMBuildIntCast2(b->ir, x, type, is_signed(from), "");
 }
 
+/* The clamp changes nothing, but lets the back end use its saturating packs, and skip the masks. */
+static cg_value narrow(cg_builder *b, cg_value x, qcc_dtype dtype, cg_type type)
+{
+    x = call(b, "llvm.smax", CG_ARGS(x, cg_int(LLVMTypeOf(x), rt_dtype_min(dtype))));
+    x = call(b, "llvm.smin", CG_ARGS(x, cg_int(LLVMTypeOf(x), rt_dtype_max(dtype))));
+    return LLVMBuildTrunc(b->ir, x, type, "");
+}
+
 cg_value cg_primitive(cg_builder *b, ir_primitive primitive, qcc_dtype dtype, qcc_dtype from,
                       const cg_value *x)
 {
@@ -101,6 +109,7 @@ cg_value cg_primitive(cg_builder *b, ir_primitive primitive, qcc_dtype dtype, qc
     switch (primitive) {
     case IR_SELECT: return cg_select(b, x[0], x[1], x[2]);
     case IR_CONVERT: return convert(b, x[0], from, dtype, type);
+    case IR_NARROW: return narrow(b, x[0], dtype, type);
     case IR_BITCAST: return cg_bitcast(b, x[0], type);
     case IR_ROUND_TO_I32:
         return cg_intrinsic(b, "llvm.lrint", CG_TYPES(type, LLVMTypeOf(x[0])), x, 1);

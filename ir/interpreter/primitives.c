@@ -156,7 +156,7 @@ static void bitcast(qcc_dtype dtype, ir_batch *y, const ir_batch *x, int count)
 void ir_batch_apply(ir_primitive primitive, qcc_dtype dtype, qcc_dtype from, ir_batch *y,
                     const ir_batch *const x[3], int count)
 {
-    if (primitive == IR_CONVERT)
+    if (primitive == IR_CONVERT || primitive == IR_NARROW)
         convert(dtype, from, y, x[0], count);
     else if (primitive == IR_BITCAST)
         bitcast(dtype, y, x[0], count);

@@ -29,7 +29,7 @@ static ir_term requantize(ir_formula *f, const ir_value *y, const ir_term *x)
     steps = ir_with(f, IR_MAX, steps, (double)ir_int_attr(n, "low") - zero_point);
     steps = ir_with(f, IR_MIN, steps, (double)ir_int_attr(n, "high") - zero_point);
     ir_term code = ir_unary(f, IR_ROUND_TO_I32, steps);
-    return ir_convert(f, zero_point ? ir_with(f, IR_ADD, code, zero_point) : code, y->type->dtype);
+    return ir_narrow_code(f, ir_with(f, IR_ADD, code, zero_point), y->type->dtype);
 }
 
 const ir_op ir_op_requantize = {

@@ -79,8 +79,8 @@ static ir_term quantize(ir_formula *f, const ir_value *y, const ir_term *x)
     }
     steps = ir_binary(f, IR_MIN, ir_binary(f, IR_MAX, steps, low), high);
     ir_term code = ir_unary(f, IR_ROUND_TO_I32, steps);
-    return ir_convert(f, rounding == IR_BY_FMA ? code : ir_binary(f, IR_ADD, code, zero_point),
-                      dtype);
+    return ir_narrow_code(f, rounding == IR_BY_FMA ? code : ir_binary(f, IR_ADD, code, zero_point),
+                          dtype);
 }
 
 const ir_op ir_op_quantize = {
