@@ -28,6 +28,12 @@ const pass *const pass_adopt[] = {
     NULL,
 };
 
+const pass *const pass_adopt_trained[] = {
+    &pass_convert_fake_quantize,
+    &pass_fold_prepack,
+    NULL,
+};
+
 const pass *const pass_on_device[] = {
     &pass_prepare_on_device,
     &pass_convert_on_device,

@@ -12,6 +12,8 @@ extern const pass *const pass_observe[];
 extern const pass *const pass_convert[];
 /* In place of both: gives integer kernels to a model that is quantized already. */
 extern const pass *const pass_adopt[];
+/* The same, once fake quantization has been made real. */
+extern const pass *const pass_adopt_trained[];
 /* In place of those two: adds the methods with which a device quantizes the model itself. */
 extern const pass *const pass_on_device[];
 /* Leaves kernels, views and buffers, as the code generator wants them. */

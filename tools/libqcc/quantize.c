@@ -28,7 +28,7 @@ static qcc_status quantize(void *data)
                        "static quantization needs calibration data");
     RT_TRY(pass_run(pass_prepare, method, &options));
     if (mode == API_NONE || (mode == API_AUTO && api_is_quantized(method->graph)))
-        return pass_run(pass_adopt, method, &options);
+        return pass_run(mode == API_AUTO ? pass_adopt_trained : pass_adopt, method, &options);
     bool is_static = (mode == API_AUTO || mode == API_STATIC) && r->options->calibrate;
     options.observe_activations = is_static;
     RT_TRY(pass_check_qconfigs(&options.qconfigs, method->graph, method->loc, is_static));
