@@ -53,7 +53,7 @@ static qcc_status fit_transposed(ir_node *n, ir_window *w)
     return QCC_OK;
 }
 
-static qcc_status check_channels(ir_node *n, ir_dim *outputs)
+qcc_status ir_check_conv_channels(ir_node *n, ir_dim *outputs)
 {
     ir_context *ctx = ir_ctx(n);
     const ir_dim *weight = ir_arg_shape(n, 1)->dims;
@@ -71,10 +71,10 @@ static qcc_status check_channels(ir_node *n, ir_dim *outputs)
         QCC_OK)
         return ir_invalid(n, "expected %s input channels, but %s", ir_dim_text(ctx, inputs),
                           ir_describe_arg(n, 0));
-    ir_dim products =
-        ir_dim_affine(ctx, ir_dim_product(ctx, weight + 2, 2), inputs->constant / groups, 0);
     if (ir_arg_dtype(n, 0) == QCC_F32)
         return QCC_OK;
+    ir_dim products =
+        ir_dim_affine(ctx, ir_dim_product(ctx, weight + 2, 2), inputs->constant / groups, 0);
     return ir_expect(n, "the number of products in a sum", products, RT_AT_MOST,
                      ir_dim_const(ctx, LONGEST_EXACT_SUM));
 }
@@ -84,7 +84,7 @@ static qcc_status infer_conv(ir_node *n)
     ir_dim channels;
     RT_TRY(ir_check_window(n));
     RT_TRY(ir_expect_rank(n, 1, 4, 4));
-    RT_TRY(check_channels(n, &channels));
+    RT_TRY(ir_check_conv_channels(n, &channels));
     const ir_dim *x = ir_arg_shape(n, 0)->dims;
     ir_window w = ir_read_window(n, ir_arg_shape(n, 1)->dims + 2);
     RT_TRY(is_transposed(n) ? fit_transposed(n, &w) : ir_fit_window(n, x + 2, false, &w));

@@ -9,6 +9,9 @@
 ir_value *ir_integer_conv2d(ir_builder *b, const ir_op *op, ir_attrs attrs, ir_value *x,
                             ir_value *x_zero_point, ir_value *weight, ir_value *weight_zero_point);
 
+/* Checks the groups and the channels of a convolution, and gives those of its result. */
+qcc_status ir_check_conv_channels(ir_node *n, ir_dim *outputs);
+
 /* A vector [C] shaped to broadcast along axis 1 of a tensor of `rank`. NULL and scalars stay. */
 ir_value *ir_along_channels(ir_builder *b, ir_value *vector, int rank);
 

@@ -10,11 +10,12 @@ enum { LONGEST_STEP = 1 << 20 };
 
 /* ---- Attributes ---- */
 
-static qcc_status check_steps(ir_node *n, const char *name)
+static qcc_status check_steps(ir_node *n, const char *name, int axes)
 {
     const ir_attr *steps = ir_attr_of(n, name);
-    if (steps->count != 0 && steps->count != 2)
-        return ir_invalid(n, "expected 2 items in '%s', found %d", name, steps->count);
+    if (steps->count != 0 && steps->count != axes)
+        return ir_invalid(n, "expected %d item%s in '%s', found %d", axes, axes == 1 ? "" : "s",
+                          name, steps->count);
     for (int i = 0; i < steps->count; i++)
         if (steps->ints[i] < 1 || steps->ints[i] > LONGEST_STEP)
             return ir_invalid(n, "expected a %s from 1 to 2^20, found %" PRId64, name,
@@ -22,20 +23,25 @@ static qcc_status check_steps(ir_node *n, const char *name)
     return QCC_OK;
 }
 
-qcc_status ir_check_window(ir_node *n)
+qcc_status ir_check_window_axes(ir_node *n, int axes)
 {
     const ir_attr *pads = ir_attr_of(n, "pads");
-    RT_TRY(ir_expect_rank(n, 0, 4, 4));
-    RT_TRY(check_steps(n, "stride"));
-    RT_TRY(check_steps(n, "dilation"));
-    if (pads->count != 0 && pads->count != 4)
-        return ir_invalid(n, "expected 4 items in 'pads', found %d", pads->count);
+    RT_TRY(ir_expect_rank(n, 0, 2 + axes, 2 + axes));
+    RT_TRY(check_steps(n, "stride", axes));
+    RT_TRY(check_steps(n, "dilation", axes));
+    if (pads->count != 0 && pads->count != 2 * axes)
+        return ir_invalid(n, "expected %d items in 'pads', found %d", 2 * axes, pads->count);
     for (int i = 0; i < pads->count; i++) {
         RT_TRY(ir_expect(n, "the padding", pads->dims[i], RT_AT_LEAST, ir_dim_const(ir_ctx(n), 0)));
         RT_TRY(ir_expect(n, "the padding", pads->dims[i], RT_AT_MOST,
                          ir_dim_const(ir_ctx(n), RT_MAX_ELEMENTS)));
     }
     return QCC_OK;
+}
+
+qcc_status ir_check_window(ir_node *n)
+{
+    return ir_check_window_axes(n, 2);
 }
 
 ir_window ir_read_window(const ir_node *n, const ir_dim kernel[2])

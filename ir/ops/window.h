@@ -23,8 +23,9 @@ typedef struct ir_window {
     " `stride` and `dilation` are [height, width] and default to 1; `pads` are [top, left, " \
     "bottom, right] and default to 0."
 
-/* Checks IR_WINDOW_ATTRS. */
+/* Check IR_WINDOW_ATTRS, for two axes or for any number. */
 qcc_status ir_check_window(ir_node *n);
+qcc_status ir_check_window_axes(ir_node *n, int axes);
 /* Reads them; `size` is left for the caller. */
 ir_window ir_read_window(const ir_node *n, const ir_dim kernel[2]);
 /* How far a window reaches along an axis, dilation included. */

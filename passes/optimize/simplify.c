@@ -85,6 +85,7 @@ static const pass_rule rules[] = {
     {.include = pass_folding_rules},
     {.include = pass_view_rules},
     {NULL, respell_view},
+    {&ir_op_conv1d, pass_expand},
     {&ir_op_cast, drop_needless_cast},
     {&ir_op_mul, drop_factor_of_one},
     {&ir_op_div, drop_factor_of_one},
@@ -96,7 +97,8 @@ static const pass_rule rules[] = {
 
 const pass pass_simplify = {
     .name = "simplify",
-    .doc = "Drops ops that do nothing, merges views, and gathers a constant matrix and its bias "
+    .doc = "Drops ops that do nothing, merges views, turns `conv1d` into `conv2d`, and gathers a "
+           "constant matrix and its bias "
            "into one `linear`.",
     .rules = rules,
 };
