@@ -8,6 +8,8 @@ const pass *const pass_prepare[] = {
     &pass_fold_constants,
     &pass_cse,
     &pass_simplify,
+    &pass_recognize,
+    &pass_fold_batch_norm,
     NULL,
 };
 

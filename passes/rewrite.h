@@ -21,9 +21,11 @@ struct pass_rule {
 
 qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data);
 
-/* Tables that several passes include. */
+/* Tables that passes include. */
 extern const pass_rule pass_folding_rules[];
 extern const pass_rule pass_view_rules[];
+extern const pass_rule pass_activation_rules[];
+extern const pass_rule pass_norm_rules[];
 
 /* A rule that replaces a node by its op's expansion, if that has one. */
 ir_value *pass_expand(pass_rewriter *rw, ir_node *n);

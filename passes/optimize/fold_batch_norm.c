@@ -1,0 +1,212 @@
+#include "ir/ops/window.h"
+#include "passes/rewrite.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A convolution or linear with constant weights, whose result only one node needs. */
+typedef struct layer {
+    const ir_node *n;
+    const rt_tensor *weight, *bias; /* The bias may be NULL. */
+    int axis;                       /* Of the channels, in the value that the node uses. */
+    int64_t channels;
+} layer;
+
+/* What that node does to a channel: x * scale + shift. */
+typedef struct affine {
+    double scale, shift;
+} affine;
+
+/* A convolution along one axis is followed by a reshape that leaves its channels in place. */
+static const ir_value *before_view(const ir_value *value)
+{
+    const ir_node *view = ir_producer(value, &ir_op_reshape);
+    if (!view || view->guards.count || ir_producer(ir_arg(view, 0), &ir_op_linear))
+        return value;
+    const ir_shape *from = ir_shape_of(ir_arg(view, 0)), *to = ir_shape_of(value);
+    bool stay = from->rank >= 2 && to->rank >= 2 && from->dims[0] == to->dims[0] &&
+                from->dims[1] == to->dims[1];
+    return stay ? ir_arg(view, 0) : value;
+}
+
+static bool find_layer(const ir_value *value, layer *out)
+{
+    const ir_value *y = before_view(value);
+    bool linear = ir_producer(y, &ir_op_linear);
+    if (!linear && !ir_producer(y, &ir_op_conv2d) && !ir_producer(y, &ir_op_conv_transpose2d))
+        return false;
+    const ir_node *n = y->node;
+    int axis = linear ? ir_shape_of(y)->rank - 1 : 1;
+    *out = (layer){n, ir_constant_of(ir_arg(n, 1)), ir_constant_of(ir_arg(n, 2)), axis,
+                   ir_shape_of(y)->dims[axis]->constant};
+    return out->weight && out->weight->count > 0 && (out->bias || !ir_arg(n, 2)) &&
+           ir_only_user(y) && ir_only_user(value);
+}
+
+/* The output channel of a run of weights: a row, or a transposed convolution's kernel. */
+static int64_t channel_of_run(const layer *l, int64_t run)
+{
+    if (l->n->op != &ir_op_conv_transpose2d)
+        return run;
+    int64_t outputs = l->weight->dims[1], input = run / outputs;
+    int64_t group = input / (l->weight->dims[0] / ir_int_attr(l->n, "groups"));
+    return group * outputs + run % outputs;
+}
+
+/* These two return NULL if an element is not finite, since 0 * inf would then make a NaN. */
+static rt_tensor *scale_weight(ir_arena *arena, const layer *l, const affine *by)
+{
+    const rt_tensor *old = l->weight;
+    rt_tensor *weight = ir_tensor_new(arena, QCC_F32, old->rank, old->dims);
+    int64_t runs = old->dims[0] * (l->n->op == &ir_op_conv_transpose2d ? old->dims[1] : 1);
+    int64_t length = old->count / runs;
+    const float *from = old->data;
+    float *to = weight->data;
+    bool finite = true;
+    for (int64_t run = 0; run < runs; run++) {
+        double scale = by[channel_of_run(l, run)].scale;
+        for (int64_t i = run * length; i < (run + 1) * length; i++) {
+            to[i] = (float)(from[i] * scale);
+            finite &= isfinite(to[i]) != 0;
+        }
+    }
+    return finite ? weight : NULL;
+}
+
+static rt_tensor *map_bias(ir_arena *arena, const layer *l, const affine *by)
+{
+    rt_tensor *bias = ir_tensor_new(arena, QCC_F32, 1, &l->channels);
+    float *to = bias->data;
+    for (int64_t i = 0; i < l->channels; i++) {
+        to[i] = (float)((l->bias ? rt_get_real(l->bias, i) : 0) * by[i].scale + by[i].shift);
+        if (!isfinite(to[i]))
+            return NULL;
+    }
+    return bias;
+}
+
+static ir_value *constant_for(ir_builder *b, const ir_value *old, rt_tensor *tensor)
+{
+    ir_value *value = ir_constant(b, tensor);
+    if (value && old)
+        value->name = old->name;
+    return value;
+}
+
+/* Builds the layer anew in place of `n`. The old weights stay as they are for any other user. */
+static ir_value *fold_into(pass_rewriter *rw, const ir_node *n, const layer *l, const affine *by)
+{
+    ir_arena *arena = ir_arena_new(rw->pc->arena);
+    bool scales = n->op != &ir_op_add && n->op != &ir_op_sub;
+    rt_tensor *weight = scales ? scale_weight(arena, l, by) : NULL, *bias = map_bias(arena, l, by);
+    ir_value *y = NULL;
+    if (bias && (weight || !scales)) {
+        ir_value *args[] = {ir_arg(l->n, 0), ir_arg(l->n, 1), ir_arg(l->n, 2)};
+        args[1] = weight ? constant_for(rw->b, args[1], weight) : args[1];
+        args[2] = constant_for(rw->b, args[2], bias);
+        y = ir_result(ir_build_like(rw->b, l->n, (ir_values){RT_COUNT(args), args}, NULL), 0);
+        y = ir_reshape(rw->b, y, *ir_shape_of(ir_result(n, 0)));
+    }
+    ir_arena_free(arena);
+    return y;
+}
+
+static ir_value *fold_norm(pass_rewriter *rw, ir_node *n)
+{
+    enum { WEIGHT = 1, BIAS, MEAN, VARIANCE };
+    layer l;
+    if (!find_layer(ir_arg(n, 0), &l) || l.axis != 1)
+        return NULL;
+    const rt_tensor *args[VARIANCE + 1];
+    for (int i = WEIGHT; i <= VARIANCE; i++) {
+        args[i] = ir_constant_of(ir_arg(n, i));
+        if (!args[i])
+            return NULL;
+    }
+    affine *by = IR_ARRAY(rw->pc->arena, affine, l.channels);
+    for (int64_t i = 0; i < l.channels; i++) {
+        double deviation = sqrt(rt_get_real(args[VARIANCE], i) + ir_attr_of(n, "eps")->real);
+        by[i].scale = rt_get_real(args[WEIGHT], i) / deviation;
+        by[i].shift = rt_get_real(args[BIAS], i) - rt_get_real(args[MEAN], i) * by[i].scale;
+    }
+    return fold_into(rw, n, &l, by);
+}
+
+/* Whether the constant, broadcast to `rank`, varies along no axis but the channels'. */
+static bool is_per_channel(const rt_tensor *constant, const layer *l, int rank)
+{
+    int axis = l->axis - (rank - constant->rank);
+    return constant->count == 1 ||
+           (constant->count == l->channels && axis >= 0 && constant->dims[axis] == l->channels);
+}
+
+static affine affine_of(const ir_op *op, double operand)
+{
+    if (op == &ir_op_mul || op == &ir_op_div)
+        return (affine){op == &ir_op_mul ? operand : 1 / operand, 0};
+    return (affine){1, op == &ir_op_add ? operand : -operand};
+}
+
+static ir_value *fold_arithmetic(pass_rewriter *rw, ir_node *n)
+{
+    int side = ir_has(n, IR_COMMUTATIVE) && ir_constant_of(ir_arg(n, 0));
+    const ir_value *y = ir_arg(n, side);
+    const rt_tensor *constant = ir_constant_of(ir_arg(n, 1 - side));
+    layer l;
+    if (!constant || !ir_same_storage(y->type, ir_result(n, 0)->type) || !find_layer(y, &l) ||
+        !is_per_channel(constant, &l, ir_shape_of(y)->rank))
+        return NULL;
+    affine *by = IR_ARRAY(rw->pc->arena, affine, l.channels);
+    for (int64_t i = 0; i < l.channels; i++)
+        by[i] = affine_of(n->op, rt_get_real(constant, i % constant->count));
+    return fold_into(rw, n, &l, by);
+}
+
+/* ---- Padding ---- */
+
+/* Whether it only adds zeros, and only to the height and width. */
+static bool is_zero_border(const ir_node *pad)
+{
+    const ir_attr *mode = ir_attr_of(pad, "mode");
+    const ir_dim *before = ir_attr_of(pad, "before")->dims, *after = ir_attr_of(pad, "after")->dims;
+    bool fits = strcmp(mode->choices[mode->integer], "constant") == 0 &&
+                (!ir_arg(pad, 1) || ir_is_all(ir_arg(pad, 1), 0));
+    for (int i = 0; i < 2; i++)
+        fits &= ir_dim_is(before[i], 0) && ir_dim_is(after[i], 0) && before[2 + i]->low >= 0 &&
+                after[2 + i]->low >= 0;
+    return fits;
+}
+
+static ir_value *fold_pad(pass_rewriter *rw, ir_node *n)
+{
+    const ir_node *pad = ir_producer(ir_arg(n, 0), &ir_op_pad);
+    if (!pad || !is_zero_border(pad))
+        return NULL;
+    ir_window w = ir_read_window(n, ir_shape_of(ir_arg(n, 1))->dims + 2);
+    ir_dim pads[4];
+    for (int i = 0; i < 2; i++) {
+        pads[i] = ir_dim_add(rw->pc->ctx, w.before[i], ir_attr_of(pad, "before")->dims[2 + i]);
+        pads[2 + i] = ir_dim_add(rw->pc->ctx, w.after[i], ir_attr_of(pad, "after")->dims[2 + i]);
+    }
+    return ir_build(rw->b, n->op, IR_ARGS(ir_arg(pad, 0), ir_arg(n, 1), ir_arg(n, 2)),
+                    IR_ATTRS(*ir_attr_of(n, "groups"), *ir_attr_of(n, "stride"),
+                             *ir_attr_of(n, "dilation"), IR_DIMS("pads", 4, pads)));
+}
+
+static const pass_rule rules[] = {
+    {&ir_op_batch_norm, fold_norm},
+    {&ir_op_mul, fold_arithmetic},
+    {&ir_op_div, fold_arithmetic},
+    {&ir_op_add, fold_arithmetic},
+    {&ir_op_sub, fold_arithmetic},
+    {&ir_op_conv2d, fold_pad},
+    {0},
+};
+
+const pass pass_fold_batch_norm = {
+    .name = "fold-batch-norm",
+    .doc = "Folds batch norms, and other arithmetic with a constant for each channel, into the "
+           "weight and bias of the layer before; and zero padding into the convolution after. It "
+           "changes rounding.",
+    .rules = rules,
+};

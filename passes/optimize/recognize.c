@@ -1,0 +1,76 @@
+#include "passes/optimize/algebra.h"
+#include "passes/rewrite.h"
+
+static ir_value *spell_out_power(pass_rewriter *rw, ir_node *n)
+{
+    ir_value *x = ir_arg(n, 0);
+    double power;
+    if (!pass_read_number(ir_arg(n, 1), &power) || !ir_same_storage(x->type, ir_result(n, 0)->type))
+        return NULL;
+    if (power == 2)
+        return IR_BUILD(rw->b, mul, x, x);
+    if (power == 3)
+        return IR_BUILD(rw->b, mul, IR_BUILD(rw->b, mul, x, x), x);
+    if (power == 0.5)
+        return IR_BUILD(rw->b, sqrt, x);
+    if (power == -0.5)
+        return IR_BUILD(rw->b, rsqrt, x);
+    if (power == -1)
+        return IR_BUILD(rw->b, reciprocal, x);
+    return power == 1 ? x : NULL;
+}
+
+static bool slides_window(const ir_op *op)
+{
+    return ir_attr_index(op, "dilation") >= 0 || op == &ir_op_adaptive_avg_pool2d;
+}
+
+static bool keeps_layout(const ir_op *op)
+{
+    return op->traits & IR_ELEMENTWISE || op == &ir_op_batch_norm || op == &ir_op_cat ||
+           op == &ir_op_quantize_per_tensor || op == &ir_op_dequantize;
+}
+
+/* Whether `value` will lie channels-last. It gives up after `*budget` nodes. */
+static bool is_image(const ir_value *value, int *budget)
+{
+    const ir_node *n = value->node;
+    if (!n || ir_shape_of(value)->rank != 4 || --*budget < 0)
+        return false;
+    for (int i = 0; keeps_layout(n->op) && i < n->arg_count; i++)
+        if (is_image(ir_arg(n, i), budget))
+            return true;
+    return slides_window(n->op);
+}
+
+/* A pool reads an image as it lies, where `mean` would first transpose it. */
+static ir_value *make_global_pool(pass_rewriter *rw, ir_node *n)
+{
+    ir_value *x = ir_arg(n, 0);
+    const ir_attr *axes = ir_attr_of(n, "axes");
+    const ir_dim *dims = ir_shape_of(x)->dims;
+    int budget = 64;
+    if (x->type->dtype != QCC_F32 || axes->count != 2 || axes->ints[0] < 2 || axes->ints[1] < 2 ||
+        !is_image(x, &budget) || ir_dim_is(dims[2], 0) || ir_dim_is(dims[3], 0))
+        return NULL;
+    ir_dim one = ir_dim_const(rw->pc->ctx, 1), size[] = {one, one};
+    ir_value *y =
+        ir_build(rw->b, &ir_op_adaptive_avg_pool2d, IR_ARGS(x), IR_ATTRS(IR_DIMS("size", 2, size)));
+    return ir_reshape(rw->b, y, *ir_shape_of(ir_result(n, 0)));
+}
+
+static const pass_rule rules[] = {
+    {&ir_op_pow, spell_out_power},
+    {&ir_op_mean, make_global_pool},
+    {.include = pass_activation_rules},
+    {.include = pass_norm_rules},
+    {0},
+};
+
+const pass pass_recognize = {
+    .name = "recognize",
+    .doc = "Makes single ops of GELU, SiLU, hardswish, softmax, layer norm, RMS norm and global "
+           "average pooling where they were written out, and cheap ops of small constant powers. "
+           "It changes rounding, and may change what an infinity or an overflow gives.",
+    .rules = rules,
+};
