@@ -5,12 +5,12 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
-import onnx
 from graphs import assert_same, save
-from onnx import TensorProto, numpy_helper
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "onnx.md").read_text()
 TABLE = MANUAL.partition("## Operators")[2].partition("From ONNX Runtime")[0]
