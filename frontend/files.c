@@ -57,6 +57,13 @@ qcc_status fe_map_file(ir_arena *arena, const char *path, rt_mapping **out, qcc_
     return QCC_OK;
 }
 
+rt_mapping *fe_map_copy(ir_arena *arena, const void *data, size_t size)
+{
+    void **holder = ir_arena_defer(arena, release_mapping);
+    *holder = rt_mapping_copy(ir_arena_allocator(arena), data, size);
+    return ir_require(arena, *holder);
+}
+
 bool fe_is_lfs_pointer(const void *data, size_t size)
 {
     static const char start[] = "version https://git-lfs";

@@ -13,6 +13,8 @@ const char *fe_path_beside(ir_arena *arena, const char *path, const char *name);
 
 /* The arena releases the mapping. */
 qcc_status fe_map_file(ir_arena *arena, const char *path, rt_mapping **out, qcc_error *error);
+/* The same for a copy of a file's contents. */
+rt_mapping *fe_map_copy(ir_arena *arena, const void *data, size_t size);
 
 /* Whether these bytes are what Git leaves in place of a large file that it has not fetched. */
 bool fe_is_lfs_pointer(const void *data, size_t size);

@@ -32,8 +32,7 @@ qcc_status fe_read_model(ir_context *ctx, const char *name, fe_chunk contents, i
 {
     *out = NULL;
     if (fe_has_extension(name, ".onnx"))
-        return rt_fail(ctx->error, QCC_UNSUPPORTED, name,
-                       "expected .qmod or .qir in memory; ONNX is read only from a file");
+        return fe_read_onnx(ctx, name, contents, out);
     if (fe_has_extension(name, ".qir"))
         return fe_parse_qir(ctx, name, contents.data, contents.size, out);
     return fe_read_qmod(ctx, name, contents, out);

@@ -58,7 +58,7 @@ static const char *map_file(int file, rt_mapping *mapping)
 qcc_status rt_mapping_open(rt_allocator allocator, const char *path, rt_mapping **out,
                            qcc_error *error)
 {
-    rt_mapping *mapping = rt_alloc(allocator, sizeof *mapping);
+    rt_mapping *mapping = rt_alloc_zeroed(allocator, sizeof *mapping);
     if (!mapping)
         return rt_no_memory(error);
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
@@ -75,6 +75,14 @@ qcc_status rt_mapping_open(rt_allocator allocator, const char *path, rt_mapping 
     return QCC_OK;
 }
 
+rt_mapping *rt_mapping_copy(rt_allocator allocator, const void *data, size_t size)
+{
+    rt_mapping *mapping = size < SIZE_MAX / 2 ? rt_alloc(allocator, sizeof *mapping + size) : NULL;
+    if (mapping)
+        *mapping = (rt_mapping){1, memcpy(mapping + 1, data, size), size, true};
+    return mapping;
+}
+
 rt_mapping *rt_mapping_retain(rt_mapping *mapping)
 {
     atomic_fetch_add(&mapping->references, 1);
@@ -85,7 +93,7 @@ void rt_mapping_release(rt_mapping *mapping)
 {
     if (!mapping || atomic_fetch_sub(&mapping->references, 1) > 1)
         return;
-    if (mapping->size)
+    if (mapping->size && !mapping->is_copy)
         munmap((void *)mapping->data, mapping->size);
     rt_free(mapping);
 }
@@ -95,6 +103,6 @@ void rt_mapping_evict(const rt_mapping *mapping, const void *data, size_t size)
     size_t begin = (size_t)((const uint8_t *)data - mapping->data), end = begin + size;
     begin += -begin % page_size();
     end -= end % page_size();
-    if (begin < end)
+    if (begin < end && !mapping->is_copy)
         madvise((void *)(mapping->data + begin), end - begin, MADV_DONTNEED);
 }

@@ -345,7 +345,8 @@ static qcc_status read_model(decoder *d)
 qcc_status onnx_decode(onnx_model *model)
 {
     model->data_files = model->opsets = model->function_index = (ir_table){model->arena};
-    RT_TRY(fe_map_file(model->arena, model->loc.file, &model->file, model->ctx->error));
+    if (!model->file)
+        RT_TRY(fe_map_file(model->arena, model->loc.file, &model->file, model->ctx->error));
     if (!model->file->size)
         return onnx_bad_model(model, "expected an ONNX model, found an empty file");
     if (fe_is_lfs_pointer(model->file->data, model->file->size))

@@ -132,9 +132,12 @@ static qcc_status import(onnx_model *model, ir_module **out)
     return build_method(model, ir_add_method(module, "forward"));
 }
 
-qcc_status fe_import_onnx(ir_context *ctx, const char *path, ir_module **out)
+/* Maps the file unless it is given its `contents`. */
+static qcc_status load(ir_context *ctx, const char *path, const fe_chunk *contents, ir_module **out)
 {
     onnx_model model = {ctx, ir_arena_new(ctx->arena), {ir_strdup(ctx->arena, path)}};
+    if (contents)
+        model.file = fe_map_copy(model.arena, contents->data, contents->size);
     ir_module *module = NULL;
     qcc_status status = import(&model, &module);
     ir_arena_free(model.arena);
@@ -142,4 +145,14 @@ qcc_status fe_import_onnx(ir_context *ctx, const char *path, ir_module **out)
     RT_TRY(ir_verify_module(module));
     *out = module;
     return QCC_OK;
+}
+
+qcc_status fe_import_onnx(ir_context *ctx, const char *path, ir_module **out)
+{
+    return load(ctx, path, NULL, out);
+}
+
+qcc_status fe_read_onnx(ir_context *ctx, const char *name, fe_chunk contents, ir_module **out)
+{
+    return load(ctx, name, &contents, out);
 }

@@ -84,8 +84,8 @@ QCC_API qcc_status qcc_arrays_save(const char *path, const qcc_array *arrays, si
  * not be rewritten in place while the model or one of its programs lives. */
 QCC_API qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_model **out,
                                   qcc_error *error);
-/* Reads the contents of a .qmod, or QIR text if `name` ends in .qir. They are copied, so `data` may
- * be freed at once. `name` stands for them in errors, and QIR's weights file is relative to it. */
+/* Reads a file's contents, which are a .qmod unless `name` ends in .qir or .onnx. They are copied,
+ * so `data` may be freed at once. Errors use `name`, and any weights files are relative to it. */
 QCC_API qcc_status qcc_model_load_memory(const void *data, size_t size, const char *name,
                                          const qcc_options *options, qcc_model **out,
                                          qcc_error *error);

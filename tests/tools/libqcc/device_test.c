@@ -102,7 +102,7 @@ static void assert_gives(const char *method, fe_chunk expected)
 {
     ASSERT_OK(run(method));
     ck_assert(expected.size > 0 && output.size == expected.size);
-    ck_assert_mem_eq(output.data, expected.data, expected.size);
+    ck_assert_int_eq(memcmp(output.data, expected.data, expected.size), 0);
 }
 
 /* Prepares one of the CASES, and returns what the off-device flow gives for it. */
@@ -204,6 +204,19 @@ START_TEST(a_model_without_layers_or_inputs_passes_through)
     assert_gives("forward", (fe_chunk){(const float[]){3}, 4});
 }
 
+START_TEST(onnx_loads_from_memory_too)
+{
+    /* y = Relu([-1, 2]) */
+    char bytes[] =
+        "\x08\x08\x3a\x35\x0a\x0c\x0a\x01\x77\x12\x01\x79\x22\x04\x52\x65\x6c\x75\x12\x01"
+        "\x67\x2a\x11\x08\x02\x10\x01\x42\x01\x77\x4a\x08\x00\x00\x80\xbf\x00\x00\x00\x40"
+        "\x62\x0f\x0a\x01\x79\x12\x0a\x0a\x08\x08\x01\x12\x04\x0a\x02\x08\x02\x42\x04\x0a"
+        "\x00\x10\x0d";
+    ASSERT_OK(qcc_model_load_memory(bytes, sizeof bytes - 1, "m.onnx", NULL, &model, &test_error));
+    memset(bytes, 0, sizeof bytes);
+    assert_gives("forward", (fe_chunk){(const float[]){0, 2}, 8});
+}
+
 /* ---- Bundled inputs ---- */
 
 START_TEST(bundled_inputs_are_checked_replaced_and_kept)
@@ -247,6 +260,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, methods_out_of_order_fail_and_change_nothing, 0, 2);
     tcase_add_loop_test(tests, refuses_a_model_that_is_not_ready, 0, 2);
     tcase_add_test(tests, a_model_without_layers_or_inputs_passes_through);
+    tcase_add_test(tests, onnx_loads_from_memory_too);
     tcase_add_test(tests, bundled_inputs_are_checked_replaced_and_kept);
     return suite;
 }
