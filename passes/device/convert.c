@@ -35,12 +35,7 @@ static qcc_status quantize_weight(ir_builder *b, const ir_node *call, quantized_
     w->scale = ir_result(qparams, 0);
     w->zero_point = ir_result(qparams, 1);
     ir_value *weight = ir_get_attr(b, pass_reach_module(b, w->source->owner), w->source->name);
-    ir_values args = IR_ARGS(weight, w->scale, w->zero_point);
-    ir_attr type = IR_INT("dtype", QCC_I8);
-    w->codes =
-        ir_shape_of(w->scale)->rank
-            ? ir_build(b, &ir_op_quantize_per_channel, args, IR_ATTRS(type, IR_INT("axis", 0)))
-            : ir_build(b, &ir_op_quantize_per_tensor, args, IR_ATTRS(type));
+    w->codes = pass_weight_codes(b, weight, w->scale, w->zero_point, 0);
     return b->status;
 }
 

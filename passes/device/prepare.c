@@ -31,8 +31,10 @@ static qcc_status move_to_attribute(pass_context *pc, ir_node *call, ir_table *m
 
 static qcc_status observe_attributes(pass_context *pc)
 {
+    pass_options dynamic = *pc->options;
+    dynamic.observe_activations = false;
+    RT_TRY(pass_insert_observers.run(&(pass_context){pc->ctx, pc->method, pc->arena, &dynamic}));
     ir_table moved = {pc->arena};
-    RT_TRY(pass_insert_observers.run(pc));
     IR_EACH_NODE (n, pc->method->graph)
         if (pass_observer_of(n) && !ir_producer(ir_arg(n, 1), &ir_op_get_attr))
             RT_TRY(move_to_attribute(pc, n, &moved));

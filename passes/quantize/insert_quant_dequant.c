@@ -22,12 +22,7 @@ static qcc_status weight_qparams(const ir_node *call, ir_arena *arena, rt_tensor
 static ir_value *round_trip(ir_builder *b, ir_value *x, rt_tensor *const qparams[2], int axis)
 {
     ir_value *scale = ir_constant(b, qparams[0]), *zero_point = ir_constant(b, qparams[1]);
-    ir_values args = IR_ARGS(x, scale, zero_point);
-    ir_attr type = IR_INT("dtype", QCC_I8);
-    ir_value *codes =
-        qparams[0]->rank
-            ? ir_build(b, &ir_op_quantize_per_channel, args, IR_ATTRS(type, IR_INT("axis", axis)))
-            : ir_build(b, &ir_op_quantize_per_tensor, args, IR_ATTRS(type));
+    ir_value *codes = pass_weight_codes(b, x, scale, zero_point, axis);
     return IR_BUILD(b, dequantize, codes, scale, zero_point);
 }
 

@@ -214,6 +214,16 @@ ir_value *pass_observe_value(ir_builder *b, ir_value *self, ir_value *x,
     return ir_build(b, &ir_op_call_method, IR_ARGS(module, x), IR_ATTRS(IR_MEMBER("forward")));
 }
 
+ir_value *pass_weight_codes(ir_builder *b, ir_value *weight, ir_value *scale, ir_value *zero_point,
+                            int axis)
+{
+    ir_values args = IR_ARGS(weight, scale, zero_point);
+    ir_attr type = IR_INT("dtype", QCC_I8);
+    if (scale && ir_shape_of(scale)->rank)
+        return ir_build(b, &ir_op_quantize_per_channel, args, IR_ATTRS(type, IR_INT("axis", axis)));
+    return ir_build(b, &ir_op_quantize_per_tensor, args, IR_ATTRS(type));
+}
+
 ir_module *pass_observer_of(const ir_node *n)
 {
     if (!n || n->op != &ir_op_call_method || n->arg_count != 2 || n->results.count != 1)

@@ -27,6 +27,10 @@ typedef struct pass_observer_spec {
 ir_value *pass_observe_value(ir_builder *b, ir_value *self, ir_value *x,
                              const pass_observer_spec *spec);
 
+/* Quantizes a weight by what its observer calculated: along `axis`, unless those are scalars. */
+ir_value *pass_weight_codes(ir_builder *b, ir_value *weight, ir_value *scale, ir_value *zero_point,
+                            int axis);
+
 /* The observer whose @forward the node calls, or NULL. */
 ir_module *pass_observer_of(const ir_node *n);
 
