@@ -305,11 +305,14 @@ static cg_value dot_add(const tile *t, cg_value sum, cg_value x, cg_value weight
         return cg_intrinsic(
             b, t->lanes == 16 ? "llvm.x86.avx512.vpdpbusd.512" : "llvm.x86.avx512.vpdpbusd.256",
             NULL, 0, CG_ARGS(sum, x, weights));
-    cg_type wide = cg_vector(b->i32, 4 * t->lanes);
-    x = LLVMBuildZExt(b->ir, cg_bitcast(b, x, LLVMTypeOf(weights)), wide, "");
-    cg_value products = cg_mul(b, x, LLVMBuildSExt(b->ir, weights, wide, ""));
-    for (int i = 0; i < 4; i++)
-        sum = cg_add(b, sum, cg_lanes(b, products, i, 4, t->lanes));
+    cg_type type = LLVMTypeOf(sum);
+    cg_value quads = cg_bitcast(b, weights, type), top = cg_int(type, 24);
+    for (int shift = 0; shift < 32; shift += 8) {
+        cg_value up = cg_int(type, shift);
+        cg_value code = LLVMBuildLShr(b->ir, LLVMBuildShl(b->ir, x, up, ""), top, "");
+        cg_value weight = LLVMBuildAShr(b->ir, LLVMBuildShl(b->ir, quads, up, ""), top, "");
+        sum = cg_add(b, sum, cg_mul(b, code, weight));
+    }
     return sum;
 }
 
