@@ -25,10 +25,27 @@ static qcc_status expect_fused(const ir_node *n)
     return QCC_OK;
 }
 
+/* Kernels write a packed weight's parts straight into the attribute, so each store needs its own.
+ */
+static qcc_status unshare_prepack(pass_context *pc, ir_node *n)
+{
+    ir_value *stored = n->op == &ir_op_set_attr ? ir_arg(n, 1) : NULL;
+    const ir_node *prepack = ir_producer(stored, &ir_op_linear_prepack);
+    if (!prepack || ir_only_user(stored))
+        return QCC_OK;
+    ir_builder b = ir_builder_before(n);
+    const ir_node *own = ir_build_like(&b, prepack, ir_args(pc->arena, prepack), NULL);
+    RT_TRY(b.status);
+    ir_set_arg(n, 1, ir_result(own, 0));
+    return QCC_OK;
+}
+
 static qcc_status run(pass_context *pc)
 {
-    IR_EACH_NODE (n, pc->method->graph)
+    IR_EACH_NODE (n, pc->method->graph) {
         RT_TRY(expect_fused(n));
+        RT_TRY(unshare_prepack(pc, n));
+    }
     /* A copy changes who uses a value, and so where it lies: look again until all fits. */
     for (int misfits = 1; misfits;) {
         ir_arena *arena = ir_arena_new(pc->arena);
