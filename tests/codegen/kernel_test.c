@@ -1,0 +1,157 @@
+/* Elementwise and row kernels, the checks in them, and where their operands and results lie. */
+#include "tests/support/trial.h"
+
+static const int64_t shapes[][2] = {{1, 1},  {3, 2},  {2, 15}, {1, 16}, {5, 17}, {2, 31},
+                                    {2, 32}, {1, 33}, {3, 65}, {0, 4},  {4, 0},  {19, 19}};
+
+typedef struct example {
+    const char *body;  /* Takes %x and %y of [m, n], and %row of [n]. */
+    const char *kinds; /* The kernels at -O2. */
+} example;
+
+static const example examples[] = {
+    /* Elementwise chains, and rows. */
+    {"%a = mul %x, %row\n %b = gelu %a\n %c = sub %b, %y\n return %c, %a", "elementwise"},
+    {"%a = lt %x, %y\n %b = cast %x {dtype = i8}\n %c = cast %y {dtype = i64}\n"
+     "%d = quantize %x, 0.01, 100 {dtype = u8}\n return %a, %b, %c, %d"},
+    {"%a = softmax %x\n return %a", "rows"},
+    {"%a = log_softmax %x {axis = 0}\n return %a"},
+    /* Here a kernel of one element turns n into a float. */
+    {"%a = add %x, %y\n %b = layer_norm %a, %row, %row\n %q, %s, %z = quantize_dynamic %b\n"
+     "return %a, %q, %s, %z",
+     "elementwise rows"},
+    {"%a = rms_norm %x, %row\n return %a", "elementwise rows"},
+    {"%a = amin %x {axes = [1]}\n %b = amax %x {axes = [0]}\n %c = prod %y {axes = [1]}\n"
+     "%d = mean %y\n return %a, %b, %c, %d"},
+    {"%a = cast %x {dtype = i32}\n %b = sum %a {axes = [1]}\n return %b", "rows"},
+    /* Views cost nothing, unless strides cannot express them. */
+    {"%a = transpose %x\n %b = slice %a {axis = 0, start = -1, end = 0, step = -3}\n"
+     "%c = neg %b\n return %c",
+     "elementwise"},
+    {"%a = transpose %x\n %b = flatten %a\n %c = flatten %y\n %d = add %b, %c\n return %d",
+     "elementwise elementwise"},
+    {"%a = expand %row {shape = [m, n]}\n %b = sum %a {axes = [1]}\n return %b", "rows"},
+    /* Each output has memory of its own. */
+    {"%a = neg %x\n return %a, %a, %x", "elementwise elementwise elementwise"},
+    /* Kernels write straight into a cat, or into one within it; other parts are copied. */
+    {"%a = neg %x\n %b = softmax %y\n %c = cat %a, %b {axis = 1}\n return %c", "elementwise rows"},
+    {"%a = neg %x\n %b = abs %y\n %c = cat %a, %b {axis = 1}\n %d = cat %y, %x {axis = 1}\n"
+     "%e = cat %c, %d {axis = 0}\n %f = relu %b\n return %e, %f"},
+    {"%a = neg %x\n %b = cat %a, %a, %y {axis = 0}\n return %b",
+     "elementwise elementwise elementwise"},
+    /* Ops that read at computed places, and those that run as plain C. */
+    {"%i = arange {size = n}\n %a = index_select %x, %i {axis = 1}\n return %a"},
+    {"%a = cumsum %x {axis = 1}\n %b = add %a, %y\n return %b", "routine elementwise"},
+};
+
+START_TEST(kernels_at_every_length)
+{
+    test_build *optimized;
+    test_trial *trial = test_trial_at_both_levels(
+        TEST_TEXT("method @forward(%self, %x: f32[m, n], %y: f32[m, n], %row: f32[n]) {\n$0\n}",
+                  examples[_i].body),
+        &optimized);
+    test_add_build(trial, "x86-64", 1);
+    for (int i = 0; i < 2 * RT_COUNT(shapes); i++) {
+        int64_t m = shapes[i / 2][0], n = shapes[i / 2][1];
+        ASSERT_AGREES(trial, TEST_SAMPLE(QCC_F32, i % 2 ? TEST_SPECIAL : TEST_UNIFORM, m, n),
+                      TEST_FLOATS(m, n), TEST_FLOATS(n));
+    }
+    if (examples[_i].kinds)
+        ck_assert_str_eq(optimized->kinds, examples[_i].kinds);
+}
+END_TEST
+
+START_TEST(threads_share_rows_or_columns)
+{
+    static const int64_t large[][2] = {{1, 40003}, {3, 13001}, {2001, 21}};
+    test_build *optimized;
+    test_trial *trial =
+        test_trial_at_both_levels("method @forward(%self, %x: f32[m, n], %row: f32[n]) {\n"
+                                  "  %a = add %x, %row\n"
+                                  "  %b = tanh %a\n"
+                                  "  %c = softmax %x\n"
+                                  "  return %b, %c\n"
+                                  "}",
+                                  &optimized);
+    for (int i = 0; i < RT_COUNT(large); i++) {
+        ASSERT_AGREES(trial, TEST_FLOATS(large[i][0], large[i][1]), TEST_FLOATS(large[i][1]));
+        ck_assert(optimized->split);
+    }
+}
+END_TEST
+
+START_TEST(sizes_may_broadcast_at_run_time)
+{
+    test_build *optimized;
+    test_trial *trial =
+        test_trial_at_both_levels("method @forward(%self, %x: f32[a, b], %y: f32[c, d]) {\n"
+                                  "  %sum = add %x, %y\n"
+                                  "  %z = softmax %sum\n"
+                                  "  return %z\n"
+                                  "}",
+                                  &optimized);
+    for (int i = 0; i < 16; i++)
+        ASSERT_AGREES(trial, TEST_FLOATS(i & 1 ? 3 : 1, i & 2 ? 37 : 1),
+                      TEST_FLOATS(i & 4 ? 3 : 1, i & 8 ? 37 : 1));
+    ASSERT_AGREES(trial, TEST_FLOATS(0, 1), TEST_FLOATS(1, 5));
+    ASSERT_FAILS(TEST_COMPARE(trial, TEST_FLOATS(3, 4), TEST_FLOATS(3, 5)), QCC_BAD_DATA, "add");
+}
+END_TEST
+
+/* The check must fire in every lane, and not in those beyond the end of a row. */
+START_TEST(faults_are_found_wherever_they_are)
+{
+    test_build *optimized;
+    test_trial *trial =
+        test_trial_at_both_levels("method @forward(%self, %table: f32[256], %i: i64[n]) {\n"
+                                  "  %quotient = div %i, %i\n"
+                                  "  %y = index_select %table, %i\n"
+                                  "  return %y, %quotient\n"
+                                  "}",
+                                  &optimized);
+    rt_tensor *table = TEST_FLOATS(256), *indices = TEST_SAMPLE(QCC_I64, TEST_HIGHEST, 19);
+    ASSERT_AGREES(trial, table, indices);
+    for (int i = 0; i < indices->count; i++) {
+        rt_set_integer(indices, i, 256);
+        ASSERT_FAILS(TEST_COMPARE(trial, table, indices), QCC_BAD_DATA,
+                     "index 256 is out of range");
+        rt_set_integer(indices, i, 0);
+        ASSERT_FAILS(TEST_COMPARE(trial, table, indices), QCC_BAD_DATA, "div");
+        rt_set_integer(indices, i, -256);
+    }
+    ASSERT_AGREES(trial, table, indices);
+}
+END_TEST
+
+/* A pass may drop a node, but not the condition that it puts on the sizes. */
+static const char *const conditions[] = {
+    "%a = reshape %x {shape = [m]}\n %b = neg %a\n return %b",
+    "%a = reshape %x {shape = [m, 1]}\n %b = reshape %a {shape = [m]}\n return %b",
+    "%a = expect_shape %x {shape = [m]}\n %b = expect_shape %a {shape = [n]}\n return %b",
+    "%a = neg %x\n %b = reshape %a {shape = [m]}\n %c = relu %b\n return %c",
+    "%a = narrow %x {axis = 0, start = 0, size = m}\n return %a",
+};
+
+START_TEST(guards_survive_optimization)
+{
+    test_build *optimized;
+    test_trial *trial = test_trial_at_both_levels(
+        TEST_TEXT("method @forward(%self, %x: f32[n], %y: f32[m]) {\n$0\n}", conditions[_i]),
+        &optimized);
+    ASSERT_AGREES(trial, TEST_FLOATS(4), TEST_FLOATS(4));
+    ck_assert_int_eq(TEST_COMPARE(trial, TEST_FLOATS(4), TEST_FLOATS(5)), QCC_BAD_DATA);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("kernels");
+    TCase *tests = test_scratch_case(suite, "kernels");
+    tcase_add_loop_test(tests, kernels_at_every_length, 0, RT_COUNT(examples));
+    tcase_add_test(tests, threads_share_rows_or_columns);
+    tcase_add_test(tests, sizes_may_broadcast_at_run_time);
+    tcase_add_test(tests, faults_are_found_wherever_they_are);
+    tcase_add_loop_test(tests, guards_survive_optimization, 0, RT_COUNT(conditions));
+    return suite;
+}

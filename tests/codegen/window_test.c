@@ -1,0 +1,219 @@
+/* Convolutions, depthwise convolutions and pools. */
+#include "tests/support/trial.h"
+
+/* Batch, height and width. Those that a window does not fit must be refused by all alike. */
+static const int64_t images[][3] = {{1, 1, 1}, {1, 2, 3}, {2, 3, 3}, {1, 1, 9},  {1, 9, 1},
+                                    {0, 5, 5}, {1, 0, 4}, {3, 4, 5}, {1, 7, 18}, {2, 12, 11}};
+
+typedef struct layer {
+    int64_t inputs, weight[4];
+    const char *attributes, *algorithm;
+} layer;
+
+static void check_images(test_trial *trial, qcc_dtype dtype, int64_t channels, test_fill fill)
+{
+    for (int i = 0; i < RT_COUNT(images); i++) {
+        const int64_t *size = images[i];
+        qcc_status status = TEST_COMPARE(
+            trial,
+            TEST_SAMPLE(dtype, i % 3 ? fill : TEST_EXTREMES, size[0], channels, size[1], size[2]),
+            test_scalar(QCC_I32, TEST_UNIFORM));
+        ck_assert_msg(status == QCC_OK || (status == QCC_BAD_DATA && rt_min(size[1], size[2]) < 7),
+                      "%s", test_error.message);
+    }
+}
+
+static test_trial *layer_trial(const char *op, qcc_dtype dtype, const layer *l)
+{
+    return test_trial_new(TEST_TEXT("attr @w: $0[$1]\n"
+                                    "method @forward(%self, %x: $2[n, $3, h, w], %z: i32[]) {\n"
+                                    "  %w = get_attr %self, @w\n"
+                                    "  %y = $4 %x, %w$5 {$6}\n"
+                                    "  return %y\n"
+                                    "}",
+                                    dtype == QCC_F32 ? "f32" : "i8",
+                                    test_dims_text(test_sample(QCC_I8, TEST_LOWEST, 4, l->weight)),
+                                    rt_dtype_name(dtype),
+                                    ir_format(test_ctx->arena, "%d", (int)l->inputs), op,
+                                    dtype == QCC_F32 ? "" : ", %z", l->attributes));
+}
+
+/* ---- Convolutions ---- */
+
+static const layer layers[] = {
+    {3, {17, 3, 7, 7}, "stride = [2, 2], pads = [3, 3, 3, 3]"},
+    {3, {8, 3, 3, 3}, ""},
+    {32, {20, 32, 1, 1}, ""},
+    {19, {16, 19, 1, 1}, "stride = [2, 3], pads = [1, 0, 0, 2]"},
+    {17, {5, 17, 3, 2}, "stride = [1, 2], dilation = [2, 3], pads = [2, 0, 1, 4]"},
+    {6, {4, 3, 3, 3}, "groups = 2, pads = [1, 1, 1, 1]"},
+    {33, {33, 1, 3, 3}, "groups = 33, pads = [1, 1, 1, 1]", "depthwise"},
+    {16, {16, 1, 2, 5}, "groups = 16, stride = [2, 2], pads = [0, 5, 3, 1]", "depthwise"},
+    {3, {6, 1, 3, 3}, "groups = 3, dilation = [2, 2], pads = [1, 2, 1, 2]", "depthwise"},
+};
+
+static const layer transposed_layers[] = {
+    {5, {5, 7, 2, 2}, "stride = [2, 2]"},
+    {4, {4, 3, 3, 3}, "groups = 2, stride = [2, 3], pads = [1, 0, 1, 1], output_padding = [1, 1]"},
+};
+
+static void check_layer(const char *op, qcc_dtype dtype, const layer *l, int turn)
+{
+    /* The tiles have a suite of their own, so here each layer meets just one other set of them. */
+    static const char *const others[] = {"x86-64", "alderlake", "icelake-server"};
+    test_trial *trial = layer_trial(op, dtype, l);
+    const test_build *optimized = test_add_build(trial, NULL, 2);
+    test_add_build(trial, others[turn % RT_COUNT(others)], turn % 2 * 2);
+    test_store(trial, "w",
+               test_sample(dtype == QCC_F32 ? QCC_F32 : QCC_I8,
+                           turn % 4 ? TEST_UNIFORM : TEST_EXTREMES, 4, l->weight));
+    check_images(trial, dtype, l->inputs, TEST_UNIFORM);
+    ASSERT_AGREES(trial, TEST_SAMPLE(dtype, TEST_UNIFORM, 1, l->inputs, 31, 150 - l->inputs * 3),
+                  test_scalar(QCC_I32, TEST_UNIFORM));
+    ck_assert(optimized->split);
+    ck_assert_msg(strstr(l->algorithm ? optimized->algorithms : optimized->kinds,
+                         l->algorithm ? l->algorithm : "contraction"),
+                  "ran %s", optimized->algorithms);
+}
+
+START_TEST(float_convolutions)
+{
+    check_layer("conv2d", QCC_F32, &layers[_i], _i + 1);
+}
+END_TEST
+
+START_TEST(integer_convolutions)
+{
+    check_layer("conv2d_int8", QCC_U8, &layers[_i], _i);
+}
+END_TEST
+
+START_TEST(transposed_convolutions)
+{
+    check_layer("conv_transpose2d", QCC_F32, &transposed_layers[_i], _i);
+    check_layer("conv_transpose2d_int8", QCC_U8, &transposed_layers[_i], _i);
+}
+END_TEST
+
+/* ---- Winograd ---- */
+
+static const struct {
+    layer layer;
+    test_fill fill;
+} winograd_layers[] = {
+    {{16, {16, 16, 3, 3}, "pads = [1, 1, 1, 1]", "winograd4"}, TEST_EXTREMES},
+    {{19, {67, 19, 3, 3}, "pads = [0, 2, 1, 0]", "winograd4"}, TEST_UNIFORM},
+    /* 255 * 128 * 9 * 114 is just under 2^25, and with one more channel it is over. */
+    {{114, {2, 114, 3, 3}, "", "winograd4"}, TEST_LOWEST},
+    {{115, {2, 115, 3, 3}, "", "winograd2"}, TEST_LOWEST},
+    {{115, {2, 115, 3, 3}, "", "winograd4"}, TEST_HIGHEST},
+    {{116, {2, 116, 3, 3}, "", "winograd2"}, TEST_HIGHEST},
+    /* The same for 2^29. */
+    {{1827, {1, 1827, 3, 3}, "", "winograd2"}, TEST_LOWEST},
+    {{1828, {1, 1828, 3, 3}, "", "grouped"}, TEST_LOWEST},
+};
+
+START_TEST(winograd_is_exact_or_not_used)
+{
+    const layer *l = &winograd_layers[_i].layer;
+    test_trial *trial = layer_trial("conv2d_int8", QCC_U8, l);
+    const test_build *build = test_add_build(trial, "haswell", 2);
+    if (!build)
+        return;
+    test_store(trial, "w", test_sample(QCC_I8, winograd_layers[_i].fill, 4, l->weight));
+    for (int i = 0; i < 2; i++) {
+        ASSERT_AGREES(trial,
+                      TEST_SAMPLE(QCC_U8, i ? TEST_EXTREMES : TEST_HIGHEST, 1, l->inputs, 18, 18),
+                      test_scalar(QCC_I32, i ? TEST_HIGHEST : TEST_LOWEST));
+        ck_assert_msg(strstr(build->algorithms, l->algorithm), "ran %s", build->algorithms);
+    }
+    /* Every remainder of each side, by 2 and by 4; the batch decides which tile is worth using. */
+    for (int64_t i = 0; _i < 2 && i < 32; i++)
+        ASSERT_AGREES(
+            trial,
+            TEST_SAMPLE(QCC_U8, TEST_UNIFORM, i < 16 ? 1 : 3, l->inputs, 6 + i % 4, 6 + i / 4),
+            test_scalar(QCC_I32, TEST_UNIFORM));
+    if (_i == 0) {
+        check_images(trial, QCC_U8, l->inputs, TEST_UNIFORM);
+        ASSERT_AGREES(trial, TEST_SAMPLE(QCC_U8, TEST_UNIFORM, 2, l->inputs, 45, 38),
+                      test_scalar(QCC_I32, TEST_UNIFORM));
+        ck_assert(build->split);
+    }
+}
+END_TEST
+
+/* ---- Pools ---- */
+
+static const struct {
+    qcc_dtype dtype;
+    int64_t channels;
+    const char *node;
+} pools[] = {
+    {QCC_F32, 3, "max_pool2d %x {kernel = [3, 3], stride = [2, 2], pads = [1, 1, 1, 1]}"},
+    {QCC_F32, 17,
+     "max_pool2d %x {kernel = [2, 3], dilation = [2, 1], stride = [2, 2], ceil_mode = true}"},
+    {QCC_U8, 33, "max_pool2d %x {kernel = [3, 3], stride = [2, 1], pads = [1, 0, 0, 1]}"},
+    {QCC_I8, 1, "max_pool2d %x {kernel = [2, 2], pads = [1, 1, 1, 1]}"},
+    {QCC_F32, 16,
+     "avg_pool2d %x {kernel = [3, 2], stride = [2, 2], pads = [1, 1, 1, 0], ceil_mode = true}"},
+    {QCC_F32, 5, "avg_pool2d %x {kernel = [3, 3], pads = [1, 1, 1, 1], count_include_pad = true}"},
+    {QCC_F32, 20, "avg_pool2d %x {kernel = [h, w]}"},
+    {QCC_F32, 20, "adaptive_avg_pool2d %x {size = [1, 1]}"},
+    {QCC_F32, 4, "adaptive_avg_pool2d %x {size = [2, 3]}"},
+};
+
+START_TEST(pooling)
+{
+    test_build *optimized;
+    test_trial *trial = test_trial_at_both_levels(
+        TEST_TEXT("method @forward(%self, %x: $0[n, c, h, w], %unused: i32[]) {\n"
+                  "  %y = $1\n"
+                  "  return %y\n"
+                  "}",
+                  rt_dtype_name(pools[_i].dtype), pools[_i].node),
+        &optimized);
+    check_images(trial, pools[_i].dtype, pools[_i].channels, TEST_SPECIAL);
+    ASSERT_AGREES(trial, TEST_SAMPLE(pools[_i].dtype, TEST_UNIFORM, 2, 70, 9, 130),
+                  test_scalar(QCC_I32, TEST_LOWEST));
+    ck_assert(optimized->split);
+}
+END_TEST
+
+/* Between layers an image is channels-last, and may be a part of a wider one. */
+START_TEST(layers_read_and_write_parts_of_images)
+{
+    test_build *optimized;
+    test_trial *trial =
+        test_trial_at_both_levels("method @forward(%self, %in: f32[n, h, w, 24], %a: f32[5, 4, 3, "
+                                  "3], %b: f32[20, 1, 3, 3]) {\n"
+                                  "  %x = permute %in {axes = [0, 3, 1, 2]}\n"
+                                  "  %few = narrow %x {axis = 1, start = 20, size = 4}\n"
+                                  "  %many = narrow %x {axis = 1, start = 4, size = 20}\n"
+                                  "  %c = conv2d %few, %a {pads = [1, 1, 1, 1]}\n"
+                                  "  %d = conv2d %many, %b {groups = 20, pads = [1, 1, 1, 1]}\n"
+                                  "  %sum = add %d, %many\n"
+                                  "  %p = max_pool2d %few {kernel = [3, 3], pads = [1, 1, 1, 1]}\n"
+                                  "  %all = cat %c, %sum, %p {axis = 1}\n"
+                                  "  %y = permute %all {axes = [0, 2, 3, 1]}\n"
+                                  "  return %y\n"
+                                  "}",
+                                  &optimized);
+    for (int64_t side = 1; side < 12; side += 2)
+        ASSERT_AGREES(trial, TEST_FLOATS(2, side, 12 - side, 24), TEST_FLOATS(5, 4, 3, 3),
+                      TEST_FLOATS(20, 1, 3, 3));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("windows");
+    TCase *tests = test_scratch_case(suite, "convolutions");
+    tcase_add_loop_test(tests, float_convolutions, 0, RT_COUNT(layers));
+    tcase_add_loop_test(tests, integer_convolutions, 0, RT_COUNT(layers));
+    tcase_add_loop_test(tests, transposed_convolutions, 0, RT_COUNT(transposed_layers));
+    tcase_add_test(tests, layers_read_and_write_parts_of_images);
+    tcase_add_loop_test(test_scratch_case(suite, "winograd"), winograd_is_exact_or_not_used, 0,
+                        RT_COUNT(winograd_layers));
+    tcase_add_loop_test(test_scratch_case(suite, "pools"), pooling, 0, RT_COUNT(pools));
+    return suite;
+}

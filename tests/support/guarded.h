@@ -1,0 +1,14 @@
+/* Memory beside pages that fault. Sanitizers cannot see what generated code reads and writes. */
+#ifndef TESTS_SUPPORT_GUARDED_H
+#define TESTS_SUPPORT_GUARDED_H
+
+#include "ir/arena.h"
+
+/* Its blocks end at a guard page, as nearly as their alignment allows, and start full of NaNs. */
+rt_allocator test_guarded_allocator(void);
+
+/* A copy of a tensor's elements that ends, or else starts, exactly at a guard page. It cannot be
+ * written, and lives as long as the arena. */
+qcc_array test_guarded_array(ir_arena *arena, const rt_tensor *tensor, bool at_end);
+
+#endif
