@@ -4,6 +4,7 @@
 #include "tests/support/trial.h"
 
 #include <sched.h>
+#include <time.h>
 
 enum { THREADS = 4, MOST_TASKS = 100 };
 
