@@ -186,6 +186,27 @@ static ir_value *cat(maker *m, ir_value *x)
     return ir_build(m->b, &ir_op_cat, (ir_values){count, parts}, IR_ATTRS(IR_INT("axis", axis)));
 }
 
+/* Leaves alone any axis that might be empty. */
+static ir_value *pad(maker *m, ir_value *x)
+{
+    const ir_shape *shape = ir_shape_of(x);
+    ir_dim amounts[2][QCC_MAX_RANK];
+    for (int i = 0; i < 2 * shape->rank; i++)
+        amounts[i % 2][i / 2] = number(shape->dims[i / 2]->low > 0 ? test_random(3) : 0);
+    ir_attr before = {"before", IR_ATTR_DIMS, .count = shape->rank, .dims = amounts[0]};
+    ir_attr after = {"after", IR_ATTR_DIMS, .count = shape->rank, .dims = amounts[1]};
+    return ir_build(m->b, &ir_op_pad, IR_ARGS(x), IR_ATTRS(before, after));
+}
+
+static ir_value *look_up(maker *m, ir_value *x)
+{
+    int axis = any_axis(x);
+    ir_attr size = {"size", IR_ATTR_DIM, .count = 1, .dims = &ir_shape_of(x)->dims[axis]};
+    ir_value *indices =
+        IR_BUILD(m->b, neg, ir_build(m->b, &ir_op_arange, IR_NO_ARGS, IR_ATTRS(size)));
+    return ir_build(m->b, &ir_op_index_select, IR_ARGS(x, indices), IR_ATTRS(IR_INT("axis", axis)));
+}
+
 static ir_value *reduce(maker *m, ir_value *x)
 {
     static const ir_op *const ops[] = {&ir_op_sum, &ir_op_sum, &ir_op_mean, &ir_op_amax};
@@ -252,10 +273,10 @@ static ir_value *attention(maker *m, ir_value *x)
 static void add_step(maker *m)
 {
     static ir_value *(*const steps[])(maker *, ir_value *) = {
-        unary,    unary,   binary,  binary,  binary, binary,    choice,        permute,
-        permute,  permute, reshape, reshape, slice,  slice,     expand,        cat,
-        cat,      reduce,  reduce,  linear,  matmul, normalize, along_an_axis, through_integers,
-        attention};
+        unary,     unary,   binary,  binary,  binary, binary,    choice,        permute,
+        permute,   permute, reshape, reshape, slice,  slice,     expand,        cat,
+        cat,       reduce,  reduce,  linear,  matmul, normalize, along_an_axis, through_integers,
+        attention, pad,     look_up};
     ir_value *x = any_value(m);
     ir_value *y = ir_shape_of(x)->rank ? PICK(steps)(m, x) : binary(m, x);
     m->b->status = QCC_OK; /* A step that makes no sense is left out. */
