@@ -108,6 +108,37 @@ static ir_value *sink_permute_past_axes(pass_rewriter *rw, ir_node *n)
                       axes->ints);
 }
 
+/* Whether a constant varies only within the last axes of a reshape's result, `tail`, that its
+ * operand's last axis was split into. */
+static bool lies_within_rows(const ir_value *constant, const ir_node *reshape, ir_shape *tail)
+{
+    ir_context *ctx = reshape->graph->ctx;
+    const ir_shape *to = ir_shape_of(ir_result(reshape, 0)), *own = ir_shape_of(constant);
+    ir_dim row = ir_last_dim(ctx, ir_shape_of(ir_arg(reshape, 0)));
+    if (!ir_constant_of(constant) || !ir_dim_is_const(row) || row->constant < 2)
+        return false;
+    for (int rank = 1; rank <= to->rank; rank++) {
+        if (ir_dim_product(ctx, to->dims + to->rank - rank, rank) != row)
+            continue;
+        *tail = (ir_shape){(int)rt_max(rank, own->rank)};
+        for (int i = 1; i <= tail->rank; i++)
+            tail->dims[tail->rank - i] = i <= rank ? to->dims[to->rank - i] : ir_dim_const(ctx, 1);
+        return ir_dim_is(ir_dim_product(ctx, own->dims, tail->rank - rank), 1);
+    }
+    return false;
+}
+
+static ir_value *unreshape(ir_builder *b, ir_value *x, const ir_node *reshape)
+{
+    ir_context *ctx = b->graph->ctx;
+    ir_shape tail;
+    if (x->node == reshape)
+        return ir_arg(reshape, 0);
+    if (is_single(ctx, x) || !lies_within_rows(x, reshape, &tail))
+        return ir_reshape(b, x, (ir_shape){0});
+    return ir_reshape(b, ir_expand(b, x, tail), (ir_shape){1, {ir_shape_count(ctx, &tail)}});
+}
+
 static ir_value *sink_reshape(pass_rewriter *rw, ir_node *n)
 {
     if (!ir_has(n, IR_ELEMENTWISE) || n->results.count > 1)
@@ -116,12 +147,12 @@ static ir_value *sink_reshape(pass_rewriter *rw, ir_node *n)
     if (!reshape || !ir_arg(reshape, 0)->node || ir_only_user(ir_result(reshape, 0)) != n)
         return NULL;
     for (int i = 0; i < n->arg_count; i++)
-        if (ir_arg(n, i)->node != reshape && !is_single(rw->pc->ctx, ir_arg(n, i)))
+        if (ir_arg(n, i)->node != reshape && !is_single(rw->pc->ctx, ir_arg(n, i)) &&
+            !lies_within_rows(ir_arg(n, i), reshape, &(ir_shape){0}))
             return NULL;
     ir_value *args[IR_MAX_OPERANDS];
     for (int i = 0; i < n->arg_count; i++)
-        args[i] = ir_arg(n, i)->node == reshape ? ir_arg(reshape, 0)
-                                                : ir_reshape(rw->b, ir_arg(n, i), (ir_shape){0});
+        args[i] = unreshape(rw->b, ir_arg(n, i), reshape);
     ir_node *moved = ir_build_like(rw->b, n, (ir_values){n->arg_count, args}, NULL);
     return ir_reshape(rw->b, ir_result(moved, 0), *ir_shape_of(ir_result(n, 0)));
 }
