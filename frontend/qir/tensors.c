@@ -1,6 +1,7 @@
 /* Parsing tensors: literals, keys in the weights file, and packed weights. */
 #include "frontend/qir/parser.h"
 #include "frontend/qir/spelling.h"
+#include "ir/ops/quantize.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -192,6 +193,10 @@ static rt_tensor *make_packed(qir_parser *p, const qir_tensor *packed, const ir_
     rt_tensor *parts[RT_PART_COUNT];
     for (rt_part i = 0; i < RT_PART_COUNT; i++)
         parts[i] = qir_make_tensor(p, &packed->parts[i], ir_part_type(in->ctx, type, i));
+    const char *fault =
+        qir_ok(in) ? ir_packed_qparams_fault(parts[RT_SCALE], parts[RT_ZERO_POINT]) : NULL;
+    if (fault)
+        qir_fail(in, packed->start.loc, "%s", fault);
     if (!qir_ok(in))
         return NULL;
     rt_tensor **holder = ir_tensor_holder(in->arena);

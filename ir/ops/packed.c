@@ -6,7 +6,19 @@
 #include "ir/ops/reduce.h"
 #include "ir/view.h"
 
+#include <math.h>
 #include <string.h>
+
+const char *ir_packed_qparams_fault(const rt_tensor *scale, const rt_tensor *zero_point)
+{
+    for (int64_t i = 0; i < zero_point->count; i++)
+        if (rt_get_integer(zero_point, i) < INT8_MIN || rt_get_integer(zero_point, i) > INT8_MAX)
+            return "expected a zero point that is itself a code";
+    for (int64_t i = 0; i < scale->count; i++)
+        if (!isfinite(rt_get_real(scale, i)) || rt_get_real(scale, i) <= 0)
+            return "expected a scale that is finite and above 0";
+    return NULL;
+}
 
 static qcc_status infer_prepack(ir_node *n)
 {
@@ -24,6 +36,9 @@ static qcc_status infer_prepack(ir_node *n)
 
 static qcc_status eval_prepack(ir_evaluation *e)
 {
+    const char *fault = ir_packed_qparams_fault(e->args[RT_SCALE], e->args[RT_ZERO_POINT]);
+    if (fault)
+        return ir_bad_data(e, "%s", fault);
     ir_context *ctx = ir_ctx(e->node);
     ir_shape channels = {1, {ir_arg_shape(e->node, 0)->dims[0]}};
     rt_tensor *parts[RT_PART_COUNT] = {e->args[RT_CODES]};

@@ -31,6 +31,9 @@ qcc_status ir_expect_code_type(ir_node *n);
 /* Shapes a vector so that it broadcasts along the "axis" of the node's first operand. */
 ir_value *ir_along_axis(ir_builder *b, const ir_node *n, ir_value *vector);
 
+/* What is wrong with the qparams for a packed weight, or NULL. */
+const char *ir_packed_qparams_fault(const rt_tensor *scale, const rt_tensor *zero_point);
+
 /* The exact product of u8 or i8 codes x[..., K] and weight[N, K], less their zero points, which
  * broadcast to [..., 1] and [N] and may be NULL. It is i32, or i64 if K is too long for that. */
 ir_value *ir_integer_linear(ir_builder *b, ir_value *x, ir_value *x_zero_point, ir_value *weight,

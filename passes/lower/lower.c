@@ -1,4 +1,6 @@
 #include "ir/clone.h"
+#include "ir/infer.h"
+#include "ir/ops/quantize.h"
 #include "passes/rewrite.h"
 
 /* Groups written by hand, or left by an earlier run of the passes, are formed afresh. */
@@ -35,6 +37,25 @@ static ir_value *complete_parts(pass_rewriter *rw, ir_node *n)
     return changed ? ir_build(rw->b, &ir_op_linear_prepack, args, IR_NO_ATTRS) : NULL;
 }
 
+/* Compiled code only bundles the parts, so they are checked on their way in. */
+static ir_value *check_parts(pass_rewriter *rw, ir_node *n)
+{
+    ir_value *scale = ir_arg(n, RT_SCALE), *zero_point = ir_arg(n, RT_ZERO_POINT);
+    if (ir_constant_of(scale) && ir_constant_of(zero_point)) {
+        const char *fault =
+            ir_packed_qparams_fault(ir_constant_of(scale), ir_constant_of(zero_point));
+        if (fault)
+            rw->b->status = ir_invalid(n, "%s", fault);
+        return NULL;
+    }
+    if (ir_producer(scale, &ir_op_check_qparams))
+        return NULL;
+    scale = ir_build(rw->b, &ir_op_check_qparams, IR_ARGS(scale, zero_point),
+                     IR_ATTRS(IR_INT("dtype", QCC_I8)));
+    return IR_BUILD(rw->b, linear_prepack, ir_arg(n, RT_CODES), scale, zero_point,
+                    ir_arg(n, RT_BIAS));
+}
+
 static ir_value *unpack_prepack(pass_rewriter *rw, ir_node *n)
 {
     const ir_node *prepack = ir_producer(ir_arg(n, 0), &ir_op_linear_prepack);
@@ -50,6 +71,7 @@ static const pass_rule rules[] = {
     {&ir_op_fused, dissolve_group},
     {&ir_op_linear, split_off_bias},
     {&ir_op_linear_prepack, complete_parts},
+    {&ir_op_linear_prepack, check_parts},
     {&ir_op_linear_unpack, unpack_prepack},
     {0},
 };

@@ -25,7 +25,9 @@ static bool can_prepack(const ir_node *dequantize)
         if (shape->rank && !per_channel)
             return false;
     }
-    return true;
+    const rt_tensor *scale = ir_constant_of(ir_arg(dequantize, 1));
+    const rt_tensor *zero_point = ir_constant_of(ir_arg(dequantize, 2));
+    return !scale || !zero_point || !ir_packed_qparams_fault(scale, zero_point);
 }
 
 /* Moves a packed weight that is known now into a new attribute of the root. */
