@@ -6,7 +6,7 @@
 #define STATIC(kind) .observer = (kind), .needs_calibration = true
 
 static const pass_qconfig presets[] = {
-    {"default", .per_channel = true, .scheme = IR_EACH_ROW, .observer = PASS_MIN_MAX},
+    {"default", .per_channel = true, .scheme = IR_EACH_ROW, .observer = PASS_PERCENTILE},
     {"default_dynamic", .scheme = IR_AS_PYTORCH, .reduce_range = true},
     {"per_channel_dynamic", .per_channel = true, .scheme = IR_AS_PYTORCH, .reduce_range = true},
     {"minmax", .per_channel = true, STATIC(PASS_MIN_MAX)},
