@@ -1,4 +1,7 @@
+#include "frontend/samples/image.h"
 #include "tools/libqcc/handles.h"
+
+#include <inttypes.h>
 
 typedef struct request {
     const char *path;
@@ -7,13 +10,36 @@ typedef struct request {
     const qcc_array *arrays;
     size_t count;
     ir_arena *arena;
+    const qcc_port *port; /* For an image. */
+    const qcc_options *options;
 } request;
+
+static qcc_status read_image(ir_arena *arena, const request *r)
+{
+    const qcc_port *port = r->port;
+    fe_input input = {ir_strdup(arena, port->name), NULL, port->dtype, port->rank};
+    ir_text type = {arena};
+    ir_printf(&type, "%s[", rt_dtype_name(port->dtype));
+    for (int axis = 0; axis < port->rank; axis++) {
+        const char *name = port->dim_names[axis];
+        input.dims[axis] = name ? FE_FREE_SIZE : port->shape[axis];
+        ir_printf(&type, "%s%s", axis ? ", " : "",
+                  name ? name : ir_format(arena, "%" PRId64, port->shape[axis]));
+    }
+    ir_puts(&type, "]");
+    input.type_text = ir_string(&type);
+    IR_PUSH(arena, r->loaded->list, (qcc_array){0});
+    return fe_read_image(arena, r->path, (fe_inputs){&input, 1}, &r->options->images,
+                         r->loaded->list.items, r->error);
+}
 
 static qcc_status load(ir_arena *arena, void *data)
 {
     request *r = data;
     r->loaded = IR_NEW(arena, qcc_arrays);
     r->loaded->arena = arena;
+    if (r->port)
+        return read_image(arena, r);
     return fe_read_arrays(arena, r->path, &r->loaded->list, r->error);
 }
 
@@ -23,6 +49,18 @@ qcc_status qcc_arrays_load(const char *path, qcc_arrays **out, qcc_error *error)
     *out = NULL;
     API_REQUIRE(path != NULL, error);
     request r = {path, error};
+    RT_TRY(api_create(load, &r, error));
+    *out = r.loaded;
+    return QCC_OK;
+}
+
+qcc_status qcc_arrays_load_image(const char *path, const qcc_port *port, const qcc_options *options,
+                                 qcc_arrays **out, qcc_error *error)
+{
+    API_REQUIRE(out != NULL, error);
+    *out = NULL;
+    API_REQUIRE(path != NULL && port != NULL, error);
+    request r = {path, error, .port = port, .options = api_options(options)};
     RT_TRY(api_create(load, &r, error));
     *out = r.loaded;
     return QCC_OK;

@@ -1,6 +1,5 @@
 /* Observers' attributes are shared between a model and its programs, so calibrating is no more than
  * compiling the observed method and running it. */
-#include "frontend/samples/samples.h"
 #include "tools/libqcc/handles.h"
 
 typedef struct calibration {
@@ -43,17 +42,29 @@ static qcc_status run_sample(const calibration *c, int64_t index)
     return rt_fail(c->error, status, source, "cannot calibrate on this data\n%s", failure.message);
 }
 
+static qcc_status run_samples(calibration *c, const qcc_options *options)
+{
+    int64_t count = fe_sample_count(c->samples);
+    RT_TRY(api_progress(options, "calibrate", 0, count, c->error));
+    RT_TRY(compile(c, options));
+    for (int64_t i = 0; i < count; i++) {
+        RT_TRY(run_sample(c, i));
+        RT_TRY(api_progress(options, "calibrate", i + 1, count, c->error));
+    }
+    c->model->quantization.samples = count;
+    return QCC_OK;
+}
+
 qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options)
 {
     ir_arena *arena = ir_arena_new(model->arena);
     calibration *c = IR_NEW(arena, calibration);
     *c = (calibration){model, model->ctx->error};
     *ir_arena_defer(arena, release) = c;
-    qcc_status status = fe_open_samples(arena, options->calibrate, method, NULL, &c->samples);
+    qcc_status status =
+        fe_open_samples(arena, options->calibrate, method, &options->images, &c->samples);
     if (status == QCC_OK)
-        status = compile(c, options);
-    for (int64_t i = 0; status == QCC_OK && i < fe_sample_count(c->samples); i++)
-        status = run_sample(c, i);
+        status = run_samples(c, options);
     ir_arena_free(arena);
     return status;
 }

@@ -4,6 +4,7 @@
 
 #include "codegen/codegen.h"
 #include "frontend/numpy/numpy.h"
+#include "frontend/samples/samples.h"
 #include "passes/pass.h"
 #include "tools/libqcc/qcc.h"
 
@@ -26,6 +27,9 @@ struct qcc_options {
     const char *method, *cpu, *triple, *calibrate;
     api_quantize quantize;
     pass_options passes;
+    fe_sample_options images;
+    qcc_progress_fn progress;
+    void *progress_user;
     IR_LIST(api_fixed_dim) dims;
     int threads; /* 0 for all cores. */
     bool interpret, profile;
@@ -40,6 +44,7 @@ struct qcc_model {
     ir_arena *arena;
     ir_context *ctx;
     ir_module *module;
+    qcc_quantization quantization;
 };
 
 struct qcc_program {
@@ -56,6 +61,10 @@ struct qcc_program {
 
 /* The options, or the defaults for NULL. */
 const qcc_options *api_options(const qcc_options *options);
+
+/* Tells the caller's progress function, if there is one, and fails if that cancels. */
+qcc_status api_progress(const qcc_options *options, const char *stage, int64_t done, int64_t total,
+                        qcc_error *error);
 
 /* Makes a handle in a new arena, which `fill` is given. If that fails, nothing is left. */
 qcc_status api_create(qcc_status (*fill)(ir_arena *arena, void *data), void *data,

@@ -20,7 +20,7 @@ static qcc_status load(ir_arena *arena, void *data)
 {
     request *r = data;
     r->model = IR_NEW(arena, qcc_model);
-    *r->model = (qcc_model){arena, ir_context_new(arena, r->error)};
+    *r->model = (qcc_model){arena, ir_context_new(arena, r->error), .quantization = {"none"}};
     if (r->contents)
         return fe_read_model(r->model->ctx, r->path, *r->contents, &r->model->module);
     return fe_load_model(r->model->ctx, r->path, &r->model->module);

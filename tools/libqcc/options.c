@@ -2,6 +2,7 @@
 #include "tools/libqcc/handles.h"
 
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +44,20 @@ void qcc_options_set_log(qcc_options *options, qcc_write_fn write, void *user)
 {
     options->passes.log = write;
     options->passes.log_user = user;
+}
+
+void qcc_options_set_progress(qcc_options *options, qcc_progress_fn progress, void *user)
+{
+    options->progress = progress;
+    options->progress_user = user;
+}
+
+qcc_status api_progress(const qcc_options *options, const char *stage, int64_t done, int64_t total,
+                        qcc_error *error)
+{
+    if (!options->progress || options->progress(options->progress_user, stage, done, total) == 0)
+        return QCC_OK;
+    return rt_fail(error, QCC_CANCELLED, NULL, "cancelled in the stage '%s'", stage);
 }
 
 typedef struct setting {
@@ -118,6 +133,41 @@ static qcc_status add_dim(const setting *s)
     return QCC_OK;
 }
 
+static qcc_status set_image_size(const setting *s)
+{
+    enum { LONGEST_SIDE = 1 << 14 };
+    const char *cross = strpbrk(s->value, "xX"), *first = s->value;
+    if (cross)
+        first = ir_strndup(s->options->arena, first, (size_t)(cross - first));
+    int64_t height, width;
+    if (read_number(s, first, 1, LONGEST_SIDE, &height) != QCC_OK ||
+        read_number(s, cross ? cross + 1 : first, 1, LONGEST_SIDE, &width) != QCC_OK)
+        return reject(s, ir_format(s->options->arena, "N or HxW, from 1 to %d", LONGEST_SIDE));
+    s->options->images.height = height;
+    s->options->images.width = width;
+    return QCC_OK;
+}
+
+/* One number or three. The limits catch numbers that were meant for values from 0 to 255. */
+static qcc_status set_channels(const setting *s, float least, float *place, int *count)
+{
+    enum { RGB = 3 };
+    float numbers[RGB];
+    int found = 0;
+    bool valid = true;
+    char *end = NULL;
+    for (const char *at = s->value; valid && found < RGB && (!end || *end == ','); at = end + 1) {
+        float number = numbers[found++] = ir_read_float(s->options->arena, at, &end);
+        valid = end != at && number >= least && number <= 1;
+    }
+    if (!valid || *end || found == 2)
+        return reject(s, least > 0 ? "R,G,B or one number, above 0 and up to 1"
+                                   : "R,G,B or one number, from 0 to 1");
+    memcpy(place, numbers, (size_t)found * sizeof *place);
+    *count = found;
+    return QCC_OK;
+}
+
 static qcc_status add_print_after(const setting *s)
 {
     const pass *one[2] = {0}, *const *list = pass_all;
@@ -145,6 +195,12 @@ static qcc_status set(void *data)
         return set_quantize(s);
     if (is(s, "calibrate"))
         return set_text(s, &o->calibrate);
+    if (is(s, "image-size"))
+        return set_image_size(s);
+    if (is(s, "image-mean"))
+        return set_channels(s, 0, o->images.mean, &o->images.mean_count);
+    if (is(s, "image-std"))
+        return set_channels(s, FLT_MIN, o->images.std, &o->images.std_count);
     if (is(s, "qconfig"))
         return pass_add_qconfig(o->arena, &o->passes.qconfigs, s->value, s->error);
     if (is(s, "optimize"))

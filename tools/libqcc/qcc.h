@@ -50,6 +50,9 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   quantize     "auto", "none", "dynamic", "static", "prepare-on-device" or "on-device"
  *   calibrate    a .npz or .npy file of samples, or a folder of those or of images; with it,
  *                "auto" means "static" for a model that is not quantized already
+ *   image-size   "N" or "HxW", to which images are scaled and cropped; the model's, else their own
+ *   image-mean, image-std
+ *                "R,G,B" or one number, for values from 0 to 1; ImageNet's for three channels
  *   qconfig *    "PRESET" for all layers, or "NAME=PRESET" for a module or node
  *   optimize     "0", "1" or "2"; every level gives the same results
  *   dim *        "NAME=N" fixes a named dimension
@@ -65,6 +68,12 @@ QCC_API qcc_status qcc_options_set(qcc_options *options, const char *name, const
 /* Receives text in pieces, which are not NUL-terminated. */
 typedef void (*qcc_write_fn)(void *user, const char *text, size_t size);
 QCC_API void qcc_options_set_log(qcc_options *options, qcc_write_fn write, void *user);
+
+/* Hears, on the calling thread, that `done` of a stage's `total` steps are over: first 0, last all.
+ * The stage is "calibrate"; later versions may add others. A result other than 0 makes the call in
+ * progress fail with QCC_CANCELLED. */
+typedef int (*qcc_progress_fn)(void *user, const char *stage, int64_t done, int64_t total);
+QCC_API void qcc_options_set_progress(qcc_options *options, qcc_progress_fn progress, void *user);
 
 /* ---- Named arrays, from and to NumPy's files. ---- */
 
@@ -105,6 +114,14 @@ QCC_API qcc_status qcc_model_bundled_inputs(qcc_model *model, const qcc_options 
  * or "auto" on such a model, runs those on the bundled inputs, and leaves the quantized method. */
 QCC_API qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options,
                                       qcc_error *error);
+
+/* What qcc_model_quantize did. Later versions may add kinds, and fields at the end. */
+typedef struct qcc_quantization {
+    const char *kind; /* "static", "dynamic", "on-device", or "none" if it added no quantization. */
+    int64_t samples;  /* On which it calibrated. */
+} qcc_quantization;
+
+QCC_API const qcc_quantization *qcc_model_quantization(const qcc_model *model);
 
 /* Writes the model as .qmod; as .qir, with a .safetensors file of the same name for its weights; or
  * the entry method's kernels as .ll or .s. A failure leaves any old file as it was. */
@@ -156,6 +173,11 @@ QCC_API const qcc_kernel *qcc_program_kernel(const qcc_program *program, size_t 
 QCC_API int64_t qcc_program_weight_bytes(const qcc_program *program);
 /* The CPU that the code is for, or "interpreter". */
 QCC_API const char *qcc_program_cpu(const qcc_program *program);
+
+/* Reads a JPEG or PNG file as calibration would, into one array for the input `port`. */
+QCC_API qcc_status qcc_arrays_load_image(const char *path, const qcc_port *port,
+                                         const qcc_options *options, qcc_arrays **out,
+                                         qcc_error *error);
 
 /* ---- Running. ---- */
 

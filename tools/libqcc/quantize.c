@@ -21,8 +21,12 @@ static qcc_status quantize(void *data)
     api_quantize mode = r->options->quantize;
     ir_method *method;
     RT_TRY(pass_find_entry(r->model->module, r->options->method, &method));
-    if (api_is_for_device(method, mode))
+    qcc_quantization *outcome = &r->model->quantization;
+    *outcome = (qcc_quantization){"none"};
+    if (api_is_for_device(method, mode)) {
+        outcome->kind = "on-device";
         return api_quantize_for_device(r->model, r->options, method);
+    }
     if (mode == API_STATIC && !r->options->calibrate)
         return rt_fail(r->model->ctx->error, QCC_BAD_USAGE, NULL,
                        "static quantization needs calibration data");
@@ -34,6 +38,7 @@ static qcc_status quantize(void *data)
     RT_TRY(pass_check_qconfigs(&options.qconfigs, method->graph, method->loc, is_static));
     if (mode == API_PREPARE_ON_DEVICE)
         return pass_run(pass_on_device, method, &options);
+    outcome->kind = is_static ? "static" : "dynamic";
     RT_TRY(pass_run(pass_observe, method, &options));
     if (is_static)
         RT_TRY(api_calibrate(r->model, method, r->options));
@@ -45,4 +50,9 @@ qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options, qcc_
     API_REQUIRE(model != NULL, error);
     model->ctx->error = error;
     return ir_protect(model->arena, quantize, &(request){model, api_options(options)}, error);
+}
+
+const qcc_quantization *qcc_model_quantization(const qcc_model *model)
+{
+    return &model->quantization;
 }

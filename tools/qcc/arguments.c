@@ -5,6 +5,8 @@
 
 typedef enum action {
     FORWARD, /* Only the library cares. */
+    CALIBRATE,
+    IMAGE,
     INPUT,
     BUNDLE,
     OUTPUT,
@@ -29,8 +31,14 @@ static const option table[] = {
     {"--quantize", "MODE", "quantize", FORWARD,
      "auto (the default), none, dynamic, static,\n"
      "prepare-on-device or on-device"},
-    {"--calibrate", "DATA", "calibrate", FORWARD,
-     "samples for static quantization: a .npz file or a folder"},
+    {"--calibrate", "DATA", "calibrate", CALIBRATE,
+     "samples for static quantization: .npz or .npy,\n"
+     "or a folder of those or of JPEG or PNG images"},
+    {"--image-size", "N|HxW", "image-size", IMAGE,
+     "scale and crop images (default: the model's size)"},
+    {"--image-mean", "R,G,B", "image-mean", IMAGE,
+     "subtract from pixels of 0 to 1 (default: ImageNet's)"},
+    {"--image-std", "R,G,B", "image-std", IMAGE, "then divide by this (default: ImageNet's)"},
     {"--qconfig", "[NAME=]PRESET", "qconfig", FORWARD,
      "how to quantize all layers, or those under NAME:\n"
      "default, float, default_dynamic, per_channel_dynamic, minmax,\n"
@@ -38,7 +46,7 @@ static const option table[] = {
     {"--method", "NAME", "method", FORWARD, "the entry method (default: forward)"},
     {"--dim", "NAME=N", "dim", FORWARD, "fix a named dimension"},
     {"--input", "[NAME=]FILE", NULL, INPUT,
-     "read inputs from .npz or .npy\n"
+     "read inputs from .npz, .npy, JPEG or PNG\n"
      "(default: the bundled inputs, else random ones)"},
     {"--bundle-inputs", NULL, NULL, BUNDLE, "store --input in the model that -o writes"},
     {"--output", "FILE", NULL, OUTPUT, "write the outputs to .npz or .npy"},
@@ -102,6 +110,8 @@ static qcc_status apply(const parser *p, const option *o, const char *value)
     arguments *out = p->out;
     switch (o->action) {
     case FORWARD: break;
+    case CALIBRATE: out->calibrate = true; break;
+    case IMAGE: out->image_option = o->name; break;
     case INPUT: out->inputs[out->input_count++] = value; break;
     case BUNDLE: out->bundle = true; break;
     case OUTPUT: out->output = value; break;
@@ -160,6 +170,8 @@ static qcc_status check_combination(const arguments *args)
         (!args->input_count || !args->save ||
          !(has_extension(args->save, ".qmod") || has_extension(args->save, ".qir"))))
         return fail_usage("--bundle-inputs needs --input, and -o with a .qmod or .qir file");
+    if (args->image_option && !args->calibrate && !args->input_count)
+        return fail_usage("%s needs images, from --calibrate or --input", args->image_option);
     if (args->profile && args->interpret)
         return fail_usage("--profile times kernels, but with --interpret there are none");
     if (args->output && !has_extension(args->output, ".npz") &&
@@ -171,7 +183,8 @@ static qcc_status check_combination(const arguments *args)
 
 qcc_status parse_arguments(int argc, char **argv, qcc_options *options, arguments *out)
 {
-    *out = (arguments){.inputs = (const char **)allocate((size_t)argc, sizeof *out->inputs)};
+    *out = (arguments){.options = options,
+                       .inputs = (const char **)allocate((size_t)argc, sizeof *out->inputs)};
     parser p = {argv + (argc > 0), options, out};
     bool options_ended = false;
     while (*p.next && !out->help && !out->version) {

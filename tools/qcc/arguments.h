@@ -5,12 +5,14 @@
 #include "support.h"
 
 typedef struct arguments {
+    const qcc_options *options;
     const char *model;
     const char **inputs; /* Each is FILE or NAME=FILE. */
     size_t input_count;
-    const char *output; /* --output */
-    const char *save;   /* -o */
-    bool bundle, interpret, bench, profile, json, help, version;
+    const char *output;       /* --output */
+    const char *save;         /* -o */
+    const char *image_option; /* The name of one that was given. */
+    bool calibrate, bundle, interpret, bench, profile, json, help, version;
 } arguments;
 
 /* What concerns the library goes into `options`. */

@@ -56,6 +56,17 @@ static qcc_status split_argument(const qcc_program *program, const char *text, i
     return QCC_OK;
 }
 
+static qcc_status load_file(const arguments *args, const qcc_program *program, input_file *file,
+                            qcc_error *error)
+{
+    const char *path = file->path;
+    const qcc_port *port = file->port ? file->port : qcc_program_input(program, 0);
+    if (port && (has_extension(path, ".jpg") || has_extension(path, ".jpeg") ||
+                 has_extension(path, ".png")))
+        return qcc_arrays_load_image(path, port, args->options, &file->arrays, error);
+    return qcc_arrays_load(path, &file->arrays, error);
+}
+
 static qcc_status read_files(const arguments *args, const qcc_program *program, inputs *in)
 {
     in->files = allocate(args->input_count, sizeof *in->files);
@@ -64,7 +75,7 @@ static qcc_status read_files(const arguments *args, const qcc_program *program, 
         input_file *file = &in->files[i];
         qcc_error error;
         TRY(split_argument(program, args->inputs[i], file));
-        TRY(check_library(qcc_arrays_load(file->path, &file->arrays, &error), &error, file->path));
+        TRY(check_library(load_file(args, program, file, &error), &error, file->path));
     }
     return QCC_OK;
 }

@@ -140,10 +140,11 @@ static void *allocate_or_exit(size_t size)
     return require(malloc(size));
 }
 
-static json_t *begin_object(const arguments *args)
+static json_t *begin_object(const arguments *args, qcc_quantization done)
 {
     json_set_alloc_funcs(allocate_or_exit, free);
-    return json_pack("{s:s}", "model", as_utf8(args->model));
+    return json_pack("{s:s, s:s, s:I}", "model", as_utf8(args->model), "quantize", done.kind,
+                     "calibration_samples", (json_int_t)done.samples);
 }
 
 static void print_object(json_t *root)
@@ -156,7 +157,7 @@ static void print_object(json_t *root)
 void print_run_json(const run_report *report)
 {
     const qcc_program *program = report->program;
-    json_t *root = begin_object(report->args);
+    json_t *root = begin_object(report->args, report->quantization);
     json_object_set_new(root, "cpu", json_string(qcc_program_cpu(program)));
     json_object_set_new(root, "threads", json_integer(report->threads));
     json_object_set_new(root, "weight_bytes", json_integer(qcc_program_weight_bytes(program)));
@@ -170,7 +171,7 @@ void print_run_json(const run_report *report)
 
 void print_save_json(const save_report *report)
 {
-    json_t *root = begin_object(report->args), *files = json_array();
+    json_t *root = begin_object(report->args, report->quantization), *files = json_array();
     for (const written_file *f = report->files; f < report->files + report->file_count; f++)
         json_array_append_new(files, json_pack("{s:s, s:I}", "file", as_utf8(f->path), "bytes",
                                                (json_int_t)f->bytes));

@@ -1,6 +1,7 @@
 /* qcc: quantize a model, compile it and run it. See docs/command-line.md. */
 #include "bench.h"
 #include "bundle.h"
+#include "progress.h"
 #include "run.h"
 #include "save.h"
 
@@ -18,11 +19,25 @@ typedef struct handles {
     qcc_model *model;
     qcc_arrays *bundled;
     qcc_program *program;
+    progress progress;
 } handles;
 
 static void write_log(void *stream, const char *text, size_t size)
 {
     fwrite(text, 1, size, stream);
+}
+
+static qcc_status quantize_model(const arguments *args, handles *h)
+{
+    qcc_error error;
+    watch_progress(&h->progress, h->options);
+    qcc_status status = qcc_model_quantize(h->model, h->options, &error);
+    clear_progress(&h->progress);
+    TRY(check_library(status, &error, args->model));
+    if (args->calibrate && qcc_model_quantization(h->model)->samples == 0)
+        print_note("qcc", "ignoring --calibrate, since the model is quantized already, or "
+                          "--quantize is not static");
+    return QCC_OK;
 }
 
 static qcc_status process_model(const arguments *args, handles *h)
@@ -33,12 +48,14 @@ static qcc_status process_model(const arguments *args, handles *h)
     TRY(check_library(qcc_model_load(path, h->options, &h->model, &error), &error, path));
     if (args->bundle)
         TRY(bundle_inputs(args, h->model, h->options));
-    TRY(check_library(qcc_model_quantize(h->model, h->options, &error), &error, path));
+    TRY(quantize_model(args, h));
     if (args->save)
         return save_model(args, h->model, h->options);
 
     TRY(check_library(qcc_compile(h->model, h->options, &h->program, &error), &error, path));
     double compile_seconds = now() - start;
+    qcc_quantization quantization = *qcc_model_quantization(h->model);
+    quantization.kind = format_text("%s", quantization.kind); /* It outlives the model. */
     if (args->input_count == 0)
         TRY(check_library(qcc_model_bundled_inputs(h->model, h->options, &h->bundled, &error),
                           &error, path));
@@ -46,7 +63,7 @@ static qcc_status process_model(const arguments *args, handles *h)
         qcc_model_free(h->model);
         h->model = NULL;
     }
-    return run_program(args, h->program, h->bundled, compile_seconds);
+    return run_program(args, h->program, h->bundled, quantization, compile_seconds);
 }
 
 static qcc_status execute(int argc, char **argv, handles *h)

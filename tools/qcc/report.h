@@ -10,6 +10,7 @@ enum { PREVIEW_LENGTH = 6 };
 typedef struct run_report {
     const arguments *args;
     const qcc_program *program;
+    qcc_quantization quantization;
     int threads;
     const inputs *in;
     qcc_array *outputs; /* Of the first run. */
@@ -29,6 +30,7 @@ typedef struct save_report {
     const arguments *args;
     written_file files[2];
     size_t file_count;
+    qcc_quantization quantization;
 } save_report;
 
 void print_run_summary(const run_report *report);

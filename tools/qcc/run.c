@@ -87,12 +87,13 @@ static qcc_status run_and_report(qcc_context *context, run_report *report)
 }
 
 qcc_status run_program(const arguments *args, const qcc_program *program, const qcc_arrays *bundled,
-                       double compile_seconds)
+                       qcc_quantization quantization, double compile_seconds)
 {
     inputs in;
     qcc_context *context = NULL;
     qcc_error error;
-    run_report report = {args, program, .in = &in, .compile_seconds = compile_seconds};
+    run_report report = {args, program, .quantization = quantization, .in = &in,
+                         .compile_seconds = compile_seconds};
     qcc_status status = gather_inputs(args, program, bundled, &in);
     if (status == QCC_OK)
         status = check_library(qcc_context_new(program, &context, &error), &error, args->model);

@@ -6,6 +6,6 @@
 
 /* `compile_seconds` is what making `program` took. */
 qcc_status run_program(const arguments *args, const qcc_program *program, const qcc_arrays *bundled,
-                       double compile_seconds);
+                       qcc_quantization quantization, double compile_seconds);
 
 #endif

@@ -30,7 +30,7 @@ qcc_status save_model(const arguments *args, qcc_model *model, const qcc_options
     qcc_error error;
     TRY(check_library(qcc_model_save(model, path, options, &error), &error, args->model));
 
-    save_report report = {args, {{path, examine(path).st_size}}, 1};
+    save_report report = {args, {{path, examine(path).st_size}}, 1, *qcc_model_quantization(model)};
     struct stat new_weights = examine(weights);
     if (new_weights.st_ino != old_weights.st_ino) /* Files are replaced, never rewritten. */
         report.files[report.file_count++] = (written_file){weights, new_weights.st_size};

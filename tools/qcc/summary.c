@@ -47,6 +47,14 @@ static int widen_column(int width, const char *text)
 
 /* ---- The program. ---- */
 
+static const char *quantization_text(qcc_quantization done)
+{
+    if (done.samples > 0)
+        return format_text("%s, calibrated on %s", done.kind,
+                           count_text((size_t)done.samples, "sample"));
+    return strcmp(done.kind, "none") == 0 ? "none added" : done.kind;
+}
+
 static void print_layers(const qcc_program *program)
 {
     name_list int8 = {0}, others = {0};
@@ -178,6 +186,7 @@ static void print_profile(const run_report *report)
 void print_run_summary(const run_report *report)
 {
     print_line("model", printable(report->args->model));
+    print_line("quantize", quantization_text(report->quantization));
     print_layers(report->program);
     print_kernels(report);
     print_line("weights", size_text(qcc_program_weight_bytes(report->program)));
@@ -189,6 +198,8 @@ void print_run_summary(const run_report *report)
 
 void print_save_summary(const save_report *report)
 {
+    if (report->quantization.samples > 0)
+        print_line("quantize", quantization_text(report->quantization));
     for (size_t i = 0; i < report->file_count; i++)
         printf("wrote %s (%s)\n", printable(report->files[i].path),
                size_text(report->files[i].bytes));
