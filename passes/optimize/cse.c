@@ -11,7 +11,6 @@ static void put_pointer(ir_text *key, const void *pointer)
 static void put_constant(ir_text *key, const ir_node *n)
 {
     const rt_tensor *tensor = *n->constant;
-    put_pointer(key, ir_result(n, 0)->type);
     if (tensor->count <= LARGEST_COMPARED && !tensor->parts[0])
         ir_write(key, tensor->data, rt_tensor_bytes(tensor));
     else
@@ -28,6 +27,9 @@ static void put_node(ir_text *key, const ir_node *n)
         ir_puts(key, ";");
         ir_put_attr_value(key, &n->attrs[i]);
     }
+    /* Swapped operands may spell an equal size differently. */
+    for (int i = 0; i < n->results.count; i++)
+        put_pointer(key, ir_result(n, i)->type);
     if (n->constant)
         put_constant(key, n);
 }
