@@ -42,6 +42,15 @@ static ir_value *drop_whole_narrow(pass_rewriter *rw, ir_node *n)
     return whole ? drop_if_shape_stays(rw, n) : NULL;
 }
 
+static ir_value *drop_idle_pad(pass_rewriter *rw, ir_node *n)
+{
+    const ir_attr *before = ir_attr_of(n, "before");
+    for (int i = 0; i < before->count; i++)
+        if (!ir_dim_is(before->dims[i], 0))
+            return NULL;
+    return drop_if_shape_stays(rw, n);
+}
+
 static ir_value *drop_empty_parts(pass_rewriter *rw, ir_node *n)
 {
     ir_value **parts = IR_ARRAY(rw->pc->arena, ir_value *, n->arg_count);
@@ -57,13 +66,9 @@ static ir_value *drop_empty_parts(pass_rewriter *rw, ir_node *n)
 }
 
 const pass_rule pass_view_rules[] = {
-    {&ir_op_reshape, drop_if_shape_stays},
-    {&ir_op_reshape, merge_reshapes},
-    {&ir_op_expand, drop_if_shape_stays},
-    {&ir_op_expect_shape, drop_if_shape_stays},
-    {&ir_op_permute, drop_identity_permute},
-    {&ir_op_permute, merge_permutes},
-    {&ir_op_narrow, drop_whole_narrow},
-    {&ir_op_cat, drop_empty_parts},
-    {0},
+    {&ir_op_reshape, drop_if_shape_stays},   {&ir_op_reshape, merge_reshapes},
+    {&ir_op_expand, drop_if_shape_stays},    {&ir_op_expect_shape, drop_if_shape_stays},
+    {&ir_op_permute, drop_identity_permute}, {&ir_op_permute, merge_permutes},
+    {&ir_op_narrow, drop_whole_narrow},      {&ir_op_pad, drop_idle_pad},
+    {&ir_op_cat, drop_empty_parts},          {0},
 };
