@@ -3,14 +3,24 @@
 #include "passes/lower/outline.h"
 #include "passes/pass.h"
 
-static qcc_status copy_operand(const ir_use *use)
+/* Kernels only read, so they share one copy of a value; their uses come in program order. */
+static qcc_status copy_operand(const ir_use *use, ir_table *shared)
 {
     ir_node *user = use->user;
+    int index = (int)(use - user->args);
+    void **earlier = user->body ? ir_pointer_place(shared, use->value) : NULL;
+    if (earlier && *earlier) {
+        ir_set_arg(user, index, *earlier);
+        return QCC_OK;
+    }
     ir_builder b = ir_builder_before(user);
     ir_value *copy = IR_BUILD(&b, copy, use->value);
     RT_TRY(b.status);
-    ir_set_arg(user, (int)(use - user->args), copy);
-    return pass_outline(&copy->node, 1);
+    ir_set_arg(user, index, copy);
+    RT_TRY(pass_outline(&copy->node, 1));
+    if (earlier)
+        *earlier = ir_arg(user, index);
+    return QCC_OK;
 }
 
 static qcc_status expect_fused(const ir_node *n)
@@ -50,9 +60,10 @@ static qcc_status run(pass_context *pc)
     for (int misfits = 1; misfits;) {
         ir_arena *arena = ir_arena_new(pc->arena);
         ir_placement placement = ir_place_values(pc->method->graph, arena);
+        ir_table shared = {arena};
         misfits = placement.misfits.count;
         for (int i = 0; i < misfits; i++)
-            RT_TRY(copy_operand(placement.misfits.items[i]));
+            RT_TRY(copy_operand(placement.misfits.items[i], &shared));
         ir_arena_free(arena);
     }
     return QCC_OK;
