@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LABEL_WIDTH = 9, SHOWN_DIGITS = 4, MAX_COLUMN_WIDTH = 48 };
+enum { LABEL_WIDTH = 9, SHOWN_DIGITS = 4, MAX_COLUMN_WIDTH = 64 };
 
 static void print_line(const char *label, const char *text)
 {
@@ -139,7 +139,7 @@ static void print_arrays(const run_report *report)
 
 /* ---- The profile. ---- */
 
-enum { TEXT_COLUMNS = 3, COLUMNS = 6 };
+enum { FIRST_NUMBER = 3, COLUMNS = 7 };
 
 typedef struct row {
     const char *cells[COLUMNS];
@@ -149,13 +149,14 @@ static row kernel_row(const run_report *report, size_t index)
 {
     const qcc_kernel *kernel = qcc_program_kernel(report->program, index);
     const qcc_timing *timing = &report->warm.kernels[index];
-    return (row){{printable(kernel->name), kernel->ops, timing->algorithm,
-                  time_text(timing->seconds),
+    return (row){{printable(kernel->name), kernel->kind,
+                  timing->multiply_adds ? timing->algorithm : "-", time_text(timing->seconds),
                   format_text("%.1f%%", 100 * kernel_share(&report->warm, index)),
-                  timing->multiply_adds ? format_text("%.1f", kernel_gmacs(timing)) : "-"}};
+                  timing->multiply_adds ? format_text("%.1f", kernel_gmacs(timing)) : "-",
+                  kernel->ops}};
 }
 
-/* Text goes to the left of its column, and numbers to the right. */
+/* Text goes to the left of its column, and numbers to the right. The last may be any length. */
 static void print_table(const row *rows, size_t count)
 {
     int widths[COLUMNS] = {0};
@@ -164,9 +165,9 @@ static void print_table(const row *rows, size_t count)
             widths[c] = widen_column(widths[c], rows[r].cells[c]);
     }
     for (size_t r = 0; r < count; r++) {
-        for (int c = 0; c < COLUMNS; c++)
-            printf("%*s%s", c < TEXT_COLUMNS ? -widths[c] : widths[c], rows[r].cells[c],
-                   c + 1 < COLUMNS ? "  " : "\n");
+        for (int c = 0; c < COLUMNS - 1; c++)
+            printf("%*s  ", c < FIRST_NUMBER ? -widths[c] : widths[c], rows[r].cells[c]);
+        puts(rows[r].cells[COLUMNS - 1]);
     }
 }
 
@@ -174,7 +175,7 @@ static void print_profile(const run_report *report)
 {
     const timings *warm = &report->warm;
     row *rows = allocate(warm->kernel_count + 1, sizeof *rows);
-    rows[0] = (row){{"layer", "ops", "algorithm", "median", "share", "GMAC/s"}};
+    rows[0] = (row){{"layer", "kernel", "algorithm", "median", "share", "GMAC/s", "ops"}};
     for (size_t k = 0; k < warm->kernel_count; k++)
         rows[k + 1] = kernel_row(report, k);
     putchar('\n');
