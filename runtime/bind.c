@@ -30,20 +30,6 @@ static qcc_status mismatch(const rt_context *context, int index, qcc_error *erro
                    rt_describe_shape(array->dtype, array->rank, array->shape).text);
 }
 
-static const char *flaw_of(const qcc_array *array)
-{
-    if ((unsigned)array->dtype >= RT_DTYPE_COUNT)
-        return "an unknown element type";
-    if (array->rank < 0 || array->rank > QCC_MAX_RANK)
-        return "an impossible rank";
-    int64_t count = rt_element_count(array->rank, array->shape);
-    if (count < 0)
-        return "a size that is negative or too large";
-    if (count && (!array->data || (uintptr_t)array->data % rt_dtype_size(array->dtype)))
-        return "data that is missing or misaligned";
-    return NULL;
-}
-
 static qcc_status take_input(rt_context *context, const qcc_array *array, size_t position,
                              qcc_error *error)
 {
@@ -56,9 +42,9 @@ static qcc_status take_input(rt_context *context, const qcc_array *array, size_t
     const rt_port *port = &plan->inputs.items[index];
     if (context->inputs[index].name)
         return rt_fail(error, QCC_BAD_DATA, plan->place, "input '%s' is given twice", port->name);
-    if (flaw_of(array))
+    if (rt_array_flaw(array))
         return rt_fail(error, QCC_BAD_USAGE, plan->place, "input '%s' has %s", port->name,
-                       flaw_of(array));
+                       rt_array_flaw(array));
     context->inputs[index] = *array;
     context->inputs[index].name = port->name;
     context->inputs[index].data = array->data ? array->data : context; /* Empty, but not NULL. */

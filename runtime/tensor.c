@@ -164,6 +164,20 @@ qcc_array rt_tensor_array(const rt_tensor *tensor, const char *name)
     return array;
 }
 
+const char *rt_array_flaw(const qcc_array *array)
+{
+    if ((unsigned)array->dtype >= RT_DTYPE_COUNT)
+        return "an unknown element type";
+    if (array->rank < 0 || array->rank > QCC_MAX_RANK)
+        return "an impossible rank";
+    int64_t count = rt_element_count(array->rank, array->shape);
+    if (count < 0)
+        return "a size that is negative or too large";
+    if (count && (!array->data || (uintptr_t)array->data % rt_dtype_size(array->dtype)))
+        return "data that is missing or misaligned";
+    return NULL;
+}
+
 int64_t rt_get_integer(const rt_tensor *tensor, int64_t index)
 {
     switch (tensor->dtype) {

@@ -71,6 +71,8 @@ void rt_tensor_drop_forms(rt_tensor *tensor);
 
 size_t rt_tensor_bytes(const rt_tensor *tensor);
 qcc_array rt_tensor_array(const rt_tensor *tensor, const char *name);
+/* What is wrong with an array from the caller, to follow "it has"; or NULL. */
+const char *rt_array_flaw(const qcc_array *array);
 
 /* Single elements. Integers are for integer and bool tensors; any element reads as a real. */
 int64_t rt_get_integer(const rt_tensor *tensor, int64_t index);

@@ -34,24 +34,11 @@ qcc_status fe_read_arrays(ir_arena *arena, const char *path, fe_arrays *out, qcc
     return status;
 }
 
-/* Arrays come straight from the library's caller. */
-static const char *find_defect(const qcc_array *array)
-{
-    if ((unsigned)array->dtype >= RT_DTYPE_COUNT)
-        return "an unknown element type";
-    if (array->rank < 0 || array->rank > QCC_MAX_RANK)
-        return "an impossible rank";
-    int64_t count = rt_element_count(array->rank, array->shape);
-    if (count < 0)
-        return "an impossible shape";
-    return count > 0 && !array->data ? "no data" : NULL;
-}
-
 static qcc_status write_file(ir_arena *scratch, const char *path, const qcc_array *arrays,
                              size_t count, qcc_error *error)
 {
     for (size_t i = 0; i < count; i++) {
-        const char *defect = find_defect(&arrays[i]);
+        const char *defect = rt_array_flaw(&arrays[i]);
         if (defect)
             return rt_fail(error, QCC_BAD_USAGE, path, "array %zu has %s", i, defect);
     }
