@@ -3,6 +3,14 @@
 #include "codegen/jit.h"
 #include "codegen/plan/planner.h"
 
+static qcc_status check_sizes(const cg_planner *p)
+{
+    if (!p->overflows)
+        return QCC_OK;
+    return ir_fail(p->ctx, QCC_UNSUPPORTED, p->method->loc, "a size in @%s is too large to express",
+                   p->method->name);
+}
+
 /* Makes the plan in `keep`, and the LLVM module in `scratch`. */
 static qcc_status generate(const ir_method *method, const cg_options *options, bool to_run,
                            ir_arena *keep, ir_arena *scratch, rt_plan *plan, cg_builder **out)
@@ -21,9 +29,7 @@ static qcc_status generate(const ir_method *method, const cg_options *options, b
     cg_plan_guards(&p, method->graph);
     cg_plan_buffers(&p);
     cg_plan_steps(&p);
-    if (p.overflows)
-        return ir_fail(ctx, QCC_UNSUPPORTED, method->loc, "a size in @%s is too large to express",
-                       method->name);
+    RT_TRY(check_sizes(&p));
     return cg_finish_module(p.b, ctx->error);
 }
 
@@ -62,4 +68,16 @@ qcc_status cg_plan_signature(const ir_method *method, ir_arena *arena, rt_plan *
     qcc_status status = cg_begin_plan(&(cg_planner){0}, method, arena, scratch, out);
     ir_arena_free(scratch);
     return status;
+}
+
+qcc_status cg_plan_sizes(const ir_method *method, ir_arena *arena, rt_plan *out, const ir_dim *dims,
+                         int count, rt_size *sizes)
+{
+    cg_planner p;
+    RT_TRY(cg_begin_plan(&p, method, arena, ir_arena_new(arena), out));
+    cg_plan_guards(&p, method->graph);
+    for (int i = 0; i < count; i++)
+        sizes[i] = cg_size(&p, dims[i]);
+    ir_arena_free(p.scratch);
+    return check_sizes(&p);
 }

@@ -29,5 +29,8 @@ qcc_status cg_list(const ir_method *method, const cg_options *options, cg_listin
 
 /* A plan with inputs and outputs but no steps, which is enough for rt_bind. Any method will do. */
 qcc_status cg_plan_signature(const ir_method *method, ir_arena *arena, rt_plan *out);
+/* The same with the method's guards, and with `dims` among its sizes, at the indices in `sizes`. */
+qcc_status cg_plan_sizes(const ir_method *method, ir_arena *arena, rt_plan *out, const ir_dim *dims,
+                         int count, rt_size *sizes);
 
 #endif

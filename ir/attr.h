@@ -14,6 +14,9 @@ typedef enum ir_attr_kind {
     IR_ATTR_DIM,    /* size = length - 1; the one item of `dims` */
     IR_ATTR_DIMS,   /* shape = [batch, 4]; in `dims` */
     IR_ATTR_MEMBER, /* @weight, written after the first operand; in `text` */
+    IR_ATTR_TEXT,   /* op = "Swish"; in `text` */
+    IR_ATTR_FLOATS, /* scales = [1.0, 2.0]; in `reals` */
+    IR_ATTR_RECORD, /* attributes = {alpha = 1.5}; in `fields`: numbers, lists and text */
 } ir_attr_kind;
 
 /* In an op's record this declares an attribute and gives its default. */
@@ -29,6 +32,8 @@ typedef struct ir_attr {
     int count;
     const int64_t *ints;
     const ir_dim *dims;
+    const float *reals;
+    const struct ir_attr *fields;
 } ir_attr;
 
 typedef struct ir_attrs {

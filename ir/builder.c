@@ -88,6 +88,14 @@ static ir_attrs substitute_attrs(ir_graph *graph, const ir_node *model, const ir
     return (ir_attrs){count, attrs};
 }
 
+static void declare_results(ir_node *n, ir_types types, const ir_table *bindings)
+{
+    for (int i = 0; i < types.count; i++)
+        IR_PUSH(n->graph->arena, n->declared,
+                bindings ? ir_type_substitute(ir_ctx(n), types.items[i], bindings)
+                         : types.items[i]);
+}
+
 ir_node *ir_build_like(ir_builder *b, const ir_node *model, ir_values args,
                        const ir_table *bindings)
 {
@@ -97,6 +105,7 @@ ir_node *ir_build_like(ir_builder *b, const ir_node *model, ir_values args,
     n->loc = model->loc;
     n->name = model->name;
     n->key = model->key;
+    declare_results(n, model->declared, bindings);
     if (model->constant)
         hold_constant(n, *model->constant);
     if (model->body)
@@ -108,12 +117,22 @@ ir_node *ir_build_like(ir_builder *b, const ir_node *model, ir_values args,
     return n;
 }
 
-ir_node *ir_build_fused(ir_builder *b, ir_graph *body, ir_values args, ir_attrs attrs)
+ir_node *ir_build_group(ir_builder *b, const ir_op *op, ir_graph *body, ir_values args,
+                        ir_attrs attrs)
 {
     if (b->status != QCC_OK)
         return NULL;
-    ir_node *n = new_node(b, &ir_op_fused, args);
+    ir_node *n = new_node(b, op, args);
     n->body = body;
+    return finish(b, n, attrs);
+}
+
+ir_node *ir_build_custom(ir_builder *b, ir_values args, ir_attrs attrs, ir_types results)
+{
+    if (b->status != QCC_OK)
+        return NULL;
+    ir_node *n = new_node(b, &ir_op_custom, args);
+    declare_results(n, results, NULL);
     return finish(b, n, attrs);
 }
 

@@ -30,8 +30,11 @@ ir_value *ir_build(ir_builder *b, const ir_op *op, ir_values args, ir_attrs attr
  * attributes are replaced from `bindings`, which may be NULL. */
 ir_node *ir_build_like(ir_builder *b, const ir_node *model, ir_values args,
                        const ir_table *bindings);
-/* Takes over `body`, which must have been made in the arena of the builder's graph. */
-ir_node *ir_build_fused(ir_builder *b, ir_graph *body, ir_values args, ir_attrs attrs);
+/* A `fused` or `host`. Takes over `body`, which must have been made in the arena of the builder's
+ * graph. */
+ir_node *ir_build_group(ir_builder *b, const ir_op *op, ir_graph *body, ir_values args,
+                        ir_attrs attrs);
+ir_node *ir_build_custom(ir_builder *b, ir_values args, ir_attrs attrs, ir_types results);
 /* What the op's `expand` makes of `n` on operands `args`. */
 void ir_build_expansion(ir_builder *b, const ir_node *n, ir_values args,
                         ir_value *results[IR_MAX_EXPANDED_RESULTS]);

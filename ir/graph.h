@@ -59,7 +59,8 @@ struct ir_node {
 
     rt_tensor **constant; /* In a `constant`. */
     const char *key;      /* Its name in the model's weights file; may be NULL. */
-    ir_graph *body;       /* In a `fused`. */
+    ir_graph *body;       /* In a `fused` or a `host`. */
+    ir_types declared;    /* The results' types, in a `custom`. */
 };
 
 struct ir_graph {

@@ -34,6 +34,8 @@ typedef struct ir_type {
     ir_module *module;
 } ir_type;
 
+typedef IR_LIST(const ir_type *) ir_types;
+
 const ir_type *ir_tensor_type(ir_context *ctx, qcc_dtype dtype, ir_shape shape);
 const ir_type *ir_quantized_type(ir_context *ctx, qcc_dtype dtype, ir_shape shape,
                                  ir_granularity granularity, int axis);

@@ -63,6 +63,9 @@ static qcc_status check_graph(verifier *v, const ir_graph *graph, ir_loc loc)
         RT_TRY(check_operands(&c, n, defined));
         for (const ir_attr *attr = n->attrs; attr < n->attrs + ir_attr_count(n->op); attr++)
             RT_TRY(check_symbols(v, graph->ctx, n->loc, attr->dims, attr->dims ? attr->count : 0));
+        for (int i = 0; i < n->declared.count; i++)
+            RT_TRY(check_symbols(v, graph->ctx, n->loc, n->declared.items[i]->shape.dims,
+                                 n->declared.items[i]->shape.rank));
         if (n->body)
             RT_TRY(check_graph(v, n->body, n->loc));
         RT_TRY(check_types(&c, n));

@@ -239,6 +239,7 @@ static bool read_node(decoder *d, pb_istream_t *stream, void *target)
 {
     onnx_node *node = IR_NEW(d->arena, onnx_node);
     node->name = node->op_type = node->domain = node->overload = "";
+    node->position = ((onnx_nodes *)target)->count;
     IR_PUSH(d->arena, *(onnx_nodes *)target, node);
     wire_Node wire = {.name = READ(string, &node->name),
                       .op_type = READ(string, &node->op_type),
@@ -260,7 +261,8 @@ static bool read_graph(decoder *d, pb_istream_t *stream, void *target)
                        .initializers = READ(initializer, &graph->initializers),
                        .sparse_initializers = READ(sparse_initializer, &graph->initializers),
                        .inputs = READ(port, &graph->inputs),
-                       .outputs = READ(port, &graph->outputs)};
+                       .outputs = READ(port, &graph->outputs),
+                       .inner_values = READ(port, &graph->inner_values)};
     if (++d->depth > ONNX_MAX_NESTING || !decode(d, stream, wire_Graph_fields, &wire))
         return false;
     d->depth--;

@@ -74,6 +74,7 @@ typedef struct onnx_node {
     const char *op_type, *domain, *overload;
     onnx_names inputs, outputs; /* An empty name is one left out. */
     onnx_attributes attributes;
+    int position; /* In the file's list. */
 
     /* Set by onnx_schedule. */
     onnx_names reads; /* Its inputs, and what its subgraphs capture. */
@@ -102,12 +103,13 @@ typedef struct onnx_slot {
     int reader_count; /* The graph's outputs count as readers. */
     onnx_node *producer;
     const onnx_tensor *initializer;
+    const onnx_port *declaration; /* Its type, if the file gives one. */
 } onnx_slot;
 
 struct onnx_graph {
     onnx_nodes nodes;
     onnx_tensors initializers;
-    onnx_ports inputs, outputs;
+    onnx_ports inputs, outputs, inner_values;
 
     /* Set by onnx_schedule. */
     ir_table slots;      /* By name. */

@@ -44,6 +44,15 @@ static qcc_status define_names(onnx_model *model, onnx_graph *graph)
     return QCC_OK;
 }
 
+static void note_declarations(onnx_graph *graph, const onnx_ports *ports)
+{
+    for (int i = 0; i < ports->count; i++) {
+        onnx_slot *slot = ir_name_find(&graph->slots, ports->items[i].name);
+        if (slot && (!slot->declaration || ports->items[i].has_shape))
+            slot->declaration = &ports->items[i];
+    }
+}
+
 static void capture_if_undefined(onnx_graph *graph, const char *name)
 {
     if (!ir_name_find(&graph->slots, name))
@@ -163,6 +172,8 @@ static void count_readers(onnx_graph *graph)
 static qcc_status schedule_graph(onnx_model *model, onnx_graph *graph)
 {
     RT_TRY(define_names(model, graph));
+    note_declarations(graph, &graph->inner_values);
+    note_declarations(graph, &graph->outputs);
     for (int i = 0; i < graph->nodes.count; i++)
         RT_TRY(find_reads(model, graph, graph->nodes.items[i]));
     for (int i = 0; i < graph->outputs.count; i++)

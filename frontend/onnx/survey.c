@@ -1,5 +1,6 @@
 #include "frontend/onnx/survey.h"
 
+#include "frontend/onnx/host.h"
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/tensors.h"
 
@@ -95,7 +96,7 @@ static bool broadcasts_along_axis(const onnx_node *node)
 static void check_operator(surveyor *s, const onnx_node *node, const ir_table *opsets)
 {
     int64_t version = onnx_domain_version(s->model, opsets, node->domain);
-    if (!onnx_is_if(node) && !onnx_find_operator(node))
+    if (!onnx_is_if(node) && !onnx_find_operator(node) && !onnx_host_provides(s->model, node))
         note(s,
              ir_format(s->arena, "operator %s%s%s (opset %" PRId64 ")", node->domain,
                        *node->domain ? "." : "", node->op_type, version),

@@ -12,6 +12,7 @@ typedef struct onnx_importer {
     ir_builder builder;
     ir_table facts; /* By value. */
     IR_LIST(ir_node *) doomed;
+    int position; /* Of the main graph's node that is being imported. */
 } onnx_importer;
 
 typedef struct onnx_facts {

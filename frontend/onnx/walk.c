@@ -1,5 +1,6 @@
 #include "frontend/onnx/walk.h"
 
+#include "frontend/onnx/host.h"
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/survey.h"
 #include "frontend/onnx/tensors.h"
@@ -164,12 +165,17 @@ static void check_inputs(onnx_call *c, const onnx_operator *op)
 
 static qcc_status convert(frame *f, onnx_call *c, const onnx_operator *op)
 {
-    check_inputs(c, op);
-    RT_TRY(c->b->status);
     const ir_node *mark = c->b->graph->last;
-    c->op = op->op;
-    c->y[0] = op->convert(c);
-    onnx_simplify(f->importer, mark, c->y, c->node->outputs.count);
+    if (op) {
+        check_inputs(c, op);
+        RT_TRY(c->b->status);
+        c->op = op->op;
+        c->y[0] = op->convert(c);
+        onnx_simplify(f->importer, mark, c->y, c->node->outputs.count);
+        onnx_block_if_asked(c, op);
+    } else {
+        onnx_convert_custom(c, f->graph);
+    }
     RT_TRY(bind_outputs(f, c));
     onnx_sweep(f->importer, mark);
     release_reads(f, c->node);
@@ -196,6 +202,8 @@ static qcc_status run_node(frame *f, const onnx_node *node, ir_arena *arena)
     onnx_model *model = f->importer->model;
     onnx_call c = {f->importer, &f->importer->builder, model->ctx, arena, node};
     c.b->name = ir_format(model->ctx->arena, "%s%s", f->prefix, node->name);
+    if (f->graph == model->graph)
+        f->importer->position = node->position;
     c.opset = onnx_domain_version(model, f->opsets, node->domain);
     c.input_count = node->inputs.count;
     c.x = IR_ARRAY(arena, ir_value *, rt_max(node->inputs.count, ONNX_MOST_OPERANDS));

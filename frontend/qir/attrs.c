@@ -31,15 +31,19 @@ static int parse_one_of(qir_lexer *in, const char *const *words, const char *kin
 static void parse_list(qir_lexer *in, ir_attr *attr)
 {
     IR_LIST(int64_t) ints = {0};
+    IR_LIST(float) reals = {0};
     IR_LIST(ir_dim) dims = {0};
     qir_expect(in, "[");
     for (attr->count = 0; qir_next_item(in, attr->count, "]"); attr->count++) {
         if (attr->kind == IR_ATTR_INTS)
             IR_PUSH(in->arena, ints, qir_read_integer(in, QCC_I64));
+        else if (attr->kind == IR_ATTR_FLOATS)
+            IR_PUSH(in->arena, reals, qir_read_float(in));
         else
             IR_PUSH(in->arena, dims, qir_parse_dim(in));
     }
     attr->ints = ints.items;
+    attr->reals = reals.items;
     attr->dims = dims.items;
 }
 
@@ -49,6 +53,34 @@ static void parse_single_dim(qir_lexer *in, ir_attr *attr)
     *dim = qir_parse_dim(in);
     attr->count = 1;
     attr->dims = dim;
+}
+
+/* The kind of a record's field, by the spelling of its value or of its list's first item. */
+static ir_attr_kind evident_kind(qir_lexer *in)
+{
+    qir_token start = in->token;
+    if (start.kind == QIR_STRING)
+        return IR_ATTR_TEXT;
+    bool list = qir_accept(in, "["), real = qir_at_scalar(in) && qir_skip_scalar(in) == QCC_F32;
+    qir_seek(in, start);
+    if (list)
+        return real ? IR_ATTR_FLOATS : IR_ATTR_INTS;
+    return real ? IR_ATTR_FLOAT : IR_ATTR_INT;
+}
+
+static ir_attr parse_value(qir_lexer *in, const ir_attr *declared);
+
+static void parse_record(qir_lexer *in, ir_attr *attr)
+{
+    IR_LIST(ir_attr) fields = {0};
+    qir_expect(in, "{");
+    while (qir_next_item(in, fields.count, "}")) {
+        const char *name = qir_read_name(in, "the name of an attribute");
+        qir_expect(in, "=");
+        IR_PUSH(in->arena, fields, parse_value(in, &(ir_attr){name, evident_kind(in)}));
+    }
+    attr->count = fields.count;
+    attr->fields = fields.items;
 }
 
 static ir_attr parse_value(qir_lexer *in, const ir_attr *declared)
@@ -61,7 +93,10 @@ static ir_attr parse_value(qir_lexer *in, const ir_attr *declared)
     case IR_ATTR_DTYPE: attr.integer = qir_parse_dtype(in); break;
     case IR_ATTR_FLOAT: attr.real = qir_read_float(in); break;
     case IR_ATTR_DIM: parse_single_dim(in, &attr); break;
+    case IR_ATTR_TEXT: attr.text = qir_read_string(in); break;
+    case IR_ATTR_RECORD: parse_record(in, &attr); break;
     case IR_ATTR_INTS:
+    case IR_ATTR_FLOATS:
     case IR_ATTR_DIMS: parse_list(in, &attr); break;
     case IR_ATTR_MEMBER: attr.text = qir_read_member_name(in); break;
     }

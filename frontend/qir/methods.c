@@ -68,7 +68,8 @@ static bool at_attribute(qir_lexer *in)
 
 static void skip_attributes(qir_lexer *in, ir_loc opening)
 {
-    while (qir_ok(in) && !qir_accept(in, "}")) {
+    for (int open = 1; open && qir_ok(in);) {
+        open += qir_at(in, "{") - qir_at(in, "}");
         bool next_node = in->token.starts_line && (qir_at(in, "%") || qir_at(in, "return"));
         if (next_node || in->token.kind == QIR_END)
             qir_fail(in, opening, "expected '}' to close these attributes");

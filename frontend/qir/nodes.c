@@ -149,7 +149,7 @@ static void parse_fused_body(scope *s, statement *st)
 {
     qir_lexer *in = s->in;
     if (s->fused)
-        qir_fail(in, st->loc, "fused: expected it outside any fused group");
+        qir_fail(in, st->loc, "%s: expected it outside any fused group", st->op->name);
     if (st->numbers.count)
         qir_fail(in, st->numbers.items[0].start.loc,
                  "expected a value such as %%x, found a number");
@@ -179,7 +179,7 @@ static void parse_statement(scope *s, statement *st)
     }
     if (qir_accept(in, "from"))
         st->layer = ir_strdup(in->ctx->arena, qir_read_string(in));
-    if (st->op == &ir_op_fused)
+    if (st->op == &ir_op_fused || st->op == &ir_op_host)
         parse_fused_body(s, st);
     if (!in->token.starts_line && !qir_at(in, "}"))
         qir_expected(in, "the end of the line");
@@ -265,6 +265,14 @@ static ir_node *build_constant_node(scope *s, const statement *st)
     return value->node;
 }
 
+static ir_types written_types(const scope *s, const statement *st)
+{
+    ir_types types = {0};
+    for (int i = 0; i < st->types.count; i++)
+        IR_PUSH(s->in->arena, types, st->types.items[i].type);
+    return types;
+}
+
 static ir_node *build_node(scope *s, statement *st)
 {
     ir_builder *b = &s->builder;
@@ -278,7 +286,9 @@ static ir_node *build_node(scope *s, statement *st)
     if (!qir_ok(s->in))
         return NULL;
     ir_attrs attrs = {st->attrs.count, st->attrs.items};
-    return st->body ? ir_build_fused(b, st->body, IR_VALUES(st->args), attrs)
+    if (st->op == &ir_op_custom)
+        return ir_build_custom(b, IR_VALUES(st->args), attrs, written_types(s, st));
+    return st->body ? ir_build_group(b, st->op, st->body, IR_VALUES(st->args), attrs)
                     : ir_build_node(b, st->op, IR_VALUES(st->args), attrs);
 }
 

@@ -175,7 +175,7 @@ static qcc_status infer_fused(ir_node *n)
     if (!body->last || body->last->op != &ir_op_return)
         return ir_invalid(n, "expected the body to end with 'return'");
     IR_EACH_NODE (inner, body)
-        if (inner->body || ir_has(inner, IR_STATEFUL))
+        if (inner->body || inner->op == &ir_op_custom || ir_has(inner, IR_STATEFUL))
             return ir_invalid(inner, "expected it outside any fused group");
     for (int i = 0; i < n->arg_count; i++)
         if (!ir_same_storage(ir_arg(n, i)->type, body->params.items[i]->type))

@@ -1,4 +1,5 @@
 #include "ir/infer.h"
+#include "ir/ops/custom.h"
 #include "ir/placement.h"
 #include "passes/lower/outline.h"
 #include "passes/pass.h"
@@ -30,6 +31,8 @@ static qcc_status expect_fused(const ir_node *n)
         packed_result |= ir_arg(n, i)->type->kind != IR_TENSOR;
     if (packed_result)
         return ir_invalid(n, "expected tensors: a packed weight cannot leave a compiled method");
+    if (ir_is_on_host(n))
+        return ir_invalid(n, "expected only nodes that qcc compiles, but the host runs this one");
     if (pass_needs_kernel(n) || n->op->expand || n->op == &ir_op_call_method)
         return ir_invalid(n, "expected the passes 'inline', 'lower' and 'fuse' to have run");
     return QCC_OK;

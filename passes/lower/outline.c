@@ -69,7 +69,8 @@ qcc_status pass_outline(ir_node *const *nodes, int count)
 
     const ir_node *model = principal(nodes, count);
     ir_builder b = {graph, nodes[count - 1], model->loc, model->name};
-    ir_node *fused = ir_build_fused(&b, o.body.graph, IR_VALUES(o.inputs), IR_NO_ATTRS);
+    ir_node *fused =
+        ir_build_group(&b, &ir_op_fused, o.body.graph, IR_VALUES(o.inputs), IR_NO_ATTRS);
     RT_TRY(b.status);
     for (int i = 0; i < o.outputs.count; i++)
         ir_replace_uses(o.outputs.items[i], ir_result(fused, i));

@@ -41,7 +41,7 @@ static bool is_separator(char c)
     return c == '.' || c == '/';
 }
 
-static bool covers_name(const char *pattern, const char *name)
+bool pass_covers_name(const char *pattern, const char *name)
 {
     size_t length = strlen(pattern);
     if (!name || !length)
@@ -54,7 +54,7 @@ static bool covers_name(const char *pattern, const char *name)
 
 static bool covers(const char *pattern, const ir_node *n)
 {
-    return !pattern || covers_name(pattern, ir_node_label(n));
+    return !pattern || pass_covers_name(pattern, ir_node_label(n));
 }
 
 const pass_qconfig *pass_qconfig_of(const pass_qconfigs *qconfigs, const ir_node *n)

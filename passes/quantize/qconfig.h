@@ -34,8 +34,9 @@ typedef IR_LIST(pass_qconfig_choice) pass_qconfigs;
 qcc_status pass_add_qconfig(ir_arena *arena, pass_qconfigs *qconfigs, const char *text,
                             qcc_error *error);
 
-/* A name covers the layer of that name and all inside it, and may have shell wildcards. The longest
- * name that covers a node decides; of equals, the last. */
+/* A pattern covers the layer of that name and all inside it, and may have shell wildcards. */
+bool pass_covers_name(const char *pattern, const char *name);
+/* The longest pattern that covers a node decides; of equals, the last. */
 const pass_qconfig *pass_qconfig_of(const pass_qconfigs *qconfigs, const ir_node *n);
 
 /* Fails if a name covers no node of the graph: it is more likely a slip than meant. Fails too if a

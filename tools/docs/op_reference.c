@@ -45,7 +45,8 @@ static void put_attr(ir_text *text, const ir_attr *attr)
         [IR_ATTR_CHOICE] = "",       [IR_ATTR_DTYPE] = "element type",
         [IR_ATTR_FLOAT] = "float",   [IR_ATTR_INTS] = "integers",
         [IR_ATTR_DIM] = "dimension", [IR_ATTR_DIMS] = "dimensions",
-        [IR_ATTR_MEMBER] = "@name",
+        [IR_ATTR_MEMBER] = "@name",  [IR_ATTR_TEXT] = "string",
+        [IR_ATTR_FLOATS] = "floats", [IR_ATTR_RECORD] = "named numbers, lists and strings",
     };
     ir_printf(text, "`%s", attr->name);
     if (!attr->required) {

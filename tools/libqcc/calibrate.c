@@ -23,6 +23,7 @@ static qcc_status compile(calibration *c, const qcc_options *options)
     /* It runs here, on samples of any size, whatever the final program is for. */
     qcc_options host = *api_options(NULL);
     host.method = options->method;
+    host.host_ops = options->host_ops;
     host.threads = options->threads;
     host.interpret = options->interpret;
     RT_TRY(api_compile(c->model, &host, flatten, &c->program, c->error));

@@ -1,17 +1,9 @@
 #include "runtime/context.h"
 
 #include "ir/interpret.h"
-#include "tools/libqcc/handles.h"
+#include "tools/libqcc/partition.h"
 
 #include <string.h>
-
-struct qcc_context {
-    const qcc_program *program;
-    rt_context *runtime;
-    bool succeeded;
-    ir_arena *results; /* The interpreter's, from the last run. */
-    qcc_timing timings[];
-};
 
 qcc_status qcc_context_new(const qcc_program *program, qcc_context **out, qcc_error *error)
 {
@@ -26,7 +18,9 @@ qcc_status qcc_context_new(const qcc_program *program, qcc_context **out, qcc_er
     context->program = program;
     context->runtime =
         rt_context_new(allocator, &program->code.plan, program->threads, program->profile);
-    if (!context->runtime) {
+    if (context->runtime && program->stages.count)
+        context->stages = api_stage_runner_new(program, context->runtime);
+    if (!context->runtime || (program->stages.count && !context->stages)) {
         qcc_context_free(context);
         return rt_no_memory(error);
     }
@@ -38,6 +32,7 @@ void qcc_context_free(qcc_context *context)
 {
     if (!context)
         return;
+    api_stage_runner_free(context->stages);
     rt_context_free(context->runtime);
     ir_arena_free(context->results);
     rt_free(context);
@@ -94,19 +89,29 @@ static qcc_status interpret(qcc_context *context, qcc_error *error)
 
 /* ---- Running ---- */
 
-qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,
-                   qcc_error *error)
+static qcc_status execute(qcc_context *context, qcc_error *error)
 {
-    API_REQUIRE(context != NULL && (inputs != NULL || input_count == 0), error);
     const qcc_program *program = context->program;
-    context->succeeded = false;
-    RT_TRY(rt_bind(context->runtime, inputs, input_count, error));
+    if (context->stages)
+        return api_run_stages(context->stages, context->timings, error);
+    if (program->host)
+        return api_call_host(program->host, context->runtime, error);
     RT_TRY(program->interpreted ? interpret(context, error) : rt_execute(context->runtime, error));
     for (int i = 0; program->profile && i < program->kernels.count; i++) {
         const rt_record *record = &context->runtime->records[i];
         context->timings[i] =
             (qcc_timing){record->algorithm, record->seconds, record->multiply_adds};
     }
+    return QCC_OK;
+}
+
+qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,
+                   qcc_error *error)
+{
+    API_REQUIRE(context != NULL && (inputs != NULL || input_count == 0), error);
+    context->succeeded = false;
+    RT_TRY(rt_bind(context->runtime, inputs, input_count, error));
+    RT_TRY(execute(context, error));
     context->succeeded = true;
     return QCC_OK;
 }

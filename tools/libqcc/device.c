@@ -8,6 +8,7 @@ static qcc_status run_helper(qcc_model *model, const qcc_options *given, const i
     /* Whatever the model is to be compiled for, this runs here, and at the inputs' own sizes. */
     qcc_options options = {.method = helper->name,
                            .passes = given->passes,
+                           .host_ops = given->host_ops,
                            .threads = given->threads,
                            .interpret = given->interpret};
     qcc_error *error = model->ctx->error;

@@ -5,6 +5,7 @@
 #include "codegen/codegen.h"
 #include "frontend/numpy/numpy.h"
 #include "frontend/samples/samples.h"
+#include "passes/partition/block.h"
 #include "passes/pass.h"
 #include "tools/libqcc/qcc.h"
 
@@ -20,7 +21,17 @@ typedef enum api_quantize {
 typedef struct api_fixed_dim {
     const char *name;
     int64_t size;
+    bool is_bound; /* It stays free, up to that size. */
 } api_fixed_dim;
+
+typedef struct api_host_op {
+    qcc_host_fn fn;
+    void *user;
+} api_host_op;
+
+/* See tools/libqcc/partition.h. */
+typedef struct api_stage api_stage;
+typedef struct api_host_call api_host_call;
 
 struct qcc_options {
     ir_arena *arena;
@@ -31,7 +42,9 @@ struct qcc_options {
     qcc_progress_fn progress;
     void *progress_user;
     IR_LIST(api_fixed_dim) dims;
-    int threads; /* 0 for all cores. */
+    pass_blocks blocks;
+    ir_table host_ops; /* From names to api_host_op. */
+    int threads;       /* 0 for all cores. */
     bool interpret, profile;
 };
 
@@ -45,12 +58,16 @@ struct qcc_model {
     ir_context *ctx;
     ir_module *module;
     qcc_quantization quantization;
+    int block_count; /* In the options with which it was loaded. */
 };
 
 struct qcc_program {
     ir_arena *arena;
     cg_program code;
     const ir_method *interpreted; /* If set, the plan has no steps. */
+    const api_host_call *host;    /* Likewise. */
+    IR_LIST(api_stage) stages;    /* Likewise. */
+    const int *results;           /* By output: its number among the stages' values. */
     int threads;
     bool profile;
     int64_t weight_bytes;
@@ -77,6 +94,11 @@ cg_options api_target(const qcc_options *options);
 /* qcc_compile, with the passes that first make the copy one flat graph. */
 qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass *const *flatten,
                        qcc_program **out, qcc_error *error);
+/* Each of the first two fills in a program's plan, and then calls the third. */
+qcc_status api_generate_code(qcc_program *program, ir_method *method, const qcc_options *options);
+qcc_status api_prepare_to_interpret(qcc_program *program, const ir_method *method);
+void api_describe_plan(qcc_program *program, const ir_graph *graph);
+qcc_status api_add_bounds(qcc_program *program, const qcc_options *options, qcc_error *error);
 /* Runs the observers of the entry method on every sample of the calibration data. */
 qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options);
 

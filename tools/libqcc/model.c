@@ -16,14 +16,22 @@ typedef struct request {
     const fe_chunk *contents; /* For loading from memory. */
 } request;
 
+static qcc_status read_module(void *data, ir_context *ctx, ir_module **out)
+{
+    const request *r = data;
+    return r->contents ? fe_read_model(ctx, r->path, *r->contents, out)
+                       : fe_load_model(ctx, r->path, out);
+}
+
 static qcc_status load(ir_arena *arena, void *data)
 {
     request *r = data;
     r->model = IR_NEW(arena, qcc_model);
     *r->model = (qcc_model){arena, ir_context_new(arena, r->error), .quantization = {"none"}};
-    if (r->contents)
-        return fe_read_model(r->model->ctx, r->path, *r->contents, &r->model->module);
-    return fe_load_model(r->model->ctx, r->path, &r->model->module);
+    const qcc_options *options = api_options(r->options);
+    r->model->block_count = options->blocks.count;
+    pass_loading loading = {read_module, r, options->method, options->blocks, options->host_ops};
+    return pass_load_for_host(r->model->ctx, &loading, &r->model->module);
 }
 
 qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_model **out,
@@ -32,7 +40,7 @@ qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_mode
     API_REQUIRE(out != NULL, error);
     *out = NULL;
     API_REQUIRE(path != NULL, error);
-    request r = {.path = path, .error = error};
+    request r = {.options = options, .path = path, .error = error};
     RT_TRY(api_create(load, &r, error));
     *out = r.model;
     return QCC_OK;
@@ -44,7 +52,8 @@ qcc_status qcc_model_load_memory(const void *data, size_t size, const char *name
     API_REQUIRE(out != NULL, error);
     *out = NULL;
     API_REQUIRE(data != NULL && name != NULL && size <= PTRDIFF_MAX, error);
-    request r = {.path = name, .error = error, .contents = &(fe_chunk){data, size}};
+    request r = {
+        .options = options, .path = name, .error = error, .contents = &(fe_chunk){data, size}};
     RT_TRY(api_create(load, &r, error));
     *out = r.model;
     return QCC_OK;
@@ -62,7 +71,8 @@ static qcc_status bind_dim(const ir_method *method, const api_fixed_dim *dim, ir
 {
     const ir_graph *graph = method->graph;
     ir_dim symbol = ir_dim_symbol(graph->ctx, dim->name);
-    *ir_pointer_place(bindings, symbol) = (void *)ir_dim_const(graph->ctx, dim->size);
+    if (!dim->is_bound)
+        *ir_pointer_place(bindings, symbol) = (void *)ir_dim_const(graph->ctx, dim->size);
     ir_text inputs = {bindings->arena};
     for (int i = 1; i < graph->params.count; i++) {
         const ir_value *param = graph->params.items[i];

@@ -125,9 +125,11 @@ static qcc_status set_quantize(const setting *s)
 static qcc_status add_dim(const setting *s)
 {
     const char *equals = strrchr(s->value, '=');
-    if (!equals || equals == s->value)
-        return reject(s, "NAME=N");
-    api_fixed_dim dim = {ir_strndup(s->options->arena, s->value, (size_t)(equals - s->value))};
+    bool is_bound = equals && equals > s->value && equals[-1] == '<';
+    if (!equals || equals - is_bound == s->value)
+        return reject(s, "NAME=N or NAME<=N");
+    size_t length = (size_t)(equals - is_bound - s->value);
+    api_fixed_dim dim = {ir_strndup(s->options->arena, s->value, length), .is_bound = is_bound};
     RT_TRY(read_number(s, equals + 1, 0, RT_MAX_ELEMENTS, &dim.size));
     IR_PUSH(s->options->arena, s->options->dims, dim);
     return QCC_OK;
@@ -207,6 +209,8 @@ static qcc_status set(void *data)
         return set_int(s, 0, 2, &o->passes.optimize);
     if (is(s, "dim"))
         return add_dim(s);
+    if (is(s, "block"))
+        return pass_add_block(o->arena, &o->blocks, s->value, s->error);
     if (is(s, "threads"))
         return set_int(s, 1, RT_MAX_THREADS, &o->threads);
     if (is(s, "cpu") || is(s, "target"))

@@ -1,6 +1,7 @@
+#include "ir/ops/custom.h"
 #include "passes/pipelines.h"
 #include "runtime/threads.h"
-#include "tools/libqcc/handles.h"
+#include "tools/libqcc/partition.h"
 
 typedef struct request {
     qcc_model *model;
@@ -18,7 +19,7 @@ static qcc_port describe_port(qcc_program *program, const rt_port *planned, cons
     for (int axis = 0; axis < port.rank; axis++) {
         ir_dim dim = ir_shape_of(value)->dims[axis];
         ir_text text = {program->arena};
-        port.shape[axis] = ir_dim_is_const(dim) ? dim->constant : -1;
+        port.most[axis] = port.shape[axis] = ir_dim_is_const(dim) ? dim->constant : -1;
         if (dim->op == RT_SIZE_SYMBOL)
             ir_puts(&text, dim->name);
         else if (!ir_dim_is_const(dim))
@@ -28,7 +29,7 @@ static qcc_port describe_port(qcc_program *program, const rt_port *planned, cons
     return port;
 }
 
-static void describe_plan(qcc_program *program, const ir_graph *graph)
+void api_describe_plan(qcc_program *program, const ir_graph *graph)
 {
     const rt_plan *plan = &program->code.plan;
     for (int i = 0; i < plan->inputs.count; i++)
@@ -67,6 +68,9 @@ static void describe_weights(qcc_program *program, const ir_graph *graph, ir_are
     IR_EACH_NODE (n, graph) {
         if (n->op->role == IR_WEIGHTED)
             describe_layer(program, n);
+        for (const ir_node *inner = n->body ? n->body->first : NULL; inner; inner = inner->next)
+            if (inner->op->role == IR_WEIGHTED)
+                describe_layer(program, inner);
         if (n->constant)
             program->weight_bytes += bytes_of(*n->constant, &counted);
         if (n->op == &ir_op_get_attr && ir_attribute_of(n))
@@ -76,15 +80,33 @@ static void describe_weights(qcc_program *program, const ir_graph *graph, ir_are
 
 /* ---- Compiling ---- */
 
-static qcc_status prepare_to_interpret(const request *r)
+qcc_status api_prepare_to_interpret(qcc_program *program, const ir_method *method)
 {
+    program->interpreted = method;
+    program->code.cpu = "interpreter";
+    RT_TRY(cg_plan_signature(method, program->arena, &program->code.plan));
+    api_describe_plan(program, method->graph);
+    return QCC_OK;
+}
+
+qcc_status api_generate_code(qcc_program *program, ir_method *method, const qcc_options *options)
+{
+    RT_TRY(pass_run(pass_lowering(options->passes.optimize), method, &options->passes));
+    cg_options target = api_target(options);
+    RT_TRY(cg_compile(method, &target, program->arena, &program->code));
+    api_describe_plan(program, method->graph);
+    return QCC_OK;
+}
+
+static qcc_status build(const request *r, ir_method *flat)
+{
+    if (ir_has_host_nodes(flat->graph))
+        return api_compile_stages(r->program, flat, r->options, r->scratch);
+    if (!r->options->interpret)
+        return api_generate_code(r->program, flat, r->options);
     ir_method *method;
     RT_TRY(api_copy_entry(r->model, r->options, r->keep, &method));
-    r->program->interpreted = method;
-    r->program->code.cpu = "interpreter";
-    RT_TRY(cg_plan_signature(method, r->keep, &r->program->code.plan));
-    describe_plan(r->program, method->graph);
-    return QCC_OK;
+    return api_prepare_to_interpret(r->program, method);
 }
 
 static qcc_status compile(void *data)
@@ -101,13 +123,8 @@ static qcc_status compile(void *data)
     RT_TRY(api_copy_entry(r->model, options, r->scratch, &method));
     RT_TRY(pass_run(r->flatten, method, &(pass_options){0}));
     describe_weights(r->program, method->graph, r->scratch);
-    if (options->interpret)
-        return prepare_to_interpret(r);
-    RT_TRY(pass_run(pass_lowering(options->passes.optimize), method, &options->passes));
-    cg_options target = api_target(options);
-    RT_TRY(cg_compile(method, &target, r->keep, &r->program->code));
-    describe_plan(r->program, method->graph);
-    return QCC_OK;
+    RT_TRY(build(r, method));
+    return api_add_bounds(r->program, options, r->model->ctx->error);
 }
 
 qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass *const *flatten,
@@ -133,6 +150,9 @@ qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc_program
     API_REQUIRE(out != NULL, error);
     *out = NULL;
     API_REQUIRE(model != NULL, error);
+    if (api_options(options)->blocks.count > model->block_count)
+        return rt_fail(error, QCC_BAD_USAGE, NULL,
+                       "expected 'block' to be set when the model is loaded");
     return api_compile(model, api_options(options), flatten, out, error);
 }
 

@@ -55,7 +55,8 @@ QCC_API void qcc_options_free(qcc_options *options);
  *                "R,G,B" or one number, for values from 0 to 1; ImageNet's for three channels
  *   qconfig *    "PRESET" for all layers, or "NAME=PRESET" for a module or node
  *   optimize     "0", "1" or "2"; every level gives the same results
- *   dim *        "NAME=N" fixes a named dimension
+ *   dim *        "NAME=N" fixes a named dimension; "NAME<=N" makes a larger size an error
+ *   block *      "POSITION", "node:NAME" or "op:NAME" keeps nodes on the host; read by loading
  *   threads      threads for each run; the cores this process may use
  *   cpu, target  LLVM's names of a CPU and a target triple; this machine's
  *   interpret    "1" runs the reference interpreter in place of machine code
@@ -74,6 +75,29 @@ QCC_API void qcc_options_set_log(qcc_options *options, qcc_write_fn write, void 
  * progress fail with QCC_CANCELLED. */
 typedef int (*qcc_progress_fn)(void *user, const char *stage, int64_t done, int64_t total);
 QCC_API void qcc_options_set_progress(qcc_options *options, qcc_progress_fn progress, void *user);
+
+/* One node for the host to run. It is valid during the call. Only the library makes it, and later
+ * versions may add to its end. */
+typedef struct qcc_host_call {
+    const char *op, *node;
+    /* By name. A number is an i64 or f32 scalar, a list is a vector, and a string is a u8 vector
+     * with a NUL after its end. */
+    const qcc_array *attributes;
+    const qcc_array *inputs;  /* An optional one that is left out is empty. */
+    const qcc_array *outputs; /* Their types and sizes. */
+    void *const *output_data; /* Their memory, all of which the callback must write. */
+    size_t attribute_count, input_count, output_count;
+} qcc_host_call;
+
+/* It runs on the thread that called qcc_run, so on several at once if several contexts run. A
+ * failure ends the run with its status, and with any text that it puts in `error` (never NULL). */
+typedef qcc_status (*qcc_host_fn)(void *user, const qcc_host_call *call, qcc_error *error);
+
+/* Gives the code for an operator that qcc does not know, such as "com.example.Swish", or for the
+ * blocked nodes of one that it does; NULL withdraws it. Load, quantize and compile with these
+ * options. Programs keep `fn` and `user`. */
+QCC_API qcc_status qcc_options_set_host_op(qcc_options *options, const char *name, qcc_host_fn fn,
+                                           void *user, qcc_error *error);
 
 /* ---- Named arrays, from and to NumPy's files. ---- */
 
@@ -130,9 +154,10 @@ QCC_API qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_
 
 /* ---- Programs. ---- */
 
-/* Compiles the entry method. The model may be freed afterwards, unless "interpret" is set: such a
- * program uses the model, and so belongs to the model's thread. Attributes that some method writes
- * are shared by the model and all its programs; a run that writes them must have them to itself. */
+/* Compiles the entry method. The model may be freed afterwards, unless "interpret" is set or a
+ * blocked node has no callback: such a program uses the model, and so belongs to the model's
+ * thread. Attributes that some method writes are shared by the model and all its programs; a run
+ * that writes them must have them to itself. */
 QCC_API qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc_program **out,
                                qcc_error *error);
 /* Its contexts must have been freed. */
@@ -147,6 +172,7 @@ typedef struct qcc_port {
     int rank;
     int64_t shape[QCC_MAX_RANK];         /* -1 where the size is known only at run time. */
     const char *dim_names[QCC_MAX_RANK]; /* There, a symbol or an expression; elsewhere NULL. */
+    int64_t most[QCC_MAX_RANK]; /* As `shape`, but with the bound of an input that has one. */
 } qcc_port;
 
 /* A layer with weights. */
@@ -160,7 +186,7 @@ typedef struct qcc_layer {
 /* One step of a run. */
 typedef struct qcc_kernel {
     const char *name; /* Of the layer that it comes from. */
-    const char *kind; /* Such as "contraction". */
+    const char *kind; /* Such as "contraction"; "host" for a blocked or custom node. */
     const char *ops;  /* Such as "linear+add+relu". */
 } qcc_kernel;
 

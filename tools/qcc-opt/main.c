@@ -1,6 +1,7 @@
 /* qcc-opt: reads a model, runs the passes that it is told to, and prints the IR. */
 #include "frontend/model.h"
 #include "ir/print.h"
+#include "passes/partition/block.h"
 #include "passes/pass.h"
 
 #include <getopt.h>
@@ -13,6 +14,7 @@ static const char usage[] =
     "  --method=NAME             on this method alone\n"
     "  --qconfig=[NAME=]PRESET   how to quantize all layers, or those named\n"
     "  --quantize=dynamic|static whether insert-observers observes activations too\n"
+    "  --block=WHAT              keep on the host: a position, node:NAME or op:NAME\n"
     "  --elide                   print large tensors as \"...\"\n"
     "  --list-passes\n";
 
@@ -24,6 +26,7 @@ typedef struct tool {
     const char *method;
     IR_LIST(const pass *) passes;
     pass_options options;
+    pass_blocks blocks;
     ir_print_options printing;
     bool done;
 } tool;
@@ -61,6 +64,7 @@ static qcc_status take_option(tool *t, int option)
     case 'p': return add_passes(t, optarg);
     case 'q': return pass_add_qconfig(t->arena, &t->options.qconfigs, optarg, &t->error);
     case 'Q': return set_quantize(t, optarg);
+    case 'b': return pass_add_block(t->arena, &t->blocks, optarg, &t->error);
     case 'm': t->method = optarg; return QCC_OK;
     case 'e': t->printing.elide = true; return QCC_OK;
     case 'l': list_passes(); break;
@@ -76,10 +80,15 @@ static qcc_status take_option(tool *t, int option)
 static qcc_status parse_arguments(tool *t)
 {
     static const struct option options[] = {
-        {"passes", required_argument, NULL, 'p'},   {"qconfig", required_argument, NULL, 'q'},
-        {"quantize", required_argument, NULL, 'Q'}, {"method", required_argument, NULL, 'm'},
-        {"elide", no_argument, NULL, 'e'},          {"list-passes", no_argument, NULL, 'l'},
-        {"help", no_argument, NULL, 'h'},           {0},
+        {"block", required_argument, NULL, 'b'},
+        {"passes", required_argument, NULL, 'p'},
+        {"qconfig", required_argument, NULL, 'q'},
+        {"quantize", required_argument, NULL, 'Q'},
+        {"method", required_argument, NULL, 'm'},
+        {"elide", no_argument, NULL, 'e'},
+        {"list-passes", no_argument, NULL, 'l'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     opterr = 0;
     for (int option; (option = getopt_long(t->argc, t->argv, "h", options, NULL)) != -1;)
@@ -95,10 +104,16 @@ static qcc_status transform(tool *t, ir_module *module)
     ir_method *only = NULL;
     if (t->method)
         RT_TRY(pass_find_entry(module, t->method, &only));
-    for (int i = 0; i < module->methods.count; i++)
+    int count = module->methods.count; /* Passes may add more. */
+    for (int i = 0; i < count; i++)
         if (!only || module->methods.items[i] == only)
             RT_TRY(pass_run(t->passes.items, module->methods.items[i], &t->options));
     return QCC_OK;
+}
+
+static qcc_status load(void *path, ir_context *ctx, ir_module **out)
+{
+    return fe_load_model(ctx, path, out);
 }
 
 static qcc_status run(void *data)
@@ -108,7 +123,8 @@ static qcc_status run(void *data)
     if (t->done)
         return QCC_OK;
     ir_module *module;
-    RT_TRY(fe_load_model(ir_context_new(t->arena, &t->error), t->argv[optind], &module));
+    pass_loading loading = {load, t->argv[optind], t->method, t->blocks};
+    RT_TRY(pass_load_for_host(ir_context_new(t->arena, &t->error), &loading, &module));
     RT_TRY(transform(t, module));
     ir_text text = {t->arena};
     ir_print_module(&text, module, &t->printing);

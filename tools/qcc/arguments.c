@@ -44,7 +44,8 @@ static const option table[] = {
      "default, float, default_dynamic, per_channel_dynamic, minmax,\n"
      "moving_average, histogram, percentile, default_static, x86, qnnpack"},
     {"--method", "NAME", "method", FORWARD, "the entry method (default: forward)"},
-    {"--dim", "NAME=N", "dim", FORWARD, "fix a named dimension"},
+    {"--dim", "NAME=N", "dim", FORWARD, "fix a named dimension, or bound it with 'NAME<=N'"},
+    {"--block", "WHAT", "block", FORWARD, "keep on the host: a position, node:NAME or op:NAME"},
     {"--input", "[NAME=]FILE", NULL, INPUT,
      "read inputs from .npz, .npy, JPEG or PNG\n"
      "(default: the bundled inputs, else random ones)"},
@@ -89,7 +90,7 @@ void print_help(void)
         const char *joint = is_long(o->name) ? "=" : " ";
         print_option(o->value ? format_text("%s%s%s", o->name, joint, o->value) : o->name, o->help);
     }
-    puts("\n--qconfig, --dim, --input and --print-after may be repeated.\n"
+    puts("\n--qconfig, --dim, --block, --input and --print-after may be repeated.\n"
          "Exit status: 0 on success, 1 for a bad model or data, 2 for bad usage.");
 }
 

@@ -2,6 +2,7 @@
 #include "bench.h"
 #include "bundle.h"
 #include "progress.h"
+#include "report.h"
 #include "run.h"
 #include "save.h"
 
@@ -59,7 +60,8 @@ static qcc_status process_model(const arguments *args, handles *h)
     if (args->input_count == 0)
         TRY(check_library(qcc_model_bundled_inputs(h->model, h->options, &h->bundled, &error),
                           &error, path));
-    if (!args->interpret) { /* Machine code does not need the model, so give its memory back. */
+    /* Machine code does not need the model, so give its memory back. */
+    if (!args->interpret && host_nodes(h->program).count == 0) {
         qcc_model_free(h->model);
         h->model = NULL;
     }

@@ -27,6 +27,11 @@ static int64_t default_size(const qcc_port *port, int axis)
     return channels_first || channels_last ? DEFAULT_IMAGE_SIDE : DEFAULT_LENGTH;
 }
 
+static int64_t bounded(int64_t size, int64_t most)
+{
+    return most >= 0 && most < size ? most : size;
+}
+
 /* The first axis that bears a symbol, in the order of the inputs, decides its size. */
 static int64_t symbol_size(const qcc_program *program, const char *symbol)
 {
@@ -34,7 +39,7 @@ static int64_t symbol_size(const qcc_program *program, const char *symbol)
         const qcc_port *port = qcc_program_input(program, i);
         for (int axis = 0; axis < port->rank; axis++) {
             if (port->dim_names[axis] && strcmp(port->dim_names[axis], symbol) == 0)
-                return default_size(port, axis);
+                return bounded(default_size(port, axis), port->most[axis]);
         }
     }
 }

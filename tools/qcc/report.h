@@ -33,6 +33,9 @@ typedef struct save_report {
     qcc_quantization quantization;
 } save_report;
 
+/* The names of the nodes that run on the host. */
+name_list host_nodes(const qcc_program *program);
+
 void print_run_summary(const run_report *report);
 void print_save_summary(const save_report *report);
 

@@ -71,17 +71,31 @@ static void print_layers(const qcc_program *program)
         print_line("float", list_text(&others));
 }
 
+name_list host_nodes(const qcc_program *program)
+{
+    name_list names = {0};
+    const qcc_kernel *kernel;
+    for (size_t i = 0; (kernel = qcc_program_kernel(program, i)); i++)
+        if (strcmp(kernel->kind, "host") == 0)
+            list_add(&names, kernel->name);
+    return names;
+}
+
 static void print_kernels(const run_report *report)
 {
+    name_list hosted = host_nodes(report->program);
     size_t count = 0;
     while (qcc_program_kernel(report->program, count))
         count++;
     if (report->args->interpret)
         print_line("kernels", "none: run by the interpreter");
     else
-        print_line("kernels",
-                   format_text("%zu for %s, on %s", count, qcc_program_cpu(report->program),
-                               count_text((size_t)report->threads, "thread")));
+        print_line("kernels", format_text("%zu for %s, on %s", count - hosted.count,
+                                          qcc_program_cpu(report->program),
+                                          count_text((size_t)report->threads, "thread")));
+    if (hosted.count > 0)
+        print_line("host", format_text("%s, on the interpreter: %s",
+                                       count_text(hosted.count, "node"), list_text(&hosted)));
 }
 
 static void print_times(const run_report *report)

@@ -334,7 +334,7 @@ START_TEST(every_op_has_a_case)
         int i = 0;
         while (i < RT_COUNT(cases) && !uses(&cases[i], *op))
             i++;
-        if (i == RT_COUNT(cases))
+        if (i == RT_COUNT(cases) && *op != &ir_op_custom && *op != &ir_op_host)
             ir_printf(&missing, " %s", (*op)->name);
     }
     ck_assert_msg(!missing.size, "tests/ir/ops/cases.def lacks:%s", ir_string(&missing));

@@ -1,0 +1,25 @@
+/* Nodes that the host runs. */
+#ifndef QCC_IR_OPS_CUSTOM_H
+#define QCC_IR_OPS_CUSTOM_H
+
+#include "ir/builder.h"
+
+/* What an importer asks about the nodes of the file that it is reading. */
+struct ir_host {
+    /* Whether the host has code for an operator. */
+    bool (*provides)(ir_host *host, const char *op);
+    /* Whether a node is to stay on the host. `position` is its place in the file's list. */
+    bool (*blocks)(ir_host *host, int position, const char *op, const char *node);
+};
+
+static inline bool ir_is_on_host(const ir_node *n)
+{
+    return n->op == &ir_op_custom || n->op == &ir_op_host;
+}
+
+bool ir_has_host_nodes(const ir_graph *graph);
+/* The name and the attributes by which the host knows such a node. */
+const char *ir_host_op_name(const ir_node *n);
+ir_attrs ir_host_attrs(const ir_node *n);
+
+#endif

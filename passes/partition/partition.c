@@ -1,0 +1,64 @@
+#include "ir/clone.h"
+#include "passes/partition/stages.h"
+
+static void call_region(ir_cloner *c, const ir_method *entry, const pass_stage *stage, int number)
+{
+    const char *stem = ir_format(c->scratch, "%s_region%d", entry->name, number);
+    ir_method *region = ir_add_method(entry->owner, ir_free_member_name(entry->owner, stem));
+    ir_graph_free(region->graph);
+    region->graph = stage->graph;
+    region->loc = entry->loc;
+
+    ir_value **args = IR_ARRAY(c->scratch, ir_value *, stage->args.count + 1);
+    args[0] = c->builder->graph->params.items[0];
+    for (int i = 0; i < stage->args.count; i++)
+        args[i + 1] = c->copies[stage->args.items[i]->id];
+    const ir_node *call =
+        ir_build_node(c->builder, &ir_op_call_method, (ir_values){stage->args.count + 1, args},
+                      IR_ATTRS(IR_MEMBER(region->name)));
+    for (int i = 0; call && i < stage->results.count; i++) {
+        const ir_value *original = stage->results.items[i];
+        c->copies[original->id] = ir_result(call, i);
+        ir_result(call, i)->name = ir_strdup(c->builder->graph->arena, original->name);
+    }
+}
+
+/* What it reads but no stage has made is a constant or an attribute. */
+static void copy_with_operands(ir_cloner *c, const ir_node *n)
+{
+    for (int i = 0; i < n->arg_count; i++)
+        if (!c->copies[ir_arg(n, i)->id] && c->builder->status == QCC_OK)
+            copy_with_operands(c, ir_arg(n, i)->node);
+    ir_clone_node(c, n);
+}
+
+static qcc_status run(pass_context *pc)
+{
+    ir_method *entry = pc->method;
+    pass_stages stages;
+    RT_TRY(pass_find_stages(pc, pc->ctx->arena, &stages));
+    ir_graph *old = entry->graph;
+    ir_builder b = {ir_graph_new(pc->ctx, ir_arena_parent(old->arena)), .loc = entry->loc};
+    ir_cloner c = ir_cloner_new(&b, pc->arena, old, NULL);
+    ir_clone_params(&c, old);
+    for (int i = 0, regions = 0; i < stages.count; i++) {
+        if (stages.items[i].host) {
+            copy_with_operands(&c, stages.items[i].host);
+            ir_graph_free(stages.items[i].graph);
+        } else {
+            call_region(&c, entry, &stages.items[i], regions++);
+        }
+    }
+    ir_clone_node(&c, old->last);
+    RT_TRY(b.status);
+    entry->graph = b.graph;
+    ir_graph_free(old);
+    return QCC_OK;
+}
+
+const pass pass_partition = {
+    .name = "partition",
+    .doc = "Outlines the largest regions that qcc compiles into methods, and leaves calls to them "
+           "and the nodes that the host runs.",
+    .run = run,
+};
