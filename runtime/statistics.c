@@ -139,10 +139,14 @@ rt_range rt_trimmed_range(const float *counts, rt_range range, double tail)
     double sums[RT_BINS], total = accumulate(counts, sums);
     if (!(total > 0))
         return range;
+    float fullest = 0;
+    for (int i = 0; i < RT_BINS; i++)
+        fullest = fmaxf(fullest, counts[i]);
+    double dropped = tail * (total - fullest);
     window w = {0, RT_BINS - 1};
-    while (w.first < w.last && sums[w.first] <= tail * total)
+    while (w.first < w.last && sums[w.first] <= dropped)
         w.first++;
-    while (w.last > w.first && total - sums[w.last - 1] <= tail * total)
+    while (w.last > w.first && total - sums[w.last - 1] <= dropped)
         w.last--;
     return edges_of(w, range);
 }

@@ -23,7 +23,8 @@ void rt_count(const float *x, int64_t count, rt_range range, float *counts);
 /* Trims a histogram's tails for as long as the squared error of 256 codes falls, as PyTorch does.
  */
 rt_range rt_least_error_range(const float *counts, rt_range range);
-/* Trims the bins that hold at most the fraction `tail` of the values from each end. */
+/* Trims the bins that hold at most the fraction `tail` of the values from each end. The fullest
+ * bin does not count, or the few elements of a sparse tensor would all be outliers. */
 rt_range rt_trimmed_range(const float *counts, rt_range range, double tail);
 
 #endif

@@ -68,7 +68,8 @@ const ir_op ir_op_least_error_range = {
 
 const ir_op ir_op_trimmed_range = {
     .name = "trimmed_range",
-    .doc = "The range of a histogram, less at most the fraction `tail` of its values at each end.",
+    .doc = "The range of a histogram, less at each end at most the fraction `tail` of the values "
+           "outside its fullest bin.",
     .operands = {FLOATS("counts"), FLOATS("low"), FLOATS("high"), FLOATS("tail")},
     .infer = infer_histogram_range,
     .eval = ir_eval_routine,

@@ -73,6 +73,11 @@ def test_percentile_drops_rare_outliers(qcc):
     assert 255 * scale == pytest.approx(1, abs=2 * 16 / 2048)
 
 
+def test_percentile_keeps_a_sparse_tensor(qcc):
+    samples = np.eye(2, 200_000)
+    assert observed(qcc, samples, "percentile") == (np.float32(1 / 255), 0)
+
+
 CONV = "conv2d %x, %w, %bias {pads = [1, 1, 1, 1]}"
 NEW, KEPT = "0.07, 120", "0.1, 61"
 OPS = {

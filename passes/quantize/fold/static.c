@@ -205,11 +205,13 @@ static ir_value *requantize_product(pass_rewriter *rw, ir_node *n)
 {
     pass_target target;
     pass_affine q[2];
-    const ir_node *mul =
-        pass_read_target(n, &target) ? ir_producer(target.source, &ir_op_mul) : NULL;
-    ir_value *left = mul ? pass_codes_of(ir_arg(mul, 0), &q[0]) : NULL;
-    ir_value *right = left ? pass_codes_of(ir_arg(mul, 1), &q[1]) : NULL;
-    float multiplier = right ? q[0].scale * q[1].scale * (1 / target.q.scale) : 0;
+    if (!pass_read_target(n, &target) || !ir_producer(target.source, &ir_op_mul))
+        return NULL;
+    ir_value *left = pass_codes_of(ir_arg(target.source->node, 0), &q[0]);
+    ir_value *right = pass_codes_of(ir_arg(target.source->node, 1), &q[1]);
+    if (!left || !right)
+        return NULL;
+    float multiplier = q[0].scale * q[1].scale * (1 / target.q.scale);
     if (!isnormal(multiplier))
         return NULL;
     left = steps_of(rw->b, left, &q[0]);
