@@ -4,7 +4,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -39,10 +38,10 @@ static void sort_from(fe_paths paths, int first)
               compare_paths);
 }
 
-static bool is_first_visit(listing *l, DIR *folder)
+static bool is_first_visit(listing *l, const char *path)
 {
     struct stat info = {0};
-    fstat(dirfd(folder), &info);
+    stat(path, &info);
     uint64_t identity[] = {info.st_dev, info.st_ino};
     void **seen = ir_table_place(&l->seen, identity, sizeof identity);
     bool first = !*seen;
@@ -50,15 +49,14 @@ static bool is_first_visit(listing *l, DIR *folder)
     return first;
 }
 
-static void add_entry(listing *l, DIR *folder, const char *path, const char *name)
+static void add_entry(listing *l, ir_arena *scratch, const char *folder, const char *name)
 {
-    struct stat info;
-    bool is_folder = fstatat(dirfd(folder), name, &info, 0) == 0 && S_ISDIR(info.st_mode);
-    if (!is_folder && !l->wanted(name))
-        return;
-    fe_paths *list = is_folder ? &l->folders : &l->files;
-    const char *separator = path[strlen(path) - 1] == '/' ? "" : "/";
-    IR_PUSH(l->arena, *list, ir_format(l->arena, "%s%s%s", path, separator, name));
+    const char *separator = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    const char *path = ir_format(scratch, "%s%s%s", folder, separator, name);
+    if (fe_is_folder(path))
+        IR_PUSH(l->arena, l->folders, ir_strdup(l->arena, path));
+    else if (l->wanted(name))
+        IR_PUSH(l->arena, l->files, ir_strdup(l->arena, path));
 }
 
 /* Returns 0 or an errno. */
@@ -68,7 +66,7 @@ static int add_entries(listing *l, ir_arena *scratch, const char *path)
     DIR *folder = *holder = opendir(path);
     if (!folder)
         return errno;
-    if (!is_first_visit(l, folder))
+    if (!is_first_visit(l, path))
         return 0;
     for (;;) {
         errno = 0;
@@ -76,7 +74,7 @@ static int add_entries(listing *l, ir_arena *scratch, const char *path)
         if (!entry)
             return errno;
         if (entry->d_name[0] != '.')
-            add_entry(l, folder, path, entry->d_name);
+            add_entry(l, scratch, path, entry->d_name);
     }
 }
 

@@ -106,7 +106,7 @@ static void blend_columns(const fe_picture *picture, taps columns, const float *
         float sum = 0;
         for (int64_t i = 0; i < columns.count; i++)
             sum += columns.weights[i] * line[(columns.first + i) * picture->channels + channel];
-        pixel[channel] = fminf(sum / (picture->wide ? UINT16_MAX : UINT8_MAX), 1);
+        pixel[channel] = fminf(sum / (float)(picture->wide ? UINT16_MAX : UINT8_MAX), 1);
     }
 }
 

@@ -8,7 +8,7 @@ static int reduced_axis(const ir_value *value, const ir_op *op, const ir_value *
 {
     const ir_node *view = ir_producer(value, &ir_op_reshape);
     const ir_node *n = ir_producer(view ? ir_arg(view, 0) : value, op);
-    if (!n || ir_arg(n, 0) != x)
+    if (!n || !x || ir_arg(n, 0) != x)
         return -1;
     ir_shape kept = *ir_shape_of(x);
     const ir_attr *axes = ir_attr_of(n, "axes");
