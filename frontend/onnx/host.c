@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { LONGEST_LIST = 1 << 16 };
+
 /* Such as "Softmax" or "com.example.Swish". */
 static const char *full_name(ir_arena *arena, const onnx_node *node)
 {
@@ -26,12 +28,33 @@ static bool is_blocked(const onnx_call *c)
 
 /* ---- What the host is given ---- */
 
+/* A tensor becomes the list of its elements. */
+static ir_attr field_of_tensor(onnx_call *c, const onnx_attribute *a)
+{
+    rt_tensor *tensor = NULL;
+    if (onnx_ok(c))
+        c->b->status = onnx_load_tensor(c->importer->model, a->tensor, c->arena, &tensor);
+    if (tensor && tensor->count > LONGEST_LIST)
+        onnx_refuse(c, "expected at most %d elements in the attribute '%s', which goes to the host",
+                    LONGEST_LIST, a->name);
+    if (!onnx_ok(c) || !tensor)
+        return (ir_attr){a->name, IR_ATTR_INT};
+    if (tensor->dtype == QCC_F32)
+        return (ir_attr){a->name, IR_ATTR_FLOATS, .count = (int)tensor->count,
+                         .reals = tensor->data};
+    int64_t *ints = IR_ARRAY(c->arena, int64_t, tensor->count);
+    for (int64_t i = 0; i < tensor->count; i++)
+        ints[i] = rt_get_integer(tensor, i);
+    return (ir_attr){a->name, IR_ATTR_INTS, .count = (int)tensor->count, .ints = ints};
+}
+
 static ir_attr field_of(onnx_call *c, const onnx_attribute *a)
 {
     switch (a->kind) {
     case ONNX_A_FLOAT: return (ir_attr){a->name, IR_ATTR_FLOAT, .real = a->real};
     case ONNX_AN_INT: return (ir_attr){a->name, IR_ATTR_INT, .integer = a->integer};
     case ONNX_A_STRING: return (ir_attr){a->name, IR_ATTR_TEXT, .text = a->text};
+    case ONNX_A_TENSOR: return field_of_tensor(c, a);
     case ONNX_FLOATS:
         return (ir_attr){a->name, IR_ATTR_FLOATS, .count = a->reals.count, .reals = a->reals.items};
     case ONNX_INTS:
@@ -39,7 +62,7 @@ static ir_attr field_of(onnx_call *c, const onnx_attribute *a)
                          .ints = a->integers.items};
     default:
         onnx_refuse(c,
-                    "expected a number, a list of numbers or a string for the attribute '%s', "
+                    "expected numbers, a tensor or one string for the attribute '%s', "
                     "which goes to the host",
                     a->name);
         return (ir_attr){a->name, IR_ATTR_INT};

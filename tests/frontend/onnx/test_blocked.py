@@ -1,0 +1,28 @@
+"""Nodes on the block list, which the command runs on the interpreter, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+from graphs import assert_same, floats, parse, reference, save
+
+GRAPHS = {
+    "an input left out": "y = Clip(x, , most)",
+    "an operand twice": "a, b = Split<axis = 1, num_outputs = 2>(x)  y = Add(a, a)",
+    "no work": "y = Identity(x)",
+    "a weight": "y = MatMul(x, weight)",
+    "shapes and a tensor attribute": """
+        s = Shape(x)
+        c = ConstantOfShape<value = float[1] {2.0}>(s)
+        y = Add(x, c)""",
+}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_blocking_every_node(qcc, name):
+    text = f"g (float[batch, 4] x) => (float[batch, width] y) {{ {GRAPHS[name]} }}"
+    model = parse(text, most=np.float32(0.5), weight=floats(4, 4))
+    inputs = {"x": floats(3, 4)}
+    saved = qcc.folder / "blocked.qmod"
+    qcc.command(save(qcc, model), "--block=node:*", "-o", saved)
+    assert "on the interpreter" in qcc.command(saved).stdout
+    assert_same(qcc.run(saved, inputs), reference(model, inputs))
