@@ -68,6 +68,25 @@ static bool makes_feature_map(const placer *p, const ir_node *n)
     return any;
 }
 
+/* A mask hides elements by making them hugely negative. Codes that reached that far would have no
+ * steps left for the others. */
+static qcc_status find_mask(const placer *p, const ir_node *n, bool *found)
+{
+    const double greatest_mask = -1e4;
+    bool mixes = n->op == &ir_op_add || n->op == &ir_op_cat;
+    for (int i = 0; mixes && i < n->arg_count; i++) {
+        if (!pass_is_known(p->known, ir_arg(n, i)))
+            continue;
+        ir_arena *arena = ir_arena_new(p->pc->arena);
+        rt_tensor *operand;
+        RT_TRY(pass_known_value(ir_arg(n, i), arena, &operand));
+        for (int64_t at = 0; at < operand->count; at++)
+            *found |= rt_get_real(operand, at) <= greatest_mask;
+        ir_arena_free(arena);
+    }
+    return QCC_OK;
+}
+
 static pass_observer_spec spec_for(const ir_value *x, const pass_qconfig *qconfig)
 {
     if (!x->node || pass_role_of(x->node) != IR_FIXED_QPARAMS)
@@ -141,6 +160,10 @@ static qcc_status place(placer *p, ir_node *n)
     kernel **home = &p->nodes[n->id].kernel;
     ir_role role = pass_role_of(n);
     if (role != IR_WEIGHTED && !makes_feature_map(p, n))
+        return QCC_OK;
+    bool masks = false;
+    RT_TRY(find_mask(p, n, &masks));
+    if (masks)
         return QCC_OK;
     if (role != IR_WEIGHTED && role != IR_AVERAGES)
         return pass_selects(n) ? place_selection(p, n, home) : place_elementwise(p, n, home);

@@ -116,6 +116,22 @@ def test_infinite_mask_under_calibration(qcc, masked):
     np.testing.assert_allclose(y.ravel(), [0.269, 0.731, 0, 0], atol=0.01)
 
 
+@pytest.mark.parametrize("masked", [-1e4, -1e9, np.finfo(np.float32).min])
+def test_masked_feature_map(qcc, masked):
+    model = parse(
+        """g (float[1,1,1,4] x) => (y, z) {
+            h = Conv(x, one) s = Add(h, mask)
+            p = MaxPool<kernel_shape = [1,2], strides = [1,2]>(s) y = Conv(p, one)
+            r = Relu(s) z = Conv(r, one)
+        }""",
+        one=f32(1, shape=(1, 1, 1, 1)),
+        mask=f32(0, masked, masked, 0),
+    )
+    y, z = run_static(qcc, model, 3, x=f32(1, 2, 3, 4, shape=(1, 1, 1, 4)))
+    np.testing.assert_allclose(y.ravel(), [1, 4], atol=0.05)
+    np.testing.assert_allclose(z.ravel(), [1, 0, 0, 4], atol=0.05)
+
+
 def test_empty_tensor(qcc):
     model = parse(
         """g (float[1,4] x) => (y) {
