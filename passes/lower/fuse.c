@@ -55,15 +55,26 @@ static bool can_reduce(const group *g)
     return !g->contraction || (g->contraction->op == &ir_op_matmul && g->contractions == 1);
 }
 
-/* A residual sum on its way to a norm is cheaper in the norm's pass over the row. */
-static bool starts_row_pass(const ir_node *n)
+static bool is_square(const ir_node *n)
 {
-    if (n->op != &ir_op_add || !ir_same_storage(ir_arg(n, 0)->type, ir_arg(n, 1)->type))
-        return false;
-    IR_EACH_USE (use, ir_result(n, 0))
-        if (is_reduction(use->user))
+    return n->op == &ir_op_mul && ir_arg(n, 0) == ir_arg(n, 1);
+}
+
+/* Whether a reduction takes the value or, as in an RMS norm, its square. */
+static bool feeds_reduction(const ir_value *value, bool or_square)
+{
+    IR_EACH_USE (use, value)
+        if (is_reduction(use->user) ||
+            (or_square && is_square(use->user) && feeds_reduction(ir_result(use->user, 0), false)))
             return true;
     return false;
+}
+
+/* A residual sum or a square on its way to a norm is cheaper in the norm's pass over the row. */
+static bool starts_row_pass(const ir_node *n)
+{
+    bool residual = n->op == &ir_op_add && ir_same_storage(ir_arg(n, 0)->type, ir_arg(n, 1)->type);
+    return (residual || is_square(n)) && feeds_reduction(ir_result(n, 0), residual);
 }
 
 /* The second product of attention takes its left operand from the kernel's own block of rows. */
