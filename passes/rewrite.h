@@ -24,6 +24,7 @@ qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data);
 /* Tables that passes include. */
 extern const pass_rule pass_folding_rules[];
 extern const pass_rule pass_view_rules[];
+extern const pass_rule pass_batch_rules[];
 extern const pass_rule pass_activation_rules[];
 extern const pass_rule pass_norm_rules[];
 

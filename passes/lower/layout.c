@@ -62,12 +62,22 @@ static bool all_follow(const ir_node *n, const ir_attr *axes)
     return true;
 }
 
+/* A norm is one pass over a row only while all its steps see the same axes as its reductions. */
+static bool is_reduced(const ir_value *value)
+{
+    IR_EACH_USE (use, value)
+        if (use->user->op == &ir_op_reduce_rows)
+            return true;
+    return false;
+}
+
 static ir_value *sink_permute(pass_rewriter *rw, ir_node *n)
 {
     if (!ir_has(n, IR_ELEMENTWISE) || n->results.count > 1)
         return NULL;
     const ir_node *permute = full_view(n, &ir_op_permute);
-    if (!permute || !ir_arg(permute, 0)->node || !all_follow(n, ir_attr_of(permute, "axes")))
+    if (!permute || !ir_arg(permute, 0)->node || is_reduced(ir_result(permute, 0)) ||
+        !all_follow(n, ir_attr_of(permute, "axes")))
         return NULL;
     const ir_attr *axes = ir_attr_of(permute, "axes");
     ir_node *moved = ir_build_like(rw->b, n, unpermuted_args(rw, n, axes), NULL);
@@ -157,6 +167,18 @@ static ir_value *sink_reshape(pass_rewriter *rw, ir_node *n)
     return ir_reshape(rw->b, ir_result(moved, 0), *ir_shape_of(ir_result(n, 0)));
 }
 
+/* Keys that a group of heads shares are scaled once, not once for each head. */
+static ir_value *scale_before_expand(pass_rewriter *rw, ir_node *n)
+{
+    const ir_node *expand = full_view(n, &ir_op_expand);
+    ir_value *factor = ir_arg(n, ir_arg(n, 0)->node == expand);
+    if (!expand || !is_single(rw->pc->ctx, factor))
+        return NULL;
+    ir_value *scaled =
+        IR_BUILD(rw->b, mul, ir_arg(expand, 0), ir_reshape(rw->b, factor, (ir_shape){0}));
+    return ir_expand(rw->b, scaled, *ir_shape_of(ir_result(n, 0)));
+}
+
 static ir_value *ignore_order(pass_rewriter *rw, ir_node *n)
 {
     const ir_node *permute =
@@ -169,8 +191,10 @@ static ir_value *ignore_order(pass_rewriter *rw, ir_node *n)
 static const pass_rule rules[] = {
     {.include = pass_folding_rules},
     {.include = pass_view_rules},
+    {.include = pass_batch_rules},
     {NULL, sink_permute},
     {NULL, sink_reshape},
+    {&ir_op_mul, scale_before_expand},
     {NULL, ignore_order},
     {&ir_op_cat, sink_permute_past_axes},
     {&ir_op_narrow, sink_permute_past_axes},
