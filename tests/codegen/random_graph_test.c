@@ -242,6 +242,31 @@ static ir_value *linear(maker *m, ir_value *x)
     return IR_BUILD(m->b, linear, x, weight, bias);
 }
 
+static ir_value *through_codes(maker *m, ir_value *x)
+{
+    ir_value *scale = ir_scalar(m->b, QCC_F32, 0.03), *zero_point = ir_scalar(m->b, QCC_I32, 100);
+    ir_value *codes = ir_build(m->b, &ir_op_quantize_per_tensor, IR_ARGS(x, scale, zero_point),
+                               IR_ATTRS(IR_INT("dtype", QCC_U8)));
+    return IR_BUILD(m->b, dequantize, codes, scale, zero_point);
+}
+
+/* A dense or depthwise 2x2 convolution, padded so that it fits even an empty image. */
+static ir_value *convolve(maker *m, ir_value *x)
+{
+    ir_shape image = *ir_shape_of(x);
+    while (image.rank < 4)
+        image.dims[image.rank++] = number(1);
+    ir_dim channels = image.dims[1], pads[] = {number(1), number(1), number(1), number(1)};
+    if (!ir_dim_is_const(channels) || channels->constant == 0 || channels->constant > 20)
+        return NULL;
+    bool dense = test_random(2);
+    ir_shape shape = {4, {channels, dense ? channels : number(1), number(2), number(2)}};
+    ir_value *weight = value_shaped(m, shape);
+    ir_attr padding = {"pads", IR_ATTR_DIMS, .count = 4, .dims = pads};
+    return ir_build(m->b, &ir_op_conv2d, IR_ARGS(ir_reshape(m->b, x, image), weight),
+                    IR_ATTRS(IR_INT("groups", dense ? 1 : channels->constant), padding));
+}
+
 static ir_value *matmul(maker *m, ir_value *x)
 {
     const ir_shape *left = ir_shape_of(x);
@@ -273,10 +298,11 @@ static ir_value *attention(maker *m, ir_value *x)
 static void add_step(maker *m)
 {
     static ir_value *(*const steps[])(maker *, ir_value *) = {
-        unary,     unary,   binary,  binary,  binary, binary,    choice,        permute,
-        permute,   permute, reshape, reshape, slice,  slice,     expand,        cat,
-        cat,       reduce,  reduce,  linear,  matmul, normalize, along_an_axis, through_integers,
-        attention, pad,     look_up};
+        unary,     unary,   binary,  binary,        binary,        binary,
+        choice,    permute, permute, permute,       reshape,       reshape,
+        slice,     slice,   expand,  cat,           cat,           reduce,
+        reduce,    linear,  matmul,  normalize,     along_an_axis, through_integers,
+        attention, pad,     look_up, through_codes, convolve,      convolve};
     ir_value *x = any_value(m);
     ir_value *y = ir_shape_of(x)->rank ? PICK(steps)(m, x) : binary(m, x);
     m->b->status = QCC_OK; /* A step that makes no sense is left out. */
