@@ -42,6 +42,25 @@ static ir_value *drop_whole_narrow(pass_rewriter *rw, ir_node *n)
     return whole ? drop_if_shape_stays(rw, n) : NULL;
 }
 
+/* What is joined only to be taken apart again need not share a scale once it is quantized. */
+static ir_value *narrow_one_part(pass_rewriter *rw, ir_node *n)
+{
+    const ir_node *cat = ir_producer(ir_arg(n, 0), &ir_op_cat);
+    int64_t axis = ir_int_attr(n, "axis");
+    if (!cat || cat->guards.count || ir_int_attr(cat, "axis") != axis ||
+        ir_int_attr(n, "step") != 1 || ir_arg(n, 0)->type->dtype != QCC_F32)
+        return NULL;
+    ir_context *ctx = rw->pc->ctx;
+    ir_dim start = ir_attr_of(n, "start")->dims[0], size = ir_shape_of(ir_result(n, 0))->dims[axis];
+    for (int i = 0; i < cat->arg_count && start->low >= 0; i++) {
+        ir_dim length = ir_shape_of(ir_arg(cat, i))->dims[axis];
+        if (ir_dim_sub(ctx, length, ir_dim_add(ctx, start, size))->low >= 0)
+            return ir_narrow(rw->b, ir_arg(cat, i), axis, start, size, 1);
+        start = ir_dim_sub(ctx, start, length);
+    }
+    return NULL;
+}
+
 static ir_value *drop_idle_pad(pass_rewriter *rw, ir_node *n)
 {
     const ir_attr *before = ir_attr_of(n, "before");
@@ -66,9 +85,15 @@ static ir_value *drop_empty_parts(pass_rewriter *rw, ir_node *n)
 }
 
 const pass_rule pass_view_rules[] = {
-    {&ir_op_reshape, drop_if_shape_stays},   {&ir_op_reshape, merge_reshapes},
-    {&ir_op_expand, drop_if_shape_stays},    {&ir_op_expect_shape, drop_if_shape_stays},
-    {&ir_op_permute, drop_identity_permute}, {&ir_op_permute, merge_permutes},
-    {&ir_op_narrow, drop_whole_narrow},      {&ir_op_pad, drop_idle_pad},
-    {&ir_op_cat, drop_empty_parts},          {0},
+    {&ir_op_reshape, drop_if_shape_stays},
+    {&ir_op_reshape, merge_reshapes},
+    {&ir_op_expand, drop_if_shape_stays},
+    {&ir_op_expect_shape, drop_if_shape_stays},
+    {&ir_op_permute, drop_identity_permute},
+    {&ir_op_permute, merge_permutes},
+    {&ir_op_narrow, drop_whole_narrow},
+    {&ir_op_narrow, narrow_one_part},
+    {&ir_op_pad, drop_idle_pad},
+    {&ir_op_cat, drop_empty_parts},
+    {0},
 };

@@ -250,3 +250,18 @@ def test_unlike_values_do_not_share_a_scale(qcc):
     x = np.linspace(0, 1, 64, dtype=np.float32)
     y = run_static(qcc, model, 2, x=x.reshape(1, 1, 1, 64))
     np.testing.assert_allclose(y[1], x, atol=0.01)
+
+
+def test_parts_that_are_split_again_keep_their_scales(qcc):
+    model = parse(
+        """g (float[1,1,1,64] x) => (y, z) {
+            boxes = Conv(x, wide) scores = Conv(x, one) both = Concat<axis = 1>(boxes, scores)
+            a, b = Split<axis = 1>(both, sizes) y = Conv(a, one) z = Conv(b, one)
+        }""",
+        wide=f32(640, shape=(1, 1, 1, 1)),
+        one=f32(1, shape=(1, 1, 1, 1)),
+        sizes=[1, 1],
+    )
+    x = np.linspace(0, 1, 64, dtype=np.float32)
+    _, scores = run_static(qcc, model, 4, x=x.reshape(1, 1, 1, 64))
+    np.testing.assert_allclose(scores.ravel(), x, atol=0.01)
