@@ -1,6 +1,7 @@
 #include "runtime/drivers/job.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Less work than this, about two microseconds of it, does not repay handing it to a thread. */
 static const double LEAST_SHARE = 16e3;
@@ -46,8 +47,13 @@ qcc_status rt_launch(rt_job *job, int workers, int64_t tasks, int64_t workspace_
     rt_context *c = job->context;
     /* A worker's space stays where it is from step to step, and so stays in its core's cache. */
     int64_t least = rt_round_up(workspace_size, 4096) * c->threads;
+    size_t old_capacity = c->workspace.capacity;
     if (!rt_reserve(c->allocator, &c->workspace, (size_t)least))
         return rt_no_memory(job->error);
+    /* Tiles multiply the padding of rows by zeros. Its value cannot matter, but memory checkers in
+     * the host's process would not know that. */
+    if (c->workspace.capacity != old_capacity)
+        memset(c->workspace.data, 0, c->workspace.capacity);
     launch l = {fn, data, c->workspace.data, (int64_t)c->workspace.capacity / c->threads};
     rt_pool_run(c->pool, (int)rt_min(workers, tasks), tasks, run_task, &l);
     return QCC_OK;
