@@ -56,7 +56,7 @@ qcc_status fe_read_picture(ir_arena *arena, const char *path, int channels, fe_p
     return *values ? QCC_OK : undecodable(path, error);
 }
 
-/* ---- Resizing. Not by stb, whose resizer ends the process on some sizes. ---- */
+/* ---- Resizing, with the antialiased filter that models are usually trained with ---- */
 
 /* The source pixels that make one pixel of the result, along one axis. */
 typedef struct taps {
