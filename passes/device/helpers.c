@@ -114,7 +114,14 @@ void pass_drop_observations(ir_graph *graph)
     ir_remove_dead_nodes(graph);
 }
 
-/* ---- Finishing ---- */
+/* ---- The device-side call ---- */
+
+void pass_observe_without_stores(const ir_method *method)
+{
+    IR_EACH_NODE (n, pass_helper_of(method, PASS_OBSERVE)->graph)
+        if (n->op == &ir_op_set_attr)
+            ir_remove_node(n);
+}
 
 static bool same_signature(const ir_graph *a, const ir_graph *b)
 {

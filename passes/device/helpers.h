@@ -40,6 +40,9 @@ ir_value *pass_reach_module(ir_builder *b, const ir_module *module);
 /* Removes the calls to observers, and what is then dead. */
 void pass_drop_observations(ir_graph *graph);
 
+/* Keeps @observe_M from writing the model's own state, as a run of M would. */
+void pass_observe_without_stores(const ir_method *method);
+
 /* Once @quantize_M has run: makes @quantized_M the method M, and removes the other three. */
 qcc_status pass_finish_on_device(ir_method *method, const pass_options *options);
 

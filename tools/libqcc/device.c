@@ -45,6 +45,7 @@ static qcc_status run_helpers(qcc_model *model, const qcc_options *options, cons
                        "on-device quantization needs bundled inputs for @%s, but the model has "
                        "none; bundle some, or run it in float with quantize=none",
                        method->name);
+    pass_observe_without_stores(method);
     const ir_method *quantize = pass_helper_of(method, PASS_QUANTIZE);
     RT_TRY(run_helper(model, options, pass_helper_of(method, PASS_RESET), NULL));
     RT_TRY(run_helper(model, options, pass_helper_of(method, PASS_OBSERVE), inputs));

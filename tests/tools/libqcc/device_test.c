@@ -195,6 +195,19 @@ START_TEST(refuses_a_model_that_is_not_ready)
                  "prepared for on-device quantization already");
 }
 
+START_TEST(the_call_leaves_the_state_of_a_model_alone)
+{
+    load_text("module @m {\n attr @total: f32[1] = [1.0]\n"
+              "method @forward(%self, %x: f32[1]) {\n %old = get_attr %self, @total\n"
+              "%new = add %old, %x\n set_attr %self, @total, %new\n return %new\n } }");
+    input = (qcc_array){"x", QCC_F32, 1, {1}, (const float[]){2}};
+    ASSERT_OK(bundle());
+    ASSERT_OK(quantize("prepare-on-device"));
+    ASSERT_OK(quantize("on-device"));
+    assert_gives("forward", (fe_chunk){(const float[]){3}, 4});
+    assert_gives("forward", (fe_chunk){(const float[]){5}, 4});
+}
+
 START_TEST(a_model_without_layers_or_inputs_passes_through)
 {
     load_text("module @m { method @forward(%self) {\n %y = constant [3.0]\n return %y\n } }");
@@ -259,6 +272,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, gives_what_pytorch_gives, 0, 2);
     tcase_add_loop_test(tests, methods_out_of_order_fail_and_change_nothing, 0, 2);
     tcase_add_loop_test(tests, refuses_a_model_that_is_not_ready, 0, 2);
+    tcase_add_test(tests, the_call_leaves_the_state_of_a_model_alone);
     tcase_add_test(tests, a_model_without_layers_or_inputs_passes_through);
     tcase_add_test(tests, onnx_loads_from_memory_too);
     tcase_add_test(tests, bundled_inputs_are_checked_replaced_and_kept);
