@@ -123,6 +123,27 @@ void pass_observe_without_stores(const ir_method *method)
             ir_remove_node(n);
 }
 
+static bool drop_inputs(ir_graph *graph)
+{
+    for (int i = 1; i < graph->params.count; i++)
+        IR_EACH_USE (use, graph->params.items[i])
+            return false;
+    graph->params.count = 1;
+    return true;
+}
+
+bool pass_drop_helper_inputs(const ir_method *method)
+{
+    ir_method *observe = pass_helper_of(method, PASS_OBSERVE);
+    ir_builder b = {observe->graph, .loc = observe->loc};
+    IR_EACH_NODE_REVERSED (n, observe->graph)
+        if (!ir_is_used(n) && !pass_observer_of(n))
+            ir_remove_node(n);
+    ir_return(&b, IR_NO_ARGS);
+    observe->result_names.count = 0;
+    return drop_inputs(observe->graph) && drop_inputs(pass_helper_of(method, PASS_QUANTIZE)->graph);
+}
+
 static bool same_signature(const ir_graph *a, const ir_graph *b)
 {
     bool same = a->params.count == b->params.count && a->last->arg_count == b->last->arg_count;

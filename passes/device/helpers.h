@@ -42,6 +42,9 @@ void pass_drop_observations(ir_graph *graph);
 
 /* Keeps @observe_M from writing the model's own state, as a run of M would. */
 void pass_observe_without_stores(const ir_method *method);
+/* Cuts @observe_M down to its observers' calls, and takes the inputs from it and @quantize_M. Gives
+ * false if either needs them. */
+bool pass_drop_helper_inputs(const ir_method *method);
 
 /* Once @quantize_M has run: makes @quantized_M the method M, and removes the other three. */
 qcc_status pass_finish_on_device(ir_method *method, const pass_options *options);

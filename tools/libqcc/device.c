@@ -40,10 +40,12 @@ static qcc_status run_helpers(qcc_model *model, const qcc_options *options, cons
 {
     qcc_arrays *inputs;
     RT_TRY(api_bundled_inputs(method, arena, &inputs));
-    if (!inputs && method->graph->params.count > 1)
+    /* Only weights are observed, so "auto" can do without the inputs that "on-device" asks for. */
+    if (!inputs && method->graph->params.count > 1 &&
+        !(options->quantize == API_AUTO && pass_drop_helper_inputs(method)))
         return rt_fail(model->ctx->error, QCC_BAD_MODEL, method->loc.file,
                        "on-device quantization needs bundled inputs for @%s, but the model has "
-                       "none; bundle some, or run it in float with quantize=none",
+                       "none; bundle some, or use quantize=auto, which observes the weights alone",
                        method->name);
     pass_observe_without_stores(method);
     const ir_method *quantize = pass_helper_of(method, PASS_QUANTIZE);

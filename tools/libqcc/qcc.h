@@ -134,8 +134,9 @@ QCC_API qcc_status qcc_model_bundled_inputs(qcc_model *model, const qcc_options 
 
 /* Quantizes the entry method in place. After a failure, the model can only be freed.
  *
- * "prepare-on-device" keeps the float weights, and adds methods that quantize them. "on-device",
- * or "auto" on such a model, runs those on the bundled inputs, and leaves the quantized method. */
+ * "prepare-on-device" keeps the float weights, and adds methods that quantize them. "on-device"
+ * runs those on the bundled inputs, and leaves the quantized method. So does "auto" on such a
+ * model, but it needs no bundled inputs. None of the three uses "calibrate". */
 QCC_API qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options,
                                       qcc_error *error);
 

@@ -28,6 +28,14 @@ static void write_log(void *stream, const char *text, size_t size)
     fwrite(text, 1, size, stream);
 }
 
+static const char *why_uncalibrated(const qcc_model *model)
+{
+    if (strcmp(qcc_model_quantization(model)->kind, "on-device") == 0)
+        return "the model is prepared for on-device quantization, which is dynamic; calibrate the "
+               "model that it was made from";
+    return "the model is quantized already, or --quantize is not static";
+}
+
 static qcc_status quantize_model(const arguments *args, handles *h)
 {
     qcc_error error;
@@ -36,8 +44,7 @@ static qcc_status quantize_model(const arguments *args, handles *h)
     clear_progress(&h->progress);
     TRY(check_library(status, &error, args->model));
     if (args->calibrate && qcc_model_quantization(h->model)->samples == 0)
-        print_note("qcc", "ignoring --calibrate, since the model is quantized already, or "
-                          "--quantize is not static");
+        print_note("qcc", "ignoring --calibrate, since %s", why_uncalibrated(h->model));
     return QCC_OK;
 }
 

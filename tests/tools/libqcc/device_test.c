@@ -208,6 +208,14 @@ START_TEST(the_call_leaves_the_state_of_a_model_alone)
     assert_gives("forward", (fe_chunk){(const float[]){5}, 4});
 }
 
+START_TEST(auto_needs_no_bundled_inputs)
+{
+    fe_chunk expected = prepare_case(_i);
+    ASSERT_OK(quantize("auto"));
+    save_and_load();
+    assert_gives("forward", expected);
+}
+
 START_TEST(a_model_without_layers_or_inputs_passes_through)
 {
     load_text("module @m { method @forward(%self) {\n %y = constant [3.0]\n return %y\n } }");
@@ -273,6 +281,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, methods_out_of_order_fail_and_change_nothing, 0, 2);
     tcase_add_loop_test(tests, refuses_a_model_that_is_not_ready, 0, 2);
     tcase_add_test(tests, the_call_leaves_the_state_of_a_model_alone);
+    tcase_add_loop_test(tests, auto_needs_no_bundled_inputs, 0, CASES);
     tcase_add_test(tests, a_model_without_layers_or_inputs_passes_through);
     tcase_add_test(tests, onnx_loads_from_memory_too);
     tcase_add_test(tests, bundled_inputs_are_checked_replaced_and_kept);
