@@ -68,6 +68,7 @@ static qcc_status quantize_on_device(qcc_model *model, const qcc_options *option
     qcc_status status = run_helpers(model, options, method, arena);
     ir_arena_free(arena);
     RT_TRY(status);
+    model->quantization.kind = "on-device";
     return pass_finish_on_device(method, &options->passes);
 }
 

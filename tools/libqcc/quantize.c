@@ -23,10 +23,8 @@ static qcc_status quantize(void *data)
     RT_TRY(pass_find_entry(r->model->module, r->options->method, &method));
     qcc_quantization *outcome = &r->model->quantization;
     *outcome = (qcc_quantization){"none"};
-    if (api_is_for_device(method, mode)) {
-        outcome->kind = "on-device";
+    if (api_is_for_device(method, mode))
         return api_quantize_for_device(r->model, r->options, method);
-    }
     if (mode == API_STATIC && !r->options->calibrate)
         return rt_fail(r->model->ctx->error, QCC_BAD_USAGE, NULL,
                        "static quantization needs calibration data");
