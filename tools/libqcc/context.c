@@ -78,6 +78,10 @@ static qcc_status interpret(qcc_context *context, qcc_error *error)
 {
     interpretation in = {context->program->interpreted, context->runtime};
     ir_context *ctx = in.method->graph->ctx;
+    if (context->program->revision != ctx->revision)
+        return rt_fail(
+            error, QCC_BAD_USAGE, in.method->loc.file,
+            "this program interprets a model that has been quantized since; compile it again");
     ctx->error = error;
     qcc_status status = ir_protect(ctx->arena, interpret_bound, &in, error);
     ir_arena_free(context->results);

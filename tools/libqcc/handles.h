@@ -68,6 +68,7 @@ struct qcc_program {
     const api_host_call *host;    /* Likewise. */
     IR_LIST(api_stage) stages;    /* Likewise. */
     const int *results;           /* By output: its number among the stages' values. */
+    int64_t revision;             /* The model's, when that was copied from it. */
     int threads;
     bool profile;
     int64_t weight_bytes;

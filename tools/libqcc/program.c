@@ -83,6 +83,7 @@ static void describe_weights(qcc_program *program, const ir_graph *graph, ir_are
 qcc_status api_prepare_to_interpret(qcc_program *program, const ir_method *method)
 {
     program->interpreted = method;
+    program->revision = method->graph->ctx->revision;
     program->code.cpu = "interpreter";
     RT_TRY(cg_plan_signature(method, program->arena, &program->code.plan));
     api_describe_plan(program, method->graph);

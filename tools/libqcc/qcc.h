@@ -132,7 +132,8 @@ QCC_API qcc_status qcc_model_bundle_inputs(qcc_model *model, const qcc_options *
 QCC_API qcc_status qcc_model_bundled_inputs(qcc_model *model, const qcc_options *options,
                                             qcc_arrays **out, qcc_error *error);
 
-/* Quantizes the entry method in place. After a failure, the model can only be freed.
+/* Quantizes the entry method in place. After a failure, the model can only be freed. Earlier
+ * programs that use the model (see qcc_compile) then refuse to run.
  *
  * "prepare-on-device" keeps the float weights, and adds methods that quantize them. "on-device"
  * runs those on the bundled inputs, and leaves the quantized method. So does "auto" on such a

@@ -47,6 +47,7 @@ qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options, qcc_
 {
     API_REQUIRE(model != NULL, error);
     model->ctx->error = error;
+    model->ctx->revision++;
     return ir_protect(model->arena, quantize, &(request){model, api_options(options)}, error);
 }
 

@@ -216,6 +216,20 @@ START_TEST(auto_needs_no_bundled_inputs)
     assert_gives("forward", expected);
 }
 
+START_TEST(an_interpreted_program_refuses_a_model_quantized_since)
+{
+    qcc_program *program;
+    qcc_context *context;
+    set("interpret", "1");
+    start(&examples[0]);
+    ASSERT_OK(qcc_compile(model, options, &program, &test_error));
+    ASSERT_OK(qcc_context_new(program, &context, &test_error));
+    ASSERT_OK(quantize("dynamic"));
+    ASSERT_FAILS(qcc_run(context, &input, 1, &test_error), QCC_BAD_USAGE, "compile it again");
+    qcc_context_free(context);
+    qcc_program_free(program);
+}
+
 START_TEST(a_model_without_layers_or_inputs_passes_through)
 {
     load_text("module @m { method @forward(%self) {\n %y = constant [3.0]\n return %y\n } }");
@@ -282,6 +296,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, refuses_a_model_that_is_not_ready, 0, 2);
     tcase_add_test(tests, the_call_leaves_the_state_of_a_model_alone);
     tcase_add_loop_test(tests, auto_needs_no_bundled_inputs, 0, CASES);
+    tcase_add_test(tests, an_interpreted_program_refuses_a_model_quantized_since);
     tcase_add_test(tests, a_model_without_layers_or_inputs_passes_through);
     tcase_add_test(tests, onnx_loads_from_memory_too);
     tcase_add_test(tests, bundled_inputs_are_checked_replaced_and_kept);
