@@ -1,6 +1,7 @@
 #include "passes/partition/block.h"
 
 #include "ir/ops/custom.h"
+#include "passes/device/helpers.h"
 #include "passes/pass.h"
 
 #include <stdlib.h>
@@ -101,6 +102,11 @@ static qcc_status wrap(ir_node *n)
 
 static qcc_status block_in_method(blocker *b, ir_method *method)
 {
+    if (pass_is_prepared(method)) /* Its quantized form would replace it, with nothing blocked. */
+        return rt_fail(method->owner->ctx->error, QCC_BAD_USAGE, method->loc.file,
+                       "@%s is prepared for on-device quantization; block nodes when preparing it, "
+                       "or once it is quantized",
+                       method->name);
     RT_TRY(pass_run((const pass *[]){&pass_inline, NULL}, method, &(pass_options){0}));
     int position = -1;
     IR_EACH_NODE (n, method->graph) {
