@@ -42,12 +42,12 @@ void api_describe_plan(qcc_program *program, const ir_graph *graph)
         IR_PUSH(program->arena, program->kernels, (qcc_kernel){s->name, s->kind, s->ops});
 }
 
-static void describe_layer(qcc_program *program, const ir_node *n)
+static void describe_layer(qcc_program *program, const ir_node *n, const char *name)
 {
     const ir_value *weight = ir_arg(n, 1);
     ir_dim count = ir_shape_count(n->graph->ctx, ir_shape_of(weight));
-    qcc_layer layer = {ir_strdup(program->arena, ir_node_label(n)), n->op->name,
-                       weight->type->dtype, ir_dim_is_const(count) ? count->constant : 0};
+    qcc_layer layer = {ir_strdup(program->arena, name), n->op->name, weight->type->dtype,
+                       ir_dim_is_const(count) ? count->constant : 0};
     IR_PUSH(program->arena, program->layers, layer);
 }
 
@@ -67,10 +67,10 @@ static void describe_weights(qcc_program *program, const ir_graph *graph, ir_are
     ir_table counted = {scratch};
     IR_EACH_NODE (n, graph) {
         if (n->op->role == IR_WEIGHTED)
-            describe_layer(program, n);
+            describe_layer(program, n, ir_node_label(n));
         for (const ir_node *inner = n->body ? n->body->first : NULL; inner; inner = inner->next)
             if (inner->op->role == IR_WEIGHTED)
-                describe_layer(program, inner);
+                describe_layer(program, inner, ir_node_label(n));
         if (n->constant)
             program->weight_bytes += bytes_of(*n->constant, &counted);
         if (n->op == &ir_op_get_attr && ir_attribute_of(n))
