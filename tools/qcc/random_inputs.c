@@ -18,10 +18,24 @@ static bool is_channel_count(int64_t size)
     return size >= 1 && size <= 4;
 }
 
+static bool speaks_of_past(const char *name)
+{
+    return strcasestr(name, "past") || strcasestr(name, "cache");
+}
+
+/* A decoder starts with no keys or values, so that its mask is as long as its tokens. */
+static bool is_past_length(const qcc_port *port, int axis)
+{
+    return port->rank >= 4 && axis == port->rank - 2 &&
+           (speaks_of_past(port->name) || speaks_of_past(port->dim_names[axis]));
+}
+
 static int64_t default_size(const qcc_port *port, int axis)
 {
     if (axis == 0)
         return DEFAULT_BATCH;
+    if (is_past_length(port, axis))
+        return 0;
     bool channels_first = port->rank == 4 && is_channel_count(port->shape[1]);
     bool channels_last = port->rank == 4 && is_channel_count(port->shape[3]);
     return channels_first || channels_last ? DEFAULT_IMAGE_SIDE : DEFAULT_LENGTH;
@@ -61,7 +75,8 @@ static qcc_status choose_shape(const qcc_program *program, const qcc_port *port,
     *array = (qcc_array){port->name, port->dtype, port->rank};
     for (int axis = 0; axis < port->rank; axis++) {
         const char *dim = port->dim_names[axis];
-        if (dim && is_expression(dim))
+        /* Exporters give the length of a decoder's mask a name such as "past_length + 1". */
+        if (dim && is_expression(dim) && !speaks_of_past(dim))
             return fail(QCC_BAD_DATA, model_path,
                         "cannot make up input '%s', %s, since the size %s depends on others; "
                         "give --input, or fix them with --dim",
