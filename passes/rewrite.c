@@ -2,6 +2,9 @@
 
 #include <assert.h>
 
+/* Rules that undo each other are a bug, but must not hang the host. */
+enum { VISITS_PER_NODE = 2000, SPARE_VISITS = 1 << 21 };
+
 typedef struct driver {
     pass_context *pc;
     const pass_rule *rules;
@@ -79,7 +82,11 @@ qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data)
     ir_remove_dead_nodes(pc->method->graph);
     IR_EACH_NODE_REVERSED (n, pc->method->graph)
         schedule(&d, n);
+    int64_t budget = SPARE_VISITS + (int64_t)VISITS_PER_NODE * d.pending.count;
     while (d.pending.count) {
+        if (--budget < 0)
+            return ir_fail(pc->ctx, QCC_INTERNAL_ERROR, pc->method->loc,
+                           "rewriting @%s does not come to an end", pc->method->name);
         ir_node *n = d.pending.items[--d.pending.count];
         d.is_pending.items[n->id] = false;
         if (!ir_has(n, IR_EFFECT) && !ir_is_used(n))
