@@ -56,12 +56,38 @@ static qcc_status run_samples(calibration *c, const qcc_options *options)
     return QCC_OK;
 }
 
+typedef struct saved_state {
+    rt_slot *slot;
+    rt_tensor *tensor;
+} saved_state;
+
+static void restore(void *resource)
+{
+    saved_state *saved = resource;
+    rt_tensor_assign(&saved->slot->tensor, saved->tensor);
+    rt_tensor_release(saved->tensor);
+}
+
+/* The samples advance the model's own state, which goes back when `arena` is freed. */
+static void save_state(ir_arena *arena, const ir_graph *graph)
+{
+    IR_EACH_NODE (n, graph) {
+        if (n->op != &ir_op_set_attr)
+            continue;
+        rt_slot *slot = ir_attribute_of(n)->slot;
+        saved_state *saved = IR_NEW(arena, saved_state);
+        *ir_arena_defer(arena, restore) = saved;
+        *saved = (saved_state){slot, rt_tensor_retain(slot->tensor)};
+    }
+}
+
 qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options)
 {
     ir_arena *arena = ir_arena_new(model->arena);
     calibration *c = IR_NEW(arena, calibration);
     *c = (calibration){model, model->ctx->error};
     *ir_arena_defer(arena, release) = c;
+    save_state(arena, method->graph);
     qcc_status status =
         fe_open_samples(arena, options->calibrate, method, &options->images, &c->samples);
     if (status == QCC_OK)

@@ -195,15 +195,18 @@ START_TEST(refuses_a_model_that_is_not_ready)
                  "prepared for on-device quantization already");
 }
 
-START_TEST(the_call_leaves_the_state_of_a_model_alone)
+START_TEST(observing_leaves_the_state_of_a_model_alone)
 {
     load_text("module @m {\n attr @total: f32[1] = [1.0]\n"
               "method @forward(%self, %x: f32[1]) {\n %old = get_attr %self, @total\n"
               "%new = add %old, %x\n set_attr %self, @total, %new\n return %new\n } }");
     input = (qcc_array){"x", QCC_F32, 1, {1}, (const float[]){2}};
     ASSERT_OK(bundle());
-    ASSERT_OK(quantize("prepare-on-device"));
-    ASSERT_OK(quantize("on-device"));
+    ASSERT_OK(qcc_arrays_save("x.npz", &input, 1, &test_error));
+    set("calibrate", "x.npz");
+    if (_i)
+        ASSERT_OK(quantize("prepare-on-device"));
+    ASSERT_OK(quantize(_i ? "on-device" : "static"));
     assert_gives("forward", (fe_chunk){(const float[]){3}, 4});
     assert_gives("forward", (fe_chunk){(const float[]){5}, 4});
 }
@@ -294,7 +297,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, gives_what_pytorch_gives, 0, 2);
     tcase_add_loop_test(tests, methods_out_of_order_fail_and_change_nothing, 0, 2);
     tcase_add_loop_test(tests, refuses_a_model_that_is_not_ready, 0, 2);
-    tcase_add_test(tests, the_call_leaves_the_state_of_a_model_alone);
+    tcase_add_loop_test(tests, observing_leaves_the_state_of_a_model_alone, 0, 2);
     tcase_add_loop_test(tests, auto_needs_no_bundled_inputs, 0, CASES);
     tcase_add_test(tests, an_interpreted_program_refuses_a_model_quantized_since);
     tcase_add_test(tests, a_model_without_layers_or_inputs_passes_through);
