@@ -112,8 +112,9 @@ static qcc_status execute(qcc_context *context, qcc_error *error)
 qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,
                    qcc_error *error)
 {
-    API_REQUIRE(context != NULL && (inputs != NULL || input_count == 0), error);
+    API_REQUIRE(context != NULL, error);
     context->succeeded = false;
+    API_REQUIRE(inputs != NULL || input_count == 0, error);
     RT_TRY(rt_bind(context->runtime, inputs, input_count, error));
     RT_TRY(execute(context, error));
     context->succeeded = true;
