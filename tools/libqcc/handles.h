@@ -55,6 +55,7 @@ struct qcc_arrays {
 
 struct qcc_model {
     ir_arena *arena;
+    int borrowers; /* Programs that interpret it, each of which puts off its freeing. */
     ir_context *ctx;
     ir_module *module;
     qcc_quantization quantization;
@@ -68,6 +69,7 @@ struct qcc_program {
     const api_host_call *host;    /* Likewise. */
     IR_LIST(api_stage) stages;    /* Likewise. */
     const int *results;           /* By output: its number among the stages' values. */
+    qcc_model *borrowed;          /* If anything in it is interpreted. */
     int64_t revision;             /* The model's, when that was copied from it. */
     int threads;
     bool profile;

@@ -27,7 +27,8 @@ static qcc_status load(ir_arena *arena, void *data)
 {
     request *r = data;
     r->model = IR_NEW(arena, qcc_model);
-    *r->model = (qcc_model){arena, ir_context_new(arena, r->error), .quantization = {"none"}};
+    *r->model =
+        (qcc_model){arena, .ctx = ir_context_new(arena, r->error), .quantization = {"none"}};
     const qcc_options *options = api_options(r->options);
     r->model->block_count = options->blocks.count;
     pass_loading loading = {read_module, r, options->method, options->blocks, options->host_ops};
@@ -61,7 +62,7 @@ qcc_status qcc_model_load_memory(const void *data, size_t size, const char *name
 
 void qcc_model_free(qcc_model *model)
 {
-    if (model)
+    if (model && model->borrowers-- == 0)
         ir_arena_free(model->arena);
 }
 

@@ -128,6 +128,14 @@ static qcc_status compile(void *data)
     return api_add_bounds(r->program, options, r->model->ctx->error);
 }
 
+static bool interprets(const qcc_program *program)
+{
+    for (int i = 0; i < program->stages.count; i++)
+        if (interprets(program->stages.items[i].program))
+            return true;
+    return program->interpreted != NULL;
+}
+
 qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass *const *flatten,
                        qcc_program **out, qcc_error *error)
 {
@@ -140,6 +148,10 @@ qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass 
         return status;
     }
     ir_arena_detach(r.keep);
+    if (interprets(r.program)) {
+        r.program->borrowed = model;
+        model->borrowers++;
+    }
     *out = r.program;
     return QCC_OK;
 }
@@ -159,8 +171,11 @@ qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc_program
 
 void qcc_program_free(qcc_program *program)
 {
-    if (program)
-        ir_arena_free(program->arena);
+    if (!program)
+        return;
+    qcc_model *borrowed = program->borrowed;
+    ir_arena_free(program->arena);
+    qcc_model_free(borrowed);
 }
 
 const qcc_port *qcc_program_input(const qcc_program *program, size_t index)

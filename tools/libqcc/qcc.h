@@ -156,9 +156,9 @@ QCC_API qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_
 
 /* ---- Programs. ---- */
 
-/* Compiles the entry method. The model may be freed afterwards, unless "interpret" is set or a
- * blocked node has no callback: such a program uses the model, and so belongs to the model's
- * thread. Attributes that some method writes are shared by the model and all its programs; a run
+/* Compiles the entry method. The model may be freed afterwards. If "interpret" is set or a blocked
+ * node has no callback, the program keeps the model alive, and belongs to the model's thread.
+ * Attributes that some method writes are shared by the model and all its programs; a run
  * that writes them must have them to itself. */
 QCC_API qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc_program **out,
                                qcc_error *error);

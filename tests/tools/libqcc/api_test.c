@@ -239,6 +239,16 @@ START_TEST(a_program_outlives_its_model_and_options)
 }
 END_TEST
 
+START_TEST(an_interpreted_program_outlives_its_model)
+{
+    session s = open_session(digits, "interpret", "1");
+    close_session(&(session){s.options, s.model});
+    workload w = digits_workload(s.program);
+    ck_assert(runs_correctly(s.context, &w));
+    close_session(&(session){.program = s.program, .context = s.context});
+}
+END_TEST
+
 /* Returns NULL on failure. */
 static void *run_in_own_context(void *data)
 {
@@ -316,6 +326,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, inputs_go_by_name_or_position, 0, 2);
     tcase_add_loop_test(tests, outputs_may_be_the_next_inputs, 0, 2);
     tcase_add_test(tests, a_program_outlives_its_model_and_options);
+    tcase_add_test(tests, an_interpreted_program_outlives_its_model);
     tcase_add_test(tests, many_contexts_share_a_program);
     tcase_add_test(tests, a_forked_child_can_use_a_warm_context);
     tcase_add_test(tests, dynamic_linear_gives_the_worked_values);
