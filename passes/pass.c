@@ -27,32 +27,33 @@ qcc_status pass_find(const char *name, const pass **out, qcc_error *error)
     return QCC_BAD_USAGE;
 }
 
-static ir_method *only_method(const ir_module *module)
+static const char *default_entry(const ir_module *module)
 {
-    ir_method *only = NULL;
-    for (int i = 0; i < module->methods.count; i++) {
-        if (pass_served_by(module->methods.items[i]))
-            continue;
-        if (only)
-            return NULL;
-        only = module->methods.items[i];
-    }
-    return only;
+    const char *only = NULL;
+    int count = 0;
+    for (int i = 0; i < module->methods.count; i++)
+        if (!pass_served_by(module->methods.items[i])) {
+            only = module->methods.items[i]->name;
+            count++;
+        }
+    return count == 1 && !ir_find_method(module, "forward") ? only : "forward";
+}
+
+static qcc_status no_such_entry(const ir_module *module, const char *name)
+{
+    qcc_error *error = module->ctx->error;
+    rt_report(error, module->loc.file, "expected a method @%s in module @%s, found%s", name,
+              module->name, module->methods.count ? "" : " none");
+    for (int i = 0; i < module->methods.count; i++)
+        rt_append(error, "%s @%s", i ? "," : "", module->methods.items[i]->name);
+    return QCC_BAD_MODEL;
 }
 
 qcc_status pass_find_entry(const ir_module *module, const char *name, ir_method **out)
 {
-    *out = ir_find_method(module, name ? name : "forward");
-    if (!*out && !name)
-        *out = only_method(module);
-    if (*out)
-        return QCC_OK;
-    qcc_error *error = module->ctx->error;
-    rt_report(error, module->loc.file, "expected a method @%s in module @%s, found%s",
-              name ? name : "forward", module->name, module->methods.count ? "" : " none");
-    for (int i = 0; i < module->methods.count; i++)
-        rt_append(error, "%s @%s", i ? "," : "", module->methods.items[i]->name);
-    return QCC_BAD_MODEL;
+    name = name ? name : default_entry(module);
+    *out = ir_find_method(module, name);
+    return *out ? QCC_OK : no_such_entry(module, name);
 }
 
 static void print_if_asked(const pass_context *pc, const pass *p)
