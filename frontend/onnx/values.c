@@ -148,11 +148,7 @@ static bool depends_on_constants_alone(onnx_importer *im, const ir_node *n)
     for (int i = 0; i < n->arg_count; i++)
         if (!onnx_is_fixed(im, ir_arg(n, i)))
             return false;
-    for (const ir_attr *attr = n->attrs; attr < n->attrs + ir_attr_count(n->op); attr++)
-        for (int i = 0; attr->dims && i < attr->count; i++)
-            if (!ir_dim_is_const(attr->dims[i]))
-                return false;
-    return true;
+    return ir_is_static(n);
 }
 
 /* Leaves NULL for each result that stays. */
