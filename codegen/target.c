@@ -33,16 +33,11 @@ static const cg_level levels[] = {
      CG_PORTABLE, 4, 32},
 };
 
-static void dispose_message(void *message)
-{
-    LLVMDisposeMessage(message);
-}
-
 const char *cg_take_message(ir_arena *arena, char *message)
 {
     qcc_error copy = {""}; /* On the stack, since the arena may jump. */
     rt_append(&copy, "%s", message ? message : "");
-    dispose_message(message);
+    LLVMDisposeMessage(message);
     return ir_strdup(arena, copy.message);
 }
 

@@ -193,6 +193,16 @@ rt_tensor **ir_tensor_holder(ir_arena *arena)
     return &defer(arena, NULL)->tensor;
 }
 
+static void release_slot(void *slot)
+{
+    rt_slot_release(slot);
+}
+
+void **ir_slot_holder(ir_arena *arena)
+{
+    return ir_arena_defer(arena, release_slot);
+}
+
 rt_tensor *ir_tensor_new(ir_arena *arena, qcc_dtype dtype, int rank, const int64_t *dims)
 {
     rt_tensor **holder = ir_tensor_holder(arena);

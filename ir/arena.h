@@ -44,6 +44,8 @@ char *ir_format(ir_arena *arena, const char *format, ...) RT_PRINTF(2);
 void **ir_arena_defer(ir_arena *arena, void (*release)(void *resource));
 /* The same for a reference to a tensor. */
 rt_tensor **ir_tensor_holder(ir_arena *arena);
+/* The same for a reference to a slot. */
+void **ir_slot_holder(ir_arena *arena);
 /* An uninitialized tensor, to which the arena has a reference. */
 rt_tensor *ir_tensor_new(ir_arena *arena, qcc_dtype dtype, int rank, const int64_t *dims);
 

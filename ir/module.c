@@ -17,17 +17,12 @@ ir_module *ir_module_new(ir_context *ctx, ir_module *parent, const char *name)
     return module;
 }
 
-static void release_slot(void *slot)
-{
-    rt_slot_release(slot);
-}
-
 ir_attribute *ir_add_attribute(ir_module *module, const char *name, const ir_type *type,
                                rt_tensor *tensor)
 {
     assert(!ir_has_member(module, name));
     ir_arena *arena = module->ctx->arena;
-    void **slot = ir_arena_defer(arena, release_slot);
+    void **slot = ir_slot_holder(arena);
     *slot = ir_require(arena, rt_slot_new(ir_arena_allocator(arena), tensor));
     ir_attribute *attribute = IR_NEW(arena, ir_attribute);
     *attribute = (ir_attribute){ir_strdup(arena, name), module, type, *slot};

@@ -81,12 +81,6 @@ rt_tensor *rt_tensor_new(rt_allocator allocator, qcc_dtype dtype, int rank, cons
     return make(allocator, dtype, rank, dims, NULL);
 }
 
-rt_tensor *rt_tensor_borrow(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
-                            const void *data)
-{
-    return make(allocator, dtype, rank, dims, data);
-}
-
 rt_tensor *rt_tensor_map(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
                          rt_mapping *mapping, const void *data)
 {

@@ -51,9 +51,6 @@ int64_t rt_element_count(int rank, const int64_t *dims);
 
 /* These return a new reference, or NULL if memory is short or the shape is too large. */
 rt_tensor *rt_tensor_new(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims);
-/* Uses `data`, which the caller keeps alive. */
-rt_tensor *rt_tensor_borrow(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
-                            const void *data);
 /* Uses `data` inside `mapping`; or a copy, if it is misaligned. The caller has checked its size. */
 rt_tensor *rt_tensor_map(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
                          rt_mapping *mapping, const void *data);

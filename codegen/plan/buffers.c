@@ -29,11 +29,6 @@ void cg_pass_address(cg_planner *p, const ir_value *value)
 
 /* ---- Slots ---- */
 
-static void release_slot(void *slot)
-{
-    rt_slot_release(slot);
-}
-
 /* The slot of a constant, or of the attribute that a node reads or writes. */
 static int slot_of(cg_planner *p, const ir_node *n)
 {
@@ -41,7 +36,7 @@ static int slot_of(cg_planner *p, const ir_node *n)
     assert(attribute || n->constant);
     void **index = ir_pointer_place(&p->slots, attribute ? (const void *)attribute : *n->constant);
     if (!*index) {
-        void **slot = ir_arena_defer(p->keep, release_slot);
+        void **slot = ir_slot_holder(p->keep);
         *slot = attribute ? rt_slot_retain(attribute->slot)
                           : rt_slot_new(ir_arena_allocator(p->keep), *n->constant);
         rt_slot_rule rule = {ir_require(p->keep, *slot), n->op != &ir_op_set_attr};
