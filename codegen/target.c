@@ -4,14 +4,16 @@
 #include <pthread.h>
 #include <string.h>
 
-#define X86_V2 "+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt"
-#define X86_V3 X86_V2 ",+avx,+avx2,+fma,+bmi,+bmi2"
-#define X86_V4 X86_V3 ",+avx512f,+avx512vl,+avx512bw,+avx512dq,+evex512"
+enum {
+    X86_V2 = RT_SSE3 | RT_SSSE3 | RT_SSE4_1 | RT_SSE4_2 | RT_POPCNT,
+    X86_V3 = X86_V2 | RT_AVX | RT_AVX2 | RT_FMA | RT_BMI | RT_BMI2,
+    X86_V4 = X86_V3 | RT_AVX512F | RT_AVX512VL | RT_AVX512BW | RT_AVX512DQ,
+};
 
 /* Within an architecture, from least to best. */
 static const cg_level levels[] = {
-    {"x86_64", "+sse2", "x86-64 generic k8 nocona core2 penryn bonnell atom amdfam10 btver1",
-     CG_PORTABLE, 4, 16},
+    {"x86_64", 0, "x86-64 generic k8 nocona core2 penryn bonnell atom amdfam10 btver1", CG_PORTABLE,
+     4, 16},
     {"x86_64", X86_V2,
      "x86-64-v2 nehalem corei7 westmere sandybridge ivybridge silvermont goldmont goldmont-plus "
      "tremont btver2 bdver1 bdver2 bdver3",
@@ -19,15 +21,15 @@ static const cg_level levels[] = {
     {"x86_64", X86_V3, "x86-64-v3 haswell core-avx2 broadwell skylake bdver4 znver1 znver2 znver3",
      CG_MADDUBS, 8, 16},
     {"x86_64", X86_V4, "x86-64-v4 skylake-avx512 skx cannonlake", CG_MADDUBS, 8, 16},
-    {"x86_64", X86_V3 ",+avxvnni",
+    {"x86_64", X86_V3 | RT_AVX_VNNI,
      "alderlake raptorlake meteorlake gracemont arrowlake arrowlake-s lunarlake pantherlake "
      "sierraforest grandridge clearwaterforest",
      CG_VNNI, 8, 16},
-    {"x86_64", X86_V4 ",+avx512vnni",
+    {"x86_64", X86_V4 | RT_AVX512_VNNI,
      "cascadelake cooperlake icelake-client icelake-server rocketlake tigerlake sapphirerapids "
      "emeraldrapids graniterapids graniterapids-d znver4 znver5",
      CG_VNNI, 16, 32},
-    {"aarch64", "+neon",
+    {"aarch64", 0,
      "generic cortex-a53 cortex-a55 cortex-a57 cortex-a72 cortex-a76 cortex-a78 cortex-a710 "
      "cortex-x1 neoverse-n1 neoverse-n2 neoverse-v1 neoverse-v2 apple-m1 apple-m2 apple-m3",
      CG_PORTABLE, 4, 32},
@@ -66,15 +68,9 @@ static bool is_for(const cg_level *level, const char *triple)
     return lists(level->architecture, " ", triple, strcspn(triple, "-"));
 }
 
-static bool has_features(const char *available, const cg_level *level)
+static bool has_features(rt_features available, const cg_level *level)
 {
-    for (const char *at = level->features; *at; at += strspn(at, ",")) {
-        size_t size = strcspn(at, ",");
-        if (!lists(available, ",", at, size))
-            return false;
-        at += size;
-    }
-    return true;
+    return !(level->features & ~available);
 }
 
 static const cg_level *level_of_cpu(const char *triple, const char *cpu)
@@ -85,7 +81,7 @@ static const cg_level *level_of_cpu(const char *triple, const char *cpu)
     return NULL;
 }
 
-static const cg_level *best_level(const char *triple, const char *features)
+static const cg_level *best_level(const char *triple, rt_features features)
 {
     const cg_level *best = level_of_cpu(triple, NULL);
     for (const cg_level *level = levels; level < levels + RT_COUNT(levels); level++)
@@ -108,6 +104,18 @@ static void dispose_machine(void *machine)
     LLVMDisposeTargetMachine(machine);
 }
 
+static const char *spell_features(ir_arena *arena, const cg_level *level)
+{
+    ir_text text = {arena};
+    ir_puts(&text, is_for(level, "aarch64") ? "+neon" : "+sse2");
+    for (int bit = 0; rt_feature_name(bit); bit++)
+        if (level->features >> bit & 1)
+            ir_printf(&text, ",+%s", rt_feature_name(bit));
+    if (level->features & RT_AVX512F)
+        ir_puts(&text, ",+evex512");
+    return ir_string(&text);
+}
+
 static qcc_status make_machine(ir_arena *arena, cg_target *t, const cg_level *level, int optimize,
                                qcc_error *error)
 {
@@ -117,10 +125,12 @@ static qcc_status make_machine(ir_arena *arena, cg_target *t, const cg_level *le
         return rt_fail(error, QCC_UNSUPPORTED, NULL, "%s", cg_take_message(arena, message));
     const char *cpu = level_of_cpu(t->triple, NULL)->cpus;
     cpu = ir_strndup(arena, cpu, strcspn(cpu, " "));
+    const char *features = spell_features(arena, level);
+    t->needs = level->features;
     void **machine = ir_arena_defer(arena, dispose_machine);
     *machine = t->machine = LLVMCreateTargetMachine(
-        backend, t->triple, cpu, level->features,
-        optimize ? LLVMCodeGenLevelLess : LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
+        backend, t->triple, cpu, features, optimize ? LLVMCodeGenLevelLess : LLVMCodeGenLevelNone,
+        LLVMRelocPIC, LLVMCodeModelSmall);
     return QCC_OK;
 }
 
@@ -138,7 +148,7 @@ qcc_status cg_open_target(ir_arena *arena, const cg_options *options, bool to_ru
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, initialize_llvm);
     const char *host = cg_take_message(arena, LLVMGetDefaultTargetTriple());
-    const char *features = cg_take_message(arena, LLVMGetHostCPUFeatures());
+    rt_features features = rt_cpu_features();
     *out = (cg_target){.triple = host, .cpu = options->cpu, .emulated = options->emulate};
     if (options->triple)
         out->triple = cg_take_message(arena, LLVMNormalizeTargetTriple(options->triple));
@@ -147,7 +157,7 @@ qcc_status cg_open_target(ir_arena *arena, const cg_options *options, bool to_ru
     if (out->cpu && strcmp(out->cpu, "native") != 0) {
         out->level = level_of_cpu(out->triple, out->cpu);
     } else {
-        out->level = best_level(out->triple, native ? features : "");
+        out->level = best_level(out->triple, native ? features : 0);
         out->cpu = native ? cg_take_message(arena, LLVMGetHostCPUName()) : "generic";
     }
     if (!out->level)

@@ -4,6 +4,7 @@
 #define QCC_CODEGEN_TARGET_H
 
 #include "codegen/codegen.h"
+#include "runtime/cpu.h"
 
 #include <llvm-c/TargetMachine.h>
 
@@ -13,7 +14,7 @@ typedef enum cg_products { CG_PORTABLE, CG_MADDUBS, CG_VNNI } cg_products;
 /* CPUs that get the same code. */
 typedef struct cg_level {
     const char *architecture;
-    const char *features;
+    rt_features features;
     const char *cpus; /* Separated by spaces; the first stands for the level. */
     cg_products products;
     int lanes; /* 32-bit elements in a vector register. */
@@ -23,6 +24,7 @@ typedef struct cg_level {
 typedef struct cg_target {
     const cg_level *level;
     const char *triple, *cpu;
+    rt_features needs; /* The code uses no others. */
     bool emulated;
     LLVMTargetMachineRef machine;
 } cg_target;

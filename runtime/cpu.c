@@ -1,0 +1,91 @@
+#include "runtime/cpu.h"
+
+const char *rt_feature_name(int bit)
+{
+    static const char *const names[] = {"sse3",       "ssse3",   "sse4.1",   "sse4.2",   "popcnt",
+                                        "avx",        "avx2",    "fma",      "bmi",      "bmi2",
+                                        "avxvnni",    "avx512f", "avx512vl", "avx512bw", "avx512dq",
+                                        "avx512vnni", "dotprod", "i8mm"};
+    return bit < RT_COUNT(names) ? names[bit] : NULL;
+}
+
+static inline rt_features if_set(uint64_t word, int bit, rt_features feature)
+{
+    return word >> bit & 1 ? feature : 0;
+}
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+typedef struct leaf {
+    unsigned a, b, c, d;
+} leaf;
+
+/* All zeros if the CPU has no such leaf. */
+static leaf read_leaf(unsigned number, unsigned index)
+{
+    leaf l = {0};
+    __get_cpuid_count(number, index, &l.a, &l.b, &l.c, &l.d);
+    return l;
+}
+
+static unsigned saved_registers(leaf basic)
+{
+    unsigned low = 0, high;
+    if (basic.c & bit_OSXSAVE)
+        __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+
+rt_features rt_cpu_features(void)
+{
+    const unsigned ymm = 0x06, zmm = 0xE6;
+    leaf basic = read_leaf(1, 0), extended = read_leaf(7, 0);
+    unsigned saved = saved_registers(basic);
+    rt_features found = if_set(basic.c, 0, RT_SSE3) | if_set(basic.c, 9, RT_SSSE3) |
+                        if_set(basic.c, 19, RT_SSE4_1) | if_set(basic.c, 20, RT_SSE4_2) |
+                        if_set(basic.c, 23, RT_POPCNT) | if_set(extended.b, 3, RT_BMI) |
+                        if_set(extended.b, 8, RT_BMI2);
+    if ((saved & ymm) == ymm)
+        found |= if_set(basic.c, 28, RT_AVX) | if_set(basic.c, 12, RT_FMA) |
+                 if_set(extended.b, 5, RT_AVX2) |
+                 if_set(extended.a >= 1 ? read_leaf(7, 1).a : 0, 4, RT_AVX_VNNI);
+    if ((saved & zmm) == zmm)
+        found |= if_set(extended.b, 16, RT_AVX512F) | if_set(extended.b, 31, RT_AVX512VL) |
+                 if_set(extended.b, 30, RT_AVX512BW) | if_set(extended.b, 17, RT_AVX512DQ) |
+                 if_set(extended.c, 11, RT_AVX512_VNNI);
+    return found;
+}
+
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+
+/* The bits are Linux's HWCAP_ASIMDDP and HWCAP2_I8MM, which older headers do not name. */
+rt_features rt_cpu_features(void)
+{
+    return if_set(getauxval(AT_HWCAP), 20, RT_DOTPROD) | if_set(getauxval(AT_HWCAP2), 13, RT_I8MM);
+}
+
+#else
+
+rt_features rt_cpu_features(void)
+{
+    return 0;
+}
+
+#endif
+
+qcc_status rt_require_features(rt_features needed, qcc_error *error)
+{
+    rt_features missing = needed & ~rt_cpu_features();
+    if (!missing)
+        return QCC_OK;
+    rt_report(error, NULL, "the code needs features that this CPU lacks:");
+    int bit = 0;
+    for (; rt_feature_name(bit); bit++)
+        if (missing >> bit & 1)
+            rt_append(error, " %s", rt_feature_name(bit));
+    if (missing >> bit)
+        rt_append(error, " some that this version of the runtime does not know");
+    return QCC_UNSUPPORTED;
+}
