@@ -32,6 +32,7 @@ typedef struct qcc_model qcc_model;
 typedef struct qcc_program qcc_program;
 typedef struct qcc_context qcc_context;
 typedef struct qcc_arrays qcc_arrays;
+typedef struct qcc_accuracy qcc_accuracy;
 
 /* Such as "0.1.0". */
 QCC_API const char *qcc_version(void);
@@ -53,7 +54,11 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   image-size   "N" or "HxW", to which images are scaled and cropped; the model's, else their own
  *   image-mean, image-std
  *                "R,G,B" or one number, for values from 0 to 1; ImageNet's for three channels
- *   qconfig *    "PRESET" for all layers, or "NAME=PRESET" for a module or node
+ *   qconfig *    "PRESET" for all layers, "NAME=PRESET" for a module or node, or the path of a
+ *                .qconfig file of those, which is read at once and may fail as any file does
+ *   min-sqnr     decibels; layers stay in float until every output reaches that signal-to-noise
+ *                ratio on the calibration data, else on the bundled inputs. If that would leave no
+ *                layer in int8, quantizing fails with QCC_UNSUPPORTED
  *   optimize     "0", "1" or "2"; every level gives the same results
  *   dim *        "NAME=N" fixes a named dimension; "NAME<=N" makes a larger size an error
  *   block *      "POSITION", "node:NAME" or "op:NAME" keeps nodes on the host; read by loading
@@ -71,8 +76,8 @@ typedef void (*qcc_write_fn)(void *user, const char *text, size_t size);
 QCC_API void qcc_options_set_log(qcc_options *options, qcc_write_fn write, void *user);
 
 /* Hears, on the calling thread, that `done` of a stage's `total` steps are over: first 0, last all.
- * The stage is "calibrate"; later versions may add others. A result other than 0 makes the call in
- * progress fail with QCC_CANCELLED. */
+ * The stage is "calibrate", "measure" or "analyze", and may recur; later versions may add others.
+ * A result other than 0 makes the call in progress fail with QCC_CANCELLED. */
 typedef int (*qcc_progress_fn)(void *user, const char *stage, int64_t done, int64_t total);
 QCC_API void qcc_options_set_progress(qcc_options *options, qcc_progress_fn progress, void *user);
 
@@ -145,12 +150,17 @@ QCC_API qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *optio
 typedef struct qcc_quantization {
     const char *kind; /* "static", "dynamic", "on-device", or "none" if it added no quantization. */
     int64_t samples;  /* On which it calibrated. */
+    /* With "min-sqnr", the choice as the text of a .qconfig file, and the worst output's decibels
+     * on all the data. Otherwise NULL and 0. */
+    const char *qconfig;
+    double sqnr;
 } qcc_quantization;
 
 QCC_API const qcc_quantization *qcc_model_quantization(const qcc_model *model);
 
 /* Writes the model as .qmod; as .qir, with a .safetensors file of the same name for its weights; or
- * the entry method's kernels as .ll or .s. A failure leaves any old file as it was. */
+ * the entry method's kernels as .ll or .s; or as .qconfig, the "qconfig" options with the choice of
+ * "min-sqnr". A failure leaves any old file as it was. */
 QCC_API qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_options *options,
                                   qcc_error *error);
 
@@ -233,6 +243,53 @@ typedef struct qcc_timing {
 
 /* NULL without "profile", or past the last kernel. */
 QCC_API const qcc_timing *qcc_context_timing(const qcc_context *context, size_t kernel);
+
+/* ---- Accuracy. ---- */
+
+/* Also measures each layer. That calibrates again, and runs each sample once for every layer. */
+#define QCC_MEASURE_LAYERS 1U
+
+/* Compares a program with the float model that it was made from: `original` is that model loaded
+ * again and not quantized, and `options` are those that made the program. Neither is changed.
+ *
+ * The data is `inputs`, as for qcc_run; if that is NULL, the calibration data; else the bundled
+ * inputs. With none, this fails with QCC_BAD_USAGE. Of much data it takes a fixed part, which is
+ * smaller for a larger model. `flags` is 0 or QCC_MEASURE_LAYERS. */
+QCC_API qcc_status qcc_measure(qcc_model *original, const qcc_program *program,
+                               const qcc_options *options, const qcc_array *inputs,
+                               size_t input_count, unsigned flags, qcc_accuracy **out,
+                               qcc_error *error);
+QCC_API void qcc_accuracy_free(qcc_accuracy *accuracy);
+
+/* Only the library makes the next two structures, and later versions may add to their ends. Each
+ * `sqnr` is a signal-to-noise ratio against float, in decibels: infinite if there is no noise, and
+ * NaN if it was not measured. A `warning` is a phrase for people, or NULL. */
+
+typedef struct qcc_output_accuracy {
+    const char *name, *warning;
+    double sqnr, cosine;
+} qcc_output_accuracy;
+
+typedef struct qcc_layer_accuracy {
+    const char *name, *warning;
+    const char *reason; /* Why its weight has this type. */
+    qcc_dtype weight_dtype;
+    double own_sqnr;         /* Of its result, if all before it were float. */
+    double accumulated_sqnr; /* Of its result, in the quantized model. */
+    double output_sqnr;      /* Of the worst output, if only this layer were quantized. */
+} qcc_layer_accuracy;
+
+/* How many samples the outputs were compared on. */
+QCC_API int64_t qcc_accuracy_samples(const qcc_accuracy *accuracy);
+/* Each returns NULL when `index` is past the last one. Layers come in the model's order. */
+QCC_API const qcc_output_accuracy *qcc_accuracy_output(const qcc_accuracy *accuracy, size_t index);
+QCC_API const qcc_layer_accuracy *qcc_accuracy_layer(const qcc_accuracy *accuracy, size_t index);
+
+/* Gives all that was measured, in UTF-8, as "html", "txt" or "json". */
+QCC_API qcc_status qcc_accuracy_text(qcc_accuracy *accuracy, const char *format, const char **out,
+                                     qcc_error *error);
+/* Writes that in the format that the extension names. A failure leaves any old file as it was. */
+QCC_API qcc_status qcc_accuracy_save(qcc_accuracy *accuracy, const char *path, qcc_error *error);
 
 #ifdef __cplusplus
 }
