@@ -1,7 +1,8 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(qcc VERSION 0.1.0 DESCRIPTION "A quantizing graph compiler" LANGUAGES C)
 
 option(QCC_BUILD_TESTS "Build the tests, if their tools are installed" ${PROJECT_IS_TOP_LEVEL})
+option(QCC_INSTALL "Install the libraries, the command and the manual" ${PROJECT_IS_TOP_LEVEL})
 option(QCC_WERROR "Treat compiler warnings as errors" OFF)
 set(QCC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -13,11 +14,12 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_FLAGS_RELEASE "-O3") # Assertions stay on: they are cheap, and a miscompile is not.
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 
-include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -52,6 +54,7 @@ add_subdirectory(tools/libqcc)
 add_subdirectory(tools/qcc)
 add_subdirectory(tools/qcc-opt)
 add_subdirectory(tools/docs)
+add_subdirectory(tools/package)
 
 if(QCC_BUILD_TESTS)
   enable_testing()

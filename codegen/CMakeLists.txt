@@ -11,6 +11,7 @@ if(NOT llvm_major OR llvm_major LESS 19 OR NOT EXISTS "${llvm_include_dir}/llvm-
   message(FATAL_ERROR "qcc needs LLVM 19 or newer: install llvm-19-dev, or set QCC_LLVM_CONFIG.")
 endif()
 find_library(QCC_LLVM_LIBRARY NAMES LLVM-${llvm_major} LLVM HINTS ${llvm_library_dir} REQUIRED)
+set(QCC_LLVM_MAJOR ${llvm_major} PARENT_SCOPE)
 
 qcc_add_folder(qcc_codegen qcc_ir ${QCC_LLVM_LIBRARY})
 target_include_directories(qcc_codegen SYSTEM PRIVATE ${llvm_include_dir})

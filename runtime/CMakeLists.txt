@@ -1,1 +1,5 @@
 qcc_add_folder(qcc_runtime Threads::Threads m)
+# A program that links standalone objects keeps only the functions that they need.
+target_compile_options(qcc_runtime PRIVATE -ffunction-sections -fdata-sections)
+# tools/package makes libqcc_runtime.a from this.
+set_target_properties(qcc_runtime PROPERTIES OUTPUT_NAME qcc_rt)

@@ -45,10 +45,7 @@ else()
 endif()
 
 # The lit tests run the manual's examples.
-add_executable(on_device ${PROJECT_SOURCE_DIR}/docs/examples/on_device.c)
-target_link_libraries(on_device PRIVATE qcc)
-add_executable(custom_op ${PROJECT_SOURCE_DIR}/docs/examples/custom_op.c)
-target_link_libraries(custom_op PRIVATE qcc m)
+add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples examples)
 
 set(llvm_homes /usr/lib/llvm-19/bin ${LLVM_TOOLS_BINARY_DIR})
 find_program(QCC_FILECHECK FileCheck HINTS ${llvm_homes})

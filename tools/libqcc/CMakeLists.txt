@@ -1,10 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(qcc SHARED ${sources})
 target_link_libraries(qcc PRIVATE qcc_frontend qcc_passes qcc_codegen)
-target_link_options(qcc PRIVATE LINKER:--exclude-libs,ALL)
-target_include_directories(qcc PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
-                                      $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
-set_target_properties(qcc PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(qcc PRIVATE LINKER:--exclude-libs,ALL LINKER:--version-script=${exports})
+target_include_directories(qcc INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+set_target_properties(qcc PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports}
                                      INSTALL_RPATH_USE_LINK_PATH ON)
 
 # Users get one header, with the types that it shares with the runtime spliced in.
@@ -13,7 +13,4 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS qcc.h ${base_head
 file(READ qcc.h header)
 file(READ ${base_header} base)
 string(REPLACE "#include \"runtime/qcc_base.h\"\n" "${base}" header "${header}")
-file(WRITE ${PROJECT_BINARY_DIR}/include/qcc.h "${header}")
-
-install(TARGETS qcc)
-install(FILES ${PROJECT_BINARY_DIR}/include/qcc.h TYPE INCLUDE)
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/qcc.h CONTENT "${header}")

@@ -1,0 +1,30 @@
+# Builds the example hosts against an installed qcc:
+#   cmake -S . -B build -DCMAKE_PREFIX_PATH=PREFIX
+# or fetches qcc and builds it along with them:
+#   cmake -S . -B build -DEXAMPLES_QCC_URL=URL
+cmake_minimum_required(VERSION 3.21)
+project(qcc_examples LANGUAGES C)
+
+if(EXAMPLES_QCC_URL)
+  include(FetchContent)
+  FetchContent_Declare(qcc GIT_REPOSITORY ${EXAMPLES_QCC_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(qcc)
+elseif(NOT TARGET qcc::qcc)
+  find_package(qcc 0.1 REQUIRED)
+endif()
+find_package(Threads REQUIRED)
+
+add_executable(jit jit.c)
+target_link_libraries(jit PRIVATE qcc::qcc)
+
+add_executable(jit_static jit.c)
+target_link_libraries(jit_static PRIVATE qcc::static)
+
+add_executable(many_threads many_threads.c)
+target_link_libraries(many_threads PRIVATE qcc::qcc Threads::Threads)
+
+add_executable(custom_op custom_op.c)
+target_link_libraries(custom_op PRIVATE qcc::qcc m)
+
+add_executable(on_device on_device.c)
+target_link_libraries(on_device PRIVATE qcc::qcc)
