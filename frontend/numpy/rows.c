@@ -18,6 +18,16 @@ qcc_status fe_open_rows(ir_arena *arena, const fe_array_file *file, const fe_arr
     return start_over(out);
 }
 
+fe_rows fe_rows_of(ir_arena *arena, const fe_array_file *file, const qcc_array *array)
+{
+    fe_rows rows = {{.type.dtype = array->dtype, .rank = array->rank}, arena, file};
+    memcpy(rows.header.shape, array->shape, (size_t)array->rank * sizeof *array->shape);
+    rows.whole = ir_tensor_new(arena, array->dtype, array->rank, array->shape);
+    if (rows.whole->count)
+        memcpy(rows.whole->data, array->data, rt_tensor_bytes(rows.whole));
+    return rows;
+}
+
 static fe_npy_header header_of_rows(const fe_rows *rows, int64_t count)
 {
     fe_npy_header part = rows->header;
@@ -54,7 +64,7 @@ static qcc_status move_to(fe_rows *rows, int64_t row)
 qcc_status fe_read_rows(ir_arena *arena, fe_rows *rows, int64_t first, int64_t count,
                         rt_tensor **out)
 {
-    if (!rows->header.fortran_order && rows->header.rank > 0) {
+    if (!rows->whole && !rows->header.fortran_order && rows->header.rank > 0) {
         RT_TRY(move_to(rows, first));
         return read_next(arena, rows, count, out);
     }

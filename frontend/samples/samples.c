@@ -5,7 +5,10 @@
 #include "frontend/samples/stack.h"
 
 #include <assert.h>
+#include <inttypes.h>
+#include <limits.h>
 
+/* Or a batch from the host. */
 typedef struct sample_file {
     const char *path;
     int64_t first; /* The index of its first sample. */
@@ -50,9 +53,27 @@ static void close_file(fe_samples *s)
     renew(s, &s->file);
 }
 
-static qcc_status open_stack(fe_samples *s, const char *path)
+static qcc_status fetch_batch(fe_samples *s, const sample_file *file)
 {
-    return fe_open_stack(s->file, path, s->inputs, s->is_folder, &s->stack, &s->error);
+    const fe_feed *feed = &s->options.feed;
+    const qcc_array *arrays = NULL;
+    size_t count = 0;
+    qcc_error cause = {""};
+    qcc_status status = feed->read(feed->user, file - s->files.items, &arrays, &count, &cause);
+    if (status != QCC_OK)
+        return rt_fail(&s->error, status, file->path, "%.*s", (int)sizeof cause.message,
+                       *cause.message ? cause.message : "the host could not give it");
+    if (count > INT_MAX || (count && !arrays))
+        return rt_fail(&s->error, QCC_BAD_USAGE, file->path, "expected a list of arrays");
+    return fe_stack_of(s->file, file->path, (fe_arrays){(qcc_array *)arrays, (int)count}, s->inputs,
+                       &s->stack, &s->error);
+}
+
+static qcc_status open_stack(fe_samples *s, const sample_file *file)
+{
+    if (s->options.feed.read)
+        return fetch_batch(s, file);
+    return fe_open_stack(s->file, file->path, s->inputs, s->is_folder, &s->stack, &s->error);
 }
 
 static qcc_status conclude(fe_samples *s, qcc_status status)
@@ -71,7 +92,7 @@ static qcc_status add_file(fe_samples *s, const char *path)
 {
     IR_PUSH(s->arena, s->files, (sample_file){path, s->count});
     if (!is_image(path))
-        RT_TRY(open_stack(s, path));
+        RT_TRY(open_stack(s, &s->files.items[s->files.count - 1]));
     s->count += s->stack ? s->stack->count : 1;
     close_file(s);
     return QCC_OK;
@@ -92,20 +113,37 @@ static qcc_status add_folder(fe_samples *s, const char *path)
     return s->count ? QCC_OK : add_file(s, paths.items[0]);
 }
 
+static qcc_status add_batches(fe_samples *s, const char *name)
+{
+    int64_t count = s->options.feed.batches;
+    if (count < 1 || count > INT_MAX / 2)
+        return rt_fail(&s->error, QCC_BAD_DATA, name,
+                       "expected from 1 to %d batches, found %" PRId64, INT_MAX / 2, count);
+    for (int64_t i = 0; i < count; i++)
+        RT_TRY(add_file(s, ir_format(s->arena, "%s[%" PRId64 "]", name, i)));
+    return QCC_OK;
+}
+
+static qcc_status add_all(fe_samples *s, const char *path)
+{
+    if (s->options.feed.read)
+        return add_batches(s, path);
+    s->is_folder = fe_is_folder(path);
+    return s->is_folder ? add_folder(s, path) : add_file(s, path);
+}
+
 qcc_status fe_open_samples(ir_arena *arena, const char *path, const ir_method *method,
                            const fe_sample_options *options, fe_samples **out)
 {
     fe_samples *s = IR_NEW(arena, fe_samples);
     *s = (fe_samples){arena, method->graph->ctx, .inputs = fe_inputs_of(arena, method),
-                      .options = options ? *options : (fe_sample_options){0},
-                      .is_folder = fe_is_folder(path)};
+                      .options = options ? *options : (fe_sample_options){0}};
     *out = NULL;
     if (s->inputs.count == 0)
         return rt_fail(s->ctx->error, QCC_BAD_DATA, path,
                        "the model has no inputs to give this to");
     close_file(s);
-    path = ir_strdup(arena, path);
-    RT_TRY(conclude(s, s->is_folder ? add_folder(s, path) : add_file(s, path)));
+    RT_TRY(conclude(s, add_all(s, ir_strdup(arena, path))));
     *out = s;
     return QCC_OK;
 }
@@ -133,7 +171,7 @@ static qcc_status read_from(fe_samples *s, const sample_file *file, int64_t inde
     if (is_image(file->path))
         return fe_read_image(s->sample, file->path, s->inputs, &s->options, out, &s->error);
     if (!s->stack)
-        RT_TRY(open_stack(s, file->path));
+        RT_TRY(open_stack(s, file));
     if (index >= s->stack->count)
         return rt_fail(&s->error, QCC_IO_ERROR, file->path, "the file changed while it was read");
     return fe_read_stack(s->sample, s->stack, index, out);

@@ -1,5 +1,6 @@
 /* Calibration data: a .npz or .npy file with samples stacked on axis 0, a JPEG or PNG image, or a
- * folder of such files. Only the sample that was read last is in memory. */
+ * folder of such files; or batches from the host. Only the sample that was read last is in memory.
+ */
 #ifndef QCC_FRONTEND_SAMPLES_SAMPLES_H
 #define QCC_FRONTEND_SAMPLES_SAMPLES_H
 
@@ -7,11 +8,20 @@
 
 typedef struct fe_samples fe_samples;
 
-/* How images become inputs. All zeros means the defaults. */
+/* See qcc_options_set_samples. */
+typedef struct fe_feed {
+    qcc_status (*read)(void *user, int64_t index, const qcc_array **arrays, size_t *count,
+                       qcc_error *error);
+    void *user;
+    int64_t batches;
+} fe_feed;
+
+/* Where samples come from, and how images become inputs. All zeros means the defaults. */
 typedef struct fe_sample_options {
     int64_t height, width;     /* By default the model's, else each image's own. */
     int mean_count, std_count; /* One number for all channels, or one for each. */
     float mean[4], std[4];     /* Of values from 0 to 1; ImageNet's for three channels. */
+    fe_feed feed;              /* If it is set, the path only names the data in errors. */
 } fe_sample_options;
 
 /* Finds the samples for a method's inputs. They live in `arena`, and no longer need the method.

@@ -38,26 +38,38 @@ static const char *list_names(ir_arena *arena, const fe_array_file *file)
     return file->entries.count ? ir_string(&text) : "no arrays";
 }
 
-static qcc_status choose_entry(ir_arena *arena, const fe_stack *stack, int index,
-                               const fe_array_entry **out)
+/* As numpy.savez names it. */
+static const char *positional_name(ir_arena *arena, int index)
+{
+    return ir_format(arena, "arr_%d", index);
+}
+
+static qcc_status entry_for_input(ir_arena *arena, const fe_stack *stack, int index,
+                                  const fe_array_entry **out)
 {
     const fe_array_file *file = &stack->file;
     const fe_input *input = &stack->inputs.items[index];
-    if (!file->archive) {
-        *out = file->entries.items;
-        if (index == 0)
-            return QCC_OK;
-        return fe_input_fail(file->error, file->path, input,
-                             "a .npy file holds one array, but the model has %d inputs; use .npz",
-                             stack->inputs.count);
-    }
     *out = find_entry(file, input->name);
     if (!*out)
-        *out = find_entry(file, ir_format(arena, "arr_%d", index));
+        *out = find_entry(file, positional_name(arena, index));
     if (*out)
         return QCC_OK;
     return fe_input_fail(file->error, file->path, input, "expected an array of this name, found %s",
                          list_names(arena, file));
+}
+
+static qcc_status choose_entry(ir_arena *arena, const fe_stack *stack, int index,
+                               const fe_array_entry **out)
+{
+    const fe_array_file *file = &stack->file;
+    if (file->archive)
+        return entry_for_input(arena, stack, index, out);
+    *out = file->entries.items;
+    if (index == 0)
+        return QCC_OK;
+    return fe_input_fail(file->error, file->path, &stack->inputs.items[index],
+                         "a .npy file holds one array, but the model has %d inputs; use .npz",
+                         stack->inputs.count);
 }
 
 /* ---- Dividing arrays into samples. ---- */
@@ -143,20 +155,50 @@ static qcc_status blame(qcc_status status, const column *c)
     return status;
 }
 
+static fe_stack *new_stack(ir_arena *arena, fe_inputs inputs)
+{
+    fe_stack *stack = IR_NEW(arena, fe_stack);
+    stack->inputs = inputs;
+    stack->columns = IR_ARRAY(arena, column, inputs.count);
+    for (int i = 0; i < inputs.count; i++)
+        stack->columns[i].input = &inputs.items[i];
+    return stack;
+}
+
 qcc_status fe_open_stack(ir_arena *arena, const char *path, fe_inputs inputs, bool in_folder,
                          fe_stack **out, qcc_error *error)
 {
-    fe_stack *stack = *out = IR_NEW(arena, fe_stack);
-    stack->inputs = inputs;
-    stack->columns = IR_ARRAY(arena, column, inputs.count);
+    fe_stack *stack = *out = new_stack(arena, inputs);
     RT_TRY(fe_open_array_file(arena, path, &stack->file, error));
     for (int i = 0; i < inputs.count; i++) {
         column *c = &stack->columns[i];
         const fe_array_entry *entry;
-        c->input = &inputs.items[i];
         RT_TRY(choose_entry(arena, stack, i, &entry));
         RT_TRY(blame(fe_open_rows(arena, &stack->file, entry, &c->rows), c));
         RT_TRY(divide(c, in_folder && !inputs.items[0].names_batch));
+    }
+    return count_samples(stack);
+}
+
+qcc_status fe_stack_of(ir_arena *arena, const char *name, fe_arrays arrays, fe_inputs inputs,
+                       fe_stack **out, qcc_error *error)
+{
+    fe_stack *stack = *out = new_stack(arena, inputs);
+    stack->file = (fe_array_file){name, error};
+    for (int i = 0; i < arrays.count; i++) {
+        const char *key = arrays.items[i].name;
+        IR_PUSH(arena, stack->file.entries,
+                (fe_array_entry){key ? key : positional_name(arena, i), .member = (uint64_t)i});
+    }
+    for (int i = 0; i < inputs.count; i++) {
+        column *c = &stack->columns[i];
+        const fe_array_entry *entry;
+        RT_TRY(entry_for_input(arena, stack, i, &entry));
+        const qcc_array *array = &arrays.items[entry->member];
+        if (rt_array_flaw(array))
+            return fe_input_fail(error, name, c->input, "it has %s", rt_array_flaw(array));
+        c->rows = fe_rows_of(arena, &stack->file, array);
+        RT_TRY(divide(c, true));
     }
     return count_samples(stack);
 }

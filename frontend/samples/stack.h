@@ -1,7 +1,8 @@
-/* The samples in one .npz or .npy file. */
+/* The samples in one .npz or .npy file, or in one batch of the host's arrays. */
 #ifndef QCC_FRONTEND_SAMPLES_STACK_H
 #define QCC_FRONTEND_SAMPLES_STACK_H
 
+#include "frontend/numpy/numpy.h"
 #include "frontend/numpy/rows.h"
 #include "frontend/samples/inputs.h"
 
@@ -17,6 +18,10 @@ typedef struct fe_stack {
  * one sample, unless axis 0 is known to be the batch: it may as well be a length. */
 qcc_status fe_open_stack(ir_arena *arena, const char *path, fe_inputs inputs, bool in_folder,
                          fe_stack **out, qcc_error *error);
+/* The same for arrays in memory, which are copied. One with no name goes to the input at its
+ * position. If they fit the inputs as they stand, they are one sample. */
+qcc_status fe_stack_of(ir_arena *arena, const char *name, fe_arrays arrays, fe_inputs inputs,
+                       fe_stack **out, qcc_error *error);
 /* Sets one array for each input. Errors go where they went on opening. */
 qcc_status fe_read_stack(ir_arena *arena, fe_stack *stack, int64_t index, qcc_array *out);
 

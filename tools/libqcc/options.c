@@ -52,6 +52,12 @@ void qcc_options_set_progress(qcc_options *options, qcc_progress_fn progress, vo
     options->progress_user = user;
 }
 
+void qcc_options_set_samples(qcc_options *options, int64_t batches, qcc_samples_fn fn, void *user)
+{
+    options->images.feed = (fe_feed){fn, user, batches};
+    options->calibrate = fn ? "calibrate" : NULL;
+}
+
 qcc_status api_progress(const qcc_options *options, const char *stage, int64_t done, int64_t total,
                         qcc_error *error)
 {
@@ -104,6 +110,12 @@ static qcc_status set_text(const setting *s, const char **place)
 {
     *place = ir_strdup(s->options->arena, s->value);
     return QCC_OK;
+}
+
+static qcc_status set_calibrate(const setting *s)
+{
+    s->options->images.feed = (fe_feed){0};
+    return set_text(s, &s->options->calibrate);
 }
 
 static qcc_status set_quantize(const setting *s)
@@ -196,7 +208,7 @@ static qcc_status set(void *data)
     if (is(s, "quantize"))
         return set_quantize(s);
     if (is(s, "calibrate"))
-        return set_text(s, &o->calibrate);
+        return set_calibrate(s);
     if (is(s, "image-size"))
         return set_image_size(s);
     if (is(s, "image-mean"))

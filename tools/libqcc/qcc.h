@@ -81,6 +81,16 @@ QCC_API void qcc_options_set_log(qcc_options *options, qcc_write_fn write, void 
 typedef int (*qcc_progress_fn)(void *user, const char *stage, int64_t done, int64_t total);
 QCC_API void qcc_options_set_progress(qcc_options *options, qcc_progress_fn progress, void *user);
 
+/* Gives batch `index` of the calibration data: an array for each input, named or placed as for
+ * qcc_run, and valid until the next call. It runs on the calling thread, and is asked for each
+ * batch more than once, mostly in order. Arrays that fit the inputs are one sample; others are
+ * divided and converted as those of a .npz file are. It fails as a qcc_host_fn does. */
+typedef qcc_status (*qcc_samples_fn)(void *user, int64_t index, const qcc_array **arrays,
+                                     size_t *count, qcc_error *error);
+/* Takes the place of "calibrate", and the reverse; NULL withdraws either. */
+QCC_API void qcc_options_set_samples(qcc_options *options, int64_t batches, qcc_samples_fn fn,
+                                     void *user);
+
 /* One node for the host to run. It is valid during the call. Only the library makes it, and later
  * versions may add to its end. */
 typedef struct qcc_host_call {
