@@ -54,6 +54,7 @@ add_subdirectory(tools/libqcc)
 add_subdirectory(tools/qcc)
 add_subdirectory(tools/qcc-opt)
 add_subdirectory(tools/docs)
+add_subdirectory(tools/python)
 add_subdirectory(tools/package)
 
 if(QCC_BUILD_TESTS)

@@ -180,7 +180,7 @@ static void fill_in_sums(const fe_file *file)
     memcpy(digits, sum_head(head, digits).digits, DIGITS);
 }
 
-static qcc_status save(ir_arena *arena, const ir_module *module, const char *path)
+qcc_status fe_qmod_file(ir_arena *arena, const ir_module *module, const char *path, fe_file *out)
 {
     fe_tensor_store store = fe_tensor_store_new(arena);
     const fe_metadatum metadata[] = {
@@ -197,13 +197,17 @@ static qcc_status save(ir_arena *arena, const ir_module *module, const char *pat
                        "expected a header of at most %d bytes, but this model needs %zu",
                        FE_LARGEST_HEADER, file.chunks[0].size);
     fill_in_sums(&file);
-    return fe_write_file(path, file.chunks, file.count, module->ctx->error);
+    *out = file;
+    return QCC_OK;
 }
 
 qcc_status fe_save_qmod(const ir_module *module, const char *path)
 {
     ir_arena *arena = ir_arena_new(module->ctx->arena);
-    qcc_status status = save(arena, module, path);
+    fe_file file;
+    qcc_status status = fe_qmod_file(arena, module, path, &file);
+    if (status == QCC_OK)
+        status = fe_write_file(path, file.chunks, file.count, module->ctx->error);
     ir_arena_free(arena);
     return status;
 }

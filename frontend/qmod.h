@@ -13,6 +13,8 @@ qcc_status fe_load_qmod(ir_context *ctx, const char *path, ir_module **out);
 /* The same for contents in memory, which are copied. `name` stands for them in errors. */
 qcc_status fe_read_qmod(ir_context *ctx, const char *name, fe_chunk contents, ir_module **out);
 
+/* The file's contents, which `arena` and the module hold. */
+qcc_status fe_qmod_file(ir_arena *arena, const ir_module *module, const char *path, fe_file *out);
 qcc_status fe_save_qmod(const ir_module *module, const char *path);
 
 #endif

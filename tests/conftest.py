@@ -2,12 +2,19 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+BIN = Path(os.environ.get("QCC_BIN", ROOT / "build" / "bin")).resolve()
+
+# The build's Python package, for the tests and for the processes that they start.
+PACKAGES = str(BIN.parent / "python")
+sys.path.insert(0, PACKAGES)
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGES, os.environ.get("PYTHONPATH")]))
 
 
 class Qcc:
@@ -15,7 +22,7 @@ class Qcc:
 
     def __init__(self, folder):
         self.folder = folder
-        self.path = Path(os.environ.get("QCC_BIN", ROOT / "build" / "bin")).resolve() / "qcc"
+        self.path = BIN / "qcc"
 
     def command(self, *arguments, status=0):
         """Runs qcc, checks its exit status, and returns the finished process."""

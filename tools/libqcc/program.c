@@ -178,6 +178,14 @@ void qcc_program_free(qcc_program *program)
     qcc_model_free(borrowed);
 }
 
+int qcc_program_is_exclusive(const qcc_program *program)
+{
+    for (int i = 0; i < program->stages.count; i++)
+        if (qcc_program_is_exclusive(program->stages.items[i].program))
+            return 1;
+    return program->interpreted || program->code.plan.stores.count;
+}
+
 const qcc_port *qcc_program_input(const qcc_program *program, size_t index)
 {
     return API_ITEM(program->inputs, index);

@@ -174,6 +174,11 @@ QCC_API const qcc_quantization *qcc_model_quantization(const qcc_model *model);
 QCC_API qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_options *options,
                                   qcc_error *error);
 
+/* Gives `write` the model in pieces: as the bytes of a "qmod" file, which qcc_model_load_memory
+ * reads; or as "qir" text for people, without the elements of its larger tensors. */
+QCC_API qcc_status qcc_model_write(qcc_model *model, const char *format, qcc_write_fn write,
+                                   void *user, qcc_error *error);
+
 /* ---- Programs. ---- */
 
 /* Compiles the entry method. The model may be freed afterwards. If "interpret" is set or a blocked
@@ -184,6 +189,10 @@ QCC_API qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc
                                qcc_error *error);
 /* Its contexts must have been freed. */
 QCC_API void qcc_program_free(qcc_program *program);
+
+/* 1 if it interprets its model or writes attributes: then no two runs may overlap, nor a run and a
+ * call on the model. Otherwise 0. */
+QCC_API int qcc_program_is_exclusive(const qcc_program *program);
 
 /* Only the library makes the next three structures, and later versions may add to their ends. */
 

@@ -1,0 +1,123 @@
+#include "native.h"
+
+static const char PROGRAM[] = "qcc.program", CONTEXT[] = "qcc.context";
+
+static void release_program(void *program)
+{
+    qcc_program_free(program);
+}
+
+static void release_context(void *context)
+{
+    qcc_context_free(context);
+}
+
+static PyObject *compile(PyObject *module, PyObject *args)
+{
+    qcc_model *model;
+    qcc_options *options;
+    if (!PyArg_ParseTuple(args, "O&O&", py_to_model, &model, py_to_options, &options))
+        return NULL;
+    qcc_program *program;
+    qcc_error error;
+    qcc_status status;
+    PY_UNLOCKED(status = qcc_compile(model, options, &program, &error));
+    if (!py_failed(status))
+        return py_wrap(program, PROGRAM, release_program, NULL);
+    qcc_program_free(program);
+    return py_raise(module, status, &error);
+}
+
+/* ---- Describing ---- */
+
+static PyObject *describe_port(const qcc_port *port)
+{
+    PyObject *shape = PyList_New(0);
+    for (int axis = 0; shape && axis < port->rank; axis++)
+        py_append(&shape, port->dim_names[axis] ? py_text(port->dim_names[axis])
+                                                : PyLong_FromLongLong(port->shape[axis]));
+    return Py_BuildValue("NiN", py_text(port->name), port->dtype, shape);
+}
+
+static PyObject *list_ports(const qcc_program *program,
+                            const qcc_port *(*port_at)(const qcc_program *, size_t))
+{
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && port_at(program, i); i++)
+        py_append(&list, describe_port(port_at(program, i)));
+    return list;
+}
+
+static PyObject *list_layers(const qcc_program *program)
+{
+    PyObject *list = PyList_New(0);
+    const qcc_layer *layer;
+    for (size_t i = 0; list && (layer = qcc_program_layer(program, i)); i++)
+        py_append(&list, Py_BuildValue("NsiL", py_text(layer->name), layer->op, layer->weight_dtype,
+                                       (long long)layer->weight_count));
+    return list;
+}
+
+static PyObject *list_kernels(const qcc_program *program)
+{
+    PyObject *list = PyList_New(0);
+    const qcc_kernel *kernel;
+    for (size_t i = 0; list && (kernel = qcc_program_kernel(program, i)); i++)
+        py_append(&list,
+                  Py_BuildValue("NsN", py_text(kernel->name), kernel->kind, py_text(kernel->ops)));
+    return list;
+}
+
+static PyObject *describe(PyObject *module, PyObject *capsule)
+{
+    const qcc_program *program = py_unwrap(capsule, PROGRAM);
+    if (!program)
+        return NULL;
+    return Py_BuildValue(
+        "NNNNLsN", list_ports(program, qcc_program_input), list_ports(program, qcc_program_output),
+        list_layers(program), list_kernels(program), (long long)qcc_program_weight_bytes(program),
+        qcc_program_cpu(program), PyBool_FromLong(qcc_program_is_exclusive(program)));
+}
+
+/* ---- Running ---- */
+
+static PyObject *new_context(PyObject *module, PyObject *capsule)
+{
+    const qcc_program *program = py_unwrap(capsule, PROGRAM);
+    if (!program)
+        return NULL;
+    qcc_context *context;
+    qcc_error error;
+    qcc_status status = qcc_context_new(program, &context, &error);
+    if (status != QCC_OK)
+        return py_raise(module, status, &error);
+    return py_wrap(context, CONTEXT, release_context, capsule);
+}
+
+static PyObject *run(PyObject *module, PyObject *args)
+{
+    PyObject *capsule, *values, *names;
+    if (!PyArg_ParseTuple(args, "OOO", &capsule, &values, &names))
+        return NULL;
+    qcc_context *context = py_unwrap(capsule, CONTEXT);
+    py_views inputs;
+    if (!context || !py_view(values, names, &inputs))
+        return NULL;
+    qcc_error error;
+    qcc_status status;
+    PY_UNLOCKED(status = qcc_run(context, inputs.arrays, inputs.count, &error));
+    PyObject *outputs = status == QCC_OK ? PyList_New(0) : py_raise(module, status, &error);
+    const qcc_array *output;
+    for (size_t i = 0; outputs && (output = qcc_context_output(context, i)); i++)
+        py_append(&outputs, py_copy_array(module, output));
+    py_release(&inputs);
+    return outputs;
+}
+
+PyMethodDef py_program_functions[] = {
+    {"compile", compile, METH_VARARGS},
+    {"describe", describe, METH_O},
+    {"new_context", new_context, METH_O},
+    {"run", run, METH_VARARGS},
+    {0},
+};

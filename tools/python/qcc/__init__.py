@@ -1,0 +1,38 @@
+"""Quantizes a neural network to int8, and compiles it for this CPU.
+
+model = qcc.compile("model.onnx", calibrate=batches)
+logits = model(x)
+"""
+
+from qcc._compile import compile, load
+from qcc._library import native
+from qcc._model import Model, Quantization
+from qcc._program import Kernel, Layer, Port
+from qcc.errors import (
+    DataError,
+    Error,
+    FileError,
+    ModelError,
+    OutOfMemoryError,
+    UnsupportedError,
+    UsageError,
+)
+
+__version__: str = native.version
+
+__all__ = [
+    "DataError",
+    "Error",
+    "FileError",
+    "Kernel",
+    "Layer",
+    "Model",
+    "ModelError",
+    "OutOfMemoryError",
+    "Port",
+    "Quantization",
+    "UnsupportedError",
+    "UsageError",
+    "compile",
+    "load",
+]

@@ -1,0 +1,99 @@
+"""From a source and keyword arguments to a compiled model."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from qcc._library import native
+from qcc._model import Model, Quantization
+from qcc._options import Options
+from qcc._program import Program
+from qcc._progress import Listener, Progress
+from qcc._samples import Samples, arguments_of
+from qcc._source import Source, is_path, open_source
+
+Data: TypeAlias = str | os.PathLike[str] | Iterable[Any]
+QConfig: TypeAlias = str | os.PathLike[str] | Mapping[str, str] | Sequence[str]
+
+
+@contextmanager
+def _prepared(
+    source: Any,
+    example: Any,
+    shapes: Any,
+    calibrate: Data | None,
+    listener: Listener | bool,
+    keywords: dict[str, Any],
+) -> Iterator[tuple[Source, Options]]:
+    """The loaded model and its options, for as long as progress is shown."""
+    progress = Progress(listener)
+    path = calibrate if is_path(calibrate) else None
+    options = Options(Options.spell({**keywords, "calibrate": path}), progress)
+    try:
+        opened = open_source(source, example, shapes, options.handle())
+        if calibrate is not None and path is None:
+            samples = Samples(calibrate, progress, opened.structure, example)
+            options = replace(options, samples=samples)
+        yield opened, options
+    finally:
+        progress.clear()
+
+
+def _bundle(source: Source, options: Options, example: Any) -> None:
+    args, kwargs = arguments_of(example)
+    if source.structure:
+        args, kwargs = tuple(source.structure.flatten(args, kwargs)), {}
+    # A program for the interpreter costs next to nothing, and knows the inputs' types.
+    inputs = Program(source.module, options.lasting().plus(interpret=True).handle())
+    native.bundle_inputs(source.module, options.handle(), *inputs.bind(args, kwargs))
+
+
+def compile(
+    source: Any,
+    example_inputs: Any = None,
+    *,
+    calibrate: Data | None = None,
+    min_sqnr: float | None = None,
+    quantize: str = "auto",
+    qconfig: QConfig | None = None,
+    dims: Mapping[str, int] | None = None,
+    dynamic_shapes: Any = None,
+    threads: int | None = None,
+    progress: Listener | bool = True,
+    **options: Any,
+) -> Model:
+    """Quantizes a model, and compiles it.
+
+    Args:
+        source: A .onnx, .qir or .qmod file or its bytes, an `onnx.ModelProto`, a `torch.nn.Module`
+            or a `torch.export.ExportedProgram`.
+        example_inputs: One batch: an array, a tuple of them, or a dictionary by name. A PyTorch
+            module is traced on it. It serves `min_sqnr` and `Model.report` without `calibrate`.
+        calibrate: An iterable of batches, or the path of a file or folder. It makes the
+            quantization static.
+        min_sqnr: Layers stay in float until every output has this many decibels of signal to noise.
+        quantize: "auto", "none", "dynamic", "static", "prepare-on-device" or "on-device".
+        qconfig: A preset, a dictionary from layers' names to presets, or a .qconfig file.
+        dims: Fixes named dimensions.
+        dynamic_shapes: For a PyTorch module, as for `torch.export.export`.
+        threads: For each call. The default is the cores that this process may use.
+        progress: Whether to show it on a terminal; or a function of a stage, the steps done and
+            their total, which may raise an exception to stop.
+        options: Any other of the command line's, such as `optimize=1` or `image_size=224`.
+    """
+    options |= {"min_sqnr": min_sqnr, "quantize": quantize, "qconfig": qconfig}
+    options |= {"dim": dims or options.get("dim"), "threads": threads}
+    with _prepared(source, example_inputs, dynamic_shapes, calibrate, progress, options) as pair:
+        opened, settled = pair
+        if example_inputs is not None:
+            _bundle(opened, settled, example_inputs)
+        kind, samples, choice, sqnr = native.quantize(opened.module, settled.handle())
+        quantization = Quantization(kind, samples, choice, None if choice is None else sqnr)
+        return Model(opened, settled, quantization)
+
+
+def load(path: str | os.PathLike[str], **options: Any) -> Model:
+    """Compiles a saved model as it stands, adding no quantization. Options are `compile`'s."""
+    return compile(path, **{"quantize": "none", **options})

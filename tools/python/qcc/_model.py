@@ -1,0 +1,112 @@
+"""A compiled model."""
+
+import io
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qcc._arrays import is_tensor, to_tensors
+from qcc._library import native
+from qcc._options import Options
+from qcc._program import Kernel, Layer, Port, Program
+from qcc._source import Source
+
+
+class Quantization(NamedTuple):
+    """What `compile` did."""
+
+    kind: str  # "static", "dynamic", "on-device", or "none" if it added no quantization.
+    samples: int  # On which it calibrated.
+    qconfig: str | None  # With `min_sqnr`, its choice, as the text of a .qconfig file.
+    sqnr: float | None  # With `min_sqnr`, the worst output's decibels.
+
+
+class Model:
+    """What `compile` and `load` return. Any number of threads may call it at once."""
+
+    def __init__(self, source: Source, options: Options, quantization: Quantization) -> None:
+        self._source, self._options = source, options
+        self._structure = source.structure
+        self._program = program = Program(source.module, options.handle())
+        self.quantization = quantization
+        self.inputs: tuple[Port, ...] = program.inputs
+        self.outputs: tuple[Port, ...] = program.outputs
+        self.layers: tuple[Layer, ...] = program.layers
+        self.kernels: tuple[Kernel, ...] = program.kernels
+        self.weight_bytes: int = program.weight_bytes
+        self.cpu: str = program.cpu
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Takes inputs in order, by name, or as one dictionary. Returns the output, or a tuple of
+        them; for a PyTorch module, what that returns. They are tensors if the inputs are."""
+        outputs = self._run(args, kwargs)
+        if self._structure:
+            return self._structure.unflatten(outputs)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def run(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """The same, but returns the outputs by name."""
+        return {p.name: y for p, y in zip(self.outputs, self._run(args, kwargs), strict=True)}
+
+    def _flatten(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Sequence[Any], dict[str, Any]]:
+        if self._structure:
+            return self._structure.flatten(args, kwargs), {}
+        if len(args) == 1 and type(args[0]) is not np.ndarray and isinstance(args[0], Mapping):
+            return (), {**args[0], **kwargs}
+        return args, kwargs
+
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        values, named = self._flatten(args, kwargs)
+        outputs = self._program.run(*self._program.bind(values, named))
+        for value in (*values, *named.values()) if named else values:
+            if type(value) is not np.ndarray and is_tensor(value):
+                return to_tensors(outputs)
+        # A module without inputs gives tensors too.
+        return to_tensors(outputs) if self._structure and not values else outputs
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the format that the extension names, as `qcc -o` does; `load` reads a .qmod."""
+        with self._program.lock:
+            native.save(self._source.module, self._options.handle(), os.fsencode(path))
+
+    def _write(self, kind: str) -> bytes:
+        stream = io.BytesIO()
+        with self._program.lock:
+            native.write(self._source.module, kind, stream.write)
+        return stream.getvalue()
+
+    @property
+    def ir(self) -> str:
+        """The quantized model in QIR, without the elements of its larger tensors."""
+        return self._write("qir").decode(errors="replace")
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, ports)) for ports in (self.inputs, self.outputs))
+        int8 = sum(layer.weight_dtype == np.int8 for layer in self.layers)
+        return (
+            f"<qcc.Model {self._source.name} ({inputs}) -> ({outputs}), "
+            f"{int8} of {len(self.layers)} layers in int8, for {self.cpu}>"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the quantized model but no machine code, so it suits any CPU."""
+        settings = self._options.lasting().settings
+        state = (self._source.name, self._write("qmod"), self._structure, settings)
+        return _restore, (*state, self.quantization)
+
+
+def _restore(
+    name: str,
+    contents: bytes,
+    structure: Any,
+    settings: list[tuple[str, bytes]],
+    quantization: Quantization,
+) -> Model:
+    options = Options(settings)
+    module = native.load(options.handle(), os.fsencode(f"{Path(name).stem}.qmod"), contents)
+    return Model(Source(name, module, None, structure), options, quantization)

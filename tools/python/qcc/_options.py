@@ -1,0 +1,66 @@
+"""From keyword arguments to the library's options, which qcc.h lists."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from qcc._arrays import encode
+from qcc._library import native
+from qcc._progress import Progress
+from qcc._samples import Samples
+from qcc.errors import UsageError
+
+# The options whose one value is several numbers. Any other is repeated for each item of a list.
+SEPARATORS = {"image-size": "x", "image-mean": ",", "image-std": ","}
+
+# These have done their work once a model is quantized, and may name files that are not at hand.
+SPENT = {"block", "calibrate", "min-sqnr", "print-after", "qconfig"}
+
+
+def _spell(name: str, value: Any) -> Iterator[bytes]:
+    if isinstance(value, Mapping):
+        yield from (encode(f"{key}={item}" if key else str(item)) for key, item in value.items())
+    elif isinstance(value, list | tuple) and name in SEPARATORS:
+        yield encode(SEPARATORS[name].join(map(str, value)))
+    elif isinstance(value, list | tuple):
+        yield from (text for item in value for text in _spell(name, item))
+    elif isinstance(value, str | bytes | os.PathLike):
+        yield os.fsencode(value)
+    elif value is not None:
+        yield encode(str(int(value) if isinstance(value, bool) else value))
+
+
+def _log(text: bytes) -> None:
+    print(text.decode(errors="replace"), end="", file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class Options:
+    settings: list[tuple[str, bytes]]
+    progress: Progress = field(default_factory=lambda: Progress(False))
+    samples: Samples | None = None
+
+    @staticmethod
+    def spell(keywords: Mapping[str, Any]) -> list[tuple[str, bytes]]:
+        named = {keyword.replace("_", "-"): value for keyword, value in keywords.items()}
+        settings = [(name, text) for name, value in named.items() for text in _spell(name, value)]
+        for name, text in settings:
+            if b"\0" in text:
+                raise UsageError(f"expected no NUL in '{name}', found {text!r}")
+        return settings
+
+    def lasting(self) -> "Options":
+        """Those that it takes to compile the quantized model again, anywhere."""
+        return Options([setting for setting in self.settings if setting[0] not in SPENT])
+
+    def plus(self, **keywords: Any) -> "Options":
+        return replace(self, settings=self.settings + self.spell(keywords))
+
+    def handle(self) -> "native.Options":
+        read, count = (self.samples.read, len(self.samples)) if self.samples else (None, 0)
+        handle = native.new_options(self.progress, _log, read, count)
+        for name, value in self.settings:
+            native.set_option(handle, name, value)
+        return handle

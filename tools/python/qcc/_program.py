@@ -1,0 +1,103 @@
+"""Machine code, what it takes and gives, and running it from any number of threads."""
+
+import os
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qcc._arrays import DTYPES, Array, DType, Names, conform, encode_names
+from qcc._library import native
+
+
+class Port(NamedTuple):
+    """An input or output. A size that is known only at run time is a name or an expression."""
+
+    name: str
+    dtype: DType
+    shape: tuple[int | str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+class Layer(NamedTuple):
+    """A layer with weights, which are int8 if it is quantized."""
+
+    name: str
+    op: str
+    weight_dtype: DType
+    weight_count: int
+
+
+class Kernel(NamedTuple):
+    """One step of a run."""
+
+    name: str
+    kind: str
+    ops: str
+
+
+def _ports(described: list[tuple[str, int, list[int | str]]]) -> tuple[Port, ...]:
+    return tuple(Port(name, DTYPES[dtype], tuple(shape)) for name, dtype, shape in described)
+
+
+class Program:
+    def __init__(self, module: "native.Module", options: "native.Options") -> None:
+        self.handle = native.compile(module, options)
+        inputs, outputs, layers, kernels, self.weight_bytes, self.cpu, self._is_exclusive = (
+            native.describe(self.handle)
+        )
+        self.inputs, self.outputs = _ports(inputs), _ports(outputs)
+        self.layers = tuple(Layer(name, op, DTYPES[dtype], n) for name, op, dtype, n in layers)
+        self.kernels = tuple(Kernel(*kernel) for kernel in kernels)
+        self._names = [port.name for port in self.inputs]
+        self._dtypes = [port.dtype for port in self.inputs]
+        self.forget_threads()
+        _programs.add(self)
+
+    def forget_threads(self) -> None:
+        """A forked child has neither the contexts' workers nor the thread that held the lock."""
+        self.lock = threading.RLock()  # For the module, and so for runs that use it.
+        self._idle: list[native.Context] = []
+
+    def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Array], Names]:
+        """Converts the inputs. One that has no port is left for the library to complain of."""
+        if not kwargs and len(args) == len(self._names):
+            return list(map(conform, args, self._names, self._dtypes)), None
+        dtypes = dict(zip(self._names, self._dtypes, strict=True))
+        placed = [*self._names[: len(args)], *[None] * (len(args) - len(self._names)), *kwargs]
+        arrays = [
+            conform(value, name, dtypes[name]) if name in dtypes else np.empty(0, np.float32)
+            for name, value in zip(placed, [*args, *kwargs.values()], strict=True)
+        ]
+        return arrays, encode_names(placed) if kwargs else None
+
+    def run(self, arrays: list[Array], names: Names) -> list[Array]:
+        if not self._is_exclusive:
+            return self._run(arrays, names)
+        with self.lock:
+            return self._run(arrays, names)
+
+    def _run(self, arrays: list[Array], names: Names) -> list[Array]:
+        try:
+            context = self._idle.pop()
+        except IndexError:
+            context = native.new_context(self.handle)
+        try:
+            return native.run(context, arrays, names)
+        finally:
+            self._idle.append(context)
+
+
+_programs: weakref.WeakSet[Program] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for program in _programs:
+        program.forget_threads()
+
+
+os.register_at_fork(after_in_child=_after_fork)

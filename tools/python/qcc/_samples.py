@@ -1,0 +1,114 @@
+"""Calibration data from Python. qcc reads it several times, so it is first copied to a temporary
+file: that suits a generator or a shuffling loader, and takes no memory."""
+
+import os
+import pickle
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from typing import Any, Protocol
+
+import numpy as np
+
+from qcc._arrays import Array, Names, dense, encode_names, is_tensor, nearest_dtype, to_array
+from qcc._progress import Progress
+from qcc.errors import DataError, UsageError
+
+
+class Structure(Protocol):
+    """How a module's arguments and results relate to the model's flat inputs and outputs."""
+
+    def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]: ...
+    def unflatten(self, outputs: list[Any]) -> Any: ...
+
+
+def arguments_of(batch: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """A batch is inputs by name, inputs in order, or the only input."""
+    if isinstance(batch, Mapping):
+        return (), dict(batch)
+    # A data loader makes lists of tensors; a list of numbers, or of lists, is itself an array.
+    holds_arrays = isinstance(batch, list) and any(hasattr(item, "shape") for item in batch)
+    return (tuple(batch) if isinstance(batch, tuple) or holds_arrays else (batch,)), {}
+
+
+def _rows(data: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Arrays by name have their samples stacked on axis 0, as in a .npz file."""
+    columns = {name: to_array(value) for name, value in data.items()}
+    lengths = {name: len(column) for name, column in columns.items() if column.ndim}
+    if len(set(lengths.values())) != 1:
+        raise DataError(f"calibrate: expected as many samples in each array, found {lengths}")
+    for i in range(max(lengths.values())):
+        yield {name: column[i] if column.ndim else column for name, column in columns.items()}
+
+
+def _numbers(value: Any) -> Array | None:
+    try:
+        array = to_array(value)
+    except (TypeError, ValueError):
+        return None
+    dtype = nearest_dtype(array.dtype)
+    return None if dtype is None else dense(array, dtype)
+
+
+class Samples:
+    """Batches that can be read by number. Those for a PyTorch module are cut down to the arguments
+    that its `example` has, and then flattened."""
+
+    def __init__(
+        self, data: Any, progress: Progress, structure: Structure | None, example: Any
+    ) -> None:
+        self._structure, self._example = structure, example
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._offsets = [0]
+        batches = self._batches(data)
+        total = len(batches) if isinstance(batches, Sequence | np.ndarray) else 0
+        for batch in batches:
+            pickle.dump(self._entries(batch), self._file, protocol=5)
+            self._offsets.append(self._file.tell())
+            progress("read", len(self), total)
+        self._file.flush()
+        if len(self) == 0:
+            spent = "" if isinstance(data, Sized) else "; was the iterator used before?"
+            raise DataError(f"calibrate: expected at least one batch, found none{spent}")
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def read(self, index: int) -> tuple[list[Array], Names]:
+        start, end = self._offsets[index : index + 2]
+        # A forked process shares the file's position, so none is used.
+        entries = pickle.loads(os.pread(self._file.fileno(), end - start, start))
+        return [array for _, array in entries], encode_names(name for name, _ in entries)
+
+    @staticmethod
+    def _batches(data: Any) -> Iterable[Any]:
+        if isinstance(data, Mapping):
+            return _rows(data)
+        is_iterable = isinstance(data, Iterable) or hasattr(data, "__getitem__")
+        if not is_iterable or getattr(data, "ndim", 1) == 0:
+            found = type(data).__name__
+            raise UsageError(f"calibrate: expected a path or an iterable of batches, found {found}")
+        batches: Iterable[Any] = to_array(data) if is_tensor(data) else data
+        return batches
+
+    def _entries(self, batch: Any) -> list[tuple[str, Array]]:
+        args, kwargs = arguments_of(batch)
+        if self._structure:
+            args, kwargs = tuple(self._structure.flatten(*self._trim(args, kwargs))), {}
+        named = {f"arr_{i}": value for i, value in enumerate(args)} | kwargs
+        # What is not numbers may be a label. If it is an input, the library will miss it.
+        entries = [(name, a) for name, value in named.items() if (a := _numbers(value)) is not None]
+        if not entries:
+            found = type(batch).__name__
+            raise DataError(f"calibrate[{len(self)}]: expected arrays of numbers, found {found}")
+        return entries
+
+    def _trim(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        if self._example is None:
+            return args, kwargs
+        positional, named = arguments_of(self._example)
+        wanted = {name: value for name, value in kwargs.items() if name in named or positional}
+        return args[: len(positional) + len(named)], wanted

@@ -1,0 +1,77 @@
+"""Where a model comes from: a file, bytes, or PyTorch."""
+
+import importlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qcc._library import native
+from qcc._samples import Structure
+from qcc.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    module: "native.Module"
+    original: "Callable[[], native.Module] | None"  # Gives it as it was before quantizing.
+    structure: Structure | None = None
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def is_from_torch(source: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(source, torch.nn.Module | torch.export.ExportedProgram)
+
+
+def _open_file(path: Any, options: "native.Options") -> Source:
+    module = native.load(options, os.fsencode(path))
+    again = partial(native.load, options, os.fsencode(Path(path).absolute()))
+    return Source(os.fsdecode(path), module, again)
+
+
+def _open_bytes(contents: bytes, name: str, options: "native.Options") -> Source:
+    load = partial(native.load, options, name.encode(), contents)
+    return Source(name, load(), load)
+
+
+def _name_for(contents: bytes) -> str:
+    """A .qmod starts with a 64-bit length and JSON, and an ONNX file with a control character."""
+    if contents[4:9] == b"\0\0\0\0{":
+        return "model.qmod"
+    return "model.qir" if contents.lstrip().startswith((b"qir", b"//")) else "model.onnx"
+
+
+def _open_module(source: Any, example: Any, shapes: Any, options: "native.Options") -> Source:
+    front_end = importlib.import_module("qcc.torch")
+    with tempfile.TemporaryDirectory(prefix="qcc-") as folder:
+        exported = front_end.export_module(source, example, shapes, Path(folder))
+        # The weights stay mapped when their file is gone.
+        module, original = (native.load(options, os.fsencode(exported.path)) for _ in range(2))
+    return Source(type(source).__name__, module, lambda: original, exported)
+
+
+def open_source(source: Any, example: Any, shapes: Any, options: "native.Options") -> Source:
+    if is_from_torch(source):
+        return _open_module(source, example, shapes, options)
+    if shapes is not None:
+        raise UsageError("dynamic_shapes is for a PyTorch module; a file names its own dimensions")
+    if is_path(source):
+        return _open_file(source, options)
+    if hasattr(source, "SerializeToString"):
+        return _open_bytes(source.SerializeToString(), "model.onnx", options)
+    if isinstance(source, bytes | bytearray | memoryview):
+        contents = bytes(source)
+        return _open_bytes(contents, _name_for(contents), options)
+    raise UsageError(
+        "expected a path, the bytes of a model, an onnx.ModelProto, a torch.nn.Module or a "
+        f"torch.export.ExportedProgram, found {type(source).__name__}"
+    )
