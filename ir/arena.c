@@ -1,5 +1,7 @@
 #include "ir/arena.h"
 
+#include "runtime/float_mode.h"
+
 #include <assert.h>
 #include <limits.h>
 #include <setjmp.h>
@@ -101,13 +103,16 @@ qcc_status ir_protect(ir_arena *arena, qcc_status (*body)(void *data), void *dat
 {
     ir_arena *volatile root = root_of(arena);
     jmp_buf handler, *volatile outer = root->handler;
+    volatile rt_float_mode mode = rt_use_standard_floats();
     if (setjmp(handler)) {
         root->handler = outer;
+        rt_restore_floats(mode);
         return rt_no_memory(error);
     }
     root->handler = &handler;
     qcc_status status = body(data);
     root->handler = outer;
+    rt_restore_floats(mode);
     return status;
 }
 

@@ -11,7 +11,8 @@ typedef struct ir_context {
     qcc_error *error; /* Where the call in progress reports; may be NULL. */
     ir_table dims, types, symbols;
     int64_t revision; /* Goes up when members may go, which leaves copies of methods stale. */
-    ir_host *host;    /* While a model is loaded; may be NULL. See ir/ops/custom.h. */
+    const atomic_bool *stop; /* If set and true, the interpreter gives up. */
+    ir_host *host;           /* While a model is loaded; may be NULL. See ir/ops/custom.h. */
 } ir_context;
 
 /* The context lives in `arena`, and is freed with it. */

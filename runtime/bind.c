@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* ---- Inputs and sizes ---- */
+
 static int find_input(const rt_plan *plan, const char *name)
 {
     int index = plan->inputs.count - 1;
@@ -97,6 +99,17 @@ static qcc_status check_guard(const rt_context *context, const rt_guard *guard, 
                    guard->blame.message, rt_relation_text(guard->relation), b, a);
 }
 
+static void describe_outputs(rt_context *context)
+{
+    for (int i = 0; i < context->plan->outputs.count; i++) {
+        const rt_port *port = &context->plan->outputs.items[i];
+        context->outputs[i] = (qcc_array){port->name, port->dtype, port->rank};
+        for (int axis = 0; axis < port->rank; axis++)
+            context->outputs[i].shape[axis] = context->sizes[port->dims[axis]];
+        context->destinations[i] = NULL;
+    }
+}
+
 qcc_status rt_bind(rt_context *context, const qcc_array *arrays, size_t count, qcc_error *error)
 {
     const rt_plan *plan = context->plan;
@@ -115,5 +128,79 @@ qcc_status rt_bind(rt_context *context, const qcc_array *arrays, size_t count, q
         RT_TRY(check_input_shape(context, i, error));
     for (int i = 0; i < plan->guards.count; i++)
         RT_TRY(check_guard(context, &plan->guards.items[i], error));
+    describe_outputs(context);
+    return QCC_OK;
+}
+
+/* ---- The caller's memory for outputs ---- */
+
+static qcc_status find_output(const rt_plan *plan, const qcc_buffer *buffer, size_t position,
+                              int *index, qcc_error *error)
+{
+    for (*index = 0; *index < plan->outputs.count; ++*index)
+        if (buffer->name ? strcmp(plan->outputs.items[*index].name, buffer->name) == 0
+                         : (size_t)*index == position)
+            return QCC_OK;
+    if (buffer->name)
+        rt_report(error, plan->place, "there is no output '%s'", buffer->name);
+    else
+        rt_report(error, plan->place, "there is no output at position %zu", position);
+    rt_append(error, "; the model gives%s", plan->outputs.count ? "" : " none");
+    for (int i = 0; i < plan->outputs.count; i++)
+        rt_append(error, "%s '%s'", i ? "," : "", plan->outputs.items[i].name);
+    return QCC_BAD_USAGE;
+}
+
+static bool overlaps(const void *data, size_t size, const qcc_array *array, const void *its_data)
+{
+    uintptr_t a = (uintptr_t)data, b = (uintptr_t)its_data;
+    size_t its_size = its_data ? rt_array_bytes(array) : 0;
+    return size && its_size && a < b + its_size && b < a + size;
+}
+
+/* Kernels write an output while they still read the inputs. */
+static const char *find_overlap(const rt_context *c, const void *data, size_t size)
+{
+    for (int i = 0; i < c->plan->inputs.count; i++)
+        if (overlaps(data, size, &c->inputs[i], c->inputs[i].data))
+            return c->inputs[i].name;
+    for (int i = 0; i < c->plan->outputs.count; i++)
+        if (overlaps(data, size, &c->outputs[i], c->destinations[i]))
+            return c->outputs[i].name;
+    return NULL;
+}
+
+static qcc_status take_buffer(rt_context *c, const qcc_buffer *buffer, int index, qcc_error *error)
+{
+    const char *place = c->plan->place;
+    qcc_array output = c->outputs[index];
+    output.data = buffer->data;
+    size_t size = rt_array_bytes(&output);
+    if (c->destinations[index])
+        return rt_fail(error, QCC_BAD_USAGE, place, "output '%s' is given twice", output.name);
+    if (rt_array_flaw(&output))
+        return rt_fail(error, QCC_BAD_USAGE, place, "output '%s' has %s", output.name,
+                       rt_array_flaw(&output));
+    if (buffer->size < size)
+        return rt_fail(error, QCC_BAD_USAGE, place,
+                       "output '%s': expected room for %s, which is %zu bytes, found %zu",
+                       output.name, rt_describe_shape(output.dtype, output.rank, output.shape).text,
+                       size, buffer->size);
+    const char *other = find_overlap(c, buffer->data, size);
+    if (other)
+        return rt_fail(error, QCC_BAD_USAGE, place, "the memory of output '%s' overlaps '%s'",
+                       output.name, other);
+    c->destinations[index] = buffer->data;
+    return QCC_OK;
+}
+
+qcc_status rt_bind_outputs(rt_context *context, const qcc_buffer *buffers, size_t count,
+                           qcc_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        int index;
+        RT_TRY(find_output(context->plan, &buffers[i], i, &index, error));
+        RT_TRY(take_buffer(context, &buffers[i], index, error));
+    }
     return QCC_OK;
 }

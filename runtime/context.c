@@ -1,25 +1,29 @@
 #include "runtime/context.h"
 
 #include "runtime/drivers/job.h"
+#include "runtime/float_mode.h"
 
-rt_context *rt_context_new(rt_allocator allocator, const rt_plan *plan, int threads, bool profile)
+rt_context *rt_context_new(rt_allocator allocator, const rt_plan *plan, rt_threads threads,
+                           bool profile)
 {
     rt_context *c = rt_alloc(allocator, sizeof *c);
     if (!c)
         return NULL;
-    *c = (rt_context){plan, allocator, threads, profile, rt_pool_new(allocator, threads)};
+    *c = (rt_context){plan, allocator, threads.count, profile, rt_pool_new(allocator, threads)};
+    c->stop = &c->cancelled;
 #define ONE_EACH(table, type) \
     (type *)rt_alloc_zeroed(allocator, (size_t)plan->table.count * sizeof(type))
     c->inputs = ONE_EACH(inputs, qcc_array);
     c->outputs = ONE_EACH(outputs, qcc_array);
+    c->destinations = ONE_EACH(outputs, void *);
     c->sizes = ONE_EACH(sizes, int64_t);
     c->buffers = ONE_EACH(buffers, char *);
     c->words = ONE_EACH(words, rt_word);
     c->stores = ONE_EACH(stores, rt_tensor *);
     c->records = ONE_EACH(steps, rt_record);
 #undef ONE_EACH
-    if (c->pool && c->inputs && c->outputs && c->sizes && c->buffers && c->words && c->stores &&
-        c->records)
+    if (c->pool && c->inputs && c->outputs && c->destinations && c->sizes && c->buffers &&
+        c->words && c->stores && c->records)
         return c;
     rt_context_free(c);
     return NULL;
@@ -32,6 +36,7 @@ void rt_context_free(rt_context *c)
     rt_pool_free(c->pool);
     void *blocks[] = {c->inputs,
                       c->outputs,
+                      (void *)c->destinations,
                       c->sizes,
                       (void *)c->buffers,
                       c->words,
@@ -112,13 +117,21 @@ rt_tensor *rt_tensor_in(const rt_context *c, int buffer)
     return rule->kind == RT_FRESH ? part_of(c->stores[rule->index], rule->part) : NULL;
 }
 
+static char *callers_memory(const rt_context *c, const rt_buffer_rule *rule)
+{
+    if (rule->kind == RT_INPUT)
+        return (char *)c->inputs[rule->index].data;
+    return rule->kind == RT_OUTPUT ? c->destinations[rule->index] : NULL;
+}
+
 /* Lays the buffers of one kind end to end. */
 static qcc_status carve(rt_context *c, rt_buffer_kind kind, rt_buffer *memory, qcc_error *error)
 {
     const rt_buffer_rule *rules = c->plan->buffers.items;
     int64_t total = 0;
     for (int i = 0; i < c->plan->buffers.count; i++) {
-        int64_t bytes = rules[i].kind == kind ? c->sizes[rules[i].bytes] : 0;
+        bool wanted = rules[i].kind == kind && !callers_memory(c, &rules[i]);
+        int64_t bytes = wanted ? c->sizes[rules[i].bytes] : 0;
         if (bytes < 0 || bytes > RT_MAX_ELEMENTS - total)
             return rt_fail(error, QCC_NO_MEMORY, c->plan->place,
                            "these inputs need over 1 TiB of memory");
@@ -128,7 +141,7 @@ static qcc_status carve(rt_context *c, rt_buffer_kind kind, rt_buffer *memory, q
         return rt_no_memory(error);
     char *next = memory->data;
     for (int i = 0; i < c->plan->buffers.count; i++)
-        if (rules[i].kind == kind) {
+        if (rules[i].kind == kind && !callers_memory(c, &rules[i])) {
             c->buffers[i] = next;
             next += rt_round_up(c->sizes[rules[i].bytes], RT_ALIGNMENT);
         }
@@ -142,10 +155,9 @@ static qcc_status place_buffers(rt_context *c, qcc_error *error)
     RT_TRY(carve(c, RT_OUTPUT, &c->results[c->turn], error));
     for (int i = 0; i < plan->buffers.count; i++) {
         const rt_tensor *tensor = rt_tensor_in(c, i);
-        if (tensor)
-            c->buffers[i] = tensor->data;
-        else if (plan->buffers.items[i].kind == RT_INPUT)
-            c->buffers[i] = (char *)c->inputs[plan->buffers.items[i].index].data;
+        char *memory = tensor ? tensor->data : callers_memory(c, &plan->buffers.items[i]);
+        if (memory)
+            c->buffers[i] = memory;
     }
     for (int i = 0; i < plan->words.count; i++) {
         const rt_word_rule *rule = &plan->words.items[i];
@@ -159,9 +171,17 @@ static qcc_status place_buffers(rt_context *c, qcc_error *error)
 
 /* ---- Running ---- */
 
+qcc_status rt_check_cancelled(const atomic_bool *stop, qcc_error *error)
+{
+    if (stop && atomic_load_explicit(stop, memory_order_relaxed))
+        return rt_fail(error, QCC_CANCELLED, NULL, "the run was cancelled");
+    return QCC_OK;
+}
+
 static qcc_status run_steps(rt_context *c, qcc_error *error)
 {
     for (int i = 0; i < c->plan->steps.count; i++) {
+        RT_TRY(rt_check_cancelled(c->stop, error));
         double start = c->profile ? rt_seconds() : 0;
         RT_TRY(rt_run_step(c, i, error));
         c->records[i].seconds = c->profile ? rt_seconds() - start : 0;
@@ -171,19 +191,15 @@ static qcc_status run_steps(rt_context *c, qcc_error *error)
 
 static void publish_outputs(rt_context *c)
 {
-    for (int i = 0; i < c->plan->outputs.count; i++) {
-        const rt_port *port = &c->plan->outputs.items[i];
-        c->outputs[i] =
-            (qcc_array){port->name, port->dtype, port->rank, .data = c->buffers[port->buffer]};
-        for (int axis = 0; axis < port->rank; axis++)
-            c->outputs[i].shape[axis] = c->sizes[port->dims[axis]];
-    }
+    for (int i = 0; i < c->plan->outputs.count; i++)
+        c->outputs[i].data = c->buffers[c->plan->outputs.items[i].buffer];
     c->turn ^= 1;
 }
 
 qcc_status rt_execute(rt_context *c, qcc_error *error)
 {
     RT_TRY(check_slots(c->plan, error));
+    rt_float_mode mode = rt_use_standard_floats();
     qcc_status status = begin_stores(c, error);
     if (status == QCC_OK)
         status = place_buffers(c, error);
@@ -192,5 +208,6 @@ qcc_status rt_execute(rt_context *c, qcc_error *error)
     if (status == QCC_OK)
         publish_outputs(c);
     end_stores(c, status == QCC_OK);
+    rt_restore_floats(mode);
     return status;
 }

@@ -18,9 +18,12 @@ typedef struct rt_context {
     int threads;
     bool profile;
     rt_pool *pool;
+    atomic_bool cancelled;
+    const atomic_bool *stop; /* `cancelled`, or that of a context whose run this is a part of. */
 
     /* One for each item of the plan's table of that name. */
     qcc_array *inputs, *outputs;
+    void **destinations; /* By output: the caller's memory, or NULL. */
     int64_t *sizes;
     char **buffers;
     rt_word *words;
@@ -33,13 +36,19 @@ typedef struct rt_context {
 } rt_context;
 
 /* NULL if memory is short. */
-rt_context *rt_context_new(rt_allocator allocator, const rt_plan *plan, int threads, bool profile);
+rt_context *rt_context_new(rt_allocator allocator, const rt_plan *plan, rt_threads threads,
+                           bool profile);
 void rt_context_free(rt_context *context);
 
-/* Matches arrays to the plan's inputs, and works out and checks every size. */
+/* Matches arrays to the plan's inputs, works out and checks every size, and describes the outputs,
+ * which have no data yet. */
 qcc_status rt_bind(rt_context *context, const qcc_array *arrays, size_t count, qcc_error *error);
+/* After rt_bind: has the run write those outputs to the caller's memory. */
+qcc_status rt_bind_outputs(rt_context *context, const qcc_buffer *buffers, size_t count,
+                           qcc_error *error);
 /* Runs on the bound inputs. A run that fails changes no attribute. */
 qcc_status rt_execute(rt_context *context, qcc_error *error);
+qcc_status rt_check_cancelled(const atomic_bool *stop, qcc_error *error);
 /* During a run: the tensor that holds a buffer, or NULL if none does. */
 rt_tensor *rt_tensor_in(const rt_context *context, int buffer);
 

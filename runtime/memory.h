@@ -2,16 +2,16 @@
 #ifndef QCC_RUNTIME_MEMORY_H
 #define QCC_RUNTIME_MEMORY_H
 
+#include "runtime/qcc_base.h"
+
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 enum { RT_ALIGNMENT = 64 };
 
 /* A source of memory. All zeros means the system's. */
 typedef struct rt_allocator {
-    void *(*allocate)(void *user, size_t size, size_t alignment);
-    void (*release)(void *user, void *memory, size_t size);
+    qcc_allocate_fn allocate;
+    qcc_release_fn release;
     void *user;
 } rt_allocator;
 

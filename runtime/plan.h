@@ -43,7 +43,7 @@ typedef enum rt_buffer_kind {
     RT_INPUT,   /* The caller's input `index`. */
     RT_SLOT,    /* Part `part` of the tensor in slot `index`. */
     RT_SCRATCH, /* `bytes` of the context's memory. */
-    RT_OUTPUT,  /* The same, but kept after the run. */
+    RT_OUTPUT,  /* The same for output `index`, kept after the run; or the caller's. */
     RT_FRESH,   /* Part `part` of the new tensor for store `index`. */
 } rt_buffer_kind;
 

@@ -46,4 +46,21 @@ typedef struct qcc_array {
     const void *data; /* Aligned to the element size. */
 } qcc_array;
 
+/* Room for an output, in the caller's memory. */
+typedef struct qcc_buffer {
+    const char *name; /* May be NULL. */
+    void *data;       /* Aligned to the element size. */
+    size_t size;      /* In bytes. */
+} qcc_buffer;
+
+/* The host's allocator, which any thread may call. `alignment` is a power of two, at most 64.
+ * Returning NULL makes the call in progress fail with QCC_NO_MEMORY. */
+typedef void *(*qcc_allocate_fn)(void *user, size_t size, size_t alignment);
+typedef void (*qcc_release_fn)(void *user, void *memory, size_t size);
+
+/* The host's thread pool: calls work(data, i) once for each i from 0 to count - 1, and returns when
+ * all have returned. The calls never wait for each other, so any threads and any order will do. */
+typedef void (*qcc_work_fn)(void *data, int index);
+typedef void (*qcc_parallel_fn)(void *user, int count, qcc_work_fn work, void *data);
+
 #endif

@@ -158,6 +158,12 @@ qcc_array rt_tensor_array(const rt_tensor *tensor, const char *name)
     return array;
 }
 
+size_t rt_array_bytes(const qcc_array *array)
+{
+    int64_t count = rt_element_count(array->rank, array->shape);
+    return count < 0 ? SIZE_MAX : (size_t)count * rt_dtype_size(array->dtype);
+}
+
 const char *rt_array_flaw(const qcc_array *array)
 {
     if ((unsigned)array->dtype >= RT_DTYPE_COUNT)

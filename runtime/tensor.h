@@ -68,6 +68,8 @@ void rt_tensor_drop_forms(rt_tensor *tensor);
 
 size_t rt_tensor_bytes(const rt_tensor *tensor);
 qcc_array rt_tensor_array(const rt_tensor *tensor, const char *name);
+/* SIZE_MAX if the shape is impossible. */
+size_t rt_array_bytes(const qcc_array *array);
 /* What is wrong with an array from the caller, to follow "it has"; or NULL. */
 const char *rt_array_flaw(const qcc_array *array);
 

@@ -1,5 +1,7 @@
 #include "runtime/threads.h"
 
+#include "runtime/float_mode.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -32,7 +34,8 @@ struct rt_pool {
     atomic_int sleepers;
     atomic_bool stopping;
 
-    int threads, started;
+    rt_threads threads;
+    int started;
     pid_t process; /* A forked child has none of the threads. */
     pthread_mutex_t mutex;
     pthread_cond_t wake;
@@ -142,13 +145,31 @@ static void start_threads(rt_pool *pool)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     pool->process = getpid();
-    for (pool->started = 1; pool->started < pool->threads; pool->started++) {
+    for (pool->started = 1; pool->started < pool->threads.count; pool->started++) {
         worker *w = &pool->workers[pool->started];
         w->pool = pool;
         if (pthread_create(&w->thread, NULL, serve, w) != 0)
             break;
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+static void work_for_host(void *pool, int self)
+{
+    rt_float_mode mode = rt_use_standard_floats();
+    work(pool, self);
+    rt_restore_floats(mode);
+}
+
+static void work_with_own_threads(rt_pool *pool)
+{
+    if (!pool->started)
+        start_threads(pool);
+    announce(pool, OPEN);
+    work(pool, 0);
+    pool->gate -= OPEN;
+    for (unsigned turn = 1; pool->gate & INSIDE; turn++)
+        relax(turn);
 }
 
 void rt_pool_run(rt_pool *pool, int workers, int64_t tasks, rt_task_fn fn, void *data)
@@ -158,8 +179,6 @@ void rt_pool_run(rt_pool *pool, int workers, int64_t tasks, rt_task_fn fn, void 
             fn(data, task, 0);
         return;
     }
-    if (!pool->started)
-        start_threads(pool);
     for (int i = 0; i < workers; i++) {
         atomic_store_explicit(&pool->workers[i].next, tasks * i / workers, memory_order_relaxed);
         pool->workers[i].end = tasks * (i + 1) / workers;
@@ -167,16 +186,16 @@ void rt_pool_run(rt_pool *pool, int workers, int64_t tasks, rt_task_fn fn, void 
     pool->fn = fn;
     pool->data = data;
     pool->job_workers = workers;
-    announce(pool, OPEN);
-    work(pool, 0);
-    pool->gate -= OPEN;
-    for (unsigned turn = 1; pool->gate & INSIDE; turn++)
-        relax(turn);
+    if (pool->threads.parallel)
+        pool->threads.parallel(pool->threads.user, workers, work_for_host, pool);
+    else
+        work_with_own_threads(pool);
 }
 
-rt_pool *rt_pool_new(rt_allocator allocator, int threads)
+rt_pool *rt_pool_new(rt_allocator allocator, rt_threads threads)
 {
-    rt_pool *pool = rt_alloc_zeroed(allocator, sizeof *pool + (size_t)threads * sizeof(worker));
+    rt_pool *pool =
+        rt_alloc_zeroed(allocator, sizeof *pool + (size_t)threads.count * sizeof(worker));
     if (!pool)
         return NULL;
     pool->threads = threads;

@@ -9,12 +9,19 @@ enum { RT_MAX_THREADS = 1024 };
 typedef struct rt_pool rt_pool;
 typedef void (*rt_task_fn)(void *data, int64_t task, int worker);
 
+/* How many threads to use, the caller among them; and the host's pool, if it lends them. */
+typedef struct rt_threads {
+    int count;
+    qcc_parallel_fn parallel;
+    void *user;
+} rt_threads;
+
 /* The cores that this process may use, by its affinity and its container's quota. */
 int rt_available_cores(void);
 
-/* `threads` counts the caller. The others start on first need; if the system refuses some, the rest
- * do their work. Returns NULL if memory is short. */
-rt_pool *rt_pool_new(rt_allocator allocator, int threads);
+/* Its own threads start on first need; if the system refuses some, the rest do their work. Returns
+ * NULL if memory is short. */
+rt_pool *rt_pool_new(rt_allocator allocator, rt_threads threads);
 void rt_pool_free(rt_pool *pool);
 
 /* Runs every task once, on workers numbered below `workers`, and returns when all are done. Worker

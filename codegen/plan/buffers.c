@@ -123,7 +123,7 @@ static void plan_outputs(cg_planner *p, const ir_node *n)
     for (int i = 0; i < n->arg_count; i++) {
         rt_size bytes = cg_size(p, ir_type_bytes(p->ctx, ir_arg(n, i)->type));
         p->plan->outputs.items[i].buffer = p->plan->buffers.count;
-        assign(p, ir_arg(n, i), (rt_buffer_rule){RT_OUTPUT, .bytes = bytes});
+        assign(p, ir_arg(n, i), (rt_buffer_rule){RT_OUTPUT, i, .bytes = bytes});
     }
 }
 

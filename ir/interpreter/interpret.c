@@ -4,6 +4,7 @@
 #include "ir/infer.h"
 #include "ir/interpreter/formulas.h"
 #include "ir/view.h"
+#include "runtime/context.h"
 
 #include <inttypes.h>
 
@@ -96,6 +97,7 @@ static void define(frame *f, const ir_value *value, rt_tensor *tensor)
 
 static qcc_status run_node(frame *f, const ir_node *n)
 {
+    RT_TRY(rt_check_cancelled(ir_ctx(n)->stop, ir_ctx(n)->error));
     ir_arena *arena = ir_arena_new(f->arena);
     rt_tensor **args = IR_ARRAY(arena, rt_tensor *, rt_max(n->arg_count, IR_MAX_OPERANDS));
     for (int i = 0; i < n->arg_count; i++)

@@ -27,7 +27,7 @@ static void count_task(void *data, int64_t task, int worker)
 
 START_TEST(every_task_runs_once_on_a_worker_of_its_own)
 {
-    rt_pool *pool = rt_pool_new((rt_allocator){0}, THREADS);
+    rt_pool *pool = rt_pool_new((rt_allocator){0}, (rt_threads){THREADS});
     int wrong = 0;
     for (int job = 0; job < 5000; job++) {
         tally t = {1 + test_random(THREADS)};
@@ -54,7 +54,7 @@ static void meet(void *data, int64_t task, int worker)
 START_TEST(threads_start_on_first_need_and_wake_from_sleep)
 {
     int before = test_count_threads();
-    rt_pool *pool = rt_pool_new((rt_allocator){0}, THREADS);
+    rt_pool *pool = rt_pool_new((rt_allocator){0}, (rt_threads){THREADS});
     rt_pool_run(pool, THREADS, 1, count_task, &(tally){1});
     ck_assert_int_eq(test_count_threads(), before);
     for (int job = 0; job < 3; job++) {

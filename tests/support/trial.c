@@ -180,7 +180,8 @@ static void take_notes(test_build *build, const rt_context *context)
 static void run_once(const comparison *c, const rt_plan *plan)
 {
     int threads_before = test_count_threads();
-    rt_context *context = rt_context_new(test_guarded_allocator(), plan, c->threads, false);
+    rt_context *context =
+        rt_context_new(test_guarded_allocator(), plan, (rt_threads){c->threads}, false);
     qcc_status status =
         rt_bind(context, c->guarded[c->threads % 2], (size_t)c->input_count, &test_error);
     if (status == QCC_OK)

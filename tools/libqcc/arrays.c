@@ -49,7 +49,7 @@ qcc_status qcc_arrays_load(const char *path, qcc_arrays **out, qcc_error *error)
     *out = NULL;
     API_REQUIRE(path != NULL, error);
     request r = {path, error};
-    RT_TRY(api_create(load, &r, error));
+    RT_TRY(api_create(NULL, load, &r, error));
     *out = r.loaded;
     return QCC_OK;
 }
@@ -61,7 +61,7 @@ qcc_status qcc_arrays_load_image(const char *path, const qcc_port *port, const q
     *out = NULL;
     API_REQUIRE(path != NULL && port != NULL, error);
     request r = {path, error, .port = port, .options = api_options(options)};
-    RT_TRY(api_create(load, &r, error));
+    RT_TRY(api_create(options, load, &r, error));
     *out = r.loaded;
     return QCC_OK;
 }
@@ -94,7 +94,7 @@ qcc_status qcc_arrays_save(const char *path, const qcc_array *arrays, size_t cou
 {
     API_REQUIRE(path != NULL && (arrays != NULL || count == 0), error);
     request r = {path, error, .arrays = arrays, .count = count};
-    RT_TRY(api_create(save, &r, error));
+    RT_TRY(api_create(NULL, save, &r, error));
     ir_arena_free(r.arena);
     return QCC_OK;
 }

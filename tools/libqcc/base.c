@@ -27,9 +27,10 @@ static qcc_status create(void *data)
     return c->fill(c->arena, c->data);
 }
 
-qcc_status api_create(qcc_status (*fill)(ir_arena *arena, void *data), void *data, qcc_error *error)
+qcc_status api_create(const qcc_options *options, qcc_status (*fill)(ir_arena *arena, void *data),
+                      void *data, qcc_error *error)
 {
-    creation c = {ir_arena_root((rt_allocator){0}), fill, data};
+    creation c = {ir_arena_root(api_options(options)->allocator), fill, data};
     qcc_status status = c.arena ? ir_protect(c.arena, create, &c, error) : rt_no_memory(error);
     if (status != QCC_OK)
         ir_arena_free(c.arena);

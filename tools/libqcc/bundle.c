@@ -41,8 +41,8 @@ static qcc_status bind_inputs(const request *r, const ir_method *subject, const 
     rt_plan *plan = IR_NEW(r->arena, rt_plan);
     RT_TRY(cg_plan_signature(method, r->arena, plan));
     void **holder = ir_arena_defer(r->arena, free_context);
-    rt_context *context = *holder =
-        ir_require(r->arena, rt_context_new(ir_arena_allocator(r->arena), plan, 1, false));
+    rt_context *context = *holder = ir_require(
+        r->arena, rt_context_new(ir_arena_allocator(r->arena), plan, (rt_threads){1}, false));
     *out = context->inputs;
     return rt_bind(context, r->inputs, r->count, r->model->ctx->error);
 }

@@ -40,7 +40,17 @@ void qcc_context_free(qcc_context *context)
 
 int qcc_context_threads(const qcc_context *context)
 {
-    return context->program->interpreted ? 1 : context->program->threads;
+    return context->program->interpreted ? 1 : context->program->threads.count;
+}
+
+void qcc_context_cancel(qcc_context *context)
+{
+    context->runtime->cancelled = true;
+}
+
+void qcc_context_resume(qcc_context *context)
+{
+    context->runtime->cancelled = false;
 }
 
 /* ---- On the interpreter ---- */
@@ -83,7 +93,9 @@ static qcc_status interpret(qcc_context *context, qcc_error *error)
             error, QCC_BAD_USAGE, in.method->loc.file,
             "this program interprets a model that has been quantized since; compile it again");
     ctx->error = error;
+    ctx->stop = context->runtime->stop;
     qcc_status status = ir_protect(ctx->arena, interpret_bound, &in, error);
+    ctx->stop = NULL;
     ir_arena_free(context->results);
     context->results = in.arena;
     if (in.arena)
@@ -109,16 +121,45 @@ static qcc_status execute(qcc_context *context, qcc_error *error)
     return QCC_OK;
 }
 
-qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,
-                   qcc_error *error)
+/* Only machine code writes to the caller's memory by itself. */
+static void deliver_outputs(rt_context *runtime)
+{
+    for (int i = 0; i < runtime->plan->outputs.count; i++) {
+        qcc_array *output = &runtime->outputs[i];
+        if (runtime->destinations[i] && runtime->destinations[i] != output->data)
+            output->data = memmove(runtime->destinations[i], output->data, rt_array_bytes(output));
+    }
+}
+
+qcc_status qcc_infer_shapes(qcc_context *context, const qcc_array *inputs, size_t input_count,
+                            qcc_error *error)
 {
     API_REQUIRE(context != NULL, error);
     context->succeeded = false;
     API_REQUIRE(inputs != NULL || input_count == 0, error);
     RT_TRY(rt_bind(context->runtime, inputs, input_count, error));
-    RT_TRY(execute(context, error));
     context->succeeded = true;
     return QCC_OK;
+}
+
+qcc_status qcc_run_into(qcc_context *context, const qcc_array *inputs, size_t input_count,
+                        const qcc_buffer *outputs, size_t output_count, qcc_error *error)
+{
+    RT_TRY(qcc_infer_shapes(context, inputs, input_count, error));
+    context->succeeded = false;
+    API_REQUIRE(outputs != NULL || output_count == 0, error);
+    RT_TRY(rt_bind_outputs(context->runtime, outputs, output_count, error));
+    RT_TRY(rt_check_cancelled(context->runtime->stop, error));
+    RT_TRY(execute(context, error));
+    deliver_outputs(context->runtime);
+    context->succeeded = true;
+    return QCC_OK;
+}
+
+qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,
+                   qcc_error *error)
+{
+    return qcc_run_into(context, inputs, input_count, NULL, 0, error);
 }
 
 const qcc_array *qcc_context_output(const qcc_context *context, size_t index)

@@ -7,6 +7,7 @@
 #include "frontend/samples/samples.h"
 #include "passes/partition/block.h"
 #include "passes/pass.h"
+#include "runtime/threads.h"
 #include "tools/libqcc/qcc.h"
 
 typedef enum api_quantize {
@@ -44,7 +45,8 @@ struct qcc_options {
     IR_LIST(api_fixed_dim) dims;
     pass_blocks blocks;
     ir_table host_ops; /* From names to api_host_op. */
-    int threads;       /* 0 for all cores. */
+    rt_allocator allocator;
+    rt_threads threads; /* A count of 0 means all cores. */
     bool interpret, profile;
 };
 
@@ -71,7 +73,7 @@ struct qcc_program {
     const int *results;           /* By output: its number among the stages' values. */
     qcc_model *borrowed;          /* If anything in it is interpreted. */
     int64_t revision;             /* The model's, when that was copied from it. */
-    int threads;
+    rt_threads threads;
     bool profile;
     int64_t weight_bytes;
     IR_LIST(qcc_port) inputs, outputs;
@@ -87,8 +89,8 @@ qcc_status api_progress(const qcc_options *options, const char *stage, int64_t d
                         qcc_error *error);
 
 /* Makes a handle in a new arena, which `fill` is given. If that fails, nothing is left. */
-qcc_status api_create(qcc_status (*fill)(ir_arena *arena, void *data), void *data,
-                      qcc_error *error);
+qcc_status api_create(const qcc_options *options, qcc_status (*fill)(ir_arena *arena, void *data),
+                      void *data, qcc_error *error);
 
 /* A copy of the entry method that is no member of the module, with its dimensions fixed. */
 qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir_arena *arena,

@@ -115,18 +115,15 @@ qcc_status api_prepare_host_call(qcc_program *program, const ir_method *method,
 /* The bytes that an output takes up, or -1 if it is impossible. */
 static int64_t room_for(const qcc_array *array)
 {
-    int64_t count = rt_element_count(array->rank, array->shape);
-    return count < 0 ? -1 : rt_round_up(count * (int64_t)rt_dtype_size(array->dtype), RT_ALIGNMENT);
+    size_t bytes = rt_array_bytes(array);
+    return bytes == SIZE_MAX ? -1 : rt_round_up((int64_t)bytes, RT_ALIGNMENT);
 }
 
 static qcc_status place_outputs(rt_context *c, void **data, qcc_error *error)
 {
     int64_t total = 0;
     for (int i = 0; i < c->plan->outputs.count; i++) {
-        const rt_port *port = &c->plan->outputs.items[i];
-        c->outputs[i] = (qcc_array){NULL, port->dtype, port->rank};
-        for (int axis = 0; axis < port->rank; axis++)
-            c->outputs[i].shape[axis] = c->sizes[port->dims[axis]];
+        c->outputs[i].name = NULL;
         int64_t room = room_for(&c->outputs[i]);
         if (room < 0 || room > RT_MAX_ELEMENTS - total)
             return rt_fail(error, QCC_NO_MEMORY, c->plan->place,

@@ -42,7 +42,7 @@ qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_mode
     *out = NULL;
     API_REQUIRE(path != NULL, error);
     request r = {.options = options, .path = path, .error = error};
-    RT_TRY(api_create(load, &r, error));
+    RT_TRY(api_create(options, load, &r, error));
     *out = r.model;
     return QCC_OK;
 }
@@ -55,7 +55,7 @@ qcc_status qcc_model_load_memory(const void *data, size_t size, const char *name
     API_REQUIRE(data != NULL && name != NULL && size <= PTRDIFF_MAX, error);
     request r = {
         .options = options, .path = name, .error = error, .contents = &(fe_chunk){data, size}};
-    RT_TRY(api_create(load, &r, error));
+    RT_TRY(api_create(options, load, &r, error));
     *out = r.model;
     return QCC_OK;
 }

@@ -1,4 +1,3 @@
-#include "runtime/threads.h"
 #include "tools/libqcc/handles.h"
 
 #include <errno.h>
@@ -31,7 +30,7 @@ qcc_status qcc_options_new(qcc_options **out, qcc_error *error)
 {
     API_REQUIRE(out != NULL, error);
     *out = NULL;
-    return api_create(create, (void *)out, error);
+    return api_create(NULL, create, (void *)out, error);
 }
 
 void qcc_options_free(qcc_options *options)
@@ -56,6 +55,18 @@ void qcc_options_set_samples(qcc_options *options, int64_t batches, qcc_samples_
 {
     options->images.feed = (fe_feed){fn, user, batches};
     options->calibrate = fn ? "calibrate" : NULL;
+}
+
+void qcc_options_set_allocator(qcc_options *options, qcc_allocate_fn allocate,
+                               qcc_release_fn release, void *user)
+{
+    options->allocator = (rt_allocator){release ? allocate : NULL, release, user};
+}
+
+void qcc_options_set_thread_pool(qcc_options *options, qcc_parallel_fn parallel, void *user)
+{
+    options->threads.parallel = parallel;
+    options->threads.user = user;
 }
 
 qcc_status api_progress(const qcc_options *options, const char *stage, int64_t done, int64_t total,
@@ -224,7 +235,7 @@ static qcc_status set(void *data)
     if (is(s, "block"))
         return pass_add_block(o->arena, &o->blocks, s->value, s->error);
     if (is(s, "threads"))
-        return set_int(s, 1, RT_MAX_THREADS, &o->threads);
+        return set_int(s, 1, RT_MAX_THREADS, &o->threads.count);
     if (is(s, "cpu") || is(s, "target"))
         return set_text(s, is(s, "cpu") ? &o->cpu : &o->triple);
     if (is(s, "interpret") || is(s, "profile"))

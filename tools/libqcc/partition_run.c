@@ -30,6 +30,7 @@ api_stage_runner *api_stage_runner_new(const qcc_program *program, rt_context *w
         if (complete) {
             rt_pool_free(runner->contexts[i]->runtime->pool);
             runner->contexts[i]->runtime->pool = whole->pool;
+            runner->contexts[i]->runtime->stop = whole->stop;
         }
     }
     runner->values = new_arrays(whole, values);

@@ -1,6 +1,5 @@
 #include "ir/ops/custom.h"
 #include "passes/pipelines.h"
-#include "runtime/threads.h"
 #include "tools/libqcc/partition.h"
 
 typedef struct request {
@@ -117,8 +116,9 @@ static qcc_status compile(void *data)
     r->keep = ir_arena_new(r->model->arena);
     r->scratch = ir_arena_new(r->model->arena);
     r->program = IR_NEW(r->keep, qcc_program);
-    *r->program = (qcc_program){r->keep, .profile = options->profile};
-    r->program->threads = options->threads ? options->threads : rt_available_cores();
+    *r->program = (qcc_program){r->keep, .threads = options->threads, .profile = options->profile};
+    if (!options->threads.count)
+        r->program->threads.count = rt_available_cores();
 
     ir_method *method;
     RT_TRY(api_copy_entry(r->model, options, r->scratch, &method));

@@ -91,6 +91,17 @@ typedef qcc_status (*qcc_samples_fn)(void *user, int64_t index, const qcc_array 
 QCC_API void qcc_options_set_samples(qcc_options *options, int64_t batches, qcc_samples_fn fn,
                                      void *user);
 
+/* Takes memory from the host; NULL functions mean the system's. Loading reads this, and then the
+ * model, its programs and their contexts use it until they are freed. LLVM and the libraries that
+ * parse JSON, ZIP and images still use malloc, and model files are mapped. */
+QCC_API void qcc_options_set_allocator(qcc_options *options, qcc_allocate_fn allocate,
+                                       qcc_release_fn release, void *user);
+
+/* Has runs use the host's pool, with at most "threads" calls at a time, and start no thread of
+ * their own; NULL undoes that. Programs keep `parallel` and `user`. */
+QCC_API void qcc_options_set_thread_pool(qcc_options *options, qcc_parallel_fn parallel,
+                                         void *user);
+
 /* One node for the host to run. It is valid during the call. Only the library makes it, and later
  * versions may add to its end. */
 typedef struct qcc_host_call {
@@ -248,6 +259,22 @@ QCC_API int qcc_context_threads(const qcc_context *context);
  * but the first runs rearrange weights for the kernels, and so take longer. */
 QCC_API qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,
                            qcc_error *error);
+
+/* The same, but writes outputs to the caller's memory, which must overlap no input. Buffers go to
+ * ports as inputs do, and an output that has none stays in the context. After a failure, their
+ * contents mean nothing. */
+QCC_API qcc_status qcc_run_into(qcc_context *context, const qcc_array *inputs, size_t input_count,
+                                const qcc_buffer *outputs, size_t output_count, qcc_error *error);
+
+/* Checks inputs as qcc_run does, but runs nothing. qcc_context_output then gives the shapes that a
+ * run would, with NULL for data. */
+QCC_API qcc_status qcc_infer_shapes(qcc_context *context, const qcc_array *inputs,
+                                    size_t input_count, qcc_error *error);
+
+/* Makes the run in progress fail with QCC_CANCELLED before its next kernel, and so every later one
+ * until qcc_context_resume. Any thread may call these at any time, and so may a signal handler. */
+QCC_API void qcc_context_cancel(qcc_context *context);
+QCC_API void qcc_context_resume(qcc_context *context);
 
 /* An output of the last run; NULL if that failed, or past the last. It may be an input of the next
  * run, and is valid until that ends. */

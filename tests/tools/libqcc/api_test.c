@@ -2,6 +2,7 @@
 #include "tests/support/samples.h"
 #include "tools/libqcc/qcc.h"
 
+#include <fenv.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -315,16 +316,78 @@ START_TEST(dynamic_linear_gives_the_worked_values)
 }
 END_TEST
 
+START_TEST(outputs_go_to_the_callers_memory)
+{
+    session s = open_text(pair, _i);
+    const qcc_array inputs[] = {row("a", ones), row("b", tens)};
+    ASSERT_OK(qcc_infer_shapes(s.context, inputs, 2, &test_error));
+    ck_assert_int_eq(qcc_context_output(s.context, 1)->shape[0], 1);
+    ck_assert_ptr_null(qcc_context_output(s.context, 1)->data);
+
+    float memory[4] = {0};
+    qcc_buffer difference = {"difference", memory, 8};
+    ASSERT_OK(qcc_run_into(s.context, inputs, 2, &difference, 1, &test_error));
+    ck_assert_ptr_eq(qcc_context_output(s.context, 1)->data, memory);
+    expect_output(&s, 0, 11, 22);
+    expect_output(&s, 1, -9, -18);
+    ASSERT_OK(run_pair(&s, row("a", tens), row("b", ones)));
+    ck_assert(memory[0] == -9 && memory[2] == 0);
+
+    const struct {
+        qcc_buffer buffers[2];
+        const char *message;
+    } cases[] = {
+        {{{"sum", memory, 7}}, "'sum': expected room for f32[1, 2], which is 8 bytes, found 7"},
+        {{{"product", memory, 8}}, "no output 'product'; the model gives 'sum', 'difference'"},
+        {{{NULL, memory, 8}, {"sum", memory + 2, 8}}, "output 'sum' is given twice"},
+        {{{NULL, memory, 8}, {NULL, memory + 1, 8}}, "output 'difference' overlaps 'sum'"},
+        {{{NULL, (void *)tens, 8}}, "output 'sum' overlaps 'b'"},
+        {{{NULL, NULL, 8}}, "output 'sum' has data that is missing or misaligned"},
+    };
+    for (int i = 0; i < RT_COUNT(cases); i++)
+        ASSERT_FAILS(qcc_run_into(s.context, inputs, 2, cases[i].buffers, 2, &test_error),
+                     QCC_BAD_USAGE, cases[i].message);
+    close_session(&s);
+}
+END_TEST
+
+START_TEST(a_context_stays_cancelled_until_it_resumes)
+{
+    session s = open_text(pair, _i);
+    qcc_context_cancel(s.context);
+    for (int i = 0; i < 2; i++)
+        ASSERT_FAILS(run_pair(&s, row("a", ones), row("b", tens)), QCC_CANCELLED, "cancelled");
+    qcc_context_resume(s.context);
+    ASSERT_OK(run_pair(&s, row("a", ones), row("b", tens)));
+    close_session(&s);
+}
+END_TEST
+
+START_TEST(the_hosts_rounding_mode_changes_nothing)
+{
+    fesetround(FE_UPWARD);
+    session s = open_text(pair, _i);
+    ASSERT_OK(run_pair(&s, row("a", ones), row("b", (float[]){0x1p-30F, 0})));
+    ck_assert_int_eq(fegetround(), FE_UPWARD);
+    fesetround(FE_TONEAREST);
+    expect_output(&s, 0, 1, 2);
+    close_session(&s);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("libqcc");
     TCase *tests = test_scratch_case(suite, "api");
     tcase_add_test(tests, bad_options_are_refused);
     tcase_add_test(tests, a_failure_leaves_no_handle);
-    /* These three run compiled, then interpreted. */
+    /* These run compiled, then interpreted. */
     tcase_add_loop_test(tests, bad_inputs_are_refused, 0, 2);
     tcase_add_loop_test(tests, inputs_go_by_name_or_position, 0, 2);
     tcase_add_loop_test(tests, outputs_may_be_the_next_inputs, 0, 2);
+    tcase_add_loop_test(tests, outputs_go_to_the_callers_memory, 0, 2);
+    tcase_add_loop_test(tests, a_context_stays_cancelled_until_it_resumes, 0, 2);
+    tcase_add_loop_test(tests, the_hosts_rounding_mode_changes_nothing, 0, 2);
     tcase_add_test(tests, a_program_outlives_its_model_and_options);
     tcase_add_test(tests, an_interpreted_program_outlives_its_model);
     tcase_add_test(tests, many_contexts_share_a_program);
