@@ -11,26 +11,41 @@ static qcc_status check_sizes(const cg_planner *p)
                    p->method->name);
 }
 
+qcc_status cg_open_builder(ir_arena *arena, const cg_options *options, bool to_run,
+                           cg_builder **out, qcc_error *error)
+{
+    cg_target *target = IR_NEW(arena, cg_target);
+    RT_TRY(cg_open_target(arena, options, to_run, target, error));
+    *out = cg_builder_new(arena, target);
+    return QCC_OK;
+}
+
+qcc_status cg_plan_method(cg_builder *b, const ir_method *method, const cg_options *options,
+                          ir_arena *keep, rt_plan *plan)
+{
+    const cg_level *level = b->target->level;
+    cg_planner p;
+    RT_TRY(cg_begin_plan(&p, method, keep, b->arena, plan));
+    p.b = b;
+    p.float_schemes = cg_choose_schemes(level, QCC_F32, options->optimize, &plan->float_schemes);
+    p.integer_schemes = cg_choose_schemes(level, QCC_I8, options->optimize, &plan->integer_schemes);
+    p.float_schemes.any_rows = p.integer_schemes.any_rows = b->standalone;
+    p.may_use_winograd =
+        level->products == CG_MADDUBS && options->optimize >= 2 && !options->no_winograd;
+    cg_plan_guards(&p, method->graph);
+    cg_plan_buffers(&p);
+    cg_plan_steps(&p);
+    return check_sizes(&p);
+}
+
 /* Makes the plan in `keep`, and the LLVM module in `scratch`. */
 static qcc_status generate(const ir_method *method, const cg_options *options, bool to_run,
                            ir_arena *keep, ir_arena *scratch, rt_plan *plan, cg_builder **out)
 {
-    ir_context *ctx = method->graph->ctx;
-    cg_target *target = IR_NEW(scratch, cg_target);
-    RT_TRY(cg_open_target(scratch, options, to_run, target, ctx->error));
-    cg_planner p;
-    RT_TRY(cg_begin_plan(&p, method, keep, scratch, plan));
-    *out = p.b = cg_builder_new(scratch, target);
-    p.float_schemes =
-        cg_choose_schemes(target->level, QCC_F32, options->optimize, &plan->float_schemes);
-    p.integer_schemes =
-        cg_choose_schemes(target->level, QCC_I8, options->optimize, &plan->integer_schemes);
-    p.may_use_winograd = target->level->products == CG_MADDUBS && options->optimize >= 2;
-    cg_plan_guards(&p, method->graph);
-    cg_plan_buffers(&p);
-    cg_plan_steps(&p);
-    RT_TRY(check_sizes(&p));
-    return cg_finish_module(p.b, ctx->error);
+    qcc_error *error = method->graph->ctx->error;
+    RT_TRY(cg_open_builder(scratch, options, to_run, out, error));
+    RT_TRY(cg_plan_method(*out, method, options, keep, plan));
+    return cg_finish_module(*out, error);
 }
 
 qcc_status cg_compile(const ir_method *method, const cg_options *options, ir_arena *arena,

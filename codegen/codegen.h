@@ -11,6 +11,7 @@ typedef struct cg_options {
     /* For tests: uses the tiles and packing of `cpu` on this machine, with plain IR standing in for
      * any instruction that it lacks. */
     bool emulate;
+    bool no_winograd;
 } cg_options;
 
 /* The plan, its code and its weights belong to `arena`, and need nothing else. */

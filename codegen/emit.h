@@ -27,6 +27,7 @@ typedef struct cg_builder {
     cg_value function;
     cg_type i1, i8, i16, i32, i64, f32, f64, pointer;
     IR_LIST(cg_export) exports;
+    bool standalone; /* Whether the code is for an object, which has each weight in one form. */
 } cg_builder;
 
 /* LLVM's objects are freed with the arena. */

@@ -58,6 +58,15 @@ qcc_status cg_write_assembly(cg_builder *b, ir_text *out, qcc_error *error)
     return QCC_OK;
 }
 
+qcc_status cg_write_object_file(cg_builder *b, const void **data, size_t *size, qcc_error *error)
+{
+    void **buffer;
+    RT_TRY(generate(b, LLVMObjectFile, &buffer, error));
+    *data = LLVMGetBufferStart(*buffer);
+    *size = LLVMGetBufferSize(*buffer);
+    return QCC_OK;
+}
+
 static void dispose_message(void *message)
 {
     LLVMDisposeMessage(message);

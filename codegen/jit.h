@@ -9,6 +9,8 @@
 qcc_status cg_finish_module(cg_builder *b, qcc_error *error);
 
 qcc_status cg_write_assembly(cg_builder *b, ir_text *out, qcc_error *error);
+/* The bytes of an object file, which the builder's arena frees. */
+qcc_status cg_write_object_file(cg_builder *b, const void **data, size_t *size, qcc_error *error);
 void cg_write_llvm_ir(cg_builder *b, ir_text *out);
 
 /* Loads the code, which is freed with `keep`, and stores the address of each export. */

@@ -153,7 +153,7 @@ qcc_status cg_open_target(ir_arena *arena, const cg_options *options, bool to_ru
     if (options->triple)
         out->triple = cg_take_message(arena, LLVMNormalizeTargetTriple(options->triple));
     RT_TRY(check_triple(out->triple, error));
-    bool native = is_for(level_of_cpu(out->triple, NULL), host);
+    bool native = out->is_native = is_for(level_of_cpu(out->triple, NULL), host);
     if (out->cpu && strcmp(out->cpu, "native") != 0) {
         out->level = level_of_cpu(out->triple, out->cpu);
     } else {

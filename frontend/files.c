@@ -37,6 +37,13 @@ static int folder_length(const char *path)
     return (int)(fe_base_name(path) - path);
 }
 
+const char *fe_with_extension(ir_arena *arena, const char *path, const char *extension)
+{
+    const char *dot = strrchr(fe_base_name(path), '.');
+    return ir_format(arena, "%.*s%s", (int)(dot ? (size_t)(dot - path) : strlen(path)), path,
+                     extension);
+}
+
 const char *fe_path_beside(ir_arena *arena, const char *path, const char *name)
 {
     return ir_format(arena, "%.*s%s", name[0] == '/' ? 0 : folder_length(path), path, name);
@@ -97,7 +104,8 @@ static int write_and_close(int descriptor, const fe_file *file)
     int problem = 0;
     for (size_t i = 0; !problem && i < file->count; i++)
         problem = write_chunk(descriptor, file->chunks[i]);
-    if (!problem && fsync(descriptor) != 0 && errno != EINVAL) /* Not everything can be synced. */
+    /* Not everything can be synced. */
+    if (!problem && !file->is_scratch && fsync(descriptor) != 0 && errno != EINVAL)
         problem = errno;
     if (close(descriptor) != 0 && !problem)
         problem = errno;
@@ -170,6 +178,22 @@ static qcc_status write_files(const fe_file *files, draft *drafts, int count, qc
 qcc_status fe_write_file(const char *path, const fe_chunk *chunks, size_t count, qcc_error *error)
 {
     return write_files(&(fe_file){path, chunks, count}, &(draft){0}, 1, error);
+}
+
+qcc_status fe_write_scratch_file(const char *path, const fe_chunk *chunks, size_t count,
+                                 qcc_error *error)
+{
+    return write_files(&(fe_file){path, chunks, count, true}, &(draft){0}, 1, error);
+}
+
+void fe_make_folders(ir_arena *arena, const char *path)
+{
+    char *copy = ir_strdup(arena, path);
+    for (char *slash = strchr(copy, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(copy, S_IRWXU);
+        *slash = '/';
+    }
 }
 
 qcc_status fe_write_pair(fe_file first, fe_file second, qcc_error *error)

@@ -8,6 +8,8 @@
 bool fe_has_extension(const char *path, const char *extension);
 /* What follows the last '/'. */
 const char *fe_base_name(const char *path);
+/* `path`, whose last '.' starts its extension, with that one instead. */
+const char *fe_with_extension(ir_arena *arena, const char *path, const char *extension);
 /* Where `name` lies if it is relative to the folder of `path`. */
 const char *fe_path_beside(ir_arena *arena, const char *path, const char *name);
 
@@ -29,10 +31,17 @@ typedef struct fe_chunk {
  * stay valid. A link is followed, and a device or pipe is simply written to. */
 qcc_status fe_write_file(const char *path, const fe_chunk *chunks, size_t count, qcc_error *error);
 
+/* The same without waiting for the disk, for a file that can be checked or made again. */
+qcc_status fe_write_scratch_file(const char *path, const fe_chunk *chunks, size_t count,
+                                 qcc_error *error);
+/* Makes the folders that lead to a file, as far as it can. Only the user may enter them. */
+void fe_make_folders(ir_arena *arena, const char *path);
+
 typedef struct fe_file {
     const char *path;
     const fe_chunk *chunks;
     size_t count;
+    bool is_scratch;
 } fe_file;
 
 /* The same for two files that belong together: neither is replaced until both are on disk. */

@@ -113,6 +113,8 @@ static void describe_outputs(rt_context *context)
 qcc_status rt_bind(rt_context *context, const qcc_array *arrays, size_t count, qcc_error *error)
 {
     const rt_plan *plan = context->plan;
+    if (count && !arrays)
+        return rt_fail(error, QCC_BAD_USAGE, plan->place, "expected inputs, found NULL");
     if (count != (size_t)plan->inputs.count) {
         rt_report(error, plan->place, "expected %d input%s, found %zu", plan->inputs.count,
                   plan->inputs.count == 1 ? "" : "s", count);
@@ -197,6 +199,8 @@ static qcc_status take_buffer(rt_context *c, const qcc_buffer *buffer, int index
 qcc_status rt_bind_outputs(rt_context *context, const qcc_buffer *buffers, size_t count,
                            qcc_error *error)
 {
+    if (count && !buffers)
+        return rt_fail(error, QCC_BAD_USAGE, context->plan->place, "expected buffers, found NULL");
     for (size_t i = 0; i < count; i++) {
         int index;
         RT_TRY(find_output(context->plan, &buffers[i], i, &index, error));

@@ -178,12 +178,12 @@ qcc_status rt_check_cancelled(const atomic_bool *stop, qcc_error *error)
     return QCC_OK;
 }
 
-static qcc_status run_steps(rt_context *c, qcc_error *error)
+static qcc_status run_steps(rt_context *c, bool rehearsal, qcc_error *error)
 {
     for (int i = 0; i < c->plan->steps.count; i++) {
         RT_TRY(rt_check_cancelled(c->stop, error));
         double start = c->profile ? rt_seconds() : 0;
-        RT_TRY(rt_run_step(c, i, error));
+        RT_TRY(rt_run_step(c, i, rehearsal, error));
         c->records[i].seconds = c->profile ? rt_seconds() - start : 0;
     }
     return QCC_OK;
@@ -196,7 +196,7 @@ static void publish_outputs(rt_context *c)
     c->turn ^= 1;
 }
 
-qcc_status rt_execute(rt_context *c, qcc_error *error)
+static qcc_status run(rt_context *c, bool rehearsal, qcc_error *error)
 {
     RT_TRY(check_slots(c->plan, error));
     rt_float_mode mode = rt_use_standard_floats();
@@ -204,10 +204,20 @@ qcc_status rt_execute(rt_context *c, qcc_error *error)
     if (status == QCC_OK)
         status = place_buffers(c, error);
     if (status == QCC_OK)
-        status = run_steps(c, error);
+        status = run_steps(c, rehearsal, error);
     if (status == QCC_OK)
         publish_outputs(c);
-    end_stores(c, status == QCC_OK);
+    end_stores(c, status == QCC_OK && !rehearsal);
     rt_restore_floats(mode);
     return status;
+}
+
+qcc_status rt_execute(rt_context *c, qcc_error *error)
+{
+    return run(c, false, error);
+}
+
+qcc_status rt_rehearse(rt_context *c, qcc_error *error)
+{
+    return run(c, true, error);
 }

@@ -10,6 +10,7 @@ typedef struct rt_record {
     const char *algorithm;
     double seconds; /* Only when profiling. */
     int64_t multiply_adds;
+    const struct rt_form *form; /* Of its weights, if it stays with their tensor. */
 } rt_record;
 
 typedef struct rt_context {
@@ -48,6 +49,8 @@ qcc_status rt_bind_outputs(rt_context *context, const qcc_buffer *buffers, size_
                            qcc_error *error);
 /* Runs on the bound inputs. A run that fails changes no attribute. */
 qcc_status rt_execute(rt_context *context, qcc_error *error);
+/* Packs the weights that such a run would, and calls no kernel; so the code may be for any CPU. */
+qcc_status rt_rehearse(rt_context *context, qcc_error *error);
 qcc_status rt_check_cancelled(const atomic_bool *stop, qcc_error *error);
 /* During a run: the tensor that holds a buffer, or NULL if none does. */
 rt_tensor *rt_tensor_in(const rt_context *context, int buffer);

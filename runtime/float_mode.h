@@ -5,6 +5,10 @@
 
 #include <stdint.h>
 
+#if defined(__clang__) /* gcc needs -std=c11 or -ffp-contract=off instead. */
+#pragma STDC FP_CONTRACT OFF
+#endif
+
 typedef uint64_t rt_float_mode;
 
 static inline void rt_restore_floats(rt_float_mode mode)

@@ -84,6 +84,7 @@ typedef struct rt_call {
     int spill_size; /* Bytes of rt_block.spill for each column, their number rounded up to 16. */
     int cost;       /* Roughly, vector instructions for each vector of elements. */
     const rt_check *checks;
+    int check_count;
 } rt_call;
 
 /* Each is a function in runtime/drivers/, whose header lists its arguments. */

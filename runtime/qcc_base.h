@@ -46,6 +46,16 @@ typedef struct qcc_array {
     const void *data; /* Aligned to the element size. */
 } qcc_array;
 
+/* An input or output. Only qcc makes it, and later versions may add to its end. */
+typedef struct qcc_port {
+    const char *name;
+    qcc_dtype dtype;
+    int rank;
+    int64_t shape[QCC_MAX_RANK];         /* -1 where the size is known only at run time. */
+    const char *dim_names[QCC_MAX_RANK]; /* There, a symbol or an expression; elsewhere NULL. */
+    int64_t most[QCC_MAX_RANK]; /* As `shape`, but with the bound of an input that has one. */
+} qcc_port;
+
 /* Room for an output, in the caller's memory. */
 typedef struct qcc_buffer {
     const char *name; /* May be NULL. */

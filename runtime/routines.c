@@ -1,5 +1,6 @@
 #include "runtime/routines.h"
 
+#include "runtime/float_mode.h"
 #include "runtime/statistics.h"
 #include "runtime/tensor.h"
 

@@ -40,12 +40,20 @@ typedef struct rt_winograd {
     rt_tile_fn multiply[RT_WINOGRAD_ROWS];
 } rt_winograd;
 
-static inline int rt_choose_scheme(const rt_schemes *schemes, int64_t rows, int64_t depth)
+enum { RT_ANY_FORM = (1 << RT_FORM_COUNT) - 1 };
+
+/* The best whose form is among `forms`, which has a bit for each kind; or -1 if there is none. */
+static inline int rt_choose_scheme(const rt_schemes *schemes, int64_t rows, int64_t depth,
+                                   unsigned forms)
 {
-    const rt_scheme *s = schemes->items + schemes->count - 1;
-    while (s > schemes->items && (rows < s->least_rows || (s->most_depth && depth > s->most_depth)))
-        s--;
-    return (int)(s - schemes->items);
+    int chosen = -1;
+    for (int i = 0; i < schemes->count; i++) {
+        const rt_scheme *s = &schemes->items[i];
+        bool suits = rows >= s->least_rows && (!s->most_depth || depth <= s->most_depth);
+        if (forms >> s->form & 1 && (suits || chosen < 0))
+            chosen = i;
+    }
+    return chosen;
 }
 
 static inline rt_tile_fn rt_multiplier(const rt_scheme *scheme, int64_t rows)

@@ -1,5 +1,7 @@
 #include "runtime/statistics.h"
 
+#include "runtime/float_mode.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>

@@ -57,8 +57,8 @@ int64_t rt_element_count(int rank, const int64_t *dims)
 }
 
 /* One block holds the header and, unless `data` is given, the elements. */
-static rt_tensor *make(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
-                       const void *data)
+rt_tensor *rt_tensor_borrow(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
+                            const void *data)
 {
     int64_t count = rt_element_count(rank, dims);
     if (count < 0)
@@ -78,14 +78,14 @@ static rt_tensor *make(rt_allocator allocator, qcc_dtype dtype, int rank, const 
 
 rt_tensor *rt_tensor_new(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims)
 {
-    return make(allocator, dtype, rank, dims, NULL);
+    return rt_tensor_borrow(allocator, dtype, rank, dims, NULL);
 }
 
 rt_tensor *rt_tensor_map(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
                          rt_mapping *mapping, const void *data)
 {
     bool aligned = (uintptr_t)data % rt_dtype_size(dtype) == 0;
-    rt_tensor *tensor = make(allocator, dtype, rank, dims, aligned ? data : NULL);
+    rt_tensor *tensor = rt_tensor_borrow(allocator, dtype, rank, dims, aligned ? data : NULL);
     if (tensor && aligned) {
         tensor->mapping = rt_mapping_retain(mapping);
     } else if (tensor) {
@@ -97,7 +97,7 @@ rt_tensor *rt_tensor_map(rt_allocator allocator, qcc_dtype dtype, int rank, cons
 
 rt_tensor *rt_tensor_alias(rt_tensor *base, int rank, const int64_t *dims)
 {
-    rt_tensor *tensor = make(base->allocator, base->dtype, rank, dims, base->data);
+    rt_tensor *tensor = rt_tensor_borrow(base->allocator, base->dtype, rank, dims, base->data);
     if (tensor)
         tensor->base = rt_tensor_retain(base->base ? base->base : base);
     return tensor;
@@ -121,7 +121,7 @@ rt_tensor *rt_tensor_retain(rt_tensor *tensor)
 
 void rt_tensor_drop_forms(rt_tensor *tensor)
 {
-    for (int i = 0; i < RT_FORM_COUNT; i++)
+    for (int i = 0; i < RT_FORM_COUNT && !tensor->packed_only; i++)
         rt_free(atomic_exchange(&tensor->forms[i], NULL));
 }
 

@@ -43,7 +43,8 @@ struct rt_tensor {
     rt_tensor *base;                      /* Owns the data, if this is an alias. */
     rt_mapping *mapping;                  /* Owns the data, if it lies in a file. */
     rt_tensor *parts[RT_PART_COUNT];      /* Set in a bundle only. */
-    _Atomic(void *) forms[RT_FORM_COUNT]; /* Each is made on first need. */
+    _Atomic(void *) forms[RT_FORM_COUNT]; /* Each is made on first need, unless: */
+    bool packed_only; /* A standalone object holds the forms, and `data` holds nothing. */
 };
 
 /* The product of `dims`, or -1 if one is negative or they multiply past RT_MAX_ELEMENTS. */
@@ -54,6 +55,9 @@ rt_tensor *rt_tensor_new(rt_allocator allocator, qcc_dtype dtype, int rank, cons
 /* Uses `data` inside `mapping`; or a copy, if it is misaligned. The caller has checked its size. */
 rt_tensor *rt_tensor_map(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
                          rt_mapping *mapping, const void *data);
+/* Uses `data`, which outlives it. */
+rt_tensor *rt_tensor_borrow(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
+                            const void *data);
 /* The elements of `base` in another shape. */
 rt_tensor *rt_tensor_alias(rt_tensor *base, int rank, const int64_t *dims);
 rt_tensor *rt_tensor_bundle(rt_tensor *const parts[RT_PART_COUNT]);

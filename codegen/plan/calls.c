@@ -136,7 +136,7 @@ ir_shape cg_plan_call(cg_planner *p, const cg_stage *stage, const char *name, rt
     compose(&c);
     const cg_function *function = function_for(p, k, name);
     *call = (rt_call){NULL,    p->plan->words.count, k->reduces, k->spill_size,
-                      k->cost, list_checks(p, k)};
+                      k->cost, list_checks(p, k),    k->checks};
     IR_PUSH(p->b->arena, p->b->exports, (cg_export){function->name, (void *)&call->kernel});
     for (int i = 0; i < k->accesses.count; i++)
         if (k->accesses.items[i].memory == CG_TENSOR)

@@ -24,6 +24,12 @@ typedef struct cg_planner {
     ir_table functions;        /* By cg_kernel_key. */
 } cg_planner;
 
+qcc_status cg_open_builder(ir_arena *arena, const cg_options *options, bool to_run,
+                           cg_builder **out, qcc_error *error);
+/* Makes the method's plan in `keep`, and adds its functions to the builder. */
+qcc_status cg_plan_method(cg_builder *b, const ir_method *method, const cg_options *options,
+                          ir_arena *keep, rt_plan *plan);
+
 /* Starts a plan with the method's inputs and outputs. */
 qcc_status cg_begin_plan(cg_planner *p, const ir_method *method, ir_arena *keep, ir_arena *scratch,
                          rt_plan *plan);

@@ -179,6 +179,7 @@ static void plan_routine(cg_planner *p, const ir_node *group, rt_step *step)
     const ir_node *n = group->body->first;
     rt_check blame = cg_blame(p, n, NULL);
     step->calls[0].checks = ir_copy(p->keep, &blame, 1, sizeof blame);
+    step->calls[0].check_count = 1;
     begin_words(p, step, RT_ROUTINE, "routine");
     cg_pass_number(p, n->op->routine);
     cg_pass_number(p, n->arg_count + n->results.count);
@@ -207,6 +208,7 @@ static void plan_step(cg_planner *p, const ir_node *group, rt_step *step)
     if (contraction->next)
         stage = (cg_stage){group, first, contraction, next_contraction(contraction->next)};
     step->name = ir_strdup(p->keep, ir_node_label(group));
+    step->weight_buffer = -1;
     step->ops = list_ops(p, group->body);
     if (first->op->routine)
         plan_routine(p, group, step);

@@ -66,7 +66,8 @@ static void require(cg_builder *b, cg_schemes *schemes, int index, int64_t rows)
 static void require_for_rows(cg_builder *b, cg_schemes *schemes, int64_t rows, ir_dim depth)
 {
     for (int end = 0; end < 2; end++) {
-        int index = rt_choose_scheme(schemes->planned, rows, end ? depth->high : depth->low);
+        int index =
+            rt_choose_scheme(schemes->planned, rows, end ? depth->high : depth->low, RT_ANY_FORM);
         /* Threads may cut the rows anywhere, so any smaller tile can come up. */
         for (int64_t count = 1; count <= rt_min(rows, schemes->planned->items[index].tile_rows);
              count++)
@@ -76,6 +77,10 @@ static void require_for_rows(cg_builder *b, cg_schemes *schemes, int64_t rows, i
 
 void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows, ir_dim depth)
 {
+    /* Where weights come in one form only, any scheme that reads it may get any number of rows. */
+    for (int i = 0; schemes->any_rows && i < schemes->planned->count; i++)
+        for (int64_t count = 1; count <= schemes->planned->items[i].tile_rows; count++)
+            require(b, schemes, i, count);
     /* Each scheme needs the most tiles just before the next takes over. */
     require_for_rows(b, schemes, rows->high, depth);
     for (int i = 0; i < schemes->planned->count; i++) {

@@ -26,6 +26,7 @@ typedef struct cg_schemes {
     rt_schemes *planned;
     cg_scheme items[RT_MAX_SCHEMES];
     unsigned emitted[RT_MAX_SCHEMES]; /* A bit for each function of `multiply`. */
+    bool any_rows;                    /* Whether to emit them all. */
 } cg_schemes;
 
 cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimize,

@@ -2,17 +2,9 @@
 #include "frontend/safetensors.h"
 #include "ir/print.h"
 
-#include <string.h>
-
 static const char *store_tensor(void *store, rt_tensor *tensor, const char *hint)
 {
     return fe_store_tensor(store, tensor, hint);
-}
-
-static const char *weights_path_for(ir_arena *arena, const char *path)
-{
-    size_t stem = strlen(path) - (fe_has_extension(path, ".qir") ? strlen(".qir") : 0);
-    return ir_format(arena, "%.*s.safetensors", (int)stem, path);
 }
 
 fe_chunk fe_print_qir(const ir_module *module, fe_tensor_store *store, const char *weights_file)
@@ -26,7 +18,7 @@ fe_chunk fe_print_qir(const ir_module *module, fe_tensor_store *store, const cha
 static qcc_status save(ir_arena *arena, const ir_module *module, const char *path)
 {
     fe_tensor_store store = fe_tensor_store_new(arena);
-    const char *weights_path = weights_path_for(arena, path);
+    const char *weights_path = fe_with_extension(arena, path, ".safetensors");
     fe_chunk text = fe_print_qir(module, &store, fe_base_name(weights_path));
     if (store.arrays.count)
         return fe_write_pair(fe_safetensors_file(&store, weights_path), (fe_file){path, &text, 1},

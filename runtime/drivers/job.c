@@ -6,7 +6,7 @@
 /* Less work than this, about two microseconds of it, does not repay handing it to a thread. */
 static const double LEAST_SHARE = 16e3;
 
-qcc_status rt_run_step(rt_context *context, int index, qcc_error *error)
+qcc_status rt_run_step(rt_context *context, int index, bool rehearsal, qcc_error *error)
 {
     static qcc_status (*const drivers[])(rt_job *) = {
         [RT_MAP] = rt_drive_map,       [RT_LINEAR] = rt_drive_linear,
@@ -14,11 +14,19 @@ qcc_status rt_run_step(rt_context *context, int index, qcc_error *error)
         [RT_MATMUL] = rt_drive_matmul, [RT_ROUTINE] = rt_drive_routine,
     };
     const rt_step *step = &context->plan->steps.items[index];
-    rt_job job = {context, step, context->words + step->first_word, &context->records[index],
-                  error};
+    rt_job job = {context, step,     context->words + step->first_word, &context->records[index],
+                  error,   rehearsal};
     *job.record = (rt_record){step->kind};
+    if (rehearsal && step->weight_buffer < 0)
+        return QCC_OK;
     RT_TRY(drivers[step->driver](&job));
     return job.failed ? QCC_BAD_DATA : QCC_OK;
+}
+
+void rt_note(rt_job *job, const char *algorithm, int64_t multiply_adds)
+{
+    job->record->algorithm = algorithm;
+    job->record->multiply_adds = multiply_adds;
 }
 
 int rt_workers_for(const rt_job *job, double instructions)
@@ -45,6 +53,8 @@ qcc_status rt_launch(rt_job *job, int workers, int64_t tasks, int64_t workspace_
                      void (*fn)(const void *data, int64_t task, char *workspace), const void *data)
 {
     rt_context *c = job->context;
+    if (job->rehearsal)
+        return QCC_OK;
     /* A worker's space stays where it is from step to step, and so stays in its core's cache. */
     int64_t least = rt_round_up(workspace_size, 4096) * c->threads;
     size_t old_capacity = c->workspace.capacity;

@@ -11,10 +11,11 @@ typedef struct rt_job {
     const rt_word *args; /* The driver's; see runtime/drivers/args.h. */
     rt_record *record;
     qcc_error *error;
+    bool rehearsal; /* The driver gets its weights, but launches nothing. */
     atomic_bool failed;
 } rt_job;
 
-qcc_status rt_run_step(rt_context *context, int index, qcc_error *error);
+qcc_status rt_run_step(rt_context *context, int index, bool rehearsal, qcc_error *error);
 
 qcc_status rt_drive_map(rt_job *job);
 qcc_status rt_drive_linear(rt_job *job);
@@ -22,6 +23,9 @@ qcc_status rt_drive_conv(rt_job *job);
 qcc_status rt_drive_window(rt_job *job);
 qcc_status rt_drive_matmul(rt_job *job);
 qcc_status rt_drive_routine(rt_job *job);
+
+/* Records how the step is done. */
+void rt_note(rt_job *job, const char *algorithm, int64_t multiply_adds);
 
 /* How many threads are worth using for about this many vector instructions. */
 int rt_workers_for(const rt_job *job, double instructions);

@@ -166,7 +166,8 @@ static qcc_status drive(rt_job *job, const rt_image *image)
     if (l.rows == 0 || l.channels == 0)
         return QCC_OK;
     const rt_schemes *schemes = dtype == QCC_F32 ? &plan->float_schemes : &plan->integer_schemes;
-    l.scheme = &schemes->items[rt_choose_scheme(schemes, l.rows, args[RT_LINEAR_DEPTH].n)];
+    int64_t depth = args[RT_LINEAR_DEPTH].n;
+    l.scheme = &schemes->items[rt_choose_scheme(schemes, l.rows, depth, rt_usable_forms(job))];
     l.size = (int64_t)rt_dtype_size(dtype);
     rt_weights weights = rt_weights_of(job);
     RT_TRY(rt_get_form(job, l.scheme->form, &weights, &l.form));
@@ -175,8 +176,7 @@ static qcc_status drive(rt_job *job, const rt_image *image)
     int workers = rt_workers_for(job, products / 8);
     choose_blocks(&l);
     divide_work(&l, workers);
-    *job->record =
-        (rt_record){l.scheme->name, .multiply_adds = l.rows * l.channels * weights.depth};
+    rt_note(job, l.scheme->name, l.rows * l.channels * weights.depth);
     return rt_launch(job, workers, l.grid.row_parts * l.grid.channel_parts, lay_out_workspace(&l),
                      run_task, &l);
 }

@@ -139,7 +139,7 @@ qcc_status rt_drive_matmul(rt_job *job)
     int workers =
         rt_workers_for(job, (double)scores * (double)(depth + job->step->calls[0].cost) / 8);
     divide_work(&m, workers);
-    *job->record = (rt_record){m.scheme->name, .multiply_adds = scores * depth};
+    rt_note(job, m.scheme->name, scores * depth);
     return rt_launch(job, workers, m.batch * m.row_parts * m.column_parts, lay_out_workspace(&m),
                      run_task, &m);
 }

@@ -123,7 +123,7 @@ qcc_status rt_drive_window(rt_job *job)
         rt_weights weights = rt_weights_of(job);
         RT_TRY(rt_get_form(job, weights.dtype == QCC_F32 ? RT_FORM_PANELS : RT_FORM_TAPS, &weights,
                            &w.form));
-        *job->record = (rt_record){"depthwise", .multiply_adds = outputs * w.taps};
+        rt_note(job, "depthwise", outputs * w.taps);
     }
     int64_t workspace = lay_out(&w);
     int workers =

@@ -160,7 +160,7 @@ static bool suits(const rt_job *job, const rt_image *m)
 {
     bool suitable = job->context->plan->winograd.multiply[0] && job->step->dtype == QCC_U8 &&
                     job->step->weight_buffer >= 0 && m->pixel_bytes >= RT_PANEL &&
-                    job->args[RT_LINEAR_CHANNELS].n > 0;
+                    job->args[RT_LINEAR_CHANNELS].n > 0 && job->args[RT_LINEAR_ROWS].n > 0;
     for (int i = 0; i < 2; i++)
         suitable &= m->kernel[i] == 3 && m->stride[i] == 1 && m->dilation[i] == 1;
     return suitable;
@@ -173,11 +173,15 @@ qcc_status rt_try_winograd(rt_job *job, const rt_image *image, bool *done)
     winograd small = with_side(job, image, 2), large = with_side(job, image, 4), *w = NULL;
     rt_weights weights = rt_weights_of(job);
     int64_t rows = job->args[RT_LINEAR_ROWS].n, direct_cost = 7 * rows;
-    if (cost_of(&large) < rt_min(cost_of(&small), direct_cost)) {
+    unsigned forms = rt_usable_forms(job);
+    if (rt_choose_scheme(&job->context->plan->integer_schemes, rows, weights.depth, forms) < 0)
+        direct_cost = INT64_MAX;
+    int64_t small_cost = forms >> RT_FORM_WINOGRAD2 & 1 ? cost_of(&small) : INT64_MAX;
+    if (forms >> RT_FORM_WINOGRAD4 & 1 && cost_of(&large) < rt_min(small_cost, direct_cost)) {
         w = &large;
         RT_TRY(rt_get_form(job, RT_FORM_WINOGRAD4, &weights, &w->form));
     }
-    if (!(w && w->form->panels) && cost_of(&small) < direct_cost) {
+    if (!(w && w->form->panels) && small_cost < direct_cost) {
         w = &small;
         RT_TRY(rt_get_form(job, RT_FORM_WINOGRAD2, &weights, &w->form));
     }
@@ -187,8 +191,7 @@ qcc_status rt_try_winograd(rt_job *job, const rt_image *image, bool *done)
     int workers =
         rt_workers_for(job, (double)cost_of(w) * (double)(w->channels * w->form->depth) / 8);
     int64_t workspace = lay_out(w, workers);
-    *job->record = (rt_record){w->side == 4 ? "winograd4" : "winograd2",
-                               .multiply_adds = rows * w->channels * weights.depth};
+    rt_note(job, w->side == 4 ? "winograd4" : "winograd2", rows * w->channels * weights.depth);
     return rt_launch(job, workers, w->grid.row_parts * w->grid.channel_parts, workspace, run_task,
                      w);
 }

@@ -2,6 +2,8 @@
 
 #include "runtime/drivers/args.h"
 
+#include <string.h>
+
 rt_weights rt_weights_of(const rt_job *job)
 {
     return (rt_weights){job->args[RT_LINEAR_WEIGHTS].p,
@@ -16,7 +18,10 @@ static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights
         [RT_FORM_SIGNS] = rt_pack_signs,         [RT_FORM_TAPS] = rt_pack_taps,
         [RT_FORM_WINOGRAD2] = rt_pack_winograd2, [RT_FORM_WINOGRAD4] = rt_pack_winograd4,
     };
-    return packers[kind](job, weights, memory);
+    rt_job packing = {job->context, job->step, job->args, job->record, job->error};
+    RT_TRY(packers[kind](&packing, weights, memory));
+    ((rt_form *)memory->data)->kind = kind;
+    return QCC_OK;
 }
 
 static qcc_status pack_and_keep(rt_job *job, rt_form_kind kind, const rt_weights *weights,
@@ -34,6 +39,18 @@ static qcc_status pack_and_keep(rt_job *job, rt_form_kind kind, const rt_weights
     return status;
 }
 
+unsigned rt_usable_forms(const rt_job *job)
+{
+    int buffer = job->step->weight_buffer;
+    const rt_tensor *tensor = buffer < 0 ? NULL : rt_tensor_in(job->context, buffer);
+    if (!tensor || !tensor->packed_only)
+        return RT_ANY_FORM;
+    unsigned kinds = 0;
+    for (int kind = 0; kind < RT_FORM_COUNT; kind++)
+        kinds |= (unsigned)(tensor->forms[kind] != NULL) << kind;
+    return kinds;
+}
+
 qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights,
                        const rt_form **out)
 {
@@ -46,7 +63,7 @@ qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights
     rt_tensor *tensor = rt_tensor_in(context, job->step->weight_buffer);
     if (!tensor->forms[kind])
         RT_TRY(pack_and_keep(job, kind, weights, tensor));
-    *out = tensor->forms[kind];
+    *out = job->record->form = tensor->forms[kind];
     return QCC_OK;
 }
 
@@ -84,6 +101,8 @@ qcc_status rt_new_form(rt_job *job, const rt_weights *weights, rt_form model, in
     int64_t data = rt_set_aside(&size, data_size);
     if (!rt_reserve(job->context->allocator, memory, (size_t)size))
         return rt_no_memory(job->error);
+    memset(memory->data, 0, (size_t)data); /* Forms are written to files, gaps and all. */
+    model.size = data + data_size;
     model.sums = (int32_t *)(memory->data + sums);
     model.offsets = offset_count ? (int64_t *)(memory->data + offsets) : NULL;
     model.data = memory->data + data;

@@ -32,10 +32,13 @@ typedef struct rt_form {
     int64_t *offsets;    /* Where they do not: by block of depth, then by panel. */
     int32_t *sums;       /* Of each channel's integer weights. */
     char *data;
+    int64_t kind, size; /* An rt_form_kind; and of the whole block, in bytes. */
 } rt_form;
 
 /* The weights of a linear, convolution or window step. */
 rt_weights rt_weights_of(const rt_job *job);
+/* The kinds that rt_get_form can give for this step, a bit for each. */
+unsigned rt_usable_forms(const rt_job *job);
 /* The step's weights in the given form, valid until the step ends. */
 qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights,
                        const rt_form **out);

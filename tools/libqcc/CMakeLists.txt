@@ -1,5 +1,18 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_library(qcc SHARED ${sources})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+
+# Writing a standalone model takes the runtime's source, and a template for the header.
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     ${PROJECT_SOURCE_DIR}/runtime/*.[ch] standalone/*.in)
+list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
+list(JOIN embedded "," embedded)
+add_custom_command(
+  OUTPUT sources.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=sources.c -DFILES=${embedded}
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/standalone/embed.cmake
+  DEPENDS ${embedded_paths} standalone/embed.cmake
+  VERBATIM)
+
+add_library(qcc SHARED ${sources} ${CMAKE_CURRENT_BINARY_DIR}/sources.c)
 target_link_libraries(qcc PRIVATE qcc_frontend qcc_passes qcc_codegen)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(qcc PRIVATE LINKER:--exclude-libs,ALL LINKER:--version-script=${exports})

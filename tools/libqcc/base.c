@@ -36,3 +36,15 @@ qcc_status api_create(const qcc_options *options, qcc_status (*fill)(ir_arena *a
         ir_arena_free(c.arena);
     return status;
 }
+
+static void free_runtime(void *context)
+{
+    rt_context_free(context);
+}
+
+rt_context *api_new_runtime(ir_arena *arena, const rt_plan *plan, rt_threads threads)
+{
+    void **holder = ir_arena_defer(arena, free_runtime);
+    *holder = rt_context_new(ir_arena_allocator(arena), plan, threads, false);
+    return ir_require(arena, *holder);
+}

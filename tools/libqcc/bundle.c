@@ -26,11 +26,6 @@ static qcc_status find_subject(const request *r, ir_method **out)
 
 /* ---- Storing ---- */
 
-static void free_context(void *context)
-{
-    rt_context_free(context);
-}
-
 /* Checks the inputs as a run would, and gives them in order, with their names. */
 static qcc_status bind_inputs(const request *r, const ir_method *subject, const qcc_array **out)
 {
@@ -40,9 +35,7 @@ static qcc_status bind_inputs(const request *r, const ir_method *subject, const 
     RT_TRY(api_copy_entry(r->model, &options, r->arena, &method));
     rt_plan *plan = IR_NEW(r->arena, rt_plan);
     RT_TRY(cg_plan_signature(method, r->arena, plan));
-    void **holder = ir_arena_defer(r->arena, free_context);
-    rt_context *context = *holder = ir_require(
-        r->arena, rt_context_new(ir_arena_allocator(r->arena), plan, (rt_threads){1}, false));
+    rt_context *context = api_new_runtime(r->arena, plan, (rt_threads){1});
     *out = context->inputs;
     return rt_bind(context, r->inputs, r->count, r->model->ctx->error);
 }

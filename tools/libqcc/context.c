@@ -136,7 +136,6 @@ qcc_status qcc_infer_shapes(qcc_context *context, const qcc_array *inputs, size_
 {
     API_REQUIRE(context != NULL, error);
     context->succeeded = false;
-    API_REQUIRE(inputs != NULL || input_count == 0, error);
     RT_TRY(rt_bind(context->runtime, inputs, input_count, error));
     context->succeeded = true;
     return QCC_OK;
@@ -147,7 +146,6 @@ qcc_status qcc_run_into(qcc_context *context, const qcc_array *inputs, size_t in
 {
     RT_TRY(qcc_infer_shapes(context, inputs, input_count, error));
     context->succeeded = false;
-    API_REQUIRE(outputs != NULL || output_count == 0, error);
     RT_TRY(rt_bind_outputs(context->runtime, outputs, output_count, error));
     RT_TRY(rt_check_cancelled(context->runtime->stop, error));
     RT_TRY(execute(context, error));

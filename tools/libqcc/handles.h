@@ -7,7 +7,7 @@
 #include "frontend/samples/samples.h"
 #include "passes/partition/block.h"
 #include "passes/pass.h"
-#include "runtime/threads.h"
+#include "runtime/context.h"
 #include "tools/libqcc/qcc.h"
 
 typedef enum api_quantize {
@@ -47,6 +47,7 @@ struct qcc_options {
     ir_table host_ops; /* From names to api_host_op. */
     rt_allocator allocator;
     rt_threads threads; /* A count of 0 means all cores. */
+    bool no_winograd;
     bool interpret, profile;
 };
 
@@ -96,6 +97,13 @@ qcc_status api_create(const qcc_options *options, qcc_status (*fill)(ir_arena *a
 qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir_arena *arena,
                           ir_method **out);
 cg_options api_target(const qcc_options *options);
+/* With a count, whether or not the options have one. */
+rt_threads api_threads(const qcc_options *options);
+/* A context that the arena frees. */
+rt_context *api_new_runtime(ir_arena *arena, const rt_plan *plan, rt_threads threads);
+/* Writes a .o or .so file, and its header. */
+qcc_status api_save_standalone(qcc_model *model, const qcc_options *options, const char *path,
+                               ir_arena *arena);
 /* qcc_compile, with the passes that first make the copy one flat graph. */
 qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass *const *flatten,
                        qcc_program **out, qcc_error *error);

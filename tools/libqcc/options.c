@@ -15,7 +15,15 @@ const qcc_options *api_options(const qcc_options *options)
 
 cg_options api_target(const qcc_options *options)
 {
-    return (cg_options){options->cpu, options->triple, options->passes.optimize};
+    return (cg_options){options->cpu, options->triple, options->passes.optimize,
+                        .no_winograd = options->no_winograd};
+}
+
+rt_threads api_threads(const qcc_options *options)
+{
+    rt_threads threads = options->threads;
+    threads.count = threads.count ? threads.count : rt_available_cores();
+    return threads;
 }
 
 static qcc_status create(ir_arena *arena, void *out)
@@ -114,6 +122,14 @@ static qcc_status set_flag(const setting *s, bool *place)
     int number;
     RT_TRY(set_int(s, 0, 1, &number));
     *place = number;
+    return QCC_OK;
+}
+
+/* For what is on unless it is turned off. */
+static qcc_status clear_flag(const setting *s, bool *off)
+{
+    RT_TRY(set_flag(s, off));
+    *off = !*off;
     return QCC_OK;
 }
 
@@ -240,6 +256,8 @@ static qcc_status set(void *data)
         return set_text(s, is(s, "cpu") ? &o->cpu : &o->triple);
     if (is(s, "interpret") || is(s, "profile"))
         return set_flag(s, is(s, "interpret") ? &o->interpret : &o->profile);
+    if (is(s, "winograd"))
+        return clear_flag(s, &o->no_winograd);
     if (is(s, "print-after"))
         return add_print_after(s);
     return rt_fail(s->error, QCC_BAD_USAGE, NULL, "there is no option '%s'", s->name);

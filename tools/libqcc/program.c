@@ -116,9 +116,8 @@ static qcc_status compile(void *data)
     r->keep = ir_arena_new(r->model->arena);
     r->scratch = ir_arena_new(r->model->arena);
     r->program = IR_NEW(r->keep, qcc_program);
-    *r->program = (qcc_program){r->keep, .threads = options->threads, .profile = options->profile};
-    if (!options->threads.count)
-        r->program->threads.count = rt_available_cores();
+    *r->program =
+        (qcc_program){r->keep, .threads = api_threads(options), .profile = options->profile};
 
     ir_method *method;
     RT_TRY(api_copy_entry(r->model, options, r->scratch, &method));

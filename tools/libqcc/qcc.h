@@ -64,6 +64,7 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   block *      "POSITION", "node:NAME" or "op:NAME" keeps nodes on the host; read by loading
  *   threads      threads for each run; the cores this process may use
  *   cpu, target  LLVM's names of a CPU and a target triple; this machine's
+ *   winograd     "0" does without Winograd's method, whose weights take up to 8 times the memory
  *   interpret    "1" runs the reference interpreter in place of machine code
  *   profile      "1" makes contexts time each kernel
  *   print-after* the name of a pass, or "all"; the IR goes to the log
@@ -181,7 +182,11 @@ QCC_API const qcc_quantization *qcc_model_quantization(const qcc_model *model);
 
 /* Writes the model as .qmod; as .qir, with a .safetensors file of the same name for its weights; or
  * the entry method's kernels as .ll or .s; or as .qconfig, the "qconfig" options with the choice of
- * "min-sqnr". A failure leaves any old file as it was. */
+ * "min-sqnr". A failure leaves any old file as it was.
+ *
+ * A .o or .so file runs the entry method without this library, and a .h file of the same name says
+ * how. Its weights are packed for the size of the bundled inputs, else for one sample. For a .so
+ * this runs the C compiler: the one that CC names, else cc or the target's gcc. */
 QCC_API qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_options *options,
                                   qcc_error *error);
 
@@ -205,17 +210,7 @@ QCC_API void qcc_program_free(qcc_program *program);
  * call on the model. Otherwise 0. */
 QCC_API int qcc_program_is_exclusive(const qcc_program *program);
 
-/* Only the library makes the next three structures, and later versions may add to their ends. */
-
-/* An input or output. */
-typedef struct qcc_port {
-    const char *name;
-    qcc_dtype dtype;
-    int rank;
-    int64_t shape[QCC_MAX_RANK];         /* -1 where the size is known only at run time. */
-    const char *dim_names[QCC_MAX_RANK]; /* There, a symbol or an expression; elsewhere NULL. */
-    int64_t most[QCC_MAX_RANK]; /* As `shape`, but with the bound of an input that has one. */
-} qcc_port;
+/* Only the library makes the next two structures, and later versions may add to their ends. */
 
 /* A layer with weights. */
 typedef struct qcc_layer {

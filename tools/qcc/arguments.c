@@ -5,6 +5,7 @@
 
 typedef enum action {
     FORWARD, /* Only the library cares. */
+    DISABLE, /* Likewise, and it is told "0". */
     CALIBRATE,
     IMAGE,
     INPUT,
@@ -51,10 +52,11 @@ static const option table[] = {
      "(default: the bundled inputs, else random ones)"},
     {"--bundle-inputs", NULL, NULL, BUNDLE, "store --input in the model that -o writes"},
     {"--output", "FILE", NULL, OUTPUT, "write the outputs to .npz or .npy"},
-    {"-o", "FILE", NULL, SAVE, "write .qmod, .qir, .ll or .s instead of running"},
+    {"-o", "FILE", NULL, SAVE, "write .qmod, .qir, .ll, .s, .o or .so instead of running"},
     {"--threads", "N", "threads", FORWARD, "threads for a run (default: the usable cores)"},
     {"--cpu", "NAME", "cpu", FORWARD, "LLVM's name of a CPU (default: this one)"},
     {"--target", "TRIPLE", "target", FORWARD, "LLVM's target triple (default: this machine)"},
+    {"--no-winograd", NULL, "winograd", DISABLE, "save memory, at some cost to 3x3 convolutions"},
     {"--interpret", NULL, "interpret", INTERPRET, "run on the reference interpreter"},
     {"--print-after", "PASS", "print-after", FORWARD, "show the IR after a pass, or after all"},
     {"--bench", NULL, NULL, BENCH, "time runs for about a second"},
@@ -111,6 +113,7 @@ static qcc_status apply(const parser *p, const option *o, const char *value)
     arguments *out = p->out;
     switch (o->action) {
     case FORWARD: break;
+    case DISABLE: value = "0"; break;
     case CALIBRATE: out->calibrate = true; break;
     case IMAGE: out->image_option = o->name; break;
     case INPUT: out->inputs[out->input_count++] = value; break;

@@ -54,7 +54,8 @@ static qcc_status process_model(const arguments *args, handles *h)
     qcc_error error;
     double start = now();
     TRY(check_library(qcc_model_load(path, h->options, &h->model, &error), &error, path));
-    if (args->bundle)
+    /* An object's weights are packed for the size of the bundled inputs. */
+    if (args->bundle || (args->input_count && is_standalone(args->save)))
         TRY(bundle_inputs(args, h->model, h->options));
     TRY(quantize_model(args, h));
     if (args->save)

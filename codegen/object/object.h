@@ -1,0 +1,34 @@
+/* Standalone objects: the JIT's kernels, with plans and weights as data; see runtime/standalone.h.
+ */
+#ifndef QCC_CODEGEN_OBJECT_OBJECT_H
+#define QCC_CODEGEN_OBJECT_OBJECT_H
+
+#include "codegen/codegen.h"
+#include "runtime/context.h"
+
+typedef struct cg_object cg_object;
+
+typedef struct cg_object_method {
+    const char *name;
+    const rt_plan *plan;
+    const qcc_port *inputs, *outputs;
+    const rt_context *rehearsed; /* Its records say which forms to store; NULL for none. */
+} cg_object_method;
+
+typedef struct cg_object_file {
+    const void *data;
+    size_t size;
+    const char *triple, *cpu;
+    bool is_native; /* Whether it is for this machine's architecture. */
+} cg_object_file;
+
+/* Everything that follows lives in `arena`. */
+qcc_status cg_begin_object(ir_arena *arena, const cg_options *options, cg_object **out,
+                           qcc_error *error);
+/* Compiles a lowered method. Its plan can be rehearsed but not run, and must not move. */
+qcc_status cg_add_to_object(cg_object *object, const ir_method *method, rt_plan *plan);
+/* The functions of the object are `name`_open and so on. */
+qcc_status cg_finish_object(cg_object *object, const char *name, const cg_object_method *methods,
+                            int count, cg_object_file *out, qcc_error *error);
+
+#endif

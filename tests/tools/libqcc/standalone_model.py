@@ -1,0 +1,71 @@
+"""Calling a standalone model through ctypes, as a C program would."""
+
+import ctypes
+import subprocess
+
+import numpy as np
+
+DTYPES = [np.float32, np.int8, np.uint8, np.int32, np.int64, np.bool_]
+
+
+class Array(ctypes.Structure):
+    _fields_ = [
+        ("name", ctypes.c_char_p),
+        ("dtype", ctypes.c_int),
+        ("rank", ctypes.c_int),
+        ("shape", ctypes.c_int64 * 8),
+        ("data", ctypes.c_void_p),
+    ]
+
+
+class Options(ctypes.Structure):
+    _fields_ = [("threads", ctypes.c_int), ("callbacks", ctypes.c_void_p * 5)]
+
+
+class ModelError(Exception):
+    pass
+
+
+def link(path, runtime):
+    """Makes an object into a library much sooner than -o NAME.so, which compiles the runtime."""
+    library = path.with_suffix(".so")
+    subprocess.run(["cc", "-shared", path, runtime, "-lm", "-pthread", "-o", library], check=True)
+    return library
+
+
+class Standalone:
+    def __init__(self, path, threads=1):
+        self.library, self.name = ctypes.CDLL(str(path)), path.stem
+        self.function("output").restype = ctypes.POINTER(Array)
+        self.model = ctypes.c_void_p()
+        self.call("open", ctypes.byref(Options(threads)), ctypes.byref(self.model))
+
+    def function(self, name):
+        return getattr(self.library, f"{self.name}_{name}")
+
+    def call(self, name, *arguments):
+        error = ctypes.create_string_buffer(4096)
+        if self.function(name)(*arguments, error):
+            raise ModelError(error.value.decode())
+
+    def run(self, inputs, method=None):
+        """Takes and gives dicts of arrays."""
+        arrays = (Array * len(inputs))()
+        inputs = {name: np.require(x, requirements="C") for name, x in inputs.items()}
+        for i, (name, x) in enumerate(inputs.items()):
+            arrays[i] = Array(name.encode(), DTYPES.index(x.dtype), x.ndim, x.shape, x.ctypes.data)
+        context = ctypes.c_void_p()
+        self.call("context_new", self.model, method and method.encode(), ctypes.byref(context))
+        try:
+            self.call("run", context, arrays, ctypes.c_size_t(len(inputs)))
+            return dict(self.outputs(context))
+        finally:
+            self.function("context_free")(context)
+
+    def outputs(self, context):
+        index = 0
+        while found := self.function("output")(context, ctypes.c_size_t(index)):
+            y = np.empty(found[0].shape[: found[0].rank], DTYPES[found[0].dtype])
+            ctypes.memmove(y.ctypes.data, found[0].data, y.nbytes)
+            yield found[0].name.decode(), y
+            index += 1

@@ -1,0 +1,220 @@
+"""Objects and shared libraries give the JIT's bits, with no compiler in the process."""
+
+import os
+import subprocess
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+from standalone_model import ModelError, Standalone, link
+
+RANDOM = np.random.default_rng(0)
+
+
+def floats(*shape):
+    return RANDOM.standard_normal(shape).astype(np.float32)
+
+
+def save_onnx(path, graph, **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 18]> {graph}')
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(w, n) for n, w in weights.items())
+    onnx.save(model, path)
+    return path
+
+
+@pytest.fixture
+def text_model(tmp_path):
+    """The second layer is shallow enough for the xor kernel."""
+    graph = """g (int64[batch, length] ids) => (float[batch, length, 80] y) {
+        x = Gather(table, ids)
+        h = MatMul(x, w1)
+        a = Softmax(h)
+        y = MatMul(a, w2)
+    }"""
+    weights = {"table": floats(50, 96), "w1": floats(96, 40), "w2": floats(40, 80)}
+    return save_onnx(tmp_path / "text.onnx", graph, **weights)
+
+
+@pytest.fixture
+def image_model(tmp_path):
+    graph = """g (float[n, 3, h, w] x) => (float[n, 32, h2, w2] y) {
+        a = Conv<strides = [2, 2], pads = [1, 1, 1, 1]>(x, w1)
+        b = Relu(a)
+        c = Conv<pads = [1, 1, 1, 1]>(b, w2)
+        y = Conv<group = 32, pads = [1, 1, 1, 1]>(c, w3)
+    }"""
+    weights = {"w1": floats(32, 3, 3, 3), "w2": floats(32, 32, 3, 3), "w3": floats(32, 1, 3, 3)}
+    return save_onnx(tmp_path / "image.onnx", graph, **weights)
+
+
+def write(qcc, name, model, *options, example=None):
+    """Writes an object, and returns a library that holds it."""
+    path = qcc.folder / f"{name}.o"
+    if example:
+        np.savez(qcc.folder / "example.npz", **example)
+        options = (f"--input={qcc.folder / 'example.npz'}", *options)
+    qcc.command(model, "-o", path, *options)
+    return link(path, qcc.path.parent.parent / "lib" / "libqcc_runtime.a")
+
+
+def assert_same(found, expected):
+    assert list(found) == list(expected)
+    for name, array in expected.items():
+        assert (found[name].shape, found[name].tobytes()) == (array.shape, array.tobytes())
+
+
+def tokens(batch, length):
+    return {"ids": RANDOM.integers(0, 50, (batch, length))}
+
+
+@pytest.mark.parametrize("quantize", ["dynamic", "none"])
+def test_any_packing_serves_any_size(qcc, text_model, quantize):
+    option = f"--quantize={quantize}"
+    cases = [tokens(*shape) for shape in [(1, 1), (1, 2), (1, 5), (3, 43), (0, 4)]]
+    expected = [qcc.run(text_model, inputs, option) for inputs in cases]
+    for length in [1, 64]:
+        library = write(qcc, f"text{length}", text_model, option, example=tokens(1, length))
+        for threads in [1, 2, 3]:
+            model = Standalone(library, threads)
+            for inputs, outputs in zip(cases, expected, strict=True):
+                assert_same(model.run(inputs), outputs)
+
+
+def test_convolutions_with_and_without_winograd(qcc, image_model):
+    np.savez(qcc.folder / "data.npz", x=floats(4, 3, 16, 16))
+    option = f"--calibrate={qcc.folder / 'data.npz'}"
+    fast, small = (
+        write(qcc, "fast", image_model, option),
+        write(qcc, "small", image_model, option, "--no-winograd"),
+    )
+    assert small.stat().st_size <= fast.stat().st_size
+    for shape in [(1, 3, 1, 1), (2, 3, 37, 50)]:
+        inputs = {"x": floats(*shape)}
+        expected = qcc.run(image_model, inputs, option)
+        for library in [fast, small]:
+            assert_same(Standalone(library, 2).run(inputs), expected)
+
+
+def test_a_weight_is_stored_once(qcc, tmp_path):
+    graph = "g (float[n, 1024] x) => (float[n, 2048] y) { y = MatMul(x, w) }"
+    write(qcc, "wide", save_onnx(tmp_path / "wide.onnx", graph, w=floats(1024, 2048)))
+    assert 2 << 20 < (tmp_path / "wide.o").stat().st_size < 2.2 * (1 << 20)
+
+
+def test_errors_name_their_cause(qcc, text_model):
+    model = Standalone(write(qcc, "text", text_model, "--dim=length<=8"))
+    with pytest.raises(ModelError, match=r"text\.onnx: error: .*50"):
+        model.run({"ids": np.array([[50]])})
+    with pytest.raises(ModelError, match="axis 1, length, to be at most 8, found 9"):
+        model.run(tokens(1, 9))
+    with pytest.raises(ModelError, match="there is no method 'other'; the object has 'forward'"):
+        model.run({}, "other")
+
+
+def test_a_device_quantizes_with_no_compiler(qcc, examples):
+    digits = examples / "digits.qir"
+    inputs = {"pixels": np.load(examples / "digits-test.npz")["pixels"]}
+    library = write(qcc, "device", digits, "--quantize=prepare-on-device", example=inputs)
+    model, untouched = Standalone(library), Standalone(library)
+    with pytest.raises(ModelError, match="has no value"):
+        model.run(inputs, "quantized_forward")
+    example = model.run({}, "bundled_inputs_forward")
+    model.run({}, "reset_observers_forward")
+    model.run(example, "observe_forward")
+    model.run(example, "quantize_forward")
+    for rows in [1, 2, 450]:
+        some = {"pixels": inputs["pixels"][:rows]}
+        assert_same(model.run(some, "quantized_forward"), qcc.run(digits, some))
+    assert_same(untouched.run(inputs), qcc.run(digits, inputs, "--quantize=none"))
+
+
+def test_a_shared_library_stands_alone(qcc, text_model):
+    library = qcc.folder / "my-text.SO"
+    qcc.command(text_model, "-o", library)
+    library = library.rename(qcc.folder / "my_text.so")
+    inputs = tokens(2, 9)
+    assert_same(Standalone(library).run(inputs), qcc.run(text_model, inputs))
+
+    facts = subprocess.check_output(["readelf", "-dW", library], text=True)
+    needed = {line.split("[")[1].split(".")[0] for line in facts.splitlines() if "NEEDED" in line}
+    assert needed <= {"libc", "libm", "libpthread"}
+    exported = subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True)
+    assert all(name.startswith("my_text_") for name in exported.split())
+
+
+HOST = """
+#include "text.h"
+#include "image.h"
+#include <stdio.h>
+int main(void)
+{
+    static qcc_error error;
+    text_model *text;
+    image_model *image;
+    text_context *context;
+    if (text_open(NULL, &text, &error) || image_open(NULL, &image, &error) ||
+        text_context_new(text, NULL, &context, &error))
+        return puts(error.message), 1;
+    printf("%s %s", text_input_port(context, 0)->name, text_output_port(context, 0)->dim_names[1]);
+    return text_run(context, NULL, 0, NULL) != QCC_BAD_DATA;
+}
+"""
+
+
+def build_host(qcc, compiler="cc", source="host.c"):
+    (qcc.folder / source).write_text(HOST)
+    runtime = qcc.path.parent.parent / "lib" / "libqcc_runtime.a"
+    command = [compiler, "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-s", "-o", "host", source]
+    subprocess.run([*command, "text.o", "image.o", runtime, "-lm"], cwd=qcc.folder, check=True)
+    return qcc.folder / "host"
+
+
+def section_bytes(path):
+    text, data = subprocess.check_output(["size", path], text=True).splitlines()[1].split()[:2]
+    return int(text) + int(data)
+
+
+def test_two_models_share_a_small_runtime(qcc, text_model, image_model):
+    for name, model in [("text", text_model), ("image", image_model)]:
+        qcc.command(model, "-o", qcc.folder / f"{name}.o")
+    for compiler, source in [("c++", "host.cc"), ("cc", "host.c")]:
+        host = build_host(qcc, compiler, source)
+        assert subprocess.check_output([host], text=True) == "ids length"
+    models = sum(section_bytes(qcc.folder / name) for name in ["text.o", "image.o"])
+    assert section_bytes(host) - models < 150_000
+
+
+def test_a_missing_feature_is_an_error(qcc, text_model, image_model):
+    for name, model in [("text", text_model), ("image", image_model)]:
+        qcc.command(model, "-o", qcc.folder / f"{name}.o", "--cpu=haswell")
+    command = ["qemu-x86_64", "-cpu", "Nehalem", build_host(qcc)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "avx2" in done.stdout
+
+
+def test_an_object_is_the_same_every_time(qcc, text_model):
+    path, contents = qcc.folder / "text.o", set()
+    for threads in [1, 2]:
+        qcc.command(text_model, "-o", path, f"--threads={threads}")
+        contents.add(path.read_bytes())
+    assert len(contents) == 1
+
+
+def test_refusals_leave_nothing(qcc, text_model, monkeypatch):
+    (qcc.folder / "mine.h").write_text("int mine;")
+    monkeypatch.setenv("TMPDIR", str(qcc.folder))
+    before = set(os.listdir(qcc.folder))
+    for name, compiler, options, status, message in [
+        ("mine.o", "", [], 1, "mine.h: error: the object's header belongs here"),
+        ("qcc.o", "", [], 2, "'qcc' is the library's own"),
+        ("a.so", "no-such-cc -g", [], 1, "cannot run the C compiler 'no-such-cc'"),
+        ("a.so", "false", [], 1, "the C compiler 'false' failed to link"),
+        ("a.so", "", ["--target=aarch64-linux-android29"], 1, "'aarch64-linux-android29-clang'"),
+        ("a.o", "", ["--block=op:Softmax"], 1, "the host runs this one"),
+    ]:
+        monkeypatch.setenv("CC", compiler)
+        done = qcc.command(text_model, "-o", qcc.folder / name, *options, status=status)
+        assert message in done.stderr
+    assert set(os.listdir(qcc.folder)) == before

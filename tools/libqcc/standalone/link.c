@@ -1,0 +1,159 @@
+/* A shared library is an object and the runtime, which the user's C compiler builds from source. So
+ * any target that has a compiler will do. */
+#include "ir/text.h"
+#include "tools/libqcc/standalone/standalone.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LONGEST_COMPLAINT = 3000 };
+
+typedef struct build {
+    ir_arena *arena;
+    const char *path, *folder; /* Of the result; and for the work. */
+    IR_LIST(const char *) command;
+    qcc_error *error;
+} build;
+
+/* ---- The folder ---- */
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *position)
+{
+    remove(path);
+    return 0;
+}
+
+static void remove_folder(void *path)
+{
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static qcc_status make_folder(build *b)
+{
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent ? parent : "/tmp";
+    char *path = ir_format(b->arena, "%s/qcc-XXXXXX", parent);
+    void **folder = ir_arena_defer(b->arena, remove_folder);
+    b->folder = *folder = mkdtemp(path);
+    if (b->folder)
+        return QCC_OK;
+    return rt_fail(b->error, QCC_IO_ERROR, parent, "cannot make a folder for linking: %s",
+                   strerror(errno));
+}
+
+static const char *in_folder(const build *b, const char *name)
+{
+    return ir_format(b->arena, "%s/%s", b->folder, name);
+}
+
+static qcc_status add_file(build *b, const char *name, fe_chunk contents)
+{
+    const char *path = in_folder(b, name);
+    fe_make_folders(b->arena, path);
+    if (fe_has_extension(name, ".c") || fe_has_extension(name, ".o"))
+        IR_PUSH(b->arena, b->command, path);
+    return fe_write_scratch_file(path, &contents, 1, b->error);
+}
+
+/* ---- The command ---- */
+
+static void add_words(build *b, const char *line)
+{
+    for (line += strspn(line, " \t"); *line; line += strspn(line, " \t")) {
+        size_t length = strcspn(line, " \t");
+        IR_PUSH(b->arena, b->command, ir_strndup(b->arena, line, length));
+        line += length;
+    }
+}
+
+static const char *default_compiler(ir_arena *arena, const cg_object_file *object)
+{
+    const char *triple = object->triple;
+    bool android = strstr(triple, "-android") != NULL;
+    if (object->is_native && !android)
+        return "cc";
+    return ir_format(arena, "%.*s%s-%s", (int)strcspn(triple, "-"), triple,
+                     strstr(triple, "-linux"), android ? "clang" : "gcc");
+}
+
+static qcc_status compose_command(build *b, const cg_object_file *object)
+{
+    add_words(b, getenv("CC") ? getenv("CC") : "");
+    if (!b->command.count)
+        add_words(b, default_compiler(b->arena, object));
+    add_words(b, "-shared -fPIC -O2 -std=c11 -ffp-contract=off -fno-math-errno -fvisibility=hidden "
+                 "-ffunction-sections -fdata-sections -Wl,--gc-sections -Wl,-z,defs");
+    const char *words[] = {"-I",       b->folder, "-o",       in_folder(b, "out"),
+                           "-Xlinker", "-soname", "-Xlinker", fe_base_name(b->path)};
+    for (int i = 0; i < RT_COUNT(words); i++)
+        IR_PUSH(b->arena, b->command, words[i]);
+    RT_TRY(add_file(b, "model.o", (fe_chunk){object->data, object->size}));
+    for (const api_source *s = api_sources; s->path; s++)
+        RT_TRY(add_file(b, s->path, (fe_chunk){s->text, strlen(s->text)}));
+    add_words(b, "-lm -pthread");
+    IR_PUSH(b->arena, b->command, NULL);
+    return QCC_OK;
+}
+
+/* Returns 0, or why the command could not start. What it prints goes to `log`. */
+static int start(const build *b, const char *log, pid_t *child)
+{
+    posix_spawn_file_actions_t actions;
+    int problem = posix_spawn_file_actions_init(&actions);
+    if (problem)
+        return problem;
+    problem = posix_spawn_file_actions_addopen(&actions, 1, log, O_WRONLY | O_CREAT, 0600);
+    if (!problem)
+        problem = posix_spawn_file_actions_adddup2(&actions, 1, 2);
+    if (!problem)
+        problem = posix_spawnp(child, b->command.items[0], &actions, NULL,
+                               (char *const *)b->command.items, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return problem;
+}
+
+static qcc_status report_failure(const build *b, const char *log)
+{
+    rt_mapping *said;
+    RT_TRY(fe_map_file(b->arena, log, &said, b->error));
+    int size = (int)rt_min((int64_t)said->size, LONGEST_COMPLAINT);
+    size -= size && said->data[size - 1] == '\n';
+    return rt_fail(b->error, QCC_IO_ERROR, b->path, "the C compiler '%s' failed to link%s%.*s",
+                   b->command.items[0], size ? ":\n" : "", size, (const char *)said->data);
+}
+
+static qcc_status run_command(const build *b)
+{
+    const char *log = in_folder(b, "log");
+    pid_t child;
+    int problem = start(b, log, &child), status = 0;
+    if (problem)
+        return rt_fail(b->error, QCC_UNSUPPORTED, b->path,
+                       "cannot run the C compiler '%s': %s; install it, or name another in CC",
+                       b->command.items[0], strerror(problem));
+    /* In a host that ignores SIGCHLD this waits and then fails, which leaves the file to tell. */
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status == 0 && access(in_folder(b, "out"), F_OK) == 0 ? QCC_OK : report_failure(b, log);
+}
+
+qcc_status api_link_shared(ir_arena *arena, const cg_object_file *object, const char *path,
+                           fe_chunk *out, qcc_error *error)
+{
+    build b = {arena, path, .error = error};
+    rt_mapping *library;
+    RT_TRY(make_folder(&b));
+    RT_TRY(compose_command(&b, object));
+    RT_TRY(run_command(&b));
+    RT_TRY(fe_map_file(arena, in_folder(&b, "out"), &library, error));
+    *out = (fe_chunk){library->data, library->size};
+    return QCC_OK;
+}
