@@ -81,7 +81,8 @@ static void save_state(ir_arena *arena, const ir_graph *graph)
     }
 }
 
-qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options)
+static qcc_status observe_samples(qcc_model *model, const ir_method *method,
+                                  const qcc_options *options)
 {
     ir_arena *arena = ir_arena_new(model->arena);
     calibration *c = IR_NEW(arena, calibration);
@@ -94,4 +95,18 @@ qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_op
         status = run_samples(c, options);
     ir_arena_free(arena);
     return status;
+}
+
+bool api_can_calibrate(const qcc_options *options)
+{
+    return options->calibrate || options->observations.count;
+}
+
+qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options)
+{
+    RT_TRY(options->observations.count
+               ? api_restore_observations(model, method, options->observations)
+               : observe_samples(model, method, options));
+    api_record_observations(model, method);
+    return QCC_OK;
 }

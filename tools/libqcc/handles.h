@@ -40,6 +40,7 @@ struct qcc_options {
     api_quantize quantize;
     pass_options passes;
     fe_sample_options images;
+    fe_arrays observations; /* If there are any, they stand for calibration. */
     qcc_progress_fn progress;
     void *progress_user;
     IR_LIST(api_fixed_dim) dims;
@@ -62,6 +63,7 @@ struct qcc_model {
     ir_context *ctx;
     ir_module *module;
     qcc_quantization quantization;
+    qcc_arrays *observations;
     int block_count; /* In the options with which it was loaded. */
 };
 
@@ -114,6 +116,10 @@ void api_describe_plan(qcc_program *program, const ir_graph *graph);
 qcc_status api_add_bounds(qcc_program *program, const qcc_options *options, qcc_error *error);
 /* Runs the observers of the entry method on every sample of the calibration data. */
 qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options);
+/* Whether there is anything to calibrate on. */
+bool api_can_calibrate(const qcc_options *options);
+void api_record_observations(qcc_model *model, const ir_method *method);
+qcc_status api_restore_observations(qcc_model *model, const ir_method *method, fe_arrays seen);
 
 bool api_is_quantized(const ir_graph *graph);
 /* Whether the mode, or the model's being prepared, leaves quantizing to api_quantize_for_device. */

@@ -180,6 +180,18 @@ typedef struct qcc_quantization {
 
 QCC_API const qcc_quantization *qcc_model_quantization(const qcc_model *model);
 
+/* What the observers saw when the model was last calibrated, or NULL if it never was. The arrays
+ * mean something only to the same version of qcc, for the same model and options. */
+QCC_API const qcc_arrays *qcc_model_observations(const qcc_model *model);
+/* Merges sets of those, laid end to end, from different data. Least and greatest values merge
+ * exactly, moving averages by their numbers of samples, and histograms by resampling. */
+QCC_API qcc_status qcc_observations_merge(const qcc_array *arrays, size_t count, qcc_arrays **out,
+                                          qcc_error *error);
+/* Has quantizing use a copy of one set, or of several merged, in place of running on calibration
+ * data. A count of 0 undoes that. */
+QCC_API qcc_status qcc_options_set_observations(qcc_options *options, const qcc_array *arrays,
+                                                size_t count, qcc_error *error);
+
 /* Writes the model as .qmod; as .qir, with a .safetensors file of the same name for its weights; or
  * the entry method's kernels as .ll or .s; or as .qconfig, the "qconfig" options with the choice of
  * "min-sqnr". A failure leaves any old file as it was.

@@ -25,13 +25,13 @@ static qcc_status quantize(void *data)
     *outcome = (qcc_quantization){"none"};
     if (api_is_for_device(method, mode))
         return api_quantize_for_device(r->model, r->options, method);
-    if (mode == API_STATIC && !r->options->calibrate)
+    if (mode == API_STATIC && !api_can_calibrate(r->options))
         return rt_fail(r->model->ctx->error, QCC_BAD_USAGE, NULL,
                        "static quantization needs calibration data");
     RT_TRY(pass_run(pass_prepare, method, &options));
     if (mode == API_NONE || (mode == API_AUTO && api_is_quantized(method->graph)))
         return pass_run(mode == API_AUTO ? pass_adopt_trained : pass_adopt, method, &options);
-    bool is_static = (mode == API_AUTO || mode == API_STATIC) && r->options->calibrate;
+    bool is_static = (mode == API_AUTO || mode == API_STATIC) && api_can_calibrate(r->options);
     options.observe_activations = is_static;
     RT_TRY(pass_check_qconfigs(&options.qconfigs, method->graph, method->loc, is_static));
     if (mode == API_PREPARE_ON_DEVICE)

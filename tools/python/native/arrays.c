@@ -77,7 +77,7 @@ static PyObject *shape_of(const qcc_array *array)
     return shape;
 }
 
-PyObject *py_new_array(PyObject *module, const qcc_array *like, void **data)
+PyObject *py_new_array(PyObject *module, const qcc_array *like, qcc_buffer *memory)
 {
     const py_state *state = PyModule_GetState(module);
     PyObject *dtype = PyTuple_GetItem(state->dtypes, like->dtype);
@@ -89,19 +89,16 @@ PyObject *py_new_array(PyObject *module, const qcc_array *like, void **data)
         Py_XDECREF(array);
         return NULL;
     }
-    *data = buffer.buf;
+    *memory = (qcc_buffer){NULL, buffer.buf, (size_t)buffer.len};
     PyBuffer_Release(&buffer);
     return array;
 }
 
 PyObject *py_copy_array(PyObject *module, const qcc_array *array)
 {
-    size_t size = qcc_dtype_size(array->dtype);
-    for (int axis = 0; axis < array->rank; axis++)
-        size *= (size_t)array->shape[axis];
-    void *data;
-    PyObject *copy = py_new_array(module, array, &data);
-    if (copy && size)
-        memcpy(data, array->data, size);
+    qcc_buffer memory;
+    PyObject *copy = py_new_array(module, array, &memory);
+    if (copy && memory.size)
+        memcpy(memory.data, array->data, memory.size);
     return copy;
 }

@@ -17,7 +17,8 @@ typedef struct py_state {
     PyObject *dtypes;    /* NumPy's, by qcc_dtype. */
 } py_state;
 
-extern PyMethodDef py_option_functions[], py_model_functions[], py_program_functions[];
+extern PyMethodDef py_option_functions[], py_model_functions[], py_program_functions[],
+    py_observation_functions[];
 
 /* Whether a call failed, or some callback raised an exception on the way. */
 bool py_failed(qcc_status status);
@@ -66,7 +67,7 @@ bool py_view(PyObject *values, PyObject *names, py_views *out);
 void py_release(py_views *views);
 
 /* A NumPy array with that type and shape, and where its uninitialized elements lie. */
-PyObject *py_new_array(PyObject *module, const qcc_array *like, void **data);
+PyObject *py_new_array(PyObject *module, const qcc_array *like, qcc_buffer *memory);
 PyObject *py_copy_array(PyObject *module, const qcc_array *array);
 
 #endif

@@ -94,6 +94,37 @@ static PyObject *new_context(PyObject *module, PyObject *capsule)
     return py_wrap(context, CONTEXT, release_context, capsule);
 }
 
+/* New arrays for the outputs whose shapes the context holds, and a buffer for each. */
+static PyObject *new_outputs(PyObject *module, const qcc_context *context, qcc_buffer *buffers)
+{
+    PyObject *outputs = PyList_New(0);
+    const qcc_array *output;
+    for (size_t i = 0; outputs && (output = qcc_context_output(context, i)); i++)
+        py_append(&outputs, py_new_array(module, output, &buffers[i]));
+    return outputs;
+}
+
+static PyObject *run_on(PyObject *module, qcc_context *context, const py_views *inputs)
+{
+    qcc_error error;
+    qcc_status status = qcc_infer_shapes(context, inputs->arrays, inputs->count, &error);
+    if (status != QCC_OK)
+        return py_raise(module, status, &error);
+    size_t count = 0;
+    while (qcc_context_output(context, count))
+        count++;
+    qcc_buffer *buffers = PyMem_Calloc(count, sizeof *buffers);
+    PyObject *outputs = buffers ? new_outputs(module, context, buffers) : PyErr_NoMemory();
+    if (outputs)
+        PY_UNLOCKED(
+            status = qcc_run_into(context, inputs->arrays, inputs->count, buffers, count, &error));
+    PyMem_Free(buffers);
+    if (status == QCC_OK)
+        return outputs;
+    Py_DECREF(outputs);
+    return py_raise(module, status, &error);
+}
+
 static PyObject *run(PyObject *module, PyObject *args)
 {
     PyObject *capsule, *values, *names;
@@ -103,13 +134,7 @@ static PyObject *run(PyObject *module, PyObject *args)
     py_views inputs;
     if (!context || !py_view(values, names, &inputs))
         return NULL;
-    qcc_error error;
-    qcc_status status;
-    PY_UNLOCKED(status = qcc_run(context, inputs.arrays, inputs.count, &error));
-    PyObject *outputs = status == QCC_OK ? PyList_New(0) : py_raise(module, status, &error);
-    const qcc_array *output;
-    for (size_t i = 0; outputs && (output = qcc_context_output(context, i)); i++)
-        py_append(&outputs, py_copy_array(module, output));
+    PyObject *outputs = run_on(module, context, &inputs);
     py_release(&inputs);
     return outputs;
 }

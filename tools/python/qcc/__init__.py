@@ -4,9 +4,10 @@ model = qcc.compile("model.onnx", calibrate=batches)
 logits = model(x)
 """
 
-from qcc._compile import compile, load
+from qcc._compile import compile, load, observe
 from qcc._library import native
 from qcc._model import Model, Quantization
+from qcc._observations import Observations
 from qcc._program import Kernel, Layer, Port
 from qcc.errors import (
     DataError,
@@ -28,6 +29,7 @@ __all__ = [
     "Layer",
     "Model",
     "ModelError",
+    "Observations",
     "OutOfMemoryError",
     "Port",
     "Quantization",
@@ -35,4 +37,5 @@ __all__ = [
     "UsageError",
     "compile",
     "load",
+    "observe",
 ]

@@ -8,11 +8,13 @@ from typing import Any, TypeAlias
 
 from qcc._library import native
 from qcc._model import Model, Quantization
+from qcc._observations import Observations
 from qcc._options import Options
 from qcc._program import Program
 from qcc._progress import Listener, Progress
 from qcc._samples import Samples, arguments_of
 from qcc._source import Source, is_path, open_source
+from qcc.errors import UsageError
 
 Data: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 QConfig: TypeAlias = str | os.PathLike[str] | Mapping[str, str] | Sequence[str]
@@ -32,7 +34,7 @@ def _prepared(
     path = calibrate if is_path(calibrate) else None
     options = Options(Options.spell({**keywords, "calibrate": path}), progress)
     try:
-        opened = open_source(source, example, shapes, options.handle())
+        opened = open_source(source, example, shapes, options.handle)
         if calibrate is not None and path is None:
             samples = Samples(calibrate, progress, opened.structure, example)
             options = replace(options, samples=samples)
@@ -46,8 +48,8 @@ def _bundle(source: Source, options: Options, example: Any) -> None:
     if source.structure:
         args, kwargs = tuple(source.structure.flatten(args, kwargs)), {}
     # A program for the interpreter costs next to nothing, and knows the inputs' types.
-    inputs = Program(source.module, options.lasting().plus(interpret=True).handle())
-    native.bundle_inputs(source.module, options.handle(), *inputs.bind(args, kwargs))
+    inputs = Program(source.module, options.lasting().plus(interpret=True).handle)
+    native.bundle_inputs(source.module, options.handle, *inputs.bind(args, kwargs))
 
 
 def compile(
@@ -55,6 +57,7 @@ def compile(
     example_inputs: Any = None,
     *,
     calibrate: Data | None = None,
+    observations: Observations | None = None,
     min_sqnr: float | None = None,
     quantize: str = "auto",
     qconfig: QConfig | None = None,
@@ -73,6 +76,7 @@ def compile(
             module is traced on it. It serves `min_sqnr` and `Model.report` without `calibrate`.
         calibrate: An iterable of batches, or the path of a file or folder. It makes the
             quantization static.
+        observations: What `observe` found, in place of `calibrate`.
         min_sqnr: Layers stay in float until every output has this many decibels of signal to noise.
         quantize: "auto", "none", "dynamic", "static", "prepare-on-device" or "on-device".
         qconfig: A preset, a dictionary from layers' names to presets, or a .qconfig file.
@@ -83,15 +87,34 @@ def compile(
             their total, which may raise an exception to stop.
         options: Any other of the command line's, such as `optimize=1` or `image_size=224`.
     """
+    if observations is not None and min_sqnr is not None:
+        raise UsageError("min_sqnr changes what is observed, so it cannot use observations")
     options |= {"min_sqnr": min_sqnr, "quantize": quantize, "qconfig": qconfig}
     options |= {"dim": dims or options.get("dim"), "threads": threads}
     with _prepared(source, example_inputs, dynamic_shapes, calibrate, progress, options) as pair:
-        opened, settled = pair
+        opened, settled = pair[0], replace(pair[1], observations=observations)
         if example_inputs is not None:
             _bundle(opened, settled, example_inputs)
-        kind, samples, choice, sqnr = native.quantize(opened.module, settled.handle())
+        kind, samples, choice, sqnr = native.quantize(opened.module, settled.handle)
         quantization = Quantization(kind, samples, choice, None if choice is None else sqnr)
         return Model(opened, settled, quantization)
+
+
+def observe(
+    source: Any,
+    example_inputs: Any = None,
+    *,
+    calibrate: Data,
+    dynamic_shapes: Any = None,
+    progress: Listener | bool = True,
+    **options: Any,
+) -> Observations:
+    """Calibrates on a part of the data. Give `compile` the merged parts, and the same arguments."""
+    options |= {"quantize": "static", "dim": options.pop("dims", None)}
+    with _prepared(source, example_inputs, dynamic_shapes, calibrate, progress, options) as pair:
+        opened, settled = pair
+        native.quantize(opened.module, settled.handle)
+        return Observations(native.observations_of(opened.module))
 
 
 def load(path: str | os.PathLike[str], **options: Any) -> Model:

@@ -30,7 +30,7 @@ class Model:
     def __init__(self, source: Source, options: Options, quantization: Quantization) -> None:
         self._source, self._options = source, options
         self._structure = source.structure
-        self._program = program = Program(source.module, options.handle())
+        self._program = program = Program(source.module, options.handle)
         self.quantization = quantization
         self.inputs: tuple[Port, ...] = program.inputs
         self.outputs: tuple[Port, ...] = program.outputs
@@ -72,7 +72,7 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the format that the extension names, as `qcc -o` does; `load` reads a .qmod."""
         with self._program.lock:
-            native.save(self._source.module, self._options.handle(), os.fsencode(path))
+            native.save(self._source.module, self._options.handle, os.fsencode(path))
 
     def _write(self, kind: str) -> bytes:
         stream = io.BytesIO()
@@ -108,5 +108,5 @@ def _restore(
     quantization: Quantization,
 ) -> Model:
     options = Options(settings)
-    module = native.load(options.handle(), os.fsencode(f"{Path(name).stem}.qmod"), contents)
+    module = native.load(options.handle, os.fsencode(f"{Path(name).stem}.qmod"), contents)
     return Model(Source(name, module, None, structure), options, quantization)

@@ -4,10 +4,12 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from qcc._arrays import encode
 from qcc._library import native
+from qcc._observations import Observations, end_to_end
 from qcc._progress import Progress
 from qcc._samples import Samples
 from qcc.errors import UsageError
@@ -41,6 +43,7 @@ class Options:
     settings: list[tuple[str, bytes]]
     progress: Progress = field(default_factory=lambda: Progress(False))
     samples: Samples | None = None
+    observations: Observations | None = None
 
     @staticmethod
     def spell(keywords: Mapping[str, Any]) -> list[tuple[str, bytes]]:
@@ -58,9 +61,12 @@ class Options:
     def plus(self, **keywords: Any) -> "Options":
         return replace(self, settings=self.settings + self.spell(keywords))
 
+    @cached_property
     def handle(self) -> "native.Options":
         read, count = (self.samples.read, len(self.samples)) if self.samples else (None, 0)
         handle = native.new_options(self.progress, _log, read, count)
         for name, value in self.settings:
             native.set_option(handle, name, value)
+        if self.observations is not None:
+            native.set_observations(handle, *end_to_end([self.observations]))
         return handle

@@ -1,0 +1,82 @@
+"""Saving, loading, printing and pickling."""
+
+import pickle
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import onnx.parser
+import pytest
+
+import qcc
+
+OPTIONS = [
+    {},
+    {"quantize": "none"},
+    {"dims": {"batch": 450}, "optimize": 0},
+    {"block": "node:fc2"},
+    {"qconfig": {"fc1": "float"}, "calibrate": np.eye(64) * 16},
+]
+
+
+@pytest.mark.parametrize("name", ["model.qmod", "model.qir"])
+def test_a_saved_model_loads_and_suits_the_command(digits, tmp_path, name):
+    model = qcc.compile(digits.path, digits.pixels.astype(np.float64), calibrate=digits.pixels)
+    model.save(tmp_path / name)
+    expected = model(digits.pixels)
+    np.testing.assert_array_equal(qcc.load(tmp_path / name)(digits.pixels), expected)
+    # It runs on the example inputs, which were saved too.
+    command = [sys.executable, "-m", "qcc", name, "--output=y.npy"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), expected)
+
+
+def test_loading_adds_no_quantization(digits):
+    assert {layer.weight_dtype.name for layer in qcc.load(digits.path).layers} == {"float32"}
+
+
+def test_a_failure_to_save_is_an_exception(digits, tmp_path):
+    model = qcc.compile(digits.path)
+    with pytest.raises(OSError, match="absent"):
+        model.save(tmp_path / "absent" / "model.qmod")
+    with pytest.raises(qcc.UsageError, match=r"ends in .*\.qmod"):
+        model.save(tmp_path / "model.pt")
+
+
+def test_the_ir_is_the_quantized_model_without_its_weights(digits):
+    text = qcc.compile(digits.path, calibrate=digits.pixels).ir
+    assert text.count("linear_int8") == 3
+    assert "constant ... : i8[128, 64]" in text
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_a_pickle_needs_no_file(digits, examples, tmp_path, options):
+    copy = shutil.copytree(
+        examples,
+        tmp_path / "copy",
+        ignore=lambda _, names: [n for n in names if "digits." not in n],
+    )
+    model = qcc.compile(copy / "digits.qir", **options)
+    pickled = pickle.dumps(model)
+    shutil.rmtree(copy)
+    restored = pickle.loads(pickle.dumps(pickle.loads(pickled)))
+    np.testing.assert_array_equal(restored(digits.pixels), model(digits.pixels))
+    for fact in ("inputs", "outputs", "layers", "kernels", "quantization"):
+        assert getattr(restored, fact) == getattr(model, fact)
+
+
+def test_a_damaged_pickle_is_refused(digits):
+    pickled = bytearray(pickle.dumps(qcc.compile(digits.path)))
+    pickled[len(pickled) // 2] ^= 1
+    with pytest.raises(qcc.ModelError, match="checksum"):
+        pickle.loads(pickled)
+
+
+def test_a_model_may_come_from_memory(tmp_path):
+    proto = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 17]> g (float[n] x) => (float[n] y) { y = Neg(x) }'
+    )
+    qcc.compile(proto).save(tmp_path / "model.qmod")
+    for source in (proto, proto.SerializeToString(), (tmp_path / "model.qmod").read_bytes()):
+        assert qcc.compile(source)([1.0, -2.0]).tolist() == [-1, 2]

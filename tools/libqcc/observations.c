@@ -1,0 +1,260 @@
+/* What observers have seen, as arrays that can be kept, merged and put back.
+ *
+ * The first array counts the samples. Each attribute of each activation's observer follows, named
+ * "KIND:OBSERVER:LAYER.ATTRIBUTE". Weights are observed anew every time. */
+#include "passes/quantize/observers.h"
+#include "runtime/statistics.h"
+#include "tools/libqcc/handles.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char SAMPLES[] = "samples", AVERAGING_KIND[] = "MovingAverage:";
+
+#define refuse(error, ...) rt_fail(error, QCC_BAD_DATA, "observations", __VA_ARGS__)
+#define ADVICE "they must come from one model, with the same options and version of qcc"
+
+static qcc_array count_of(ir_arena *arena, int64_t samples)
+{
+    return (qcc_array){SAMPLES, QCC_I64, .data = ir_copy(arena, &samples, 1, sizeof samples)};
+}
+
+static int64_t samples_in(const qcc_array *part)
+{
+    return *(const int64_t *)part->data;
+}
+
+static qcc_status check_alike(const qcc_array *expected, const qcc_array *found, qcc_error *error)
+{
+    bool alike = strcmp(expected->name, found->name) == 0 && expected->dtype == found->dtype &&
+                 expected->rank == found->rank &&
+                 memcmp(expected->shape, found->shape, (size_t)found->rank * sizeof(int64_t)) == 0;
+    if (alike)
+        return QCC_OK;
+    return refuse(error, "expected '%s' %s, found '%s' %s; " ADVICE, expected->name,
+                  rt_describe_shape(expected->dtype, expected->rank, expected->shape).text,
+                  found->name, rt_describe_shape(found->dtype, found->rank, found->shape).text);
+}
+
+/* ---- To and from a model ---- */
+
+typedef struct state {
+    qcc_array array;
+    rt_slot *slot;
+} state;
+
+typedef IR_LIST(state) states;
+
+static states states_of(ir_arena *arena, const ir_method *method)
+{
+    states all = {0};
+    IR_EACH_NODE (n, method->graph) {
+        const ir_module *observer = pass_layer_weighted_by(n) ? NULL : pass_observer_of(n);
+        for (int i = 0; observer && i < observer->attributes.count; i++) {
+            const ir_attribute *a = observer->attributes.items[i];
+            const char *name = ir_format(arena, "%s:%s:%s.%s", observer->observer, observer->name,
+                                         ir_node_label(n), a->name);
+            if (a->slot->tensor)
+                IR_PUSH(arena, all, (state){rt_tensor_array(a->slot->tensor, name), a->slot});
+        }
+    }
+    return all;
+}
+
+void api_record_observations(qcc_model *model, const ir_method *method)
+{
+    ir_arena *arena = model->arena;
+    qcc_arrays *seen = model->observations = IR_NEW(arena, qcc_arrays);
+    IR_PUSH(arena, seen->list, count_of(arena, model->quantization.samples));
+    states all = states_of(arena, method);
+    for (int i = 0; i < all.count; i++) {
+        qcc_array copy = all.items[i].array;
+        copy.data = ir_copy(arena, copy.data, 1, rt_array_bytes(&copy));
+        IR_PUSH(arena, seen->list, copy);
+    }
+}
+
+qcc_status api_restore_observations(qcc_model *model, const ir_method *method, fe_arrays seen)
+{
+    states all = states_of(model->arena, method);
+    if (all.count != seen.count - 1)
+        return refuse(model->ctx->error, "expected %d arrays, found %d; " ADVICE, all.count + 1,
+                      seen.count);
+    for (int i = 0; i < all.count; i++) {
+        const qcc_array *array = &seen.items[i + 1];
+        RT_TRY(check_alike(&all.items[i].array, array, model->ctx->error));
+        rt_tensor *tensor = ir_tensor_new(model->arena, array->dtype, array->rank, array->shape);
+        memcpy(tensor->data, array->data, rt_tensor_bytes(tensor));
+        rt_slot_store(all.items[i].slot, tensor);
+    }
+    model->quantization.samples = samples_in(seen.items);
+    return QCC_OK;
+}
+
+const qcc_arrays *qcc_model_observations(const qcc_model *model)
+{
+    return model->observations;
+}
+
+/* ---- Merging ---- */
+
+/* Several sets of observations, each of `width` arrays, laid end to end. */
+typedef struct merger {
+    const qcc_array *arrays;
+    size_t count, width;
+    qcc_error *error;
+    ir_arena *arena;
+    qcc_arrays *merged;
+} merger;
+
+#define EACH_PART(part, m) \
+    for (const qcc_array *part = (m)->arrays; part < (m)->arrays + (m)->count; part += (m)->width)
+
+static const float *floats_of(const qcc_array *array)
+{
+    return array->data;
+}
+
+static int64_t length_of(const qcc_array *array)
+{
+    return rt_element_count(array->rank, array->shape);
+}
+
+static bool is_attribute(const qcc_array *array, const char *attribute)
+{
+    const char *dot = strrchr(array->name, '.');
+    return dot && strcmp(dot + 1, attribute) == 0 && array->dtype == QCC_F32;
+}
+
+/* A range that has seen nothing is infinite, and counts for nothing. */
+static void merge_end(const merger *m, size_t at, float empty, float *out)
+{
+    double sum = 0, weight = 0;
+    *out = empty;
+    EACH_PART(part, m)
+    {
+        float end = *floats_of(part + at);
+        if (!isfinite(end))
+            continue;
+        *out = empty > 0 ? fminf(*out, end) : fmaxf(*out, end);
+        sum += end * (double)samples_in(part);
+        weight += (double)samples_in(part);
+    }
+    if (weight > 0 && strncmp(m->arrays[at].name, AVERAGING_KIND, strlen(AVERAGING_KIND)) == 0)
+        *out = (float)(sum / weight);
+}
+
+static rt_range range_before(const qcc_array *histogram)
+{
+    return (rt_range){*floats_of(histogram - 2), *floats_of(histogram - 1)};
+}
+
+/* Each part is moved once, straight to the range of the whole. */
+static void merge_histogram(const merger *m, size_t at, float *out)
+{
+    rt_range whole = range_before(m->merged->list.items + at);
+    double sums[RT_BINS] = {0};
+    EACH_PART(part, m)
+    {
+        rt_range own = range_before(part + at);
+        if (own.low > own.high)
+            continue;
+        rt_rebin(floats_of(part + at), own, whole, out);
+        for (int i = 0; i < RT_BINS; i++)
+            sums[i] += out[i];
+    }
+    for (int i = 0; i < RT_BINS; i++)
+        out[i] = (float)sums[i];
+}
+
+static qcc_status merge_attribute(const merger *m, size_t at)
+{
+    const qcc_array *first = &m->arrays[at];
+    qcc_array merged = *first;
+    float *out = ir_alloc(m->arena, 1, rt_array_bytes(first));
+    merged.name = ir_strdup(m->arena, first->name);
+    merged.data = out;
+    IR_PUSH(m->arena, m->merged->list, merged);
+    if (first->rank == 0 && (is_attribute(first, "min") || is_attribute(first, "max")))
+        merge_end(m, at, is_attribute(first, "min") ? INFINITY : -INFINITY, out);
+    else if (is_attribute(first, "histogram") && length_of(first) == RT_BINS &&
+             is_attribute(first - 1, "max") && is_attribute(first - 2, "min"))
+        merge_histogram(m, at, out);
+    else
+        return refuse(m->error, "expected an observer's state, found '%s'", first->name);
+    return QCC_OK;
+}
+
+static qcc_status check_array(const merger *m, size_t index)
+{
+    const qcc_array *array = &m->arrays[index];
+    if (!array->name || rt_array_flaw(array))
+        return refuse(m->error, "array %zu has %s", index,
+                      array->name ? rt_array_flaw(array) : "no name");
+    for (int64_t i = 0; array->dtype == QCC_F32 && i < length_of(array); i++) {
+        float value = floats_of(array)[i];
+        if (isnan(value) || (is_attribute(array, "histogram") && (value < 0 || isinf(value))))
+            return refuse(m->error, "'%s' holds %g", array->name, value);
+    }
+    return QCC_OK;
+}
+
+static qcc_status check_parts(merger *m)
+{
+    for (size_t i = 0; i < m->count; i++)
+        RT_TRY(check_array(m, i));
+    m->width = 1;
+    while (m->width < m->count && strcmp(m->arrays[m->width].name, SAMPLES) != 0)
+        m->width++;
+    RT_TRY(check_alike(&(qcc_array){SAMPLES, QCC_I64}, m->arrays, m->error));
+    for (size_t i = m->width; i < m->count; i++)
+        RT_TRY(check_alike(&m->arrays[i % m->width], &m->arrays[i], m->error));
+    return m->count % m->width ? refuse(m->error, "the last ones are fewer; " ADVICE) : QCC_OK;
+}
+
+static qcc_status merge(ir_arena *arena, void *data)
+{
+    merger *m = data;
+    RT_TRY(check_parts(m));
+    m->arena = arena;
+    m->merged = ir_copy(arena, &(qcc_arrays){arena}, 1, sizeof *m->merged);
+    int64_t samples = 0;
+    EACH_PART(part, m)
+    {
+        if (samples_in(part) < 1 || samples_in(part) > INT64_MAX - samples)
+            return refuse(m->error, "the number of samples is out of range");
+        samples += samples_in(part);
+    }
+    IR_PUSH(arena, m->merged->list, count_of(arena, samples));
+    for (size_t at = 1; at < m->width; at++)
+        RT_TRY(merge_attribute(m, at));
+    return QCC_OK;
+}
+
+qcc_status qcc_observations_merge(const qcc_array *arrays, size_t count, qcc_arrays **out,
+                                  qcc_error *error)
+{
+    API_REQUIRE(out != NULL, error);
+    *out = NULL;
+    API_REQUIRE(arrays != NULL && count > 0, error);
+    merger m = {arrays, count, .error = error};
+    RT_TRY(api_create(NULL, merge, &m, error));
+    *out = m.merged;
+    return QCC_OK;
+}
+
+static qcc_status merge_in_place(void *data)
+{
+    return merge(((merger *)data)->arena, data);
+}
+
+qcc_status qcc_options_set_observations(qcc_options *options, const qcc_array *arrays, size_t count,
+                                        qcc_error *error)
+{
+    API_REQUIRE(options != NULL && (arrays != NULL || count == 0), error);
+    merger m = {arrays, count, .error = error, .arena = options->arena};
+    if (count)
+        RT_TRY(ir_protect(options->arena, merge_in_place, &m, error));
+    options->observations = count ? m.merged->list : (fe_arrays){0};
+    return QCC_OK;
+}
