@@ -42,6 +42,13 @@ const pass *const pass_on_device[] = {
     NULL,
 };
 
+const pass *const pass_export[] = {
+    &pass_inline,
+    &pass_freeze,
+    &pass_restore_quant_dequant,
+    NULL,
+};
+
 static const pass *const plain_lowering[] = {
     &pass_inline_observers,
     &pass_freeze,

@@ -16,6 +16,8 @@ extern const pass *const pass_adopt[];
 extern const pass *const pass_adopt_trained[];
 /* In place of those two: adds the methods with which a device quantizes the model itself. */
 extern const pass *const pass_on_device[];
+/* Makes a method one flat graph, with static layers in the form that ONNX has for them. */
+extern const pass *const pass_export[];
 /* Leaves kernels, views and buffers, as the code generator wants them. */
 const pass *const *pass_lowering(int optimize);
 

@@ -1,5 +1,6 @@
 /* The stages of an import, and the method that it makes. */
 #include "frontend/files.h"
+#include "frontend/onnx/dynamic.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/onnx/schedule.h"
 #include "frontend/onnx/survey.h"
@@ -112,6 +113,7 @@ static qcc_status build_method(onnx_model *model, ir_method *method)
     RT_TRY(onnx_walk(&im, params, results));
     add_return(&im, method, results);
     RT_TRY(im.builder.status);
+    RT_TRY(onnx_gather_dynamic_layers(method->graph));
     ir_remove_dead_nodes(method->graph);
     return QCC_OK;
 }

@@ -1,4 +1,4 @@
-/* Reading ONNX models. */
+/* Reading and writing ONNX models. */
 #ifndef QCC_FRONTEND_ONNX_ONNX_H
 #define QCC_FRONTEND_ONNX_ONNX_H
 
@@ -9,5 +9,12 @@
 qcc_status fe_import_onnx(ir_context *ctx, const char *path, ir_module **out);
 /* The same for contents in memory, which are copied. External data is relative to `name`. */
 qcc_status fe_read_onnx(ir_context *ctx, const char *name, fe_chunk contents, ir_module **out);
+
+/* No protocol buffer is larger. */
+enum { FE_ONNX_MOST_BYTES = INT32_MAX };
+
+/* Writes a method that calls no other, and may change it while doing so. If the file would pass
+ * `most_bytes`, the weights go to PATH.data. A failure leaves any old files as they were. */
+qcc_status fe_export_onnx(ir_method *method, const char *path, size_t most_bytes);
 
 #endif

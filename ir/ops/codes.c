@@ -35,12 +35,13 @@ static ir_term requantize(ir_formula *f, const ir_value *y, const ir_term *x)
 const ir_op ir_op_requantize = {
     .name = "requantize",
     .doc = "round((sum + bias) * multiplier) + zero_point, clamped to [low, high]. The addition is "
-           "in the bias's type.",
+           "in the bias's type. `scale` only records what a step of the result stands for.",
     .operands = {{"sum", IR_I32}, {"multiplier", IR_F32}, {"bias", IR_F32 | IR_I32, IR_OPTIONAL}},
     .attrs = {{"dtype", IR_ATTR_DTYPE, .required = true},
               {"zero_point", IR_ATTR_INT},
               {"low", IR_ATTR_INT, .required = true},
-              {"high", IR_ATTR_INT, .required = true}},
+              {"high", IR_ATTR_INT, .required = true},
+              {"scale", IR_ATTR_FLOAT, .real = 1}},
     .traits = IR_ELEMENTWISE | IR_QUANTIZED,
     .infer = infer_requantize,
     .formula = requantize,

@@ -29,6 +29,7 @@ int main(void)
     print_pipeline("Observing", pass_observe);
     print_pipeline("Converting", pass_convert);
     print_pipeline("Adopting a quantized model", pass_adopt_trained);
+    print_pipeline("Exporting to ONNX", pass_export);
     print_pipeline("Lowering at `-O0`", pass_lowering(0));
     print_pipeline("Lowering at `-O1` and `-O2`", pass_lowering(2));
     if (fflush(stdout) == 0 && !ferror(stdout))

@@ -1,6 +1,7 @@
 #include "frontend/model.h"
 
 #include "frontend/files.h"
+#include "frontend/onnx/onnx.h"
 #include "frontend/qir/qir.h"
 #include "frontend/qmod.h"
 #include "ir/clone.h"
@@ -130,6 +131,14 @@ static qcc_status save_listing(const request *r, cg_listing listing)
     return fe_write_file(r->path, &(fe_chunk){ir_string(&text), text.size}, 1, r->error);
 }
 
+static qcc_status save_onnx(const request *r)
+{
+    ir_method *method;
+    RT_TRY(api_copy_entry(r->model, r->options, r->scratch, &method));
+    RT_TRY(pass_run(pass_export, method, &r->options->passes));
+    return fe_export_onnx(method, r->path, FE_ONNX_MOST_BYTES);
+}
+
 static qcc_status save(void *data)
 {
     request *r = data;
@@ -138,12 +147,14 @@ static qcc_status save(void *data)
         return save_module(r, fe_save_qir);
     if (fe_has_extension(r->path, ".qmod"))
         return save_module(r, fe_save_qmod);
+    if (fe_has_extension(r->path, ".onnx"))
+        return save_onnx(r);
     if (fe_has_extension(r->path, ".ll") || fe_has_extension(r->path, ".s"))
         return save_listing(r, fe_has_extension(r->path, ".s") ? CG_ASSEMBLY : CG_LLVM_IR);
     if (fe_has_extension(r->path, ".o") || fe_has_extension(r->path, ".so"))
         return api_save_standalone(r->model, r->options, r->path, r->scratch);
     return rt_fail(r->error, QCC_BAD_USAGE, r->path,
-                   "expected a name that ends in .qir, .qmod, .ll, .s, .o or .so");
+                   "expected a name that ends in .qir, .qmod, .onnx, .ll, .s, .o or .so");
 }
 
 qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_options *options,

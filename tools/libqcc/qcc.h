@@ -196,6 +196,9 @@ QCC_API qcc_status qcc_options_set_observations(qcc_options *options, const qcc_
  * the entry method's kernels as .ll or .s; or as .qconfig, the "qconfig" options with the choice of
  * "min-sqnr". A failure leaves any old file as it was.
  *
+ * A .onnx file holds the entry method in standard operators, with its weights in PATH.data if they
+ * pass 2 GB. What ONNX cannot express fails with QCC_UNSUPPORTED.
+ *
  * A .o or .so file runs the entry method without this library, and a .h file of the same name says
  * how. Its weights are packed for the size of the bundled inputs, else for one sample. For a .so
  * this runs the C compiler: the one that CC names, else cc or the target's gcc. */

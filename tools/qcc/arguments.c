@@ -52,7 +52,7 @@ static const option table[] = {
      "(default: the bundled inputs, else random ones)"},
     {"--bundle-inputs", NULL, NULL, BUNDLE, "store --input in the model that -o writes"},
     {"--output", "FILE", NULL, OUTPUT, "write the outputs to .npz or .npy"},
-    {"-o", "FILE", NULL, SAVE, "write .qmod, .qir, .ll, .s, .o or .so instead of running"},
+    {"-o", "FILE", NULL, SAVE, "write .qmod, .qir, .onnx, .ll, .s, .o or .so instead of running"},
     {"--threads", "N", "threads", FORWARD, "threads for a run (default: the usable cores)"},
     {"--cpu", "NAME", "cpu", FORWARD, "LLVM's name of a CPU (default: this one)"},
     {"--target", "TRIPLE", "target", FORWARD, "LLVM's target triple (default: this machine)"},

@@ -20,6 +20,8 @@ bool is_standalone(const char *path)
 /* Where the weights or the header may go, or NULL. */
 static const char *companion_path(const char *path)
 {
+    if (has_extension(path, ".onnx"))
+        return format_text("%s.data", path);
     if (!has_extension(path, ".qir") && !is_standalone(path))
         return NULL;
     return format_text("%.*s%s", (int)(strrchr(path, '.') - path), path,

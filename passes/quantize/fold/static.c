@@ -173,7 +173,7 @@ static ir_value *requantize(ir_builder *b, ir_values args, const pass_target *ta
     return ir_build(b, &ir_op_requantize, args,
                     IR_ATTRS(IR_INT("dtype", target->q.dtype),
                              IR_INT("zero_point", target->q.zero_point), IR_INT("low", target->low),
-                             IR_INT("high", target->high)));
+                             IR_INT("high", target->high), IR_FLOAT("scale", target->q.scale)));
 }
 
 static ir_value *requantize_layer(pass_rewriter *rw, ir_node *n)

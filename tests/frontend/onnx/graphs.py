@@ -49,10 +49,11 @@ def codes(dtype, *shape, low=None, high=None):
     return np.random.default_rng(shape).integers(low, high, shape, dtype, endpoint=True)
 
 
-def reference(model, inputs):
-    """ONNX Runtime's outputs, with none of its rewrites."""
+def reference(model, inputs, optimized=False):
+    """ONNX Runtime's outputs, by default with none of its rewrites."""
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)

@@ -1,0 +1,152 @@
+#include "frontend/onnx/export/draft.h"
+
+#include <string.h>
+
+/* ---- Nodes ---- */
+
+export_edge *export_several(export_draft *d, const char *op, export_edges inputs,
+                            export_attrs attrs, int output_count)
+{
+    while (inputs.count && !inputs.items[inputs.count - 1])
+        inputs.count--;
+    export_node node = {op, d->layer, .attributes = {d->arena}, .output_count = output_count};
+    for (int i = 0; i < attrs.count; i++)
+        export_encode_attr(&node.attributes, &attrs.items[i]);
+    ir_text key = {d->arena};
+    ir_printf(&key, "%s %d ", op, inputs.count);
+    ir_write(&key, (const void *)inputs.items, (size_t)inputs.count * sizeof(export_edge *));
+    ir_write(&key, ir_string(&node.attributes), node.attributes.size);
+    void **place = ir_table_place(&d->known_nodes, key.data, key.size);
+    if (!*place) {
+        node.inputs.count = inputs.count;
+        node.inputs.items = (export_edge **)ir_copy(d->arena, (const void *)inputs.items,
+                                                    (size_t)inputs.count, sizeof(export_edge *));
+        *place = ir_copy(d->arena, &node, 1, sizeof node);
+        IR_PUSH(d->arena, d->nodes, *place);
+    }
+    return ((export_node *)*place)->outputs;
+}
+
+export_edge *export_one(export_draft *d, const char *op, export_edges inputs, export_attrs attrs)
+{
+    return export_several(d, op, inputs, attrs, 1);
+}
+
+/* ---- Constants ---- */
+
+/* A small tensor is known by its elements, and a large one by their address. */
+static void **tensor_place(export_draft *d, const rt_tensor *tensor)
+{
+    const size_t most_compared = 64;
+    ir_text key = {d->arena};
+    ir_printf(&key, "%d %d ", tensor->dtype, tensor->rank);
+    ir_write(&key, tensor->dims, (size_t)tensor->rank * sizeof *tensor->dims);
+    if (rt_tensor_bytes(tensor) <= most_compared)
+        ir_write(&key, tensor->data, rt_tensor_bytes(tensor));
+    else
+        ir_write(&key, (const void *)&tensor->data, sizeof tensor->data);
+    return ir_table_place(&d->known_tensors, key.data, key.size);
+}
+
+export_edge *export_tensor(export_draft *d, rt_tensor *tensor, const char *name)
+{
+    void **place = tensor_place(d, tensor);
+    if (!*place) {
+        rt_tensor_assign(ir_tensor_holder(d->arena), tensor);
+        *place = ir_copy(d->arena, &(export_edge){name, tensor}, 1, sizeof(export_edge));
+        IR_PUSH(d->arena, d->initializers, *place);
+    }
+    return *place;
+}
+
+static void set_real(rt_tensor *tensor, int64_t index, double value)
+{
+    if (tensor->dtype == QCC_F64)
+        ((double *)tensor->data)[index] = value;
+    else
+        ((float *)tensor->data)[index] = (float)value;
+}
+
+export_edge *export_integer(export_draft *d, qcc_dtype dtype, int64_t value)
+{
+    rt_tensor *tensor = ir_tensor_new(d->arena, dtype, 0, NULL);
+    rt_set_integer(tensor, 0, value);
+    return export_tensor(d, tensor, NULL);
+}
+
+export_edge *export_scalar(export_draft *d, qcc_dtype dtype, double value)
+{
+    if (!rt_dtype_is_float(dtype))
+        return export_integer(d, dtype, (int64_t)value);
+    rt_tensor *tensor = ir_tensor_new(d->arena, dtype, 0, NULL);
+    set_real(tensor, 0, value);
+    return export_tensor(d, tensor, NULL);
+}
+
+export_edge *export_ints(export_draft *d, int count, const int64_t *values)
+{
+    rt_tensor *tensor = ir_tensor_new(d->arena, QCC_I64, 1, &(int64_t){count});
+    for (int i = 0; i < count; i++)
+        rt_set_integer(tensor, i, values[i]);
+    return export_tensor(d, tensor, NULL);
+}
+
+export_edge *export_int(export_draft *d, int64_t value)
+{
+    return export_ints(d, 1, &value);
+}
+
+/* ---- Operators that constants do without ---- */
+
+/* A weight is left as it is, since it would grow. */
+export_edge *export_cast(export_draft *d, export_edge *x, qcc_dtype from, qcc_dtype to)
+{
+    if (from == to)
+        return x;
+    const rt_tensor *old = x->tensor;
+    if (!old || old->rank > 1 || rt_dtype_is_float(from) || to == QCC_BOOL)
+        return export_one(d, "Cast", EXPORT_IN(x),
+                          EXPORT_ATTRS(EXPORT_INT("to", export_element(to))));
+    rt_tensor *tensor = ir_tensor_new(d->arena, to, old->rank, old->dims);
+    for (int64_t i = 0; i < old->count; i++) {
+        if (rt_dtype_is_float(to))
+            set_real(tensor, i, rt_get_real(old, i));
+        else
+            rt_set_integer(tensor, i, rt_get_integer(old, i));
+    }
+    return export_tensor(d, tensor, x->name);
+}
+
+export_edge *export_permuted(export_draft *d, export_edge *x, int rank, const int64_t *order)
+{
+    if (rank < 2)
+        return x;
+    return export_one(d, "Transpose", EXPORT_IN(x), EXPORT_ATTRS(EXPORT_INTS("perm", rank, order)));
+}
+
+/* A band of rows at a time, so that they stay in the cache. */
+static void transpose(const rt_tensor *from, rt_tensor *to)
+{
+    const int64_t band = 32, rows = from->dims[0], columns = from->dims[1];
+    int64_t size = (int64_t)rt_dtype_size(from->dtype);
+    for (int64_t first = 0; first < rows; first += band)
+        for (int64_t j = 0; j < columns; j++)
+            for (int64_t i = first; i < rt_min(rows, first + band); i++)
+                memcpy((char *)to->data + (j * rows + i) * size,
+                       (const char *)from->data + (i * columns + j) * size, (size_t)size);
+}
+
+export_edge *export_transposed(export_draft *d, export_edge *matrix)
+{
+    const rt_tensor *old = matrix->tensor;
+    if (!old)
+        return export_permuted(d, matrix, 2, (int64_t[]){1, 0});
+    void **place = ir_pointer_place(&d->known_tensors, matrix);
+    if (!*place) {
+        rt_tensor *tensor =
+            ir_tensor_new(d->arena, old->dtype, 2, (int64_t[]){old->dims[1], old->dims[0]});
+        transpose(old, tensor);
+        *place = export_tensor(d, tensor, matrix->name);
+    }
+    return *place;
+}

@@ -1,0 +1,50 @@
+/* How each op is written in ONNX. An op with no rule, or whose rules decline, is written as its
+ * expansion or else as its formula. So a new op needs a rule only if ONNX has an operator for it.
+ */
+#ifndef QCC_FRONTEND_ONNX_EXPORT_RULES_H
+#define QCC_FRONTEND_ONNX_EXPORT_RULES_H
+
+#include "frontend/onnx/export/draft.h"
+#include "ir/infer.h"
+
+typedef struct export_call {
+    export_draft *d;
+    ir_table *edges; /* By value. */
+    const ir_node *n;
+    const char *op;  /* The rule's. */
+    export_edge **x; /* At least IR_MAX_OPERANDS; one that is left out is NULL. */
+    export_edge *y[IR_MAX_EXPANDED_RESULTS];
+} export_call;
+
+/* A table of rules ends with {0}. */
+typedef struct export_rule {
+    const ir_op *from;
+    /* Returns the first result and stores any others in `y`; or declines with NULL. */
+    export_edge *(*emit)(export_call *c);
+    const char *op;  /* For an emitter that serves several operators. */
+    unsigned dtypes; /* Of the first operand, or 0 for any. */
+    bool widens;     /* Runtimes lack the operator for bytes, which are worked on as i32. */
+} export_rule;
+
+extern const export_rule export_elementwise_rules[]; /* elementwise.c */
+extern const export_rule export_shape_rules[];       /* shapes.c */
+extern const export_rule export_layer_rules[];       /* layers.c */
+extern const export_rule export_window_rules[];      /* windows.c */
+extern const export_rule export_quantized_rules[];   /* quantized.c */
+
+/* The edge of a value that comes before the node; NULL for NULL. */
+export_edge *export_edge_of(export_call *c, const ir_value *value);
+/* The rule's operator on all the operands. */
+export_edge *export_with(export_call *c, export_attrs attrs);
+export_edge *export_plain(export_call *c);
+/* Result `y` by its formula; NULL if that has a step that ONNX lacks. */
+export_edge *export_formula(export_call *c, const ir_value *y);
+/* A `dequantize`, or with `transposes` that of its matrix turned; NULL if it is no
+ * DequantizeLinear. */
+export_edge *export_dequantized(export_call *c, const ir_node *n, bool transposes);
+/* The u8 codes, 128 higher, for i8 ones. */
+export_edge *export_unsigned(export_draft *d, export_edge *codes);
+/* A reduction by `op` along one axis, which stays. */
+export_edge *export_reduced(export_draft *d, const char *op, export_edge *x, int64_t axis);
+
+#endif
