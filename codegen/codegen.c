@@ -30,8 +30,7 @@ qcc_status cg_plan_method(cg_builder *b, const ir_method *method, const cg_optio
     p.float_schemes = cg_choose_schemes(level, QCC_F32, options->optimize, &plan->float_schemes);
     p.integer_schemes = cg_choose_schemes(level, QCC_I8, options->optimize, &plan->integer_schemes);
     p.float_schemes.any_rows = p.integer_schemes.any_rows = b->standalone;
-    p.may_use_winograd =
-        level->products == CG_MADDUBS && options->optimize >= 2 && !options->no_winograd;
+    p.may_use_winograd = cg_winograd_pays(level) && options->optimize >= 2 && !options->no_winograd;
     cg_plan_guards(&p, method->graph);
     cg_plan_buffers(&p);
     cg_plan_steps(&p);

@@ -30,9 +30,19 @@ static const cg_level levels[] = {
      "emeraldrapids graniterapids graniterapids-d znver4 znver5",
      CG_VNNI, 16, 32},
     {"aarch64", 0,
-     "generic cortex-a53 cortex-a55 cortex-a57 cortex-a72 cortex-a76 cortex-a78 cortex-a710 "
-     "cortex-x1 neoverse-n1 neoverse-n2 neoverse-v1 neoverse-v2 apple-m1 apple-m2 apple-m3",
-     CG_PORTABLE, 4, 32},
+     "generic cortex-a34 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 kryo falkor "
+     "exynos-m3 thunderx2t99 carmel a64fx apple-a11 apple-a12",
+     CG_NEON, 4, 32},
+    {"aarch64", RT_DOTPROD,
+     "cortex-a55 cortex-a65 cortex-a75 cortex-a76 cortex-a76ae cortex-a77 cortex-a78 cortex-a78ae "
+     "cortex-a78c cortex-x1 cortex-x1c neoverse-e1 neoverse-n1 exynos-m4 exynos-m5 tsv110 "
+     "apple-a13 apple-a14 apple-m1",
+     CG_SDOT, 4, 32},
+    {"aarch64", RT_DOTPROD | RT_I8MM,
+     "cortex-a510 cortex-a520 cortex-a710 cortex-a715 cortex-a720 cortex-a725 cortex-x2 cortex-x3 "
+     "cortex-x4 cortex-x925 neoverse-n2 neoverse-n3 neoverse-v1 neoverse-v2 neoverse-v3 grace "
+     "ampere1 ampere1a ampere1b oryon-1 apple-a15 apple-a16 apple-a17 apple-m2 apple-m3 apple-m4",
+     CG_I8MM, 4, 32},
 };
 
 const char *cg_take_message(ir_arena *arena, char *message)
@@ -66,6 +76,11 @@ static bool lists(const char *list, const char *separator, const char *item, siz
 static bool is_for(const cg_level *level, const char *triple)
 {
     return lists(level->architecture, " ", triple, strcspn(triple, "-"));
+}
+
+static bool is_android(const char *triple)
+{
+    return strstr(triple, "-android") != NULL;
 }
 
 static bool has_features(rt_features available, const cg_level *level)
@@ -107,7 +122,7 @@ static void dispose_machine(void *machine)
 static const char *spell_features(ir_arena *arena, const cg_level *level)
 {
     ir_text text = {arena};
-    ir_puts(&text, is_for(level, "aarch64") ? "+neon" : "+sse2");
+    ir_puts(&text, cg_is_arm(level) ? "+neon" : "+sse2");
     for (int bit = 0; rt_feature_name(bit); bit++)
         if (level->features >> bit & 1)
             ir_printf(&text, ",+%s", rt_feature_name(bit));
@@ -153,7 +168,9 @@ qcc_status cg_open_target(ir_arena *arena, const cg_options *options, bool to_ru
     if (options->triple)
         out->triple = cg_take_message(arena, LLVMNormalizeTargetTriple(options->triple));
     RT_TRY(check_triple(out->triple, error));
-    bool native = out->is_native = is_for(level_of_cpu(out->triple, NULL), host);
+    /* Code for Android is for another machine, unless this is one. */
+    bool native = out->is_native = is_for(level_of_cpu(out->triple, NULL), host) &&
+                                   is_android(out->triple) == is_android(host);
     if (out->cpu && strcmp(out->cpu, "native") != 0) {
         out->level = level_of_cpu(out->triple, out->cpu);
     } else {

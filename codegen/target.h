@@ -9,7 +9,14 @@
 #include <llvm-c/TargetMachine.h>
 
 /* The best way that a CPU has to multiply bytes. */
-typedef enum cg_products { CG_PORTABLE, CG_MADDUBS, CG_VNNI } cg_products;
+typedef enum cg_products {
+    CG_PORTABLE,
+    CG_MADDUBS,
+    CG_VNNI,
+    CG_NEON,
+    CG_SDOT,
+    CG_I8MM
+} cg_products;
 
 /* CPUs that get the same code. */
 typedef struct cg_level {
@@ -20,6 +27,11 @@ typedef struct cg_level {
     int lanes; /* 32-bit elements in a vector register. */
     int registers;
 } cg_level;
+
+static inline bool cg_is_arm(const cg_level *level)
+{
+    return level->products >= CG_NEON;
+}
 
 typedef struct cg_target {
     const cg_level *level;

@@ -27,6 +27,10 @@ typedef enum rt_form_kind {
     RT_FORM_TAPS,
     RT_FORM_WINOGRAD2,
     RT_FORM_WINOGRAD4,
+    RT_FORM_RUNS1,
+    RT_FORM_RUNS2,
+    RT_FORM_RUNS4,
+    RT_FORM_RUNS8,
     RT_FORM_COUNT
 } rt_form_kind;
 

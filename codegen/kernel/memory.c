@@ -1,5 +1,7 @@
 #include "codegen/kernel/memory.h"
 
+#include "codegen/kernel/neon.h"
+
 cg_value cg_element_at(cg_builder *b, cg_value pointer, qcc_dtype dtype, cg_value index)
 {
     return cg_offset(b, pointer, cg_scale(b, index, (int64_t)rt_dtype_size(dtype)));
@@ -29,6 +31,8 @@ static cg_value read_dense(cg_builder *b, const cg_span *span)
     cg_type type = stored_type(b, span);
     if (!span->mask)
         return cg_load(b, type, span->first);
+    if (cg_neon_prefix(b, span->mask))
+        return cg_load_prefix(b, type, cg_neon_prefix(b, span->mask), span->first);
     return cg_intrinsic(b, "llvm.masked.load", CG_TYPES(type, b->pointer),
                         CG_ARGS(span->first, cg_int(b->i32, 1), span->mask, LLVMConstNull(type)));
 }
@@ -78,6 +82,8 @@ void cg_write(cg_builder *b, cg_span span, cg_value value)
         cg_value lanes = addresses(b, &span);
         cg_intrinsic(b, "llvm.masked.scatter", CG_TYPES(type, LLVMTypeOf(lanes)),
                      CG_ARGS(value, lanes, alignment, mask_of(b, &span)));
+    } else if (span.mask && cg_neon_prefix(b, span.mask)) {
+        cg_store(b, cg_lanes(b, value, 0, 1, cg_neon_prefix(b, span.mask)), span.first);
     } else if (span.mask) {
         cg_intrinsic(b, "llvm.masked.store", CG_TYPES(type, b->pointer),
                      CG_ARGS(value, span.first, alignment, span.mask));

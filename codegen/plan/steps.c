@@ -123,6 +123,7 @@ static void plan_window(cg_planner *p, const cg_stage *stage, rt_step *step)
         require_winograd(p, &w);
     pass_window(p, input, &w);
     cg_pass_number(p, operation);
+    cg_pass_number(p, cg_window_form(p->b->target->level, step->dtype));
     if (ir_arg(n, 2))
         cg_pass_address(p, operand(stage->group, n, 2));
 }

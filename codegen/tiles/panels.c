@@ -1,34 +1,16 @@
-/* The schemes whose vector lanes are output channels. They share one loop nest, which keeps a tile
- * of sums in registers, and differ in the step that they take along k. */
-#include "codegen/tiles/tiles.h"
+/* The loop nest, and the steps for floats and for x86. */
+#include "codegen/tiles/panels.h"
 
-enum { MOST_ROWS = 6, MOST_VECTORS = 8, LINE = 64, PREFETCH_DISTANCE = 2048 };
+enum { PREFETCH_DISTANCE = 2048 };
 
-typedef struct tile {
-    cg_builder *b;
-    int rows, vectors, lanes;
-    cg_var sums[MOST_ROWS][MOST_VECTORS];
-    cg_value inputs[MOST_ROWS];     /* At this step. */
-    cg_value weights[MOST_VECTORS]; /* Likewise. */
-} tile;
-
-typedef struct stepper {
-    int weight_size; /* Four bytes means float. */
-    int depth;       /* Of one step. */
-    int input_size;  /* Bytes for each k. */
-    int most_panels;
-    void (*step)(const tile *t);
-    bool own_inputs; /* Whether each panel meets inputs of its own, which follow the last one's. */
-} stepper;
-
-static cg_value weights_at(const tile *t, cg_type element, int vector, int64_t line)
+static cg_value weights_at(const cg_tile *t, cg_type element, int vector, int64_t line)
 {
     int count = t->lanes * 32 / (element == t->b->f32 ? 32 : (int)LLVMGetIntTypeWidth(element));
     return cg_load(t->b, cg_vector(element, count),
-                   cg_offset_by(t->b, t->weights[vector], line * LINE));
+                   cg_offset_by(t->b, t->weights[vector], line * CG_LINE));
 }
 
-static void add_to(const tile *t, int row, int vector, cg_value x)
+static void add_to(const cg_tile *t, int row, int vector, cg_value x)
 {
     cg_var sum = t->sums[row][vector];
     cg_set(t->b, sum, cg_accumulate(t->b, cg_get(t->b, sum), x));
@@ -36,42 +18,77 @@ static void add_to(const tile *t, int row, int vector, cg_value x)
 
 /* ---- The loop nest ---- */
 
-static cg_value sum_address(const tile *t, cg_value target, int row, int vector)
+static cg_value sum_address(const cg_tile *t, const cg_value *targets, int row, int vector)
 {
-    cg_value start = cg_offset(t->b, target, cg_scale(t->b, CG_TILE(t->b, i64, target_pitch), row));
-    return cg_offset_by(t->b, start, (int64_t)vector * t->lanes * 4);
+    return cg_offset_by(t->b, targets[row], (int64_t)vector * t->lanes * 4);
 }
 
-static void begin_sums(tile *t, const stepper *s, cg_value target)
+static void begin_sums(cg_tile *t, const cg_stepper *s, const cg_value *panels,
+                       const cg_value *targets)
 {
     cg_builder *b = t->b;
     cg_type type = cg_vector(s->weight_size == 4 ? b->f32 : b->i32, t->lanes);
-    for (int r = 0; r < t->rows; r++)
-        for (int v = 0; v < t->vectors; v++)
-            t->sums[r][v] = cg_var_new(b, LLVMConstNull(type));
-    CG_IF (b, cg_compare(b, LLVMIntNE, CG_TILE(b, i64, accumulate), cg_i64(b, 0)))
+    for (int v = 0, per_panel = RT_PANEL / t->lanes; v < t->vectors; v++) {
+        int64_t offset = (int64_t)(v % per_panel) * t->lanes * 4;
+        cg_value start = s->has_starts
+                             ? cg_load(b, type, cg_offset_by(b, panels[v / per_panel], offset))
+                             : LLVMConstNull(type);
         for (int r = 0; r < t->rows; r++)
-            for (int v = 0; v < t->vectors; v++)
-                cg_set(b, t->sums[r][v], cg_load(b, type, sum_address(t, target, r, v)));
+            t->sums[r][v] = cg_var_new(b, start);
+    }
+    CG_IF (b, cg_compare(b, LLVMIntNE, CG_TILE(b, i64, accumulate), cg_i64(b, 0))) {
+        for (int r = 0; r < t->rows; r++)
+            for (int v = 0; v < t->vectors; v++) {
+                cg_value so_far = cg_load(b, type, sum_address(t, targets, r, v));
+                if (s->has_starts)
+                    add_to(t, r, v, so_far);
+                else
+                    cg_set(b, t->sums[r][v], so_far);
+            }
+        if (s->reorder)
+            s->reorder(t);
+    }
 }
 
-static void emit_panels(cg_builder *b, const stepper *s, int rows, int panels, cg_value first)
+static void end_sums(const cg_tile *t, const cg_stepper *s, const cg_value *targets)
+{
+    if (s->reorder)
+        s->reorder(t);
+    for (int r = 0; r < t->rows; r++)
+        for (int v = 0; v < t->vectors; v++) {
+            cg_value address = sum_address(t, targets, r, v);
+            cg_store(t->b, cg_get(t->b, t->sums[r][v]), address);
+        }
+}
+
+static void locate_targets(const cg_tile *t, cg_value first_panel, cg_value *targets)
+{
+    cg_builder *b = t->b;
+    cg_value target = CG_TILE(b, pointer, target), pitch = CG_TILE(b, i64, target_pitch);
+    target = cg_offset(b, target, cg_scale(b, first_panel, (int64_t)RT_PANEL * 4));
+    for (int r = 0; r < t->rows; r++)
+        targets[r] = cg_offset(b, target, cg_scale(b, pitch, r));
+}
+
+static void emit_panels(cg_builder *b, const cg_stepper *s, int rows, int panels, cg_value first)
 {
     int lanes = b->target->level->lanes, per_panel = RT_PANEL / lanes;
-    tile t = {b, rows, panels * per_panel, lanes};
-    cg_value target = CG_TILE(b, pointer, target), source = CG_TILE(b, pointer, source);
+    cg_tile t = {b, rows, panels * per_panel, lanes};
+    cg_value source = CG_TILE(b, pointer, source);
     cg_value source_pitch = CG_TILE(b, i64, source_pitch),
              panel_pitch = CG_TILE(b, i64, panel_pitch);
     cg_value weights = CG_TILE(b, pointer, panels), depth = CG_TILE(b, i64, depth);
-    cg_value inputs[MOST_ROWS], starts[MOST_VECTORS];
-    target = cg_offset(b, target, cg_scale(b, first, (int64_t)RT_PANEL * 4));
+    cg_value inputs[CG_MOST_ROWS], targets[CG_MOST_ROWS], starts[CG_MOST_VECTORS];
     if (s->own_inputs)
         source = cg_offset(b, source, cg_scale(b, cg_mul(b, first, depth), s->input_size));
     for (int r = 0; r < rows; r++)
         inputs[r] = cg_offset(b, source, cg_scale(b, source_pitch, r));
     for (int p = 0; p < panels; p++)
         starts[p] = cg_offset(b, weights, cg_mul(b, cg_add(b, first, cg_i64(b, p)), panel_pitch));
-    begin_sums(&t, s, target);
+    locate_targets(&t, first, targets);
+    begin_sums(&t, s, starts, targets);
+    for (int p = 0; p < panels && s->has_starts; p++)
+        starts[p] = cg_offset_by(b, starts[p], CG_LINE);
     CG_FOR (b, k, cg_i64(b, 0), depth, s->depth) {
         cg_value along = cg_scale(b, k.index, (int64_t)RT_PANEL * s->weight_size);
         for (int r = 0; r < rows; r++)
@@ -81,11 +98,8 @@ static void emit_panels(cg_builder *b, const stepper *s, int rows, int panels, c
                                         (int64_t)(v % per_panel) * lanes * 4);
         s->step(&t);
     }
-    for (int r = 0; r < rows; r++)
-        for (int v = 0; v < t.vectors; v++) {
-            cg_value address = sum_address(&t, target, r, v);
-            cg_store(b, cg_get(b, t.sums[r][v]), address);
-        }
+    locate_targets(&t, first, targets); /* Again, so as not to hold registers through the loop. */
+    end_sums(&t, s, targets);
 }
 
 /* A quarter of the registers is left for the operands. */
@@ -95,12 +109,12 @@ static int sum_registers(const cg_level *level)
 }
 
 /* With few rows, several panels at once keep enough sums in flight. */
-static void emit_multiply(cg_builder *b, const stepper *s, int rows)
+void cg_emit_multiply(cg_builder *b, const cg_stepper *s, int rows)
 {
     const cg_level *level = b->target->level;
     int wide = s->most_panels, per_panel = RT_PANEL / level->lanes;
     while (wide > 1 &&
-           (wide * per_panel > MOST_VECTORS || wide * per_panel * rows > sum_registers(level)))
+           (wide * per_panel > CG_MOST_VECTORS || wide * per_panel * rows > sum_registers(level)))
         wide /= 2;
     cg_value count = CG_TILE(b, i64, panel_count);
     cg_value whole = LLVMBuildAnd(b->ir, count, cg_i64(b, -wide), "");
@@ -111,15 +125,15 @@ static void emit_multiply(cg_builder *b, const stepper *s, int rows)
             emit_panels(b, s, rows, 1, panel.index);
 }
 
-static rt_scheme panel_scheme(const char *name, const cg_level *level, int size)
+rt_scheme cg_panel_scheme(const char *name, const cg_level *level, int prepared_size)
 {
     int rows = level ? sum_registers(level) * level->lanes / RT_PANEL : 1;
     return (rt_scheme){name,
                        RT_FORM_PANELS,
                        .row_unit = 1,
-                       .tile_rows = (int)rt_min(rows, MOST_ROWS),
-                       .prepared_size = size,
-                       .depth_pitch = size};
+                       .tile_rows = (int)rt_min(rows, CG_MOST_ROWS),
+                       .prepared_size = prepared_size,
+                       .depth_pitch = prepared_size};
 }
 
 /* Rewrites each RT_DEPTH_UNIT bytes of each row as twice as many. */
@@ -140,18 +154,18 @@ static void emit_doubling(cg_builder *b,
     }
 }
 
-static void prefetch_panels(const tile *t, int64_t line)
+void cg_prefetch_panels(const cg_tile *t, int64_t line)
 {
     for (int v = 0; v < t->vectors; v += RT_PANEL / t->lanes)
-        cg_prefetch(t->b, cg_offset_by(t->b, t->weights[v], line * LINE + PREFETCH_DISTANCE));
+        cg_prefetch(t->b, cg_offset_by(t->b, t->weights[v], line * CG_LINE + PREFETCH_DISTANCE));
 }
 
 /* ---- Floats ---- */
 
-static void float_step(const tile *t)
+static void float_step(const cg_tile *t)
 {
     cg_builder *b = t->b;
-    cg_value weights[MOST_VECTORS];
+    cg_value weights[CG_MOST_VECTORS];
     for (int v = 0; v < t->vectors; v++)
         weights[v] = weights_at(t, b->f32, v, 0);
     for (int r = 0; r < t->rows; r++) {
@@ -167,12 +181,12 @@ static void float_step(const tile *t)
 
 static void multiply_floats(cg_builder *b, int rows)
 {
-    emit_multiply(b, &(stepper){4, 1, 4, 4, float_step}, rows);
+    cg_emit_multiply(b, &(cg_stepper){4, 1, 4, 4, float_step}, rows);
 }
 
 cg_scheme cg_float_scheme(const cg_level *level)
 {
-    return (cg_scheme){panel_scheme("float", level, 4), .multiply = multiply_floats};
+    return (cg_scheme){cg_panel_scheme("float", level, 4), .multiply = multiply_floats};
 }
 
 /* ---- Int16: both sides are widened, so nothing can saturate. Any CPU can do it. ---- */
@@ -192,7 +206,7 @@ static void prepare_int16(cg_builder *b)
     emit_doubling(b, widen_quads);
 }
 
-static void add_pair_products(const tile *t, const cg_value *weights, int64_t pair)
+static void add_pair_products(const cg_tile *t, const cg_value *weights, int64_t pair)
 {
     cg_builder *b = t->b;
     for (int r = 0; r < t->rows; r++) {
@@ -203,13 +217,13 @@ static void add_pair_products(const tile *t, const cg_value *weights, int64_t pa
     }
 }
 
-static void int16_step(const tile *t)
+static void int16_step(const cg_tile *t)
 {
     cg_builder *b = t->b;
     cg_type shorts = cg_vector(b->i16, 2 * t->lanes);
-    prefetch_panels(t, 0);
+    cg_prefetch_panels(t, 0);
     for (int64_t odd = 0; odd < 2; odd++) {
-        cg_value weights[MOST_VECTORS];
+        cg_value weights[CG_MOST_VECTORS];
         for (int v = 0; v < t->vectors; v++) {
             cg_value w = weights_at(t, b->i16, v, 0);
             w = odd ? w : LLVMBuildShl(b->ir, w, cg_int(shorts, 8), "");
@@ -221,22 +235,22 @@ static void int16_step(const tile *t)
 
 static void multiply_int16(cg_builder *b, int rows)
 {
-    emit_multiply(b, &(stepper){1, 4, 2, 1, int16_step}, rows);
+    cg_emit_multiply(b, &(cg_stepper){1, 4, 2, 1, int16_step}, rows);
 }
 
 cg_scheme cg_int16_scheme(const cg_level *level)
 {
-    return (cg_scheme){panel_scheme("int16", level, 2), prepare_int16, multiply_int16};
+    return (cg_scheme){cg_panel_scheme("int16", level, 2), prepare_int16, multiply_int16};
 }
 
 /* ---- Winograd's products: int16 already, with a panel for each position of the transform ---- */
 
-static void transformed_step(const tile *t)
+static void transformed_step(const cg_tile *t)
 {
     cg_builder *b = t->b;
     for (int64_t pair = 0; pair < 2; pair++) {
-        cg_value weights[MOST_VECTORS] = {0};
-        prefetch_panels(t, pair);
+        cg_value weights[CG_MOST_VECTORS] = {0};
+        cg_prefetch_panels(t, pair);
         for (int v = 0; v < t->vectors; v++)
             weights[v] = weights_at(t, b->i16, v, pair);
         add_pair_products(t, weights, pair);
@@ -245,7 +259,7 @@ static void transformed_step(const tile *t)
 
 void cg_multiply_transformed(cg_builder *b, int rows)
 {
-    emit_multiply(b, &(stepper){2, 4, 2, 1, transformed_step, true}, rows);
+    cg_emit_multiply(b, &(cg_stepper){2, 4, 2, 1, transformed_step, true}, rows);
 }
 
 /* ---- Nibble split, for one row on AVX2. With activations of at most 15, eight vpmaddubsw add up
@@ -264,12 +278,12 @@ static void prepare_nibbles(cg_builder *b)
     emit_doubling(b, split_nibbles);
 }
 
-static void nibble_step(const tile *t)
+static void nibble_step(const cg_tile *t)
 {
     cg_builder *b = t->b;
-    cg_value partial[2][MOST_VECTORS] = {0};
+    cg_value partial[2][CG_MOST_VECTORS] = {0};
     for (int64_t quad = 0; quad < RT_DEPTH_UNIT / 4; quad++) {
-        prefetch_panels(t, quad);
+        cg_prefetch_panels(t, quad);
         for (int64_t half = 0; half < 2; half++) {
             cg_value x = cg_broadcast(
                 b, cg_offset_by(b, t->inputs[0], half * RT_DEPTH_UNIT + quad * 4), t->lanes);
@@ -288,17 +302,17 @@ static void nibble_step(const tile *t)
 
 static void multiply_nibbles(cg_builder *b, int rows)
 {
-    emit_multiply(b, &(stepper){1, RT_DEPTH_UNIT, 2, 1, nibble_step}, rows);
+    cg_emit_multiply(b, &(cg_stepper){1, RT_DEPTH_UNIT, 2, 1, nibble_step}, rows);
 }
 
 cg_scheme cg_nibble_scheme(void)
 {
-    return (cg_scheme){panel_scheme("nibble", NULL, 2), prepare_nibbles, multiply_nibbles};
+    return (cg_scheme){cg_panel_scheme("nibble", NULL, 2), prepare_nibbles, multiply_nibbles};
 }
 
 /* ---- VNNI, whose vpdpbusd is exact as it is ---- */
 
-static cg_value dot_add(const tile *t, cg_value sum, cg_value x, cg_value weights)
+static cg_value dot_add(const cg_tile *t, cg_value sum, cg_value x, cg_value weights)
 {
     cg_builder *b = t->b;
     if (!b->target->emulated)
@@ -316,11 +330,11 @@ static cg_value dot_add(const tile *t, cg_value sum, cg_value x, cg_value weight
     return sum;
 }
 
-static void vnni_step(const tile *t)
+static void vnni_step(const cg_tile *t)
 {
     cg_builder *b = t->b;
-    cg_value weights[MOST_VECTORS];
-    prefetch_panels(t, 0);
+    cg_value weights[CG_MOST_VECTORS];
+    cg_prefetch_panels(t, 0);
     for (int v = 0; v < t->vectors; v++)
         weights[v] = weights_at(t, b->i8, v, 0);
     for (int r = 0; r < t->rows; r++) {
@@ -332,10 +346,10 @@ static void vnni_step(const tile *t)
 
 static void multiply_vnni(cg_builder *b, int rows)
 {
-    emit_multiply(b, &(stepper){1, 4, 1, 4, vnni_step}, rows);
+    cg_emit_multiply(b, &(cg_stepper){1, 4, 1, 4, vnni_step}, rows);
 }
 
 cg_scheme cg_vnni_scheme(const cg_level *level)
 {
-    return (cg_scheme){panel_scheme("vnni", level, 1), .multiply = multiply_vnni};
+    return (cg_scheme){cg_panel_scheme("vnni", level, 1), .multiply = multiply_vnni};
 }

@@ -5,7 +5,7 @@
 
 static bool has_avx2(const cg_builder *b)
 {
-    return b->target->level->products != CG_PORTABLE;
+    return b->target->level->features & RT_AVX2;
 }
 
 cg_value cg_multiply_bytes(cg_builder *b, cg_value unsigned_bytes, cg_value signed_bytes)
@@ -27,8 +27,9 @@ cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y)
 
 cg_value cg_pin(cg_builder *b, cg_value x)
 {
-    static const char in_place[] = "=x,0";
-    if (!has_avx2(b))
+    bool arm = cg_is_arm(b->target->level);
+    const char *in_place = arm ? "=w,0" : "=x,0";
+    if (!arm && !has_avx2(b))
         return x;
     cg_type vector = LLVMTypeOf(x), type = LLVMFunctionType(vector, &vector, 1, false);
     cg_value nothing = LLVMGetInlineAsm(type, "", 0, in_place, strlen(in_place), true, false,

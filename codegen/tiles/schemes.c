@@ -13,7 +13,9 @@ cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimiz
 {
     cg_schemes schemes = {planned};
     if (dtype == QCC_F32) {
-        add(&schemes, cg_float_scheme(level), 1);
+        add(&schemes, cg_is_arm(level) ? cg_arm_float_scheme(level) : cg_float_scheme(level), 1);
+    } else if (cg_is_arm(level)) {
+        add(&schemes, cg_arm_scheme(level), 1);
     } else if (level->products == CG_VNNI) {
         add(&schemes, cg_vnni_scheme(level), 1);
     } else if (level->products == CG_MADDUBS && optimize >= 2) {

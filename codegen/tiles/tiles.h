@@ -20,6 +20,8 @@ cg_scheme cg_nibble_scheme(void);
 cg_scheme cg_vnni_scheme(const cg_level *level);
 cg_scheme cg_grouped_scheme(void);
 cg_scheme cg_xor_scheme(void);
+cg_scheme cg_arm_scheme(const cg_level *level);
+cg_scheme cg_arm_float_scheme(const cg_level *level);
 
 /* The schemes for one type of weights, and which of their functions exist so far. */
 typedef struct cg_schemes {
@@ -34,11 +36,18 @@ cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimiz
 /* Emits what a contraction of this size may call. */
 void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows, ir_dim depth);
 
+/* Whether Winograd's int16 products can take fewer instructions than the level's best scheme. */
+bool cg_winograd_pays(const cg_level *level);
 /* Emits all the functions of exact Winograd convolution. */
 void cg_emit_winograd(cg_builder *b, rt_winograd *planned);
 void cg_multiply_transformed(cg_builder *b, int rows);
+void cg_multiply_transformed_on_arm(cg_builder *b, int rows);
 /* The body of a function for runtime/drivers/window.c. */
 void cg_emit_window(cg_builder *b, rt_window_operation operation, qcc_dtype dtype);
+/* The form in which that function reads its weights. */
+rt_form_kind cg_window_form(const cg_level *level, qcc_dtype dtype);
+/* The sum of two taps' products for one panel, less the offsets of RT_FORM_RUNS1. */
+cg_value cg_tap_products_on_arm(cg_builder *b, const cg_value x[2], cg_value weights);
 
 /* Starts a function that takes an rt_tile, and whose address is wanted at `place`. */
 const char *cg_begin_tile(cg_builder *b, const char *name, rt_tile_fn *place);

@@ -20,9 +20,25 @@ static bool takes_pairs(const window *w)
     return w->operation == RT_WINDOW_DOT && w->dtype != QCC_F32;
 }
 
-static cg_value start_of(const window *w)
+static bool reads_runs(const window *w)
+{
+    return takes_pairs(w) && cg_is_arm(w->b->target->level);
+}
+
+rt_form_kind cg_window_form(const cg_level *level, qcc_dtype dtype)
+{
+    return dtype == QCC_F32 ? RT_FORM_PANELS : cg_is_arm(level) ? RT_FORM_RUNS1 : RT_FORM_TAPS;
+}
+
+/* Moves `*panel` past its starting sums, if it has them. */
+static cg_value start_of(const window *w, cg_value *panel)
 {
     cg_builder *b = w->b;
+    if (reads_runs(w)) {
+        cg_value starts = cg_load(b, cg_vector(b->i32, RT_PANEL), *panel);
+        *panel = cg_offset_by(b, *panel, (int64_t)RT_PANEL * 4);
+        return starts;
+    }
     bool maximum = w->operation == RT_WINDOW_MAX;
     if (w->dtype == QCC_F32)
         return cg_splat(b, LLVMConstReal(b->f32, maximum ? -INFINITY : 0), RT_PANEL);
@@ -70,6 +86,8 @@ static cg_value add_taps(const window *w, cg_value total, const cg_value x[2], c
         return add_float(w, total, x[0], weights);
     if (w->operation == RT_WINDOW_MAX)
         return cg_intrinsic(b, "llvm.umax", CG_TYPES(LLVMTypeOf(total)), CG_ARGS(total, x[0]));
+    if (reads_runs(w))
+        return cg_add(b, total, cg_tap_products_on_arm(b, x, weights));
     return cg_add(b, total,
                   takes_pairs(w) ? pair_products(b, x, weights)
                                  : LLVMBuildZExt(b->ir, x[0], LLVMTypeOf(total), ""));
@@ -77,7 +95,7 @@ static cg_value add_taps(const window *w, cg_value total, const cg_value x[2], c
 
 static cg_value finish(const window *w, cg_value total)
 {
-    if (w->dtype == QCC_F32)
+    if (w->dtype == QCC_F32 || reads_runs(w))
         return total;
     int lanes[RT_PANEL];
     for (int i = 0; i < RT_PANEL; i++)
@@ -95,13 +113,13 @@ static void emit_panels(const window *w, cg_value first, int count)
     cg_value shift = cg_add(b, w->shift, cg_scale(b, first, panel_bytes)), weights[MOST_PANELS];
     cg_var totals[MOST_PANELS];
     for (int p = 0; p < count; p++) {
-        totals[p] = cg_var_new(b, start_of(w));
         weights[p] =
             cg_offset(b, w->weights, cg_mul(b, cg_add(b, first, cg_i64(b, p)), w->panel_pitch));
+        totals[p] = cg_var_new(b, start_of(w, &weights[p]));
     }
     CG_FOR (b, tap, cg_i64(b, 0), w->tap_count, step) {
         cg_value entry = cg_offset(b, w->taps, cg_scale(b, tap.index, 8)), pixels[2], x[2];
-        cg_value along = cg_scale(b, tap.index, (int64_t)RT_PANEL * 4 / step);
+        cg_value along = cg_scale(b, tap.index, RT_PANEL * (reads_runs(w) ? 1 : 4 / step));
         for (int64_t i = 0; i < step; i++)
             pixels[i] = cg_offset(b, cg_load(b, b->pointer, cg_offset_by(b, entry, 8 * i)), shift);
         for (int p = 0; p < count; p++) {

@@ -2,7 +2,13 @@
  * arithmetic wraps. Pixels are `source_pitch` or `target_pitch` apart, and lines `panel_pitch`. */
 #include "codegen/tiles/tiles.h"
 
-enum { MOST_SIDE = 6, LANES = 8 };
+enum { MOST_SIDE = 6 };
+
+/* One register to a value, or the transforms would spill. */
+static int lanes_of(const cg_builder *b)
+{
+    return b->target->level->lanes;
+}
 
 /* Turns a row or column `x` into `y`. */
 typedef void (*pass_fn)(cg_builder *b, const cg_value *x, cg_value *y);
@@ -69,15 +75,16 @@ static void transform_input(cg_builder *b, int side, pass_fn pass)
     cg_value source = CG_TILE(b, pointer, source), pitch = CG_TILE(b, i64, source_pitch);
     cg_value line_pitch = CG_TILE(b, i64, panel_pitch), depth = CG_TILE(b, i64, depth);
     cg_value target = CG_TILE(b, pointer, target), position_pitch = cg_scale(b, depth, 2);
-    CG_FOR (b, channel, cg_i64(b, 0), depth, RT_PANEL) {
+    int shorts = 2 * lanes_of(b);
+    CG_FOR (b, channel, cg_i64(b, 0), depth, shorts) {
         cg_value from = cg_offset(b, source, channel.index);
         cg_value to = cg_offset(b, target, cg_scale(b, channel.index, 2));
         cg_value in[MOST_SIDE], out[MOST_SIDE], half[MOST_SIDE][MOST_SIDE];
         for (int x = 0; x < side; x++) {
             for (int y = 0; y < side; y++) {
-                cg_value bytes = cg_load(b, cg_vector(b->i8, RT_PANEL),
+                cg_value bytes = cg_load(b, cg_vector(b->i8, shorts),
                                          pixel_at(b, from, line_pitch, y, pitch, x));
-                in[y] = LLVMBuildZExt(b->ir, bytes, cg_vector(b->i16, RT_PANEL), "");
+                in[y] = LLVMBuildZExt(b->ir, bytes, cg_vector(b->i16, shorts), "");
             }
             pass(b, in, out);
             for (int y = 0; y < side; y++)
@@ -106,7 +113,7 @@ static void transform_vector(cg_builder *b, int side, pass_fn pass, cg_value fro
     cg_value in[MOST_SIDE], out[MOST_SIDE], half[MOST_SIDE][MOST_SIDE];
     for (int64_t x = 0; x < side; x++) {
         for (int64_t y = 0; y < side; y++)
-            in[y] = cg_load(b, cg_vector(b->i32, LANES),
+            in[y] = cg_load(b, cg_vector(b->i32, lanes_of(b)),
                             cg_offset_by(b, from, (y * side + x) * RT_PANEL * 4));
         pass(b, in, out);
         for (int y = 0; y < side - 2; y++)
@@ -129,11 +136,16 @@ static void transform_output(cg_builder *b, int side, pass_fn pass)
     CG_FOR (b, tile, cg_i64(b, 0), rows, 1) {
         cg_value from = cg_offset(b, source, cg_mul(b, tile.index, source_pitch));
         cg_value to = cg_offset(b, target, cg_mul(b, tile.index, tile_pitch));
-        CG_FOR (b, byte, cg_i64(b, 0), cg_i64(b, (int64_t)RT_PANEL * 4), (int64_t)LANES * 4) {
+        CG_FOR (b, byte, cg_i64(b, 0), cg_i64(b, (int64_t)RT_PANEL * 4), (int64_t)lanes_of(b) * 4) {
             cg_value first = cg_offset(b, from, byte.index);
             transform_vector(b, side, pass, first, cg_offset(b, to, byte.index));
         }
     }
+}
+
+bool cg_winograd_pays(const cg_level *level)
+{
+    return level->products == CG_MADDUBS || level->products == CG_NEON;
 }
 
 void cg_emit_winograd(cg_builder *b, rt_winograd *planned)
@@ -149,7 +161,10 @@ void cg_emit_winograd(cg_builder *b, rt_winograd *planned)
     for (int rows = 1; rows <= RT_WINOGRAD_ROWS; rows++) {
         cg_begin_tile(b, ir_format(b->arena, "winograd.multiply%d", rows),
                       &planned->multiply[rows - 1]);
-        cg_multiply_transformed(b, rows);
+        if (cg_is_arm(b->target->level))
+            cg_multiply_transformed_on_arm(b, rows);
+        else
+            cg_multiply_transformed(b, rows);
         cg_return(b, NULL);
     }
 }

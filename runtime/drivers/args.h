@@ -28,6 +28,7 @@ enum {
     RT_WINDOW_DILATION = RT_WINDOW_STRIDE + 2,
     RT_WINDOW_BEFORE = RT_WINDOW_DILATION + 2,
     RT_WINDOW_OPERATION = RT_WINDOW_BEFORE + 2,
+    RT_WINDOW_FORM,       /* Of a depthwise convolution's weights. */
     RT_WINDOW_ZERO_POINT, /* Its address, where integers are multiplied. */
 };
 

@@ -121,8 +121,7 @@ qcc_status rt_drive_window(rt_job *job)
         return QCC_OK;
     if (job->args[RT_WINDOW_OPERATION].n == RT_WINDOW_DOT) {
         rt_weights weights = rt_weights_of(job);
-        RT_TRY(rt_get_form(job, weights.dtype == QCC_F32 ? RT_FORM_PANELS : RT_FORM_TAPS, &weights,
-                           &w.form));
+        RT_TRY(rt_get_form(job, (rt_form_kind)job->args[RT_WINDOW_FORM].n, &weights, &w.form));
         rt_note(job, "depthwise", outputs * w.taps);
     }
     int64_t workspace = lay_out(&w);

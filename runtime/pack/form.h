@@ -10,6 +10,9 @@
  *                  in the order of rt_tap_channel.
  * RT_FORM_WINOGRAD Transformed 3x3 weights as i16: [N / 16][position][C / 2][16][2]. It has no
  *                  panels if these weights could make the result inexact.
+ * RT_FORM_RUNSn    i8, for ARM64, by block of depth and then by panel: 16 starting sums (but not
+ *                  in RUNS8), then [K / n][16][n]. RUNS1 is for depthwise, and is one block, padded
+ *                  only to whole pairs.
  *
  * Channels are padded to whole panels, and integer depths to RT_DEPTH_UNIT, with zeros. */
 #ifndef QCC_RUNTIME_PACK_FORM_H
@@ -58,6 +61,10 @@ qcc_status rt_pack_signs(rt_job *job, const rt_weights *weights, rt_buffer *memo
 qcc_status rt_pack_taps(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_winograd2(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_winograd4(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+qcc_status rt_pack_runs1(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+qcc_status rt_pack_runs2(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+qcc_status rt_pack_runs4(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+qcc_status rt_pack_runs8(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 
 /* The order in which x86 interleaves two vectors of sixteen shorts. It is its own inverse. */
 static inline int rt_tap_channel(int lane)

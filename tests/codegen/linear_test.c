@@ -1,4 +1,5 @@
 /* Rows times weights: every scheme, at every edge of its tiles and blocks. */
+#include "runtime/cpu.h"
 #include "tests/support/trial.h"
 
 static const int64_t rows[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,
@@ -16,10 +17,14 @@ static const test_fill fills[][2] = {
 static const struct target {
     const char *cpu;
     int optimize;
-    const char *scheme; /* NULL where the shape decides. */
+    const char *scheme; /* NULL where the shape or this machine decides. */
 } targets[] = {
-    {NULL, 2, ""},          {"haswell", 2, NULL},     {"haswell", 0, "int16"},
-    {"x86-64", 2, "int16"}, {"alderlake", 2, "vnni"}, {"icelake-server", 2, "vnni"},
+    {NULL, 2},
+    {"haswell", 2, NULL},
+    {"haswell", 0, "int16"},
+    {"x86-64", 2, "int16"},
+    {"alderlake", 2, "vnni"},
+    {"icelake-server", 2, "vnni"},
 };
 
 typedef struct subject {
@@ -35,13 +40,26 @@ static subject on_every_target(const char *members)
     return s;
 }
 
+/* On x86 the other targets cover every scheme. */
+static const char *native_scheme(void)
+{
+#if defined(__aarch64__)
+    rt_features features = rt_cpu_features();
+    return features & RT_I8MM ? "i8mm" : features & RT_DOTPROD ? "sdot" : "neon";
+#else
+    return "";
+#endif
+}
+
 static void expect_schemes(const subject *s, qcc_dtype dtype, int64_t row_count, int64_t depth)
 {
     const char *by_shape = row_count == 1 ? "nibble" : row_count < 7 ? "int16" : "grouped";
     if (row_count >= 3 && depth <= 56)
         by_shape = "xor";
     for (int i = 0; row_count && i < RT_COUNT(targets); i++) {
-        const char *scheme = targets[i].scheme ? targets[i].scheme : by_shape;
+        const char *scheme = !targets[i].cpu     ? native_scheme()
+                             : targets[i].scheme ? targets[i].scheme
+                                                 : by_shape;
         if (s->builds[i])
             ck_assert_msg(strstr(s->builds[i]->algorithms, dtype == QCC_F32 ? "float" : scheme),
                           "target %d ran %s", i, s->builds[i]->algorithms);

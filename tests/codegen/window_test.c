@@ -110,7 +110,7 @@ static const struct {
     {{116, {2, 116, 3, 3}, "", "winograd2"}, TEST_HIGHEST},
     /* The same for 2^29. */
     {{1827, {1, 1827, 3, 3}, "", "winograd2"}, TEST_LOWEST},
-    {{1828, {1, 1828, 3, 3}, "", "grouped"}, TEST_LOWEST},
+    {{1828, {1, 1828, 3, 3}, ""}, TEST_LOWEST},
 };
 
 START_TEST(winograd_is_exact_or_not_used)
@@ -118,6 +118,8 @@ START_TEST(winograd_is_exact_or_not_used)
     const layer *l = &winograd_layers[_i].layer;
     test_trial *trial = layer_trial("conv2d_int8", QCC_U8, l);
     const test_build *build = test_add_build(trial, "haswell", 2);
+    const char *algorithm = l->algorithm ? l->algorithm : build ? "grouped" : "neon";
+    build = build ? build : test_add_build(trial, TEST_ARM_BASELINE, 2);
     if (!build)
         return;
     test_store(trial, "w", test_sample(QCC_I8, winograd_layers[_i].fill, 4, l->weight));
@@ -125,7 +127,7 @@ START_TEST(winograd_is_exact_or_not_used)
         ASSERT_AGREES(trial,
                       TEST_SAMPLE(QCC_U8, i ? TEST_EXTREMES : TEST_HIGHEST, 1, l->inputs, 18, 18),
                       test_scalar(QCC_I32, i ? TEST_HIGHEST : TEST_LOWEST));
-        ck_assert_msg(strstr(build->algorithms, l->algorithm), "ran %s", build->algorithms);
+        ck_assert_msg(strstr(build->algorithms, algorithm), "ran %s", build->algorithms);
     }
     /* Every remainder of each side, by 2 and by 4; the batch decides which tile is worth using. */
     for (int64_t i = 0; _i < 2 && i < 32; i++)

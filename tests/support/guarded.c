@@ -24,7 +24,9 @@ static region map_region(size_t size)
 {
     size = round_up(size, page_size());
     char *pages = mmap(NULL, size + 2 * page_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED || mprotect(pages + page_size(), size, PROT_READ | PROT_WRITE) != 0)
+    /* Unlike Linux, qemu refuses to protect no pages. */
+    if (pages == MAP_FAILED ||
+        (size && mprotect(pages + page_size(), size, PROT_READ | PROT_WRITE) != 0))
         abort();
     return (region){pages + page_size(), size};
 }

@@ -57,12 +57,18 @@ test_trial *test_trial_of(const ir_module *module)
     return trial_of_text(test_print(module));
 }
 
+static bool is_baseline(const char *cpu)
+{
+    return strcmp(cpu, "x86-64") == 0 || strcmp(cpu, TEST_ARM_BASELINE) == 0;
+}
+
 static bool can_stand_in_for(const char *cpu)
 {
+    bool arm = strcmp(cpu, TEST_ARM_BASELINE) == 0;
 #if defined(__x86_64__)
-    return strcmp(cpu, "x86-64") == 0 || __builtin_cpu_supports("avx2");
+    return !arm && (is_baseline(cpu) || __builtin_cpu_supports("avx2"));
 #else
-    return false;
+    return arm;
 #endif
 }
 
@@ -70,7 +76,7 @@ test_build *test_add_build(test_trial *trial, const char *cpu, int optimize)
 {
     if (cpu && !can_stand_in_for(cpu))
         return NULL;
-    bool emulate = cpu && strcmp(cpu, "x86-64") != 0;
+    bool emulate = cpu && !is_baseline(cpu);
     test_build *build = IR_NEW(test_ctx->arena, test_build);
     *build = (test_build){
         {cpu, NULL, optimize, emulate}, NULL, test_parse(trial->text), {test_ctx->arena}};

@@ -34,8 +34,9 @@ const char *test_dims_text(const rt_tensor *tensor);
 /* `members` is what stands between the braces of a module. */
 test_trial *test_trial_new(const char *members);
 test_trial *test_trial_of(const ir_module *module);
-/* With the tiles of an x86-64 `cpu`; NULL for this machine's. Returns NULL if this machine cannot
- * stand in for it. Methods are compiled when they are first compared. */
+#define TEST_ARM_BASELINE "cortex-a72"
+/* With the tiles of an x86-64 `cpu` or of TEST_ARM_BASELINE; NULL for this machine's. Returns NULL
+ * if this machine cannot stand in for it. Methods are compiled when they are first compared. */
 test_build *test_add_build(test_trial *trial, const char *cpu, int optimize);
 /* A trial with a build for this machine at -O0, then one at -O2, which is `*optimized`. */
 test_trial *test_trial_at_both_levels(const char *members, test_build **optimized);

@@ -1,0 +1,77 @@
+#include "codegen/kernel/neon.h"
+
+#include "codegen/kernel/kernel.h"
+
+enum { REGISTER_BITS = 128 };
+
+bool cg_suits_neon(const cg_builder *b, cg_value x, cg_type element)
+{
+    return cg_is_arm(b->target->level) && LLVMTypeOf(x) == cg_vector(element, CG_WIDTH);
+}
+
+static cg_value join(cg_builder *b, cg_value low, cg_value high)
+{
+    int lanes[CG_WIDTH];
+    for (int i = 0; i < CG_WIDTH; i++)
+        lanes[i] = i;
+    return cg_shuffle(b, low, high, lanes, 2 * cg_width(low));
+}
+
+/* LLVM does not cut the operands of a target's intrinsics into registers. */
+typedef struct instruction {
+    const char *name;
+    int from_bits;
+    cg_type to;
+    int overloads; /* The result's type, and perhaps the operand's. */
+} instruction;
+
+static cg_value apply(cg_builder *b, instruction in, cg_value x)
+{
+    int lanes = REGISTER_BITS / in.from_bits, count = CG_WIDTH / lanes;
+    cg_value parts[CG_WIDTH] = {0};
+    for (int i = 0; i < count; i++) {
+        cg_value part = cg_lanes(b, x, i * lanes, 1, lanes);
+        cg_type types[] = {cg_vector(in.to, lanes), LLVMTypeOf(part)};
+        parts[i] = cg_intrinsic(b, in.name, types, in.overloads, &part, 1);
+    }
+    for (int step = 1; step < count; step *= 2)
+        for (int i = 0; i < count; i += 2 * step)
+            parts[i] = join(b, parts[i], parts[i + step]);
+    return parts[0];
+}
+
+cg_value cg_neon_round(cg_builder *b, cg_value x)
+{
+    return apply(b, (instruction){"llvm.aarch64.neon.fcvtns", 32, b->i32, 2}, x);
+}
+
+cg_value cg_neon_narrow(cg_builder *b, cg_value x, bool to_signed)
+{
+    const char *as_signed = "llvm.aarch64.neon.sqxtn", *as_unsigned = "llvm.aarch64.neon.sqxtun";
+    x = apply(b, (instruction){as_signed, 32, b->i16, 1}, x);
+    return apply(b, (instruction){to_signed ? as_signed : as_unsigned, 16, b->i8, 1}, x);
+}
+
+int cg_neon_prefix(const cg_builder *b, cg_value mask)
+{
+    if (!cg_is_arm(b->target->level) || !LLVMIsAConstantVector(mask))
+        return 0;
+    int count = 0;
+    for (int i = 0; i < cg_width(mask); i++) {
+        cg_value lane = LLVMGetAggregateElement(mask, (unsigned)i);
+        if (lane == cg_int(b->i1, 1) && count == i)
+            count++;
+        else if (!LLVMIsNull(lane))
+            return 0;
+    }
+    return count;
+}
+
+cg_value cg_load_prefix(cg_builder *b, cg_type type, int count, cg_value pointer)
+{
+    int lanes[CG_WIDTH], width = (int)LLVMGetVectorSize(type);
+    for (int i = 0; i < width; i++)
+        lanes[i] = (int)rt_min(i, count);
+    cg_value part = cg_load(b, cg_vector(LLVMGetElementType(type), count), pointer);
+    return cg_shuffle(b, part, LLVMConstNull(LLVMTypeOf(part)), lanes, width);
+}
