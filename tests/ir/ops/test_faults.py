@@ -18,6 +18,13 @@ FAULTS = [
         3,
         OUT_OF_RANGE.format(3),
     ),
+    (
+        "%y = check_size %x {size = n, relation = at_most, bound = 2}",
+        3,
+        1,
+        "expected n to be at most 2, found 3",
+    ),
+    ("%y = check_size %x {size = n % 2, bound = 0}", 3, 1, "expected n % 2 to equal 0, found 1"),
     ("%y = div 7, %i", 3, 0, "integer division by zero"),
     ("%y = remainder 7, %i", 3, 0, "integer division by zero"),
     ("%y = fmod 7, %i", 3, 0, "integer division by zero"),
