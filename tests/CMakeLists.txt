@@ -63,6 +63,7 @@ endif()
 
 if(QCC_PYTHON)
   qcc_find_tests(python_tests test_*.py)
+  list(FILTER python_tests EXCLUDE REGEX "/pytorch/") # `tools/dev test-pytorch` runs these.
   foreach(source ${python_tests})
     add_test(NAME ${source} COMMAND ${QCC_PYTHON} -m pytest --quiet ${source}
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

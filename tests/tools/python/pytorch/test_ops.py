@@ -1,0 +1,161 @@
+"""ATen ops, by rule or by decomposition, give what eager PyTorch does."""
+
+import math
+
+import pytest
+import torch
+from comparing import Function, assert_same, compile_float, normal
+from torch.nn import functional as F
+
+attend = F.scaled_dot_product_attention
+INDICES = torch.tensor([[2, 0], [-1, 1]])
+W = {"1d": normal(6, 2, 3), "2d": normal(6, 2, 3, 2), "3d": normal(6, 2, 2, 3, 2)}
+
+
+def assigned(x, key, value):
+    y = x.clone()
+    y[key] = value
+    return y
+
+
+def through_a_view(x):
+    y = x * 2
+    y.transpose(1, 2)[:, 1:3].relu_().add_(1)
+    return y
+
+
+def ints(x):
+    return (x * 7).long()
+
+
+# Functions of x[batch, 4, length], by topic.
+SEQUENCES = {
+    "arithmetic": lambda x: [
+        *(x + 2, 2 - x, x.sub(x[:, :1], alpha=3), x / 3, 3 / x, x % 0.7, x.fmod(-0.7), -x),
+        *(x // 0.3, x.div(0.3, rounding_mode="trunc"), x**2, 2**x, x.abs() ** x, x.sign()),
+        *(x.floor(), x.ceil(), x.round(), x.trunc(), x.frac(), x.square(), x.lerp(-x, 0.3)),
+        *(x.clamp(-1, 0.5), x.clamp(min=0), x.clamp(max=x[:1]), x.maximum(-x), x.addcmul(x, x)),
+    ],
+    "functions": lambda x: [
+        *(f(x) for f in (torch.exp, torch.sin, torch.cos, torch.erf, torch.tanh, torch.expm1)),
+        *(f(x) for f in (torch.sinh, torch.cosh, torch.exp2, torch.erfc)),
+        *(f(x.abs()) for f in (torch.log, torch.log1p, torch.log2, torch.log10, torch.rsqrt)),
+        *((x * 1e-6).log1p() * 1e6, (x * 1e-6).expm1() * 1e6, (x / 3).tan(), x.log().nan_to_num()),
+    ],
+    "activations": lambda x: [
+        *(f(x * 3) for f in (F.relu, F.relu6, F.gelu, F.silu, F.mish, F.elu, F.selu, F.softplus)),
+        *(f(x * 3) for f in (F.hardswish, F.hardsigmoid, F.logsigmoid, F.softsign, F.leaky_relu)),
+        *(F.gelu(x, approximate="tanh"), F.celu(x, 2), F.softplus(x, 2, 1), F.glu(x, 1)),
+        *(F.threshold(x, 0.1, 5), F.hardshrink(x), F.softshrink(x), F.dropout(x, 0.5, False)),
+    ],
+    "types": lambda x: [
+        *(ints(x) + 0.5, ints(x) / 2, ints(x) // -3, ints(x) % 3, ints(x).int() * ints(x)),
+        *(ints(x) > 0.5, ints(x) == x, (x > 0) & (x < 1), ~(x > 0) | x.isnan(), (x > 0) * x),
+        *((x > 0) + (x < -1), (x > 0) > (x > 1), ints(x).sqrt(), x.bool(), x.isfinite()),
+        *(torch.where(x > 0, 1, 0), torch.where(x > 0, x, 2), x.masked_fill(x > 0, -math.inf)),
+        *(ints(x).abs().byte() + 250, ints(x).clamp(-2, 2), x.logical_and(ints(x))),
+    ],
+    "sizes": lambda x: [
+        *(x / x.shape[2], x * math.sqrt(4), x * x.shape[2] ** -0.5, ints(x) + x.shape[0] * 2),
+        *(torch.arange(x.shape[2]), torch.arange(x.shape[2], 0, -2), torch.arange(0.5, 3, 0.7)),
+        *(x.new_ones(x.shape[0], 2), torch.zeros_like(x), torch.full((2,), x.shape[2])),
+        *(torch.eye(x.shape[2]), torch.linspace(0, 1, 5), x + torch.tensor([[1], [2], [3], [4]])),
+        *(torch.hann_window(4), x.tril(), x.triu(1)),
+    ],
+    "views": lambda x: [
+        *(x.flatten(), x.mT, x.permute(2, 0, 1).reshape(-1, 2), x[None].squeeze(0), x[..., -1]),
+        *(x[:, 1:, ::2], x[..., 1:-1], x[..., -2:], x[:, 9:], x[..., x.shape[2] // 2 :], x[-1]),
+        *(*x.chunk(2, 1), *x.split([1, 3], 1), *x.unbind(1), x.unflatten(1, (2, 2))),
+        *(torch.stack([x, -x], -1), torch.cat([x, ints(x), torch.empty(0)], 2), x.flip(0, 2)),
+        *(x.roll((1, -2), (1, 2)), x.roll(3), x.repeat(2, 1, 2, 3), x.repeat_interleave(2, 1)),
+        *(x[:, :1].expand(2, -1, 3, -1), x.unfold(2, 3, 2), x.diagonal(1, 1, 2)),
+    ],
+    "pads": lambda x: [
+        *(F.pad(x, (2, 1), mode) for mode in ("constant", "reflect", "replicate", "circular")),
+        F.pad(x, (-1, 2, 1, 0), value=3),
+    ],
+    "reading": lambda x: [
+        *(x[:, INDICES], x[:, INDICES, INDICES[0]], x[None, :, INDICES, None, INDICES]),
+        *(x[torch.arange(x.shape[0]), :, x[:, 0].argmax(1)], x.index_select(2, INDICES[0])),
+        *(x.gather(2, x.argsort(2)[:, :2]), F.embedding(ints(x).abs() % 6, W["1d"][:, 0])),
+        *(F.one_hot(x.argmax(1), 4),),
+    ],
+    "writing": lambda x: [
+        *(assigned(x, (..., slice(1, 3)), 7), assigned(x, (..., slice(0, None, 2)), -x[..., ::2])),
+        *(assigned(x, (slice(None), -1), x[:, 0]), assigned(x, x > 0, 2), through_a_view(x)),
+        *(assigned(x, (slice(None), INDICES[0], INDICES[1]), x[:, :2, 0]),),
+        *(x.scatter(1, x.argmax(1, True), 9), x.scatter_add(1, ints(x).abs() % 4, x)),
+        *(x.index_add(1, INDICES[0], x[:, :2]), x.scatter_reduce(1, ints(x).abs() % 4, -x, "amax")),
+    ],
+    "reductions": lambda x: [
+        *(x.sum(), x.sum((0, 2)), (x > 0).sum(1), x.mean(-1, True), x.prod(1), x.amax(1), x.min()),
+        *(*x.max(2), *x.min(1, True), x.argmax(), (x > 1).any(1), (x > -1).all(2), (x > 9).any()),
+        *(x.var(2), x.std((1, 2), correction=0), *torch.var_mean(x, 1), x.logsumexp(2)),
+        *(x.norm(dim=2), x.norm(1, 1), x.norm(3, 2), x.norm(math.inf), F.normalize(x)),
+        *(x.softmax(1), x.log_softmax(2), x.cumsum(2), (x > 0).cumsum(1), *x.topk(2), *x.sort()),
+        *(F.cosine_similarity(x, x + 1), *x.aminmax(dim=1)),
+    ],
+    "products": lambda x: [
+        *(x @ x.mT, x.mT @ W["1d"][:4, 0], x.mT @ W["1d"][:4, 0, 0], W["1d"][:4, 0, 0] @ x),
+        *(torch.einsum("bcl,bdl->bcd", x, x), torch.baddbmm(x[..., :1], x, x.mT, beta=2, alpha=3)),
+        *(F.linear(x.mT, W["1d"][:4, 0, 0]), torch.outer(x[0, 0], x[0, 1]), x[0, 0] @ x[0, 1]),
+    ],
+    "attention": lambda x: [
+        *(attend(x.mT, x.mT, -x.mT), attend(x, x, x)),
+        attend(x.mT, x.mT, x.mT, is_causal=True, scale=0.3),
+        attend(x.mT, x.mT, x.mT, x[:, :1]),
+        attend(x.mT, x.mT, x.mT, (x[:, :1] > 0) & (x[:, :1].mT > 0)),  # Some queries see no key.
+        attend(x[..., None], x[:, :2, :, None], x[:, 2:, :, None], enable_gqa=True),
+    ],
+    "windows": lambda x: [
+        *(F.conv1d(x, W["1d"], None, 2, 1, groups=2), F.conv1d(x[:, :2], W["1d"], padding="same")),
+        *(F.conv_transpose1d(x, W["1d"][:4], W["1d"][:2, 0, 0], 2, 1, 1), F.max_pool1d(x, 2)),
+        *(F.avg_pool1d(x, 3, 2, 1), F.adaptive_avg_pool1d(x, 3), F.adaptive_max_pool1d(x, 3)),
+        *(F.interpolate(x, scale_factor=2), F.interpolate(x, 5, mode="linear")),
+    ],
+    "norms": lambda x: [
+        *(F.layer_norm(x.mT, [4], None, W["1d"][:4, 0, 0]), F.layer_norm(x, x.shape[1:])),
+        *(F.rms_norm(x.mT, [4], W["1d"][:4, 0, 0]), F.group_norm(x, 2, *W["1d"][:4, :, 0].T)),
+        *(F.instance_norm(x, weight=W["1d"][:4, 0, 0]), F.batch_norm(x, None, None, training=True)),
+        *(F.batch_norm(x, W["1d"][:4, 0, 0], W["1d"][:4, 0, 1].abs()), F.local_response_norm(x, 2)),
+    ],
+}
+
+# Functions of x[batch, 4, height, width].
+IMAGES = {
+    "convolutions": lambda x: [
+        F.conv2d(x, W["2d"], W["2d"][:, 0, 0, 0], (2, 1), (1, 2), (1, 2), 2),
+        *(F.conv2d(x[:, :2], W["2d"], padding="same"), F.conv2d(x[0, :2], W["2d"])),
+        F.conv_transpose2d(x, W["2d"][:4], None, 2, 1, (1, 0), 2),
+        F.conv3d(torch.stack([x, -x, x * x, x + 1], 1), W["3d"], W["2d"][:, 0, 0, 0], 2, 1, 1, 2),
+        *(F.pixel_shuffle(x, 2), F.unfold(x, 3, padding=1), F.channel_shuffle(x, 2)),
+    ],
+    "pools": lambda x: [
+        *(F.max_pool2d(x, 3, 2, 1), F.max_pool2d(x, 2, 2, 0, 2, True), F.max_pool2d(x[0], (2, 3))),
+        *(F.avg_pool2d(x, 3, 2, 1, True), F.avg_pool2d(x, 3, 1, 1, count_include_pad=False)),
+        *(F.avg_pool2d(x, 2, divisor_override=3),),
+        *(F.adaptive_avg_pool2d(x, (3, None)), F.adaptive_max_pool2d(x, (1, 4))),
+        *(F.adaptive_avg_pool3d(x, (3, 2, 2)), F.adaptive_avg_pool3d(x, 1)),
+    ],
+    "resizing": lambda x: [
+        *(F.interpolate(x, (7, 20), mode=mode) for mode in ("nearest", "nearest-exact", "area")),
+        *(F.interpolate(x, scale_factor=1.7, mode=mode) for mode in ("nearest", "bilinear")),
+        *(F.interpolate(x, (7, 20), mode="bicubic", align_corners=on) for on in (False, True)),
+        *(F.interpolate(x, (4, 20), mode=m, antialias=True) for m in ("bilinear", "bicubic")),
+        F.interpolate(x, (1, 5), mode="bilinear"),
+    ],
+}
+
+
+@pytest.mark.parametrize("topic", SEQUENCES)
+def test_on_sequences(topic):
+    module = Function(SEQUENCES[topic])
+    model = compile_float(module, normal(2, 4, 7), dynamic_shapes=[{0: "batch", 2: "length"}])
+    assert_same(model, module, normal(3, 4, 10))
+
+
+@pytest.mark.parametrize("topic", IMAGES)
+def test_on_images(topic):
+    module = Function(IMAGES[topic])
+    model = compile_float(module, normal(2, 4, 9, 11), dynamic_shapes=[["n", None, "h", "w"]])
+    assert_same(model, module, normal(3, 4, 12, 10))

@@ -1,0 +1,85 @@
+"""The backend's options."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from qcc._options import Options
+from qcc.errors import UsageError
+from qcc.torch.translate import module_calls, op_name
+
+# A region has neither the model's inputs nor its outputs.
+_FOR_WHOLE_MODELS = "calibrate", "min_sqnr", "dims", "dim", "dynamic_shapes", "example_inputs"
+
+
+def _covers(pattern: str, path: str) -> bool:
+    return fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}.*")
+
+
+def _op_names(node: Node) -> set[str]:
+    """What the op is called in ATen, before and after decomposition, and in Python."""
+    names = {op_name(node), str(getattr(node.meta.get("original_aten"), "overloadpacket", ""))}
+    for _, function in (node.meta.get("source_fn_stack") or [])[-1:]:
+        names.add(str(getattr(function, "__name__", function)))
+    return names | {name.rpartition(".")[2] for name in names}
+
+
+def _blocks(entry: str | type, node: Node) -> bool:
+    if isinstance(entry, type):
+        kinds = (kind for _, kind in (node.meta.get("nn_module_stack") or {}).values())
+        return any(isinstance(kind, type) and issubclass(kind, entry) for kind in kinds)
+    kind, _, name = entry.partition(":")
+    if kind == "op":
+        return name in _op_names(node)
+    return any(_covers(name, frame.path) for frame in module_calls(node))
+
+
+def _block_list(entries: Any) -> list[str | type]:
+    listed = list(entries) if isinstance(entries, list | tuple | set) else [entries]
+    for entry in listed:
+        is_class = isinstance(entry, type) and issubclass(entry, torch.nn.Module)
+        if not is_class and not (isinstance(entry, str) and entry.startswith(("op:", "node:"))):
+            raise UsageError(
+                f"block: expected 'op:NAME', 'node:NAME' or a module's class, found {entry!r}"
+            )
+    return listed
+
+
+@dataclass(frozen=True)
+class Settings:
+    block: list[str | type]
+    on_region: Callable[[Any], object] | None
+    compile_options: dict[str, Any]
+
+    @staticmethod
+    def read(options: Mapping[str, Any]) -> "Settings":
+        rest = {"quantize": "none", **options}
+        block, on_region = _block_list(rest.pop("block", [])), rest.pop("on_region", None)
+        if rest["quantize"] not in ("none", "dynamic", "auto"):
+            raise UsageError(f"quantize: expected none, dynamic or auto, found {rest['quantize']}")
+        for name in _FOR_WHOLE_MODELS:
+            if name in rest:
+                raise UsageError(f"'{name}' needs a whole model: use qcc.compile")
+        Options(Options.spell(rest)).handle()  # Refuses a bad option now, not in the first run.
+        return Settings(block, on_region, rest)
+
+    def blocks(self, node: Node) -> bool:
+        return any(_blocks(entry, node) for entry in self.block)
+
+    def for_modules(self, paths: Iterable[str]) -> dict[str, Any]:
+        """A qconfig may name only what is in the region."""
+        options = {"threads": torch.get_num_threads(), "progress": False, **self.compile_options}
+        qconfig, paths = options.get("qconfig"), list(paths)
+        if isinstance(qconfig, list | tuple):
+            qconfig = dict(entry.rpartition("=")[::2] for entry in qconfig)
+        if isinstance(qconfig, Mapping):
+            options["qconfig"] = {
+                name: preset
+                for name, preset in qconfig.items()
+                if not name or any(_covers(name, path) for path in paths)
+            }
+        return options

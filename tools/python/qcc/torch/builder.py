@@ -1,0 +1,246 @@
+"""QIR nodes as a flat list, each marked with the module call that it belongs to."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import sympy
+import torch
+
+from qcc.errors import UnsupportedError
+from qcc.torch.dims import Shape, Size, check_expressible, is_symbolic, plain
+
+MAX_RANK = 8
+FLOAT = torch.float32
+INDEX = torch.int64
+TYPE_NAMES = {
+    torch.float32: "f32",
+    torch.int8: "i8",
+    torch.uint8: "u8",
+    torch.int32: "i32",
+    torch.int64: "i64",
+    torch.bool: "bool",
+}
+_FLOAT_MAX = torch.finfo(FLOAT).max
+_PREDICATES = {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf"}
+_REAL_OPS = {"Add": "add", "Mul": "mul", "IntTrueDiv": "div", "FloatTrueDiv": "div"}
+_REAL_OPS |= {"FloatPow": "pow", "Pow": "pow", "OpaqueUnaryFn_sqrt": "sqrt"}
+
+
+def stored_type(dtype: torch.dtype) -> torch.dtype:
+    """QIR has one float type."""
+    if dtype in (torch.float16, torch.bfloat16, torch.float64):
+        return FLOAT
+    if dtype not in TYPE_NAMES:
+        raise UnsupportedError(f"qcc has no element type for {dtype}")
+    return dtype
+
+
+class Frame(NamedTuple):
+    """One call of a submodule."""
+
+    path: str
+    call: str
+
+
+Scope: TypeAlias = tuple[Frame, ...]
+
+
+@dataclass(eq=False)
+class Value:
+    name: str
+    dtype: torch.dtype
+    shape: Shape = ()  # Known for a rule's arguments, and after `reshape` and its like.
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+
+@dataclass(eq=False)
+class Weight(Value):
+    """An attribute of the module at `owner`."""
+
+    owner: str = ""
+    member: str = ""
+    tensor: torch.Tensor = None
+
+
+Operand: TypeAlias = Any  # A Value, a Python number or a symbolic one.
+
+
+@dataclass(eq=False)
+class Line:
+    results: list[Value]
+    op: str
+    operands: Sequence[Operand]
+    attributes: dict[str, Any]
+    scope: Scope
+    layer: str
+    constant: torch.Tensor | None = None
+
+
+@dataclass
+class Method:
+    """A whole model, before it is divided among modules."""
+
+    inputs: list[Value] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    outputs: dict[str, Value] = field(default_factory=dict)
+    symbol_names: dict[Size, str] = field(default_factory=dict)
+
+
+def _sizes_in(attribute: Any) -> Iterable[Size]:
+    items = attribute if isinstance(attribute, list | tuple) else [attribute]
+    return filter(is_symbolic, items)
+
+
+def _number(value: Any, dtype: torch.dtype) -> Any:
+    if isinstance(value, complex):
+        raise UnsupportedError("qcc has no complex numbers")
+    if dtype != FLOAT:
+        return bool(value) if dtype == torch.bool else int(value)
+    # The extremes of a double stand for "very large", as in a mask.
+    return float(max(-_FLOAT_MAX, min(value, _FLOAT_MAX)) if math.isfinite(value) else value)
+
+
+class Builder:
+    """Collects the lines for one PyTorch node, whose results are `like`."""
+
+    def __init__(self, name: str, scope: Scope, like: Sequence[Value] = ()) -> None:
+        self.name, self.scope, self.like = name, scope, like
+        self.lines: list[Line] = []
+        self.conditions: list[Any] = []  # On sizes, without which the lines would be wrong.
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.like[0].dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self.like[0].shape
+
+    def emit(
+        self, op: str, operands: Sequence[Operand], attributes: dict[str, Any], *types: torch.dtype
+    ) -> list[Value]:
+        for attribute in attributes.values():
+            for size in _sizes_in(attribute):
+                check_expressible(size)
+        stem = f"{self.name}.{len(self.lines)}" if self.lines else self.name
+        results = [Value(f"{stem}.out{i}" if i else stem, dtype) for i, dtype in enumerate(types)]
+        operands = [operand for operand in operands if operand is not None]
+        self.lines.append(Line(results, op, operands, attributes, self.scope, self.name))
+        return results
+
+    def __call__(self, op: str, /, *operands: Operand, **attributes: Any) -> Value:
+        """A node with one result. Operands that are None are left out."""
+        values = [x for x in operands[op == "where" :] if isinstance(x, Value)]
+        dtype = attributes.get("dtype", values[0].dtype if values else FLOAT)
+        return self.emit(op, operands, attributes, torch.bool if op in _PREDICATES else dtype)[0]
+
+    def constant(self, tensor: torch.Tensor) -> Value:
+        value = self("constant")
+        value.dtype, value.shape = stored_type(tensor.dtype), tuple(tensor.shape)
+        self.lines[-1].constant = tensor
+        return value
+
+    def operand(self, x: Operand, dtype: torch.dtype) -> Operand:
+        """Converts to a type, but leaves a plain number bare."""
+        if isinstance(x, Value):
+            return x if x.dtype == dtype else self.shaped(self("cast", x, dtype=dtype), x.shape)
+        return self.operand(self._symbolic(x), dtype) if is_symbolic(x) else _number(x, dtype)
+
+    def cast(self, x: Operand, dtype: torch.dtype) -> Value:
+        x = self.operand(x, dtype)
+        return x if isinstance(x, Value) else self.constant(torch.tensor(x, dtype=dtype))
+
+    def alike(self, dtype: torch.dtype, *operands: Operand) -> list[Operand]:
+        """Operands of one type, which at least one of them spells out."""
+        converted = [self.operand(x, dtype) for x in operands]
+        if not any(isinstance(x, Value) for x in converted):
+            converted[0] = self.cast(converted[0], dtype)
+        return converted
+
+    def _symbolic(self, number: Any) -> Value:
+        kind = type(number).__name__
+        if number.is_integer:
+            return self.reshape(self.emit("sizes", [], {"values": [number]}, INDEX)[0], (), True)
+        if kind == "ToFloat":
+            return self.cast(number.args[0], FLOAT)
+        if kind not in _REAL_OPS:
+            raise UnsupportedError(f"qcc cannot compute {number} from sizes")
+        total, *rest = (self.cast(plain(part), FLOAT) for part in number.args)
+        for part in rest:
+            total = self(_REAL_OPS[kind], total, part)
+        return total if rest else self(_REAL_OPS[kind], total)
+
+    def require(self, condition: Any) -> None:
+        if condition is not sympy.true:
+            self.conditions.append(condition)
+
+    # Views. Each needs the shape of its operand, and gives that of its result.
+
+    @staticmethod
+    def shaped(x: Value, shape: Iterable[Size]) -> Value:
+        x.shape = tuple(map(plain, shape))
+        if x.rank > MAX_RANK:
+            raise UnsupportedError(f"expected at most {MAX_RANK} axes, found {x.rank}")
+        return x
+
+    def reshape(self, x: Value, shape: Iterable[Size], always: bool = False) -> Value:
+        """Without `always`, the shape of `x` must be known or `shape` must have an axis."""
+        shape = tuple(map(plain, shape))
+        if shape == x.shape and not always:
+            return x
+        return self.shaped(self("reshape", x, shape=shape), shape)
+
+    def expand(self, x: Value, shape: Iterable[Size]) -> Value:
+        shape = tuple(shape)
+        return x if shape == x.shape else self.shaped(self("expand", x, shape=shape), shape)
+
+    def permute(self, x: Value, axes: Iterable[int]) -> Value:
+        axes = [axis % x.rank for axis in axes]
+        if axes == sorted(axes):
+            return x
+        return self.shaped(self("permute", x, axes=axes), [x.shape[axis] for axis in axes])
+
+    def move_axis(self, x: Value, source: int, target: int) -> Value:
+        axes = list(range(x.rank))
+        axes.insert(target % x.rank, axes.pop(source))
+        return self.permute(x, axes)
+
+    def unsqueeze(self, x: Value, axis: int) -> Value:
+        axis %= x.rank + 1
+        return self.shaped(self("unsqueeze", x, axis=axis), (*x.shape[:axis], 1, *x.shape[axis:]))
+
+    def squeeze(self, x: Value, axis: int) -> Value:
+        axis %= x.rank
+        return self.shaped(self("squeeze", x, axis=axis), x.shape[:axis] + x.shape[axis + 1 :])
+
+    def narrow(self, x: Value, axis: int, start: Size, size: Size, step: int = 1) -> Value:
+        if start == 0 and size == x.shape[axis] and step == 1:
+            return x
+        steps = {"step": step} if step != 1 else {}
+        y = self("narrow", x, axis=axis, start=start, size=size, **steps)
+        return self.shaped(y, with_size(x.shape, axis, size))
+
+    def cat(self, parts: Sequence[Value], axis: int) -> Value:
+        parts = [part for part in parts if part.shape[axis] != 0] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
+        total = sum(part.shape[axis] for part in parts)
+        return self.shaped(self("cat", *parts, axis=axis), with_size(parts[0].shape, axis, total))
+
+    def along(self, vector: Value, axis: int, rank: int) -> Value:
+        """A vector, or one value, shaped to broadcast along an axis."""
+        return self.reshape(vector, (math.prod(vector.shape), *[1] * (rank - 1 - axis % rank)))
+
+    def arange(self, size: Size) -> Value:
+        return self.shaped(self.emit("arange", [], {"size": size}, INDEX)[0], [size])
+
+
+def with_size(shape: Shape, axis: int, size: Size) -> Shape:
+    sizes = list(shape)
+    sizes[axis] = size
+    return tuple(sizes)

@@ -1,0 +1,228 @@
+"""From a module or an ExportedProgram to a QIR file."""
+
+import inspect
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sympy
+import torch
+from torch.export import ExportedProgram
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.utils import _pytree as pytree
+
+from qcc._samples import arguments_of
+from qcc.errors import Error, UnsupportedError, UsageError
+from qcc.torch import axes, program, tracing, writer
+from qcc.torch.dims import Shape, Size, is_symbolic, shape_of
+from qcc.torch.structure import Exported, Place, port_name, take_apart
+from qcc.torch.translate import Translator
+
+
+def _write(translator: Translator, conditions: Sequence[Any], name: str, folder: Path) -> Path:
+    translator.add_checks(conditions)
+    name = re.sub(r"\W", "_", name, flags=re.ASCII)
+    path = folder / f"{name}.qir"
+    writer.write(translator.method, name, path)
+    return path
+
+
+def _positional_names(module: torch.nn.Module, count: int) -> list[str]:
+    parameters = inspect.signature(module.forward).parameters.values()
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    rest = next((p.name for p in parameters if p.kind == p.VAR_POSITIONAL), "args")
+    return names + [f"{rest}_{i}" for i in range(count - len(names))]
+
+
+def _agree(found: torch.Tensor, expected: torch.Tensor) -> bool:
+    """To within rounding, which the choice of kernels affects."""
+    if found.shape != expected.shape:
+        return False
+    if not expected.is_floating_point():
+        return bool(torch.equal(found, expected))
+    tolerance = max(1e-3, 16 * torch.finfo(expected.dtype).eps)
+    largest = expected.nan_to_num(0, 0, 0).abs().max().item() if expected.numel() else 0
+    return bool(torch.allclose(found, expected, tolerance, tolerance * largest, equal_nan=True))
+
+
+@dataclass
+class _Attempt:
+    """A module traced with some axes free."""
+
+    flat: tracing.FlatModule
+    inputs: dict[Place, torch.Tensor]
+    plan: axes.Plan
+
+    def __post_init__(self) -> None:
+        self.tensors = [axes.widened(place, x, self.plan) for place, x in self.inputs.items()]
+        free = [[axis for at, axis in self.plan if at == place] for place in self.inputs]
+        traced = tracing.trace(self.flat, self.tensors, free)
+        self.results, self.places = self.flat.notes.results, self.flat.notes.places
+        self.program = tracing.functional(traced)
+        shapes = (shape_of(node.meta["val"]) for node in program.user_inputs(self.program))
+        self.shapes: dict[Place, Shape] = dict(zip(self.inputs, shapes, strict=True))
+
+    def translate(self) -> tuple[Translator, list[Any]]:
+        """Also returns the conditions on sizes under which the translation holds."""
+        symbols, bounds = self._read_plan()
+        inputs, outputs = list(self.inputs), self.places
+        translator = program.translate(self.program, tracing.ROOT, inputs, outputs, symbols)
+        conditions = tracing.assumptions(self.program) + bounds + self._special_cases()
+        conditions = translator.usable(conditions)
+        self._check_example(translator, conditions)
+        return translator, conditions
+
+    def _read_plan(self) -> tuple[dict[Size, str], list[Any]]:
+        symbols, bounds = {}, []
+        for (place, axis), freedom in self.plan.items():
+            size = self.shapes[place][axis]
+            if not is_symbolic(size) and freedom.required:
+                raise UsageError(
+                    f"dynamic_shapes: the module fixes the size of axis {axis} of "
+                    f"'{port_name(place)}'"
+                )
+            if is_symbolic(size) and size.is_Symbol and freedom.name:
+                symbols[size] = freedom.name
+            bounds += [sympy.Ge(size, freedom.least)] if freedom.least else []
+            bounds += [sympy.Le(size, freedom.most)] if freedom.most else []
+        return symbols, bounds
+
+    def _special_cases(self) -> list[Any]:
+        """A trace takes free sizes to exceed 1, so it would miss `if batch == 1`. Running the
+        module and its graph at size 1 finds such cases."""
+        alike: dict[tuple[bool, int], set[Size]] = {}
+        values = self._symbol_values(self.tensors)
+        for shape in self.shapes.values():
+            for axis, size in enumerate(shape):
+                if size in values:
+                    alike.setdefault((axis == 0, values[size]), set()).add(size)
+        groups = list(alike.values())
+        groups += [set(values)] if len(groups) > 1 else []
+        failing = [g for g in groups if not self._holds(values | dict.fromkeys(g, 1))]
+        failing = [g for g in failing if not any(other < g for other in failing)]
+        return [sympy.Or(*(size >= 2 for size in group)) for group in failing]
+
+    def _symbol_values(self, tensors: Sequence[torch.Tensor]) -> dict[Size, int]:
+        return {
+            size: value
+            for shape, x in zip(self.shapes.values(), tensors, strict=True)
+            for size, value in zip(shape, x.shape, strict=True)
+            if is_symbolic(size) and size.is_Symbol
+        }
+
+    def _holds(self, values: Mapping[Size, int]) -> bool:
+        try:
+            cut = [
+                x[tuple(slice(int(sympy.sympify(size).subs(values))) for size in shape)]
+                for shape, x in zip(self.shapes.values(), self.tensors, strict=True)
+            ]
+            expected = self.flat(*(x.clone() for x in cut))
+        except Exception:  # The module does not take such sizes, so there is nothing to match.
+            return True
+        try:
+            found = program.run(self.program, [x.clone() for x in cut])
+        except Exception:
+            return False
+        return len(found) == len(expected) and all(map(_agree, found, expected))
+
+    def _check_example(self, translator: Translator, conditions: Sequence[Any]) -> None:
+        """What was traced on a widened example must take the example itself."""
+        pairs = [
+            (size, actual)
+            for value, x in zip(translator.method.inputs, self.inputs.values(), strict=True)
+            for size, actual in zip(value.shape, x.shape, strict=True)
+        ]
+        values = {size: actual for size, actual in pairs if is_symbolic(size) and size.is_Symbol}
+        for condition in [*(sympy.Eq(*pair) for pair in pairs), *conditions]:
+            if not condition.subs(values):
+                names = {k: sympy.Symbol(v) for k, v in translator.method.symbol_names.items()}
+                raise UsageError(
+                    "dynamic_shapes: the example does not fit the free sizes, which need "
+                    f"{condition.subs(names)}"
+                )
+
+
+def _first_that_works(
+    flat: tracing.FlatModule, inputs: dict[Place, torch.Tensor], plans: Sequence[axes.Plan]
+) -> tuple[_Attempt, Translator, list[Any]]:
+    name = type(getattr(flat, tracing.ROOT)).__name__
+    for plan in plans:
+        try:
+            attempt = _Attempt(flat, inputs, plan)
+            return attempt, *attempt.translate()
+        except Exception as error:
+            if plan is not plans[-1]:
+                continue
+            if isinstance(error, Error):
+                raise type(error)(f"{name}: {error}") from None
+            if isinstance(error, GuardOnDataDependentSymNode):
+                raise UnsupportedError(
+                    f"{name}: its control flow depends on the values in a tensor, which "
+                    'torch.export cannot trace; torch.compile(module, backend="qcc") can'
+                ) from error
+            cause = str(error).strip().partition("\n")[0]
+            raise UsageError(f"{name}: torch.export failed on the example: {cause}") from error
+    raise AssertionError("no plans")
+
+
+def _export_module(module: torch.nn.Module, example: Any, shapes: Any, folder: Path) -> Exported:
+    module = getattr(module, "_orig_mod", module)  # What torch.compile has wrapped.
+    if isinstance(module, torch.jit.ScriptModule):
+        raise UnsupportedError("expected a module written in Python, found a TorchScript one")
+    if example is None:
+        raise UsageError("expected example_inputs, on which to trace the module")
+    args, kwargs = arguments_of(example)
+    positional = _positional_names(module, len(args))
+    given = dict(zip(positional, args, strict=False))
+    given |= {name: kwargs[name] for name in positional if name in kwargs} | kwargs
+    inputs: dict[Place, torch.Tensor] = {}
+    arguments = {name: take_apart(value, (name,), inputs) for name, value in given.items()}
+    inputs = {place: x.int_repr() if x.is_quantized else x for place, x in inputs.items()}
+    if shapes is None:
+        plans = axes.default_plans(inputs)
+    else:
+        plans = [axes.given_plan(shapes, [*list(given)[: len(args)], *kwargs], inputs)]
+    flat = tracing.FlatModule(module, arguments, len(args))
+    with tracing.for_inference(flat):
+        attempt, translator, conditions = _first_that_works(flat, inputs, plans)
+    path = _write(translator, conditions, type(module).__name__, folder)
+    return Exported(path, positional, arguments, attempt.results)
+
+
+def _traced_values(nodes: Sequence[Any], spec: Any) -> Any:
+    """The structure that torch.export flattened, around stand-ins for its tensors."""
+    values = [node.meta["val"] if isinstance(node, torch.fx.Node) else node for node in nodes]
+    return pytree.tree_unflatten(values, spec)
+
+
+def _export_program(exported: ExportedProgram, folder: Path) -> Exported:
+    names = exported.module_call_graph[0].signature.forward_arg_names
+    graph = tracing.functional(exported)
+    args, kwargs = _traced_values(program.user_inputs(graph), graph.call_spec.in_spec)
+    positional = (names or [f"args_{i}" for i in range(len(args))])[: len(args)]
+    inputs: dict[Place, torch.Tensor] = {}
+    outputs: dict[Place, torch.Tensor] = {}
+    given = dict(zip(positional, args, strict=True)) | kwargs
+    arguments = {name: take_apart(value, (name,), inputs) for name, value in given.items()}
+    returned = _traced_values(program.user_outputs(graph), graph.call_spec.out_spec)
+    results = take_apart(returned, (), outputs)
+    translator = program.translate(graph, "", list(inputs), list(outputs), {})
+    conditions = translator.usable(tracing.assumptions(graph))
+    return Exported(_write(translator, conditions, "model", folder), positional, arguments, results)
+
+
+def export_module(source: Any, example_inputs: Any, dynamic_shapes: Any, folder: Path) -> Exported:
+    """Writes a module, or an ExportedProgram, into `folder` as QIR and its weights.
+
+    Args:
+        example_inputs: A tensor, a tuple of arguments, or a dictionary of them by name.
+        dynamic_shapes: As for torch.export.export, where a string may stand for a Dim. With None,
+            batch and length are free wherever the module allows it.
+    """
+    if not isinstance(source, ExportedProgram):
+        return _export_module(source, example_inputs, dynamic_shapes, Path(folder))
+    if dynamic_shapes is not None:
+        raise UsageError("dynamic_shapes: an ExportedProgram has its own")
+    return _export_program(source, Path(folder))

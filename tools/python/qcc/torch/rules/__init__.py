@@ -1,0 +1,29 @@
+"""How each ATen op is written in QIR. PyTorch's decompositions reduce most others to these."""
+
+from qcc.torch.rules import (
+    attention,
+    elementwise,
+    factories,
+    indexing,
+    layers,
+    quantization,
+    reductions,
+    resampling,
+    views,
+)
+from qcc.torch.rules.table import decompositions, find, kept_composites
+
+__all__ = [
+    "attention",
+    "decompositions",
+    "elementwise",
+    "factories",
+    "find",
+    "indexing",
+    "kept_composites",
+    "layers",
+    "quantization",
+    "reductions",
+    "resampling",
+    "views",
+]

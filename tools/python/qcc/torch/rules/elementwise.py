@@ -1,0 +1,213 @@
+"""Arithmetic, comparisons and activations, with PyTorch's promotion of types."""
+
+import functools
+import math
+from typing import Any
+
+import torch
+
+from qcc.errors import UnsupportedError
+from qcc.torch.builder import FLOAT, Builder, Operand, Value, stored_type
+from qcc.torch.dims import is_symbolic
+from qcc.torch.rules.table import rule
+
+BOOL = torch.bool
+_ON_BOOLS = {"add": "logical_or", "mul": "logical_and"}
+_ON_BOOLS |= {"maximum": "logical_or", "minimum": "logical_and"}
+
+
+def _in_result_type(op: str, b: Builder, *operands: Operand) -> Value:
+    return b(_ON_BOOLS.get(op, op) if b.dtype == BOOL else op, *b.alike(b.dtype, *operands))
+
+
+for _op in (
+    *("neg", "abs", "reciprocal", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "erf", "tanh"),
+    *("sigmoid", "relu", "silu", "hardsigmoid", "hardswish", "mul", "remainder", "fmod"),
+    *("minimum", "maximum", "logical_and", "logical_or", "logical_xor", "logical_not"),
+):
+    rule(_op)(functools.partial(_in_result_type, _op))
+rule("_prelu_kernel")(functools.partial(_in_result_type, "prelu"))
+rule("max.other")(functools.partial(_in_result_type, "maximum"))
+rule("min.other")(functools.partial(_in_result_type, "minimum"))
+
+
+def _rounding(op: str, b: Builder, x: Value) -> Value:
+    return b(op, x) if x.dtype == FLOAT else x
+
+
+def _bitwise(op: str, b: Builder, *operands: Operand) -> Value:
+    if b.dtype != BOOL:
+        raise UnsupportedError("qcc has bitwise ops only for bool")
+    return _in_result_type(op, b, *operands)
+
+
+def _stand_in(x: Operand) -> Any:
+    if isinstance(x, Value):
+        return torch.empty([1] * min(x.rank, 1), dtype=x.dtype, device="meta")
+    return (1 if x.is_integer else 1.0) if is_symbolic(x) else x
+
+
+def _compare(op: str, b: Builder, x: Operand, y: Operand) -> Value:
+    dtype = stored_type(torch.result_type(_stand_in(x), _stand_in(y)))
+    return b(op, *b.alike(torch.uint8 if dtype == BOOL else dtype, x, y))
+
+
+def _classify(op: str, b: Builder, x: Value) -> Value:
+    return b(op, b.cast(x, FLOAT))
+
+
+for _op in "floor", "ceil", "round":
+    rule(f"{_op}.default")(functools.partial(_rounding, _op))
+for _op in "and", "or", "xor", "not":
+    rule(f"bitwise_{_op}")(functools.partial(_bitwise, f"logical_{_op}"))
+for _op in "eq", "ne", "lt", "le", "gt", "ge":
+    rule(_op)(functools.partial(_compare, _op))
+for _op in "isnan", "isinf":
+    rule(_op)(functools.partial(_classify, _op))
+
+
+def scaled(b: Builder, x: Operand, factor: Operand) -> Operand:
+    return x if factor == 1 else _in_result_type("mul", b, x, factor)
+
+
+@rule("add")
+def add(b: Builder, x: Operand, y: Operand, alpha: Operand = 1) -> Value:
+    return _in_result_type("add", b, x, scaled(b, y, alpha))
+
+
+@rule("sub")
+def sub(b: Builder, x: Operand, y: Operand, alpha: Operand = 1) -> Value:
+    return _in_result_type("sub", b, x, scaled(b, y, alpha))
+
+
+@rule("trunc")
+def trunc(b: Builder, x: Value) -> Value:
+    return b("where", b("lt", x, 0.0), b("ceil", x), b("floor", x)) if x.dtype == FLOAT else x
+
+
+@rule("div")
+def div(b: Builder, x: Operand, y: Operand, rounding_mode: str | None = None) -> Value:
+    x, y = b.alike(b.dtype, x, y)
+    if rounding_mode != "floor":
+        return trunc(b, b("div", x, y)) if rounding_mode else b("div", x, y)
+    # Taking the remainder off first keeps 1 // 0.1 at 9, though 1 / 0.1 rounds to 10.
+    quotient = b("div", b("sub", x, b("remainder", x, y)), y)
+    return _rounding("round", b, quotient)
+
+
+@rule("pow")
+def power(b: Builder, x: Operand, exponent: Operand) -> Value:
+    return _in_result_type("pow", b, x, exponent)
+
+
+@rule("sign")
+def sign(b: Builder, x: Value) -> Value:
+    if x.dtype == FLOAT:
+        return b("where", b("isnan", x), 0.0, b("sign", x))
+    return x if x.dtype == BOOL else b("sign", x)
+
+
+@rule("where.self")
+def where(b: Builder, condition: Value, x: Operand, y: Operand) -> Value:
+    return b("where", b.cast(condition, BOOL), *b.alike(b.dtype, x, y))
+
+
+@rule("masked_fill")
+def masked_fill(b: Builder, x: Value, mask: Value, value: Operand) -> Value:
+    return where(b, mask, value, x)
+
+
+@rule("clamp")
+def clamp(b: Builder, x: Value, min: Operand = None, max: Operand = None) -> Value:
+    if min is None:
+        return _in_result_type("minimum", b, x, max)
+    if max is None:
+        return _in_result_type("maximum", b, x, min)
+    return _in_result_type("clamp", b, x, min, max)
+
+
+@rule("hardtanh")
+def hardtanh(b: Builder, x: Value, low: float = -1, high: float = 1) -> Value:
+    if x.dtype != FLOAT:
+        return clamp(b, x, low, high)
+    return b("hardtanh", x, min=float(low), max=float(high))
+
+
+@rule("leaky_relu")
+def leaky_relu(b: Builder, x: Value, slope: float = 0.01) -> Value:
+    return b("leaky_relu", x, slope=float(slope))
+
+
+@rule("gelu")
+def gelu(b: Builder, x: Value, approximate: str = "none") -> Value:
+    return b("gelu", x) if approximate == "none" else b("gelu", x, approximate=approximate)
+
+
+@rule("elu")
+def elu(b: Builder, x: Value, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Any:
+    if input_scale != 1:
+        x = b("where", b("gt", x, 0.0), x, scaled(b, x, input_scale))
+    return scaled(b, b("elu", x, alpha=float(alpha)), scale)
+
+
+@rule("softplus")
+def softplus(b: Builder, x: Value, beta: float = 1, threshold: float = 20) -> Value:
+    steep = scaled(b, x, beta)
+    y: Value = scaled(b, b("softplus", steep), 1 / beta)
+    # From 17 on, softplus(x) rounds to x anyway.
+    return y if threshold >= 17 else b("where", b("gt", steep, float(threshold)), x, y)
+
+
+@rule("log1p")
+def log1p(b: Builder, x: Value) -> Value:
+    """Dividing by the sum as it was rounded cancels that rounding's error."""
+    x = b.cast(x, FLOAT)
+    total = b("add", x, 1.0)
+    rounded = b("sub", total, 1.0)
+    corrected = b(
+        "mul", b("log", total), b("where", b("eq", rounded, x), 1.0, b("div", x, rounded))
+    )
+    return b("where", b("eq", total, 1.0), x, corrected)
+
+
+@rule("expm1")
+def expm1(b: Builder, x: Value) -> Value:
+    x = b.cast(x, FLOAT)
+    grown = b("exp", x)
+    near_zero = b("mul", b("tanh", b("mul", x, 0.5)), b("add", grown, 1.0))
+    return b("where", b("lt", b("abs", x), 1.0), near_zero, b("sub", grown, 1.0))
+
+
+def _logarithm(base: float, b: Builder, x: Value) -> Value:
+    return b("div", b("log", b.cast(x, FLOAT)), math.log(base))
+
+
+rule("log2")(functools.partial(_logarithm, 2))
+rule("log10")(functools.partial(_logarithm, 10))
+
+
+@rule("exp2")
+def exp2(b: Builder, x: Value) -> Value:
+    return power(b, 2, x)
+
+
+@rule("tan")
+def tan(b: Builder, x: Value) -> Value:
+    x = b.cast(x, FLOAT)
+    return b("div", b("sin", x), b("cos", x))
+
+
+@rule("sinh")
+def sinh(b: Builder, x: Value) -> Value:
+    return b("mul", b("tanh", b.cast(x, FLOAT)), cosh(b, x))
+
+
+@rule("cosh")
+def cosh(b: Builder, x: Value) -> Value:
+    grown = b("exp", b.cast(x, FLOAT))
+    return b("mul", b("add", grown, b("reciprocal", grown)), 0.5)
+
+
+@rule("erfc")
+def erfc(b: Builder, x: Value) -> Value:
+    return b("sub", 1.0, b("erf", b.cast(x, FLOAT)))

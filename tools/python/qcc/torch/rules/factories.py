@@ -1,0 +1,36 @@
+"""Ops that make a tensor from numbers and sizes."""
+
+from typing import Any
+
+from qcc.torch.builder import FLOAT, INDEX, Builder, Operand, Value
+from qcc.torch.dims import is_symbolic
+from qcc.torch.rules.table import rule
+
+
+def filled(b: Builder, value: Operand) -> Value:
+    return b.expand(b.cast(value, b.dtype), b.shape)
+
+
+@rule("scalar_tensor")
+def scalar_tensor(b: Builder, value: Operand) -> Value:
+    return filled(b, value)
+
+
+@rule("full full_like fill")
+def full(b: Builder, like: Any, value: Operand) -> Value:
+    return filled(b, value)
+
+
+@rule("empty empty_strided empty_permuted empty_like")
+def empty(b: Builder, *layout: Any) -> Value:
+    return filled(b, 0)
+
+
+@rule("arange")
+def arange(b: Builder, first: Operand, end: Operand = None, step: Operand = 1) -> Value:
+    start = 0 if end is None else first
+    whole = all(x.is_integer if is_symbolic(x) else x == int(x) for x in (start, step))
+    dtype = INDEX if whole else FLOAT
+    y = b.cast(b.arange(b.shape[0]), dtype)
+    y = y if step == 1 else b("mul", y, b.operand(step, dtype))
+    return y if start == 0 else b("add", y, b.operand(start, dtype))

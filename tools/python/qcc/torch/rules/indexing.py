@@ -1,0 +1,174 @@
+"""Reading and writing by index."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from qcc.errors import UnsupportedError
+from qcc.torch.builder import INDEX, Builder, Operand, Value, with_size
+from qcc.torch.dims import Shape, Size
+from qcc.torch.rules.table import rule
+from qcc.torch.rules.views import from_start, slice_start
+
+Indices = Sequence[Value | None]
+
+
+@rule("embedding")
+def embedding(b: Builder, table: Value, indices: Value, *for_training: object) -> Value:
+    return b("index_select", table, indices)
+
+
+@rule("index_select")
+def index_select(b: Builder, x: Value, axis: int, indices: Value) -> Value:
+    return b("index_select", x, b.along(indices, 0, 1), axis=axis) if x.rank else x
+
+
+@rule("gather")
+def gather(b: Builder, x: Value, axis: int, indices: Value, sparse_grad: bool = False) -> Value:
+    return b("gather", x, indices, axis=axis)
+
+
+@rule("unfold")
+def unfold(b: Builder, x: Value, axis: int, size: Size, step: Size) -> Value:
+    axis %= x.rank
+    count = b.shape[axis]
+    starts = b("mul", b.along(b.arange(count), 0, 2), b.operand(step, INDEX))
+    windows = b("index_select", x, b("add", starts, b.arange(size)), axis=axis)
+    b.shaped(windows, (*x.shape[:axis], count, size, *x.shape[axis + 1 :]))
+    return b.move_axis(windows, axis + 1, -1)
+
+
+def _broadcast(shapes: Sequence[Shape]) -> Shape:
+    rank = max(map(len, shapes))
+    columns = zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True)
+    return tuple(next((size for size in sizes if size != 1), 1) for sizes in columns)
+
+
+def _rows(b: Builder, indices: Sequence[Value]) -> Value:
+    """Coordinates side by side, as `gather_nd` and `scatter_nd` take them."""
+    shape = _broadcast([index.shape for index in indices])
+    return b.cat([b.unsqueeze(b.expand(b.cast(i, INDEX), shape), -1) for i in indices], -1)
+
+
+class _Advanced:
+    """Indexing by tensors, done with the indexed axes of x in front."""
+
+    def __init__(self, b: Builder, x: Value, indices: Indices) -> None:
+        given = {axis: index for axis, index in enumerate(indices) if index is not None}
+        if any(index.dtype in (torch.bool, torch.uint8) for index in given.values()):
+            raise UnsupportedError("the size that a mask selects depends on its values")
+        self.order = [*given, *(axis for axis in range(x.rank) if axis not in given)]
+        self.x, self.rows = b.permute(x, self.order), _rows(b, list(given.values()))
+        self.shape = (*self.rows.shape[:-1], *self.x.shape[len(given) :])
+        # PyTorch leaves the new axes in place if the indexed ones are neighbours.
+        first = min(given) if max(given) - min(given) < len(given) else 0
+        new, axes = self.rows.rank - 1, list(range(len(self.shape)))
+        self.result_order = axes[new : new + first] + axes[:new] + axes[new + first :]
+
+
+def _inverse(order: Sequence[int]) -> list[int]:
+    return sorted(range(len(order)), key=order.__getitem__)
+
+
+@rule("index.Tensor _unsafe_index")
+def index(b: Builder, x: Value, indices: Indices) -> Value:
+    given = [(axis, index) for axis, index in enumerate(indices) if index is not None]
+    if len(given) == 1 and given[0][1].dtype in (INDEX, torch.int32):
+        return b("index_select", x, given[0][1], axis=given[0][0])
+    plan = _Advanced(b, x, indices)
+    return b.permute(b.shaped(b("gather_nd", plan.x, plan.rows), plan.shape), plan.result_order)
+
+
+def _put_masked(b: Builder, x: Value, axis: int, mask: Value, value: Value, add: bool) -> Value:
+    mask = b.reshape(mask, (*mask.shape, *[1] * (x.rank - axis - mask.rank)))
+    value = b.reshape(value, ())
+    return b("where", mask, b("add", x, value) if add else value, x)
+
+
+@rule("index_put _unsafe_index_put")
+def index_put(b: Builder, x: Value, indices: Indices, new: Value, add: bool = False) -> Value:
+    new = b.cast(new, x.dtype)
+    given = [(axis, index) for axis, index in enumerate(indices) if index is not None]
+    if len(given) == 1 and given[0][1].dtype == torch.bool and math.prod(new.shape) == 1:
+        return _put_masked(b, x, *given[0], new, add)
+    plan = _Advanced(b, x, indices)
+    new = b.reshape(new, new.shape[max(new.rank - len(plan.shape), 0) :])
+    new = b.expand(new, [plan.shape[axis] for axis in plan.result_order])
+    new = b.permute(new, _inverse(plan.result_order))
+    y = b("scatter_nd", plan.x, plan.rows, new, reduction="add" if add else "none")
+    return b.permute(b.shaped(y, plan.x.shape), _inverse(plan.order))
+
+
+@rule("scatter.src scatter.value")
+def scatter(
+    b: Builder, x: Value, axis: int, indices: Value, source: Operand, reduction: str = "none"
+) -> Value:
+    source = b.cast(source, x.dtype)
+    for i in range(source.rank):
+        source = b.narrow(source, i, 0, indices.shape[i])
+    coordinates = [
+        indices if i == axis % x.rank else b.along(b.arange(size), i, x.rank)
+        for i, size in enumerate(indices.shape)
+    ]
+    updates = b.expand(source, indices.shape)
+    return b("scatter_nd", x, _rows(b, coordinates), updates, reduction=reduction)
+
+
+@rule("scatter_add")
+def scatter_add(b: Builder, x: Value, axis: int, indices: Value, source: Value) -> Value:
+    return scatter(b, x, axis, indices, source, "add")
+
+
+@rule("scatter_reduce")
+def scatter_reduce(
+    b: Builder,
+    x: Value,
+    axis: int,
+    indices: Value,
+    source: Value,
+    reduce: str,
+    include_self: bool = True,
+) -> Value:
+    reductions = {"sum": "add", "prod": "mul", "amin": "min", "amax": "max"}
+    if reduce not in reductions or not include_self:
+        raise UnsupportedError("expected a sum, product or extreme, with include_self")
+    return scatter(b, x, axis, indices, source, reductions[reduce])
+
+
+@rule("slice_scatter")
+def slice_scatter(
+    b: Builder,
+    x: Value,
+    part: Value,
+    axis: int = 0,
+    start: Size = None,
+    end: Size = None,
+    step: int = 1,
+) -> Value:
+    part, size = b.cast(part, x.dtype), part.shape[axis]
+    if size == x.shape[axis]:
+        return part
+    start = slice_start(b, start, x.shape[axis])
+    if step != 1:
+        places = b("add", b("mul", b.arange(size), step), b.operand(start, INDEX))
+        return index_put(b, x, [*[None] * (axis % x.rank), b.shaped(places, [size])], part)
+    rest = b.narrow(x, axis, start + size, x.shape[axis] - start - size)
+    return b.cat([b.narrow(x, axis, 0, start), part, rest], axis)
+
+
+@rule("select_scatter")
+def select_scatter(b: Builder, x: Value, part: Value, axis: int, index: Size) -> Value:
+    part = b.reshape(part, with_size(x.shape, axis, 1))
+    return slice_scatter(b, x, part, axis, from_start(b, index, x.shape[axis]))
+
+
+@rule("diagonal")
+def diagonal(b: Builder, x: Value, offset: int = 0, first: int = 0, second: int = 1) -> Value:
+    axes = [first % x.rank, second % x.rank]
+    x = b.permute(x, [*(axis for axis in range(x.rank) if axis not in axes), *axes])
+    *others, rows, columns = x.shape
+    flat = b.reshape(x, (*others, rows * columns))
+    start = offset if offset >= 0 else -offset * columns
+    steps = b("mul", b.arange(b.shape[-1]), b.operand(columns + 1, INDEX))
+    return b("index_select", flat, b("add", steps, b.operand(start, INDEX)), axis=-1)

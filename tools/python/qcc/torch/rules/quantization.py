@@ -1,0 +1,115 @@
+"""What quantization-aware training and PyTorch's quantizers leave in a graph."""
+
+import torch
+
+from qcc.errors import UnsupportedError
+from qcc.torch.builder import FLOAT, Builder, Operand, Value
+from qcc.torch.rules.table import rule
+
+DECOMPOSED = "quantized_decomposed"
+ZERO_POINT = torch.int32
+
+
+def _one(b: Builder, value: Operand, dtype: torch.dtype) -> Value:
+    return b.reshape(b.cast(value, dtype), ())
+
+
+@rule("fake_quantize_per_tensor_affine")
+def fake_quantize(
+    b: Builder, x: Value, scale: Operand, zero_point: Operand, low: int, high: int
+) -> Value:
+    qparams = _one(b, scale, FLOAT), _one(b, zero_point, ZERO_POINT)
+    return b("fake_quantize_per_tensor_affine", x, *qparams, quant_min=low, quant_max=high)
+
+
+@rule("_fake_quantize_per_tensor_affine_cachemask_tensor_qparams")
+def fake_quantize_if_enabled(
+    b: Builder, x: Value, scale: Operand, zero_point: Operand, enabled: Operand, low: int, high: int
+) -> list[Value]:
+    qparams = _one(b, scale, FLOAT), _one(b, zero_point, ZERO_POINT), _one(b, enabled, ZERO_POINT)
+    op, bounds = "fake_quantize_per_tensor_affine_cachemask", {"quant_min": low, "quant_max": high}
+    return b.emit(op, [x, *qparams], bounds, FLOAT, torch.bool)
+
+
+@rule("fake_quantize_per_tensor_affine_cachemask")
+def fake_quantize_with_mask(
+    b: Builder, x: Value, scale: Operand, zero_point: Operand, low: int, high: int
+) -> list[Value]:
+    return fake_quantize_if_enabled(b, x, scale, zero_point, 1, low, high)
+
+
+@rule("fake_quantize_per_channel_affine")
+@rule("fake_quant_per_channel", DECOMPOSED)
+def fake_quantize_channels(
+    b: Builder, x: Value, scale: Value, zero_point: Value, axis: int, low: int, high: int
+) -> Value:
+    zero_point = zero_point if zero_point.dtype == FLOAT else b.cast(zero_point, ZERO_POINT)
+    attributes = {"axis": axis % x.rank, "quant_min": low, "quant_max": high}
+    return b("fake_quantize_per_channel_affine", x, scale, zero_point, **attributes)
+
+
+@rule("fake_quantize_per_channel_affine_cachemask")
+def fake_quantize_channels_with_mask(
+    b: Builder, x: Value, scale: Value, zero_point: Value, axis: int, low: int, high: int
+) -> list[Value]:
+    return [fake_quantize_channels(b, x, scale, zero_point, axis, low, high)]
+
+
+def _within(b: Builder, codes: Value, low: Operand, high: Operand) -> Value:
+    if codes.dtype not in (torch.int8, torch.uint8):
+        raise UnsupportedError(f"expected codes of 8 bits, found {codes.dtype}")
+    whole = torch.iinfo(codes.dtype)
+    if (low, high) == (whole.min, whole.max):
+        return codes
+    return b("clamp", *b.alike(codes.dtype, codes, low, high))
+
+
+@rule("quantize_per_tensor", DECOMPOSED)
+def quantize(
+    b: Builder,
+    x: Value,
+    scale: Operand,
+    zero_point: Operand,
+    low: Operand,
+    high: Operand,
+    dtype: torch.dtype,
+) -> Value:
+    qparams = _one(b, scale, FLOAT), _one(b, zero_point, ZERO_POINT)
+    return _within(b, b("quantize_per_tensor", x, *qparams, dtype=b.dtype), low, high)
+
+
+@rule("dequantize_per_tensor", DECOMPOSED)
+def dequantize(
+    b: Builder, codes: Value, scale: Operand, zero_point: Operand, *codes_range: object, **_: object
+) -> Value:
+    qparams = _one(b, scale, FLOAT), _one(b, zero_point, ZERO_POINT)
+    return b.emit("dequantize", [codes, *qparams], {}, FLOAT)[0]
+
+
+@rule("quantize_per_channel", DECOMPOSED)
+def quantize_channels(
+    b: Builder,
+    x: Value,
+    scale: Value,
+    zero_point: Value,
+    axis: int,
+    low: int,
+    high: int,
+    dtype: torch.dtype,
+) -> Value:
+    qparams = scale, b.cast(zero_point, ZERO_POINT)
+    return _within(b, b("quantize_per_channel", x, *qparams, dtype=b.dtype, axis=axis), low, high)
+
+
+@rule("dequantize_per_channel", DECOMPOSED)
+def dequantize_channels(
+    b: Builder,
+    codes: Value,
+    scale: Value,
+    zero_point: Value | None,
+    axis: int,
+    *codes_range: object,
+    **_: object,
+) -> Value:
+    zero_point = b.expand(b.cast(zero_point or 0, ZERO_POINT), scale.shape)
+    return b.emit("dequantize", [codes, scale, zero_point], {"axis": axis}, FLOAT)[0]

@@ -1,0 +1,118 @@
+"""Reductions, softmax and sorting."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import torch
+
+from qcc.torch.builder import FLOAT, INDEX, Builder, Value
+from qcc.torch.dims import Size
+from qcc.torch.rules.table import rule
+
+Axes = int | Sequence[int] | None
+
+
+def _listed(x: Value, axes: Axes) -> list[int]:
+    axes = [axes] if isinstance(axes, int) else axes or range(x.rank)
+    return sorted(axis % x.rank for axis in axes) if x.rank else []
+
+
+def _numeric(b: Builder, x: Value) -> Value:
+    return b.cast(x, torch.uint8) if x.dtype == torch.bool else x
+
+
+def _reduce(op: str, b: Builder, x: Value, dim: Axes = None, keepdim: bool = False) -> Value:
+    if not x.rank:
+        return x
+    y = _numeric(b, b.cast(x, b.dtype))
+    return b(op, y, axes=_listed(x, dim), keepdim=keepdim)
+
+
+def _locate(op: str, b: Builder, x: Value, dim: int | None = None, keepdim: bool = False) -> Value:
+    if dim is None or not x.rank:
+        return b.reshape(_locate(op, b, b.along(x, 0, 1), 0), b.shape)
+    return b.emit(op, [_numeric(b, x)], {"axis": dim, "keepdim": keepdim}, INDEX)[0]
+
+
+def _extreme(kind: str, b: Builder, x: Value, dim: int, keepdim: bool = False) -> list[Value]:
+    return [_reduce(f"a{kind}", b, x, dim, keepdim), _locate(f"arg{kind}", b, x, dim, keepdim)]
+
+
+for _op in "sum", "prod", "mean", "amin", "amax":
+    rule(_op)(functools.partial(_reduce, _op))
+for _kind in "min", "max":
+    rule(f"{_kind}.default")(functools.partial(_reduce, f"a{_kind}"))
+    rule(f"{_kind}.dim")(functools.partial(_extreme, _kind))
+    rule(f"arg{_kind}")(functools.partial(_locate, f"arg{_kind}"))
+
+
+@rule("any")
+def any_(b: Builder, x: Value, dim: Axes = None, keepdim: bool = False) -> Value:
+    return _reduce("amax", b, b.cast(x, torch.bool), dim, keepdim)
+
+
+@rule("var_mean.correction")
+def var_mean(
+    b: Builder, x: Value, dim: Axes = None, correction: float | None = None, keepdim: bool = False
+) -> list[Value]:
+    axes = _listed(x, dim)
+    mean = b("mean", x, axes=axes, keepdim=True)
+    centered = b("sub", x, mean)
+    total = b("sum", b("mul", centered, centered), axes=axes, keepdim=keepdim)
+    count = math.prod(x.shape[axis] for axis in axes) - (1 if correction is None else correction)
+    variance = b("div", total, b.operand(count, FLOAT))
+    return [variance, b.reshape(mean, b.shape, always=True)]
+
+
+@rule("var.correction")
+def var(
+    b: Builder, x: Value, dim: Axes = None, correction: float | None = None, keepdim: bool = False
+) -> Value:
+    return var_mean(b, x, dim, correction, keepdim)[0]
+
+
+@rule("linalg_vector_norm")
+def vector_norm(
+    b: Builder, x: Value, order: float = 2, dim: Axes = None, keepdim: bool = False
+) -> Value:
+    def over_axes(op: str, terms: Value) -> Value:
+        return b(op, terms, axes=_listed(x, dim), keepdim=keepdim)
+
+    if math.isinf(order):
+        return over_axes("amax" if order > 0 else "amin", b("abs", x))
+    if order == 0:
+        return over_axes("sum", b.cast(b("ne", x, 0.0), FLOAT))
+    if order == 1:
+        return over_axes("sum", b("abs", x))
+    if order == 2:
+        return b("sqrt", over_axes("sum", b("mul", x, x)))
+    return b("pow", over_axes("sum", b("pow", b("abs", x), float(order))), 1 / order)
+
+
+def _softmax(op: str, b: Builder, x: Value, axis: int, half_to_float: bool = False) -> Value:
+    return b(op, x, axis=axis)
+
+
+rule("_softmax")(functools.partial(_softmax, "softmax"))
+rule("_log_softmax")(functools.partial(_softmax, "log_softmax"))
+
+
+@rule("cumsum")
+def cumsum(b: Builder, x: Value, axis: int) -> Value:
+    return b("cumsum", b.cast(x, b.dtype), axis=axis) if x.rank else x
+
+
+@rule("topk")
+def topk(
+    b: Builder, x: Value, k: Size, axis: int = -1, largest: bool = True, sorted: bool = True
+) -> list[Value]:
+    x = _numeric(b, x)
+    return b.emit("topk", [x], {"k": k, "axis": axis, "largest": largest}, x.dtype, INDEX)
+
+
+@rule("sort")
+def sort(
+    b: Builder, x: Value, dim: int = -1, descending: bool = False, stable: bool = False
+) -> list[Value]:
+    return topk(b, x, x.shape[dim], dim, descending)

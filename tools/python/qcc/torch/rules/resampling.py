@@ -1,0 +1,150 @@
+"""Pooling and interpolation."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from qcc.errors import UnsupportedError
+from qcc.torch.builder import FLOAT, INDEX, Builder, Value, with_size
+from qcc.torch.dims import Size, divide, is_symbolic
+from qcc.torch.rules.layers import Ints, fixed
+from qcc.torch.rules.table import rule
+
+
+def _pool(b: Builder, op: str, x: Value, **attributes: Any) -> Value:
+    if x.rank == 4:
+        return b(op, x, **attributes)
+    return b("squeeze", b(op, b.unsqueeze(x, 0), **attributes), axis=0)
+
+
+def _pair(items: Sequence[Size]) -> list[Size]:
+    return [items[0], items[-1]]
+
+
+def _window(kernel: Ints, stride: Ints, padding: Ints, ceil: bool) -> dict[str, Any]:
+    stride = _pair(stride or kernel)
+    fixed(*stride)
+    pads = _pair(padding) * 2
+    return {"kernel": _pair(kernel), "stride": stride, "pads": pads, "ceil_mode": ceil}
+
+
+@rule("max_pool2d_with_indices")
+def max_pool(
+    b: Builder,
+    x: Value,
+    kernel: Ints,
+    stride: Ints = (),
+    padding: Ints = (0,),
+    dilation: Ints = (1,),
+    ceil_mode: bool = False,
+) -> list[Value]:
+    if x.dtype not in (FLOAT, torch.int8, torch.uint8):
+        raise UnsupportedError(f"expected floats or bytes, found {x.dtype}")
+    window = _window(kernel, stride, padding, ceil_mode)
+    return [_pool(b, "max_pool2d", x, **window, dilation=_pair(dilation))]
+
+
+@rule("avg_pool2d")
+def avg_pool(
+    b: Builder,
+    x: Value,
+    kernel: Ints,
+    stride: Ints = (),
+    padding: Ints = (0,),
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Value:
+    if x.dtype != FLOAT or (divisor_override and ceil_mode):
+        raise UnsupportedError("expected floats, and no divisor_override in ceil_mode")
+    window = _window(kernel, stride, padding, ceil_mode)
+    count_include_pad = count_include_pad or bool(divisor_override)
+    y = _pool(b, "avg_pool2d", x, **window, count_include_pad=count_include_pad)
+    return b("mul", y, math.prod(_pair(kernel)) / divisor_override) if divisor_override else y
+
+
+@rule("adaptive_avg_pool2d _adaptive_avg_pool2d")
+def adaptive_avg_pool(b: Builder, x: Value, size: Sequence[Size]) -> Value:
+    if b.shape == x.shape:
+        return x
+    return _pool(b, "adaptive_avg_pool2d", x, size=b.shape[-2:])
+
+
+@rule("adaptive_avg_pool3d _adaptive_avg_pool3d")
+def adaptive_avg_pool3d(b: Builder, x: Value, size: Sequence[Size]) -> Value:
+    *outer, depth, height, width = x.shape
+    if tuple(size) == (1, 1, 1):
+        return b("mean", x, axes=[-3, -2, -1], keepdim=True)
+    planes = b.reshape(x, (math.prod(outer), depth, height, width))
+    planes = b("adaptive_avg_pool2d", planes, size=size[1:])
+    pixels = size[1] * size[2]
+    columns = b.reshape(planes, (math.prod(outer), 1, depth, pixels))
+    return b.reshape(b("adaptive_avg_pool2d", columns, size=[size[0], pixels]), b.shape)
+
+
+def _adaptive_max(b: Builder, x: Value, axis: int, size: Size) -> Value:
+    length = x.shape[axis]
+    shape = with_size(x.shape, axis, size)
+    if size == 1:
+        return b.shaped(b("amax", x, axes=[axis], keepdim=True), shape)
+    # Every window is read at the width of the widest, by repeating its last element.
+    edges = b("mul", b.along(b.arange(size), 0, 2), b.operand(length, INDEX))
+    count = b.operand(size, INDEX)
+    last = b("div", b("add", edges, b.operand(length - 1, INDEX)), count)
+    places = b("add", b("div", edges, count), b.arange(divide(length, size) + 2))
+    windows = b("index_select", x, b("minimum", places, last), axis=axis)
+    return b.shaped(b("amax", windows, axes=[axis % x.rank + 1]), shape)
+
+
+@rule("adaptive_max_pool2d adaptive_max_pool3d")
+def adaptive_max_pool(b: Builder, x: Value, sizes: Sequence[Size]) -> list[Value]:
+    for axis in range(-len(sizes), 0):
+        x = _adaptive_max(b, x, axis, sizes[axis])
+    return [x]
+
+
+def _resize(b: Builder, x: Value, factors: Sequence[Any], **attributes: Any) -> Value:
+    """PyTorch maps coordinates by the factors that it was given, not by the ratios of sizes."""
+    if x.dtype != FLOAT and attributes["mode"] != "nearest":
+        raise UnsupportedError(f"expected floats, found {x.dtype}")
+    if len(factors) == 1 and not isinstance(factors[0], float):
+        factors = factors[0] or []
+    scales = None
+    if any(is_symbolic(factor) for factor in factors):
+        raise UnsupportedError("expected fixed scale factors")
+    if factors and None not in factors and any(factor != int(factor) for factor in factors):
+        scales = b.constant(torch.tensor([1, 1, *factors], dtype=FLOAT))
+    return b("resize", x, scales, shape=b.shape, **attributes)
+
+
+def _nearest(exact: bool, b: Builder, x: Value, size: Any, *factors: Any) -> Value:
+    coordinates, rounding = (
+        ("half_pixel", "round_prefer_ceil") if exact else ("asymmetric", "floor")
+    )
+    return _resize(b, x, factors, mode="nearest", coordinates=coordinates, rounding=rounding)
+
+
+def _interpolate(
+    options: dict[str, Any], b: Builder, x: Value, size: Any, align_corners: bool, *factors: Any
+) -> Value:
+    if align_corners and options.get("antialias"):
+        raise UnsupportedError("qcc cannot both antialias and align corners")
+    if align_corners:
+        return _resize(b, x, [], **options, coordinates="align_corners")
+    return _resize(b, x, factors, **options)
+
+
+_ANTIALIAS = {"antialias": True, "exclude_outside": True}
+for _rank in "123":
+    rule(f"upsample_nearest{_rank}d")(functools.partial(_nearest, False))
+    rule(f"_upsample_nearest_exact{_rank}d")(functools.partial(_nearest, True))
+for _names, _options in {
+    "upsample_linear1d upsample_bilinear2d upsample_trilinear3d": {"mode": "linear"},
+    "upsample_bicubic2d": {"mode": "cubic"},
+    "_upsample_bilinear2d_aa": {"mode": "linear", **_ANTIALIAS},
+    "_upsample_bicubic2d_aa": {"mode": "cubic", "cubic_a": -0.5, **_ANTIALIAS},
+}.items():
+    rule(_names)(functools.partial(_interpolate, _options))

@@ -1,0 +1,51 @@
+"""The table of rules.
+
+A rule takes a builder and then the op's arguments, in which tensors are values and sizes are
+numbers or expressions. It returns the op's result, or a list of its leading results.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+from torch._export.utils import _is_preservable_cia_op
+
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+_RULES: dict[str, Callable[..., Any]] = {}
+
+
+def rule(names: str, namespace: str = "aten") -> Callable[[Rule], Rule]:
+    """Registers a function for each op named, such as `max.dim`, or `add` with all overloads."""
+
+    def register(function: Rule) -> Rule:
+        _RULES.update({f"{namespace}.{name}": function for name in names.split()})
+        return function
+
+    return register
+
+
+def find(op: Any) -> Callable[..., Any] | None:
+    if not isinstance(op, torch._ops.OpOverload) or op._schema.is_mutable:
+        return None
+    return _RULES.get(str(op)) or _RULES.get(str(op.overloadpacket))
+
+
+@functools.cache
+def _defaults() -> dict[Any, Callable[..., Any]]:
+    return dict(torch.export.default_decompositions().materialize())
+
+
+def decompositions(composites: bool = True) -> dict[Any, Callable[..., Any]]:
+    """PyTorch's decompositions to core ATen, for the ops that have no rule."""
+    return {
+        op: function
+        for op, function in _defaults().items()
+        if not find(op) and (composites or not _is_preservable_cia_op(op))
+    }
+
+
+def kept_composites() -> list[Any]:
+    """The ops with a rule that PyTorch would take apart unless it is told not to."""
+    return [op for op in _defaults() if find(op) and _is_preservable_cia_op(op)]

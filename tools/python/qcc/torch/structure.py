@@ -1,0 +1,169 @@
+"""How a module's nested arguments and results relate to a model's flat inputs and outputs."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+
+from qcc.errors import DataError, UnsupportedError
+
+Place: TypeAlias = tuple[Any, ...]  # The keys that lead to a tensor.
+QParams: TypeAlias = tuple[float, int, torch.dtype]
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """A tensor. One with `qparams` is quantized, and its port holds its codes."""
+
+    dtype: torch.dtype
+    qparams: QParams | None = None
+
+    def collect(self, value: Any, place: str, found: list[Any]) -> None:
+        if self.qparams or getattr(value, "is_quantized", False):
+            if qparams_of(value) != self.qparams:
+                expected, given = (
+                    q or "no quantization" for q in (self.qparams, qparams_of(value))
+                )
+                raise DataError(f"input '{place}': expected {expected}, found {given}")
+            value = value.int_repr()
+        found.append(value)
+
+    def build(self, arrays: Iterator[Any]) -> Any:
+        array = next(arrays)
+        if not isinstance(array, torch.Tensor):
+            return array
+        if self.qparams:
+            return torch._make_per_tensor_quantized_tensor(array, *self.qparams[:2])
+        return array if array.dtype == self.dtype else array.to(self.dtype)
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """What is not a tensor keeps the value that it was traced with."""
+
+    value: Any
+
+    def collect(self, value: Any, place: str, found: list[Any]) -> None:
+        if hasattr(value, "shape") or value != self.value:
+            given = "an array" if hasattr(value, "shape") else repr(value)
+            raise DataError(f"input '{place}': expected {self.value!r}, as traced, found {given}")
+
+    def build(self, arrays: Iterator[Any]) -> Any:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Container:
+    kind: type
+    items: dict[Any, Tree]
+
+    def collect(self, value: Any, place: str, found: list[Any]) -> None:
+        given = _items_of(value)
+        if given is None or given.keys() != self.items.keys():
+            seen = type(value).__name__ if given is None else list(given)
+            raise DataError(f"input '{place}': expected the items {list(self.items)}, found {seen}")
+        for key, item in self.items.items():
+            item.collect(given[key], f"{place}.{key}", found)
+
+    def build(self, arrays: Iterator[Any]) -> Any:
+        return self.holding({key: item.build(arrays) for key, item in self.items.items()})
+
+    def holding(self, items: dict[Any, Any]) -> Any:
+        if dataclasses.is_dataclass(self.kind) or hasattr(self.kind, "_fields"):
+            return self.kind(**items)
+        return self.kind(items if issubclass(self.kind, Mapping) else list(items.values()))
+
+
+Tree: TypeAlias = Leaf | Fixed | Container
+
+
+def qparams_of(value: Any) -> QParams | None:
+    if not getattr(value, "is_quantized", False):
+        return None
+    if value.qscheme() != torch.per_tensor_affine:
+        raise UnsupportedError("expected one scale for a quantized input or output")
+    return value.q_scale(), value.q_zero_point(), value.dtype
+
+
+def _items_of(value: Any) -> dict[Any, Any] | None:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple):
+        return dict(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None
+
+
+def take_apart(value: Any, place: Place, tensors: dict[Place, torch.Tensor]) -> Tree:
+    """Returns the structure of a value, and adds its tensors to `tensors`."""
+    if isinstance(value, np.ndarray):
+        value = torch.tensor(value)
+    if isinstance(value, torch.Tensor):
+        tensors[place] = value
+        return Leaf(value.dtype, qparams_of(value))
+    if (items := _items_of(value)) is not None:
+        parts = {key: take_apart(item, (*place, key), tensors) for key, item in items.items()}
+        return Container(type(value), parts)
+    if value is None or isinstance(value, int | float | str | np.generic | torch.dtype):
+        return Fixed(value)
+    raise UnsupportedError(
+        f"{port_name(place)}: expected tensors, numbers, or tuples, lists, dictionaries or "
+        f"dataclasses of them, found {type(value).__name__}"
+    )
+
+
+def port_name(place: Place) -> str:
+    """Outputs are named as QIR would, unless they have keys."""
+    if not place or isinstance(place[0], int):
+        return "output" + ".".join(map(str, place))
+    return ".".join(map(str, place))
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A module written as QIR, and how to call that as the module is called."""
+
+    path: Path
+    positional: Sequence[str]  # The names of the arguments, by position.
+    arguments: dict[str, Tree]
+    results: Tree
+
+    def flatten(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> list[Any]:
+        """The tensors among the arguments, in the order of the model's inputs."""
+        if len(args) == 1 and isinstance(args[0], Mapping) and not self._takes_mapping():
+            args, kwargs = (), {**args[0], **kwargs}
+        given = dict(zip(self.positional, args, strict=False), **kwargs)
+        if len(given) != len(args) + len(kwargs) or given.keys() != self.arguments.keys():
+            given = self._completed(args, kwargs, given)
+        found: list[Any] = []
+        for name, tree in self.arguments.items():
+            tree.collect(given[name], name, found)
+        return found
+
+    def unflatten(self, outputs: Sequence[Any]) -> Any:
+        """What the module would return."""
+        return self.results.build(iter(outputs))
+
+    def _takes_mapping(self) -> bool:
+        return bool(self.positional) and type(self.arguments.get(self.positional[0])) is Container
+
+    def _completed(
+        self, args: tuple[Any, ...], kwargs: Mapping[str, Any], given: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Passing None is the same as passing nothing."""
+        absent = {name: None for name, tree in self.arguments.items() if tree == Fixed(None)}
+        present = absent | {name: value for name, value in given.items() if value is not None}
+        if len(given) != len(args) + len(kwargs) or present.keys() != self.arguments.keys():
+            names = [*self.positional[: len(args)], *["?"] * (len(args) - len(self.positional))]
+            raise DataError(
+                f"expected the arguments ({', '.join(self.arguments)}), as traced, "
+                f"found ({', '.join([*names, *kwargs])})"
+            )
+        return present

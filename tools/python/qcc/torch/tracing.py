@@ -1,0 +1,130 @@
+"""Runs torch.export on a module, to a functional graph of the ops that have rules."""
+
+import contextlib
+import io
+import logging
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import sympy
+import torch
+from torch.export import Dim, ExportedProgram
+
+from qcc.torch import pooling, rules
+from qcc.torch.quantized import QuantizedTensors, stand_ins
+from qcc.torch.structure import Fixed, Place, Tree, take_apart
+
+ROOT = "module"
+
+
+class FlatModule(torch.nn.Module):
+    """Calls a module with flat tensors, and notes the structure of what it returns."""
+
+    def __init__(
+        self, module: torch.nn.Module, arguments: dict[str, Tree], by_position: int
+    ) -> None:
+        super().__init__()
+        self.add_module(ROOT, module)
+        self.arguments, self.by_position = arguments, by_position
+        self.notes = _Notes()
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        with pooling.PlanarPools(), QuantizedTensors() as quantized:
+            rest = iter(tensors)
+            values = {name: quantized.build(tree, rest) for name, tree in self.arguments.items()}
+            args = [values.pop(name) for name in list(values)[: self.by_position]]
+            result = getattr(self, ROOT)(*args, **values)
+        outputs: dict[Place, torch.Tensor] = {}
+        self.notes.results = quantized.mark(take_apart(result, (), outputs), iter(outputs.values()))
+        self.notes.places = list(outputs)
+        return tuple(map(quantized.codes, outputs.values()))
+
+
+class _Notes:
+    """torch.export undoes changes to a module's own attributes."""
+
+    results: Tree = Fixed(None)
+    places: Sequence[Place] = ()
+
+
+@contextlib.contextmanager
+def _set(owner: Any, name: str, value: Any) -> Iterator[None]:
+    old = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, old)
+
+
+@contextlib.contextmanager
+def for_inference(flat: FlatModule) -> Iterator[None]:
+    """Leaves the module as it found it."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(torch.no_grad())
+        stack.enter_context(stand_ins(flat))
+        for module in flat.modules():
+            stack.callback(setattr, module, "training", module.training)
+            # A Hugging Face decoder would return its cache, which is no tensor.
+            if getattr(getattr(module, "config", None), "use_cache", False):
+                stack.enter_context(_set(module.config, "use_cache", False))
+        flat.eval()
+        yield
+
+
+@contextlib.contextmanager
+def _tracing() -> Iterator[None]:
+    """An attempt that fails is followed by another, and must not fill the terminal."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable(logging.ERROR)
+        stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
+        stack.enter_context(warnings.catch_warnings(action="ignore", category=FutureWarning))
+        formulas = torch._meta_registrations
+        stack.enter_context(_set(formulas, "pooling_output_shape_pad_lr", pooling.output_size))
+        yield
+
+
+def functional(program: ExportedProgram) -> ExportedProgram:
+    with _tracing():
+        return program.run_decompositions(rules.decompositions())
+
+
+def trace(flat: FlatModule, tensors: Sequence[torch.Tensor], free: Sequence[list[int]]) -> Any:
+    shapes = tuple(dict.fromkeys(axes, Dim.AUTO) for axes in free)
+    with _tracing():
+        return torch.export.export(
+            flat, tuple(tensors), dynamic_shapes=(shapes,) if any(free) else None, strict=False
+        )
+
+
+def _is_about_layout(guard: Any) -> bool:
+    """PyTorch asks whether sizes are 1 to work out strides, which mean nothing to qcc."""
+    place = str(guard.sloc)
+    if re.search(r"_prims_common/.* in \w*(strides|contiguous|dense)", place):
+        return True
+    is_own = re.search(
+        r"\((_prims_common/|_subclasses/|_refs/|_meta_registrations|_ops\.py)", place
+    )
+    return bool(is_own) and isinstance(guard.expr, sympy.Ne) and guard.expr.rhs == 1
+
+
+def assumptions(program: ExportedProgram) -> list[Any]:
+    """What the trace took to be true of sizes, beyond their being 2 or more."""
+    sizes = [
+        size
+        for node in program.graph.find_nodes(op="placeholder")
+        for size in getattr(node.meta.get("val"), "shape", ())
+        if isinstance(size, torch.SymInt)
+    ]
+    if not sizes:
+        return []
+    environment = sizes[0].node.shape_env
+    guards = [guard.expr for guard in environment.guards if not _is_about_layout(guard)]
+    conditions = [environment.replace(guard) for guard in guards]
+    for size, bounds in program.range_constraints.items():
+        conditions += [size >= bounds.lower] if bounds.lower > 2 else []
+        conditions += [size <= bounds.upper] if bounds.upper.is_Integer else []
+    return [condition for condition in conditions if condition.free_symbols]
