@@ -43,8 +43,7 @@ static qcc_status generate(const ir_method *method, const cg_options *options, b
 {
     qcc_error *error = method->graph->ctx->error;
     RT_TRY(cg_open_builder(scratch, options, to_run, out, error));
-    RT_TRY(cg_plan_method(*out, method, options, keep, plan));
-    return cg_finish_module(*out, error);
+    return cg_plan_method(*out, method, options, keep, plan);
 }
 
 qcc_status cg_compile(const ir_method *method, const cg_options *options, ir_arena *arena,
@@ -55,7 +54,8 @@ qcc_status cg_compile(const ir_method *method, const cg_options *options, ir_are
     qcc_status status = generate(method, options, true, arena, scratch, &out->plan, &b);
     if (status == QCC_OK) {
         out->cpu = ir_strdup(arena, b->target->cpu);
-        status = cg_load_module(b, arena, method->graph->ctx->error);
+        out->plan.cache = options->cache;
+        status = cg_load_module(b, options, arena, method->graph->ctx->error);
     }
     ir_arena_free(scratch);
     return status;
@@ -68,6 +68,8 @@ qcc_status cg_list(const ir_method *method, const cg_options *options, cg_listin
     rt_plan plan;
     cg_builder *b;
     qcc_status status = generate(method, options, false, scratch, scratch, &plan, &b);
+    if (status == QCC_OK)
+        status = cg_finish_module(b, method->graph->ctx->error);
     if (status == QCC_OK && listing == CG_ASSEMBLY)
         status = cg_write_assembly(b, out, method->graph->ctx->error);
     else if (status == QCC_OK)

@@ -12,6 +12,7 @@ typedef struct cg_options {
      * any instruction that it lacks. */
     bool emulate;
     bool no_winograd;
+    rt_cache *cache; /* For the JIT's code and packed weights; may be NULL. */
 } cg_options;
 
 /* The plan, its code and its weights belong to `arena`, and need nothing else. */

@@ -1,6 +1,8 @@
 #include "codegen/jit.h"
 
+#include <inttypes.h>
 #include <llvm-c/Analysis.h>
+#include <llvm-c/BitWriter.h>
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <string.h>
@@ -84,10 +86,44 @@ static void dispose_jit(void *jit)
     LLVMConsumeError(LLVMOrcDisposeLLJIT(jit));
 }
 
-qcc_status cg_load_module(cg_builder *b, ir_arena *keep, qcc_error *error)
+/* The module itself is the key, so whatever changes the code changes that too. */
+static rt_cache_key key_of(cg_builder *b, const cg_options *options)
+{
+    unsigned version[3];
+    LLVMGetVersion(&version[0], &version[1], &version[2]);
+    const char *description =
+        ir_format(b->arena, "%u.%u.%u %s %" PRIx64 " %d", version[0], version[1], version[2],
+                  b->target->cpu, b->target->needs, options->optimize);
+    void **bitcode = ir_arena_defer(b->arena, dispose_buffer);
+    *bitcode = LLVMWriteBitcodeToMemoryBuffer(b->module);
+    return (rt_cache_key){"code", description, LLVMGetBufferStart(*bitcode),
+                          LLVMGetBufferSize(*bitcode)};
+}
+
+static qcc_status fetch_or_compile(cg_builder *b, const cg_options *options, void ***object,
+                                   qcc_error *error)
+{
+    rt_cache *cache = options->cache;
+    rt_cache_key key = cache ? key_of(b, options) : (rt_cache_key){0};
+    rt_buffer found = {0};
+    *object = ir_arena_defer(b->arena, dispose_buffer);
+    if (cache && cache->fetch(cache, &key, &found)) {
+        **object = LLVMCreateMemoryBufferWithMemoryRangeCopy(found.data, found.capacity, "qcc");
+        rt_free(found.data);
+        return QCC_OK;
+    }
+    RT_TRY(cg_finish_module(b, error));
+    RT_TRY(generate(b, LLVMObjectFile, object, error));
+    if (cache)
+        cache->keep(cache, &key, LLVMGetBufferStart(**object), LLVMGetBufferSize(**object));
+    return QCC_OK;
+}
+
+qcc_status cg_load_module(cg_builder *b, const cg_options *options, ir_arena *keep,
+                          qcc_error *error)
 {
     void **object, **holder = ir_arena_defer(keep, dispose_jit);
-    RT_TRY(generate(b, LLVMObjectFile, &object, error));
+    RT_TRY(fetch_or_compile(b, options, &object, error));
     LLVMOrcLLJITRef jit;
     RT_TRY(check(LLVMOrcCreateLLJIT(&jit, NULL), error));
     *holder = jit;

@@ -13,7 +13,9 @@ qcc_status cg_write_assembly(cg_builder *b, ir_text *out, qcc_error *error);
 qcc_status cg_write_object_file(cg_builder *b, const void **data, size_t *size, qcc_error *error);
 void cg_write_llvm_ir(cg_builder *b, ir_text *out);
 
-/* Loads the code, which is freed with `keep`, and stores the address of each export. */
-qcc_status cg_load_module(cg_builder *b, ir_arena *keep, qcc_error *error);
+/* Finishes and compiles the module, unless the cache has its code. Then loads that, to be freed
+ * with `keep`, and stores the address of each export. */
+qcc_status cg_load_module(cg_builder *b, const cg_options *options, ir_arena *keep,
+                          qcc_error *error);
 
 #endif

@@ -112,6 +112,11 @@ static int write_and_close(int descriptor, const fe_file *file)
     return problem;
 }
 
+bool fe_is_temporary(const char *name)
+{
+    return strncmp(name, ".qcc-", strlen(".qcc-")) == 0 && fe_has_extension(name, ".tmp");
+}
+
 /* Not mkstemp, whose files ignore the umask. Returns a descriptor, or -1 and sets errno. */
 static int create_temporary(draft *d)
 {

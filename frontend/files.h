@@ -34,6 +34,8 @@ qcc_status fe_write_file(const char *path, const fe_chunk *chunks, size_t count,
 /* The same without waiting for the disk, for a file that can be checked or made again. */
 qcc_status fe_write_scratch_file(const char *path, const fe_chunk *chunks, size_t count,
                                  qcc_error *error);
+/* Whether a file is named as these functions name one that is still being written. */
+bool fe_is_temporary(const char *name);
 /* Makes the folders that lead to a file, as far as it can. Only the user may enter them. */
 void fe_make_folders(ir_arena *arena, const char *path);
 

@@ -11,6 +11,11 @@ ir_context *ir_context_new(ir_arena *arena, qcc_error *error)
     return ctx;
 }
 
+void ir_note_weights_file(ir_context *ctx, const char *name)
+{
+    IR_PUSH(ctx->arena, ctx->weights_files, ir_strdup(ctx->arena, name));
+}
+
 const char *ir_loc_text(ir_arena *arena, ir_loc loc)
 {
     if (!loc.file || !loc.line)

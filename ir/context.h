@@ -13,10 +13,14 @@ typedef struct ir_context {
     int64_t revision; /* Goes up when members may go, which leaves copies of methods stale. */
     const atomic_bool *stop; /* If set and true, the interpreter gives up. */
     ir_host *host;           /* While a model is loaded; may be NULL. See ir/ops/custom.h. */
+    /* The other files that the model was read from, as it names them. */
+    IR_LIST(const char *) weights_files;
 } ir_context;
 
 /* The context lives in `arena`, and is freed with it. */
 ir_context *ir_context_new(ir_arena *arena, qcc_error *error);
+
+void ir_note_weights_file(ir_context *ctx, const char *name);
 
 /* A place in a model's file. */
 typedef struct ir_loc {

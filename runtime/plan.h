@@ -6,6 +6,7 @@
 #ifndef QCC_RUNTIME_PLAN_H
 #define QCC_RUNTIME_PLAN_H
 
+#include "runtime/cache.h"
 #include "runtime/routines.h"
 #include "runtime/scheme.h"
 #include "runtime/sizes.h"
@@ -118,6 +119,7 @@ typedef struct rt_plan {
     RT_TABLE(rt_step) steps;
     rt_schemes float_schemes, integer_schemes;
     rt_winograd winograd;
+    rt_cache *cache; /* For packed weights; may be NULL. */
 } rt_plan;
 
 #endif

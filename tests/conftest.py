@@ -16,6 +16,9 @@ PACKAGES = str(BIN.parent / "python")
 sys.path.insert(0, PACKAGES)
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGES, os.environ.get("PYTHONPATH")]))
 
+# A folder that cannot be made, so that no test depends on what ran before it.
+os.environ["QCC_CACHE_DIR"] = os.devnull
+
 
 class Qcc:
     """The qcc command, with its files in one test's own folder."""

@@ -16,6 +16,8 @@ config.substitutions.append(("%examples", str(tests.parent / "docs" / "examples"
 config.environment["PATH"] = os.pathsep.join(
     [config.qcc_tools, config.llvm_tools, config.environment["PATH"]]
 )
+# A folder that cannot be made, so that no test depends on what ran before it.
+config.environment["QCC_CACHE_DIR"] = os.devnull
 # Sanitizers exit with 1 by default, which `not` would take for a reported error.
 config.environment["ASAN_OPTIONS"] = "abort_on_error=1"
 config.environment["UBSAN_OPTIONS"] = "abort_on_error=1:print_stacktrace=1"

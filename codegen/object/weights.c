@@ -87,22 +87,17 @@ static void note_reads(census *c, const cg_object_method *method)
 
 /* ---- Storing ---- */
 
+/* The head holds pointers, so it cannot lie in read-only memory with the rest. */
 static cg_value store_form(cg_data *d, const rt_form *form)
 {
-    const char *start = (const char *)form;
     rt_form *head = ir_copy(d->b->arena, form, 1, sizeof *form);
-    size_t skipped = (size_t)rt_round_up(sizeof *form, RT_ALIGNMENT);
-    cg_value body = cg_bytes(d, start + skipped, (size_t)form->size - skipped);
-    const char *const *pointers[] = {(const char *const *)&head->offsets,
-                                     (const char *const *)&head->sums,
-                                     (const char *const *)&head->data};
+    int64_t skipped = form->starts.sums;
+    cg_value body = cg_bytes(d, form->sums, (size_t)(form->size - skipped));
+    const void *pointers[] = {(void *)&head->offsets, (void *)&head->sums, (void *)&head->data};
+    const int64_t starts[] = {form->starts.offsets, form->starts.sums, form->starts.data};
     for (int i = 0; i < RT_COUNT(pointers); i++) {
-        const char *target;
-        memcpy((void *)&target, (const void *)pointers[i], sizeof target);
-        if (!target)
-            continue;
-        cg_value offset = cg_i64(d->b, target - (start + skipped));
-        cg_link(d, (const void *)pointers[i], LLVMConstGEP2(d->b->i8, body, &offset, 1));
+        cg_value offset = cg_i64(d->b, starts[i] - skipped);
+        cg_link(d, pointers[i], starts[i] ? LLVMConstGEP2(d->b->i8, body, &offset, 1) : NULL);
     }
     return cg_structures(d, head, sizeof *head);
 }

@@ -62,6 +62,7 @@ static qcc_status open_data(onnx_model *model, const onnx_tensor *tensor, rt_map
     if (!lies_with_model(model, real_path))
         return bad_data(model, tensor, QCC_BAD_MODEL, "is a link to %s, outside the model's folder",
                         real_path);
+    ir_note_weights_file(model->ctx, location);
     qcc_error cause;
     qcc_status status = fe_map_file(model->arena, path, file, &cause);
     if (status != QCC_OK)

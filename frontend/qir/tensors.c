@@ -147,6 +147,7 @@ static bool open_weights(qir_parser *p, ir_loc user)
         qcc_status status = fe_open_safetensors(in->arena, path, &p->weights, &cause);
         if (status != QCC_OK)
             blame(p, status, p->weights_loc, &cause);
+        ir_note_weights_file(in->ctx, p->weights_file);
     }
     return p->weights != NULL;
 }

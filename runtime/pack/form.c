@@ -2,6 +2,8 @@
 
 #include "runtime/drivers/args.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 rt_weights rt_weights_of(const rt_job *job)
@@ -26,12 +28,41 @@ static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights
     return QCC_OK;
 }
 
+static void lay_out(rt_form *form, char *block)
+{
+    form->sums = (int32_t *)(block + form->starts.sums);
+    form->offsets = form->starts.offsets ? (int64_t *)(block + form->starts.offsets) : NULL;
+    form->data = block + form->starts.data;
+}
+
+/* Panels, and the forms of small weights, are made sooner than they are read. */
+static qcc_status fetch_or_pack(rt_job *job, rt_form_kind kind, const rt_weights *weights,
+                                rt_buffer *memory)
+{
+    enum { LEAST_CACHED = 8 << 10 };
+    rt_cache *cache = job->context->plan->cache;
+    int64_t bytes = weights->channels * weights->depth * (int64_t)rt_dtype_size(weights->dtype);
+    if (!cache || kind == RT_FORM_PANELS || bytes < LEAST_CACHED)
+        return pack(job, kind, weights, memory);
+    char description[64];
+    snprintf(description, sizeof description, "%d %" PRId64 " %" PRId64, (int)kind,
+             weights->channels, weights->depth);
+    rt_cache_key key = {"weights", description, weights->data, (size_t)bytes};
+    if (cache->fetch(cache, &key, memory)) {
+        lay_out((rt_form *)memory->data, memory->data);
+        return QCC_OK;
+    }
+    RT_TRY(pack(job, kind, weights, memory));
+    cache->keep(cache, &key, memory->data, (size_t)((const rt_form *)memory->data)->size);
+    return QCC_OK;
+}
+
 static qcc_status pack_and_keep(rt_job *job, rt_form_kind kind, const rt_weights *weights,
                                 rt_tensor *tensor)
 {
     rt_buffer memory = {0};
     void *none = NULL;
-    qcc_status status = pack(job, kind, weights, &memory);
+    qcc_status status = fetch_or_pack(job, kind, weights, &memory);
     /* Another context may have got there first. */
     if (status != QCC_OK ||
         !atomic_compare_exchange_strong(&tensor->forms[kind], &none, memory.data))
@@ -98,16 +129,15 @@ qcc_status rt_new_form(rt_job *job, const rt_weights *weights, rt_form model, in
 {
     int64_t size = 0;
     rt_set_aside(&size, sizeof model);
-    int64_t sums = rt_set_aside(&size, weights->channels * (int64_t)sizeof *model.sums);
-    int64_t offsets = rt_set_aside(&size, offset_count * (int64_t)sizeof *model.offsets);
-    int64_t data = rt_set_aside(&size, data_size);
+    model.starts.sums = rt_set_aside(&size, weights->channels * (int64_t)sizeof *model.sums);
+    if (offset_count)
+        model.starts.offsets = rt_set_aside(&size, offset_count * (int64_t)sizeof *model.offsets);
+    model.starts.data = rt_set_aside(&size, data_size);
+    model.size = model.starts.data + data_size;
     if (!rt_reserve(job->context->allocator, memory, (size_t)size))
         return rt_no_memory(job->error);
-    memset(memory->data, 0, (size_t)data); /* Forms are written to files, gaps and all. */
-    model.size = data + data_size;
-    model.sums = (int32_t *)(memory->data + sums);
-    model.offsets = offset_count ? (int64_t *)(memory->data + offsets) : NULL;
-    model.data = memory->data + data;
+    memset(memory->data, 0, (size_t)model.starts.data); /* Forms go into files, gaps and all. */
+    lay_out(&model, memory->data);
     if (weights->dtype == QCC_I8)
         sum_channels(weights, model.sums);
     *(rt_form *)memory->data = model;

@@ -36,6 +36,9 @@ typedef struct rt_form {
     int32_t *sums;       /* Of each channel's integer weights. */
     char *data;
     int64_t kind, size; /* An rt_form_kind; and of the whole block, in bytes. */
+    struct {
+        int64_t offsets, sums, data;
+    } starts; /* Of those three in the block, so that a form can be moved; 0 for NULL. */
 } rt_form;
 
 /* The weights of a linear, convolution or window step. */

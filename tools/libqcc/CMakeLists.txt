@@ -14,6 +14,7 @@ add_custom_command(
 
 add_library(qcc SHARED ${sources} ${CMAKE_CURRENT_BINARY_DIR}/sources.c)
 target_link_libraries(qcc PRIVATE qcc_frontend qcc_passes qcc_codegen)
+target_link_options(qcc PRIVATE LINKER:--build-id) # The cache tells builds apart by it.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(qcc PRIVATE LINKER:--exclude-libs,ALL LINKER:--version-script=${exports})
 target_include_directories(qcc INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)

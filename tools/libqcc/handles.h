@@ -34,6 +34,10 @@ typedef struct api_host_op {
 typedef struct api_stage api_stage;
 typedef struct api_host_call api_host_call;
 
+typedef struct api_setting {
+    const char *name, *value;
+} api_setting;
+
 struct qcc_options {
     ir_arena *arena;
     const char *method, *cpu, *triple, *calibrate;
@@ -47,8 +51,11 @@ struct qcc_options {
     pass_blocks blocks;
     ir_table host_ops; /* From names to api_host_op. */
     rt_allocator allocator;
-    rt_threads threads; /* A count of 0 means all cores. */
-    bool no_winograd;
+    rt_threads threads;            /* A count of 0 means all cores. */
+    IR_LIST(api_setting) settings; /* All that were made by name, in order. */
+    const char *cache_folder;
+    int cache_megabytes;
+    bool cache, no_winograd;
     bool interpret, profile;
 };
 
@@ -95,6 +102,8 @@ qcc_status api_progress(const qcc_options *options, const char *stage, int64_t d
 qcc_status api_create(const qcc_options *options, qcc_status (*fill)(ir_arena *arena, void *data),
                       void *data, qcc_error *error);
 
+/* With no module yet. */
+qcc_model *api_new_model(ir_arena *arena, qcc_error *error);
 /* A copy of the entry method that is no member of the module, with its dimensions fixed. */
 qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir_arena *arena,
                           ir_method **out);

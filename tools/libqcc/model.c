@@ -24,12 +24,16 @@ static qcc_status read_module(void *data, ir_context *ctx, ir_module **out)
                        : fe_load_model(ctx, r->path, out);
 }
 
+qcc_model *api_new_model(ir_arena *arena, qcc_error *error)
+{
+    qcc_model model = {arena, .ctx = ir_context_new(arena, error), .quantization = {"none"}};
+    return ir_copy(arena, &model, 1, sizeof model);
+}
+
 static qcc_status load(ir_arena *arena, void *data)
 {
     request *r = data;
-    r->model = IR_NEW(arena, qcc_model);
-    *r->model =
-        (qcc_model){arena, .ctx = ir_context_new(arena, r->error), .quantization = {"none"}};
+    r->model = api_new_model(arena, r->error);
     const qcc_options *options = api_options(r->options);
     r->model->block_count = options->blocks.count;
     pass_loading loading = {read_module, r, options->method, options->blocks, options->host_ops};

@@ -3,10 +3,11 @@
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const qcc_options defaults = {.passes = {.optimize = 2}};
+static const qcc_options defaults = {.passes = {.optimize = 2}, .cache_megabytes = 4000};
 
 const qcc_options *api_options(const qcc_options *options)
 {
@@ -226,9 +227,8 @@ static bool is(const setting *s, const char *name)
     return strcmp(s->name, name) == 0;
 }
 
-static qcc_status set(void *data)
+static qcc_status apply(const setting *s)
 {
-    const setting *s = data;
     qcc_options *o = s->options;
     if (is(s, "method"))
         return set_text(s, &o->method);
@@ -256,11 +256,30 @@ static qcc_status set(void *data)
         return set_text(s, is(s, "cpu") ? &o->cpu : &o->triple);
     if (is(s, "interpret") || is(s, "profile"))
         return set_flag(s, is(s, "interpret") ? &o->interpret : &o->profile);
+    if (is(s, "cache"))
+        return set_flag(s, &o->cache);
+    if (is(s, "cache-dir"))
+        return *s->value ? set_text(s, &o->cache_folder) : reject(s, "a folder");
+    if (is(s, "cache-size"))
+        return set_int(s, 1, INT_MAX, &o->cache_megabytes);
     if (is(s, "winograd"))
         return clear_flag(s, &o->no_winograd);
     if (is(s, "print-after"))
         return add_print_after(s);
     return rt_fail(s->error, QCC_BAD_USAGE, NULL, "there is no option '%s'", s->name);
+}
+
+static qcc_status set(void *data)
+{
+    const setting *s = data;
+    qcc_options *o = s->options;
+    /* It is listed first, since listing can fail, and so none takes effect unlisted. */
+    IR_PUSH(o->arena, o->settings,
+            (api_setting){ir_strdup(o->arena, s->name), ir_strdup(o->arena, s->value)});
+    o->settings.count--;
+    RT_TRY(apply(s));
+    o->settings.count++;
+    return QCC_OK;
 }
 
 qcc_status qcc_options_set(qcc_options *options, const char *name, const char *value,

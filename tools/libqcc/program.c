@@ -1,5 +1,6 @@
 #include "ir/ops/custom.h"
 #include "passes/pipelines.h"
+#include "tools/libqcc/cache/folder.h"
 #include "tools/libqcc/partition.h"
 
 typedef struct request {
@@ -93,6 +94,8 @@ qcc_status api_generate_code(qcc_program *program, ir_method *method, const qcc_
 {
     RT_TRY(pass_run(pass_lowering(options->passes.optimize), method, &options->passes));
     cg_options target = api_target(options);
+    api_cache *cache = api_open_cache(program->arena, options);
+    target.cache = cache ? &cache->entries : NULL;
     RT_TRY(cg_compile(method, &target, program->arena, &program->code));
     api_describe_plan(program, method->graph);
     return QCC_OK;

@@ -65,6 +65,10 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   threads      threads for each run; the cores this process may use
  *   cpu, target  LLVM's names of a CPU and a target triple; this machine's
  *   winograd     "0" does without Winograd's method, whose weights take up to 8 times the memory
+ *   cache        "1" keeps machine code and packed weights on disk, and looks for them there
+ *   cache-dir    where; QCC_CACHE_DIR, else qcc/compiled in XDG_CACHE_HOME or ~/.cache. A folder
+ *                that others can write is not used
+ *   cache-size   megabytes, beyond which what went unused longest is removed; 4000
  *   interpret    "1" runs the reference interpreter in place of machine code
  *   profile      "1" makes contexts time each kernel
  *   print-after* the name of a pass, or "all"; the IR goes to the log
@@ -168,6 +172,12 @@ QCC_API qcc_status qcc_model_bundled_inputs(qcc_model *model, const qcc_options 
 QCC_API qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options,
                                       qcc_error *error);
 
+/* qcc_model_load and then qcc_model_quantize. With "cache" it keeps the result, and does neither
+ * again while the options and the contents of the model and calibration files stay the same. A
+ * model from the cache has no observations. */
+QCC_API qcc_status qcc_model_load_quantized(const char *path, const qcc_options *options,
+                                            qcc_model **out, qcc_error *error);
+
 /* What qcc_model_quantize did. Later versions may add kinds, and fields at the end. */
 typedef struct qcc_quantization {
     const char *kind; /* "static", "dynamic", "on-device", or "none" if it added no quantization. */
@@ -176,6 +186,7 @@ typedef struct qcc_quantization {
      * on all the data. Otherwise NULL and 0. */
     const char *qconfig;
     double sqnr;
+    int cached; /* Whether the model came from the cache. */
 } qcc_quantization;
 
 QCC_API const qcc_quantization *qcc_model_quantization(const qcc_model *model);

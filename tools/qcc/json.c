@@ -124,6 +124,7 @@ static void add_times(json_t *root, const run_report *report)
 {
     const timings *warm = &report->warm;
     set_milliseconds(root, "compile_ms", report->compile_seconds);
+    json_object_set_new(root, "cached", json_boolean(report->quantization.cached));
     set_milliseconds(root, "first_run_ms", report->first_run_seconds);
     set_milliseconds(root, "run_ms", warm->runs ? warm->median : report->first_run_seconds);
     if (report->args->bench) {

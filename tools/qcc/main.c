@@ -40,7 +40,9 @@ static qcc_status quantize_model(const arguments *args, handles *h)
 {
     qcc_error error;
     watch_progress(&h->progress, h->options);
-    qcc_status status = qcc_model_quantize(h->model, h->options, &error);
+    qcc_status status = h->model
+                            ? qcc_model_quantize(h->model, h->options, &error)
+                            : qcc_model_load_quantized(args->model, h->options, &h->model, &error);
     clear_progress(&h->progress);
     TRY(check_library(status, &error, args->model));
     if (args->calibrate && qcc_model_quantization(h->model)->samples == 0)
@@ -53,10 +55,11 @@ static qcc_status process_model(const arguments *args, handles *h)
     const char *path = args->model;
     qcc_error error;
     double start = now();
-    TRY(check_library(qcc_model_load(path, h->options, &h->model, &error), &error, path));
     /* An object's weights are packed for the size of the bundled inputs. */
-    if (args->bundle || (args->input_count && is_standalone(args->save)))
+    if (args->bundle || (args->input_count && is_standalone(args->save))) {
+        TRY(check_library(qcc_model_load(path, h->options, &h->model, &error), &error, path));
         TRY(bundle_inputs(args, h->model, h->options));
+    }
     TRY(quantize_model(args, h));
     if (args->save)
         return save_model(args, h->model, h->options);
@@ -82,6 +85,7 @@ static qcc_status execute(int argc, char **argv, handles *h)
     qcc_error error;
     TRY(check_library(qcc_options_new(&h->options, &error), &error, "qcc"));
     qcc_options_set_log(h->options, write_log, stderr);
+    TRY(check_library(qcc_options_set(h->options, "cache", "1", &error), &error, "qcc"));
     TRY(parse_arguments(argc, argv, h->options, &args));
     if (args.help)
         print_help();

@@ -103,7 +103,8 @@ static void print_times(const run_report *report)
     const timings *warm = &report->warm;
     const char *first = time_text(report->first_run_seconds);
     const char *packing = report->args->interpret ? "" : ", which packs weights";
-    print_line("compile", time_text(report->compile_seconds));
+    print_line("compile", format_text("%s%s", time_text(report->compile_seconds),
+                                      report->quantization.cached ? ", from the cache" : ""));
     if (warm->runs == 0)
         print_line("run", format_text("%s (the first run%s)", first, packing));
     else
