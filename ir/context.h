@@ -5,6 +5,7 @@
 #include "ir/table.h"
 
 typedef struct ir_host ir_host;
+typedef struct ir_watcher ir_watcher;
 
 typedef struct ir_context {
     ir_arena *arena;
@@ -15,6 +16,7 @@ typedef struct ir_context {
     ir_host *host;           /* While a model is loaded; may be NULL. See ir/ops/custom.h. */
     /* The other files that the model was read from, as it names them. */
     IR_LIST(const char *) weights_files;
+    ir_watcher *watcher; /* May be NULL. See ir/interpret.h. */
 } ir_context;
 
 /* The context lives in `arena`, and is freed with it. */

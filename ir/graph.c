@@ -1,6 +1,6 @@
 #include "ir/graph.h"
 
-#include "ir/op.h"
+#include "ir/interpret.h"
 
 #include <assert.h>
 #include <string.h>
@@ -120,6 +120,9 @@ void ir_replace_uses(ir_value *value, ir_value *by)
     assert(value != by && ir_same_storage(value->type, by->type));
     if (!by->name && by->node)
         by->name = value->name;
+    ir_watcher *watcher = value->uses ? value->uses->user->graph->ctx->watcher : NULL;
+    if (watcher)
+        watcher->replaced(watcher, value, by);
     while (value->uses)
         set_use(value->uses, by);
 }

@@ -23,6 +23,16 @@ struct ir_evaluation {
     const ir_table *bindings;
 };
 
+typedef qcc_status ir_evaluator(ir_evaluation *e);
+
+/* Follows a context's values through runs and through passes. */
+struct ir_watcher {
+    /* Is given each node of an interpreted graph, and the function that evaluates it. */
+    qcc_status (*evaluate)(ir_watcher *watcher, ir_evaluation *e, ir_evaluator *evaluate);
+    /* Hears of each ir_replace_uses. */
+    void (*replaced)(ir_watcher *watcher, const ir_value *value, const ir_value *by);
+};
+
 /* Makes an uninitialized tensor of the result's type. */
 rt_tensor *ir_new_result(ir_evaluation *e, int index);
 int64_t ir_evaluate_dim(const ir_evaluation *e, ir_dim dim);

@@ -2,6 +2,7 @@
 
 #include "ir/print.h"
 #include "ir/verify.h"
+#include "passes/check.h"
 #include "passes/device/helpers.h"
 #include "passes/rewrite.h"
 
@@ -82,7 +83,8 @@ static qcc_status run_one(pass_context *pc, const pass *p)
         return QCC_INTERNAL_ERROR;
     }
     print_if_asked(pc, p);
-    return QCC_OK;
+    pass_checker *checker = pc->options->checker;
+    return checker ? pass_check(checker, pc->method, p->name, p->fidelity) : QCC_OK;
 }
 
 qcc_status pass_run(const pass *const *passes, ir_method *method, const pass_options *options)

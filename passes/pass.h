@@ -7,7 +7,11 @@
 #include "passes/quantize/qconfig.h"
 
 typedef struct pass pass;
+typedef struct pass_checker pass_checker;
 typedef struct pass_rule pass_rule;
+
+/* What a pass may do to a method's results. */
+typedef enum pass_fidelity { PASS_EXACT, PASS_ROUNDS, PASS_QUANTIZES } pass_fidelity;
 
 /* All zeros gives the defaults, at -O0. */
 typedef struct pass_options {
@@ -17,6 +21,7 @@ typedef struct pass_options {
     IR_LIST(const pass *) print_after;
     void (*log)(void *user, const char *text, size_t size);
     void *log_user;
+    pass_checker *checker; /* May be NULL. See passes/check.h. */
 } pass_options;
 
 typedef struct pass_context {
@@ -30,6 +35,7 @@ typedef struct pass_context {
 struct pass {
     const char *name;
     const char *doc;
+    pass_fidelity fidelity;
     const pass_rule *rules;
     qcc_status (*run)(pass_context *pc);
 };
@@ -43,7 +49,8 @@ extern const pass *const pass_all[];
 /* Fails with QCC_BAD_USAGE, listing the passes. */
 qcc_status pass_find(const char *name, const pass **out, qcc_error *error);
 
-/* Runs each pass, then verifies the method and prints it if the options say so. */
+/* Runs each pass, then verifies the method; and prints it and checks its results if the options say
+ * so. */
 qcc_status pass_run(const pass *const *passes, ir_method *method, const pass_options *options);
 
 /* Finds a method of the root by name; for NULL, @forward or else the only one, helpers aside. */

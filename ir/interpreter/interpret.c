@@ -103,7 +103,8 @@ static qcc_status run_node(frame *f, const ir_node *n)
     for (int i = 0; i < n->arg_count; i++)
         args[i] = *f->holders[ir_arg(n, i)->id];
     ir_evaluation e = {n, args, IR_ARRAY(arena, rt_tensor *, n->results.count), arena, f->bindings};
-    RT_TRY(evaluate(&e));
+    ir_watcher *watcher = ir_ctx(n)->watcher;
+    RT_TRY(watcher ? watcher->evaluate(watcher, &e, evaluate) : evaluate(&e));
     for (int i = 0; i < n->results.count; i++)
         define(f, ir_result(n, i), e.results[i]);
     for (int i = 0; i < n->arg_count; i++)

@@ -208,5 +208,6 @@ const pass pass_fold_batch_norm = {
     .doc = "Folds batch norms, and other arithmetic with a constant for each channel, into the "
            "weight and bias of the layer before; and zero padding into the convolution after. It "
            "changes rounding.",
+    .fidelity = PASS_ROUNDS,
     .rules = rules,
 };

@@ -72,5 +72,6 @@ const pass pass_recognize = {
     .doc = "Makes single ops of GELU, SiLU, hardswish, softmax, layer norm, RMS norm and global "
            "average pooling where they were written out, and cheap ops of small constant powers. "
            "It changes rounding, and may change what an infinity or an overflow gives.",
+    .fidelity = PASS_ROUNDS,
     .rules = rules,
 };

@@ -18,5 +18,6 @@ const pass pass_fold_prepack = {
     .doc = "Turns a layer on dequantized operands into an integer one, storing a dynamic layer's "
            "packed weight in the root, and runs the ops between layers on codes. Sums become "
            "exact, which changes rounding.",
+    .fidelity = PASS_ROUNDS,
     .run = run,
 };

@@ -138,5 +138,6 @@ const pass pass_insert_quant_dequant = {
     .doc = "Replaces each observation by a quantize and a dequantize with the observer's qparams, "
            "and quantizes the input of a `linear` dynamically if it is not observed. This changes "
            "results.",
+    .fidelity = PASS_QUANTIZES,
     .run = run,
 };

@@ -325,5 +325,6 @@ const pass pass_restore_quant_dequant = {
     .name = "restore-quant-dequant",
     .doc = "Turns static integer layers, and the ops on their codes, back into float ones between "
            "a dequantize and a quantize, which is how ONNX says them. It changes rounding.",
+    .fidelity = PASS_ROUNDS,
     .rules = rules,
 };

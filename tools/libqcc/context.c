@@ -61,8 +61,7 @@ typedef struct interpretation {
     ir_arena *arena;
 } interpretation;
 
-/* A copy, since an output or an attribute may come to share it. */
-static rt_tensor *tensor_of(ir_arena *arena, const qcc_array *array)
+rt_tensor *api_tensor_of(ir_arena *arena, const qcc_array *array)
 {
     rt_tensor *tensor = ir_tensor_new(arena, array->dtype, array->rank, array->shape);
     memcpy(tensor->data, array->data, rt_tensor_bytes(tensor));
@@ -77,7 +76,7 @@ static qcc_status interpret_bound(void *data)
     rt_tensor **args = IR_ARRAY(in->arena, rt_tensor *, plan->inputs.count);
     rt_tensor **results = IR_ARRAY(in->arena, rt_tensor *, plan->outputs.count);
     for (int i = 0; i < plan->inputs.count; i++)
-        args[i] = tensor_of(in->arena, &in->runtime->inputs[i]);
+        args[i] = api_tensor_of(in->arena, &in->runtime->inputs[i]);
     RT_TRY(ir_interpret(in->method, args, in->arena, results));
     for (int i = 0; i < plan->outputs.count; i++)
         in->runtime->outputs[i] = rt_tensor_array(results[i], plan->outputs.items[i].name);

@@ -130,6 +130,9 @@ bool api_can_calibrate(const qcc_options *options);
 void api_record_observations(qcc_model *model, const ir_method *method);
 qcc_status api_restore_observations(qcc_model *model, const ir_method *method, fe_arrays seen);
 
+/* A copy, since an output or an attribute may come to share it. */
+rt_tensor *api_tensor_of(ir_arena *arena, const qcc_array *array);
+
 bool api_is_quantized(const ir_graph *graph);
 /* Whether the mode, or the model's being prepared, leaves quantizing to api_quantize_for_device. */
 bool api_is_for_device(const ir_method *entry, api_quantize mode);

@@ -178,6 +178,13 @@ QCC_API qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *optio
 QCC_API qcc_status qcc_model_load_quantized(const char *path, const qcc_options *options,
                                             qcc_model **out, qcc_error *error);
 
+/* In place of qcc_model_quantize: does the same, and checks qcc's own work on inputs that fit as in
+ * qcc_run. It interprets the entry method after each pass, and last compiles and runs it. A line
+ * for each step goes to the log. The first that changes the outputs more than it may fails with
+ * QCC_INTERNAL_ERROR, and is named. Attributes keep their values. Custom operators are refused. */
+QCC_API qcc_status qcc_model_verify(qcc_model *model, const qcc_options *options,
+                                    const qcc_array *inputs, size_t count, qcc_error *error);
+
 /* What qcc_model_quantize did. Later versions may add kinds, and fields at the end. */
 typedef struct qcc_quantization {
     const char *kind; /* "static", "dynamic", "on-device", or "none" if it added no quantization. */

@@ -13,6 +13,7 @@ typedef enum action {
     OUTPUT,
     SAVE,
     INTERPRET,
+    VERIFY,
     BENCH,
     PROFILE,
     JSON,
@@ -61,6 +62,7 @@ static const option table[] = {
     {"--cache-dir", "DIR", "cache-dir", FORWARD, "its folder (default: ~/.cache/qcc/compiled)"},
     {"--cache-size", "MB", "cache-size", FORWARD, "its greatest size (default: 4000)"},
     {"--interpret", NULL, "interpret", INTERPRET, "run on the reference interpreter"},
+    {"--verify", NULL, NULL, VERIFY, "check that each pass, and the code, keeps the outputs"},
     {"--print-after", "PASS", "print-after", FORWARD, "show the IR after a pass, or after all"},
     {"--bench", NULL, NULL, BENCH, "time runs for about a second"},
     {"--profile", NULL, "profile", PROFILE, "time each kernel"},
@@ -124,6 +126,7 @@ static qcc_status apply(const parser *p, const option *o, const char *value)
     case OUTPUT: out->output = value; break;
     case SAVE: out->save = value; break;
     case INTERPRET: out->interpret = true; break;
+    case VERIFY: out->verify = true; break;
     case BENCH: out->bench = true; break;
     case PROFILE: out->profile = true; break;
     case JSON: out->json = true; break;

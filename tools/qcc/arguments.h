@@ -12,7 +12,7 @@ typedef struct arguments {
     const char *output;       /* --output */
     const char *save;         /* -o */
     const char *image_option; /* The name of one that was given. */
-    bool calibrate, bundle, interpret, bench, profile, json, help, version;
+    bool calibrate, bundle, interpret, verify, bench, profile, json, help, version;
 } arguments;
 
 /* What concerns the library goes into `options`. */

@@ -44,7 +44,12 @@ static qcc_status quantize_model(const arguments *args, handles *h)
                             ? qcc_model_quantize(h->model, h->options, &error)
                             : qcc_model_load_quantized(args->model, h->options, &h->model, &error);
     clear_progress(&h->progress);
-    TRY(check_library(status, &error, args->model));
+    return check_library(status, &error, args->model);
+}
+
+static qcc_status prepare_model(const arguments *args, handles *h)
+{
+    TRY(args->verify ? verify_model(args, h->model, h->options) : quantize_model(args, h));
     if (args->calibrate && qcc_model_quantization(h->model)->samples == 0)
         print_note("qcc", "ignoring --calibrate, since %s", why_uncalibrated(h->model));
     return QCC_OK;
@@ -56,11 +61,12 @@ static qcc_status process_model(const arguments *args, handles *h)
     qcc_error error;
     double start = now();
     /* An object's weights are packed for the size of the bundled inputs. */
-    if (args->bundle || (args->input_count && is_standalone(args->save))) {
+    bool bundles = args->bundle || (args->input_count && is_standalone(args->save));
+    if (bundles || args->verify)
         TRY(check_library(qcc_model_load(path, h->options, &h->model, &error), &error, path));
+    if (bundles)
         TRY(bundle_inputs(args, h->model, h->options));
-    }
-    TRY(quantize_model(args, h));
+    TRY(prepare_model(args, h));
     if (args->save)
         return save_model(args, h->model, h->options);
 

@@ -30,7 +30,7 @@ static const char *companion_path(const char *path)
 
 qcc_status save_model(const arguments *args, qcc_model *model, const qcc_options *options)
 {
-    if (args->input_count > 0 && !args->bundle && !is_standalone(args->save))
+    if (args->input_count > 0 && !args->bundle && !args->verify && !is_standalone(args->save))
         print_note("qcc", "ignoring --input, since -o writes the model instead of running it");
 
     const char *path = args->save, *companion = companion_path(path);
