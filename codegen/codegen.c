@@ -34,6 +34,8 @@ qcc_status cg_plan_method(cg_builder *b, const ir_method *method, const cg_optio
     cg_plan_guards(&p, method->graph);
     cg_plan_buffers(&p);
     cg_plan_steps(&p);
+    if (options->profile && !b->standalone)
+        cg_plan_extents(&p);
     return check_sizes(&p);
 }
 

@@ -12,6 +12,8 @@ typedef struct cg_options {
      * any instruction that it lacks. */
     bool emulate;
     bool no_winograd;
+    bool profile;    /* Whether the JIT's plan needs extents. */
+    bool perf_map;   /* Whether to tell perf the names of the JIT's functions. */
     rt_cache *cache; /* For the JIT's code and packed weights; may be NULL. */
 } cg_options;
 

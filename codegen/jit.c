@@ -1,5 +1,7 @@
 #include "codegen/jit.h"
 
+#include "codegen/perf_map.h"
+
 #include <inttypes.h>
 #include <llvm-c/Analysis.h>
 #include <llvm-c/BitWriter.h>
@@ -124,6 +126,7 @@ qcc_status cg_load_module(cg_builder *b, const cg_options *options, ir_arena *ke
 {
     void **object, **holder = ir_arena_defer(keep, dispose_jit);
     RT_TRY(fetch_or_compile(b, options, &object, error));
+    ir_table sizes = options->perf_map ? cg_measure_functions(b, *object) : (ir_table){0};
     LLVMOrcLLJITRef jit;
     RT_TRY(check(LLVMOrcCreateLLJIT(&jit, NULL), error));
     *holder = jit;
@@ -136,5 +139,7 @@ qcc_status cg_load_module(cg_builder *b, const cg_options *options, ir_arena *ke
         RT_TRY(check(LLVMOrcLLJITLookup(jit, &address, b->exports.items[i].name), error));
         memcpy(b->exports.items[i].place, &address, sizeof address);
     }
+    if (options->perf_map)
+        cg_write_perf_map(b, &sizes);
     return QCC_OK;
 }

@@ -101,6 +101,13 @@ typedef struct rt_step {
     const char *name, *kind, *ops;
 } rt_step;
 
+/* How large a step is, for a profile. */
+typedef struct rt_extent {
+    int rank;
+    rt_size dims[QCC_MAX_RANK]; /* Of what it computes. */
+    rt_size bytes;              /* That it reads and writes. */
+} rt_extent;
+
 #define RT_TABLE(type)       \
     struct {                 \
         type *items;         \
@@ -119,7 +126,8 @@ typedef struct rt_plan {
     RT_TABLE(rt_step) steps;
     rt_schemes float_schemes, integer_schemes;
     rt_winograd winograd;
-    rt_cache *cache; /* For packed weights; may be NULL. */
+    const rt_extent *extents; /* By step; may be NULL. */
+    rt_cache *cache;          /* For packed weights; may be NULL. */
 } rt_plan;
 
 #endif

@@ -94,9 +94,8 @@ static void make_room(cg_planner *p, scratch *s, ir_dim bytes)
     if (*known)
         return;
     *known = s;
-    rt_size_rule larger = {RT_SIZE_MAX, p->plan->buffers.items[s->buffer].bytes, cg_size(p, bytes)};
-    p->plan->buffers.items[s->buffer].bytes = p->plan->sizes.count;
-    IR_PUSH(p->keep, p->plan->sizes, larger);
+    rt_size *room = &p->plan->buffers.items[s->buffer].bytes;
+    *room = cg_combine_sizes(p, RT_SIZE_MAX, *room, cg_size(p, bytes));
 }
 
 static void plan_scratch(cg_planner *p, const ir_node *n, ir_table *by_number)

@@ -37,8 +37,11 @@ void cg_plan_guards(cg_planner *p, const ir_graph *graph);
 void cg_plan_buffers(cg_planner *p);
 /* Emits each group's kernels, and adds the step that calls them. */
 void cg_plan_steps(cg_planner *p);
+void cg_plan_extents(cg_planner *p);
 
 rt_size cg_size(cg_planner *p, ir_dim dim);
+/* A size that needs no dimension to stand for it. */
+rt_size cg_combine_sizes(cg_planner *p, rt_size_op op, rt_size a, rt_size b);
 /* These append a word. */
 void cg_pass_size(cg_planner *p, ir_dim dim);
 void cg_pass_number(cg_planner *p, int64_t number);

@@ -22,6 +22,12 @@ rt_size cg_size(cg_planner *p, ir_dim dim)
     return add_size(p, dim, (rt_size_rule){dim->op, a, b});
 }
 
+rt_size cg_combine_sizes(cg_planner *p, rt_size_op op, rt_size a, rt_size b)
+{
+    IR_PUSH(p->keep, p->plan->sizes, (rt_size_rule){op, a, b});
+    return p->plan->sizes.count - 1;
+}
+
 void cg_pass_size(cg_planner *p, ir_dim dim)
 {
     rt_word_rule rule = {-1, cg_size(p, dim)};

@@ -104,6 +104,17 @@ static qcc_status interpret(qcc_context *context, qcc_error *error)
 
 /* ---- Running ---- */
 
+static qcc_timing timing_of(const rt_context *runtime, int step)
+{
+    const rt_record *record = &runtime->records[step];
+    const rt_extent *extent = &runtime->plan->extents[step];
+    qcc_timing timing = {record->algorithm, record->seconds, record->multiply_adds,
+                         runtime->sizes[extent->bytes], extent->rank};
+    for (int axis = 0; axis < extent->rank; axis++)
+        timing.shape[axis] = runtime->sizes[extent->dims[axis]];
+    return timing;
+}
+
 static qcc_status execute(qcc_context *context, qcc_error *error)
 {
     const qcc_program *program = context->program;
@@ -112,11 +123,8 @@ static qcc_status execute(qcc_context *context, qcc_error *error)
     if (program->host)
         return api_call_host(program->host, context->runtime, error);
     RT_TRY(program->interpreted ? interpret(context, error) : rt_execute(context->runtime, error));
-    for (int i = 0; program->profile && i < program->kernels.count; i++) {
-        const rt_record *record = &context->runtime->records[i];
-        context->timings[i] =
-            (qcc_timing){record->algorithm, record->seconds, record->multiply_adds};
-    }
+    for (int i = 0; program->profile && i < program->kernels.count; i++)
+        context->timings[i] = timing_of(context->runtime, i);
     return QCC_OK;
 }
 

@@ -55,7 +55,7 @@ struct qcc_options {
     IR_LIST(api_setting) settings; /* All that were made by name, in order. */
     const char *cache_folder;
     int cache_megabytes;
-    bool cache, no_winograd;
+    bool cache, no_winograd, perf_map;
     bool interpret, profile;
 };
 
@@ -122,6 +122,8 @@ qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass 
 qcc_status api_generate_code(qcc_program *program, ir_method *method, const qcc_options *options);
 qcc_status api_prepare_to_interpret(qcc_program *program, const ir_method *method);
 void api_describe_plan(qcc_program *program, const ir_graph *graph);
+/* For qcc_kernel. */
+const char *const *api_node_names(ir_arena *arena, const ir_node *group);
 qcc_status api_add_bounds(qcc_program *program, const qcc_options *options, qcc_error *error);
 /* Runs the observers of the entry method on every sample of the calibration data. */
 qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options);

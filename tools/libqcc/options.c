@@ -16,8 +16,12 @@ const qcc_options *api_options(const qcc_options *options)
 
 cg_options api_target(const qcc_options *options)
 {
-    return (cg_options){options->cpu, options->triple, options->passes.optimize,
-                        .no_winograd = options->no_winograd};
+    return (cg_options){options->cpu,
+                        options->triple,
+                        options->passes.optimize,
+                        .no_winograd = options->no_winograd,
+                        .profile = options->profile,
+                        .perf_map = options->perf_map};
 }
 
 rt_threads api_threads(const qcc_options *options)
@@ -256,6 +260,8 @@ static qcc_status apply(const setting *s)
         return set_text(s, is(s, "cpu") ? &o->cpu : &o->triple);
     if (is(s, "interpret") || is(s, "profile"))
         return set_flag(s, is(s, "interpret") ? &o->interpret : &o->profile);
+    if (is(s, "perf-map"))
+        return set_flag(s, &o->perf_map);
     if (is(s, "cache"))
         return set_flag(s, &o->cache);
     if (is(s, "cache-dir"))

@@ -34,7 +34,8 @@ static qcc_status build_stage(qcc_program *whole, const ir_method *entry, const 
     ir_method method = {entry->name, entry->owner, stage->graph, .loc = entry->loc};
     if (stage->host) {
         qcc_kernel kernel = {ir_strdup(arena, ir_node_label(stage->host)), "host",
-                             ir_strdup(arena, ir_host_op_name(stage->host))};
+                             ir_strdup(arena, ir_host_op_name(stage->host)),
+                             api_node_names(arena, stage->host)};
         IR_PUSH(arena, whole->kernels, kernel);
         return build_for_host(program, &method, stage->host, options);
     }

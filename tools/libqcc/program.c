@@ -29,6 +29,22 @@ static qcc_port describe_port(qcc_program *program, const rt_port *planned, cons
     return port;
 }
 
+const char *const *api_node_names(ir_arena *arena, const ir_node *group)
+{
+    IR_LIST(const char *) names = {0};
+    ir_table seen = {ir_arena_new(arena)};
+    IR_PUSH(arena, names, ir_strdup(arena, ir_node_label(group)));
+    *ir_name_place(&seen, names.items[0]) = arena;
+    for (const ir_node *n = group->body ? group->body->first : NULL; n; n = n->next)
+        if (n->name && !ir_name_find(&seen, n->name)) {
+            *ir_name_place(&seen, n->name) = arena;
+            IR_PUSH(arena, names, ir_strdup(arena, n->name));
+        }
+    IR_PUSH(arena, names, NULL);
+    ir_arena_free(seen.arena);
+    return names.items;
+}
+
 void api_describe_plan(qcc_program *program, const ir_graph *graph)
 {
     const rt_plan *plan = &program->code.plan;
@@ -38,8 +54,14 @@ void api_describe_plan(qcc_program *program, const ir_graph *graph)
     for (int i = 0; i < plan->outputs.count; i++)
         IR_PUSH(program->arena, program->outputs,
                 describe_port(program, &plan->outputs.items[i], ir_arg(graph->last, i)));
-    for (const rt_step *s = plan->steps.items; s && s < plan->steps.items + plan->steps.count; s++)
-        IR_PUSH(program->arena, program->kernels, (qcc_kernel){s->name, s->kind, s->ops});
+    const rt_step *s = plan->steps.items;
+    for (const ir_node *n = graph->first; n && program->kernels.count < plan->steps.count;
+         n = n->next)
+        if (n->body) {
+            IR_PUSH(program->arena, program->kernels,
+                    (qcc_kernel){s->name, s->kind, s->ops, api_node_names(program->arena, n)});
+            s++;
+        }
 }
 
 static void describe_layer(qcc_program *program, const ir_node *n, const char *name)

@@ -71,6 +71,7 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   cache-size   megabytes, beyond which what went unused longest is removed; 4000
  *   interpret    "1" runs the reference interpreter in place of machine code
  *   profile      "1" makes contexts time each kernel
+ *   perf-map     "1" adds the names of compiled functions to /tmp/perf-PID.map, for Linux's perf
  *   print-after* the name of a pass, or "all"; the IR goes to the log
  */
 QCC_API qcc_status qcc_options_set(qcc_options *options, const char *name, const char *value,
@@ -255,9 +256,10 @@ typedef struct qcc_layer {
 
 /* One step of a run. */
 typedef struct qcc_kernel {
-    const char *name; /* Of the layer that it comes from. */
-    const char *kind; /* Such as "contraction"; "host" for a blocked or custom node. */
-    const char *ops;  /* Such as "linear+add+relu". */
+    const char *name;         /* Of the layer that it comes from. */
+    const char *kind;         /* Such as "contraction"; "host" for a blocked or custom node. */
+    const char *ops;          /* Such as "linear+add+relu". */
+    const char *const *nodes; /* The names of all the source's nodes that it computes, then NULL. */
 } qcc_kernel;
 
 /* Each returns NULL when `index` is past the last one. */
@@ -313,6 +315,9 @@ typedef struct qcc_timing {
     const char *algorithm;
     double seconds;
     int64_t multiply_adds; /* 0 outside contractions. */
+    int64_t bytes;         /* Of its operands and results; 0 on the host. */
+    int rank;
+    int64_t shape[QCC_MAX_RANK]; /* Of what it computes; images have their channels last. */
 } qcc_timing;
 
 /* NULL without "profile", or past the last kernel. */

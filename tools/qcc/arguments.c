@@ -66,6 +66,8 @@ static const option table[] = {
     {"--print-after", "PASS", "print-after", FORWARD, "show the IR after a pass, or after all"},
     {"--bench", NULL, NULL, BENCH, "time runs for about a second"},
     {"--profile", NULL, "profile", PROFILE, "time each kernel"},
+    {"--perf-map", NULL, "perf-map", FORWARD,
+     "name the kernels for perf (default: if perf runs qcc)"},
     {"--json", NULL, NULL, JSON, "print one JSON object instead of the summary"},
     {"--help", NULL, NULL, HELP, "show this text"},
     {"--version", NULL, NULL, VERSION, "show the version"},

@@ -99,6 +99,11 @@ double kernel_gmacs(const qcc_timing *kernel)
     return kernel->seconds > 0 ? (double)kernel->multiply_adds / kernel->seconds * 1e-9 : 0;
 }
 
+double kernel_gigabytes(const qcc_timing *kernel)
+{
+    return kernel->seconds > 0 ? (double)kernel->bytes / kernel->seconds * 1e-9 : 0;
+}
+
 double kernel_share(const timings *times, size_t kernel)
 {
     return times->kernel_seconds > 0 ? times->kernels[kernel].seconds / times->kernel_seconds : 0;

@@ -24,6 +24,8 @@ qcc_status time_many_runs(qcc_context *context, const inputs *in, timings *out, 
 
 /* In billions of multiply-adds a second; 0 if the kernel does none or took no measurable time. */
 double kernel_gmacs(const qcc_timing *kernel);
+/* Likewise, in gigabytes a second. */
+double kernel_gigabytes(const qcc_timing *kernel);
 /* The fraction of all kernels' time. */
 double kernel_share(const timings *times, size_t kernel);
 

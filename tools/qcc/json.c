@@ -52,11 +52,17 @@ static json_t *element_json(const qcc_array *array, size_t index)
     return isfinite(value) ? json_real(value) : json_string(element_text(array, index, F32_DIGITS));
 }
 
-static json_t *array_json(const qcc_array *array, const char *key, json_t *detail)
+static json_t *shape_json(int rank, const int64_t *sizes)
 {
     json_t *shape = json_array();
-    for (int axis = 0; axis < array->rank; axis++)
-        json_array_append_new(shape, json_integer(array->shape[axis]));
+    for (int axis = 0; axis < rank; axis++)
+        json_array_append_new(shape, json_integer(sizes[axis]));
+    return shape;
+}
+
+static json_t *array_json(const qcc_array *array, const char *key, json_t *detail)
+{
+    json_t *shape = shape_json(array->rank, array->shape);
     return json_pack("{s:s, s:s, s:o, s:o}", "name", as_utf8(array->name), "dtype",
                      qcc_dtype_name(array->dtype), "shape", shape, key, detail);
 }
@@ -104,6 +110,9 @@ static void add_profile(json_t *kernel, const timings *times, size_t index)
     json_object_set_new(kernel, "share", json_real(kernel_share(times, index)));
     json_object_set_new(kernel, "multiply_adds", json_integer(timing->multiply_adds));
     json_object_set_new(kernel, "gmac_per_s", json_real(kernel_gmacs(timing)));
+    json_object_set_new(kernel, "bytes", json_integer(timing->bytes));
+    json_object_set_new(kernel, "gb_per_s", json_real(kernel_gigabytes(timing)));
+    json_object_set_new(kernel, "shape", shape_json(timing->rank, timing->shape));
 }
 
 static json_t *kernels_json(const run_report *report)
@@ -113,6 +122,10 @@ static json_t *kernels_json(const run_report *report)
     for (size_t i = 0; (kernel = qcc_program_kernel(report->program, i)); i++) {
         json_t *entry = json_pack("{s:s, s:s, s:s}", "name", as_utf8(kernel->name), "kind",
                                   kernel->kind, "ops", kernel->ops);
+        json_t *nodes = json_array();
+        for (const char *const *name = kernel->nodes; *name; name++)
+            json_array_append_new(nodes, json_string(as_utf8(*name)));
+        json_object_set_new(entry, "nodes", nodes);
         if (i < report->warm.kernel_count)
             add_profile(entry, &report->warm, i);
         json_array_append_new(list, entry);

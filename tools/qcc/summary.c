@@ -154,21 +154,38 @@ static void print_arrays(const run_report *report)
 
 /* ---- The profile. ---- */
 
-enum { FIRST_NUMBER = 3, COLUMNS = 7 };
+enum { FIRST_NUMBER = 4, COLUMNS = 9 };
 
 typedef struct row {
     const char *cells[COLUMNS];
 } row;
 
+static const char *shape_text(const qcc_timing *timing)
+{
+    const char *text = timing->rank ? "" : "-";
+    for (int axis = 0; axis < timing->rank; axis++)
+        text = format_text("%s%s%lld", text, axis ? "x" : "", (long long)timing->shape[axis]);
+    return text;
+}
+
+static const char *rate_text(double rate)
+{
+    return rate > 0 ? format_text("%.1f", rate) : "-";
+}
+
 static row kernel_row(const run_report *report, size_t index)
 {
     const qcc_kernel *kernel = qcc_program_kernel(report->program, index);
     const qcc_timing *timing = &report->warm.kernels[index];
-    return (row){{printable(kernel->name), kernel->kind,
+    name_list others = {0};
+    for (const char *const *name = kernel->nodes + 1; *name; name++)
+        list_add(&others, printable(*name));
+    return (row){{printable(kernel->name), kernel->kind, shape_text(timing),
                   timing->multiply_adds ? timing->algorithm : "-", time_text(timing->seconds),
                   format_text("%.1f%%", 100 * kernel_share(&report->warm, index)),
-                  timing->multiply_adds ? format_text("%.1f", kernel_gmacs(timing)) : "-",
-                  kernel->ops}};
+                  rate_text(kernel_gmacs(timing)), rate_text(kernel_gigabytes(timing)),
+                  others.count ? format_text("%s (with %s)", kernel->ops, list_text(&others))
+                               : kernel->ops}};
 }
 
 /* Text goes to the left of its column, and numbers to the right. The last may be any length. */
@@ -190,7 +207,8 @@ static void print_profile(const run_report *report)
 {
     const timings *warm = &report->warm;
     row *rows = allocate(warm->kernel_count + 1, sizeof *rows);
-    rows[0] = (row){{"layer", "kernel", "algorithm", "median", "share", "GMAC/s", "ops"}};
+    rows[0] = (row){
+        {"layer", "kernel", "shape", "algorithm", "median", "share", "GMAC/s", "GB/s", "ops"}};
     for (size_t k = 0; k < warm->kernel_count; k++)
         rows[k + 1] = kernel_row(report, k);
     putchar('\n');

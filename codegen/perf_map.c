@@ -1,0 +1,63 @@
+#include "codegen/perf_map.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <llvm-c/Object.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void dispose_binary(void *binary)
+{
+    LLVMDisposeBinary(binary);
+}
+
+static void dispose_iterator(void *iterator)
+{
+    LLVMDisposeSymbolIterator(iterator);
+}
+
+ir_table cg_measure_functions(cg_builder *b, LLVMMemoryBufferRef object)
+{
+    ir_table sizes = {b->arena};
+    ir_arena *arena = ir_arena_new(b->arena);
+    void **binary = ir_arena_defer(arena, dispose_binary);
+    void **symbol = ir_arena_defer(arena, dispose_iterator);
+    char *message = NULL;
+    *binary = LLVMCreateBinary(object, b->llvm, &message);
+    LLVMDisposeMessage(message);
+    *symbol = *binary ? LLVMObjectFileCopySymbolIterator(*binary) : NULL;
+    for (; *symbol && !LLVMObjectFileIsSymbolIteratorAtEnd(*binary, *symbol);
+         LLVMMoveToNextSymbol(*symbol)) {
+        uint64_t size = LLVMGetSymbolSize(*symbol);
+        *ir_name_place(&sizes, LLVMGetSymbolName(*symbol)) =
+            ir_copy(b->arena, &size, 1, sizeof size);
+    }
+    ir_arena_free(arena);
+    return sizes;
+}
+
+void cg_write_perf_map(cg_builder *b, const ir_table *sizes)
+{
+    ir_text text = {b->arena};
+    ir_table listed = {b->arena};
+    for (int i = 0; i < b->exports.count; i++) {
+        const cg_export *function = &b->exports.items[i];
+        const uint64_t *size = ir_name_find(sizes, function->name);
+        void **seen = ir_name_place(&listed, function->name);
+        uintptr_t address;
+        memcpy(&address, function->place, sizeof address);
+        if (size && !*seen)
+            ir_printf(&text, "%" PRIxPTR " %" PRIx64 " %s\n", address, *size, function->name);
+        *seen = b;
+    }
+    /* Anyone can make a file of this name first. */
+    int file = open(ir_format(b->arena, "/tmp/perf-%ld.map", (long)getpid()),
+                    O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    struct stat facts;
+    if (file < 0)
+        return;
+    if (fstat(file, &facts) == 0 && facts.st_uid == geteuid() && facts.st_nlink == 1)
+        (void)!write(file, ir_string(&text), text.size);
+    close(file);
+}

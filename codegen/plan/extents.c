@@ -1,0 +1,46 @@
+/* The shape of each step, and the memory that it touches. */
+#include "codegen/plan/planner.h"
+
+/* The last contraction's result; else what the group reduces or maps. */
+static const ir_shape *shape_of(const ir_graph *body, bool *contracts)
+{
+    const ir_node *first = body->first;
+    const ir_value *value =
+        first->op == &ir_op_reduce_rows ? ir_arg(first, 0) : ir_result(first, 0);
+    IR_EACH_NODE (n, body)
+        if (ir_has(n, IR_CONTRACTION)) {
+            value = ir_result(n, 0);
+            *contracts = true;
+        }
+    return ir_shape_of(value);
+}
+
+static rt_extent extent_of(cg_planner *p, const ir_node *group)
+{
+    bool reads_all = group->body->first->op->routine;
+    const ir_shape *shape = shape_of(group->body, &reads_all);
+    rt_extent extent = {shape->rank, .bytes = cg_size(p, ir_dim_const(p->ctx, 0))};
+    for (int axis = 0; axis < shape->rank; axis++)
+        extent.dims[axis] = cg_size(p, shape->dims[axis]);
+    for (int i = 0; i < group->arg_count + group->results.count; i++) {
+        const ir_value *value =
+            i < group->arg_count ? ir_arg(group, i) : ir_result(group, i - group->arg_count);
+        rt_size bytes = cg_size(p, ir_type_bytes(p->ctx, value->type));
+        /* A lookup reads only as much of its table as it writes. */
+        ir_dim most = ir_dim_affine(p->ctx, ir_shape_count(p->ctx, shape),
+                                    (int64_t)rt_dtype_size(value->type->dtype), 0);
+        if (!reads_all)
+            bytes = cg_combine_sizes(p, RT_SIZE_MIN, bytes, cg_size(p, most));
+        extent.bytes = cg_combine_sizes(p, RT_SIZE_ADD, extent.bytes, bytes);
+    }
+    return extent;
+}
+
+void cg_plan_extents(cg_planner *p)
+{
+    rt_extent *extent = IR_ARRAY(p->keep, rt_extent, p->plan->steps.count);
+    p->plan->extents = extent;
+    IR_EACH_NODE (n, p->method->graph)
+        if (n->body)
+            *extent++ = extent_of(p, n);
+}
