@@ -57,6 +57,9 @@ static qcc_status generate(cg_builder *b, LLVMCodeGenFileType type, void ***out,
 qcc_status cg_write_assembly(cg_builder *b, ir_text *out, qcc_error *error)
 {
     void **buffer;
+    /* ARM's assemblers refuse any extension that they are not told of, and LLVM tells of none. */
+    if (b->target->needs & RT_DOTPROD)
+        ir_printf(out, "\t.arch armv8.2-a+dotprod%s\n", b->target->needs & RT_I8MM ? "+i8mm" : "");
     RT_TRY(generate(b, LLVMAssemblyFile, &buffer, error));
     ir_write(out, LLVMGetBufferStart(*buffer), LLVMGetBufferSize(*buffer));
     return QCC_OK;

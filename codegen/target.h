@@ -37,7 +37,7 @@ typedef struct cg_target {
     const cg_level *level;
     const char *triple, *cpu;
     rt_features needs; /* The code uses no others. */
-    bool is_native;    /* Whether it has this machine's architecture. */
+    bool is_native;    /* Whether it has this machine's architecture and system. */
     bool emulated;
     LLVMTargetMachineRef machine;
 } cg_target;
