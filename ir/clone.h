@@ -3,6 +3,7 @@
 #define QCC_IR_CLONE_H
 
 #include "ir/builder.h"
+#include "ir/module.h"
 
 typedef struct ir_cloner {
     ir_builder *builder;
@@ -24,5 +25,11 @@ ir_node *ir_clone_node(ir_cloner *c, const ir_node *n);
 
 qcc_status ir_clone_graph(const ir_graph *source, ir_arena *parent, const ir_table *bindings,
                           ir_graph **out);
+
+/* Copies a root module and all below it, in the same context. The two share their tensors, and
+ * also the attributes that methods write. */
+qcc_status ir_clone_module(ir_module *source, ir_arena *scratch, ir_module **out);
+/* Gives back what a module holds, ahead of its context, and leaves it with no members. */
+void ir_empty_module(ir_module *module);
 
 #endif

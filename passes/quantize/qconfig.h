@@ -26,9 +26,17 @@ typedef struct pass_qconfig {
 typedef struct pass_qconfig_choice {
     const char *pattern; /* NULL for every layer. */
     const pass_qconfig *qconfig;
+    const char *place; /* "file:line", if it comes from a file. */
 } pass_qconfig_choice;
 
 typedef IR_LIST(pass_qconfig_choice) pass_qconfigs;
+
+/* Before a name, this makes a pattern that covers only the nodes called exactly that. */
+#define PASS_EXACT_PREFIX "node:"
+
+/* NULL if there is none of that name. */
+const pass_qconfig *pass_find_preset(const char *name);
+void pass_report_no_preset(qcc_error *error, const char *place, const char *name);
 
 /* Adds "PRESET" or "NAME=PRESET", or fails with QCC_BAD_USAGE. */
 qcc_status pass_add_qconfig(ir_arena *arena, pass_qconfigs *qconfigs, const char *text,
@@ -36,7 +44,8 @@ qcc_status pass_add_qconfig(ir_arena *arena, pass_qconfigs *qconfigs, const char
 
 /* A pattern covers the layer of that name and all inside it, and may have shell wildcards. */
 bool pass_covers_name(const char *pattern, const char *name);
-/* The longest pattern that covers a node decides; of equals, the last. */
+/* The longest pattern that covers a node decides; of equals, the last. An exact one also overrides
+ * all before it. */
 const pass_qconfig *pass_qconfig_of(const pass_qconfigs *qconfigs, const ir_node *n);
 
 /* Fails if a name covers no node of the graph: it is more likely a slip than meant. Fails too if a

@@ -28,3 +28,11 @@ file(READ qcc.h header)
 file(READ ${base_header} base)
 string(REPLACE "#include \"runtime/qcc_base.h\"\n" "${base}" header "${header}")
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/qcc.h CONTENT "${header}")
+
+# The report's page, as the bytes of a C initializer.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS accuracy/page.html)
+file(READ accuracy/page.html page HEX)
+string(REGEX REPLACE ".." "0x\\0,\n" page "${page}")
+file(CONFIGURE OUTPUT generated/page.inc CONTENT "${page}")
+set_source_files_properties(accuracy/formats.c PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)

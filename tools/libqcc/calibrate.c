@@ -17,15 +17,20 @@ static void release(void *resource)
     qcc_program_free(c->program);
 }
 
-static qcc_status compile(calibration *c, const qcc_options *options)
+qcc_options api_host_options(const qcc_options *options)
 {
-    static const pass *const flatten[] = {&pass_inline, &pass_keep_observations, NULL};
-    /* It runs here, on samples of any size, whatever the final program is for. */
     qcc_options host = *api_options(NULL);
     host.method = options->method;
     host.host_ops = options->host_ops;
     host.threads = options->threads;
     host.interpret = options->interpret;
+    return host;
+}
+
+static qcc_status compile(calibration *c, const qcc_options *options)
+{
+    static const pass *const flatten[] = {&pass_inline, &pass_keep_observations, NULL};
+    qcc_options host = api_host_options(options);
     RT_TRY(api_compile(c->model, &host, flatten, &c->program, c->error));
     return qcc_context_new(c->program, &c->context, c->error);
 }
@@ -68,8 +73,7 @@ static void restore(void *resource)
     rt_tensor_release(saved->tensor);
 }
 
-/* The samples advance the model's own state, which goes back when `arena` is freed. */
-static void save_state(ir_arena *arena, const ir_graph *graph)
+void api_save_state(ir_arena *arena, const ir_graph *graph)
 {
     IR_EACH_NODE (n, graph) {
         if (n->op != &ir_op_set_attr)
@@ -88,7 +92,7 @@ static qcc_status observe_samples(qcc_model *model, const ir_method *method,
     calibration *c = IR_NEW(arena, calibration);
     *c = (calibration){model, model->ctx->error};
     *ir_arena_defer(arena, release) = c;
-    save_state(arena, method->graph);
+    api_save_state(arena, method->graph); /* The samples advance it. */
     qcc_status status =
         fe_open_samples(arena, options->calibrate, method, &options->images, &c->samples);
     if (status == QCC_OK)

@@ -42,6 +42,8 @@ struct qcc_options {
     ir_arena *arena;
     const char *method, *cpu, *triple, *calibrate;
     api_quantize quantize;
+    bool has_budget;
+    float min_sqnr;
     pass_options passes;
     fe_sample_options images;
     fe_arrays observations; /* If there are any, they stand for calibration. */
@@ -131,6 +133,20 @@ qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_op
 bool api_can_calibrate(const qcc_options *options);
 void api_record_observations(qcc_model *model, const ir_method *method);
 qcc_status api_restore_observations(qcc_model *model, const ir_method *method, fe_arrays seen);
+
+/* The options for a program that runs here, on samples of any size, whatever `options` are for. */
+qcc_options api_host_options(const qcc_options *options);
+/* Puts the attributes that the graph writes back as they are now, when `arena` is freed. */
+void api_save_state(ir_arena *arena, const ir_graph *graph);
+
+/* qcc_model_quantize with no budget, and with the passes that follow calibration. */
+qcc_status api_quantize_with(qcc_model *model, const qcc_options *options,
+                             const pass *const *convert);
+qcc_status api_quantize_to_budget(qcc_model *model, const qcc_options *options);
+/* The "qconfig" option, and qcc_model_save for .qconfig. */
+qcc_status api_add_qconfig(qcc_options *options, const char *value, qcc_error *error);
+qcc_status api_save_qconfig(const qcc_model *model, const qcc_options *options, const char *path,
+                            ir_arena *scratch);
 
 /* A copy, since an output or an attribute may come to share it. */
 rt_tensor *api_tensor_of(ir_arena *arena, const qcc_array *array);

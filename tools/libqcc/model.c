@@ -153,12 +153,14 @@ static qcc_status save(void *data)
         return save_module(r, fe_save_qmod);
     if (fe_has_extension(r->path, ".onnx"))
         return save_onnx(r);
+    if (fe_has_extension(r->path, ".qconfig"))
+        return api_save_qconfig(r->model, r->options, r->path, r->scratch);
     if (fe_has_extension(r->path, ".ll") || fe_has_extension(r->path, ".s"))
         return save_listing(r, fe_has_extension(r->path, ".s") ? CG_ASSEMBLY : CG_LLVM_IR);
     if (fe_has_extension(r->path, ".o") || fe_has_extension(r->path, ".so"))
         return api_save_standalone(r->model, r->options, r->path, r->scratch);
     return rt_fail(r->error, QCC_BAD_USAGE, r->path,
-                   "expected a name that ends in .qir, .qmod, .onnx, .ll, .s, .o or .so");
+                   "expected a name that ends in .qir, .qmod, .onnx, .qconfig, .ll, .s, .o or .so");
 }
 
 qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_options *options,

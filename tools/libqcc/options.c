@@ -4,6 +4,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -214,6 +215,17 @@ static qcc_status set_channels(const setting *s, float least, float *place, int 
     return QCC_OK;
 }
 
+static qcc_status set_budget(const setting *s)
+{
+    char *end;
+    float decibels = ir_read_float(s->options->arena, s->value, &end);
+    if (end == s->value || *end || !isfinite(decibels))
+        return reject(s, "a number of decibels");
+    s->options->has_budget = true;
+    s->options->min_sqnr = decibels;
+    return QCC_OK;
+}
+
 static qcc_status add_print_after(const setting *s)
 {
     const pass *one[2] = {0}, *const *list = pass_all;
@@ -247,7 +259,9 @@ static qcc_status apply(const setting *s)
     if (is(s, "image-std"))
         return set_channels(s, FLT_MIN, o->images.std, &o->images.std_count);
     if (is(s, "qconfig"))
-        return pass_add_qconfig(o->arena, &o->passes.qconfigs, s->value, s->error);
+        return api_add_qconfig(o, s->value, s->error);
+    if (is(s, "min-sqnr"))
+        return set_budget(s);
     if (is(s, "optimize"))
         return set_int(s, 0, 2, &o->passes.optimize);
     if (is(s, "dim"))

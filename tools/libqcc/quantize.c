@@ -14,24 +14,23 @@ bool api_is_quantized(const ir_graph *graph)
     return false;
 }
 
-static qcc_status quantize(void *data)
+qcc_status api_quantize_with(qcc_model *model, const qcc_options *given, const pass *const *convert)
 {
-    const request *r = data;
-    pass_options options = r->options->passes;
-    api_quantize mode = r->options->quantize;
+    pass_options options = given->passes;
+    api_quantize mode = given->quantize;
     ir_method *method;
-    RT_TRY(pass_find_entry(r->model->module, r->options->method, &method));
-    qcc_quantization *outcome = &r->model->quantization;
+    RT_TRY(pass_find_entry(model->module, given->method, &method));
+    qcc_quantization *outcome = &model->quantization;
     *outcome = (qcc_quantization){"none"};
     if (api_is_for_device(method, mode))
-        return api_quantize_for_device(r->model, r->options, method);
-    if (mode == API_STATIC && !api_can_calibrate(r->options))
-        return rt_fail(r->model->ctx->error, QCC_BAD_USAGE, NULL,
+        return api_quantize_for_device(model, given, method);
+    if (mode == API_STATIC && !api_can_calibrate(given))
+        return rt_fail(model->ctx->error, QCC_BAD_USAGE, NULL,
                        "static quantization needs calibration data");
     RT_TRY(pass_run(pass_prepare, method, &options));
     if (mode == API_NONE || (mode == API_AUTO && api_is_quantized(method->graph)))
         return pass_run(mode == API_AUTO ? pass_adopt_trained : pass_adopt, method, &options);
-    bool is_static = (mode == API_AUTO || mode == API_STATIC) && api_can_calibrate(r->options);
+    bool is_static = (mode == API_AUTO || mode == API_STATIC) && api_can_calibrate(given);
     options.observe_activations = is_static;
     RT_TRY(pass_check_qconfigs(&options.qconfigs, method->graph, method->loc, is_static));
     if (mode == API_PREPARE_ON_DEVICE)
@@ -39,8 +38,15 @@ static qcc_status quantize(void *data)
     outcome->kind = is_static ? "static" : "dynamic";
     RT_TRY(pass_run(pass_observe, method, &options));
     if (is_static)
-        RT_TRY(api_calibrate(r->model, method, r->options));
-    return pass_run(pass_convert, method, &options);
+        RT_TRY(api_calibrate(model, method, given));
+    return pass_run(convert, method, &options);
+}
+
+static qcc_status quantize(void *data)
+{
+    const request *r = data;
+    return r->options->has_budget ? api_quantize_to_budget(r->model, r->options)
+                                  : api_quantize_with(r->model, r->options, pass_convert);
 }
 
 qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options, qcc_error *error)

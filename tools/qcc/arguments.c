@@ -6,7 +6,11 @@
 typedef enum action {
     FORWARD, /* Only the library cares. */
     DISABLE, /* Likewise, and it is told "0". */
+    TARGET,  /* Likewise, and only for the final code. */
     CALIBRATE,
+    BUDGET,
+    SAVE_QCONFIG,
+    REPORT,
     IMAGE,
     INPUT,
     BUNDLE,
@@ -44,9 +48,17 @@ static const option table[] = {
     {"--qconfig", "[NAME=]PRESET", "qconfig", FORWARD,
      "how to quantize all layers, or those under NAME:\n"
      "default, float, default_dynamic, per_channel_dynamic, minmax,\n"
-     "moving_average, histogram, percentile, default_static, x86, qnnpack"},
+     "moving_average, histogram, percentile, default_static, x86, qnnpack;\n"
+     "or a .qconfig file of such choices"},
+    {"--min-sqnr", "DB", "min-sqnr", BUDGET,
+     "keep layers in float until every output reaches this\n"
+     "signal-to-noise ratio on --calibrate, or else --input"},
+    {"--save-qconfig", "FILE", NULL, SAVE_QCONFIG, "write that choice to a .qconfig file"},
+    {"--report", "FILE", NULL, REPORT,
+     "write each layer's error to .html, .txt or .json;\n"
+     "'-' prints it"},
     {"--method", "NAME", "method", FORWARD, "the entry method (default: forward)"},
-    {"--dim", "NAME=N", "dim", FORWARD, "fix a named dimension, or bound it with 'NAME<=N'"},
+    {"--dim", "NAME=N", "dim", TARGET, "fix a named dimension, or bound it with 'NAME<=N'"},
     {"--block", "WHAT", "block", FORWARD, "keep on the host: a position, node:NAME or op:NAME"},
     {"--input", "[NAME=]FILE", NULL, INPUT,
      "read inputs from .npz, .npy, JPEG or PNG\n"
@@ -55,8 +67,8 @@ static const option table[] = {
     {"--output", "FILE", NULL, OUTPUT, "write the outputs to .npz or .npy"},
     {"-o", "FILE", NULL, SAVE, "write .qmod, .qir, .onnx, .ll, .s, .o or .so instead of running"},
     {"--threads", "N", "threads", FORWARD, "threads for a run (default: the usable cores)"},
-    {"--cpu", "NAME", "cpu", FORWARD, "LLVM's name of a CPU (default: this one)"},
-    {"--target", "TRIPLE", "target", FORWARD, "LLVM's target triple (default: this machine)"},
+    {"--cpu", "NAME", "cpu", TARGET, "LLVM's name of a CPU (default: this one)"},
+    {"--target", "TRIPLE", "target", TARGET, "LLVM's target triple (default: this machine)"},
     {"--no-winograd", NULL, "winograd", DISABLE, "save memory, at some cost to 3x3 convolutions"},
     {"--no-cache", NULL, "cache", DISABLE, "neither read nor write the cache of compiled models"},
     {"--cache-dir", "DIR", "cache-dir", FORWARD, "its folder (default: ~/.cache/qcc/compiled)"},
@@ -105,21 +117,24 @@ void print_help(void)
 
 typedef struct parser {
     char **next; /* Ends with NULL. */
-    qcc_options *options;
     arguments *out;
 } parser;
 
-static qcc_status set_option(const parser *p, const char *setting, const char *value)
+static qcc_status set_option(qcc_options *options, const char *setting, const char *value)
 {
     qcc_error error;
-    return check_library(qcc_options_set(p->options, setting, value, &error), &error, "qcc");
+    return check_library(qcc_options_set(options, setting, value, &error), &error, "qcc");
 }
 
 static qcc_status apply(const parser *p, const option *o, const char *value)
 {
     arguments *out = p->out;
     switch (o->action) {
-    case FORWARD: break;
+    case FORWARD:
+    case TARGET: break;
+    case BUDGET: out->budget = value; break;
+    case SAVE_QCONFIG: out->save_qconfig = value; break;
+    case REPORT: out->report = value; break;
     case DISABLE: value = "0"; break;
     case CALIBRATE: out->calibrate = true; break;
     case IMAGE: out->image_option = o->name; break;
@@ -135,7 +150,10 @@ static qcc_status apply(const parser *p, const option *o, const char *value)
     case HELP: out->help = true; break;
     case VERSION: out->version = true; break;
     }
-    return o->setting ? set_option(p, o->setting, value) : QCC_OK;
+    if (o->setting)
+        TRY(set_option(out->options, o->setting, value));
+    return o->setting && o->action != TARGET ? set_option(out->host_options, o->setting, value)
+                                             : QCC_OK;
 }
 
 /* `value` is what followed '=' in the same word, or NULL. */
@@ -155,7 +173,7 @@ static qcc_status parse_option(parser *p, const char *word)
     if (word[1] == 'O') {
         if (word[2] && (word[3] || !strchr("012", word[2])))
             return fail_usage("expected -O0, -O1 or -O2, found '%s'", word);
-        return set_option(p, "optimize", word[2] ? word + 2 : "2");
+        return set_option(p->out->options, "optimize", word[2] ? word + 2 : "2");
     }
     if (strcmp(word, "-h") == 0)
         word = "--help";
@@ -165,6 +183,18 @@ static qcc_status parse_option(parser *p, const char *word)
             return take_value(p, o, word[length] ? word + length + 1 : NULL);
     }
     return fail_usage("unknown option '%.*s'; qcc --help lists them", (int)length, word);
+}
+
+static qcc_status check_accuracy_files(const arguments *args)
+{
+    const char *report = args->report, *qconfig = args->save_qconfig;
+    if (report && strcmp(report, "-") != 0 && !has_extension(report, ".html") &&
+        !has_extension(report, ".txt") && !has_extension(report, ".json"))
+        return fail_usage("--report: expected a .html, .txt or .json file, or '-', found '%s'",
+                          report);
+    if (qconfig && !has_extension(qconfig, ".qconfig"))
+        return fail_usage("--save-qconfig: expected a .qconfig file, found '%s'", qconfig);
+    return QCC_OK;
 }
 
 static qcc_status check_combination(const arguments *args)
@@ -190,14 +220,16 @@ static qcc_status check_combination(const arguments *args)
         !has_extension(args->output, ".npy"))
         return fail_usage("--output: expected a .npz or .npy file, found '%s'; -o writes the model",
                           args->output);
-    return QCC_OK;
+    return check_accuracy_files(args);
 }
 
-qcc_status parse_arguments(int argc, char **argv, qcc_options *options, arguments *out)
+qcc_status parse_arguments(int argc, char **argv, qcc_options *options, qcc_options *host_options,
+                           arguments *out)
 {
     *out = (arguments){.options = options,
+                       .host_options = host_options,
                        .inputs = (const char **)allocate((size_t)argc, sizeof *out->inputs)};
-    parser p = {argv + (argc > 0), options, out};
+    parser p = {argv + (argc > 0), out};
     bool options_ended = false;
     while (*p.next && !out->help && !out->version) {
         const char *word = *p.next++;

@@ -145,7 +145,7 @@ static void add_times(json_t *root, const run_report *report)
         set_milliseconds(root, "min_ms", warm->min);
         json_object_set_new(root, "runs", json_integer((json_int_t)warm->runs));
     }
-    json_object_set_new(root, "peak_rss_mb", json_real(peak_rss_mb()));
+    json_object_set_new(root, "peak_rss_mb", json_real(report->peak_rss_mb));
 }
 
 /* With this, Jansson never leaves out a value for want of memory. */
@@ -159,6 +159,16 @@ static json_t *begin_object(const arguments *args, qcc_quantization done)
     json_set_alloc_funcs(allocate_or_exit, free);
     return json_pack("{s:s, s:s, s:I}", "model", as_utf8(args->model), "quantize", done.kind,
                      "calibration_samples", (json_int_t)done.samples);
+}
+
+static void add_accuracy(json_t *root, const arguments *args, qcc_quantization done,
+                         const char *findings)
+{
+    if (args->budget)
+        json_object_set_new(root, "budget_sqnr_db",
+                            isfinite(done.sqnr) ? json_real(done.sqnr) : json_string("inf"));
+    if (findings)
+        json_object_set_new(root, "accuracy", json_loads(findings, 0, NULL));
 }
 
 static void print_object(json_t *root)
@@ -180,6 +190,7 @@ void print_run_json(const run_report *report)
     json_object_set_new(root, "kernels", kernels_json(report));
     json_object_set_new(root, "inputs", inputs_json(report->in));
     json_object_set_new(root, "outputs", outputs_json(report));
+    add_accuracy(root, report->args, report->quantization, report->accuracy);
     print_object(root);
 }
 
@@ -190,5 +201,6 @@ void print_save_json(const save_report *report)
         json_array_append_new(files, json_pack("{s:s, s:I}", "file", as_utf8(f->path), "bytes",
                                                (json_int_t)f->bytes));
     json_object_set_new(root, "written", files);
+    add_accuracy(root, report->args, report->quantization, report->accuracy);
     print_object(root);
 }

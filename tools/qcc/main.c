@@ -1,4 +1,5 @@
 /* qcc: quantize a model, compile it and run it. See docs/command-line.md. */
+#include "accuracy.h"
 #include "bench.h"
 #include "bundle.h"
 #include "progress.h"
@@ -16,7 +17,7 @@ enum { EXIT_BAD_USAGE = 2 };
 
 /* What main frees, however far the work got. */
 typedef struct handles {
-    qcc_options *options;
+    qcc_options *options, *host_options;
     qcc_model *model;
     qcc_arrays *bundled;
     qcc_program *program;
@@ -50,9 +51,32 @@ static qcc_status quantize_model(const arguments *args, handles *h)
 static qcc_status prepare_model(const arguments *args, handles *h)
 {
     TRY(args->verify ? verify_model(args, h->model, h->options) : quantize_model(args, h));
-    if (args->calibrate && qcc_model_quantization(h->model)->samples == 0)
+    const qcc_quantization *done = qcc_model_quantization(h->model);
+    if (args->calibrate && !done->samples && strcmp(done->kind, "dynamic") != 0 && !args->report)
         print_note("qcc", "ignoring --calibrate, since %s", why_uncalibrated(h->model));
+    qcc_error error;
+    if (args->save_qconfig)
+        TRY(check_library(qcc_model_save(h->model, args->save_qconfig, h->options, &error), &error,
+                          args->save_qconfig));
     return QCC_OK;
+}
+
+/* Loads the float model, and so does without the cache, only if more than quantizing needs it. */
+static qcc_status load_if_needed(const arguments *args, handles *h)
+{
+    /* An object's weights are packed for the size of the bundled inputs. A budget reads them. */
+    bool feeds_budget = args->budget && !args->calibrate && !args->save;
+    bool bundles =
+        args->bundle || (args->input_count && (is_standalone(args->save) || feeds_budget));
+    bool lacks_data = !args->calibrate && (args->budget || (args->report && !args->input_count));
+    if (!bundles && !lacks_data && !args->verify)
+        return QCC_OK;
+    qcc_error error;
+    const char *path = args->model;
+    TRY(check_library(qcc_model_load(path, h->options, &h->model, &error), &error, path));
+    if (bundles)
+        return bundle_inputs(args, h->model, h->options);
+    return lacks_data && !has_bundled_inputs(args, h->model) ? fail_for_lack_of_data(args) : QCC_OK;
 }
 
 static qcc_status process_model(const arguments *args, handles *h)
@@ -60,12 +84,7 @@ static qcc_status process_model(const arguments *args, handles *h)
     const char *path = args->model;
     qcc_error error;
     double start = now();
-    /* An object's weights are packed for the size of the bundled inputs. */
-    bool bundles = args->bundle || (args->input_count && is_standalone(args->save));
-    if (bundles || args->verify)
-        TRY(check_library(qcc_model_load(path, h->options, &h->model, &error), &error, path));
-    if (bundles)
-        TRY(bundle_inputs(args, h->model, h->options));
+    TRY(load_if_needed(args, h));
     TRY(prepare_model(args, h));
     if (args->save)
         return save_model(args, h->model, h->options);
@@ -74,6 +93,7 @@ static qcc_status process_model(const arguments *args, handles *h)
     double compile_seconds = now() - start;
     qcc_quantization quantization = *qcc_model_quantization(h->model);
     quantization.kind = format_text("%s", quantization.kind); /* It outlives the model. */
+    quantization.qconfig = NULL;
     if (args->input_count == 0)
         TRY(check_library(qcc_model_bundled_inputs(h->model, h->options, &h->bundled, &error),
                           &error, path));
@@ -90,11 +110,12 @@ static qcc_status execute(int argc, char **argv, handles *h)
     arguments args;
     qcc_error error;
     TRY(check_library(qcc_options_new(&h->options, &error), &error, "qcc"));
+    TRY(check_library(qcc_options_new(&h->host_options, &error), &error, "qcc"));
     qcc_options_set_log(h->options, write_log, stderr);
     TRY(check_library(qcc_options_set(h->options, "cache", "1", &error), &error, "qcc"));
     if (getenv("PERF_BUILDID_DIR")) /* perf sets this for the commands that it starts. */
         TRY(check_library(qcc_options_set(h->options, "perf-map", "1", &error), &error, "qcc"));
-    TRY(parse_arguments(argc, argv, h->options, &args));
+    TRY(parse_arguments(argc, argv, h->options, h->host_options, &args));
     if (args.help)
         print_help();
     else if (args.version)
@@ -126,6 +147,7 @@ int main(int argc, char **argv)
     qcc_arrays_free(h.bundled);
     qcc_model_free(h.model);
     qcc_options_free(h.options);
+    qcc_options_free(h.host_options);
     release_memory();
     if (status == QCC_BAD_USAGE)
         return EXIT_BAD_USAGE;

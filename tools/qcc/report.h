@@ -17,7 +17,9 @@ typedef struct run_report {
     size_t output_count;
     double compile_seconds; /* Loading and quantizing included. */
     double first_run_seconds;
-    timings warm; /* Has no runs if only the first was made. */
+    timings warm;         /* Has no runs if only the first was made. */
+    double peak_rss_mb;   /* Before accuracy was measured. */
+    const char *accuracy; /* From measure_program. */
 } run_report;
 
 typedef struct written_file {
@@ -31,6 +33,7 @@ typedef struct save_report {
     written_file files[2];
     size_t file_count;
     qcc_quantization quantization;
+    const char *accuracy; /* From measure_model. */
 } save_report;
 
 /* The names of the nodes that run on the host. */

@@ -1,5 +1,6 @@
 #include "run.h"
 
+#include "accuracy.h"
 #include "arrays.h"
 #include "report.h"
 
@@ -82,6 +83,9 @@ static qcc_status run_and_report(qcc_context *context, run_report *report)
     report->threads = qcc_context_threads(context);
     TRY(run_first(context, report));
     TRY(run_warm(context, report));
+    report->peak_rss_mb = peak_rss_mb();
+    TRY(measure_program(report->args, report->program, report->in, report->quantization,
+                        &report->accuracy));
     (report->args->json ? print_run_json : print_run_summary)(report);
     return QCC_OK;
 }

@@ -1,5 +1,6 @@
 #include "save.h"
 
+#include "accuracy.h"
 #include "report.h"
 
 #include <string.h>
@@ -30,7 +31,8 @@ static const char *companion_path(const char *path)
 
 qcc_status save_model(const arguments *args, qcc_model *model, const qcc_options *options)
 {
-    if (args->input_count > 0 && !args->bundle && !args->verify && !is_standalone(args->save))
+    if (args->input_count > 0 && !args->bundle && !args->verify && !args->report &&
+        !is_standalone(args->save))
         print_note("qcc", "ignoring --input, since -o writes the model instead of running it");
 
     const char *path = args->save, *companion = companion_path(path);
@@ -42,6 +44,7 @@ qcc_status save_model(const arguments *args, qcc_model *model, const qcc_options
     struct stat after = examine(companion);
     if (after.st_ino != before.st_ino) /* Files are replaced, never rewritten. */
         report.files[report.file_count++] = (written_file){companion, after.st_size};
+    TRY(measure_model(args, model, &report.accuracy));
     (args->json ? print_save_json : print_save_summary)(&report);
     return QCC_OK;
 }

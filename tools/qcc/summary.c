@@ -113,7 +113,7 @@ static void print_times(const run_report *report)
     if (report->args->bench)
         print_line("bench", format_text("median %s, min %s, %s; peak memory %.0f MiB",
                                         time_text(warm->median), time_text(warm->min),
-                                        count_text(warm->runs, "run"), peak_rss_mb()));
+                                        count_text(warm->runs, "run"), report->peak_rss_mb));
 }
 
 /* ---- Inputs and outputs. ---- */
@@ -150,6 +150,20 @@ static void print_arrays(const run_report *report)
     }
     if (report->args->output)
         print_line("wrote", printable(report->args->output));
+}
+
+static void print_accuracy(const arguments *args, qcc_quantization done, const char *findings)
+{
+    if (args->budget)
+        print_line("budget",
+                   format_text("%s dB, met with %.1f dB%s", args->budget, done.sqnr,
+                               args->save_qconfig ? "" : " (--save-qconfig keeps the choice)"));
+    if (args->save_qconfig)
+        print_line("wrote", printable(args->save_qconfig));
+    if (args->report && strcmp(args->report, "-") != 0)
+        print_line("wrote", printable(args->report));
+    if (findings)
+        fputs(findings, stdout);
 }
 
 /* ---- The profile. ---- */
@@ -226,6 +240,7 @@ void print_run_summary(const run_report *report)
     print_line("weights", size_text(qcc_program_weight_bytes(report->program)));
     print_times(report);
     print_arrays(report);
+    print_accuracy(report->args, report->quantization, report->accuracy);
     if (report->args->profile)
         print_profile(report);
 }
@@ -237,4 +252,5 @@ void print_save_summary(const save_report *report)
     for (size_t i = 0; i < report->file_count; i++)
         printf("wrote %s (%s)\n", printable(report->files[i].path),
                size_text(report->files[i].bytes));
+    print_accuracy(report->args, report->quantization, report->accuracy);
 }

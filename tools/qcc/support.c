@@ -23,6 +23,14 @@ void print_error(const char *place, const char *format, ...)
     va_end(args);
 }
 
+void print_warning(const char *place, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    print_message(place, "warning", format, args);
+    va_end(args);
+}
+
 void print_note(const char *place, const char *format, ...)
 {
     va_list args;
@@ -101,6 +109,8 @@ const char *printable(const char *text)
     for (char *c = copy; *c; c++) {
         if ((unsigned char)*c < ' ' || *c == '\x7f')
             *c = '?';
+        else if (*c == '\xC2' && ((unsigned char)c[1] & 0xE0) == 0x80) /* U+0080 to U+009F */
+            c[0] = c[1] = '?';
     }
     return copy;
 }

@@ -16,8 +16,9 @@
             return tried;          \
     } while (0)
 
-/* Each writes a line to standard error: "place: error: text" or "place: note: text". */
+/* Each writes a line to standard error: "place: error: text", and so on. */
 void print_error(const char *place, const char *format, ...) PRINTF_LIKE(2);
+void print_warning(const char *place, const char *format, ...) PRINTF_LIKE(2);
 void print_note(const char *place, const char *format, ...) PRINTF_LIKE(2);
 #define fail(status, place, ...) (print_error(place, __VA_ARGS__), (status))
 #define fail_usage(...) fail(QCC_BAD_USAGE, "qcc", __VA_ARGS__)

@@ -1,0 +1,182 @@
+#include "tools/libqcc/accuracy/lab.h"
+
+#include "ir/clone.h"
+#include "passes/pipelines.h"
+
+#include <string.h>
+
+/* ---- Copies ---- */
+
+static void release_draft(void *draft)
+{
+    qcc_model *model = draft;
+    if (model->module)
+        ir_empty_module(model->module);
+}
+
+qcc_status api_draft(const api_lab *lab, const qcc_options *options, const pass *const *convert,
+                     ir_arena *arena, qcc_model **out)
+{
+    qcc_model *draft = *out = IR_NEW(arena, qcc_model);
+    *draft = (qcc_model){arena, .ctx = lab->model->ctx, .block_count = lab->model->block_count};
+    *ir_arena_defer(arena, release_draft) = draft;
+    ir_arena *scratch = ir_arena_new(arena);
+    RT_TRY(ir_clone_module(lab->model->module, scratch, &draft->module));
+    ir_arena_free(scratch);
+    if (!convert && options->has_budget)
+        return api_quantize_to_budget(draft, options);
+    return api_quantize_with(draft, options, convert ? convert : pass_convert);
+}
+
+qcc_status api_survey(const api_lab *lab, const qcc_options *options, ir_arena *arena,
+                      qcc_model **draft, pass_survey *out)
+{
+    qcc_options quiet = *options;
+    quiet.passes.log = NULL;
+    ir_method *method;
+    RT_TRY(pass_find_entry(lab->model->module, options->method, &method));
+    /* What a device does is in the model's own methods, where no survey finds it. */
+    if (api_is_for_device(method, quiet.quantize) || quiet.quantize == API_PREPARE_ON_DEVICE)
+        quiet.quantize = API_NONE;
+    RT_TRY(api_draft(lab, &quiet, (const pass *const[]){NULL}, arena, draft));
+    RT_TRY(pass_find_entry((*draft)->module, options->method, &method));
+    quiet.passes.observe_activations = (*draft)->quantization.samples > 0;
+    return pass_survey_rounding(method, &quiet.passes, arena, out);
+}
+
+qcc_options api_keep_in_float(const api_lab *lab, const pass_survey *survey, const bool *in_float,
+                              ir_arena *arena)
+{
+    qcc_options options = *lab->options;
+    pass_qconfigs *qconfigs = &options.passes.qconfigs;
+    qconfigs->capacity = qconfigs->count; /* So that adding to the list copies it. */
+    for (int i = 0; i < survey->layers.count; i++) {
+        if (!in_float[i])
+            continue;
+        const char *name = ir_format(arena, PASS_EXACT_PREFIX "%s", survey->layers.items[i].name);
+        IR_PUSH(arena, *qconfigs, (pass_qconfig_choice){name, pass_find_preset("float")});
+    }
+    return options;
+}
+
+/* ---- Runs ---- */
+
+static void release_context(void *context)
+{
+    qcc_context_free(context);
+}
+
+static void release_program(void *program)
+{
+    qcc_program_free(program);
+}
+
+qcc_status api_new_context(const api_lab *lab, const qcc_program *program, ir_arena *arena,
+                           qcc_context **out)
+{
+    void **holder = ir_arena_defer(arena, release_context);
+    RT_TRY(qcc_context_new(program, out, lab->error));
+    *holder = *out;
+    return QCC_OK;
+}
+
+qcc_status api_compile_draft(const api_lab *lab, qcc_model *draft, const ir_method *method,
+                             ir_arena *arena, const qcc_program **out)
+{
+    static const pass *const flatten[] = {&pass_inline, NULL};
+    qcc_options host = api_host_options(lab->options);
+    host.method = method ? method->name : lab->exact->name;
+    void **holder = ir_arena_defer(arena, release_program);
+    qcc_program *program;
+    RT_TRY(api_compile(draft, &host, flatten, &program, lab->error));
+    *out = *holder = program;
+    return QCC_OK;
+}
+
+qcc_status api_start(const api_lab *lab, qcc_model *draft, const ir_method *method, ir_arena *arena,
+                     qcc_context **out)
+{
+    const qcc_program *program;
+    RT_TRY(api_compile_draft(lab, draft, method, arena, &program));
+    return api_new_context(lab, program, arena, out);
+}
+
+qcc_status api_run_on(const api_lab *lab, qcc_context *context, const qcc_array *inputs,
+                      size_t count)
+{
+    ir_arena *saved = ir_arena_new(lab->arena);
+    api_save_state(saved, lab->exact->graph);
+    qcc_error failure;
+    qcc_status status = qcc_run(context, inputs, count, &failure);
+    lab->model->ctx->error = lab->error; /* The interpreter reports through the model. */
+    ir_arena_free(saved);
+    if (status == QCC_OK)
+        return QCC_OK;
+    return rt_fail(lab->error, status, lab->source, "cannot measure accuracy on this data\n%s",
+                   failure.message);
+}
+
+qcc_status api_run(const api_lab *lab, qcc_context *context)
+{
+    return api_run_on(lab, context, lab->inputs, lab->input_count);
+}
+
+qcc_status api_open_lab(api_lab *lab, const qcc_options *fixed)
+{
+    qcc_options in_float = api_host_options(lab->options);
+    in_float.quantize = API_NONE;
+    qcc_model *draft;
+    ir_method *exact;
+    RT_TRY(api_draft(lab, &in_float, pass_convert, lab->arena, &draft));
+    RT_TRY(pass_find_entry(draft->module, in_float.method, &exact));
+    lab->exact = exact;
+    lab->output_count = exact->graph->last->arg_count;
+    RT_TRY(api_open_data(lab, fixed));
+    return api_start(lab, draft, NULL, lab->arena, &lab->reference);
+}
+
+/* ---- Comparing ---- */
+
+static bool are_alike(const qcc_array *a, const qcc_array *b)
+{
+    return a && b && a->dtype == b->dtype && a->rank == b->rank &&
+           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0;
+}
+
+static qcc_status match_outputs(const api_lab *lab, const qcc_context *exact,
+                                const qcc_context *found, api_match *matches)
+{
+    for (size_t i = 0; qcc_context_output(exact, i) || qcc_context_output(found, i); i++) {
+        const qcc_array *x = qcc_context_output(exact, i), *y = qcc_context_output(found, i);
+        if (!are_alike(x, y))
+            return rt_fail(lab->error, QCC_BAD_USAGE, lab->exact->loc.file,
+                           "expected a program made from this model, but output %zu differs in "
+                           "type or shape",
+                           i);
+        api_add_match(&matches[i], x, y);
+    }
+    return QCC_OK;
+}
+
+qcc_status api_compare(api_lab *lab, api_selection selection, qcc_context *exact,
+                       qcc_context *found, api_match *matches)
+{
+    RT_TRY(api_progress(lab->options, "measure", 0, selection.samples, lab->error));
+    for (int64_t i = 0; i < selection.samples; i++) {
+        RT_TRY(api_load_sample(lab, selection, i));
+        RT_TRY(api_run(lab, exact));
+        RT_TRY(api_run(lab, found));
+        RT_TRY(match_outputs(lab, exact, found, matches));
+        RT_TRY(api_progress(lab->options, "measure", i + 1, selection.samples, lab->error));
+    }
+    return QCC_OK;
+}
+
+bool api_has_signal(const api_lab *lab, int output)
+{
+    const ir_node *last = lab->exact->graph->last;
+    bool any_float = false;
+    for (int i = 0; i < last->arg_count; i++)
+        any_float |= ir_arg(last, i)->type->dtype == QCC_F32;
+    return !any_float || ir_arg(last, output)->type->dtype == QCC_F32;
+}

@@ -1,0 +1,264 @@
+/* The findings for each layer. */
+#include "passes/budget/probes.h"
+#include "passes/quantize/roles.h"
+#include "tools/libqcc/accuracy/effects.h"
+#include "tools/libqcc/accuracy/findings.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Past these, a layer gets a warning. */
+#define MOST_CLIPPED 0.01
+#define MOST_ERASED 0.5
+#define MOST_ERASED_BY_FIXED_SCALE 0.25
+#define WIDEST_JOIN 16
+
+enum { TIMED_RUNS = 4 };
+
+typedef struct examiner {
+    api_lab *lab;
+    const qcc_program *program;
+    qcc_accuracy *accuracy;
+    qcc_model *draft;
+    pass_survey survey; /* As if there were no budget. Its layers are the findings'. */
+} examiner;
+
+/* NULL if no layer has that name. */
+static api_layer_finding *finding_for(const examiner *e, const char *name)
+{
+    const int *number = ir_name_find(&e->survey.numbers, name);
+    return number ? &e->accuracy->layers.items[*number] : NULL;
+}
+
+/* ---- Types, and the reasons for them ---- */
+
+static const char *why_float(const examiner *e, const pass_named_layer *layer)
+{
+    const qcc_options *options = e->lab->options;
+    const ir_node *n = layer->node;
+    if (layer->is_rounded)
+        return options->has_budget ? "kept for the budget" : "no integer kernel suits it";
+    if (n->body)
+        return "it runs on the host";
+    if (strcmp(e->draft->quantization.kind, "none") == 0)
+        return "no quantization was added";
+    const pass_qconfig *qconfig = pass_qconfig_of(&options->passes.qconfigs, n);
+    if (qconfig->leave_float)
+        return "the qconfig says so";
+    if (!ir_constant_of(ir_arg(n, 1)))
+        return "its weight is not a constant";
+    if (n->op != &ir_op_linear && (!e->draft->quantization.samples || !qconfig->observer))
+        return "convolutions need static quantization";
+    return ir_constant_of(ir_arg(n, 1))->count ? "its sums could exceed 32 bits" : "it is empty";
+}
+
+static const char *why_int8(const examiner *e, const pass_named_layer *layer)
+{
+    if (!layer->is_rounded)
+        return "the model quantizes it itself";
+    const pass_qconfig *qconfig = pass_qconfig_of(&e->lab->options->passes.qconfigs, layer->node);
+    bool is_static = e->draft->quantization.samples && qconfig->observer;
+    return ir_format(e->accuracy->arena, "%s, preset %s", is_static ? "static" : "dynamic",
+                     qconfig->name);
+}
+
+static void list_layers(const examiner *e)
+{
+    qcc_accuracy *accuracy = e->accuracy;
+    const rt_range empty = {INFINITY, -INFINITY};
+    for (int i = 0; i < e->survey.layers.count; i++) {
+        const pass_named_layer *layer = &e->survey.layers.items[i];
+        qcc_layer_accuracy public = {ir_strdup(accuracy->arena, layer->name), .own_sqnr = NAN,
+                                     .accumulated_sqnr = NAN, .output_sqnr = NAN};
+        IR_PUSH(
+            accuracy->arena, accuracy->layers,
+            (api_layer_finding){public, layer->node->op->name, 0, 0, NAN, empty, empty, NAN, NAN});
+    }
+    const qcc_layer *built;
+    for (size_t i = 0; (built = qcc_program_layer(e->program, i)); i++)
+        if (finding_for(e, built->name) && built->weight_dtype != QCC_F32)
+            finding_for(e, built->name)->public.weight_dtype = built->weight_dtype;
+    for (int i = 0; i < e->survey.layers.count; i++) {
+        qcc_layer_accuracy *layer = &accuracy->layers.items[i].public;
+        layer->reason =
+            (layer->weight_dtype == QCC_F32 ? why_float : why_int8)(e, &e->survey.layers.items[i]);
+    }
+    IR_EACH_NODE (n, e->survey.graph)
+        if (pass_is_layer(n))
+            finding_for(e, ir_node_label(n))->multiply_adds +=
+                pass_multiply_adds(n, &e->lab->sizes);
+}
+
+/* ---- Inputs ---- */
+
+static double share(int64_t part, int64_t whole)
+{
+    return (double)part / (double)rt_max(whole, 1);
+}
+
+static const char *join_warning(const pass_site *site, const api_spread *spread, ir_arena *arena)
+{
+    const ir_node *cat = site->origin;
+    bool has_row_scales = ir_shape_of(ir_arg(site->dequantize, 1))->rank > 0;
+    if (has_row_scales && ir_int_attr(cat, "axis") != ir_shape_of(ir_result(cat, 0))->rank - 1)
+        return NULL;
+    float least = INFINITY, greatest = 0;
+    for (int i = 0; i < cat->arg_count; i++) {
+        least = spread->part_sizes[i] > 0 ? fminf(least, spread->part_sizes[i]) : least;
+        greatest = fmaxf(greatest, spread->part_sizes[i]);
+    }
+    if (greatest < WIDEST_JOIN * least)
+        return NULL;
+    return ir_format(arena,
+                     "'%s' joins values whose ranges differ %.0f times, and they share a scale",
+                     ir_node_label(cat), (double)greatest / least);
+}
+
+static const char *warning_at(const pass_site *site, const api_spread *spread, ir_arena *arena)
+{
+    bool joins = site->origin && site->origin->op == &ir_op_cat;
+    bool is_fixed = site->origin && !joins && spread->chosen.low < spread->chosen.high;
+    const char *join = joins ? join_warning(site, spread, arena) : NULL;
+    const char *subject = pass_is_layer(site->node)
+                              ? "its input"
+                              : ir_format(arena, "an input of '%s'", ir_node_label(site->node));
+    double erased = share(spread->erased, spread->nonzero);
+    double clipped = share(spread->clipped, spread->count);
+    if (join)
+        return join;
+    if (is_fixed && erased > MOST_ERASED_BY_FIXED_SCALE)
+        return ir_format(arena, "the fixed scale of %s '%s' rounds %.0f%% of its values to zero",
+                         site->origin->op->name, ir_node_label(site->origin), 100 * erased);
+    if (erased > MOST_ERASED)
+        return ir_format(arena, "large values set the scale, and %.0f%% of %s rounds to zero",
+                         100 * erased, subject);
+    if (clipped > MOST_CLIPPED)
+        return ir_format(arena, "%.0f%% of %s lies outside the calibrated range", 100 * clipped,
+                         subject);
+    return NULL;
+}
+
+static void describe_site(const examiner *e, const pass_site *site, const api_spread *spread)
+{
+    api_layer_finding *layer = &e->accuracy->layers.items[site->layer];
+    if (!layer->public.warning)
+        layer->public.warning = warning_at(site, spread, e->accuracy->arena);
+    if (!pass_is_layer(site->node) || !isnan(layer->clipped))
+        return;
+    layer->seen = spread->seen;
+    layer->chosen = spread->chosen;
+    layer->clipped = share(spread->clipped, spread->count);
+    layer->erased = share(spread->erased, spread->nonzero);
+    for (int i = 0; i < RT_BINS; i++)
+        layer->counts[i / (RT_BINS / API_SHOWN_BINS)] += spread->counts[i];
+}
+
+/* ---- Errors ---- */
+
+/* Of equals, which an output that no layer reaches would make of all, the first comes first. */
+static void rank_layers(const qcc_accuracy *accuracy)
+{
+    api_layer_finding *layers = accuracy->layers.items;
+    for (int i = 0; i < accuracy->layers.count; i++) {
+        double sqnr = layers[i].public.output_sqnr;
+        for (int j = 0; j < accuracy->layers.count; j++) {
+            double other = layers[j].public.output_sqnr;
+            layers[i].rank += other < sqnr || (other == sqnr && j <= i);
+        }
+    }
+}
+
+static qcc_status find_own_errors(const examiner *e)
+{
+    api_effects effects;
+    RT_TRY(api_find_effects(e->lab, e->draft, &e->survey, true, e->lab->arena, &effects));
+    e->accuracy->for_layers = effects.selection;
+    for (int i = 0; i < e->survey.layers.count; i++) {
+        qcc_layer_accuracy *layer = &e->accuracy->layers.items[i].public;
+        if (!e->survey.layers.items[i].is_rounded)
+            continue;
+        layer->own_sqnr = api_decibels(api_noise(&effects.own[i]));
+        layer->output_sqnr = api_decibels(api_worst_noise_alone(e->lab, &effects, i));
+    }
+    for (int i = 0; i < e->survey.sites.count; i++)
+        describe_site(e, &e->survey.sites.items[i], &effects.spreads[i]);
+    rank_layers(e->accuracy);
+    return QCC_OK;
+}
+
+static qcc_status trace(const examiner *e, qcc_model *draft, const pass_survey *survey,
+                        ir_arena *arena)
+{
+    qcc_context *contexts[2];
+    for (int rounds = 0; rounds < 2; rounds++) {
+        ir_method *method;
+        RT_TRY(pass_build_trace(survey, rounds, arena, &method));
+        RT_TRY(api_start(e->lab, draft, method, arena, &contexts[rounds]));
+    }
+    size_t count = 0;
+    IR_EACH_NODE (n, survey->graph)
+        count += pass_is_layer(n);
+    api_match *match = IR_ARRAY(arena, api_match, count);
+    RT_TRY(api_compare(e->lab, e->accuracy->for_layers, contexts[0], contexts[1], match));
+    IR_EACH_NODE (n, survey->graph) {
+        if (!pass_is_layer(n))
+            continue;
+        api_layer_finding *layer = finding_for(e, ir_node_label(n));
+        if (layer)
+            layer->public.accumulated_sqnr = api_decibels(api_noise(match));
+        match++;
+    }
+    return QCC_OK;
+}
+
+/* These are of the model as it was compiled, with the budget's layers in float. */
+static qcc_status find_accumulated_errors(const examiner *e, ir_arena *arena)
+{
+    bool *in_float = IR_ARRAY(arena, bool, e->survey.layers.count), any = false;
+    for (int i = 0; i < e->survey.layers.count && e->lab->options->has_budget; i++) {
+        in_float[i] = e->survey.layers.items[i].is_rounded &&
+                      e->accuracy->layers.items[i].public.weight_dtype == QCC_F32;
+        any |= in_float[i];
+    }
+    qcc_model *draft = e->draft;
+    pass_survey survey = e->survey;
+    qcc_options options = api_keep_in_float(e->lab, &e->survey, in_float, arena);
+    if (any)
+        RT_TRY(api_survey(e->lab, &options, arena, &draft, &survey));
+    return survey.sites.count ? trace(e, draft, &survey, arena) : QCC_OK;
+}
+
+/* ---- Times ---- */
+
+static qcc_status find_times(const examiner *e, ir_arena *arena)
+{
+    qcc_program *timed = ir_copy(arena, e->program, 1, sizeof *timed);
+    timed->profile = true;
+    qcc_context *context;
+    double *least = IR_ARRAY(arena, double, timed->kernels.count);
+    RT_TRY(api_new_context(e->lab, timed, arena, &context));
+    RT_TRY(api_load_sample(e->lab, (api_selection){1}, 0));
+    for (int run = 0; run < TIMED_RUNS && timed->kernels.count; run++) {
+        RT_TRY(api_run(e->lab, context));
+        for (int k = 0; k < timed->kernels.count; k++) {
+            double seconds = qcc_context_timing(context, (size_t)k)->seconds;
+            least[k] = run ? fmin(least[k], seconds) : seconds;
+        }
+    }
+    for (int k = 0; k < timed->kernels.count; k++) {
+        api_layer_finding *layer = finding_for(e, timed->kernels.items[k].name);
+        if (layer && least[k] > 0)
+            layer->seconds = fmax(layer->seconds, 0) + least[k];
+    }
+    return QCC_OK;
+}
+
+qcc_status api_measure_layers(api_lab *lab, const qcc_program *program, qcc_accuracy *accuracy)
+{
+    examiner e = {lab, program, accuracy};
+    RT_TRY(api_survey(lab, lab->options, lab->arena, &e.draft, &e.survey));
+    list_layers(&e);
+    RT_TRY(find_own_errors(&e));
+    RT_TRY(find_accumulated_errors(&e, lab->arena));
+    return find_times(&e, lab->arena);
+}

@@ -1,0 +1,91 @@
+#include "tools/libqcc/accuracy/match.h"
+
+#include <math.h>
+
+#define HUGE_NOISE 1e100
+
+int64_t api_element_count(const qcc_array *array)
+{
+    return rt_element_count(array->rank, array->shape);
+}
+
+static double element_at(const qcc_array *array, int64_t index)
+{
+    if (array->dtype == QCC_F32)
+        return ((const float *)array->data)[index];
+    return rt_get_real(&(rt_tensor){array->dtype, .data = (void *)array->data}, index);
+}
+
+/* FNV-1a */
+static uint64_t hash_of(const unsigned char *bytes, size_t size)
+{
+    uint64_t hash = 0xCBF29CE484222325;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ bytes[i]) * 0x100000001B3;
+    return hash;
+}
+
+static void add_variety(api_variety *v, const qcc_array *array, int64_t count)
+{
+    int64_t rows = array->rank > 1 ? array->shape[0] : 1;
+    size_t size = (size_t)(count / rows) * rt_dtype_size(array->dtype);
+    for (int64_t r = 0; r < rows && !v->rows_vary; r++) {
+        uint64_t row = hash_of((const unsigned char *)array->data + (size_t)r * size, size);
+        if (!v->has_started)
+            *v = (api_variety){true, .element = element_at(array, 0), .row = row};
+        v->rows_vary = row != v->row;
+    }
+    for (int64_t i = 0; i < count && !v->elements_vary; i++)
+        v->elements_vary = element_at(array, i) != v->element;
+}
+
+void api_add_match(api_match *match, const qcc_array *exact, const qcc_array *found)
+{
+    api_match m = *match;
+    int64_t count = api_element_count(exact);
+    if (count == 0)
+        return;
+    for (int64_t i = 0; i < count; i++) {
+        double x = element_at(exact, i), y = element_at(found, i), error = x - y;
+        bool differs = x != y && !(isnan(x) && isnan(y));
+        m.differing += differs;
+        if (!isfinite(error)) {
+            m.spoiled += differs;
+            continue;
+        }
+        m.signal += x * x;
+        m.noise += error * error;
+        m.product += x * y;
+        m.power += y * y;
+    }
+    m.count += count;
+    *match = m;
+    add_variety(&match->exact, exact, count);
+    add_variety(&match->found, found, count);
+}
+
+double api_noise(const api_match *match)
+{
+    if (match->spoiled)
+        return HUGE_NOISE;
+    return match->noise > 0 ? fmin(match->noise / match->signal, HUGE_NOISE) : 0;
+}
+
+double api_decibels(double noise)
+{
+    return noise >= HUGE_NOISE ? -INFINITY : 0 - 10 * log10(noise);
+}
+
+double api_cosine(const api_match *match)
+{
+    double norms = sqrt(match->signal) * sqrt(match->power);
+    if (!match->differing)
+        return 1;
+    return norms > 0 && !match->spoiled ? fmax(-1, fmin(match->product / norms, 1)) : 0;
+}
+
+bool api_has_become_constant(const api_match *match)
+{
+    return (match->exact.rows_vary && !match->found.rows_vary) ||
+           (match->exact.elements_vary && !match->found.elements_vary);
+}

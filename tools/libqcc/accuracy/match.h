@@ -1,0 +1,32 @@
+/* How closely arrays follow their float originals, summed over any number of runs. */
+#ifndef QCC_TOOLS_LIBQCC_ACCURACY_MATCH_H
+#define QCC_TOOLS_LIBQCC_ACCURACY_MATCH_H
+
+#include "ir/arena.h"
+
+/* Whether all elements so far were the same, and all rows along the first axis. */
+typedef struct api_variety {
+    bool has_started, elements_vary, rows_vary;
+    double element;
+    uint64_t row; /* A hash. */
+} api_variety;
+
+/* All zeros is empty. Where both arrays hold the same infinity or a NaN, nothing is added. */
+typedef struct api_match {
+    double signal, noise, product, power; /* Sums of x * x, (x - y) * (x - y), x * y and y * y. */
+    int64_t count, differing;
+    int64_t spoiled; /* Elements that differ, and are not both finite. */
+    api_variety exact, found;
+} api_match;
+
+int64_t api_element_count(const qcc_array *array);
+/* The arrays have the same type and shape. */
+void api_add_match(api_match *match, const qcc_array *exact, const qcc_array *found);
+
+/* The noise as a fraction of the signal; huge in place of infinite, so that it can be summed. */
+double api_noise(const api_match *match);
+double api_decibels(double noise);
+double api_cosine(const api_match *match);
+bool api_has_become_constant(const api_match *match);
+
+#endif

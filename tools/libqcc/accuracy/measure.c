@@ -1,0 +1,147 @@
+#include "tools/libqcc/accuracy/findings.h"
+
+#include <string.h>
+
+/* Multiply-adds for comparing outputs: well under a second. A study of the layers may take more. */
+#define QUICK_WORK 2e10
+#define THOROUGH_WORK 3e11
+
+#define POOR_DECIBELS 15
+#define POOR_SHARE_DIFFERING 0.1
+
+typedef struct request {
+    api_lab lab;
+    const qcc_program *program;
+    unsigned flags;
+    ir_arena *keep;
+    qcc_accuracy *accuracy;
+} request;
+
+static const char *warning_for(const api_output_finding *output, const api_match *match)
+{
+    bool are_amounts =
+        output->dtype == QCC_F32 || output->dtype == QCC_I8 || output->dtype == QCC_U8;
+    if (match->spoiled)
+        return "has infinities or NaNs that differ from float's";
+    if (api_has_become_constant(match))
+        return "has become constant";
+    bool is_poor = are_amounts ? output->public.sqnr < POOR_DECIBELS
+                               : output->differing > POOR_SHARE_DIFFERING;
+    return is_poor ? "is far from float" : NULL;
+}
+
+static void add_output(qcc_accuracy *accuracy, const qcc_port *port, const api_match *match)
+{
+    api_output_finding output = {{ir_strdup(accuracy->arena, port->name), NULL,
+                                  api_decibels(api_noise(match)), api_cosine(match)},
+                                 port->dtype,
+                                 (double)match->differing / (double)rt_max(match->count, 1)};
+    output.public.warning = warning_for(&output, match);
+    IR_PUSH(accuracy->arena, accuracy->outputs, output);
+}
+
+static bool has_state(const ir_graph *graph)
+{
+    IR_EACH_NODE (n, graph)
+        if (n->op == &ir_op_set_attr)
+            return true;
+    return false;
+}
+
+/* A program with state may have run since it was made, and must not be disturbed. So a twin of it
+ * runs, from the same state as the float model. */
+static qcc_status find_subject(request *r)
+{
+    api_lab *lab = &r->lab;
+    if (!has_state(lab->exact->graph))
+        return QCC_OK;
+    qcc_options quiet = *lab->options;
+    quiet.passes.log = NULL;
+    qcc_model *twin;
+    RT_TRY(api_draft(lab, &quiet, NULL, lab->arena, &twin));
+    return api_compile_draft(lab, twin, NULL, lab->arena, &r->program);
+}
+
+static qcc_status measure_outputs(request *r)
+{
+    api_lab *lab = &r->lab;
+    qcc_accuracy *accuracy = r->accuracy;
+    ir_arena *scratch = ir_arena_new(lab->arena);
+    api_match *matches = IR_ARRAY(scratch, api_match, lab->output_count);
+    qcc_context *context;
+    accuracy->for_outputs = api_select(lab, r->flags ? THOROUGH_WORK : QUICK_WORK);
+    RT_TRY(api_new_context(lab, r->program, scratch, &context));
+    RT_TRY(api_compare(lab, accuracy->for_outputs, lab->reference, context, matches));
+    for (int i = 0; i < lab->output_count; i++)
+        add_output(accuracy, qcc_program_output(r->program, (size_t)i), &matches[i]);
+    ir_arena_free(scratch);
+    return QCC_OK;
+}
+
+static qcc_status measure(void *data)
+{
+    request *r = data;
+    api_lab *lab = &r->lab;
+    lab->arena = ir_arena_new(lab->model->arena);
+    r->keep = ir_arena_new(lab->model->arena);
+    const char *kind = lab->given                ? "inputs"
+                       : lab->options->calibrate ? "calibration data"
+                                                 : "bundled inputs";
+    RT_TRY(api_open_lab(lab, lab->options));
+    const ir_module *module = lab->model->module;
+    const char *name = ir_strdup(r->keep, module->loc.file ? module->loc.file : module->name);
+    r->accuracy = IR_NEW(r->keep, qcc_accuracy);
+    *r->accuracy = (qcc_accuracy){r->keep, name, kind, api_sample_count(lab)};
+    RT_TRY(find_subject(r));
+    RT_TRY(measure_outputs(r));
+    return r->flags ? api_measure_layers(lab, r->program, r->accuracy) : QCC_OK;
+}
+
+qcc_status qcc_measure(qcc_model *original, const qcc_program *program, const qcc_options *options,
+                       const qcc_array *inputs, size_t input_count, unsigned flags,
+                       qcc_accuracy **out, qcc_error *error)
+{
+    API_REQUIRE(out != NULL, error);
+    *out = NULL;
+    API_REQUIRE(original != NULL && program != NULL, error);
+    API_REQUIRE(inputs != NULL || input_count == 0, error);
+    API_REQUIRE(flags == 0 || flags == QCC_MEASURE_LAYERS, error);
+    if (strcmp(original->quantization.kind, "none") != 0)
+        return rt_fail(error, QCC_BAD_USAGE, NULL,
+                       "expected the original model, found one that has been quantized");
+    request r = {
+        {original, api_options(options), NULL, error, inputs, input_count}, program, flags};
+    original->ctx->error = error;
+    qcc_status status = ir_protect(original->arena, measure, &r, error);
+    ir_arena_free(r.lab.arena);
+    if (status != QCC_OK) {
+        ir_arena_free(r.keep);
+        return status;
+    }
+    ir_arena_detach(r.keep);
+    *out = r.accuracy;
+    return QCC_OK;
+}
+
+void qcc_accuracy_free(qcc_accuracy *accuracy)
+{
+    if (accuracy)
+        ir_arena_free(accuracy->arena);
+}
+
+int64_t qcc_accuracy_samples(const qcc_accuracy *accuracy)
+{
+    return accuracy->for_outputs.samples;
+}
+
+const qcc_output_accuracy *qcc_accuracy_output(const qcc_accuracy *accuracy, size_t index)
+{
+    const api_output_finding *output = API_ITEM(accuracy->outputs, index);
+    return output ? &output->public : NULL;
+}
+
+const qcc_layer_accuracy *qcc_accuracy_layer(const qcc_accuracy *accuracy, size_t index)
+{
+    const api_layer_finding *layer = API_ITEM(accuracy->layers, index);
+    return layer ? &layer->public : NULL;
+}
