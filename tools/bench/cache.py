@@ -1,9 +1,10 @@
 """The folder where models are kept between runs. Deleting it is always safe."""
 
+import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from catalog import Model
@@ -11,14 +12,21 @@ from catalog import Model
 FOLDER = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "qcc" / "bench"
 
 
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    """A temporary folder. It is on the same disk as the rest, since /tmp may be small."""
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=FOLDER, prefix=".unfinished-") as folder:
+        yield Path(folder)
+
+
 def cached(model: Model, suffix: str, make: Callable[[Path], object]) -> Path:
-    """One of a model's files. If it is missing, `make` writes it to the path that it is given."""
+    """One of a model's files. If it is missing, `make` writes it, or a folder, at a given path."""
     target = FOLDER / (model.name + suffix)
     if not target.exists():
         print(f"making {target}", file=sys.stderr, flush=True)
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=FOLDER, prefix=".unfinished-") as folder:
-            draft = Path(folder) / target.name
+        with scratch() as folder:
+            draft = folder / target.name
             make(draft)
             draft.replace(target)
     return target
@@ -29,6 +37,6 @@ def add_note(model: Model, topic: str, text: str) -> None:
     (FOLDER / f"{model.name}.{topic}.note").write_text(text)
 
 
-def notes(model: Model) -> list[str]:
-    texts = [path.read_text() for path in sorted(FOLDER.glob(f"{model.name}.*.note"))]
-    return [text for text in texts if text]
+def note(model: Model, topic: str) -> str:
+    path = FOLDER / f"{model.name}.{topic}.note"
+    return path.read_text() if path.exists() else ""

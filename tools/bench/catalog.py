@@ -3,15 +3,22 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+LENGTH = 128  # Of a text, in tokens, unless another is asked for.
+
 
 class Family(Enum):
     """Decides how a model is made, what it is fed and how it is quantized."""
 
     MLP = auto()  # Made here, with seeded weights.
-    ENCODER = auto()  # Tokens to hidden states, from Hugging Face.
-    DECODER = auto()  # Tokens to logits, from Hugging Face.
-    VIT = auto()  # Images to logits, from Hugging Face.
     CNN = auto()  # Images to logits, from timm; quantized statically.
+    # The rest are transformers from Hugging Face. Of an encoder and decoder, the encoder is taken.
+    BERT = auto()  # Tokens and their types to hidden states.
+    ENCODER = auto()  # Tokens to hidden states.
+    DECODER = auto()  # Tokens to logits.
+    VIT = auto()  # Images to logits.
+    BACKBONE = auto()  # Images to hidden states.
+    WHISPER = auto()  # A spectrogram of 30 seconds to hidden states.
+    WAVEFORM = auto()  # Two seconds of sound to hidden states.
 
 
 @dataclass(frozen=True)
@@ -19,46 +26,54 @@ class Model:
     name: str
     family: Family
     source: str = ""  # A repository on huggingface.co.
-    onnx_file: str = ""  # The repository's own ONNX file, to use in place of an export.
     heads: int = 0  # ONNX Runtime's optimizer has to be told these two.
     width: int = 0
-    batches: tuple[int, ...] = (1,)
-    embeds_sentences: bool = False
-    timed_by_default: bool = True
+    fusions: str = "bert"  # That optimizer's model type.
+    onnx_file: str = ""  # The repository's own ONNX file, to use in place of an export.
     may_be_seeded: bool = False  # If its published weights cannot be had.
 
     @property
     def reads_text(self) -> bool:
-        return self.family in (Family.ENCODER, Family.DECODER)
+        return self.family in (Family.BERT, Family.ENCODER, Family.DECODER)
+
+    @property
+    def reads_sound(self) -> bool:
+        return self.family in (Family.WHISPER, Family.WAVEFORM)
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.family not in (Family.MLP, Family.CNN)
+
+    @property
+    def embeds_sentences(self) -> bool:
+        return "/all-" in self.source  # The prefix of sentence-transformers' general models.
 
 
-MODELS = {
-    model.name: model
-    for model in [
-        Model("mlp", Family.MLP, batches=(1, 128)),
-        Model(
-            "minilm",
-            Family.ENCODER,
-            "sentence-transformers/all-MiniLM-L6-v2",
-            heads=12,
-            width=384,
-            embeds_sentences=True,
-        ),
-        Model(
-            "minilm-xenova",
-            Family.ENCODER,
-            "Xenova/all-MiniLM-L6-v2",
-            onnx_file="onnx/model.onnx",
-            heads=12,
-            width=384,
-            embeds_sentences=True,
-            timed_by_default=False,
-        ),
-        Model("bert", Family.ENCODER, "google-bert/bert-base-uncased", heads=12, width=768),
-        Model("vit", Family.VIT, "google/vit-base-patch16-224", heads=12, width=768),
-        Model("distilgpt2", Family.DECODER, "distilbert/distilgpt2", heads=12, width=768),
-        Model("resnet18", Family.CNN, "timm/resnet18.a1_in1k"),
-        Model("resnet50", Family.CNN, "timm/resnet50.a1_in1k"),
-        Model("mobilenetv2", Family.CNN, "timm/mobilenetv2_100.ra_in1k", may_be_seeded=True),
-    ]
-}
+# Compared with every peer, and run by default.
+HEADLINE = [
+    Model("mlp", Family.MLP),
+    Model("minilm", Family.BERT, "sentence-transformers/all-MiniLM-L6-v2", 12, 384),
+    Model("bert", Family.BERT, "google-bert/bert-base-uncased", 12, 768),
+    Model("vit", Family.VIT, "google/vit-base-patch16-224", 12, 768, "vit"),
+    Model("resnet18", Family.CNN, "timm/resnet18.a1_in1k"),
+    Model("resnet50", Family.CNN, "timm/resnet50.a1_in1k"),
+    Model("mobilenetv2", Family.CNN, "timm/mobilenetv2_100.ra_in1k", may_be_seeded=True),
+]
+
+# Compared with ONNX Runtime alone, and run only by name.
+FURTHER = [
+    Model("distilbert", Family.ENCODER, "distilbert/distilbert-base-uncased", 12, 768),
+    Model("mpnet", Family.ENCODER, "sentence-transformers/all-mpnet-base-v2", 12, 768),
+    Model("t5", Family.ENCODER, "google-t5/t5-small", 8, 512, "t5"),
+    Model("distilgpt2", Family.DECODER, "distilbert/distilgpt2", 12, 768, "gpt2"),
+    Model("dinov2", Family.BACKBONE, "facebook/dinov2-small", 6, 384, "vit"),
+    Model("whisper", Family.WHISPER, "openai/whisper-tiny", 6, 384, "bart"),
+    Model("wav2vec2", Family.WAVEFORM, "facebook/wav2vec2-base-960h", 12, 768),
+    Model("efficientnet", Family.CNN, "timm/efficientnet_b0.ra_in1k", may_be_seeded=True),
+    Model("densenet", Family.CNN, "timm/densenet121.ra_in1k", may_be_seeded=True),
+    Model(
+        "minilm-xenova", Family.BERT, "Xenova/all-MiniLM-L6-v2", 12, 384, "bert", "onnx/model.onnx"
+    ),
+]
+
+MODELS = {model.name: model for model in HEADLINE + FURTHER}

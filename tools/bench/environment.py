@@ -6,28 +6,29 @@ import venv
 from pathlib import Path
 
 from cache import FOLDER
-from catalog import Family, Model
+from catalog import HEADLINE, Family, Model
+from contender import OPENVINO, TORCH
 
 
-def _requirements(model: Model) -> list[str]:
-    """PyTorch takes gigabytes, so it is installed only for a model that has to be exported."""
+def _requirements(model: Model, peers: list[str]) -> list[str]:
+    """PyTorch takes gigabytes, so it is installed only as a peer, or to export a model."""
     needed = ["numpy", "onnx", "onnxruntime", "safetensors", "sympy"]
-    if model.family is Family.MLP:
-        return needed
+    peers = peers if model in HEADLINE else []
+    if OPENVINO in peers:
+        needed += ["nncf", "openvino"]
     if model.reads_text:
         needed += ["huggingface_hub", "tokenizers"]
-    else:
+    elif model.family is not Family.MLP:
         needed += ["pillow", "scikit-image", "scikit-learn"]
-    if not model.onnx_file and not (FOLDER / f"{model.name}.onnx").exists():
+
+    is_made = model.family is Family.MLP or model.onnx_file
+    if TORCH in peers or not (is_made or (FOLDER / f"{model.name}.onnx").exists()):
         # The versions whose exports ONNX Runtime's optimizer is known to fuse.
-        needed += [
-            "torch==2.10.*",
-            "timm" if model.family is Family.CNN else "transformers==5.27.*",
-        ]
+        needed += ["torch==2.10.*", "timm", "transformers==5.27.*"]
     return needed
 
 
-def prepare(models: list[Model]) -> Path:
+def prepare(models: list[Model], peers: list[str]) -> Path:
     """Installs what the models need, and returns the environment's interpreter."""
     folder = FOLDER / f"venv-{sys.version_info.major}.{sys.version_info.minor}"
     python, record = folder / "bin" / "python", folder / "installed.txt"
@@ -35,7 +36,7 @@ def prepare(models: list[Model]) -> Path:
         venv.create(folder, clear=True, symlinks=True, with_pip=True)
         record.touch()
     installed = set(record.read_text().split())
-    needed = installed.union(*map(_requirements, models))
+    needed = installed.union(*(_requirements(model, peers) for model in models))
     if needed != installed:
         print(f"installing {' '.join(sorted(needed - installed))} into {folder}", file=sys.stderr)
         if subprocess.run([python, "-m", "pip", "install", "--quiet", *sorted(needed)]).returncode:

@@ -13,22 +13,22 @@ WIDTHS = (512, 1024, 1024, 256)
 LAYERS = [f"fc{i}" for i in range(1, len(WIDTHS))]
 
 
-def _weights() -> dict[str, NDArray[np.float32]]:
+def weights() -> dict[str, NDArray[np.float32]]:
     random = np.random.default_rng(0)
-    weights = {}
+    arrays = {}
     for layer, (inputs, outputs) in zip(LAYERS, itertools.pairwise(WIDTHS), strict=True):
-        weights[f"{layer}.weight"] = random.normal(0, (2 / inputs) ** 0.5, (outputs, inputs))
-        weights[f"{layer}.bias"] = random.normal(0, 0.1, outputs)
-    return {name: array.astype(np.float32) for name, array in weights.items()}
+        arrays[f"{layer}.weight"] = random.normal(0, (2 / inputs) ** 0.5, (outputs, inputs))
+        arrays[f"{layer}.bias"] = random.normal(0, 0.1, outputs)
+    return {name: array.astype(np.float32) for name, array in arrays.items()}
 
 
 def write_safetensors(path: Path) -> None:
-    safetensors.numpy.save_file(_weights(), path)
+    safetensors.numpy.save_file(weights(), path)
 
 
 def write_qir(path: Path) -> None:
     lines = ["qir 1", f'weights "{path.stem}.safetensors"', "", "module @mlp {"]
-    for name, array in _weights().items():
+    for name, array in weights().items():
         lines.append(
             f'  attr @{name.replace(".", "_")}: f32{list(array.shape)} = weights("{name}")'
         )
@@ -64,7 +64,7 @@ def write_onnx(path: Path) -> None:
         "mlp",
         [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["batch", WIDTHS[0]])],
         [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, ["batch", WIDTHS[-1]])],
-        [numpy_helper.from_array(array.T, name) for name, array in _weights().items()],
+        [numpy_helper.from_array(array.T, name) for name, array in weights().items()],
     )
     opsets = [helper.make_opsetid("", 17)]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)

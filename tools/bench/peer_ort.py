@@ -1,32 +1,29 @@
 """ONNX Runtime at its best: optimized, and quantized in its most accurate way."""
 
 import logging
+import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
-from onnxruntime import quantization
-from onnxruntime.capi import onnxruntime_pybind11_state as errors
-from onnxruntime.transformers import optimizer
 
 import cache
-import metrics
+import reference
 import samples
 from catalog import Family, Model
+from contender import ORT, Setup
 from model_files import onnx_file
 from samples import Array, Inputs
 
-NAME = "ONNX Runtime"
-VERSION: str = onnxruntime.__version__
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
 
 onnxruntime.set_default_logger_severity(3)  # Errors only.
+logging.disable(logging.WARNING)  # Its quantizer advises the steps that were just taken.
 
-_OPTIMIZER_TYPES = {Family.ENCODER: "bert", Family.DECODER: "gpt2", Family.VIT: "vit"}
-
-# Settings that run the same kernels. Without VNNI, those kernels saturate on 8-bit weights, so
-# which is the most accurate depends on the model and the CPU.
 _PER_TENSOR = {"per-tensor weights": {"per_channel": False}}
 _PER_CHANNEL = {
     "per-channel weights": {"per_channel": True},
@@ -35,27 +32,26 @@ _PER_CHANNEL = {
 
 
 class Session:
-    def __init__(self, path: Path, threads: int = 0) -> None:
+    def __init__(self, setup: Setup) -> None:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        options.intra_op_num_threads = threads
-        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        options.intra_op_num_threads = setup.threads
+        for shape in (setup.shapes or {}).values():
+            # Only a text has a length; an override that names no dimension does nothing.
+            for name, size in zip(("batch", "length"), shape, strict=False):
+                options.add_free_dimension_override_by_name(name, size)
+        self._session = onnxruntime.InferenceSession(setup.path, options, ["CPUExecutionProvider"])
 
     def run(self, inputs: Inputs) -> Array:
-        try:
-            output: Array = self._session.run(None, inputs)[0]
-        except (errors.Fail, errors.InvalidArgument, errors.RuntimeException) as error:
-            raise RuntimeError(f"{NAME}: {error}") from error
+        output: Array = self._session.run(None, inputs)[0]
         return output
 
     def bind(self, inputs: Inputs) -> Callable[[], object]:
-        """A call that runs on `inputs`, with nothing left to convert or to allocate."""
         binding = self._session.io_binding()
         for name, array in inputs.items():
             binding.bind_cpu_input(name, array)
-        output = onnxruntime.OrtValue.ortvalue_from_numpy(self.run(inputs))
-        binding.bind_ortvalue_output(self._session.get_outputs()[0].name, output)
-        return lambda: (self._session.run_with_iobinding(binding), output)
+        binding.bind_output(self._session.get_outputs()[0].name)
+        return partial(self._session.run_with_iobinding, binding)
 
 
 def _divide_scores(graph: onnx.GraphProto) -> None:
@@ -71,33 +67,36 @@ def _divide_scores(graph: onnx.GraphProto) -> None:
 
 
 def _optimize(model: Model, path: Path) -> None:
+    from onnxruntime.transformers import optimizer
+
     source = onnx.load(onnx_file(model))
     _divide_scores(source.graph)
     onnx.save(source, path)
-    fused = optimizer.optimize_model(
-        str(path), _OPTIMIZER_TYPES[model.family], model.heads, model.width
-    )
+    fused = optimizer.optimize_model(str(path), model.fusions, model.heads, model.width)
     fused.save_model_to_file(str(path))
-    missed = not fused.get_nodes_by_op_type("Attention")
-    cache.add_note(model, "ort-float", f"{NAME}'s optimizer leaves its attention unfused" * missed)
+    missed = not any(node.op_type.endswith("Attention") for node in fused.nodes())
+    text = "ONNX Runtime's optimizer leaves its attention unfused"
+    cache.add_note(model, "ort-float", text if missed else "")
 
 
-def float_file(model: Model) -> Path:
-    if model.family not in _OPTIMIZER_TYPES:
+def _float_file(model: Model) -> Path:
+    if not model.is_transformer:
         return onnx_file(model)
     return cache.cached(model, ".ort-float.onnx", lambda path: _optimize(model, path))
 
 
-class _CalibrationData(quantization.CalibrationDataReader):
+class _CalibrationData:
     def __init__(self, model: Model) -> None:
-        with np.load(samples.calibration_file(model)) as arrays:
-            self._samples = iter(samples.one_by_one(dict(arrays)))
+        self._samples = iter(samples.calibration_set(model))
 
     def get_next(self) -> Inputs | None:
         return next(self._samples, None)
 
 
+# Both write weights to a file of their own: ONNX Runtime maps it, and so needs less memory.
 def _quantize_static(model: Model, path: Path, settings: dict[str, bool]) -> None:
+    from onnxruntime import quantization
+
     prepared = path.with_name("prepared.onnx")
     quantization.quant_pre_process(onnx_file(model), prepared)
     quantization.quantize_static(
@@ -107,43 +106,38 @@ def _quantize_static(model: Model, path: Path, settings: dict[str, bool]) -> Non
         quant_format=quantization.QuantFormat.QDQ,
         activation_type=quantization.QuantType.QUInt8,
         weight_type=quantization.QuantType.QInt8,
+        use_external_data_format=True,
         **settings,
     )
+    prepared.unlink()
 
 
 def _quantize_dynamic(model: Model, path: Path, settings: dict[str, bool]) -> None:
+    from onnxruntime import quantization
+
     quantization.quantize_dynamic(
-        float_file(model),
+        _float_file(model),
         path,
         # Embeddings in int8 would cost accuracy and gain no speed; ConvInteger is slower than Conv.
         op_types_to_quantize=["MatMul", "Attention"],
         weight_type=quantization.QuantType.QInt8,
+        use_external_data_format=True,
         extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
         **settings,
     )
 
 
-def run_all(path: Path, work: list[Inputs]) -> list[Array]:
-    session = Session(path)
-    return [session.run(inputs) for inputs in work]
+def version() -> str:
+    return str(onnxruntime.__version__)
 
 
-def _quantize(model: Model, path: Path) -> None:
-    static = model.family is Family.CNN
-    quantize = _quantize_static if static else _quantize_dynamic
-    work = samples.evaluation_set(model)
-    expected = run_all(onnx_file(model), work)
-    trials = []
-    logging.getLogger().setLevel(logging.ERROR)  # It advises the steps that were just taken.
-    for name, settings in (_PER_CHANNEL if static else _PER_TENSOR | _PER_CHANNEL).items():
-        trial = path.with_name(f"{name}.onnx")
-        quantize(model, trial, settings)
-        trials.append((metrics.sqnr(expected, run_all(trial, work)), name, trial))
-    trials.sort(reverse=True)
-    trials[0][2].replace(path)
-    scores = ", ".join(f"{name} {score:.1f} dB" for score, name, _ in trials)
-    cache.add_note(model, "ort-int8", f"{NAME}'s int8 is the best of: {scores}")
+def model_file(model: Model, int8: bool) -> Path:
+    if not int8:
+        return _float_file(model)
+    if model.family is Family.CNN:
+        return reference.most_accurate(ORT, model, ".onnx", _PER_CHANNEL, _quantize_static)
+    choices = _PER_TENSOR | _PER_CHANNEL
+    return reference.most_accurate(ORT, model, ".onnx", choices, _quantize_dynamic)
 
 
-def int8_file(model: Model) -> Path:
-    return cache.cached(model, ".ort-int8.onnx", lambda path: _quantize(model, path))
+open_session = Session

@@ -1,4 +1,4 @@
-"""What the models are fed: sentences, photographs, and Gaussian noise for the MLP."""
+"""What the models are fed: sentences, photographs, sounds, and Gaussian noise for the MLP."""
 
 import itertools
 import shutil
@@ -9,15 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 import mlp
+import sounds
 from cache import cached
-from catalog import Family, Model
+from catalog import LENGTH, Family, Model
 
 Array = NDArray[Any]
 Inputs = dict[str, Array]
 
 SENTENCES = Path(__file__).with_name("sentences.txt").read_text().splitlines()
 CALIBRATION_SAMPLES = 64
+TRANSFORMER_CALIBRATION_SAMPLES = 32
 EVALUATION_SAMPLES = 16
+EVALUATION_SOUNDS = 4  # Each has far more outputs than an image.
 
 
 def download(model: Model, name: str, target: Path) -> None:
@@ -43,7 +46,7 @@ def _text_inputs(model: Model, texts: list[str], lengths: list[int]) -> Inputs:
     for i, row in enumerate(rows):
         ids[i, : len(row)], mask[i, : len(row)] = row, 1
     inputs = {"input_ids": ids, "attention_mask": mask}
-    if model.family is Family.ENCODER:
+    if model.family is Family.BERT:
         inputs["token_type_ids"] = np.zeros_like(ids)
     return inputs
 
@@ -51,6 +54,15 @@ def _text_inputs(model: Model, texts: list[str], lengths: list[int]) -> Inputs:
 def _passage(first: int, length: int) -> str:
     """At least `length` tokens of text."""
     return " ".join(itertools.islice(itertools.cycle(SENTENCES), first, first + length // 4 + 1))
+
+
+def _calibration_texts(count: int) -> list[str]:
+    """The longest paragraphs of Python's manual: English that every installation has."""
+    from pydoc_data.topics import topics
+
+    paragraphs = {" ".join(part.split()) for text in topics.values() for part in text.split("\n\n")}
+    prose = [text for text in paragraphs if sum(map(str.isalpha, text)) > 0.77 * len(text)]
+    return sorted(prose, key=lambda text: (len(text), text))[-count:]
 
 
 def _image_inputs(model: Model, count: int, calibration: bool) -> Inputs:
@@ -61,14 +73,31 @@ def _image_inputs(model: Model, count: int, calibration: bool) -> Inputs:
     return {"pixel_values": photographs.crops(chosen, count, statistics)}
 
 
+def _noise(count: int, seed: int) -> Inputs:
+    return {"x": np.random.default_rng(seed).standard_normal((count, mlp.WIDTHS[0]), np.float32)}
+
+
 def batch(model: Model, size: int, length: int, padded: bool = False) -> Inputs:
     """One batch. With `padded`, each text after the first is shorter than the one before."""
     if model.family is Family.MLP:
-        return {"x": np.random.default_rng(1).standard_normal((size, mlp.WIDTHS[0]), np.float32)}
+        return _noise(size, seed=1)
     if model.reads_text:
         lengths = [length - padded * (i * length // size) for i in range(size)]
         return _text_inputs(model, [_passage(5 * i, length) for i in range(size)], lengths)
+    if model.family is Family.WHISPER:
+        return {"input_features": sounds.spectrograms(size)}
+    if model.family is Family.WAVEFORM:
+        return {"input_values": sounds.waveforms(size, 2)}
     return _image_inputs(model, size, calibration=False)
+
+
+def batch_file(model: Model, size: int, length: int) -> Path:
+    suffix = f".inputs-{size}x{length}.npz"
+    return cached(model, suffix, lambda path: save(path, batch(model, size, length)))
+
+
+def shapes(inputs: Inputs) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape for name, array in inputs.items()}
 
 
 def one_by_one(inputs: Inputs) -> list[Inputs]:
@@ -79,17 +108,33 @@ def one_by_one(inputs: Inputs) -> list[Inputs]:
 def evaluation_set(model: Model) -> list[Inputs]:
     """Single samples, so that neither padding nor a neighbour widens a dynamic range."""
     if model.reads_text:
-        return [_text_inputs(model, [sentence], [128]) for sentence in SENTENCES]
-    return one_by_one(batch(model, EVALUATION_SAMPLES, 0))
+        return [_text_inputs(model, [sentence], [LENGTH]) for sentence in SENTENCES]
+    count = EVALUATION_SOUNDS if model.reads_sound else EVALUATION_SAMPLES
+    return one_by_one(load(batch_file(model, count, 0)))
 
 
 def calibration_batch(model: Model) -> Inputs:
-    return _image_inputs(model, CALIBRATION_SAMPLES, calibration=True)
+    """Shares no sample with the evaluation set."""
+    count = TRANSFORMER_CALIBRATION_SAMPLES if model.is_transformer else CALIBRATION_SAMPLES
+    if model.family is Family.MLP:
+        return _noise(count, seed=2)
+    if model.reads_text:
+        return _text_inputs(model, _calibration_texts(count), [LENGTH] * count)
+    return _image_inputs(model, count, calibration=True)
 
 
 def calibration_file(model: Model) -> Path:
     return cached(model, ".calibration.npz", lambda path: save(path, calibration_batch(model)))
 
 
+def calibration_set(model: Model) -> list[Inputs]:
+    return one_by_one(load(calibration_file(model)))
+
+
 def save(path: Path, inputs: Inputs) -> None:
     np.savez(path, allow_pickle=False, **inputs)
+
+
+def load(path: Path) -> Inputs:
+    with np.load(path) as arrays:
+        return dict(arrays)
