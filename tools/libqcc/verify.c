@@ -72,17 +72,19 @@ static qcc_status start(verification *v, const ir_method *entry)
     return pass_start_checking(v->arena, entry, inputs, &v->options.passes);
 }
 
-/* On a device, it is the model's own methods that quantize it, and they replace the entry. */
+/* On a device, it is the model's own methods that quantize it, and they replace the entry. So
+ * does a budget, which works on copies. */
 static qcc_status check_quantizing(verification *v, ir_method *entry)
 {
     pass_checker *checker = v->options.passes.checker;
-    if (!api_is_for_device(entry, v->options.quantize))
+    if (!api_is_for_device(entry, v->options.quantize) && !v->options.has_budget)
         return qcc_model_quantize(v->model, &v->options, v->error);
     pass_check_instead(checker, NULL);
     RT_TRY(qcc_model_quantize(v->model, &v->options, v->error));
     RT_TRY(pass_find_entry(v->model->module, v->options.method, &entry));
     pass_check_instead(checker, entry);
-    return pass_check(checker, entry, "on-device", PASS_QUANTIZES);
+    return pass_check(checker, entry, v->options.has_budget ? "min-sqnr" : "on-device",
+                      PASS_QUANTIZES);
 }
 
 /* A method with host nodes is lowered in pieces, which only the machine code's results check. */

@@ -85,6 +85,12 @@ def test_the_choice_names_one_layer_however_it_is_spelt(qcc, tmp_path):
     assert in_float(summary(qcc, model, f"--qconfig={choice}")) == [odd]
 
 
+def test_a_budget_can_be_verified(qcc, tmp_path):
+    model, data = digits(tmp_path, "fc2")
+    done = qcc.command(model, f"--input={data}", "--min-sqnr=40", "--verify")
+    assert re.search("min-sqnr +quantizes.*machine code +the same", done.stderr, re.DOTALL)
+
+
 def test_a_file_from_any_editor(qcc, tmp_path):
     model, _ = digits(tmp_path, names=("couche é", "fc#2", "fc3"))
     text = "\ufeff# mine\r\nqconfig\t1 # version\r\n\r\n\tcouche é\t=\tfloat # a=b\r\nfc#2=float"
