@@ -98,7 +98,8 @@ static bool populate(PyObject *module)
            PyModule_AddFunctions(module, py_option_functions) == 0 &&
            PyModule_AddFunctions(module, py_model_functions) == 0 &&
            PyModule_AddFunctions(module, py_program_functions) == 0 &&
-           PyModule_AddFunctions(module, py_observation_functions) == 0;
+           PyModule_AddFunctions(module, py_observation_functions) == 0 &&
+           PyModule_AddFunctions(module, py_accuracy_functions) == 0;
 }
 
 PyMODINIT_FUNC PyInit__native(void)

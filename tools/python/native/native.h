@@ -18,7 +18,7 @@ typedef struct py_state {
 } py_state;
 
 extern PyMethodDef py_option_functions[], py_model_functions[], py_program_functions[],
-    py_observation_functions[];
+    py_observation_functions[], py_accuracy_functions[];
 
 /* Whether a call failed, or some callback raised an exception on the way. */
 bool py_failed(qcc_status status);
@@ -50,6 +50,7 @@ void *py_unwrap(PyObject *capsule, const char *kind);
 /* Converters for the format "O&". */
 int py_to_options(PyObject *capsule, void *out);
 int py_to_model(PyObject *capsule, void *out);
+int py_to_program(PyObject *capsule, void *out);
 
 /* ---- Arrays ---- */
 

@@ -2,6 +2,11 @@
 
 static const char PROGRAM[] = "qcc.program", CONTEXT[] = "qcc.context";
 
+int py_to_program(PyObject *capsule, void *out)
+{
+    return (*(qcc_program **)out = py_unwrap(capsule, PROGRAM)) != NULL;
+}
+
 static void release_program(void *program)
 {
     qcc_program_free(program);

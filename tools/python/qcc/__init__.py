@@ -9,6 +9,7 @@ from qcc._library import native
 from qcc._model import Model, Quantization
 from qcc._observations import Observations
 from qcc._program import Kernel, Layer, Port
+from qcc._report import LayerAccuracy, OutputAccuracy, Report
 from qcc.errors import (
     DataError,
     Error,
@@ -27,12 +28,15 @@ __all__ = [
     "FileError",
     "Kernel",
     "Layer",
+    "LayerAccuracy",
     "Model",
     "ModelError",
     "Observations",
     "OutOfMemoryError",
+    "OutputAccuracy",
     "Port",
     "Quantization",
+    "Report",
     "UnsupportedError",
     "UsageError",
     "compile",

@@ -1,8 +1,7 @@
 """From a source and keyword arguments to a compiled model."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -20,27 +19,15 @@ Data: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 QConfig: TypeAlias = str | os.PathLike[str] | Mapping[str, str] | Sequence[str]
 
 
-@contextmanager
-def _prepared(
-    source: Any,
-    example: Any,
-    shapes: Any,
-    calibrate: Data | None,
-    listener: Listener | bool,
-    keywords: dict[str, Any],
-) -> Iterator[tuple[Source, Options]]:
-    """The loaded model and its options, for as long as progress is shown."""
-    progress = Progress(listener)
-    path = calibrate if is_path(calibrate) else None
-    options = Options(Options.spell({**keywords, "calibrate": path}), progress)
-    try:
-        opened = open_source(source, example, shapes, options.handle)
-        if calibrate is not None and path is None:
-            samples = Samples(calibrate, progress, opened.structure, example)
-            options = replace(options, samples=samples)
-        yield opened, options
-    finally:
-        progress.clear()
+def _prepare(
+    source: Any, example: Any, shapes: Any, calibrate: Data | None, options: Options
+) -> tuple[Source, Options]:
+    """Loads the model, and adds the calibration data to the options."""
+    opened = replace(open_source(source, example, shapes, options.handle), example=example)
+    if calibrate is None or is_path(calibrate):
+        return opened, options.plus(calibrate=calibrate)
+    samples = Samples(calibrate, options.progress, opened.structure)
+    return opened, replace(options, samples=samples)
 
 
 def _bundle(source: Source, options: Options, example: Any) -> None:
@@ -90,9 +77,10 @@ def compile(
     if observations is not None and min_sqnr is not None:
         raise UsageError("min_sqnr changes what is observed, so it cannot use observations")
     options |= {"min_sqnr": min_sqnr, "quantize": quantize, "qconfig": qconfig}
-    options |= {"dim": dims or options.get("dim"), "threads": threads}
-    with _prepared(source, example_inputs, dynamic_shapes, calibrate, progress, options) as pair:
-        opened, settled = pair[0], replace(pair[1], observations=observations)
+    options |= {"dims": dims, "threads": threads}
+    with Progress(progress) as shown:
+        given = Options(Options.spell(options), shown, observations=observations)
+        opened, settled = _prepare(source, example_inputs, dynamic_shapes, calibrate, given)
         if example_inputs is not None:
             _bundle(opened, settled, example_inputs)
         kind, samples, choice, sqnr = native.quantize(opened.module, settled.handle)
@@ -110,9 +98,10 @@ def observe(
     **options: Any,
 ) -> Observations:
     """Calibrates on a part of the data. Give `compile` the merged parts, and the same arguments."""
-    options |= {"quantize": "static", "dim": options.pop("dims", None)}
-    with _prepared(source, example_inputs, dynamic_shapes, calibrate, progress, options) as pair:
-        opened, settled = pair
+    options["quantize"] = "static"
+    with Progress(progress) as shown:
+        given = Options(Options.spell(options), shown)
+        opened, settled = _prepare(source, example_inputs, dynamic_shapes, calibrate, given)
         native.quantize(opened.module, settled.handle)
         return Observations(native.observations_of(opened.module))
 

@@ -12,7 +12,10 @@ from qcc._arrays import is_tensor, to_tensors
 from qcc._library import native
 from qcc._options import Options
 from qcc._program import Kernel, Layer, Port, Program
+from qcc._report import Report
+from qcc._samples import arguments_of
 from qcc._source import Source
+from qcc.errors import UsageError
 
 
 class Quantization(NamedTuple):
@@ -68,6 +71,21 @@ class Model:
                 return to_tensors(outputs)
         # A module without inputs gives tensors too.
         return to_tensors(outputs) if self._structure and not values else outputs
+
+    def report(self, inputs: Any = None, *, layers: bool = True) -> Report:
+        """Compares this model with the float one: on one batch of `inputs`, else on the calibration
+        data, else on the example inputs. Measuring the `layers` too takes longer."""
+        if self._source.original is None:
+            raise UsageError(
+                "a pickle holds no float model to compare with; report before pickling"
+            )
+        program, options = self._program, self._options
+        if inputs is None and not options.has_data:
+            inputs = self._source.example
+        given = () if inputs is None else program.bind(*self._flatten(*arguments_of(inputs)))
+        with program.lock, options.progress:
+            original = self._source.original()
+            return Report(native.measure(original, program.handle, options.handle, layers, *given))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the format that the extension names, as `qcc -o` does; `load` reads a .qmod."""

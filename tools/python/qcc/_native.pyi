@@ -7,6 +7,7 @@ Options = NewType("Options", object)
 Module = NewType("Module", object)
 Program = NewType("Program", object)
 Context = NewType("Context", object)
+Accuracy = NewType("Accuracy", object)
 
 _Ports = list[tuple[str, int, list[int | str]]]
 
@@ -38,3 +39,21 @@ def run(context: Context, arrays: Sequence[Array], names: Names, /) -> list[Arra
 def observations_of(model: Module, /) -> list[tuple[str, Array]]: ...
 def merge(arrays: Sequence[Array], names: Names, /) -> list[tuple[str, Array]]: ...
 def set_observations(options: Options, arrays: Sequence[Array], names: Names, /) -> None: ...
+def measure(
+    original: Module,
+    program: Program,
+    options: Options,
+    layers: bool,
+    arrays: Sequence[Array] = ...,
+    names: Names = ...,
+    /,
+) -> Accuracy: ...
+def describe_accuracy(
+    accuracy: Accuracy, /
+) -> tuple[
+    int,
+    list[tuple[str, float, float, str | None]],
+    list[tuple[str, int, str, float, float, float, str | None]],
+]: ...
+def accuracy_text(accuracy: Accuracy, format: str, /) -> str: ...
+def save_accuracy(accuracy: Accuracy, path: bytes, /) -> None: ...

@@ -47,12 +47,17 @@ class Options:
 
     @staticmethod
     def spell(keywords: Mapping[str, Any]) -> list[tuple[str, bytes]]:
-        named = {keyword.replace("_", "-"): value for keyword, value in keywords.items()}
-        settings = [(name, text) for name, value in named.items() for text in _spell(name, value)]
+        names = ["dim" if key == "dims" else key.replace("_", "-") for key in keywords]
+        named = zip(names, keywords.values(), strict=True)
+        settings = [(name, text) for name, value in named for text in _spell(name, value)]
         for name, text in settings:
             if b"\0" in text:
                 raise UsageError(f"expected no NUL in '{name}', found {text!r}")
         return settings
+
+    @property
+    def has_data(self) -> bool:
+        return self.samples is not None or "calibrate" in dict(self.settings)
 
     def lasting(self) -> "Options":
         """Those that it takes to compile the quantized model again, anywhere."""

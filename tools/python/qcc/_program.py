@@ -64,9 +64,20 @@ class Program:
         self._idle: list[native.Context] = []
 
     def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Array], Names]:
-        """Converts the inputs. One that has no port is left for the library to complain of."""
-        if not kwargs and len(args) == len(self._names):
-            return list(map(conform, args, self._names, self._dtypes)), None
+        """Converts the inputs, and puts them in order."""
+        if len(args) + len(kwargs) != len(self._names):
+            return self._bind_wrongly(args, kwargs)
+        if kwargs:
+            try:
+                args = [*args, *map(kwargs.__getitem__, self._names[len(args) :])]
+            except KeyError:
+                return self._bind_wrongly(args, kwargs)
+        return list(map(conform, args, self._names, self._dtypes)), None
+
+    def _bind_wrongly(
+        self, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[list[Array], Names]:
+        """Passes on what is wrong with their names or number, for the library to explain."""
         dtypes = dict(zip(self._names, self._dtypes, strict=True))
         placed = [*self._names[: len(args)], *[None] * (len(args) - len(self._names)), *kwargs]
         arrays = [

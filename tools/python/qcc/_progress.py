@@ -26,6 +26,12 @@ class Progress:
         elif self._listener and self._is_due():
             self._show(f"{stage}: {done} of {total}" if total else f"{stage}: {done}")
 
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.clear()
+
     def _is_due(self) -> bool:
         if self._width and time.monotonic() < self._shown_at + REDRAW_SECONDS:
             return False

@@ -18,6 +18,10 @@ from qcc.errors import DataError, UsageError
 class Structure(Protocol):
     """How a module's arguments and results relate to the model's flat inputs and outputs."""
 
+    @property
+    def positional(self) -> Sequence[str]: ...
+    @property
+    def arguments(self) -> Mapping[str, Any]: ...
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]: ...
     def unflatten(self, outputs: list[Any]) -> Any: ...
 
@@ -50,14 +54,20 @@ def _numbers(value: Any) -> Array | None:
     return None if dtype is None else dense(array, dtype)
 
 
-class Samples:
-    """Batches that can be read by number. Those for a PyTorch module are cut down to the arguments
-    that its `example` has, and then flattened."""
+def _flatten_wanted(
+    structure: Structure, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, ...]:
+    """Leaves out what the module was not traced with, such as a label."""
+    given = dict(zip(structure.positional, args, strict=False)) | kwargs
+    wanted = {name: value for name, value in given.items() if name in structure.arguments}
+    return tuple(structure.flatten((), wanted or given))
 
-    def __init__(
-        self, data: Any, progress: Progress, structure: Structure | None, example: Any
-    ) -> None:
-        self._structure, self._example = structure, example
+
+class Samples:
+    """Batches that can be read by number."""
+
+    def __init__(self, data: Any, progress: Progress, structure: Structure | None) -> None:
+        self._structure = structure
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._offsets = [0]
@@ -95,7 +105,7 @@ class Samples:
     def _entries(self, batch: Any) -> list[tuple[str, Array]]:
         args, kwargs = arguments_of(batch)
         if self._structure:
-            args, kwargs = tuple(self._structure.flatten(*self._trim(args, kwargs))), {}
+            args, kwargs = _flatten_wanted(self._structure, args, kwargs), {}
         named = {f"arr_{i}": value for i, value in enumerate(args)} | kwargs
         # What is not numbers may be a label. If it is an input, the library will miss it.
         entries = [(name, a) for name, value in named.items() if (a := _numbers(value)) is not None]
@@ -103,12 +113,3 @@ class Samples:
             found = type(batch).__name__
             raise DataError(f"calibrate[{len(self)}]: expected arrays of numbers, found {found}")
         return entries
-
-    def _trim(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        if self._example is None:
-            return args, kwargs
-        positional, named = arguments_of(self._example)
-        wanted = {name: value for name, value in kwargs.items() if name in named or positional}
-        return args[: len(positional) + len(named)], wanted

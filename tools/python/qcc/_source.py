@@ -21,6 +21,7 @@ class Source:
     module: "native.Module"
     original: "Callable[[], native.Module] | None"  # Gives it as it was before quantizing.
     structure: Structure | None = None
+    example: Any = None
 
 
 def is_path(value: object) -> bool:

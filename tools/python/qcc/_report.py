@@ -1,0 +1,44 @@
+"""How a quantized model compares with the float one. Each `sqnr` is in decibels: infinite if there
+is no noise, and NaN if it was not measured."""
+
+import os
+from typing import NamedTuple
+
+from qcc._arrays import DTYPES, DType
+from qcc._library import native
+
+
+class OutputAccuracy(NamedTuple):
+    name: str
+    sqnr: float
+    cosine: float
+    warning: str | None
+
+
+class LayerAccuracy(NamedTuple):
+    name: str
+    weight_dtype: DType
+    reason: str  # Why its weight has this type.
+    own_sqnr: float  # Of its result, if all before it were float.
+    accumulated_sqnr: float  # Of its result, in the quantized model.
+    output_sqnr: float  # Of the worst output, if only this layer were quantized.
+    warning: str | None
+
+
+class Report:
+    """What `Model.report` returns. It prints as a table."""
+
+    def __init__(self, handle: "native.Accuracy") -> None:
+        self._handle = handle
+        self.samples, outputs, layers = native.describe_accuracy(handle)
+        self.outputs = tuple(map(OutputAccuracy._make, outputs))
+        self.layers = tuple(
+            LayerAccuracy._make([name, DTYPES[dtype], *rest]) for name, dtype, *rest in layers
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a .html, .txt or .json file."""
+        native.save_accuracy(self._handle, os.fsencode(path))
+
+    def __repr__(self) -> str:
+        return native.accuracy_text(self._handle, "txt")
