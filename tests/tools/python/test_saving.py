@@ -80,3 +80,14 @@ def test_a_model_may_come_from_memory(tmp_path):
     qcc.compile(proto).save(tmp_path / "model.qmod")
     for source in (proto, proto.SerializeToString(), (tmp_path / "model.qmod").read_bytes()):
         assert qcc.compile(source)([1.0, -2.0]).tolist() == [-1, 2]
+
+
+def test_the_cache_spares_a_second_calibration(digits, tmp_path):
+    heard, models = [], []
+    options = {"calibrate": digits.data, "cache": True, "cache_dir": tmp_path / "cache"}
+    for _ in range(2):
+        heard.clear()
+        models.append(qcc.compile(digits.path, progress=lambda *a: heard.append(a), **options))
+        assert bool(heard) == (len(models) == 1)
+    assert models[1].quantization == models[0].quantization
+    np.testing.assert_array_equal(models[1](digits.pixels), models[0](digits.pixels))

@@ -12,6 +12,15 @@ static void release(void *model)
     qcc_model_free(model);
 }
 
+static PyObject *loaded(PyObject *module, qcc_status status, qcc_model *model,
+                        const qcc_error *error)
+{
+    if (!py_failed(status))
+        return py_wrap(model, KIND, release, NULL);
+    qcc_model_free(model);
+    return py_raise(module, status, error);
+}
+
 static PyObject *load(PyObject *module, PyObject *args)
 {
     qcc_options *options;
@@ -25,10 +34,20 @@ static PyObject *load(PyObject *module, PyObject *args)
     PY_UNLOCKED(status = contents ? qcc_model_load_memory(contents, (size_t)size, path, options,
                                                           &model, &error)
                                   : qcc_model_load(path, options, &model, &error));
-    if (!py_failed(status))
-        return py_wrap(model, KIND, release, NULL);
-    qcc_model_free(model);
-    return py_raise(module, status, &error);
+    return loaded(module, status, model, &error);
+}
+
+static PyObject *load_quantized(PyObject *module, PyObject *args)
+{
+    qcc_options *options;
+    const char *path;
+    if (!PyArg_ParseTuple(args, "O&y", py_to_options, &options, &path))
+        return NULL;
+    qcc_model *model;
+    qcc_error error;
+    qcc_status status;
+    PY_UNLOCKED(status = qcc_model_load_quantized(path, options, &model, &error));
+    return loaded(module, status, model, &error);
 }
 
 static PyObject *bundle_inputs(PyObject *module, PyObject *args)
@@ -56,8 +75,14 @@ static PyObject *quantize(PyObject *module, PyObject *args)
     qcc_error error;
     qcc_status status;
     PY_UNLOCKED(status = qcc_model_quantize(model, options, &error));
-    if (py_failed(status))
-        return py_raise(module, status, &error);
+    return py_outcome(module, status, &error);
+}
+
+static PyObject *quantization(PyObject *module, PyObject *capsule)
+{
+    qcc_model *model;
+    if (!py_to_model(capsule, &model))
+        return NULL;
     const qcc_quantization *done = qcc_model_quantization(model);
     return Py_BuildValue("sLNd", done->kind, (long long)done->samples, py_text(done->qconfig),
                          done->sqnr);
@@ -94,7 +119,8 @@ static PyObject *write_model(PyObject *module, PyObject *args)
 }
 
 PyMethodDef py_model_functions[] = {
-    {"load", load, METH_VARARGS},         {"bundle_inputs", bundle_inputs, METH_VARARGS},
-    {"quantize", quantize, METH_VARARGS}, {"save", save, METH_VARARGS},
-    {"write", write_model, METH_VARARGS}, {0},
+    {"load", load, METH_VARARGS},           {"load_quantized", load_quantized, METH_VARARGS},
+    {"quantization", quantization, METH_O}, {"bundle_inputs", bundle_inputs, METH_VARARGS},
+    {"quantize", quantize, METH_VARARGS},   {"save", save, METH_VARARGS},
+    {"write", write_model, METH_VARARGS},   {0},
 };

@@ -12,7 +12,7 @@ from qcc._options import Options
 from qcc._program import Program
 from qcc._progress import Listener, Progress
 from qcc._samples import Samples, arguments_of
-from qcc._source import Source, is_path, open_source
+from qcc._source import Source, is_path, open_file, open_source
 from qcc.errors import UsageError
 
 Data: TypeAlias = str | os.PathLike[str] | Iterable[Any]
@@ -37,6 +37,20 @@ def _bundle(source: Source, options: Options, example: Any) -> None:
     # A program for the interpreter costs next to nothing, and knows the inputs' types.
     inputs = Program(source.module, options.lasting().plus(interpret=True).handle)
     native.bundle_inputs(source.module, options.handle, *inputs.bind(args, kwargs))
+
+
+def _quantized(
+    source: Any, example: Any, shapes: Any, calibrate: Data | None, options: Options
+) -> tuple[Source, Options]:
+    only_files = is_path(source) and (calibrate is None or is_path(calibrate))
+    if only_files and example is None and shapes is None:  # The library's cache may have it.
+        options = options.plus(calibrate=calibrate)
+        return open_file(source, options.handle, quantize=True), options
+    opened, options = _prepare(source, example, shapes, calibrate, options)
+    if example is not None:
+        _bundle(opened, options, example)
+    native.quantize(opened.module, options.handle)
+    return opened, options
 
 
 def compile(
@@ -80,10 +94,8 @@ def compile(
     options |= {"dims": dims, "threads": threads}
     with Progress(progress) as shown:
         given = Options(Options.spell(options), shown, observations=observations)
-        opened, settled = _prepare(source, example_inputs, dynamic_shapes, calibrate, given)
-        if example_inputs is not None:
-            _bundle(opened, settled, example_inputs)
-        kind, samples, choice, sqnr = native.quantize(opened.module, settled.handle)
+        opened, settled = _quantized(source, example_inputs, dynamic_shapes, calibrate, given)
+        kind, samples, choice, sqnr = native.quantization(opened.module)
         quantization = Quantization(kind, samples, choice, None if choice is None else sqnr)
         return Model(opened, settled, quantization)
 

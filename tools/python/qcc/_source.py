@@ -33,8 +33,8 @@ def is_from_torch(source: object) -> bool:
     return torch is not None and isinstance(source, torch.nn.Module | torch.export.ExportedProgram)
 
 
-def _open_file(path: Any, options: "native.Options") -> Source:
-    module = native.load(options, os.fsencode(path))
+def open_file(path: Any, options: "native.Options", *, quantize: bool = False) -> Source:
+    module = (native.load_quantized if quantize else native.load)(options, os.fsencode(path))
     again = partial(native.load, options, os.fsencode(Path(path).absolute()))
     return Source(os.fsdecode(path), module, again)
 
@@ -66,7 +66,7 @@ def open_source(source: Any, example: Any, shapes: Any, options: "native.Options
     if shapes is not None:
         raise UsageError("dynamic_shapes is for a PyTorch module; a file names its own dimensions")
     if is_path(source):
-        return _open_file(source, options)
+        return open_file(source, options)
     if hasattr(source, "SerializeToString"):
         return _open_bytes(source.SerializeToString(), "model.onnx", options)
     if isinstance(source, bytes | bytearray | memoryview):
