@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MAX_TERMS = 32, MAX_FACTORS = 12, MAX_LEAVES = 1024 };
+enum { MAX_FACTORS = 12, MAX_LEAVES = 1024 };
 
 /* ---- Interning and bounds ---- */
 
@@ -146,7 +146,7 @@ typedef struct term {
 typedef struct polynomial {
     int count;
     bool overflows;
-    term terms[MAX_TERMS]; /* Sorted, with any constant last. */
+    term terms[IR_MAX_TERMS]; /* Sorted, with any constant last. */
 } polynomial;
 
 static bool multiply_term(term *t, ir_dim dim)
@@ -184,7 +184,7 @@ static void add_term(polynomial *p, const term *t)
     if (at < p->count && compare_terms(place, t) == 0) {
         p->overflows |=
             !rt_size_apply(RT_SIZE_ADD, place->coefficient, t->coefficient, &place->coefficient);
-    } else if (p->count == MAX_TERMS) {
+    } else if (p->count == IR_MAX_TERMS) {
         p->overflows = true;
     } else {
         memmove(place + 1, place, (size_t)(p->count++ - at) * sizeof *place);

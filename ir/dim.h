@@ -11,6 +11,9 @@
 
 typedef const struct ir_dim_data *ir_dim;
 
+/* The most products in one sum. */
+enum { IR_MAX_TERMS = 128 };
+
 struct ir_dim_data {
     rt_size_op op;
     int64_t constant;  /* Of a constant. */

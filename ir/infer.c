@@ -79,6 +79,12 @@ static bool shape_is_possible(const ir_shape *shape)
 
 qcc_status ir_yield(ir_node *n, const ir_type *type)
 {
+    for (int i = 0; i < type->shape.rank; i++)
+        if (type->shape.dims[i]->overflows)
+            return ir_invalid(n,
+                              "cannot work out the size of axis %d of the result: it overflows, or "
+                              "is too long a formula, such as a sum of over %d terms",
+                              i, IR_MAX_TERMS);
     if (!shape_is_possible(&type->shape))
         return ir_invalid(n, "expected a result of 0 to 2^40 elements, but it would be %s",
                           ir_type_text(ir_ctx(n), type));

@@ -4,6 +4,7 @@
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/survey.h"
 #include "frontend/onnx/tensors.h"
+#include "ir/ops/custom.h"
 
 /* One use of a graph. Binding a name adds its readers to the value's holders, and each reader
  * then releases it, so that a weight is freed as soon as its last reader has transformed it. */
@@ -116,6 +117,24 @@ static qcc_status call_function(frame *f, onnx_call *c, const onnx_function *fun
     return run_inner(f, c, &inner);
 }
 
+/* Branches may differ even in rank, so a model has only one. Unless fixed sizes decide, that is the
+ * first, which in PyTorch's `squeeze` is the one that squeezes. A run that needs the other fails.
+ */
+static bool decide(onnx_call *c, ir_dim condition)
+{
+    if (ir_dim_is_const(condition))
+        return !ir_dim_is(condition, 0);
+    const ir_host *host = c->ctx->host;
+    bool holds = !host || !ir_dim_is(ir_dim_substitute(c->ctx, condition, host->sizes), 0);
+    const char *subject = ir_format(
+        c->arena, "the condition (it depends on '%s'; for the other branch, import with --dim)",
+        ir_dim_unbound_symbol(condition, &(ir_table){0})->name);
+    ir_build(c->b, &ir_op_check_size, IR_ARGS(ir_scalar(c->b, QCC_BOOL, holds)),
+             IR_ATTRS(IR_DIM("size", condition), IR_DIM("bound", onnx_size(c, holds)),
+                      {"subject", .text = subject}));
+    return holds;
+}
+
 static const onnx_graph *chosen_branch(onnx_call *c)
 {
     if (!c->x[0] || c->x[0]->type->dtype != QCC_BOOL ||
@@ -126,12 +145,7 @@ static const onnx_graph *chosen_branch(onnx_call *c)
     const onnx_fraction *condition = onnx_known(c, 0, "cond");
     if (!condition)
         return NULL;
-    if (!ir_dim_is_const(condition->top))
-        onnx_refuse(c,
-                    "expected a condition that is the same for all sizes, but it depends on '%s'; "
-                    "export the model with that size fixed",
-                    ir_dim_unbound_symbol(condition->top, &(ir_table){0})->name);
-    const char *name = ir_dim_is(condition->top, 0) ? "else_branch" : "then_branch";
+    const char *name = decide(c, condition->top) ? "then_branch" : "else_branch";
     const onnx_attribute *branch = onnx_required(c, name, ONNX_A_GRAPH);
     if (branch && branch->graph->inputs.count)
         onnx_invalid(c, "expected '%s' to have no inputs", name);

@@ -10,6 +10,7 @@ struct ir_host {
     bool (*provides)(ir_host *host, const char *op);
     /* Whether a node is to stay on the host. `position` is its place in the file's list. */
     bool (*blocks)(ir_host *host, int position, const char *op, const char *node);
+    const ir_table *sizes; /* The symbols that the user has fixed; see ir_dim_substitute. */
 };
 
 static inline bool ir_is_on_host(const ir_node *n)

@@ -1,4 +1,5 @@
 /* Padding, which reads each element of its result from a position folded back into the operand. */
+#include "ir/builder.h"
 #include "ir/infer.h"
 #include "ir/ops/index.h"
 
@@ -43,7 +44,8 @@ static qcc_status infer_pad(ir_node *n)
         shape.dims[i] = ir_dim_add(ir_ctx(n), size, ir_attr_of(n, "after")->dims[i]);
     }
     RT_TRY(ir_yield_tensor(n, ir_arg_dtype(n, 0), shape));
-    for (int i = 0; i < shape.rank && !is_all_padding(n); i++)
+    bool may_join = n->op == &ir_op_pad && ir_int_attr(n, "mode") == CONSTANT;
+    for (int i = 0; i < shape.rank && !may_join && !is_all_padding(n); i++)
         if (axis_of(n, i).grows)
             RT_TRY(ir_expect_elements(n, "the size of a padded axis", axis_of(n, i).kept, &shape));
     return QCC_OK;
@@ -98,16 +100,69 @@ static ir_term pad(ir_formula *f, const ir_value *y, const ir_term *x)
     return mode == CONSTANT ? ir_select(f, inside, element, value) : element;
 }
 
+/* Pads `x` as the node says, but to `size` along an axis, unless the axis is -1. */
+static ir_value *extend(ir_builder *b, const ir_node *n, ir_values args, int axis, ir_dim size)
+{
+    if (b->status != QCC_OK)
+        return NULL;
+    ir_attr after = *ir_attr_of(n, "after");
+    ir_dim *amounts = (ir_dim *)ir_copy(b->graph->arena, (const void *)after.dims,
+                                        (size_t)after.count, sizeof(ir_dim));
+    if (axis >= 0) {
+        ir_dim rest = ir_dim_sub(ir_ctx(n), size, ir_attr_of(n, "before")->dims[axis]);
+        amounts[axis] = ir_dim_sub(ir_ctx(n), rest, ir_shape_of(args.items[0])->dims[axis]);
+    }
+    after.dims = amounts;
+    return ir_build(b, &ir_op_extend, args,
+                    IR_ATTRS(*ir_attr_of(n, "before"), after, *ir_attr_of(n, "mode")));
+}
+
+/* An operand that is empty has no position to read. So where it may be, the result joins two parts
+ * of which each run needs only one: the padded operand, and padding alone. */
+static void expand_pad(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
+{
+    ir_context *ctx = ir_ctx(n);
+    ir_dim zero = ir_dim_const(ctx, 0), is_filled = ir_dim_const(ctx, 1);
+    int axis = -1;
+    for (int i = ir_arg_shape(n, 0)->rank - 1; i >= 0 && !is_all_padding(n); i--)
+        if (ir_int_attr(n, "mode") == CONSTANT && axis_of(n, i).grows &&
+            axis_of(n, i).kept->low < 1) {
+            is_filled = ir_dim_min(ctx, is_filled, axis_of(n, i).kept);
+            axis = i;
+        }
+    if (axis < 0) {
+        y[0] = extend(b, n, IR_ARGS(x[0], x[1]), axis, NULL);
+        return;
+    }
+    ir_dim total = ir_shape_of(ir_result(n, 0))->dims[axis],
+           size = ir_dim_mul(ctx, total, is_filled);
+    ir_value *padded = extend(b, n, IR_ARGS(x[0], x[1]), axis, size);
+    ir_value *nothing = ir_narrow(b, x[0], axis, zero, zero, 1);
+    ir_value *padding = extend(b, n, IR_ARGS(nothing, x[1]), axis, ir_dim_sub(ctx, total, size));
+    y[0] = ir_build(b, &ir_op_cat, IR_ARGS(padded, padding), IR_ATTRS(IR_INT("axis", axis)));
+}
+
+#define PAD_SIGNATURE                                              \
+    .operands = {{"x", IR_ANY_TENSOR, IR_INDEXED},                 \
+                 {"value", IR_ANY_TENSOR, IR_OPTIONAL | IR_SAME}}, \
+    .attrs = {{"before", IR_ATTR_DIMS, .required = true},          \
+              {"after", IR_ATTR_DIMS, .required = true},           \
+              {"mode", IR_ATTR_CHOICE, .choices = modes}},         \
+    .infer = infer_pad
+
 const ir_op ir_op_pad = {
     .name = "pad",
     .doc =
         "Extends each axis at both ends, with the scalar `value` or 0, or with x's own elements. "
         "A negative amount crops first.",
-    .operands = {{"x", IR_ANY_TENSOR, IR_INDEXED}, {"value", IR_ANY_TENSOR, IR_OPTIONAL | IR_SAME}},
-    .attrs = {{"before", IR_ATTR_DIMS, .required = true},
-              {"after", IR_ATTR_DIMS, .required = true},
-              {"mode", IR_ATTR_CHOICE, .choices = modes}},
+    PAD_SIGNATURE,
     .role = IR_KEEPS_QPARAMS,
-    .infer = infer_pad,
+    .expand = expand_pad,
+};
+
+const ir_op ir_op_extend = {
+    .name = "extend",
+    .doc = "`pad`, in one kernel, of axes that are not empty.",
+    PAD_SIGNATURE,
     .formula = pad,
 };

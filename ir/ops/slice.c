@@ -121,18 +121,22 @@ static qcc_status infer_check_size(ir_node *n)
 {
     ir_dim size = ir_attr_of(n, "size")->dims[0], bound = ir_attr_of(n, "bound")->dims[0];
     rt_relation relation = (rt_relation)ir_int_attr(n, "relation");
-    RT_TRY(ir_expect(n, ir_dim_text(ir_ctx(n), size), size, relation, bound));
+    const char *subject = ir_attr_of(n, "subject")->text;
+    RT_TRY(ir_expect(n, *subject ? subject : ir_dim_text(ir_ctx(n), size), size, relation, bound));
     return infer_detach(n);
 }
 
 /* It is not a view, since `simplify` would then expand it, and a saved model lose the check. */
 const ir_op ir_op_check_size = {
     .name = "check_size",
-    .doc = "x itself; but an error unless `size` stands in that relation to `bound`.",
+    .doc = "x itself; but an error unless `size` stands in that relation to `bound`. The message "
+           "calls the size `subject`, if that is given.",
     .operands = {{"x", IR_ANY_TENSOR}},
     .attrs = {{"size", IR_ATTR_DIM, .required = true},
               {"relation", IR_ATTR_CHOICE, .choices = relations},
-              {"bound", IR_ATTR_DIM, .required = true}},
+              {"bound", IR_ATTR_DIM, .required = true},
+              {"subject", IR_ATTR_TEXT, .text = ""}},
+    .traits = IR_EFFECT,
     .infer = infer_check_size,
     .expand = expand_detach,
 };

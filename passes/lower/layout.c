@@ -198,7 +198,7 @@ static const pass_rule rules[] = {
     {NULL, ignore_order},
     {&ir_op_cat, sink_permute_past_axes},
     {&ir_op_narrow, sink_permute_past_axes},
-    {&ir_op_pad, sink_permute_past_axes},
+    {&ir_op_extend, sink_permute_past_axes},
     {&ir_op_index_select, sink_permute_past_axes},
     {&ir_op_expect_shape, sink_permute_past_axes},
     {0},

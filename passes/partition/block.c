@@ -124,7 +124,7 @@ static qcc_status block_in_method(blocker *b, ir_method *method)
 qcc_status pass_load_for_host(ir_context *ctx, const pass_loading *loading, ir_module **out)
 {
     blocker *b = IR_NEW(ctx->arena, blocker);
-    *b = (blocker){{provides, blocks_imported}, loading};
+    *b = (blocker){{provides, blocks_imported, &loading->sizes}, loading};
     b->matched = IR_ARRAY(ctx->arena, bool, loading->blocks.count);
     ctx->host = &b->host;
     qcc_status status = loading->load(loading->data, ctx, out);

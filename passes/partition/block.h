@@ -22,6 +22,7 @@ typedef struct pass_loading {
     const char *method;
     pass_blocks blocks;
     ir_table host_ops; /* The operators that the host has code for, by name. */
+    ir_table sizes;    /* For ir_host. */
 } pass_loading;
 
 /* Loads a model, and wraps each blocked node of its entry method in a `host`. Fails with

@@ -30,13 +30,23 @@ qcc_model *api_new_model(ir_arena *arena, qcc_error *error)
     return ir_copy(arena, &model, 1, sizeof model);
 }
 
+static void fix_dim(ir_context *ctx, const api_fixed_dim *dim, ir_table *bindings)
+{
+    ir_dim symbol = ir_dim_symbol(ctx, dim->name);
+    if (!dim->is_bound)
+        *ir_pointer_place(bindings, symbol) = (void *)ir_dim_const(ctx, dim->size);
+}
+
 static qcc_status load(ir_arena *arena, void *data)
 {
     request *r = data;
     r->model = api_new_model(arena, r->error);
     const qcc_options *options = api_options(r->options);
     r->model->block_count = options->blocks.count;
-    pass_loading loading = {read_module, r, options->method, options->blocks, options->host_ops};
+    pass_loading loading = {read_module,       r,      options->method, options->blocks,
+                            options->host_ops, {arena}};
+    for (int i = 0; i < options->dims.count; i++)
+        fix_dim(r->model->ctx, &options->dims.items[i], &loading.sizes);
     return pass_load_for_host(r->model->ctx, &loading, &r->model->module);
 }
 
@@ -77,8 +87,7 @@ static qcc_status bind_dim(const ir_method *method, const api_fixed_dim *dim, ir
 {
     const ir_graph *graph = method->graph;
     ir_dim symbol = ir_dim_symbol(graph->ctx, dim->name);
-    if (!dim->is_bound)
-        *ir_pointer_place(bindings, symbol) = (void *)ir_dim_const(graph->ctx, dim->size);
+    fix_dim(graph->ctx, dim, bindings);
     ir_text inputs = {bindings->arena};
     for (int i = 1; i < graph->params.count; i++) {
         const ir_value *param = graph->params.items[i];

@@ -60,7 +60,8 @@ QCC_API void qcc_options_free(qcc_options *options);
  *                ratio on the calibration data, else on the bundled inputs. If that would leave no
  *                layer in int8, quantizing fails with QCC_UNSUPPORTED
  *   optimize     "0", "1" or "2"; every level gives the same results
- *   dim *        "NAME=N" fixes a named dimension; "NAME<=N" makes a larger size an error
+ *   dim *        "NAME=N" fixes a named dimension; "NAME<=N" makes a larger size an error;
+ *                loading reads it too, to decide an ONNX If
  *   block *      "POSITION", "node:NAME" or "op:NAME" keeps nodes on the host; read by loading
  *   threads      threads for each run; the cores this process may use
  *   cpu, target  LLVM's names of a CPU and a target triple; this machine's

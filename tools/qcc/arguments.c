@@ -9,6 +9,8 @@ typedef enum action {
     TARGET,  /* Likewise, and only for the final code. */
     CALIBRATE,
     BUDGET,
+    MODE,
+    QCONFIG,
     SAVE_QCONFIG,
     REPORT,
     IMAGE,
@@ -34,7 +36,7 @@ typedef struct option {
 } option;
 
 static const option table[] = {
-    {"--quantize", "MODE", "quantize", FORWARD,
+    {"--quantize", "MODE", "quantize", MODE,
      "auto (the default), none, dynamic, static,\n"
      "prepare-on-device or on-device"},
     {"--calibrate", "DATA", "calibrate", CALIBRATE,
@@ -45,7 +47,7 @@ static const option table[] = {
     {"--image-mean", "R,G,B", "image-mean", IMAGE,
      "subtract from pixels of 0 to 1 (default: ImageNet's)"},
     {"--image-std", "R,G,B", "image-std", IMAGE, "then divide by this (default: ImageNet's)"},
-    {"--qconfig", "[NAME=]PRESET", "qconfig", FORWARD,
+    {"--qconfig", "[NAME=]PRESET", "qconfig", QCONFIG,
      "how to quantize all layers, or those under NAME:\n"
      "default, float, default_dynamic, per_channel_dynamic, minmax,\n"
      "moving_average, histogram, percentile, default_static, x86, qnnpack;\n"
@@ -133,6 +135,8 @@ static qcc_status apply(const parser *p, const option *o, const char *value)
     case FORWARD:
     case TARGET: break;
     case BUDGET: out->budget = value; break;
+    case MODE: out->prepares = strcmp(value, "prepare-on-device") == 0; break;
+    case QCONFIG: out->qconfig = true; break;
     case SAVE_QCONFIG: out->save_qconfig = value; break;
     case REPORT: out->report = value; break;
     case DISABLE: value = "0"; break;

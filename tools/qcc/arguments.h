@@ -15,7 +15,8 @@ typedef struct arguments {
     const char *report, *save_qconfig;
     const char *budget;       /* --min-sqnr */
     const char *image_option; /* The name of one that was given. */
-    bool calibrate, bundle, interpret, verify, bench, profile, json, help, version;
+    bool calibrate, qconfig, prepares, bundle, interpret, verify, bench, profile, json, help,
+        version;
 } arguments;
 
 /* What concerns the library goes into the options. */

@@ -37,6 +37,16 @@ static const char *why_uncalibrated(const qcc_model *model)
     return "the model is quantized already, or --quantize is not static";
 }
 
+/* NULL if the qconfigs had their say. */
+static const char *why_unconfigured(const arguments *args, const qcc_quantization *done)
+{
+    if (strcmp(done->kind, "on-device") == 0)
+        return "the model's qconfig was settled when it was prepared for the device";
+    if (strcmp(done->kind, "none") == 0 && !args->prepares)
+        return "the model is quantized or prepared already, or --quantize is none";
+    return NULL;
+}
+
 static qcc_status quantize_model(const arguments *args, handles *h)
 {
     qcc_error error;
@@ -54,6 +64,8 @@ static qcc_status prepare_model(const arguments *args, handles *h)
     const qcc_quantization *done = qcc_model_quantization(h->model);
     if (args->calibrate && !done->samples && strcmp(done->kind, "dynamic") != 0 && !args->report)
         print_note("qcc", "ignoring --calibrate, since %s", why_uncalibrated(h->model));
+    if (args->qconfig && why_unconfigured(args, done))
+        print_note("qcc", "ignoring --qconfig, since %s", why_unconfigured(args, done));
     qcc_error error;
     if (args->save_qconfig)
         TRY(check_library(qcc_model_save(h->model, args->save_qconfig, h->options, &error), &error,

@@ -129,6 +129,11 @@ static qcc_status replace(exporter *e, ir_node *n)
     ir_value **results =
         IR_ARRAY(arena, ir_value *, rt_max(n->results.count, IR_MAX_EXPANDED_RESULTS));
     const ir_node *prepack = ir_producer(ir_arg(n, 0), &ir_op_linear_prepack);
+    if (n->op == &ir_op_check_size && n->guards.count && *ir_attr_of(n, "subject")->text) {
+        ir_node_report(
+            n, "cannot export a model that is right only for some sizes; fix them with --dim");
+        return QCC_UNSUPPORTED;
+    }
     if (is_worth_folding(n))
         ir_fold(&b, n, results);
     else if (n->op == &ir_op_get_attr && ir_attribute_of(n)->slot->tensor)

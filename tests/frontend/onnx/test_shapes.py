@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from graphs import check, floats, imported, parse, refusal, save
+from exports import export
+from graphs import assert_same, check, floats, imported, parse, reference, refusal, save
 
 LAST = np.iinfo(np.int64).max
 INDICES = {"zero": 0, "one": 1, "two": 2, "first": [0], "second": [1], "last": [-1]}
@@ -256,12 +257,56 @@ def test_if_is_decided_by_sizes_and_their_bounds(qcc, index, test, bound):
     np.testing.assert_array_equal(qcc.run(save(qcc, model), {"x": x})["y"], -x)
 
 
-def test_if_that_differs_between_runs_is_refused(qcc):
-    model = parse(BRANCHES.format(index="zero", test="Equal", bound="one"), **INDICES)
-    assert (
-        "If in 'y': expected a condition that is the same for all sizes, but it depends on 'n'"
-        in (refusal(qcc, model))
-    )
+SQUEEZE = """g (float[n, 3] x) => (y) {
+    shape = Shape(x)
+    size = Gather(shape, zero)
+    single = Equal(size, one)
+    s = If<then_branch = a () => (p) { p = Squeeze(x, first) },
+           else_branch = b () => (q) { q = Identity(x) }>(single)
+    y = Neg(s)
+}"""
+
+
+@pytest.mark.parametrize("option", ["--interpret", "-O2"])
+def test_if_on_a_named_size_holds_for_one_branch(qcc, option):
+    model = parse(SQUEEZE, **INDICES | {"first": [0]})
+    path, saved = save(qcc, model), qcc.folder / "saved.qmod"
+    qcc.command(path, "-o", saved)
+    for rows, dim in [(1, []), (1, ["--dim=n=1"]), (4, ["--dim=n=4"])]:
+        inputs = {"x": floats(rows, 3)}
+        assert_same(qcc.run(path, inputs, option, *dim), reference(model, inputs))
+    for source in (path, saved):
+        done = qcc.command(source, option, f"--input={qcc.folder / 'inputs.npz'}", status=1)
+        assert "in 's': expected the condition (it depends on 'n'; for the other" in done.stderr
+
+
+def test_if_on_a_named_size_is_exported_only_with_that_size_fixed(qcc):
+    model = parse(SQUEEZE, **INDICES | {"first": [0]})
+    path, inputs = save(qcc, model), {"x": floats(4, 3)}
+    assert "with --dim" in qcc.command(path, "-o", qcc.folder / "out.onnx", status=1).stderr
+    assert_same(reference(export(qcc, path, "--dim=n=4")[1], inputs), reference(model, inputs))
+
+
+@pytest.mark.parametrize("option", ["--interpret", "-O0", "-O2"])
+@pytest.mark.parametrize("pads", [[1, 2, 3, 0], [2, -1, 0, 3], [0, 4, 1, -2]])
+def test_padding_an_axis_that_is_empty_in_a_run(qcc, option, pads):
+    model = parse("g (float[n, m] x) => (y) { y = Pad(x, pads, v) }", pads=pads, v=np.float32(7))
+    for x in (floats(0, 3), floats(2, 0), floats(2, 3)):
+        wide = np.pad(x, 9, constant_values=7)
+        expected = wide[9 - pads[0] : pads[2] - 9, 9 - pads[1] : pads[3] - 9]
+        found = qcc.run(save(qcc, model), {"x": x}, option)["y"]
+        np.testing.assert_array_equal(found, expected, strict=True)
+
+
+def joining(count):
+    ports = ", ".join(f"float[n{i}] x{i}" for i in range(count))
+    names = ", ".join(f"x{i}" for i in range(count))
+    return parse(f"g ({ports}) => (y) {{ y = Concat<axis = 0>({names}) }}")
+
+
+def test_joining_many_named_sizes(qcc):
+    check(qcc, joining(100), {f"x{i}": floats(i % 4, seed=i) for i in range(100)})
+    assert "sum of over 128 terms" in refusal(qcc, joining(129))
 
 
 def test_shape_from_data_is_refused(qcc):

@@ -29,7 +29,7 @@ static bool is_among(const char *name, const char *const *names)
 /* Whether loading and quantizing do nothing but give a model, and need nothing but files. */
 static bool is_repeatable(const qcc_options *o)
 {
-    static const char *const talkative[] = {"print-after", "verify", "block", NULL};
+    static const char *const talkative[] = {"print-after", "block", NULL};
     for (int i = 0; i < o->settings.count; i++)
         if (is_among(o->settings.items[i].name, talkative))
             return false;
