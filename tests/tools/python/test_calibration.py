@@ -42,6 +42,19 @@ def test_a_data_loader_gives_batches(digits):
     assert digits.sqnr(model(digits.pixels)) > 30
 
 
+def test_a_module_is_given_only_what_it_was_traced_with():
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    module, x = torch.nn.Linear(8, 4), torch.randn(16, 8)
+    for batch in ((x, torch.arange(16)), {"input": x, "files": ["a.png"] * 16}):
+        model = qcc.compile(module, x[:2], calibrate=[batch])
+        assert model.quantization[:2] == ("static", 1)
+        torch.testing.assert_close(model(x), module(x), atol=0.05, rtol=0)
+    assert model.report(layers=False).outputs[0].sqnr > 30
+    with pytest.raises(qcc.DataError, match=r"^Linear\.qir: error: input 'input': expected"):
+        model(x.T)
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [

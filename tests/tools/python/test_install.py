@@ -76,6 +76,7 @@ def test_the_readme_and_the_command_run(route, request, examples, digits, tmp_pa
     [packages] = programs.parent.glob("lib/python*/site-packages")
     assert {path.name.split("-")[0] for path in packages.glob("*.dist-info")} == {"numpy", "qcc"}
     assert (packages / "qcc" / "py.typed").exists()
+    assert "[torch_dynamo_backends]" in next(packages.glob("qcc-*/entry_points.txt")).read_text()
 
 
 def test_without_llvm_importing_names_the_package(from_wheel, tmp_path):

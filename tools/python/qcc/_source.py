@@ -12,7 +12,7 @@ from typing import Any
 
 from qcc._library import native
 from qcc._samples import Structure
-from qcc.errors import UsageError
+from qcc.errors import EXPORT_FOLDER, UsageError
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def _name_for(contents: bytes) -> str:
 
 def _open_module(source: Any, example: Any, shapes: Any, options: "native.Options") -> Source:
     front_end = importlib.import_module("qcc.torch")
-    with tempfile.TemporaryDirectory(prefix="qcc-") as folder:
+    with tempfile.TemporaryDirectory(prefix=EXPORT_FOLDER) as folder:
         exported = front_end.export_module(source, example, shapes, Path(folder))
         # The weights stay mapped when their file is gone.
         module, original = (native.load(options, os.fsencode(exported.path)) for _ in range(2))

@@ -1,5 +1,10 @@
 """An exception for each way in which the C library fails. Its text is the library's."""
 
+import re
+
+# Starts the name of the folder through which a PyTorch module passes.
+EXPORT_FOLDER = "qcc-export-"
+
 
 class Error(Exception):
     """The base of all of them. Raised as itself, it is a bug in qcc."""
@@ -41,4 +46,6 @@ _BY_STATUS: dict[int, type[Error]] = {
 
 def error_for(status: int, message: bytes) -> Error:
     """The exception for a qcc_status."""
-    return _BY_STATUS.get(status, Error)(message.decode(errors="replace"))
+    # That folder is gone by the time anyone reads this.
+    text = re.sub(rf"\S*/{EXPORT_FOLDER}\w+/", "", message.decode(errors="replace"))
+    return _BY_STATUS.get(status, Error)(text)
