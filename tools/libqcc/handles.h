@@ -117,7 +117,8 @@ rt_context *api_new_runtime(ir_arena *arena, const rt_plan *plan, rt_threads thr
 /* Writes a .o or .so file, and its header. */
 qcc_status api_save_standalone(qcc_model *model, const qcc_options *options, const char *path,
                                ir_arena *arena);
-/* qcc_compile, with the passes that first make the copy one flat graph. */
+/* qcc_compile, with the passes that first make the copy one flat graph. The program does not keep
+ * the model alive, so one of the model's arenas may own it. */
 qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass *const *flatten,
                        qcc_program **out, qcc_error *error);
 /* Each of the first two fills in a program's plan, and then calls the third. */

@@ -172,10 +172,6 @@ qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass 
         return status;
     }
     ir_arena_detach(r.keep);
-    if (interprets(r.program)) {
-        r.program->borrowed = model;
-        model->borrowers++;
-    }
     *out = r.program;
     return QCC_OK;
 }
@@ -190,7 +186,12 @@ qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc_program
     if (api_options(options)->blocks.count > model->block_count)
         return rt_fail(error, QCC_BAD_USAGE, NULL,
                        "expected 'block' to be set when the model is loaded");
-    return api_compile(model, api_options(options), flatten, out, error);
+    RT_TRY(api_compile(model, api_options(options), flatten, out, error));
+    if (interprets(*out)) {
+        (*out)->borrowed = model;
+        model->borrowers++;
+    }
+    return QCC_OK;
 }
 
 void qcc_program_free(qcc_program *program)
