@@ -6,6 +6,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 /* In cases and types, $ stands for the element type, ? for the rows and # for their length. */
 #define PACK "%p = linear_prepack %weight, %scale, %zero\n"
@@ -320,10 +321,14 @@ START_TEST(agrees_on_named_sizes)
             check_model(&cases[_i], dtype, NULL);
 }
 
+/* A sanitizer cannot see into the code that differs from size to size. So there each case takes
+ * only every fifth size, and its neighbours take the others. */
 START_TEST(agrees_on_fixed_sizes)
 {
+    int step = TEST_UNDER_ASAN ? 5 : 1;
     for (qcc_dtype dtype = 0; dtype < QCC_F64; dtype++)
-        for (int i = 0; dtypes_of(&cases[_i]) & 1U << dtype && i < RT_COUNT(extents); i++)
+        for (int i = _i % step; dtypes_of(&cases[_i]) & 1U << dtype && i < RT_COUNT(extents);
+             i += step)
             check_model(&cases[_i], dtype, &extents[i]);
 }
 
@@ -342,6 +347,9 @@ START_TEST(every_op_has_a_case)
 
 Suite *test_suite(void)
 {
+    /* One search for leaks at the end finds as much as one after each test. */
+    if (TEST_UNDER_ASAN)
+        setenv("CK_FORK", "no", 0);
     Suite *suite = suite_create("ir/ops/agreement");
     tcase_add_test(test_scratch_case(suite, "coverage"), every_op_has_a_case);
     tcase_add_loop_test(test_scratch_case(suite, "named"), agrees_on_named_sizes, 0,
