@@ -20,6 +20,15 @@ target_link_libraries(jit PRIVATE qcc::qcc)
 add_executable(jit_static jit.c)
 target_link_libraries(jit_static PRIVATE qcc::static)
 
+add_custom_command(
+  OUTPUT digits.o digits.h
+  COMMAND qcc::command ${PROJECT_SOURCE_DIR}/digits.qir -o digits.o
+  DEPENDS qcc::command digits.qir digits.safetensors
+  VERBATIM)
+add_executable(standalone standalone.c digits.o digits.h)
+target_include_directories(standalone PRIVATE ${PROJECT_BINARY_DIR})
+target_link_libraries(standalone PRIVATE qcc::runtime)
+
 add_executable(many_threads many_threads.c)
 target_link_libraries(many_threads PRIVATE qcc::qcc Threads::Threads)
 
