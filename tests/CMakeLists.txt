@@ -1,5 +1,6 @@
 # Tests are found by name, and CTest runs them all:
 #   *_test.c       a Check suite                 label "check"
+#   *_race_test.c  one that ThreadSanitizer watches, unless QCC_SANITIZE is set
 #   *.qir, *.test  a lit test                    label "lit"
 #   test_*.py      pytest, if QCC_PYTHON is set  label "python"
 # Folders named Inputs hold data, not tests.
@@ -18,7 +19,12 @@ function(qcc_add_suite name)
   add_executable(${target} ${ARGN})
   target_link_libraries(${target} PRIVATE qcc_test_support)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  add_test(NAME ${name} COMMAND ${target})
+  set(command ${target})
+  if(name MATCHES "_race$" AND TARGET qcc_watched)
+    target_link_libraries(${target} PRIVATE qcc_watched)
+    set(command ${QCC_TSAN_LAUNCHER} $<TARGET_FILE:${target}>)
+  endif()
+  add_test(NAME ${name} COMMAND ${command})
   set_tests_properties(${name} PROPERTIES LABELS check)
 endfunction()
 
@@ -35,6 +41,9 @@ if(CHECK_FOUND)
     target_link_libraries(qcc_test_support PUBLIC $<TARGET_NAME_IF_EXISTS:${library}>)
   endforeach()
 
+  if(NOT QCC_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+    include(thread_sanitizer.cmake)
+  endif()
   qcc_find_tests(suites *_test.c)
   foreach(source ${suites})
     string(REGEX REPLACE "_test\\.c$" "" name ${source})
@@ -46,6 +55,9 @@ endif()
 
 # The lit tests run the manual's examples.
 add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples examples)
+
+add_executable(llvm_user tools/package/Inputs/llvm_user.c)
+target_link_libraries(llvm_user PRIVATE ${CMAKE_DL_LIBS})
 
 set(llvm_homes /usr/lib/llvm-19/bin ${LLVM_TOOLS_BINARY_DIR})
 find_program(QCC_FILECHECK FileCheck HINTS ${llvm_homes})

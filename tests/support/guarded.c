@@ -20,6 +20,11 @@ static size_t round_up(size_t size, size_t unit)
     return (size + unit - 1) / unit * unit;
 }
 
+static char *page_of(void *memory)
+{
+    return (char *)memory - (uintptr_t)memory % page_size();
+}
+
 static region map_region(size_t size)
 {
     size = round_up(size, page_size());
@@ -45,8 +50,7 @@ static void *allocate(void *user, size_t size, size_t alignment)
 
 static void release(void *user, void *memory, size_t size)
 {
-    char *start = (char *)memory - (uintptr_t)memory % page_size();
-    unmap_region(&(region){start, round_up(size, page_size())});
+    unmap_region(&(region){page_of(memory), round_up(size, page_size())});
 }
 
 rt_allocator test_guarded_allocator(void)
@@ -54,14 +58,19 @@ rt_allocator test_guarded_allocator(void)
     return (rt_allocator){allocate, release};
 }
 
+qcc_buffer test_guarded_buffer(ir_arena *arena, size_t size, bool at_end)
+{
+    region *r = IR_NEW(arena, region);
+    *r = map_region(size);
+    *ir_arena_defer(arena, unmap_region) = r;
+    return (qcc_buffer){NULL, r->start + (at_end ? r->size - size : 0), size};
+}
+
 qcc_array test_guarded_array(ir_arena *arena, const rt_tensor *tensor, bool at_end)
 {
-    size_t bytes = rt_tensor_bytes(tensor);
-    region *r = IR_NEW(arena, region);
-    *r = map_region(bytes);
-    *ir_arena_defer(arena, unmap_region) = r;
+    qcc_buffer buffer = test_guarded_buffer(arena, rt_tensor_bytes(tensor), at_end);
     qcc_array array = rt_tensor_array(tensor, NULL);
-    array.data = memcpy(r->start + (at_end ? r->size - bytes : 0), tensor->data, bytes);
-    mprotect(r->start, r->size, PROT_READ);
+    array.data = memcpy(buffer.data, tensor->data, buffer.size);
+    mprotect(page_of(buffer.data), round_up(buffer.size, page_size()), PROT_READ);
     return array;
 }

@@ -7,8 +7,10 @@
 /* Its blocks end at a guard page, as nearly as their alignment allows, and start full of NaNs. */
 rt_allocator test_guarded_allocator(void);
 
-/* A copy of a tensor's elements that ends, or else starts, exactly at a guard page. It cannot be
- * written, and lives as long as the arena. */
+/* Memory that ends, or else starts, exactly at a guard page. It lives as long as the arena. */
+qcc_buffer test_guarded_buffer(ir_arena *arena, size_t size, bool at_end);
+
+/* A copy of a tensor's elements in such memory, which cannot be written. */
 qcc_array test_guarded_array(ir_arena *arena, const rt_tensor *tensor, bool at_end);
 
 #endif

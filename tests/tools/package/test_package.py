@@ -155,11 +155,10 @@ def llvm_libraries():
 
 
 @pytest.mark.parametrize("package", ["qcc", "qcc-static"])
-def test_it_works_after_the_host_has_used_an_llvm(build_with, tmp_path, package):
+def test_it_works_after_the_host_has_used_an_llvm(build_with, package):
     plugin = build_with(package, "cc", "-shared", "-fPIC", EXAMPLES / "jit.c")
-    run("cc", INPUTS / "llvm_user.c", "-ldl", "-o", tmp_path / "llvm_user")
     for llvm in llvm_libraries():
-        assert_reads_the_stroke(run(tmp_path / "llvm_user", llvm, plugin, EXAMPLES / "digits.qir"))
+        assert_reads_the_stroke(run(BUILD / "bin" / "llvm_user", llvm, plugin, cwd=EXAMPLES))
     if len(llvm_libraries()) < 2:
         pytest.skip("no LLVM but qcc's own is installed")
 

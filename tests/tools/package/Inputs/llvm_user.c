@@ -1,4 +1,4 @@
-/* Uses an LLVM of its own before and after a plugin that uses qcc: llvm_user LLVM PLUGIN MODEL */
+/* Uses an LLVM of its own before and after a plugin that uses qcc: llvm_user LLVM PLUGIN */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
