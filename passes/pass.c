@@ -28,6 +28,30 @@ qcc_status pass_find(const char *name, const pass **out, qcc_error *error)
     return QCC_BAD_USAGE;
 }
 
+qcc_status pass_skip(ir_arena *arena, pass_options *options, const char *name, qcc_error *error)
+{
+    int before = options->skipped.count;
+    for (const pass *const *p = pass_all; *p; p++)
+        if ((*p)->optional && (strcmp(name, "all") == 0 || strcmp((*p)->name, name) == 0))
+            IR_PUSH(arena, options->skipped, *p);
+    if (options->skipped.count > before)
+        return QCC_OK;
+    rt_report(error, NULL, "expected a pass that can be skipped, found '%s'; those are", name);
+    for (const pass *const *p = pass_all; *p; p++)
+        if ((*p)->optional)
+            rt_append(error, " %s,", (*p)->name);
+    rt_append(error, " or all");
+    return QCC_BAD_USAGE;
+}
+
+bool pass_is_skipped(const pass_options *options, const pass *p)
+{
+    for (int i = 0; i < options->skipped.count; i++)
+        if (options->skipped.items[i] == p)
+            return true;
+    return false;
+}
+
 static const char *default_entry(const ir_module *module)
 {
     const char *only = NULL;
@@ -92,6 +116,8 @@ qcc_status pass_run(const pass *const *passes, ir_method *method, const pass_opt
     ir_context *ctx = method->graph->ctx;
     qcc_status status = QCC_OK;
     for (; *passes && status == QCC_OK; passes++) {
+        if (pass_is_skipped(options, *passes))
+            continue;
         pass_context pc = {ctx, method, ir_arena_new(ctx->arena), options};
         status = run_one(&pc, *passes);
         ir_arena_free(pc.arena);

@@ -18,7 +18,7 @@ typedef struct pass_options {
     int optimize;
     pass_qconfigs qconfigs;
     bool observe_activations; /* For static quantization. */
-    IR_LIST(const pass *) print_after;
+    IR_LIST(const pass *) print_after, skipped;
     void (*log)(void *user, const char *text, size_t size);
     void *log_user;
     pass_checker *checker; /* May be NULL. See passes/check.h. */
@@ -36,6 +36,7 @@ struct pass {
     const char *name;
     const char *doc;
     pass_fidelity fidelity;
+    bool optional; /* It only wins accuracy, so users may skip it. */
     const pass_rule *rules;
     qcc_status (*run)(pass_context *pc);
 };
@@ -48,6 +49,10 @@ struct pass {
 extern const pass *const pass_all[];
 /* Fails with QCC_BAD_USAGE, listing the passes. */
 qcc_status pass_find(const char *name, const pass **out, qcc_error *error);
+
+/* Skips an optional pass, or "all" of them; or fails with QCC_BAD_USAGE, listing them. */
+qcc_status pass_skip(ir_arena *arena, pass_options *options, const char *name, qcc_error *error);
+bool pass_is_skipped(const pass_options *options, const pass *p);
 
 /* Runs each pass, then verifies the method; and prints it and checks its results if the options say
  * so. */

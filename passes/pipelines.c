@@ -14,11 +14,16 @@ const pass *const pass_prepare[] = {
 };
 
 const pass *const pass_observe[] = {
+    &pass_smooth_outliers,
+    &pass_quantize_tables,
     &pass_insert_observers,
     NULL,
 };
 
 const pass *const pass_convert[] = {
+    &pass_equalize_channels,
+    &pass_correct_bias,
+    &pass_balance_rounding,
     &pass_insert_quant_dequant,
     &pass_fold_prepack,
     &pass_remove_observers,
@@ -37,6 +42,8 @@ const pass *const pass_adopt_trained[] = {
 };
 
 const pass *const pass_on_device[] = {
+    &pass_smooth_outliers,
+    &pass_quantize_tables,
     &pass_prepare_on_device,
     &pass_convert_on_device,
     NULL,

@@ -224,6 +224,12 @@ static void update_histogram(const qcc_array *x, const qcc_array *counts, rt_ran
     rt_count(x->data, span(x, 0, x->rank), to, address(y, 0));
 }
 
+static void update_summary(const qcc_array *x, const qcc_array *summary, const qcc_array *y)
+{
+    apply(RT_UPDATE_REPLACE, y, 0, summary->data, span(y, 0, y->rank));
+    rt_summarize(x->data, span(x, 0, x->rank - 1), x->shape[x->rank - 1], address(y, 0));
+}
+
 bool rt_run_routine(rt_routine routine, const qcc_array *arrays, const int64_t *params,
                     rt_fault *fault)
 {
@@ -242,6 +248,7 @@ bool rt_run_routine(rt_routine routine, const qcc_array *arrays, const int64_t *
     case RT_TRIMMED_RANGE:
         put_range(&a[4], rt_trimmed_range(a[0].data, range_at(&a[1]), scalar(&a[3])));
         break;
+    case RT_UPDATE_SUMMARY: update_summary(&a[0], &a[1], &a[2]); break;
     case RT_NO_ROUTINE: break;
     }
     return true;

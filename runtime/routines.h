@@ -16,6 +16,7 @@ typedef enum rt_routine {
     RT_UPDATE_HISTOGRAM,
     RT_LEAST_ERROR_RANGE,
     RT_TRIMMED_RANGE,
+    RT_UPDATE_SUMMARY,
 } rt_routine;
 
 /* How RT_SCATTER_ND joins an update to the element that it lands on. */

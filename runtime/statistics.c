@@ -1,17 +1,54 @@
 #include "runtime/statistics.h"
 
 #include "runtime/float_mode.h"
+#include "runtime/memory.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
 enum { CODES = 256, PIECES = 16 };
+/* The loops over activations work in blocks, which the compiler turns into vectors. */
+enum { LANES = 64, BLOCK = 256 };
 
 /* ---- Taking values in ---- */
 
+static float lesser(float a, float b)
+{
+    return a < b ? a : b;
+}
+
+static float greater(float a, float b)
+{
+    return a > b ? a : b;
+}
+
+bool rt_range_if_finite(const float *x, int64_t count, rt_range *out)
+{
+    float low[LANES], high[LANES], zero[LANES] = {0}; /* Anything else times 0 is NaN. */
+    for (int i = 0; i < LANES; i++) {
+        low[i] = INFINITY;
+        high[i] = -INFINITY;
+    }
+    for (int64_t at = 0; at < count; at += LANES)
+        for (int64_t i = 0, end = rt_min(LANES, count - at); i < end; i++) {
+            low[i] = lesser(low[i], x[at + i]);
+            high[i] = greater(high[i], x[at + i]);
+            zero[i] += x[at + i] * 0;
+        }
+    *out = (rt_range){INFINITY, -INFINITY};
+    bool finite = true;
+    for (int i = 0; i < LANES; i++) {
+        *out = (rt_range){lesser(out->low, low[i]), greater(out->high, high[i])};
+        finite &= zero[i] == 0;
+    }
+    return finite;
+}
+
 bool rt_finite_range(const float *x, int64_t count, rt_range *out)
 {
+    if (rt_range_if_finite(x, count, out))
+        return true;
     rt_range range = {INFINITY, -INFINITY};
     for (int64_t i = 0; i < count; i++) {
         if (x[i] >= range.low && x[i] <= range.high)
@@ -23,6 +60,42 @@ bool rt_finite_range(const float *x, int64_t count, rt_range *out)
     }
     *out = range;
     return true;
+}
+
+void rt_merge_summary(const float *part, int64_t part_width, int64_t columns, float *summary,
+                      int64_t width)
+{
+    for (int row = 0; row < RT_SUMMARY_ROWS; row++, part += part_width, summary += width)
+        for (int64_t i = 0; i < columns; i++)
+            summary[i] = row == RT_LOWS    ? lesser(summary[i], part[i])
+                         : row == RT_HIGHS ? greater(summary[i], part[i])
+                                           : summary[i] + part[i];
+}
+
+/* At most BLOCK rows and columns. Summing them apart keeps their terms from being lost. */
+static void summarize_block(const float *x, int64_t rows, int64_t columns, int64_t channels,
+                            float *summary)
+{
+    float part[RT_SUMMARY_ROWS][BLOCK] = {{0}};
+    for (int64_t row = 0; row < rows; row++, x += channels)
+        for (int64_t i = 0; i < columns; i++) {
+            part[RT_LOWS][i] = lesser(part[RT_LOWS][i], x[i]);
+            part[RT_HIGHS][i] = greater(part[RT_HIGHS][i], x[i]);
+            part[RT_SUMS][i] += x[i];
+            part[RT_SQUARES][i] += x[i] * x[i];
+            part[RT_NONZEROS][i] += (float)(x[i] != 0);
+        }
+    for (int64_t i = 0; i < columns; i++)
+        part[RT_COUNTS][i] = (float)rows;
+    rt_merge_summary((const float *)part, BLOCK, columns, summary, channels);
+}
+
+void rt_summarize(const float *x, int64_t rows, int64_t channels, float *summary)
+{
+    for (int64_t row = 0; row < rows; row += BLOCK)
+        for (int64_t first = 0; first < channels; first += BLOCK)
+            summarize_block(x + row * channels + first, rt_min(BLOCK, rows - row),
+                            rt_min(BLOCK, channels - first), channels, summary + first);
 }
 
 /* In f64, where the width of any range of floats is finite. */
@@ -56,15 +129,35 @@ void rt_rebin(const float *counts, rt_range from, rt_range to, float *out)
     }
 }
 
+/* The bin of each element; RT_BINS if it is not finite. */
+static void find_bins(const float *x, int64_t count, rt_range range, int32_t *bins)
+{
+    double density = bins_per_unit(range);
+    for (int64_t i = 0; i < count; i++) {
+        float inside = lesser(greater(x[i], range.low), range.high);
+        int32_t bin = (int32_t)(((double)inside - range.low) * density);
+        bin -= bin >= RT_BINS;
+        bins[i] = bin + (-!(fabsf(x[i]) <= FLT_MAX) & (RT_BINS - bin));
+    }
+}
+
 void rt_count(const float *x, int64_t count, rt_range range, float *counts)
 {
-    /* A float would stop counting at 2^24. */
-    int64_t found[RT_BINS] = {0};
-    double density = bins_per_unit(range);
-    for (int64_t i = 0; i < count; i++)
-        found[bin_at(((double)x[i] - range.low) * density)] += fabsf(x[i]) <= FLT_MAX;
-    for (int i = 0; i < RT_BINS; i++)
-        counts[i] += (float)found[i];
+    /* Half of a relu's results share a bin, and would each wait for the last in a single table. */
+    enum { TABLES = 4, MOST_AT_ONCE = 1 << 30 };
+    if (!(isfinite(range.low) && isfinite(range.high)))
+        return;
+    for (; count > 0; x += rt_min(count, MOST_AT_ONCE), count -= MOST_AT_ONCE) {
+        int32_t found[RT_BINS + 1][TABLES] = {{0}}, bins[BLOCK];
+        for (int64_t at = 0, end = rt_min(count, MOST_AT_ONCE); at < end; at += BLOCK) {
+            int64_t size = rt_min(BLOCK, end - at);
+            find_bins(x + at, size, range, bins);
+            for (int64_t i = 0; i < size; i++)
+                found[bins[i]][i % TABLES]++;
+        }
+        for (int i = 0; i < RT_BINS; i++)
+            counts[i] += (float)(found[i][0] + found[i][1] + found[i][2] + found[i][3]);
+    }
 }
 
 /* ---- Choosing a range ---- */

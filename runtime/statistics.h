@@ -12,8 +12,20 @@ typedef struct rt_range {
     float low, high;
 } rt_range;
 
+/* The range of the elements. Returns false unless all are finite. */
+bool rt_range_if_finite(const float *x, int64_t count, rt_range *out);
 /* The range of the finite elements. Returns false if there is a NaN. */
 bool rt_finite_range(const float *x, int64_t count, rt_range *out);
+
+/* The rows of a summary, which has a column for each channel and starts as zeros. So each range
+ * includes 0. The last two count elements, and those that are not 0. */
+enum { RT_LOWS, RT_HIGHS, RT_SUMS, RT_SQUARES, RT_COUNTS, RT_NONZEROS, RT_SUMMARY_ROWS };
+
+/* Adds the first columns of one summary to those of another. */
+void rt_merge_summary(const float *part, int64_t part_width, int64_t columns, float *summary,
+                      int64_t width);
+/* Adds x[rows, channels] to a summary. */
+void rt_summarize(const float *x, int64_t rows, int64_t channels, float *summary);
 
 /* Moves a histogram to a range that covers its own. */
 void rt_rebin(const float *counts, rt_range from, rt_range to, float *out);

@@ -75,3 +75,25 @@ const ir_op ir_op_trimmed_range = {
     .eval = ir_eval_routine,
     .routine = RT_TRIMMED_RANGE,
 };
+
+static qcc_status infer_update_summary(ir_node *n)
+{
+    RT_TRY(ir_expect_rank(n, 0, 1, QCC_MAX_RANK));
+    RT_TRY(ir_expect_rank(n, 1, 2, 2));
+    const ir_dim *summary = ir_arg_shape(n, 1)->dims;
+    RT_TRY(ir_expect(n, "the summary's rows", summary[0], RT_EQUAL,
+                     ir_dim_const(ir_ctx(n), RT_SUMMARY_ROWS)));
+    RT_TRY(ir_expect(n, "the summary's columns", summary[1], RT_EQUAL,
+                     ir_last_dim(ir_ctx(n), ir_arg_shape(n, 0))));
+    return ir_yield(n, ir_arg(n, 1)->type);
+}
+
+const ir_op ir_op_update_summary = {
+    .name = "update_summary",
+    .doc = "Adds x[..., C] to a summary[6, C] of each channel: its least and greatest element, its "
+           "sum and sum of squares, and how many elements it has in all and other than 0.",
+    .operands = {FLOATS("x"), FLOATS("summary")},
+    .infer = infer_update_summary,
+    .eval = ir_eval_routine,
+    .routine = RT_UPDATE_SUMMARY,
+};

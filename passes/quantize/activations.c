@@ -89,8 +89,10 @@ static qcc_status find_mask(const placer *p, const ir_node *n, bool *found)
 
 static pass_observer_spec spec_for(const ir_value *x, const pass_qconfig *qconfig)
 {
-    if (!x->node || pass_role_of(x->node) != IR_FIXED_QPARAMS)
-        return (pass_observer_spec){qconfig->observer, .reduce_range = qconfig->reduce_range};
+    /* PyTorch's fixed scales would erase the results of a sigmoid that stays near 0. */
+    if (qconfig->refine || !x->node || pass_role_of(x->node) != IR_FIXED_QPARAMS)
+        return (pass_observer_spec){qconfig->observer, .reduce_range = qconfig->reduce_range,
+                                    .summarize = qconfig->refine};
     bool is_signed = x->node->op == &ir_op_tanh;
     return (pass_observer_spec){PASS_FIXED, .scale = is_signed ? 1.0F / 128 : 1.0F / 256,
                                 .zero_point = is_signed ? 128 : 0};

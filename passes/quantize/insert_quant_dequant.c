@@ -5,8 +5,6 @@
 #include "passes/quantize/roles.h"
 #include "passes/rewrite.h"
 
-#include <math.h>
-
 /* ---- Weights ---- */
 
 /* A weight needs no calibration data: it is observed here and now. */
@@ -43,34 +41,6 @@ static ir_value *quantize_weight(pass_rewriter *rw, ir_node *call)
 
 /* ---- Static activations ---- */
 
-static bool has_empty_range(const ir_module *observer)
-{
-    const ir_attribute *low = ir_find_attribute(observer, "min");
-    const rt_tensor *tensor = low ? low->slot->tensor : NULL;
-    return tensor && tensor->count == 1 && rt_get_real(tensor, 0) == INFINITY;
-}
-
-static qcc_status observed_qparams(const ir_node *call, ir_arena *arena, pass_affine *q)
-{
-    const ir_module *observer = pass_observer_of(call);
-    if (has_empty_range(observer))
-        return ir_invalid(call,
-                          "observer @%s has seen no finite value: run the model on calibration "
-                          "data before converting it",
-                          observer->name);
-    rt_tensor *qparams[2];
-    if (pass_call_observer(call, "calculate_qparams", arena, NULL, qparams, 2) != QCC_OK)
-        return QCC_BAD_MODEL;
-    if (qparams[0]->rank || qparams[1]->rank || qparams[0]->dtype != QCC_F32 ||
-        qparams[1]->dtype != QCC_I32)
-        return ir_invalid(call,
-                          "expected observer @%s to give a scalar f32 scale and i32 zero point",
-                          observer->name);
-    *q = (pass_affine){QCC_U8, (float)rt_get_real(qparams[0], 0),
-                       (int)rt_get_integer(qparams[1], 0)};
-    return QCC_OK;
-}
-
 /* A part of a `cat` that has the whole's qparams is written in place, and rounded once and not
  * twice. That is worth steps that are a little coarser. */
 static void share_with_cat(const ir_value *x, pass_affine *q)
@@ -91,7 +61,7 @@ static void share_with_cat(const ir_value *x, pass_affine *q)
 static qcc_status quantize_activation(ir_node *call, ir_arena *arena)
 {
     pass_affine q;
-    RT_TRY(observed_qparams(call, arena, &q));
+    RT_TRY(pass_observed_qparams(call, arena, &q));
     share_with_cat(ir_result(call, 0), &q);
     ir_builder b = ir_builder_before(call);
     ir_value *x = pass_dequantize(&b, pass_quantize(&b, ir_arg(call, 1), &q), &q);

@@ -4,7 +4,6 @@
 #include "ir/interpret.h"
 #include "ir/ops/reduce.h"
 #include "passes/quantize/roles.h"
-#include "runtime/statistics.h"
 
 #include <math.h>
 #include <string.h>
@@ -41,12 +40,20 @@ static bool has_histogram(const pass_observer_spec *spec)
     return spec->kind == PASS_HISTOGRAM || spec->kind == PASS_PERCENTILE;
 }
 
+/* 0 unless it is fixed. */
+static int64_t channel_count(const ir_type *type)
+{
+    ir_dim size = type->shape.rank ? type->shape.dims[pass_observed_axis(type)] : NULL;
+    return size && ir_dim_is_const(size) ? size->constant : 0;
+}
+
 /* ---- State ---- */
 
-static void add_attribute(ir_builder *reset, const char *name, int rank, int64_t count, float start)
+static void add_attribute(ir_builder *reset, const char *name, int rank, const int64_t *dims,
+                          float start)
 {
     ir_module *observer = self_of(reset)->type->module;
-    rt_tensor *tensor = ir_tensor_new(reset->graph->arena, QCC_F32, rank, &count);
+    rt_tensor *tensor = ir_tensor_new(reset->graph->arena, QCC_F32, rank, dims);
     for (int64_t i = 0; i < tensor->count; i++)
         ((float *)tensor->data)[i] = start;
     const ir_type *type = ir_type_of_tensor(observer->ctx, tensor);
@@ -62,9 +69,11 @@ static qcc_status add_state(const ir_builder *site, ir_module *observer, const i
     ir_builder b = start_method(site, observer, "reset");
     int64_t channels = spec->per_channel ? type->shape.dims[spec->axis]->constant : 1;
     for (int i = 0; i < 2 && spec->kind != PASS_FIXED; i++)
-        add_attribute(&b, ends[i].name, spec->per_channel, channels, ends[i].start);
+        add_attribute(&b, ends[i].name, spec->per_channel, &channels, ends[i].start);
     if (has_histogram(spec))
-        add_attribute(&b, "histogram", 1, RT_BINS, 0);
+        add_attribute(&b, "histogram", 1, &(int64_t){RT_BINS}, 0);
+    if (spec->summarize && channel_count(type))
+        add_attribute(&b, "channels", 2, (int64_t[]){RT_SUMMARY_ROWS, channel_count(type)}, 0);
     ir_return(&b, IR_NO_ARGS);
     return b.status;
 }
@@ -142,6 +151,13 @@ static void take_note(ir_builder *b, ir_value *x, const pass_observer_spec *spec
     ir_set_attr(b, self_of(b), "histogram", counts);
 }
 
+static void summarize(ir_builder *b, ir_value *x)
+{
+    ir_value *rows = ir_move_axis(b, x, pass_observed_axis(x->type), -1);
+    ir_value *summary = ir_get_attr(b, self_of(b), "channels");
+    ir_set_attr(b, self_of(b), "channels", IR_BUILD(b, update_summary, rows, summary));
+}
+
 static qcc_status add_forward(const ir_builder *site, ir_module *observer, const ir_type *type,
                               const pass_observer_spec *spec)
 {
@@ -149,6 +165,8 @@ static qcc_status add_forward(const ir_builder *site, ir_module *observer, const
     ir_value *x = ir_add_param(b.graph, parameter_type(observer->ctx, type), "x");
     if (spec->kind != PASS_FIXED)
         take_note(&b, x, spec);
+    if (ir_find_attribute(observer, "channels"))
+        summarize(&b, x);
     ir_return(&b, IR_ARGS(x));
     return b.status;
 }
@@ -260,4 +278,50 @@ qcc_status pass_call_observer(const ir_node *n, const char *name, ir_arena *aren
         return ir_invalid(n, "expected observer @%s to have a method @%s with %d results",
                           observer->name, name, result_count);
     return ir_interpret(method, &arg, arena, results);
+}
+
+/* ---- What observers have seen ---- */
+
+int pass_observed_axis(const ir_type *type)
+{
+    return type->shape.rank == 4 ? 1 : type->shape.rank - 1;
+}
+
+ir_attribute *pass_channels_of(const ir_node *n)
+{
+    const ir_module *observer = pass_observer_of(n);
+    ir_attribute *summary = observer ? ir_find_attribute(observer, "channels") : NULL;
+    const rt_tensor *tensor = summary ? summary->slot->tensor : NULL;
+    bool fits = tensor && tensor->dtype == QCC_F32 && tensor->rank == 2 &&
+                tensor->dims[0] == RT_SUMMARY_ROWS && tensor->dims[1] > 0 &&
+                tensor->dims[1] == channel_count(ir_result(n, 0)->type);
+    return fits ? summary : NULL;
+}
+
+static bool has_empty_range(const ir_module *observer)
+{
+    const ir_attribute *low = ir_find_attribute(observer, "min");
+    const rt_tensor *tensor = low ? low->slot->tensor : NULL;
+    return tensor && tensor->count == 1 && rt_get_real(tensor, 0) == INFINITY;
+}
+
+qcc_status pass_observed_qparams(const ir_node *call, ir_arena *arena, pass_affine *q)
+{
+    const ir_module *observer = pass_observer_of(call);
+    if (has_empty_range(observer))
+        return ir_invalid(call,
+                          "observer @%s has seen no finite value: run the model on calibration "
+                          "data before converting it",
+                          observer->name);
+    rt_tensor *qparams[2];
+    if (pass_call_observer(call, "calculate_qparams", arena, NULL, qparams, 2) != QCC_OK)
+        return QCC_BAD_MODEL;
+    if (qparams[0]->rank || qparams[1]->rank || qparams[0]->dtype != QCC_F32 ||
+        qparams[1]->dtype != QCC_I32)
+        return ir_invalid(call,
+                          "expected observer @%s to give a scalar f32 scale and i32 zero point",
+                          observer->name);
+    *q = (pass_affine){QCC_U8, (float)rt_get_real(qparams[0], 0),
+                       (int)rt_get_integer(qparams[1], 0)};
+    return QCC_OK;
 }

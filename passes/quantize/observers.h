@@ -9,7 +9,9 @@
 #define QCC_PASSES_QUANTIZE_OBSERVERS_H
 
 #include "ir/module.h"
+#include "passes/quantize/affine.h"
 #include "passes/quantize/qconfig.h"
+#include "runtime/statistics.h"
 
 typedef struct pass_observer_spec {
     pass_observer_kind kind;
@@ -19,6 +21,7 @@ typedef struct pass_observer_spec {
     bool per_channel; /* For a weight. */
     int axis;         /* Of the channels. Its size must be fixed. */
     bool reduce_range;
+    bool summarize; /* Each channel of an activation too, if their number is fixed. */
     float scale;    /* For PASS_FIXED. */
     int zero_point; /* Likewise. */
 } pass_observer_spec;
@@ -33,6 +36,13 @@ ir_value *pass_weight_codes(ir_builder *b, ir_value *weight, ir_value *scale, ir
 
 /* The observer whose @forward the node calls, or NULL. */
 ir_module *pass_observer_of(const ir_node *n);
+
+/* The axis along which an activation is summarized: 1 for an image, else the last. */
+int pass_observed_axis(const ir_type *type);
+/* The summary of the channels that the node has observed, as in runtime/statistics.h; or NULL. */
+ir_attribute *pass_channels_of(const ir_node *n);
+/* The qparams that an activation's observer has chosen. */
+qcc_status pass_observed_qparams(const ir_node *call, ir_arena *arena, pass_affine *q);
 
 /* Whether `x` is observed, or has the qparams of a value that is. */
 bool pass_is_observed(const ir_value *x);

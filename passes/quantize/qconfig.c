@@ -3,10 +3,12 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#define REFINED \
+    .per_channel = true, .scheme = IR_EACH_ROW, .observer = PASS_PERCENTILE, .refine = true
 #define STATIC(kind) .observer = (kind), .needs_calibration = true
 
 static const pass_qconfig presets[] = {
-    {"default", .per_channel = true, .scheme = IR_EACH_ROW, .observer = PASS_PERCENTILE},
+    {"default", REFINED},
     {"default_dynamic", .scheme = IR_AS_PYTORCH, .reduce_range = true},
     {"per_channel_dynamic", .per_channel = true, .scheme = IR_AS_PYTORCH, .reduce_range = true},
     {"minmax", .per_channel = true, STATIC(PASS_MIN_MAX)},
@@ -16,6 +18,7 @@ static const pass_qconfig presets[] = {
     {"default_static", .reduce_range = true, STATIC(PASS_MIN_MAX)},
     {"x86", .per_channel = true, .reduce_range = true, STATIC(PASS_HISTOGRAM)},
     {"qnnpack", STATIC(PASS_HISTOGRAM)},
+    {"compact", REFINED, .quantize_tables = true},
     {"float", .leave_float = true},
 };
 

@@ -21,6 +21,8 @@ typedef struct pass_qconfig {
     bool reduce_range;           /* Of activations. */
     pass_observer_kind observer; /* Of activations. With none, the layer is always dynamic. */
     bool needs_calibration;
+    bool refine; /* The passes in passes/refine/ apply. They need `per_channel`. */
+    bool quantize_tables;
 } pass_qconfig;
 
 typedef struct pass_qconfig_choice {

@@ -167,6 +167,15 @@ static void merge_histogram(const merger *m, size_t at, float *out)
         out[i] = (float)sums[i];
 }
 
+static void merge_summary(const merger *m, size_t at, float *out)
+{
+    int64_t channels = m->arrays[at].shape[1];
+    EACH_PART(part, m)
+    {
+        rt_merge_summary(floats_of(part + at), channels, channels, out, channels);
+    }
+}
+
 static qcc_status merge_attribute(const merger *m, size_t at)
 {
     const qcc_array *first = &m->arrays[at];
@@ -180,6 +189,9 @@ static qcc_status merge_attribute(const merger *m, size_t at)
     else if (is_attribute(first, "histogram") && length_of(first) == RT_BINS &&
              is_attribute(first - 1, "max") && is_attribute(first - 2, "min"))
         merge_histogram(m, at, out);
+    else if (is_attribute(first, "channels") && first->rank == 2 &&
+             first->shape[0] == RT_SUMMARY_ROWS)
+        merge_summary(m, at, out);
     else
         return refuse(m->error, "expected an observer's state, found '%s'", first->name);
     return QCC_OK;
@@ -191,6 +203,8 @@ static qcc_status check_array(const merger *m, size_t index)
     if (!array->name || rt_array_flaw(array))
         return refuse(m->error, "array %zu has %s", index,
                       array->name ? rt_array_flaw(array) : "no name");
+    if (is_attribute(array, "channels")) /* Infinities of both signs leave NaN in its sums. */
+        return QCC_OK;
     for (int64_t i = 0; array->dtype == QCC_F32 && i < length_of(array); i++) {
         float value = floats_of(array)[i];
         if (isnan(value) || (is_attribute(array, "histogram") && (value < 0 || isinf(value))))

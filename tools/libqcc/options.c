@@ -262,6 +262,8 @@ static qcc_status apply(const setting *s)
         return api_add_qconfig(o, s->value, s->error);
     if (is(s, "min-sqnr"))
         return set_budget(s);
+    if (is(s, "skip-pass"))
+        return pass_skip(o->arena, &o->passes, s->value, s->error);
     if (is(s, "optimize"))
         return set_int(s, 0, 2, &o->passes.optimize);
     if (is(s, "dim"))

@@ -59,6 +59,7 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   min-sqnr     decibels; layers stay in float until every output reaches that signal-to-noise
  *                ratio on the calibration data, else on the bundled inputs. If that would leave no
  *                layer in int8, quantizing fails with QCC_UNSUPPORTED
+ *   skip-pass *  the name of a pass that only wins accuracy, or "all"; see docs/quantizing.md
  *   optimize     "0", "1" or "2"; every level gives the same results
  *   dim *        "NAME=N" fixes a named dimension; "NAME<=N" makes a larger size an error;
  *                loading reads it too, to decide an ONNX If

@@ -49,9 +49,10 @@ static const option table[] = {
     {"--image-std", "R,G,B", "image-std", IMAGE, "then divide by this (default: ImageNet's)"},
     {"--qconfig", "[NAME=]PRESET", "qconfig", QCONFIG,
      "how to quantize all layers, or those under NAME:\n"
-     "default, float, default_dynamic, per_channel_dynamic, minmax,\n"
+     "default, compact, float, default_dynamic, per_channel_dynamic, minmax,\n"
      "moving_average, histogram, percentile, default_static, x86, qnnpack;\n"
      "or a .qconfig file of such choices"},
+    {"--skip-pass", "PASS", "skip-pass", FORWARD, "leave out a pass that wins accuracy, or all"},
     {"--min-sqnr", "DB", "min-sqnr", BUDGET,
      "keep layers in float until every output reaches this\n"
      "signal-to-noise ratio on --calibrate, or else --input"},

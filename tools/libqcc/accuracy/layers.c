@@ -117,7 +117,8 @@ static const char *join_warning(const pass_site *site, const api_spread *spread,
 static const char *warning_at(const pass_site *site, const api_spread *spread, ir_arena *arena)
 {
     bool joins = site->origin && site->origin->op == &ir_op_cat;
-    bool is_fixed = site->origin && !joins && spread->chosen.low < spread->chosen.high;
+    /* A fixed scale spans nearly all from 0 to 1. The default qconfig observes a narrower range. */
+    bool is_fixed = site->origin && !joins && spread->chosen.high > 0.99F;
     const char *join = joins ? join_warning(site, spread, arena) : NULL;
     const char *subject = pass_is_layer(site->node)
                               ? "its input"

@@ -23,7 +23,13 @@ SETS = {
     "ANY_TENSOR": " ".join(DTYPES),
     "any tensor": " ".join(DTYPES),
 }
-REFUSED = ["finite_range", "update_histogram", "least_error_range", "trimmed_range"]
+REFUSED = [
+    "finite_range",
+    "update_summary",
+    "update_histogram",
+    "least_error_range",
+    "trimmed_range",
+]
 ROWS, LENGTH = 5, 23
 
 # What ONNX has direct operators for only in part.

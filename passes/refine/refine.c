@@ -1,0 +1,146 @@
+#include "passes/refine/refine.h"
+
+#include "passes/quantize/observers.h"
+
+#include <string.h>
+
+static bool has_one_layer(const ir_value *weight)
+{
+    int readers = 0;
+    IR_EACH_USE (use, weight)
+        readers += use->user->op != &ir_op_index_select;
+    return readers == 1;
+}
+
+bool pass_read_layer(ir_node *n, pass_weighted *out)
+{
+    if (n->op != &ir_op_linear && n->op != &ir_op_conv2d)
+        return false;
+    ir_node *reader = pass_observer_of(ir_arg(n, 1)->node) ? ir_arg(n, 1)->node : n;
+    const rt_tensor *weight = ir_constant_of(ir_arg(reader, 1));
+    const rt_tensor *bias = ir_constant_of(ir_arg(n, 2));
+    if (!weight || !weight->count || (ir_arg(n, 2) && !bias) || !has_one_layer(ir_arg(n, 1)) ||
+        !has_one_layer(ir_arg(reader, 1)))
+        return false;
+    int64_t outputs = weight->dims[0], inputs = weight->dims[1];
+    *out = (pass_weighted){n,
+                           reader,
+                           weight,
+                           bias,
+                           outputs,
+                           inputs,
+                           weight->count / outputs / inputs,
+                           n->op == &ir_op_conv2d ? ir_int_attr(n, "groups") : 1};
+    return true;
+}
+
+bool pass_is_refined(const pass_context *pc, const ir_node *n)
+{
+    return pass_qconfig_of(&pc->options->qconfigs, n)->refine;
+}
+
+bool pass_is_refined_static(const pass_context *pc, const pass_weighted *l)
+{
+    return l->reader != l->node && pass_is_refined(pc, l->node) &&
+           pass_is_observed(ir_arg(l->node, 0));
+}
+
+int64_t pass_first_input(const pass_weighted *l, int64_t output)
+{
+    return output / (l->outputs / l->groups) * l->inputs;
+}
+
+void pass_add_column_squares(const pass_weighted *l, double *sums)
+{
+    const float *row = l->weight->data;
+    for (int64_t output = 0; output < l->outputs; output++, row += l->inputs * l->taps) {
+        double *own = sums + pass_first_input(l, output);
+        for (int64_t tap = 0; tap < l->taps; tap++)
+            for (int64_t i = 0; i < l->inputs; i++)
+                own[i] += (double)row[i * l->taps + tap] * row[i * l->taps + tap];
+    }
+}
+
+/* ---- Changing a layer ---- */
+
+ir_value *pass_vector(ir_builder *b, const float *values, int64_t count)
+{
+    ir_arena *arena = ir_arena_new(b->graph->arena);
+    rt_tensor *tensor = ir_tensor_new(arena, QCC_F32, 1, &count);
+    memcpy(tensor->data, values, rt_tensor_bytes(tensor));
+    ir_value *constant = ir_constant(b, tensor);
+    ir_arena_free(arena);
+    return constant;
+}
+
+static qcc_status replace_constant(ir_node *user, int index, rt_tensor *tensor)
+{
+    ir_builder b = ir_builder_before(user);
+    ir_value *old = ir_arg(user, index), *constant = ir_constant(&b, tensor);
+    RT_TRY(b.status);
+    constant->name = old->name;
+    ir_set_arg(user, index, constant);
+    if (!old->uses)
+        ir_remove_node(old->node);
+    return QCC_OK;
+}
+
+qcc_status pass_set_weight(pass_weighted *l, rt_tensor *weight)
+{
+    l->weight = weight;
+    return replace_constant(l->reader, 1, weight);
+}
+
+static rt_tensor *scaled_weight(const pass_weighted *l, ir_arena *arena, const float *by_output,
+                                const float *by_input)
+{
+    int64_t length = l->inputs * l->taps;
+    float *factors = IR_ARRAY(arena, float, length * l->groups);
+    for (int64_t i = 0; i < length * l->groups; i++)
+        factors[i] = by_input ? by_input[i / l->taps] : 1;
+    rt_tensor *weight = ir_tensor_new(arena, QCC_F32, l->weight->rank, l->weight->dims);
+    const float *from = l->weight->data;
+    float *to = weight->data;
+    for (int64_t output = 0; output < l->outputs; output++, from += length, to += length) {
+        const float *own = factors + pass_first_input(l, output) * l->taps;
+        float factor = by_output ? by_output[output] : 1;
+        for (int64_t i = 0; i < length; i++)
+            to[i] = from[i] * own[i] * factor;
+    }
+    return weight;
+}
+
+qcc_status pass_scale_layer(pass_weighted *l, ir_arena *arena, const float *by_output,
+                            const float *by_input)
+{
+    RT_TRY(pass_set_weight(l, scaled_weight(l, arena, by_output, by_input)));
+    if (!l->bias || !by_output)
+        return QCC_OK;
+    rt_tensor *bias = ir_tensor_new(arena, QCC_F32, 1, &l->outputs);
+    for (int64_t i = 0; i < l->outputs; i++)
+        ((float *)bias->data)[i] = ((const float *)l->bias->data)[i] * by_output[i];
+    l->bias = bias;
+    return replace_constant(l->node, 2, bias);
+}
+
+static qcc_status rebuild_with_bias(pass_weighted *l, rt_tensor *bias)
+{
+    ir_node *old = l->node;
+    ir_builder b = ir_builder_before(old);
+    ir_value *constant = ir_constant(&b, bias);
+    l->node = ir_build_like(&b, old, IR_ARGS(ir_arg(old, 0), ir_arg(old, 1), constant), NULL);
+    RT_TRY(b.status);
+    l->reader = l->reader == old ? l->node : l->reader;
+    ir_replace_uses(ir_result(old, 0), ir_result(l->node, 0));
+    ir_remove_node(old);
+    return QCC_OK;
+}
+
+qcc_status pass_add_to_bias(pass_weighted *l, ir_arena *arena, const double *addends)
+{
+    rt_tensor *bias = ir_tensor_new(arena, QCC_F32, 1, &l->outputs);
+    for (int64_t i = 0; i < l->outputs; i++)
+        ((float *)bias->data)[i] = (float)((l->bias ? rt_get_real(l->bias, i) : 0) + addends[i]);
+    l->bias = bias;
+    return ir_arg(l->node, 2) ? replace_constant(l->node, 2, bias) : rebuild_with_bias(l, bias);
+}

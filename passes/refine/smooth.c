@@ -1,0 +1,186 @@
+/* A few channels of a transformer's norm are far larger than the rest, and set the step for all.
+ * The model shows which, with no data: they have a large gain or bias in the norm, or small weights
+ * in the layers that read it. So the layers take over the bias, and part of those gains. */
+#include "passes/refine/refine.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_VIEWS = 4, GREATEST_EXCESS = 256 };
+
+/* A value that is a norm's result, or some of its rows, and the layers that read it. */
+typedef struct site {
+    const ir_node *norm;
+    IR_LIST(const ir_node *) views; /* From the value back to the norm. */
+    IR_LIST(pass_weighted) layers;
+    int64_t channels;
+    const rt_tensor *gain, *bias; /* The bias may be NULL. */
+} site;
+
+/* ---- Finding sites ---- */
+
+static bool keeps_rows(const ir_node *n)
+{
+    bool selects = n->op == &ir_op_narrow || n->op == &ir_op_index_select;
+    if (!selects && n->op != &ir_op_reshape)
+        return false;
+    ir_context *ctx = n->graph->ctx;
+    const ir_shape *from = ir_shape_of(ir_arg(n, 0)), *to = ir_shape_of(ir_result(n, 0));
+    return selects ? ir_int_attr(n, "axis") < from->rank - 1
+                   : ir_last_dim(ctx, from) == ir_last_dim(ctx, to);
+}
+
+static bool is_finite_vector(const rt_tensor *tensor, int64_t count)
+{
+    bool valid = tensor && tensor->rank == 1 && tensor->count == count;
+    for (int64_t i = 0; valid && i < count; i++)
+        valid = isfinite(rt_get_real(tensor, i));
+    return valid;
+}
+
+static bool find_site(const pass_context *pc, ir_arena *arena, const ir_value *x, site *s)
+{
+    const ir_node *n = x->node;
+    for (; n && s->views.count < MOST_VIEWS && keeps_rows(n); n = ir_arg(n, 0)->node)
+        IR_PUSH(arena, s->views, n);
+    if (!n || (n->op != &ir_op_layer_norm && n->op != &ir_op_rms_norm))
+        return false;
+    bool any_refined = false;
+    IR_EACH_USE (use, x) {
+        pass_weighted l;
+        if (use->user->op != &ir_op_linear || !pass_read_layer(use->user, &l))
+            continue;
+        IR_PUSH(arena, s->layers, l);
+        s->channels = l.inputs;
+        any_refined |= pass_is_refined(pc, l.node);
+    }
+    s->norm = n;
+    s->gain = ir_constant_of(ir_arg(n, 1));
+    s->bias = ir_constant_of(ir_arg(n, 2));
+    return any_refined && is_finite_vector(s->gain, s->channels) &&
+           (!ir_arg(n, 2) || is_finite_vector(s->bias, s->channels));
+}
+
+/* ---- Choosing factors ---- */
+
+static int by_value(const void *a, const void *b)
+{
+    double left = *(const double *)a, right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+static double median(ir_arena *arena, const double *values, int64_t count)
+{
+    double *sorted = ir_copy(arena, values, (size_t)count, sizeof *sorted);
+    qsort(sorted, (size_t)count, sizeof *sorted, by_value);
+    return sorted[(count - 1) / 2];
+}
+
+/* a / b, but at least 1. No channel is enlarged: a small gain often tames one that is large. */
+static double excess(double a, double b)
+{
+    return a > b ? fmin(a / b, GREATEST_EXCESS) : 1;
+}
+
+/* What to divide each channel by. Layers that stay as they are count too, so that leaving one in
+ * float does not change its neighbours. */
+static float *choose_factors(ir_arena *arena, const site *s)
+{
+    double *gains = IR_ARRAY(arena, double, s->channels);
+    double *columns = IR_ARRAY(arena, double, s->channels);
+    for (int i = 0; i < s->layers.count; i++)
+        pass_add_column_squares(&s->layers.items[i], columns);
+    for (int64_t i = 0; i < s->channels; i++) {
+        if (!isfinite(columns[i]))
+            return NULL;
+        gains[i] = fabs(rt_get_real(s->gain, i));
+        columns[i] = sqrt(columns[i]);
+    }
+    double usual_gain = median(arena, gains, s->channels);
+    double usual_column = median(arena, columns, s->channels);
+    float *factors = IR_ARRAY(arena, float, s->channels);
+    for (int64_t i = 0; i < s->channels; i++) {
+        double root = sqrt(usual_gain > 0 ? excess(gains[i], usual_gain) : 1);
+        factors[i] = (float)(root * sqrt(root) * sqrt(excess(usual_column, columns[i])));
+    }
+    return factors;
+}
+
+/* ---- Rewriting ---- */
+
+/* Other readers keep the old norm. Once both are lowered they share all but their last step. */
+static qcc_status build_input(ir_arena *arena, const site *s, const float *factors, ir_value **x)
+{
+    float *gains = IR_ARRAY(arena, float, s->channels);
+    for (int64_t i = 0; i < s->channels; i++)
+        gains[i] = (float)rt_get_real(s->gain, i) / factors[i];
+    ir_builder b = ir_builder_before((s->views.count ? s->views.items[0] : s->norm)->next);
+    ir_value *gain = pass_vector(&b, gains, s->channels);
+    *x = ir_result(ir_build_like(&b, s->norm, IR_ARGS(ir_arg(s->norm, 0), gain), NULL), 0);
+    for (int i = s->views.count - 1; i >= 0; i--) {
+        const ir_node *view = s->views.items[i];
+        *x = ir_result(ir_build_like(&b, view, IR_ARGS(*x, ir_arg(view, 1)), NULL), 0);
+    }
+    return b.status;
+}
+
+/* What the layer makes of the norm's bias. Partial sums let the additions overlap. */
+static double *weighted_bias(ir_arena *arena, const site *s, const pass_weighted *l)
+{
+    enum { LANES = 4 };
+    double *sums = IR_ARRAY(arena, double, l->outputs);
+    const float *row = l->weight->data, *bias = s->bias->data;
+    for (int64_t output = 0; output < l->outputs; output++, row += l->inputs) {
+        double lanes[LANES] = {0};
+        int64_t i = 0;
+        for (; i + LANES <= l->inputs; i += LANES)
+            for (int lane = 0; lane < LANES; lane++)
+                lanes[lane] += (double)row[i + lane] * bias[i + lane];
+        for (; i < l->inputs; i++)
+            lanes[0] += (double)row[i] * bias[i];
+        sums[output] = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
+    }
+    return sums;
+}
+
+static qcc_status smooth(const pass_context *pc, ir_arena *arena, ir_value *x)
+{
+    site s = {0};
+    const float *factors = find_site(pc, arena, x, &s) ? choose_factors(arena, &s) : NULL;
+    if (!factors)
+        return QCC_OK;
+    RT_TRY(build_input(arena, &s, factors, &x));
+    for (pass_weighted *l = s.layers.items; l < s.layers.items + s.layers.count; l++) {
+        if (!pass_is_refined(pc, l->node))
+            continue;
+        ir_set_arg(l->node, 0, x);
+        if (s.bias && !ir_is_all(ir_arg(s.norm, 2), 0))
+            RT_TRY(pass_add_to_bias(l, arena, weighted_bias(arena, &s, l)));
+        RT_TRY(pass_scale_layer(l, arena, NULL, factors));
+    }
+    return QCC_OK;
+}
+
+static qcc_status run(pass_context *pc)
+{
+    IR_LIST(ir_value *) inputs = {0};
+    IR_EACH_NODE (n, pc->method->graph)
+        if (n->op == &ir_op_linear)
+            IR_PUSH(pc->arena, inputs, ir_arg(n, 0));
+    for (int i = 0; i < inputs.count; i++) {
+        ir_arena *arena = ir_arena_new(pc->arena);
+        RT_TRY(smooth(pc, arena, inputs.items[i]));
+        ir_arena_free(arena);
+    }
+    ir_remove_dead_nodes(pc->method->graph);
+    return QCC_OK;
+}
+
+const pass pass_smooth_outliers = {
+    .name = "smooth-outliers",
+    .doc = "Moves a norm's bias, and part of the size of its outlying channels, into the linear "
+           "layers that read it. It needs no data, and changes rounding.",
+    .fidelity = PASS_ROUNDS,
+    .optional = true,
+    .run = run,
+};

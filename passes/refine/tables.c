@@ -1,0 +1,151 @@
+/* Embedding tables as int8 codes, with a scale for each row. A lookup then reads both. */
+#include "passes/refine/rounding.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool is_lookup(const pass_context *pc, const ir_node *n)
+{
+    const rt_tensor *table = n->op == &ir_op_index_select ? ir_constant_of(ir_arg(n, 0)) : NULL;
+    return table && table->dtype == QCC_F32 && table->rank == 2 && table->dims[0] > 0 &&
+           table->dims[1] > (int64_t)sizeof(float) && ir_int_attr(n, "axis") == 0 &&
+           pass_qconfig_of(&pc->options->qconfigs, n)->quantize_tables;
+}
+
+/* ---- Tables that are tied to a layer ---- */
+
+/* What each column of `weight` must be multiplied by to give the table's; or NULL. Exporters store
+ * a tied weight as a copy, and `smooth-outliers` has since scaled its columns. */
+static float *column_ratios(ir_arena *arena, const rt_tensor *table, const rt_tensor *weight)
+{
+    const float tolerance = 1e-6F;
+    int64_t width = table->dims[1];
+    const float *wanted = table->data, *found = weight->data;
+    float *ratios = IR_ARRAY(arena, float, width);
+    for (int64_t at = 0; at < table->count; at += width)
+        for (int64_t i = 0; i < width; i++) {
+            if (ratios[i] == 0 && found[at + i] != 0)
+                ratios[i] = wanted[at + i] / found[at + i];
+            float error = fabsf(found[at + i] * ratios[i] - wanted[at + i]);
+            if (!(error <= tolerance * fabsf(wanted[at + i])))
+                return NULL;
+        }
+    return ratios;
+}
+
+static float *find_tied_layer(const pass_context *pc, ir_arena *arena, const rt_tensor *table,
+                              pass_weighted *l)
+{
+    IR_EACH_NODE (n, pc->method->graph) {
+        if (n->op != &ir_op_linear || !pass_read_layer(n, l) || !pass_is_refined(pc, n) ||
+            l->outputs != table->dims[0] || l->inputs != table->dims[1])
+            continue;
+        float *ratios = column_ratios(arena, table, l->weight);
+        if (ratios)
+            return ratios;
+    }
+    return NULL;
+}
+
+/* Leaves the layer as `fold-prepack` expects a dynamic one, which then packs the same tensor. */
+static qcc_status share_codes(const pass_weighted *l, const pass_rounded *rounded, ir_arena *arena)
+{
+    ir_builder b = ir_builder_before(l->node);
+    rt_tensor *zeros = ir_tensor_new(arena, QCC_I32, 1, &l->outputs);
+    memset(zeros->data, 0, rt_tensor_bytes(zeros));
+    ir_value *codes = ir_constant(&b, rounded->codes), *scales = ir_constant(&b, rounded->scales);
+    ir_value *weight =
+        ir_build(&b, &ir_op_dequantize, IR_ARGS(codes, scales, ir_constant(&b, zeros)),
+                 IR_ATTRS(IR_INT("axis", 0)));
+    const ir_node *n =
+        ir_build_node(&b, &ir_op_quantize_dynamic, IR_ARGS(ir_arg(l->node, 0)), IR_NO_ATTRS);
+    ir_value *x = IR_BUILD(&b, dequantize, ir_result(n, 0), ir_result(n, 1), ir_result(n, 2));
+    RT_TRY(b.status);
+    ir_set_arg(l->node, 0, x);
+    ir_set_arg(l->node, 1, weight);
+    return QCC_OK;
+}
+
+/* ---- Lookups ---- */
+
+typedef struct stored_table {
+    ir_value *codes, *scales, *ratios; /* The last is NULL if all are 1. */
+} stored_table;
+
+static qcc_status store(ir_node *table, const pass_rounded *rounded, const float *ratios,
+                        ir_arena *arena, stored_table *out)
+{
+    ir_builder b = ir_builder_before(table);
+    const int64_t *dims = rounded->codes->dims;
+    rt_tensor *column = ir_tensor_new(arena, QCC_F32, 2, (int64_t[]){dims[0], 1});
+    memcpy(column->data, rounded->scales->data, rt_tensor_bytes(column));
+    out->codes = ir_constant(&b, rounded->codes);
+    out->scales = ir_constant(&b, column);
+    out->ratios = ratios ? pass_vector(&b, ratios, dims[1]) : NULL;
+    if (ir_is_all(out->ratios, 1))
+        out->ratios = NULL;
+    return b.status;
+}
+
+static qcc_status look_up(ir_node *lookup, const stored_table *table)
+{
+    ir_builder b = ir_builder_before(lookup);
+    ir_value *scales = IR_BUILD(&b, index_select, table->scales, ir_arg(lookup, 1));
+    ir_value *codes = IR_BUILD(&b, index_select, table->codes, ir_arg(lookup, 1));
+    ir_value *rows = IR_BUILD(&b, mul, ir_cast(&b, codes, QCC_F32), scales);
+    rows = table->ratios ? IR_BUILD(&b, mul, rows, table->ratios) : rows;
+    RT_TRY(b.status);
+    ir_replace_uses(ir_result(lookup, 0), rows);
+    ir_remove_node(lookup);
+    return QCC_OK;
+}
+
+/* Codes would only add to a table that has to stay in float for another reader. */
+static bool can_go(const pass_context *pc, const ir_value *table, const ir_node *tied)
+{
+    IR_EACH_USE (use, table)
+        if (use->user != tied && !is_lookup(pc, use->user))
+            return false;
+    return true;
+}
+
+static qcc_status quantize_table(const pass_context *pc, ir_value *table, ir_arena *arena)
+{
+    pass_weighted tied;
+    pass_rounded rounded;
+    const float *ratios = find_tied_layer(pc, arena, ir_constant_of(table), &tied);
+    if (!can_go(pc, table, ratios ? tied.node : NULL) ||
+        !pass_round_rows(arena, ratios ? tied.weight : ir_constant_of(table), 1, &rounded))
+        return QCC_OK;
+    if (ratios)
+        RT_TRY(share_codes(&tied, &rounded, arena));
+    stored_table stored;
+    RT_TRY(store(table->node, &rounded, ratios, arena, &stored));
+    while (table->uses)
+        RT_TRY(look_up(table->uses->user, &stored));
+    return QCC_OK;
+}
+
+static qcc_status run(pass_context *pc)
+{
+    IR_LIST(ir_value *) tables = {0};
+    IR_EACH_NODE (n, pc->method->graph)
+        if (is_lookup(pc, n))
+            IR_PUSH(pc->arena, tables, ir_arg(n, 0));
+    for (int i = 0; i < tables.count; i++) {
+        ir_arena *arena = ir_arena_new(pc->arena);
+        if (tables.items[i]->uses)
+            RT_TRY(quantize_table(pc, tables.items[i], arena));
+        ir_arena_free(arena);
+    }
+    ir_remove_dead_nodes(pc->method->graph);
+    return QCC_OK;
+}
+
+const pass pass_quantize_tables = {
+    .name = "quantize-tables",
+    .doc = "Stores an embedding table as int8, with a scale for each row, where the qconfig says "
+           "so. A layer that is tied to the table shares its codes. This changes results.",
+    .fidelity = PASS_QUANTIZES,
+    .run = run,
+};
