@@ -131,8 +131,7 @@ static void merge_end(const merger *m, size_t at, float empty, float *out)
 {
     double sum = 0, weight = 0;
     *out = empty;
-    EACH_PART(part, m)
-    {
+    EACH_PART (part, m) {
         float end = *floats_of(part + at);
         if (!isfinite(end))
             continue;
@@ -154,8 +153,7 @@ static void merge_histogram(const merger *m, size_t at, float *out)
 {
     rt_range whole = range_before(m->merged->list.items + at);
     double sums[RT_BINS] = {0};
-    EACH_PART(part, m)
-    {
+    EACH_PART (part, m) {
         rt_range own = range_before(part + at);
         if (own.low > own.high)
             continue;
@@ -170,10 +168,8 @@ static void merge_histogram(const merger *m, size_t at, float *out)
 static void merge_summary(const merger *m, size_t at, float *out)
 {
     int64_t channels = m->arrays[at].shape[1];
-    EACH_PART(part, m)
-    {
+    EACH_PART (part, m)
         rt_merge_summary(floats_of(part + at), channels, channels, out, channels);
-    }
 }
 
 static qcc_status merge_attribute(const merger *m, size_t at)
@@ -233,8 +229,7 @@ static qcc_status merge(ir_arena *arena, void *data)
     m->arena = arena;
     m->merged = ir_copy(arena, &(qcc_arrays){arena}, 1, sizeof *m->merged);
     int64_t samples = 0;
-    EACH_PART(part, m)
-    {
+    EACH_PART (part, m) {
         if (samples_in(part) < 1 || samples_in(part) > INT64_MAX - samples)
             return refuse(m->error, "the number of samples is out of range");
         samples += samples_in(part);
