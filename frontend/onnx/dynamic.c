@@ -25,10 +25,10 @@ static bool bounds_rows(const ir_value *value, const ir_op *with_zero, const ir_
                         const ir_value *x)
 {
     operands bound = split(value, with_zero);
-    if (!is_number(bound.b, 0) || split(bound.a, reduction).a != x)
+    if (!bound.a || !is_number(bound.b, 0) || split(bound.a, reduction).a != x)
         return false;
     const ir_attr *axes = ir_attr_of(bound.a->node, "axes");
-    return axes->count == 1 && axes->ints[0] == ir_shape_of(x)->rank - 1 &&
+    return axes->count == 1 && axes->ints[0] == ir_shape_of(bound.a)->rank - 1 &&
            ir_int_attr(bound.a->node, "keepdim");
 }
 
