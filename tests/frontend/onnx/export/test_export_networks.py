@@ -170,3 +170,20 @@ def test_a_custom_operator_is_refused(qcc):
     message = qcc.command(path, "-o", qcc.folder / "out.onnx", status=1).stderr
     assert "cannot export 'com.example.Swish'" in message
     assert not (qcc.folder / "out.onnx").exists()
+
+
+@pytest.mark.parametrize("head", ["other", "turned"], ids=["apart", "tied"])
+def test_an_int8_table_stays_int8(qcc, head):
+    original = parse(
+        f"""g (int64[batch, length] x) => (y) {{
+            turned = Transpose(table) rows = Gather(table, x) y = MatMul(rows, {head}) }}""",
+        table=floats(300, 64),
+        other=floats(64, 300),
+    )
+    path, inputs = save(qcc, original), {"x": np.array([[0, 299, 7], [5, 5, 100]])}
+    expected = qcc.run(path, inputs, "--qconfig=compact")
+    target, model = export(qcc, path, "--qconfig=compact")
+    tensors = [numpy_helper.to_array(tensor) for tensor in model.graph.initializer]
+    assert [tensor.itemsize for tensor in tensors if tensor.size == 300 * 64] == [1, 1]
+    assert codes_apart(reference(model, inputs)["y"], expected["y"]).max() <= 1
+    assert_same(qcc.run(target, inputs), expected, 0, 0)
