@@ -77,16 +77,19 @@ qcc_status ir_clone_module(ir_module *source, ir_arena *scratch, ir_module **out
     return QCC_OK;
 }
 
-static bool is_any(const void *member, void *data)
-{
-    return true;
-}
-
+/* It allocates nothing, so that it can clean up after memory has run out. */
 void ir_empty_module(ir_module *module)
 {
     for (int i = 0; i < module->modules.count; i++)
         ir_empty_module(module->modules.items[i]);
     for (int i = 0; i < module->methods.count; i++)
         ir_graph_free(module->methods.items[i]->graph);
-    ir_remove_members(module, is_any, NULL);
+    for (int i = 0; i < module->attributes.count; i++) {
+        rt_slot *slot = module->attributes.items[i]->slot;
+        if (slot->references == 1) /* Otherwise a program or a copy still reads it. */
+            rt_tensor_assign(&slot->tensor, NULL);
+    }
+    module->attributes.count = module->modules.count = module->methods.count = 0;
+    module->attribute_index = module->module_index = module->method_index =
+        (ir_table){module->ctx->arena};
 }

@@ -140,7 +140,7 @@ qcc_status pass_build_probe(const pass_survey *survey, bool with_inputs, ir_aren
 
 static ir_value *add_error(maker *m, ir_value *x, int site)
 {
-    if (m->b.status != QCC_OK)
+    if (!x)
         return NULL;
     const char *name = ir_format(m->arena, "(error %d)", site);
     return IR_BUILD(&m->b, add, x, ir_add_param(m->b.graph, x->type, name));

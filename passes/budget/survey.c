@@ -133,9 +133,12 @@ qcc_status pass_survey_rounding(ir_method *method, const pass_options *options, 
     }
     out->graph = method->graph;
     int next = 0;
-    IR_EACH_NODE (n, out->graph)
-        if (n->op->role == IR_WEIGHTED && next < operands.count && operands.items[next++].weight)
-            *ir_pointer_place(&out->exact, n) = &operands.items[next - 1];
+    IR_EACH_NODE (n, out->graph) {
+        if (n->op->role != IR_WEIGHTED || next == operands.count)
+            continue;
+        pass_exact_operands *exact = &operands.items[next++];
+        *ir_pointer_place(&out->exact, n) = exact->weight ? exact : NULL;
+    }
     find_sites(out, arena);
     return QCC_OK;
 }
