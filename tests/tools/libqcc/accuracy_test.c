@@ -1,4 +1,5 @@
 /* Measuring and budgets through the library, where the sanitizers see them. */
+#include "tests/support/ledger.h"
 #include "tests/support/scratch.h"
 #include "tools/libqcc/qcc.h"
 
@@ -121,6 +122,50 @@ START_TEST(a_search_can_be_cancelled)
     unload();
 }
 
+static test_ledger ledger;
+static int64_t refused_call;
+
+static bool refuses(void)
+{
+    return ledger.calls == refused_call;
+}
+
+static qcc_status budget_and_measure(const qcc_options *given)
+{
+    qcc_model *exact = NULL, *rounded = NULL;
+    qcc_program *program = NULL;
+    qcc_accuracy *accuracy = NULL;
+    ledger = (test_ledger){.refuses = refuses};
+    qcc_status status = qcc_model_load_quantized(EXAMPLES "digits.qir", given, &rounded, NULL);
+    if (status == QCC_OK)
+        status = qcc_compile(rounded, given, &program, NULL);
+    if (status == QCC_OK)
+        status = qcc_model_load(EXAMPLES "digits.qir", given, &exact, NULL);
+    if (status == QCC_OK)
+        status = qcc_measure(exact, program, given, NULL, 0, QCC_MEASURE_LAYERS, &accuracy, NULL);
+    qcc_accuracy_free(accuracy);
+    qcc_program_free(program);
+    qcc_model_free(rounded);
+    qcc_model_free(exact);
+    ck_assert_int_eq(ledger.bytes, 0);
+    return status;
+}
+
+START_TEST(memory_may_run_out)
+{
+    char budget[32];
+    snprintf(budget, sizeof budget, "%d", (int)sqnr_of("default") + 2);
+    load("1");
+    set("min-sqnr", budget);
+    test_use_ledger(options, &ledger);
+    refused_call = -1;
+    ck_assert_int_eq(budget_and_measure(options), QCC_OK);
+    int64_t calls = ledger.calls;
+    for (refused_call = 7; refused_call < calls; refused_call += calls / 30)
+        ck_assert_int_eq(budget_and_measure(options), QCC_NO_MEMORY);
+    unload();
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("accuracy");
@@ -128,5 +173,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_budget_is_met_and_saved, 0, 2);
     tcase_add_test(tests, measuring_needs_data_and_a_float_model);
     tcase_add_test(tests, a_search_can_be_cancelled);
+    tcase_add_test(tests, memory_may_run_out);
     return suite;
 }
