@@ -13,7 +13,7 @@ class Function(torch.nn.Module):
         self.function, self.weights = function, torch.nn.ParameterList(parameters)
 
     def forward(self, *inputs):
-        return self.function(*inputs, *self.weights)
+        return self.function(*inputs, *self.parameters())
 
 
 def normal(*shape):

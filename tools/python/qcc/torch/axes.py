@@ -37,7 +37,7 @@ def default_plans(inputs: Mapping[Place, torch.Tensor]) -> list[Plan]:
         if x.shape[axis] > 1 or (x.dim() == 2 and x.shape[axis] and not x.is_floating_point())
     ]
     wide = [(place, axis) for place, axis in batches + lengths if inputs[place].shape[axis] > 1]
-    choices = batches + lengths, batches + wide, batches[:1] + wide, batches, wide, []
+    choices = [batches + lengths, batches + wide, batches[:1] + wide, batches, wide, []]
     return [
         dict.fromkeys(sorted(axes, key=str), Freedom())
         for axes in dict.fromkeys(map(frozenset, choices))

@@ -52,6 +52,7 @@ class Value:
     name: str
     dtype: torch.dtype
     shape: Shape = ()  # Known for a rule's arguments, and after `reshape` and its like.
+    expanded_from: "Value | None" = None
 
     @property
     def rank(self) -> int:
@@ -130,7 +131,9 @@ class Builder:
         stem = f"{self.name}.{len(self.lines)}" if self.lines else self.name
         results = [Value(f"{stem}.out{i}" if i else stem, dtype) for i, dtype in enumerate(types)]
         operands = [operand for operand in operands if operand is not None]
-        self.lines.append(Line(results, op, operands, attributes, self.scope, self.name))
+        self.lines.append(
+            Line(results, op, operands, attributes, self.scope, self.name.lstrip("."))
+        )
         return results
 
     def __call__(self, op: str, /, *operands: Operand, **attributes: Any) -> Value:
@@ -197,7 +200,11 @@ class Builder:
 
     def expand(self, x: Value, shape: Iterable[Size]) -> Value:
         shape = tuple(shape)
-        return x if shape == x.shape else self.shaped(self("expand", x, shape=shape), shape)
+        if shape == x.shape:
+            return x
+        y = self.shaped(self("expand", x, shape=shape), shape)
+        y.expanded_from = x
+        return y
 
     def permute(self, x: Value, axes: Iterable[int]) -> Value:
         axes = [axis % x.rank for axis in axes]

@@ -1,6 +1,7 @@
 """From a module or an ExportedProgram to a QIR file."""
 
 import inspect
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from qcc.torch.dims import Shape, Size, is_symbolic, shape_of
 from qcc.torch.structure import Exported, Place, port_name, take_apart
 from qcc.torch.translate import Translator
 
+_log = logging.getLogger("qcc.torch")
+
 
 def _write(translator: Translator, conditions: Sequence[Any], name: str, folder: Path) -> Path:
     translator.add_checks(conditions)
@@ -34,6 +37,14 @@ def _positional_names(module: torch.nn.Module, count: int) -> list[str]:
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     rest = next((p.name for p in parameters if p.kind == p.VAR_POSITIONAL), "args")
     return names + [f"{rest}_{i}" for i in range(count - len(names))]
+
+
+def _as_input(x: torch.Tensor, module: torch.nn.Module) -> torch.Tensor:
+    """NumPy makes doubles by default, and a module of floats would refuse them."""
+    if x.dtype == torch.float64:
+        floats = (weight.dtype for weight in module.parameters() if weight.is_floating_point())
+        return x.to(next(floats, x.dtype))
+    return x.int_repr() if x.is_quantized else x
 
 
 def _agree(found: torch.Tensor, expected: torch.Tensor) -> bool:
@@ -61,6 +72,7 @@ class _Attempt:
         traced = tracing.trace(self.flat, self.tensors, free)
         self.results, self.places = self.flat.notes.results, self.flat.notes.places
         self.program = tracing.functional(traced)
+        tracing.keep_free_axes(self.program)
         shapes = (shape_of(node.meta["val"]) for node in program.user_inputs(self.program))
         self.shapes: dict[Place, Shape] = dict(zip(self.inputs, shapes, strict=True))
 
@@ -154,6 +166,7 @@ def _first_that_works(
             return attempt, *attempt.translate()
         except Exception as error:
             if plan is not plans[-1]:
+                _log.info("%s: trying with fewer sizes free, after: %s", name, error)
                 continue
             if isinstance(error, Error):
                 raise type(error)(f"{name}: {error}") from None
@@ -179,7 +192,7 @@ def _export_module(module: torch.nn.Module, example: Any, shapes: Any, folder: P
     given |= {name: kwargs[name] for name in positional if name in kwargs} | kwargs
     inputs: dict[Place, torch.Tensor] = {}
     arguments = {name: take_apart(value, (name,), inputs) for name, value in given.items()}
-    inputs = {place: x.int_repr() if x.is_quantized else x for place, x in inputs.items()}
+    inputs = {place: _as_input(x, module) for place, x in inputs.items()}
     if shapes is None:
         plans = axes.default_plans(inputs)
     else:

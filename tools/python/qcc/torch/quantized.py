@@ -17,7 +17,6 @@ import torch
 import torch.ao.nn.intrinsic.quantized
 import torch.ao.quantization.fx._decomposed  # Registers the quantized_decomposed ops.
 from torch.ao.nn import intrinsic, quantized
-from torch.ao.quantization import FakeQuantizeBase
 from torch.nn import functional
 from torch.utils import _pytree as pytree
 from torch.utils.weak import WeakIdKeyDictionary
@@ -44,6 +43,10 @@ def _arguments(qparams: QParams) -> tuple[Any, ...]:
         raise UnsupportedError(f"expected quint8 or qint8, found {dtype}")
     codes = torch.iinfo(_CODES[dtype])
     return float(scale), int(zero_point), codes.min, codes.max, _CODES[dtype]
+
+
+def _is_quantized_op(op: Any) -> bool:
+    return str(getattr(op, "_qualified_op_name", "")).startswith("quantized::")
 
 
 class QuantizedTensors(torch.overrides.TorchFunctionMode):
@@ -117,7 +120,7 @@ class QuantizedTensors(torch.overrides.TorchFunctionMode):
             return facts[name]
         if name == "int_repr":
             return self.codes(args[0])
-        if getattr(op, "_qualified_op_name", "").startswith("quantized::"):
+        if _is_quantized_op(op):
             return self._quantized_op(name, qparams, *args, **kwargs)
         if name in _FIXED:
             scale, zero_point = _FIXED[name]
@@ -130,10 +133,13 @@ class QuantizedTensors(torch.overrides.TorchFunctionMode):
         return self.quantize(input, (float(scale), int(zero_point), dtype))
 
     def _quantized_op(self, name: str, qparams: QParams, *args: Any, **kwargs: Any) -> Any:
+        if name == "cat":
+            parts, axis, scale, zero_point = *args, *kwargs.values()
+            return self.quantize(torch.cat(parts, axis), (scale, zero_point, qparams[2]))
         if name not in _TWO_OPERANDS or len(args) + len(kwargs) != 4:
             raise UnsupportedError(f"cannot compile quantized.{name} outside its module")
-        x, y, *rest = *args, *kwargs.values()
-        return self._quantize_call(_TWO_OPERANDS[name](x, y), *rest, qparams[2])
+        x, y, scale, zero_point = *args, *kwargs.values()
+        return self.quantize(_TWO_OPERANDS[name](x, y), (scale, zero_point, qparams[2]))
 
     def _round(self, operand: Any, qparams: QParams, result: Any) -> Any:
         if not isinstance(result, torch.Tensor) or not result.is_floating_point():
@@ -207,7 +213,7 @@ class _Layer(torch.nn.Module):
 
 def _function_of(module: Any) -> Callable[..., Any]:
     if isinstance(module, quantized.Linear):
-        return functional.linear  # type: ignore[no-any-return]
+        return functools.partial(functional.linear)
     if module.padding_mode != "zeros":
         raise UnsupportedError(f"expected zero padding in a quantized {module._get_name()}")
     names = ["stride", "padding", "dilation", "groups", *["output_padding"] * module.transposed]
@@ -242,6 +248,8 @@ class _Activation(torch.nn.Module):
 
 _LAYERS = [f"Conv{kind}{rank}d" for kind in ("", "Transpose") for rank in "123"] + ["Linear"]
 _FUSED = ["ConvReLU1d", "ConvReLU2d", "ConvReLU3d", "LinearReLU"]
+# By name, since torchao has copies of these classes.
+_FAKE_QUANTIZERS = "FakeQuantize.forward", "FusedMovingAvgObsFakeQuantize.forward"
 _TRACEABLE = quantized.DeQuantize, quantized.FloatFunctional, quantized.FXFloatFunctional
 _STAND_INS: dict[type, Callable[[Any], torch.nn.Module]] = {
     **{getattr(quantized, name): _Layer for name in _LAYERS},
@@ -257,7 +265,7 @@ _STAND_INS: dict[type, Callable[[Any], torch.nn.Module]] = {
 
 def _stand_in(path: str, module: torch.nn.Module) -> torch.nn.Module | None:
     kind = type(module)
-    if isinstance(module, FakeQuantizeBase):
+    if getattr(kind.forward, "__qualname__", "") in _FAKE_QUANTIZERS:
         return _FrozenFakeQuantize(module)
     if kind in _STAND_INS:
         return _STAND_INS[kind](module)
@@ -268,6 +276,21 @@ def _stand_in(path: str, module: torch.nn.Module) -> torch.nn.Module | None:
             "pass the float module, and qcc will quantize it"
         )
     return None
+
+
+def _scale_buffers(module: torch.nn.Module) -> set[str]:
+    """`convert_fx` keeps scales and zero points as tensors, though the ops read them as numbers."""
+    if not isinstance(module, torch.fx.GraphModule):
+        return set()
+    return {
+        node.target
+        for node in module.graph.find_nodes(op="get_attr")
+        if node.target in module._buffers
+        and module._buffers[node.target].dim() == 0
+        and all(
+            _is_quantized_op(u.target) or u.target is torch.quantize_per_tensor for u in node.users
+        )
+    }
 
 
 @contextlib.contextmanager
@@ -285,4 +308,7 @@ def stand_ins(root: torch.nn.Module) -> Iterator[None]:
                 elif child is not None and child not in seen:
                     seen.add(child)
                     pending.append((inner, child))
+            for name in _scale_buffers(parent):
+                stack.callback(vars(parent).pop, name)
+                vars(parent)[name] = parent._buffers[name].item()
         yield

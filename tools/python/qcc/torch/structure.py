@@ -138,7 +138,8 @@ class Exported:
     def flatten(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> list[Any]:
         """The tensors among the arguments, in the order of the model's inputs."""
         if len(args) == 1 and isinstance(args[0], Mapping) and not self._takes_mapping():
-            args, kwargs = (), {**args[0], **kwargs}
+            kwargs = {**args[0], **kwargs}
+            args = args[1:]
         given = dict(zip(self.positional, args, strict=False), **kwargs)
         if len(given) != len(args) + len(kwargs) or given.keys() != self.arguments.keys():
             given = self._completed(args, kwargs, given)

@@ -6,17 +6,25 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import sympy
 import torch
 from torch.export import Dim, ExportedProgram
+from torch.utils import _pytree as pytree
+from torch.utils._sympy.functions import Mod, PythonMod
 
-from qcc.torch import pooling, rules
+from qcc.torch import free_sizes, rules
+from qcc.torch.dims import shape_of
 from qcc.torch.quantized import QuantizedTensors, stand_ins
 from qcc.torch.structure import Fixed, Place, Tree, take_apart
+from qcc.torch.translate import op_name
 
 ROOT = "module"
+_ABOUT_LAYOUT = (">", 1), ("<=", 2**31 - 1)
+_TORCH = Path(torch.__file__).parent
+_INSIDE_OPS = _TORCH, Path(__file__).parent
 
 
 class FlatModule(torch.nn.Module):
@@ -31,7 +39,7 @@ class FlatModule(torch.nn.Module):
         self.notes = _Notes()
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        with pooling.PlanarPools(), QuantizedTensors() as quantized:
+        with free_sizes.Equivalents(), QuantizedTensors() as quantized:
             rest = iter(tensors)
             values = {name: quantized.build(tree, rest) for name, tree in self.arguments.items()}
             args = [values.pop(name) for name in list(values)[: self.by_position]]
@@ -66,11 +74,11 @@ def for_inference(flat: FlatModule) -> Iterator[None]:
         stack.enter_context(torch.no_grad())
         stack.enter_context(stand_ins(flat))
         for module in flat.modules():
-            stack.callback(setattr, module, "training", module.training)
+            # Not `eval()`, which some modules refuse, and others answer by changing weights.
+            stack.enter_context(_set(module, "training", False))
             # A Hugging Face decoder would return its cache, which is no tensor.
             if getattr(getattr(module, "config", None), "use_cache", False):
                 stack.enter_context(_set(module.config, "use_cache", False))
-        flat.eval()
         yield
 
 
@@ -83,7 +91,7 @@ def _tracing() -> Iterator[None]:
         stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
         stack.enter_context(warnings.catch_warnings(action="ignore", category=FutureWarning))
         formulas = torch._meta_registrations
-        stack.enter_context(_set(formulas, "pooling_output_shape_pad_lr", pooling.output_size))
+        stack.enter_context(_set(formulas, "pooling_output_shape_pad_lr", free_sizes.pooled_size))
         yield
 
 
@@ -100,15 +108,34 @@ def trace(flat: FlatModule, tensors: Sequence[torch.Tensor], free: Sequence[list
         )
 
 
+def keep_free_axes(program: ExportedProgram) -> None:
+    """Stops `squeeze` from removing an axis that an input leaves free, as qcc's ranks are fixed.
+    Running the graph then shows whether that matters."""
+    for node in program.graph.nodes:
+        if op_name(node) == "aten.squeeze":
+            x, *rest = node.args
+            shape = shape_of(x.meta["val"])
+            axes = pytree.tree_leaves(rest) if rest else range(len(shape))
+            node.target = torch.ops.aten.squeeze.dims
+            node.args = x, [a for a in axes if shape and not isinstance(shape[a], sympy.Symbol)]
+    program.graph_module.recompile()
+
+
 def _is_about_layout(guard: Any) -> bool:
-    """PyTorch asks whether sizes are 1 to work out strides, which mean nothing to qcc."""
-    place = str(guard.sloc)
-    if re.search(r"_prims_common/.* in \w*(strides|contiguous|dense)", place):
+    """PyTorch's ops ask whether sizes are 1, equal to strides, or beyond 32 bits, so as to choose
+    layouts and kernels. Their results do not depend on the answers."""
+    frame, condition = guard.sloc.framework_loc, guard.expr
+    file = Path(getattr(frame, "filename", ""))
+    is_layer = file.is_relative_to(_TORCH / "nn/modules") and file.name != "module.py"
+    if is_layer or not any(map(file.is_relative_to, _INSIDE_OPS)):
+        return False
+    if re.search("strides|contiguous|dense", frame.name):
         return True
-    is_own = re.search(
-        r"\((_prims_common/|_subclasses/|_refs/|_meta_registrations|_ops\.py)", place
-    )
-    return bool(is_own) and isinstance(guard.expr, sympy.Ne) and guard.expr.rhs == 1
+    if isinstance(
+        condition, sympy.Ne
+    ):  # A remainder by a number may decide how many parts to make.
+        return not any(mod.args[1].is_Integer for mod in condition.atoms(Mod, PythonMod))
+    return isinstance(condition, sympy.Rel) and (condition.rel_op, condition.rhs) in _ABOUT_LAYOUT
 
 
 def assumptions(program: ExportedProgram) -> list[Any]:

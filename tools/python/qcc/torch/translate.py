@@ -99,7 +99,7 @@ class Translator:
             return
         owner, _, member = self._relative(path).rpartition(".")
         memory = (tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride())
-        weight = Weight(like.name, like.dtype, like.shape, owner, member, tensor)
+        weight = Weight(**vars(like), owner=owner, member=member, tensor=tensor)
         self._values[node] = self._weights.setdefault(memory, weight)
 
     def add_output(self, node: Node, name: str) -> None:

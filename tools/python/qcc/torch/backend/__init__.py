@@ -1,13 +1,14 @@
 """The backend of `torch.compile(model, backend="qcc")`."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._export.utils import _special_op_to_preserve_cia
 from torch.export.exported_program import _override_composite_implicit_decomp
+from torch.utils import _pytree as pytree
 
 from qcc.errors import UsageError
 from qcc.torch import rules
@@ -16,6 +17,13 @@ from qcc.torch.backend.region import Region
 from qcc.torch.backend.settings import Settings
 
 __all__ = ["Region", "compile_graph"]
+
+
+def _records_gradients(graph: torch.fx.GraphModule) -> bool:
+    results = [
+        node.meta.get("example_value") for node in graph.graph.nodes if node.op != "placeholder"
+    ]
+    return any(getattr(x, "grad_fn", None) for x in pytree.tree_leaves(results))
 
 
 def compile_graph(
@@ -34,25 +42,28 @@ def compile_graph(
     if mode not in (None, "default"):
         raise UsageError(f"the qcc backend has no modes, found {mode!r}; pass options instead")
     settings = Settings.read(options or {})
-    if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in example_inputs):
+    if _records_gradients(graph):
         warnings.warn(
             "qcc computes no gradients, so this graph stays in PyTorch; "
             "call the model under torch.no_grad() to run it compiled",
             stacklevel=1,
         )
         return graph.forward
+    compiled: list[CompiledGraph] = []
 
-    def compile_functional(functional: torch.fx.GraphModule, inputs: Any) -> Callable[..., Any]:
+    def compile_functional(functional: torch.fx.GraphModule, inputs: Any) -> CompiledGraph:
         facts = torch._guards.TracingContext.get().fw_metadata
         weights = set(facts.static_input_indices) - set(facts.mutated_inp_runtime_indices)
-        return CompiledGraph(functional, weights, settings)
+        compiled.append(CompiledGraph(functional, weights, settings))
+        return compiled[0]
 
     backend = aot_autograd(
         inference_compiler=compile_functional,
-        # The graph itself may turn gradients on.
-        fw_compiler=lambda module, inputs: torch._functorch.aot_autograd.make_boxed_func(module),
+        fw_compiler=lambda functional, inputs: functional,
         decompositions=rules.decompositions(composites=False),
     )
     kept = dict.fromkeys(rules.kept_composites(), _special_op_to_preserve_cia)
     with _override_composite_implicit_decomp(kept):
-        return backend(graph, example_inputs)
+        function = backend(graph, example_inputs)
+    # AOTAutograd may yet have traced for training, and the ops that were kept have no gradients.
+    return function if compiled else graph.forward

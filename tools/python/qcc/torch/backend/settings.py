@@ -1,5 +1,6 @@
 """The backend's options."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -23,8 +24,8 @@ def _covers(pattern: str, path: str) -> bool:
 def _op_names(node: Node) -> set[str]:
     """What the op is called in ATen, before and after decomposition, and in Python."""
     names = {op_name(node), str(getattr(node.meta.get("original_aten"), "overloadpacket", ""))}
-    for _, function in (node.meta.get("source_fn_stack") or [])[-1:]:
-        names.add(str(getattr(function, "__name__", function)))
+    for name, function in (node.meta.get("source_fn_stack") or [])[-1:]:
+        names |= {re.sub(r"_\d+$", "", name), str(getattr(function, "__name__", function))}
     return names | {name.rpartition(".")[2] for name in names}
 
 
@@ -64,7 +65,7 @@ class Settings:
         for name in _FOR_WHOLE_MODELS:
             if name in rest:
                 raise UsageError(f"'{name}' needs a whole model: use qcc.compile")
-        Options(Options.spell(rest)).handle()  # Refuses a bad option now, not in the first run.
+        _ = Options(Options.spell(rest)).handle  # Refuses a bad option now, not in the first run.
         return Settings(block, on_region, rest)
 
     def blocks(self, node: Node) -> bool:

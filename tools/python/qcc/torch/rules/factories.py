@@ -2,8 +2,9 @@
 
 from typing import Any
 
+import sympy
+
 from qcc.torch.builder import FLOAT, INDEX, Builder, Operand, Value
-from qcc.torch.dims import is_symbolic
 from qcc.torch.rules.table import rule
 
 
@@ -29,8 +30,7 @@ def empty(b: Builder, *layout: Any) -> Value:
 @rule("arange")
 def arange(b: Builder, first: Operand, end: Operand = None, step: Operand = 1) -> Value:
     start = 0 if end is None else first
-    whole = all(x.is_integer if is_symbolic(x) else x == int(x) for x in (start, step))
-    dtype = INDEX if whole else FLOAT
+    dtype = INDEX if all(sympy.sympify(x).is_integer for x in (start, step)) else FLOAT
     y = b.cast(b.arange(b.shape[0]), dtype)
     y = y if step == 1 else b("mul", y, b.operand(step, dtype))
     return y if start == 0 else b("add", y, b.operand(start, dtype))

@@ -34,6 +34,9 @@ def linear(b: Builder, x: Value, weight: Value, bias: Value | None = None) -> Va
 @rule("matmul.default mm.default bmm.default")
 def matmul(b: Builder, x: Value, y: Value) -> Value:
     _expect_floats(b)
+    matrix = y.expanded_from
+    if matrix and matrix.shape == y.shape[-2:] and x.shape[:-2] == y.shape[:-2]:
+        y = matrix  # A decomposed `linear` repeats its weight for each sample.
     if min(x.rank, y.rank) > 1:
         return b("matmul", x, y)
     x = b.unsqueeze(x, 0) if x.rank == 1 else x

@@ -55,6 +55,15 @@ def fake_quantize_channels_with_mask(
     return [fake_quantize_channels(b, x, scale, zero_point, axis, low, high)]
 
 
+@rule("fake_quantize", "qcc")
+def fake_quantize_either(
+    b: Builder, x: Value, scale: Value, zero_point: Value, axis: int | None, low: int, high: int
+) -> Value:
+    if axis is None:
+        return fake_quantize(b, x, scale, zero_point, low, high)
+    return fake_quantize_channels(b, x, scale, zero_point, axis, low, high)
+
+
 def _within(b: Builder, codes: Value, low: Operand, high: Operand) -> Value:
     if codes.dtype not in (torch.int8, torch.uint8):
         raise UnsupportedError(f"expected codes of 8 bits, found {codes.dtype}")

@@ -141,10 +141,11 @@ _ANTIALIAS = {"antialias": True, "exclude_outside": True}
 for _rank in "123":
     rule(f"upsample_nearest{_rank}d")(functools.partial(_nearest, False))
     rule(f"_upsample_nearest_exact{_rank}d")(functools.partial(_nearest, True))
-for _names, _options in {
+_INTERPOLATIONS: dict[str, dict[str, Any]] = {
     "upsample_linear1d upsample_bilinear2d upsample_trilinear3d": {"mode": "linear"},
     "upsample_bicubic2d": {"mode": "cubic"},
     "_upsample_bilinear2d_aa": {"mode": "linear", **_ANTIALIAS},
     "_upsample_bicubic2d_aa": {"mode": "cubic", "cubic_a": -0.5, **_ANTIALIAS},
-}.items():
+}
+for _names, _options in _INTERPOLATIONS.items():
     rule(_names)(functools.partial(_interpolate, _options))

@@ -32,9 +32,17 @@ def find(op: Any) -> Callable[..., Any] | None:
     return _RULES.get(str(op)) or _RULES.get(str(op.overloadpacket))
 
 
+def _lstm(unroll: Callable[..., Any], x: torch.Tensor, states: Any, *rest: Any) -> Any:
+    """PyTorch's decomposition leaves a spare axis in the final states."""
+    y, hidden, cell = unroll(x, states, *rest)
+    return y, hidden.reshape(states[0].shape), cell.reshape(states[1].shape)
+
+
 @functools.cache
 def _defaults() -> dict[Any, Callable[..., Any]]:
-    return dict(torch.export.default_decompositions().materialize())
+    table = dict(torch.export.default_decompositions().materialize())
+    table[torch.ops.aten.lstm.input] = functools.partial(_lstm, table[torch.ops.aten.lstm.input])
+    return table
 
 
 def decompositions(composites: bool = True) -> dict[Any, Callable[..., Any]]:
