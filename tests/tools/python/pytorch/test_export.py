@@ -97,6 +97,18 @@ def test_an_example_of_doubles_suits_a_module_of_floats():
     assert_same(qcc.compile(module, x.double().numpy(), quantize="none"), module, x)
 
 
+def test_an_input_a_module_and_an_op_may_share_a_name():
+    class Alike(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.relu = nn.ReLU()
+
+        def forward(self, relu):
+            return self.relu(relu) - relu
+
+    assert compile_float(Alike(), normal(2, 3)).inputs[0].name == "relu"
+
+
 def test_the_module_tree_stays(tmp_path):
     text = export_module(Tied(), tokens(1, 1), None, tmp_path).path.read_text()
     assert 'module @"a b" {' in text and "method @forward.1(" in text

@@ -131,9 +131,7 @@ class Builder:
         stem = f"{self.name}.{len(self.lines)}" if self.lines else self.name
         results = [Value(f"{stem}.out{i}" if i else stem, dtype) for i, dtype in enumerate(types)]
         operands = [operand for operand in operands if operand is not None]
-        self.lines.append(
-            Line(results, op, operands, attributes, self.scope, self.name.lstrip("."))
-        )
+        self.lines.append(Line(results, op, operands, attributes, self.scope, self.name))
         return results
 
     def __call__(self, op: str, /, *operands: Operand, **attributes: Any) -> Value:

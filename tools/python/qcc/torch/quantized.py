@@ -85,8 +85,8 @@ class QuantizedTensors(torch.overrides.TorchFunctionMode):
 
     def build(self, tree: Tree, tensors: Iterator[torch.Tensor]) -> Any:
         """Arguments from flat inputs, some of which may be codes."""
-        if isinstance(tree, Leaf) and tree.qparams:
-            return self.decode(next(tensors), tree.qparams)
+        if isinstance(tree, Leaf):
+            return self.decode(next(tensors), tree.qparams) if tree.qparams else next(tensors)
         if isinstance(tree, Container):
             return tree.holding(
                 {key: self.build(item, tensors) for key, item in tree.items.items()}

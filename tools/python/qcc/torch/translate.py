@@ -87,14 +87,14 @@ class Translator:
         return path[len(self._root) :].removeprefix(".") if contains(self._root, path) else path
 
     def add_input(self, node: Node, name: str) -> None:
-        self._values[node] = self._like(f".{name}" if name == "self" else name, node.meta["val"])
+        self._values[node] = self._like(name, node.meta["val"])
         self.method.inputs.append(self._values[node])
 
     def add_weight(self, node: Node, path: str, tensor: torch.Tensor) -> None:
         """Tied weights become one attribute. One that qcc cannot hold fails only if it is read."""
         self._constants[node] = tensor
         try:
-            like = self._like(f".{node.name}", tensor)
+            like = self._like(node.name, tensor)
         except UnsupportedError:
             return
         owner, _, member = self._relative(path).rpartition(".")
@@ -155,7 +155,7 @@ class Translator:
             value = self._evaluate(node)
         except (LookupError, RecursionError):
             return False
-        b = Builder(f".{node.name}", self._scope(node))
+        b = Builder(node.name, self._scope(node))
         if isinstance(value, torch.Tensor) and not value.is_complex():
             self._values[node] = b.constant(value)
         self.method.lines += b.lines
@@ -165,7 +165,7 @@ class Translator:
         if node.target is operator.getitem:
             self._values[node] = self._argument(node.args[0])[node.args[1]]
             return
-        b = Builder(f".{node.name}", self._scope(node))
+        b = Builder(node.name, self._scope(node))
         result = self._apply_rule(node, b)
         if is_tensor(node):
             result = _adopt(b, result, b.like[0])
@@ -215,7 +215,7 @@ class Translator:
         used = {x for line in method.lines for x in line.operands if isinstance(x, Value)}
         inputs = [value for value in method.inputs if value in used]
         old = new = (inputs or list(method.outputs.values()))[0]
-        b = Builder(".traced_sizes", ())
+        b = Builder("traced_sizes", ())
         for check in dict.fromkeys(map(as_check, conditions)):
             new = b.shaped(b("check_size", new, **vars(check)), old.shape)
         for line in method.lines if inputs else ():

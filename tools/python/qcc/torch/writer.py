@@ -96,7 +96,8 @@ class _MethodWriter:
     def __init__(self, model: _ModelWriter, call: _Call, parameters: Sequence[Value]) -> None:
         self.model, self.call, self.parameters = model, call, parameters
         self.body: list[str] = []
-        self.names = {value: f"%{_name(value.name)}" for value in [*parameters, *call.made]}
+        self.taken = {"self"}
+        self.names = {value: self._new_name(value.name) for value in parameters}
         self.modules = {call.path: "%self"}
         self.symbols: dict[Size, str] = {}
         self.extra_symbols: list[Size] = []
@@ -107,6 +108,15 @@ class _MethodWriter:
                 self.symbols[size] = model.symbol_name(size)
             elif call.path or not size.free_symbols <= bound:
                 self.symbols[size] = f"size.{len(self.symbols)}"
+
+    def _new_name(self, stem: str) -> str:
+        name = unused_name(stem, self.taken)
+        self.taken.add(name)
+        return f"%{_name(name)}"
+
+    def _define(self, results: Sequence[Value]) -> str:
+        self.names.update((value, self._new_name(value.name)) for value in results)
+        return self.operands(results)
 
     def _symbol_for(self, size: Size) -> str | None:
         if size.is_Symbol and size not in self.symbols:
@@ -127,10 +137,9 @@ class _MethodWriter:
     def module(self, path: str) -> str:
         if path not in self.modules:
             parent, _, member = path.rpartition(".")
-            self.body.append(
-                f"%{_name('.' + path)} = get_attr {self.module(parent)}, @{_name(member)}"
-            )
-            self.modules[path] = f"%{_name('.' + path)}"
+            source = f"{self.module(parent)}, @{_name(member)}"
+            self.modules[path] = self._new_name(f"self.{'.'.join(_steps(self.call.path, path))}")
+            self.body.append(f"{self.modules[path]} = get_attr {source}")
         return self.modules[path]
 
     def operand(self, value: Any) -> str:
@@ -138,7 +147,7 @@ class _MethodWriter:
             return _literal(value)
         if isinstance(value, Weight) and value not in self.names:
             self.model.declare(value)
-            self.names[value] = f"%{_name(value.name)}"
+            self.names[value] = self._new_name(value.member)
             source = f"{self.module(value.owner)}, @{_name(value.member)}"
             self.body.append(f"{self.names[value]} = get_attr {source}")
         return self.names[value]
@@ -147,7 +156,7 @@ class _MethodWriter:
         return ", ".join(map(self.operand, values))
 
     def add_line(self, line: Line) -> None:
-        parts = [self.operands(line.results), "=", line.op, self.operands(line.operands)]
+        parts = [self._define(line.results), "=", line.op, self.operands(line.operands)]
         if line.constant is not None:
             value = line.results[0]
             parts += [self.model.tensor(value, line.constant), ":", self.type_of(value)]
@@ -164,12 +173,12 @@ class _MethodWriter:
         method = callee.write(results)
         arguments = [self.operand(value) for value in callee.parameters]
         for symbol in callee.extra_symbols:
-            arguments.append(f"%.size.{len(self.body)}")
-            shape = self.attribute([symbol, 0])
-            self.body.append(f"{arguments[-1]}.empty = constant []")
-            self.body.append(f"{arguments[-1]} = expand {arguments[-1]}.empty {{shape = {shape}}}")
+            empty, shape = self._new_name("empty"), self.attribute([symbol, 0])
+            arguments.append(self._new_name("size"))
+            self.body.append(f"{empty} = constant []")
+            self.body.append(f"{arguments[-1]} = expand {empty} {{shape = {shape}}}")
         target = f"{self.module(call.path)}, @{method}({', '.join(arguments)})"
-        self.body.append(f"{self.operands(results)} = call_method {target}")
+        self.body.append(f"{self._define(results)} = call_method {target}")
 
     def write(self, results: Sequence[Value], result_names: Iterable[str] = ()) -> str:
         """Adds the method to its module, and returns its name."""
@@ -180,7 +189,7 @@ class _MethodWriter:
         returns = ", ".join(f"%{_name(name)}: {self.type_of(value)}" for name, value in named)
         parameters = [f"{self.names[value]}: {self.type_of(value)}" for value in self.parameters]
         for symbol in self.extra_symbols:
-            parameters.append(f"%.{self.symbols[symbol]}.size: f32[{self.symbols[symbol]}, 0]")
+            parameters.append(f"{self._new_name('size')}: f32[{self.symbols[symbol]}, 0]")
         members = self.model.root.find(self.call.path).members
         name = unused_name("forward", members, ".")
         head = f"method @{name}({', '.join(['%self', *parameters])})"
