@@ -26,7 +26,8 @@ endfunction()
 
 set(runtime_libraries -lm -pthread)
 set(static_libraries ${QCC_LLVM_LIBRARY} ${QCC_JANSSON_LDFLAGS} ${QCC_LIBZIP_LDFLAGS}
-                     ${QCC_STB_LDFLAGS} ${QCC_XXHASH_LDFLAGS} ${runtime_libraries})
+                     ${QCC_STB_LDFLAGS} ${QCC_XXHASH_LDFLAGS} ${runtime_libraries}
+                     -Wl,--build-id) # The cache tells builds apart by it.
 
 find_package(nanopb CONFIG REQUIRED)
 qcc_add_archive(qcc_static qcc

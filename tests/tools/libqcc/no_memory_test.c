@@ -12,11 +12,21 @@
 
 #define CUSTOM_OP QCC_SOURCE_DIR "/docs/examples/custom_op.onnx"
 
+static const char layer[] = "module @layer {\n"
+                            "method @forward(%self, %x: f32[n, 2]) {\n"
+                            "  %w = constant [[1.0, -0.5], [0.25, 2.0]]\n"
+                            "  %y = linear %x, %w\n"
+                            "  return %y\n"
+                            "}\n"
+                            "}";
+
 /* A model is loaded and quantized, and then saved or run. */
 static const struct story {
     const char *model;
     const char *settings[7];
     const char *save;
+    bool verify, measure;
+    bool cached; /* What cannot be fetched is made anew, so a refusal need not fail. */
 } stories[] = {
     {"network.qir", {"quantize", "dynamic"}},
     {"network.qmod", {"calibrate", "samples.npz"}},
@@ -27,6 +37,10 @@ static const struct story {
     {"network.qmod", {"quantize", "none"}, "out/saved.qir"},
     {"network.qmod", {NULL}, "out/saved.onnx"},
     {"network.onnx", {"optimize", "0"}, "out/saved.o"},
+    {"layer.qir", {"interpret", "1", "min-sqnr", "20"}},
+    {"layer.qir", {"optimize", "0"}, .verify = true},
+    {"layer.qir", {"interpret", "1"}, .measure = true},
+    {"layer.qir", {"cache", "1", "cache-dir", "cache"}, .cached = true},
 };
 
 static test_ledger ledger;
@@ -49,7 +63,8 @@ typedef struct telling {
     const struct story *story;
     const qcc_options *options;
     qcc_array input;
-    qcc_model *model;
+    qcc_model *model, *original;
+    qcc_accuracy *accuracy;
     qcc_arrays *bundled;
     qcc_program *program;
     qcc_context *context;
@@ -64,23 +79,43 @@ static qcc_status run(const telling *t)
     return status;
 }
 
-static qcc_status take_steps(telling *t)
+static qcc_status measure(telling *t)
 {
+    const char *page;
+    RT_TRY(qcc_model_load(t->story->model, t->options, &t->original, &test_error));
+    RT_TRY(qcc_measure(t->original, t->program, t->options, &t->input, 1, QCC_MEASURE_LAYERS,
+                       &t->accuracy, &test_error));
+    return qcc_accuracy_text(t->accuracy, "html", &page, &test_error);
+}
+
+static qcc_status load_and_quantize(telling *t)
+{
+    if (t->story->cached)
+        return qcc_model_load_quantized(t->story->model, t->options, &t->model, &test_error);
     RT_TRY(qcc_model_load(t->story->model, t->options, &t->model, &test_error));
     RT_TRY(qcc_model_bundle_inputs(t->model, t->options, &t->input, 1, &test_error));
-    RT_TRY(qcc_model_quantize(t->model, t->options, &test_error));
+    if (t->story->verify)
+        return qcc_model_verify(t->model, t->options, &t->input, 1, &test_error);
+    return qcc_model_quantize(t->model, t->options, &test_error);
+}
+
+static qcc_status take_steps(telling *t)
+{
+    RT_TRY(load_and_quantize(t));
     if (t->story->save)
         return qcc_model_save(t->model, t->story->save, t->options, &test_error);
     RT_TRY(qcc_model_bundled_inputs(t->model, t->options, &t->bundled, &test_error));
     RT_TRY(qcc_compile(t->model, t->options, &t->program, &test_error));
     RT_TRY(qcc_context_new(t->program, &t->context, &test_error));
     RT_TRY(run(t));
-    return run(t);
+    return t->story->measure ? measure(t) : run(t);
 }
 
 static qcc_status tell(telling t)
 {
     qcc_status status = take_steps(&t);
+    qcc_accuracy_free(t.accuracy);
+    qcc_model_free(t.original);
     qcc_context_free(t.context);
     qcc_program_free(t.program);
     qcc_arrays_free(t.bundled);
@@ -137,14 +172,15 @@ static const char *tell_and_audit(const telling *t)
     int64_t heap = test_heap_bytes();
     ledger.calls = bypasses = 0;
     qcc_status status = tell(*t);
-    if (status != (refused_call ? QCC_NO_MEMORY : QCC_OK))
-        return status == QCC_OK ? "the call succeeded" : test_error.message;
-    if (refused_call && !strstr(test_error.message, "memory"))
+    if (status == QCC_OK && refused_call && !t->story->cached)
+        return "the call succeeded";
+    if (status != QCC_OK &&
+        !(refused_call && status == QCC_NO_MEMORY && strstr(test_error.message, "memory")))
         return test_error.message;
     if (ledger.bytes != 0)
         return "the host's memory leaked";
-    /* glibc's count includes padding, which depends on where blocks happen to fall. */
-    if (test_heap_bytes() > heap + (TEST_UNDER_ASAN ? 0 : 512))
+    /* A compilation may leave some 64 bytes inside LLVM. */
+    if (test_heap_bytes() > heap + 256)
         return "a library's memory leaked";
     if (lowest_free_file() != file)
         return "a file stayed open";
@@ -173,6 +209,7 @@ START_TEST(each_allocation_may_fail)
 {
     const struct story *story = &stories[_i];
     test_write_network();
+    test_write("layer.qir", layer, strlen(layer));
     ck_assert_int_eq(mkdir("out", 0700), 0);
     convert_network("prepare-on-device", "prepared.qmod");
     convert_network("none", "network.onnx");
@@ -182,7 +219,7 @@ START_TEST(each_allocation_may_fail)
     ledger = (test_ledger){0};
     test_use_ledger(options, &ledger);
     telling t = {story, options, test_images(1, 8)};
-    if (strcmp(story->model, CUSTOM_OP) == 0) {
+    if (strcmp(story->model, CUSTOM_OP) == 0 || strcmp(story->model, "layer.qir") == 0) {
         t.input = rt_tensor_array(TEST_FLOATS(3, 2), "x");
         ASSERT_OK(qcc_arrays_save("rows.npy", &t.input, 1, &test_error));
     }

@@ -95,7 +95,7 @@ def global_symbols(library):
 @pytest.mark.parametrize("name", ["libqcc.so", "libqcc.a"])
 def test_a_library_exports_what_the_header_declares(prefix, lib, name):
     header = (prefix / "include" / "qcc.h").read_text()
-    assert global_symbols(lib / name) <= set(re.findall(r"^QCC_API .*?(qcc_\w+)\(", header, re.M))
+    assert global_symbols(lib / name) == set(re.findall(r"^QCC_API .*?(qcc_\w+)\(", header, re.M))
 
 
 def test_cmake_finds_the_package(prefix, tmp_path):
