@@ -33,6 +33,22 @@ def link(path, runtime):
     return library
 
 
+def write(qcc, name, model, *options, example=None):
+    """Writes an object, and returns a library that holds it."""
+    path = qcc.folder / f"{name}.o"
+    if example:
+        np.savez(qcc.folder / "example.npz", **example)
+        options = (f"--input={qcc.folder / 'example.npz'}", *options)
+    qcc.command(model, "-o", path, *options)
+    return link(path, qcc.path.parent.parent / "lib" / "libqcc_runtime.a")
+
+
+def assert_same(found, expected):
+    assert list(found) == list(expected)
+    for name, array in expected.items():
+        assert (found[name].shape, found[name].tobytes()) == (array.shape, array.tobytes())
+
+
 class Standalone:
     def __init__(self, path, threads=1):
         self.library, self.name = ctypes.CDLL(str(path)), path.stem

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from standalone_model import ModelError, Standalone, link
+from standalone_model import ModelError, Standalone, assert_same, write
 
 RANDOM = np.random.default_rng(0)
 
@@ -46,22 +46,6 @@ def image_model(tmp_path):
     }"""
     weights = {"w1": floats(32, 3, 3, 3), "w2": floats(32, 32, 3, 3), "w3": floats(32, 1, 3, 3)}
     return save_onnx(tmp_path / "image.onnx", graph, **weights)
-
-
-def write(qcc, name, model, *options, example=None):
-    """Writes an object, and returns a library that holds it."""
-    path = qcc.folder / f"{name}.o"
-    if example:
-        np.savez(qcc.folder / "example.npz", **example)
-        options = (f"--input={qcc.folder / 'example.npz'}", *options)
-    qcc.command(model, "-o", path, *options)
-    return link(path, qcc.path.parent.parent / "lib" / "libqcc_runtime.a")
-
-
-def assert_same(found, expected):
-    assert list(found) == list(expected)
-    for name, array in expected.items():
-        assert (found[name].shape, found[name].tobytes()) == (array.shape, array.tobytes())
 
 
 def tokens(batch, length):
