@@ -18,7 +18,7 @@ enum {
 /* ---- Keeping to the size ---- */
 
 typedef struct entry {
-    const char *name;
+    const char *path;
     int64_t size;
     struct timespec used;
 } entry;
@@ -37,18 +37,25 @@ static bool is_abandoned(const char *name, const struct stat *facts)
     return fe_is_temporary(name) && time(NULL) - facts->st_mtime > ABANDONED_AFTER;
 }
 
-static entries list_entries(ir_arena *arena, DIR *folder)
+static void close_folder(void *folder)
 {
+    closedir(folder);
+}
+
+static entries list_entries(ir_arena *arena, const char *folder)
+{
+    void **holder = ir_arena_defer(arena, close_folder);
+    DIR *listing = *holder = opendir(folder);
     entries found = {0};
     struct stat facts;
-    for (const struct dirent *file; (file = readdir(folder));) {
-        if (fstatat(dirfd(folder), file->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0)
+    for (const struct dirent *file; listing && (file = readdir(listing));) {
+        const char *path = ir_format(arena, "%s/%s", folder, file->d_name);
+        if (lstat(path, &facts) != 0)
             continue;
         if (is_entry(file->d_name))
-            IR_PUSH(arena, found,
-                    (entry){ir_strdup(arena, file->d_name), facts.st_size, facts.st_mtim});
+            IR_PUSH(arena, found, (entry){path, facts.st_size, facts.st_mtim});
         else if (is_abandoned(file->d_name, &facts))
-            unlinkat(dirfd(folder), file->d_name, 0);
+            unlink(path);
     }
     return found;
 }
@@ -60,16 +67,9 @@ static int newest_first(const void *left, const void *right)
     return (order > 0) - (order < 0);
 }
 
-static void close_folder(void *folder)
-{
-    closedir(folder);
-}
-
 static void trim(api_cache *cache, ir_arena *arena)
 {
-    void **holder = ir_arena_defer(arena, close_folder);
-    DIR *folder = *holder = opendir(cache->folder);
-    entries all = folder ? list_entries(arena, folder) : (entries){0};
+    entries all = list_entries(arena, cache->folder);
     if (all.count)
         qsort(all.items, (size_t)all.count, sizeof(entry), newest_first);
     int64_t room = cache->most_bytes;
@@ -77,7 +77,7 @@ static void trim(api_cache *cache, ir_arena *arena)
         if (i < MOST_ENTRIES && all.items[i].size <= room)
             room -= all.items[i].size;
         else
-            unlinkat(dirfd(folder), all.items[i].name, 0);
+            unlink(all.items[i].path);
     /* Other processes write too, so look again well before the room could be gone. */
     cache->room = room / 8;
 }

@@ -86,7 +86,8 @@ static const char *default_compiler(ir_arena *arena, const cg_object_file *objec
 
 static qcc_status compose_command(build *b, const cg_object_file *object)
 {
-    add_words(b, getenv("CC") ? getenv("CC") : "");
+    const char *compiler = getenv("CC");
+    add_words(b, compiler ? compiler : "");
     if (!b->command.count)
         add_words(b, default_compiler(b->arena, object));
     add_words(b, "-shared -fPIC -O2 -std=c11 -ffp-contract=off -fno-math-errno -fvisibility=hidden "
