@@ -73,7 +73,8 @@ static qcc_status prepare_model(const arguments *args, handles *h)
     return QCC_OK;
 }
 
-/* Loads the float model, and so does without the cache, only if more than quantizing needs it. */
+/* Loads the float model, and so does without the cache, if more than quantizing needs it; or for
+ * -o, since a cached model has other names for its temporaries, which would change the file. */
 static qcc_status load_if_needed(const arguments *args, handles *h)
 {
     /* An object's weights are packed for the size of the bundled inputs. A budget reads them. */
@@ -81,7 +82,7 @@ static qcc_status load_if_needed(const arguments *args, handles *h)
     bool bundles =
         args->bundle || (args->input_count && (is_standalone(args->save) || feeds_budget));
     bool lacks_data = !args->calibrate && (args->budget || (args->report && !args->input_count));
-    if (!bundles && !lacks_data && !args->verify)
+    if (!bundles && !lacks_data && !args->verify && !args->save)
         return QCC_OK;
     qcc_error error;
     const char *path = args->model;

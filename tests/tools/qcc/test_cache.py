@@ -61,6 +61,24 @@ def test_each_option_has_its_own_entry(cache):
     assert "fused" in cache.qcc.command(cache.model, "--print-after=all").stderr
 
 
+def test_written_files_do_not_depend_on_it(cache):
+    option = f"--calibrate={cache.data}"
+    cache.run(option)
+    path, contents = cache.qcc.folder / "out.onnx", set()
+    for choice in [[], ["--no-cache"]]:
+        cache.qcc.command(cache.model, option, "-o", path, *choice)
+        contents.add(path.read_bytes())
+    assert len(contents) == 1
+
+
+def test_a_changed_qconfig_file_is_noticed(cache):
+    path = cache.qcc.folder / "choice.qconfig"
+    for layer in ["fc1", "fc2"]:
+        cache.run(f"--qconfig={layer}=float", f"--save-qconfig={path}", "--no-cache")
+        cache.expect(False, f"--qconfig={path}")
+        cache.expect(True, f"--qconfig={path}")
+
+
 def change_in_place(path, position):
     """Leaves the size and the time as they were."""
     before, contents = path.stat(), bytearray(path.read_bytes())
