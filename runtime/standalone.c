@@ -102,6 +102,9 @@ qcc_status RT_ENTRY(open)(const rt_object *object, const rt_open_options *option
     if (options && (options->threads < 0 || options->threads > RT_MAX_THREADS))
         return rt_fail(error, QCC_BAD_USAGE, NULL, "expected from 0 to %d threads, found %d",
                        RT_MAX_THREADS, options->threads);
+    if (object->layout != rt_layout())
+        return rt_fail(error, QCC_UNSUPPORTED, NULL,
+                       "the object needs the runtime of the qcc that wrote it, but has another");
     RT_TRY(rt_require_features(object->needs, error));
     *out = load_model(object, options ? options : &(rt_open_options){0});
     return *out ? QCC_OK : rt_no_memory(error);

@@ -30,12 +30,27 @@ typedef struct rt_stored_method {
 } rt_stored_method;
 
 typedef struct rt_object {
+    uint64_t layout; /* rt_layout(), in the qcc that wrote it. This field stays first. */
     rt_features needs;
     int64_t method_count, tensor_count, slot_count;
     const rt_stored_method *methods; /* The entry comes first. */
     const rt_stored_tensor *tensors;
     const int64_t *slots; /* The number of the tensor that each starts with, or -1. */
 } rt_object;
+
+/* Notices most changes for which the number in RT_ENTRY should have been raised. */
+static inline uint64_t rt_layout(void)
+{
+    const uint64_t sizes[] = {
+        sizeof(rt_object),    sizeof(rt_stored_method), sizeof(rt_stored_tensor), sizeof(rt_form),
+        sizeof(rt_port),      sizeof(rt_size_rule),     sizeof(rt_guard),         sizeof(rt_store),
+        sizeof(rt_slot_rule), sizeof(rt_buffer_rule),   sizeof(rt_word_rule),     sizeof(rt_step),
+        sizeof(rt_block),     sizeof(rt_tile),          sizeof(qcc_port)};
+    uint64_t layout = 0;
+    for (int i = 0; i < RT_COUNT(sizes); i++)
+        layout = layout * 1000003 + sizes[i];
+    return layout;
+}
 
 /* NAME_options in the generated header. */
 typedef struct rt_open_options {
@@ -54,10 +69,11 @@ qcc_status RT_ENTRY(open)(const rt_object *object, const rt_open_options *option
                           qcc_error *error);
 
 /* The others take just what NAME_close and so on take. */
-#define RT_PLAIN_ENTRIES(X)                                                                        \
-    X(close)                                                                                       \
-    X(context_new) X(context_free) X(input_port) X(output_port) X(infer_shapes) X(run) X(run_into) \
-        X(output) X(cancel) X(resume)
+#define RT_PLAIN_ENTRIES(X)                                                                   \
+    X(close)                                                                                  \
+    X(context_new)                                                                            \
+    X(context_free) X(input_port) X(output_port) X(infer_shapes) X(run) X(run_into) X(output) \
+        X(cancel) X(resume)
 
 void RT_ENTRY(close)(rt_model *model);
 qcc_status RT_ENTRY(context_new)(const rt_model *model, const char *method, rt_runner **out,

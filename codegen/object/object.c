@@ -47,6 +47,7 @@ static void link_functions(cg_data *d)
 static void copy_plan(cg_data *d, rt_plan *copy, const rt_plan *plan)
 {
     *copy = *plan;
+    copy->extents = NULL; /* An object cannot be profiled. */
     for (size_t at = 0; at < sizeof *plan; at += sizeof(void *)) {
         cg_value function = ir_pointer_find(&d->links, (const char *)plan + at);
         if (function)
@@ -58,7 +59,7 @@ static cg_value store_object(cg_data *d, const cg_object_method *methods, int co
 {
     rt_stored_method *stored = IR_ARRAY(d->b->arena, rt_stored_method, count);
     rt_object *object = IR_NEW(d->b->arena, rt_object);
-    *object = (rt_object){d->b->target->needs, count, .methods = stored};
+    *object = (rt_object){rt_layout(), d->b->target->needs, count, .methods = stored};
     link_functions(d);
     for (int i = 0; i < count; i++) {
         stored[i] = (rt_stored_method){methods[i].name, .inputs = methods[i].inputs,
