@@ -151,10 +151,11 @@ static qcc_status make_machine(ir_arena *arena, cg_target *t, const cg_level *le
 
 static qcc_status check_triple(const char *triple, qcc_error *error)
 {
-    if (level_of_cpu(triple, NULL) && strstr(triple, "-linux"))
+    bool has_short_pointers = strstr(triple, "x32") || strstr(triple, "ilp32");
+    if (level_of_cpu(triple, NULL) && strstr(triple, "-linux") && !has_short_pointers)
         return QCC_OK;
     return rt_fail(error, QCC_BAD_USAGE, NULL,
-                   "expected a target for Linux on x86_64 or aarch64, found '%s'", triple);
+                   "expected a target for 64-bit Linux on x86_64 or aarch64, found '%s'", triple);
 }
 
 qcc_status cg_open_target(ir_arena *arena, const cg_options *options, bool to_run, cg_target *out,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from standalone_model import Standalone, assert_same, write
 
 FOLDER = Path(os.environ.get("QCC_BENCH_MODELS", ""))

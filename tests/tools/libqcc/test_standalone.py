@@ -1,12 +1,12 @@
 """Objects and shared libraries give the JIT's bits, with no compiler in the process."""
 
-import os
 import subprocess
 
 import numpy as np
 import onnx
 import onnx.parser
 import pytest
+
 from standalone_model import ModelError, Standalone, assert_same, write
 
 RANDOM = np.random.default_rng(0)
@@ -84,6 +84,46 @@ def test_a_weight_is_stored_once(qcc, tmp_path):
     graph = "g (float[n, 1024] x) => (float[n, 2048] y) { y = MatMul(x, w) }"
     write(qcc, "wide", save_onnx(tmp_path / "wide.onnx", graph, w=floats(1024, 2048)))
     assert 2 << 20 < (tmp_path / "wide.o").stat().st_size < 2.2 * (1 << 20)
+
+
+LAYER = """
+    %w = get_attr %self, @w
+    %y = linear %x, %w
+"""
+ODD_METHODS = {
+    "many_axes": ("%x: f32[a, b, c, d, e, 8]", LAYER + "return %y", {"x": (1, 2, 1, 2, 1, 8)}),
+    "decoder": (
+        "%x: f32[b, n, 8], %past: f32[b, 1, p, 1], %mask: f32[b, 1, n, p + n]",
+        LAYER + "return %y, %past, %mask",
+        {"x": (1, 2, 8), "past": (1, 1, 3, 1), "mask": (1, 1, 2, 5)},
+    ),
+    "stateful": (
+        "%x: f32[n, 8], %next: f32[1, 8]",
+        LAYER + "set_attr %self, @w, %next\nreturn %y",
+        {"x": (3, 8), "next": (1, 8)},
+    ),
+    "routine": (
+        '%x: f32[n, 8], %"*/": f32[0]',
+        LAYER + '%top, %at = topk %x {k = 2}\nreturn %y, %top, %at, %"*/"',
+        {"x": (3, 8), "*/": (0,)},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ODD_METHODS)
+def test_odd_methods_are_packed_and_run(qcc, name):
+    parameters, body, shapes = ODD_METHODS[name]
+    weight = np.arange(1, 9, dtype=np.float32)[None] / 16
+    model = qcc.folder / "odd.qir"
+    model.write_text(f"""module @m {{
+        attr @w: f32[1, 8] = {weight.tolist()}
+        method @forward(%self, {parameters}) {{ {body}
+        }}
+    }}""")
+    inputs = {input: floats(*shape) for input, shape in shapes.items()}
+    library = write(qcc, name, model, "--quantize=none")
+    assert weight.tobytes() not in library.read_bytes()
+    assert_same(Standalone(library).run(inputs), qcc.run(model, inputs, "--quantize=none"))
 
 
 def test_errors_name_their_cause(qcc, text_model):
@@ -189,10 +229,13 @@ def test_an_object_is_the_same_every_time(qcc, text_model):
 def test_refusals_leave_nothing(qcc, text_model, monkeypatch):
     (qcc.folder / "mine.h").write_text("int mine;")
     monkeypatch.setenv("TMPDIR", str(qcc.folder))
-    before = set(os.listdir(qcc.folder))
+    before = set(qcc.folder.iterdir())
     for name, compiler, options, status, message in [
         ("mine.o", "", [], 1, "mine.h: error: the object's header belongs here"),
-        ("qcc.o", "", [], 2, "'qcc' is the library's own"),
+        ("qcc.o", "", [], 2, "'qcc' belongs to qcc or the C library"),
+        ("sem.o", "", [], 2, "'sem' belongs to qcc or the C library"),
+        ("a.o", "", ["--target=x86_64-linux-gnux32"], 2, "expected a target for 64-bit Linux"),
+        ("a.o", "", ["--target=aarch64-linux-gnu_ilp32"], 2, "expected a target for 64-bit Linux"),
         ("a.so", "no-such-cc -g", [], 1, "cannot run the C compiler 'no-such-cc'"),
         ("a.so", "false", [], 1, "the C compiler 'false' failed to link"),
         ("a.so", "", ["--target=aarch64-linux-android29"], 1, "'aarch64-linux-android29-clang'"),
@@ -201,4 +244,4 @@ def test_refusals_leave_nothing(qcc, text_model, monkeypatch):
         monkeypatch.setenv("CC", compiler)
         done = qcc.command(text_model, "-o", qcc.folder / name, *options, status=status)
         assert message in done.stderr
-    assert set(os.listdir(qcc.folder)) == before
+    assert set(qcc.folder.iterdir()) == before

@@ -18,6 +18,18 @@ static bool is_letter(char c)
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }
 
+/* With these, some of an object's functions would have the names of the runtime's, of libqcc's or
+ * of the C library's, and the linker would silently take one for the other. */
+static bool is_taken(const char *name)
+{
+    static const char *const taken[] = {"qcc", "qcc_context", "rt",  "pthread",
+                                        "aio", "mq",          "sem", "shm"};
+    for (int i = 0; i < RT_COUNT(taken); i++)
+        if (strcasecmp(name, taken[i]) == 0)
+            return true;
+    return strncmp(name, "qcc_runtime", strlen("qcc_runtime")) == 0;
+}
+
 qcc_status api_object_name(ir_arena *arena, const char *path, const char **out, qcc_error *error)
 {
     const char *base = fe_base_name(path);
@@ -26,10 +38,11 @@ qcc_status api_object_name(ir_arena *arena, const char *path, const char **out, 
         if (!is_letter(*c) && !is_digit(*c))
             *c = '_';
     *out = is_letter(*name) ? name : ir_format(arena, "model_%s", name);
-    if (strcasecmp(name, "qcc") != 0)
+    if (!is_taken(name))
         return QCC_OK;
     return rt_fail(error, QCC_BAD_USAGE, path,
-                   "an object's functions take its name, and 'qcc' is the library's own");
+                   "an object's functions take its name, and '%s' belongs to qcc or the C library",
+                   name);
 }
 
 qcc_status api_check_header_path(ir_arena *arena, const char *path, qcc_error *error)

@@ -30,42 +30,51 @@ static qcc_status add_method(writer *w, const ir_method *original)
     return api_add_bounds(program, &options, w->model->ctx->error);
 }
 
-/* One sample: a sentence, or an image. */
-static int64_t usual_size(const qcc_port *port, int axis)
+/* One sample: a sentence, or an image with that side. A rehearsal reads no input but a zero point.
+ * Returns false if there are so many free axes that the input would be vast. */
+static bool guess_input(const qcc_port *port, int64_t side, qcc_array *input)
 {
-    enum { LENGTH = 128, SIDE = 224 };
-    int64_t size = axis == 0 ? 1 : port->rank < 4 ? LENGTH : SIDE;
-    if (port->shape[axis] >= 0)
-        return port->shape[axis];
-    return port->most[axis] >= 0 ? rt_min(size, port->most[axis]) : size;
+    enum { LENGTH = 128, MOST_GUESSED = 1 << 20 };
+    static const int64_t zero;
+    *input = (qcc_array){NULL, port->dtype, port->rank, .data = &zero};
+    int64_t guessed = 1;
+    for (int axis = 0; axis < port->rank; axis++) {
+        int64_t size = axis == 0 ? 1 : port->rank < 4 ? LENGTH : side;
+        size = port->most[axis] >= 0 ? rt_min(size, port->most[axis]) : size;
+        input->shape[axis] = port->shape[axis] >= 0 ? port->shape[axis] : size;
+        guessed *= port->shape[axis] >= 0 ? 1 : size;
+    }
+    return guessed <= MOST_GUESSED;
 }
 
-/* A rehearsal reads no input but a zero point. */
-static const qcc_array *usual_inputs(ir_arena *arena, const cg_object_method *method)
+static bool bind_guess(rt_context *context, const qcc_port *ports, int64_t side, qcc_array *inputs)
 {
-    static const int64_t zero;
-    qcc_array *inputs = IR_ARRAY(arena, qcc_array, method->plan->inputs.count);
-    for (int i = 0; i < method->plan->inputs.count; i++) {
-        const qcc_port *port = &method->inputs[i];
-        inputs[i] = (qcc_array){NULL, port->dtype, port->rank, .data = &zero};
-        for (int axis = 0; axis < port->rank; axis++)
-            inputs[i].shape[axis] = usual_size(port, axis);
-    }
-    return inputs;
+    int count = context->plan->inputs.count;
+    for (int i = 0; i < count; i++)
+        if (!guess_input(&ports[i], side, &inputs[i]))
+            return false;
+    /* Even if this fails, it works out the axes that repeat a name or are expressions. */
+    rt_bind(context, inputs, (size_t)count, NULL);
+    for (int i = 0; i < count; i++)
+        for (int axis = 0; axis < inputs[i].rank; axis++)
+            inputs[i].shape[axis] = context->sizes[context->plan->inputs.items[i].dims[axis]];
+    return rt_bind(context, inputs, (size_t)count, NULL) == QCC_OK;
 }
 
 /* If no sizes that suit the method are at hand, the weights stay as they are, and the first run
  * packs them. */
 static qcc_status pack_weights(writer *w, const ir_method *entry)
 {
+    static const int64_t sides[] = {224, 16, 0}; /* The last is for a decoder's past. */
     cg_object_method *method = &w->methods.items[0];
     rt_context *context = api_new_runtime(w->arena, method->plan, api_threads(w->options));
+    qcc_array *guesses = IR_ARRAY(w->arena, qcc_array, method->plan->inputs.count);
     qcc_arrays *bundled;
     RT_TRY(api_bundled_inputs(entry, w->arena, &bundled));
-    bool bound = (bundled && rt_bind(context, bundled->list.items, qcc_arrays_count(bundled),
-                                     NULL) == QCC_OK) ||
-                 rt_bind(context, usual_inputs(w->arena, method),
-                         (size_t)method->plan->inputs.count, NULL) == QCC_OK;
+    bool bound =
+        bundled && rt_bind(context, bundled->list.items, qcc_arrays_count(bundled), NULL) == QCC_OK;
+    for (int i = 0; !bound && i < RT_COUNT(sides); i++)
+        bound = bind_guess(context, method->inputs, sides[i], guesses);
     qcc_status status = bound ? rt_rehearse(context, NULL) : QCC_BAD_DATA;
     method->rehearsed = status == QCC_OK ? context : NULL;
     return status == QCC_NO_MEMORY ? rt_no_memory(w->model->ctx->error) : QCC_OK;
