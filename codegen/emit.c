@@ -235,6 +235,15 @@ void cg_store(cg_builder *b, cg_value value, cg_value pointer)
     LLVMSetAlignment(LLVMBuildStore(b->ir, value, pointer), 1);
 }
 
+cg_value cg_in_memory(cg_builder *b, cg_value constant)
+{
+    cg_value global = LLVMAddGlobal(b->module, LLVMTypeOf(constant), "");
+    LLVMSetInitializer(global, constant);
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    return global;
+}
+
 void cg_prefetch(cg_builder *b, cg_value pointer)
 {
     cg_value read = cg_int(b->i32, 0), all_levels = cg_int(b->i32, 3), data = cg_int(b->i32, 1);

@@ -81,6 +81,8 @@ cg_value cg_offset(cg_builder *b, cg_value pointer, cg_value bytes);
 cg_value cg_offset_by(cg_builder *b, cg_value pointer, int64_t bytes);
 cg_value cg_load(cg_builder *b, cg_type type, cg_value pointer);
 void cg_store(cg_builder *b, cg_value value, cg_value pointer);
+/* The address of a read-only copy of a constant. */
+cg_value cg_in_memory(cg_builder *b, cg_value constant);
 void cg_prefetch(cg_builder *b, cg_value pointer);
 /* A field of one of the structures in runtime/abi.h. */
 #define CG_FIELD(b, type, base, structure, field) \

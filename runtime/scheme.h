@@ -15,6 +15,7 @@ typedef struct rt_scheme {
     int64_t most_depth; /* and, unless this is 0, up to this depth. */
     int row_unit;       /* Rows are multiplied in multiples of this, */
     int tile_rows;      /* and at most this many at a time. */
+    int best_rows;      /* If not 0: one unit less, which is better if it leaves no small tile. */
 
     /* Rewrites a tile's rows as `multiply` wants them; NULL if it reads them as they are. */
     rt_tile_fn prepare;
@@ -54,6 +55,16 @@ static inline int rt_choose_scheme(const rt_schemes *schemes, int64_t rows, int6
             chosen = i;
     }
     return chosen;
+}
+
+/* How many of the remaining rows the next tile takes. */
+static inline int64_t rt_next_tile(const rt_scheme *scheme, int64_t rows)
+{
+    int64_t units = rt_ceil_div(rows, scheme->row_unit),
+            best = scheme->best_rows / scheme->row_unit;
+    int64_t larger = best ? units % best : 0; /* That many would leave only the best ones. */
+    bool takes_most = !best || (larger && units >= larger * (best + 1));
+    return rt_min(rows, takes_most ? scheme->tile_rows : scheme->best_rows);
 }
 
 static inline rt_tile_fn rt_multiplier(const rt_scheme *scheme, int64_t rows)

@@ -25,6 +25,7 @@ typedef enum rt_form_kind {
     RT_FORM_GROUPED,
     RT_FORM_SIGNS,
     RT_FORM_TAPS,
+    RT_FORM_NIBBLES,
     RT_FORM_WINOGRAD2,
     RT_FORM_WINOGRAD4,
     RT_FORM_RUNS1,

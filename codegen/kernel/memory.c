@@ -1,6 +1,6 @@
 #include "codegen/kernel/memory.h"
 
-#include "codegen/kernel/neon.h"
+#include "codegen/kernel/kernel.h"
 
 cg_value cg_element_at(cg_builder *b, cg_value pointer, qcc_dtype dtype, cg_value index)
 {
@@ -26,13 +26,40 @@ static cg_value addresses(cg_builder *b, const cg_span *span)
     return cg_element_at(b, span->first, span->dtype, offsets);
 }
 
+/* Most targets have no masks for bytes, so LLVM would move one lane at a time. If `mask` is known
+ * to be on for some first lanes and off for the rest, returns how many; else 0. */
+static int known_prefix(const cg_builder *b, cg_value mask)
+{
+    if (!LLVMIsAConstantVector(mask))
+        return 0;
+    int count = 0;
+    for (int i = 0; i < cg_width(mask); i++) {
+        cg_value lane = LLVMGetAggregateElement(mask, (unsigned)i);
+        if (lane == cg_int(b->i1, 1) && count == i)
+            count++;
+        else if (!LLVMIsNull(lane))
+            return 0;
+    }
+    return count;
+}
+
+/* The other lanes are zeros. */
+static cg_value load_prefix(cg_builder *b, cg_type type, int count, cg_value pointer)
+{
+    int lanes[CG_WIDTH], width = (int)LLVMGetVectorSize(type);
+    for (int i = 0; i < width; i++)
+        lanes[i] = (int)rt_min(i, count);
+    cg_value part = cg_load(b, cg_vector(LLVMGetElementType(type), count), pointer);
+    return cg_shuffle(b, part, LLVMConstNull(LLVMTypeOf(part)), lanes, width);
+}
+
 static cg_value read_dense(cg_builder *b, const cg_span *span)
 {
     cg_type type = stored_type(b, span);
     if (!span->mask)
         return cg_load(b, type, span->first);
-    if (cg_neon_prefix(b, span->mask))
-        return cg_load_prefix(b, type, cg_neon_prefix(b, span->mask), span->first);
+    if (known_prefix(b, span->mask))
+        return load_prefix(b, type, known_prefix(b, span->mask), span->first);
     return cg_intrinsic(b, "llvm.masked.load", CG_TYPES(type, b->pointer),
                         CG_ARGS(span->first, cg_int(b->i32, 1), span->mask, LLVMConstNull(type)));
 }
@@ -82,8 +109,8 @@ void cg_write(cg_builder *b, cg_span span, cg_value value)
         cg_value lanes = addresses(b, &span);
         cg_intrinsic(b, "llvm.masked.scatter", CG_TYPES(type, LLVMTypeOf(lanes)),
                      CG_ARGS(value, lanes, alignment, mask_of(b, &span)));
-    } else if (span.mask && cg_neon_prefix(b, span.mask)) {
-        cg_store(b, cg_lanes(b, value, 0, 1, cg_neon_prefix(b, span.mask)), span.first);
+    } else if (span.mask && known_prefix(b, span.mask)) {
+        cg_store(b, cg_lanes(b, value, 0, 1, known_prefix(b, span.mask)), span.first);
     } else if (span.mask) {
         cg_intrinsic(b, "llvm.masked.store", CG_TYPES(type, b->pointer),
                      CG_ARGS(value, span.first, alignment, span.mask));

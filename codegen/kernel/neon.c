@@ -51,27 +51,3 @@ cg_value cg_neon_narrow(cg_builder *b, cg_value x, bool to_signed)
     x = apply(b, (instruction){as_signed, 32, b->i16, 1}, x);
     return apply(b, (instruction){to_signed ? as_signed : as_unsigned, 16, b->i8, 1}, x);
 }
-
-int cg_neon_prefix(const cg_builder *b, cg_value mask)
-{
-    if (!cg_is_arm(b->target->level) || !LLVMIsAConstantVector(mask))
-        return 0;
-    int count = 0;
-    for (int i = 0; i < cg_width(mask); i++) {
-        cg_value lane = LLVMGetAggregateElement(mask, (unsigned)i);
-        if (lane == cg_int(b->i1, 1) && count == i)
-            count++;
-        else if (!LLVMIsNull(lane))
-            return 0;
-    }
-    return count;
-}
-
-cg_value cg_load_prefix(cg_builder *b, cg_type type, int count, cg_value pointer)
-{
-    int lanes[CG_WIDTH], width = (int)LLVMGetVectorSize(type);
-    for (int i = 0; i < width; i++)
-        lanes[i] = (int)rt_min(i, count);
-    cg_value part = cg_load(b, cg_vector(LLVMGetElementType(type), count), pointer);
-    return cg_shuffle(b, part, LLVMConstNull(LLVMTypeOf(part)), lanes, width);
-}

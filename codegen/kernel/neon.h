@@ -11,10 +11,4 @@ cg_value cg_neon_round(cg_builder *b, cg_value x);
 /* From i32 to bytes, saturating. */
 cg_value cg_neon_narrow(cg_builder *b, cg_value x, bool to_signed);
 
-/* NEON has no masks, so LLVM would move one lane at a time. If `mask` is known to be on for some
- * first lanes and off for the rest, and the target has NEON, returns how many; else 0. */
-int cg_neon_prefix(const cg_builder *b, cg_value mask);
-/* The first `count` lanes of a vector of `type`, with zeros in the rest. */
-cg_value cg_load_prefix(cg_builder *b, cg_type type, int count, cg_value pointer);
-
 #endif

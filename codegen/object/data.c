@@ -14,10 +14,7 @@ static cg_value literal(const cg_data *d, const void *bytes, size_t size)
 
 static cg_value add_constant(cg_data *d, cg_value contents, size_t size, unsigned alignment)
 {
-    cg_value global = LLVMAddGlobal(d->b->module, LLVMTypeOf(contents), "");
-    LLVMSetInitializer(global, contents);
-    LLVMSetGlobalConstant(global, true);
-    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    cg_value global = cg_in_memory(d->b, contents);
     LLVMSetAlignment(global, alignment);
     d->size += size;
     return global;

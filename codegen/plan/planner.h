@@ -20,8 +20,8 @@ typedef struct cg_planner {
     cg_builder *b;
     cg_schemes float_schemes, integer_schemes;
     bool may_use_winograd, has_winograd;
-    const char *windows[3][2]; /* The names of their functions: by operation, then float or not. */
-    ir_table functions;        /* By cg_kernel_key. */
+    ir_table windows;   /* To the names of their functions. */
+    ir_table functions; /* By cg_kernel_key. */
 } cg_planner;
 
 qcc_status cg_open_builder(ir_arena *arena, const cg_options *options, bool to_run,

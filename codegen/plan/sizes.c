@@ -66,7 +66,7 @@ qcc_status cg_begin_plan(cg_planner *p, const ir_method *method, ir_arena *keep,
 {
     const ir_graph *graph = method->graph;
     *p = (cg_planner){graph->ctx, method, plan, keep, scratch};
-    p->sizes = p->guards = p->slots = p->functions = (ir_table){scratch};
+    p->sizes = p->guards = p->slots = p->windows = p->functions = (ir_table){scratch};
     *plan = (rt_plan){ir_strdup(keep, method->loc.file)};
     rt_port port;
     for (int i = 1; i < graph->params.count; i++)

@@ -82,16 +82,28 @@ static void require_winograd(cg_planner *p, const ir_window *w)
     p->has_winograd |= suits;
 }
 
-static void require_window(cg_planner *p, rt_window_operation operation, rt_step *step)
+/* Returns the form in which the function reads its weights. */
+static rt_form_kind require_window(cg_planner *p, rt_window_operation operation, ir_dim taps,
+                                   rt_step *step)
 {
-    const char **name = &p->windows[operation][step->dtype == QCC_F32];
+    const cg_level *level = p->b->target->level;
+    bool by_nibbles = operation == RT_WINDOW_DOT && step->dtype != QCC_F32 &&
+                      level->features & RT_AVX2 && ir_dim_is_const(taps) && taps->constant > 0 &&
+                      taps->constant <= CG_MOST_DEPTHWISE_TAPS;
+    const int key[] = {(int)operation, step->dtype == QCC_F32,
+                       by_nibbles ? (int)taps->constant : 0};
+    void **name = ir_table_place(&p->windows, key, sizeof key);
     if (*name) {
         IR_PUSH(p->b->arena, p->b->exports, (cg_export){*name, (void *)&step->window});
-        return;
+    } else {
+        *name = (void *)cg_begin_tile(p->b, by_nibbles ? "depthwise" : "window", &step->window);
+        if (by_nibbles)
+            cg_emit_depthwise(p->b, (int)taps->constant);
+        else
+            cg_emit_window(p->b, operation, step->dtype);
+        cg_return(p->b, NULL);
     }
-    *name = cg_begin_tile(p->b, "window", &step->window);
-    cg_emit_window(p->b, operation, step->dtype);
-    cg_return(p->b, NULL);
+    return by_nibbles ? RT_FORM_NIBBLES : cg_window_form(level, step->dtype);
 }
 
 static void pass_window(cg_planner *p, const ir_dim *input, const ir_window *w)
@@ -113,17 +125,18 @@ static void plan_window(cg_planner *p, const cg_stage *stage, rt_step *step)
     rt_window_operation operation = n->op == &ir_op_window_max   ? RT_WINDOW_MAX
                                     : n->op == &ir_op_window_sum ? RT_WINDOW_SUM
                                                                  : RT_WINDOW_DOT;
+    rt_form_kind form = RT_FORM_PANELS;
     if (n->op == &ir_op_convolve || n->op == &ir_op_convolve_int8) {
         begin_rows(p, stage, step, RT_CONV, ir_dim_mul(p->ctx, taps, input[3]));
     } else {
         begin_rows(p, stage, step, RT_WINDOW, taps);
-        require_window(p, operation, step);
+        form = require_window(p, operation, taps, step);
     }
     if (n->op == &ir_op_convolve_int8)
         require_winograd(p, &w);
     pass_window(p, input, &w);
     cg_pass_number(p, operation);
-    cg_pass_number(p, cg_window_form(p->b->target->level, step->dtype));
+    cg_pass_number(p, form);
     if (ir_arg(n, 2))
         cg_pass_address(p, operand(stage->group, n, 2));
 }

@@ -1,23 +1,23 @@
 /* The grouped scheme for AVX2; runtime/pack/grouped.h says why it is exact. Here the vector lanes
  * are rows and the weights are broadcast, so a group has only four 16-bit sums to keep in range.
- * With 24 rows, the 16-bit and the 32-bit sums all fit in registers; with 32, storing the latter
- * after each small group costs more than the extra rows save. */
+ * With 24 rows, the 16-bit and the 32-bit sums all fit in registers. With 32, half of the latter
+ * stay in memory, which costs a little; but far less than a tile of 8 rows would. */
 #include "runtime/pack/grouped.h"
 
 #include "codegen/tiles/tiles.h"
 
 enum {
-    LANES = 8,
+    LANES = RT_GROUPED_ROWS,
     VECTOR = LANES * 4,
-    MOST_VECTORS = RT_GROUPED_ROWS / LANES,
-    LINE = RT_GROUPED_ROWS * 4, /* One quad of every row; or one channel's sums. */
+    BEST_VECTORS = 3,
+    MOST_VECTORS = 4,
     PREFETCH_DISTANCE = 1024,
 };
 
 typedef struct pair {
     cg_builder *b;
     int vectors;
-    cg_value rows, sums;
+    cg_value rows[MOST_VECTORS], sums, ones;
     cg_value partial[RT_GROUPED_CHANNELS][MOST_VECTORS];
     cg_var totals[RT_GROUPED_CHANNELS][MOST_VECTORS];
 } pair;
@@ -29,18 +29,18 @@ static cg_value load_short(cg_builder *b, cg_value pointer)
 
 static cg_value sum_address(const pair *p, int64_t channel, int64_t vector)
 {
-    return cg_offset_by(p->b, p->sums, channel * LINE + vector * VECTOR);
+    return cg_offset_by(p->b, p->sums, (channel * p->vectors + vector) * VECTOR);
 }
 
 static void emit_step(pair *p, cg_value step, bool first)
 {
     cg_builder *b = p->b;
-    cg_value quad = cg_offset(b, p->rows, load_short(b, step)), weights[RT_GROUPED_CHANNELS];
+    cg_value quad = load_short(b, step), weights[RT_GROUPED_CHANNELS];
     for (int64_t c = 0; c < RT_GROUPED_CHANNELS; c++)
         weights[c] = cg_broadcast(
             b, cg_offset_by(b, step, (int64_t)offsetof(rt_grouped_step, weights) + 4 * c), LANES);
     for (int64_t v = 0; v < p->vectors; v++) {
-        cg_value x = cg_load(b, cg_vector(b->i8, VECTOR), cg_offset_by(b, quad, v * VECTOR));
+        cg_value x = cg_load(b, cg_vector(b->i8, VECTOR), cg_offset(b, p->rows[v], quad));
         for (int c = 0; c < RT_GROUPED_CHANNELS; c++) {
             cg_value products = cg_multiply_bytes(b, x, weights[c]);
             p->partial[c][v] =
@@ -49,16 +49,29 @@ static void emit_step(pair *p, cg_value step, bool first)
     }
 }
 
+/* How many vectors of rows keep their 32-bit sums in registers. */
+static int held_vectors(const pair *p)
+{
+    return p->vectors > BEST_VECTORS ? p->vectors / 2 : p->vectors;
+}
+
 static void emit_group(pair *p, cg_value steps, int64_t size)
 {
     cg_builder *b = p->b;
     for (int64_t i = 0; i < size; i++)
         emit_step(p, cg_offset_by(b, steps, i * (int64_t)sizeof(rt_grouped_step)), i == 0);
+    /* A plain load: the back end's own way to make the constant takes a shuffle too. */
+    cg_value ones = cg_load(b, LLVMTypeOf(p->partial[0][0]), p->ones);
+    LLVMSetVolatile(ones, p->vectors >= BEST_VECTORS);
     for (int v = 0; v < p->vectors; v++)
         for (int c = 0; c < RT_GROUPED_CHANNELS; c++) {
-            cg_value ones = cg_int(LLVMTypeOf(p->partial[c][v]), 1);
             cg_value wide = cg_multiply_shorts(b, p->partial[c][v], ones);
-            cg_set(b, p->totals[c][v], cg_accumulate(b, cg_get(b, p->totals[c][v]), wide));
+            if (v < held_vectors(p)) {
+                cg_set(b, p->totals[c][v], cg_accumulate(b, cg_get(b, p->totals[c][v]), wide));
+                continue;
+            }
+            cg_value address = sum_address(p, c, v);
+            cg_store(b, cg_accumulate(b, cg_load(b, LLVMTypeOf(wide), address), wide), address);
         }
 }
 
@@ -82,6 +95,15 @@ static void emit_groups(pair *p, cg_value stream, cg_value begin, cg_value last_
             emit_groups(p, stream, end, last_end, size + 1);
 }
 
+static void store_totals(const pair *p, int first, int end)
+{
+    for (int v = first; v < end; v++)
+        for (int c = 0; c < RT_GROUPED_CHANNELS; c++) {
+            cg_value address = sum_address(p, c, v);
+            cg_store(p->b, cg_get(p->b, p->totals[c][v]), address);
+        }
+}
+
 /* Returns the end of the pair's stream. */
 static cg_value emit_pair(pair *p, cg_value stream)
 {
@@ -94,13 +116,10 @@ static cg_value emit_pair(pair *p, cg_value stream)
         for (int v = 0; v < p->vectors; v++)
             for (int c = 0; c < RT_GROUPED_CHANNELS; c++)
                 cg_set(b, p->totals[c][v], cg_load(b, type, sum_address(p, c, v)));
+    store_totals(p, held_vectors(p), p->vectors);
     cg_value end = end_of_size(b, stream, RT_LARGEST_GROUP);
     emit_groups(p, stream, cg_i64(b, RT_LARGEST_GROUP * sizeof(uint16_t)), end, 1);
-    for (int v = 0; v < p->vectors; v++)
-        for (int c = 0; c < RT_GROUPED_CHANNELS; c++) {
-            cg_value address = sum_address(p, c, v);
-            cg_store(b, cg_get(b, p->totals[c][v]), address);
-        }
+    store_totals(p, 0, held_vectors(p));
     return cg_offset(b, stream, end);
 }
 
@@ -111,11 +130,14 @@ static cg_value channel_count(cg_builder *b)
 
 static void multiply(cg_builder *b, int rows)
 {
-    pair p = {b, rows / LANES, CG_TILE(b, pointer, source)};
+    pair p = {b, rows / LANES, .ones = cg_in_memory(b, cg_int(cg_vector(b->i16, 2 * LANES), 1))};
+    cg_value source = CG_TILE(b, pointer, source), pitch = CG_TILE(b, i64, source_pitch);
+    for (int64_t v = 0; v < p.vectors; v++)
+        p.rows[v] = cg_offset(b, source, cg_scale(b, pitch, v * LANES));
     cg_value target = CG_TILE(b, pointer, target), channels = channel_count(b);
     cg_var stream = cg_var_new(b, CG_TILE(b, pointer, panels));
     CG_FOR (b, channel, cg_i64(b, 0), channels, RT_GROUPED_CHANNELS) {
-        p.sums = cg_offset(b, target, cg_scale(b, channel.index, LINE));
+        p.sums = cg_offset(b, target, cg_scale(b, channel.index, (int64_t)rows * 4));
         cg_set(b, stream, emit_pair(&p, cg_get(b, stream)));
     }
 }
@@ -146,14 +168,14 @@ static void prepare(cg_builder *b)
     CG_FOR (b, row, cg_i64(b, 0), rows, LANES) {
         cg_value starts[LANES], places[LANES], quads[4];
         cg_source_rows(b, row.index, LANES, starts);
-        cg_value lane = cg_offset(b, target, cg_scale(b, row.index, 4));
+        cg_value plane = cg_offset(b, target, cg_mul(b, row.index, CG_TILE(b, i64, target_pitch)));
         CG_FOR (b, k, cg_i64(b, 0), depth, 16) {
             for (int i = 0; i < LANES; i++)
                 places[i] = cg_offset(b, starts[i], k.index);
             transpose_cells(b, places, quads);
-            cg_value to = cg_offset(b, lane, cg_scale(b, k.index, LINE / 4));
+            cg_value to = cg_offset(b, plane, cg_scale(b, k.index, LANES));
             for (int64_t i = 0; i < 4; i++)
-                cg_store(b, quads[i], cg_offset_by(b, to, i * LINE));
+                cg_store(b, quads[i], cg_offset_by(b, to, i * VECTOR));
         }
     }
 }
@@ -162,15 +184,17 @@ static void transpose(cg_builder *b)
 {
     cg_value source = CG_TILE(b, pointer, source), target = CG_TILE(b, pointer, target);
     cg_value pitch = CG_TILE(b, i64, target_pitch), rows = CG_TILE(b, i64, rows);
-    cg_value channels = channel_count(b);
+    cg_value channels = channel_count(b),
+             line = cg_scale(b, cg_add(b, rows, cg_i64(b, LANES - 1)), 4);
+    line = LLVMBuildAnd(b->ir, line, cg_i64(b, -VECTOR), ""); /* One channel's sums. */
     CG_FOR (b, row, cg_i64(b, 0), rows, 4) {
         cg_value from = cg_offset(b, source, cg_scale(b, row.index, 4));
         cg_value to = cg_offset(b, target, cg_mul(b, row.index, pitch));
         CG_FOR (b, channel, cg_i64(b, 0), channels, LANES) {
             cg_value places[LANES], sums[4];
-            cg_value first = cg_offset(b, from, cg_scale(b, channel.index, LINE));
+            cg_value first = cg_offset(b, from, cg_mul(b, channel.index, line));
             for (int64_t i = 0; i < LANES; i++)
-                places[i] = cg_offset_by(b, first, i * LINE);
+                places[i] = cg_offset(b, first, cg_scale(b, line, i));
             transpose_cells(b, places, sums);
             cg_value at = cg_offset(b, to, cg_scale(b, channel.index, 4));
             for (int i = 0; i < 4; i++)
@@ -181,8 +205,12 @@ static void transpose(cg_builder *b)
 
 cg_scheme cg_grouped_scheme(void)
 {
-    rt_scheme scheme = {"grouped",          RT_FORM_GROUPED,
-                        .row_unit = LANES,  .tile_rows = RT_GROUPED_ROWS,
-                        .prepared_size = 1, .depth_pitch = RT_GROUPED_ROWS};
+    rt_scheme scheme = {"grouped",
+                        RT_FORM_GROUPED,
+                        .row_unit = LANES,
+                        .tile_rows = MOST_VECTORS * LANES,
+                        .best_rows = BEST_VECTORS * LANES,
+                        .prepared_size = 1,
+                        .depth_pitch = LANES};
     return (cg_scheme){scheme, prepare, multiply, transpose};
 }

@@ -10,14 +10,17 @@ static bool has_avx2(const cg_builder *b)
 
 cg_value cg_multiply_bytes(cg_builder *b, cg_value unsigned_bytes, cg_value signed_bytes)
 {
-    return cg_intrinsic(b, "llvm.x86.avx2.pmadd.ub.sw", NULL, 0,
-                        CG_ARGS(unsigned_bytes, signed_bytes));
+    bool is_half = LLVMTypeOf(signed_bytes) == cg_vector(b->i8, 16);
+    return cg_intrinsic(b, is_half ? "llvm.x86.ssse3.pmadd.ub.sw.128" : "llvm.x86.avx2.pmadd.ub.sw",
+                        NULL, 0, CG_ARGS(unsigned_bytes, signed_bytes));
 }
 
 cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y)
 {
-    if (has_avx2(b) && cg_width(x) == 16)
-        return cg_intrinsic(b, "llvm.x86.avx2.pmadd.wd", NULL, 0, CG_ARGS(x, y));
+    if (has_avx2(b) && cg_width(x) <= 16)
+        return cg_intrinsic(b,
+                            cg_width(x) == 8 ? "llvm.x86.sse2.pmadd.wd" : "llvm.x86.avx2.pmadd.wd",
+                            NULL, 0, CG_ARGS(x, y));
     int count = cg_width(x);
     cg_value wide_x = LLVMBuildSExt(b->ir, x, cg_vector(b->i32, count), "");
     cg_value products = cg_mul(b, wide_x, LLVMBuildSExt(b->ir, y, LLVMTypeOf(wide_x), ""));

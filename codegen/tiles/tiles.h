@@ -46,6 +46,9 @@ void cg_multiply_transformed_on_arm(cg_builder *b, int rows);
 void cg_emit_window(cg_builder *b, rt_window_operation operation, qcc_dtype dtype);
 /* The form in which that function reads its weights. */
 rt_form_kind cg_window_form(const cg_level *level, qcc_dtype dtype);
+/* Another such body, for AVX2 and RT_FORM_NIBBLES. */
+enum { CG_MOST_DEPTHWISE_TAPS = 64 };
+void cg_emit_depthwise(cg_builder *b, int tap_count);
 /* The sum of two taps' products for one panel, less the offsets of RT_FORM_RUNS1. */
 cg_value cg_tap_products_on_arm(cg_builder *b, const cg_value x[2], cg_value weights);
 

@@ -15,6 +15,7 @@ enum {
     WEIGHT_BLOCK_BYTES = 128 << 10,
     MOST_BLOCK_SUMS = 4096, /* In one tile. */
     SUM_SIZE = 4,
+    WAY_BYTES = 4096, /* Of the first-level cache. */
 };
 
 typedef struct linear {
@@ -97,9 +98,9 @@ static void multiply_block(const linear *l, rows input, rt_range range, rt_range
         tile.depth = rt_min(form->depth_block, form->depth - k);
         tile.panels = rt_form_at(form, channels.begin / RT_PANEL, k);
         tile.accumulate = k > 0;
-        for (int64_t row = range.begin; row < range.end; row += scheme->tile_rows) {
+        for (int64_t row = range.begin; row < range.end; row += tile.rows) {
             int64_t local = row - range.begin;
-            tile.rows = rt_min(scheme->tile_rows, range.end - row);
+            tile.rows = rt_next_tile(scheme, range.end - row);
             tile.source = input.data + local * input.pitch + k * scheme->depth_pitch;
             tile.target = workspace + l->sums + (one_pass ? 0 : local * tile.target_pitch);
             rt_multiplier(scheme, tile.rows)(&tile);
@@ -111,6 +112,11 @@ static void multiply_block(const linear *l, rows input, rt_range range, rt_range
     }
 }
 
+static int64_t most_block_rows(const linear *l)
+{
+    return l->block_rows + (l->scheme->best_rows ? l->scheme->row_unit : 0);
+}
+
 static void run_task(const void *data, int64_t task, char *workspace)
 {
     const linear *l = data;
@@ -118,8 +124,11 @@ static void run_task(const void *data, int64_t task, char *workspace)
         rt_share(l->rows, l->scheme->row_unit, task / l->grid.channel_parts, l->grid.row_parts);
     rt_range channels =
         rt_share(l->channels, RT_PANEL, task % l->grid.channel_parts, l->grid.channel_parts);
-    for (int64_t row = all.begin; row < all.end; row += l->block_rows) {
-        rt_range range = {row, rt_min(row + l->block_rows, all.end)};
+    for (rt_range range = {0, all.begin}; range.end < all.end;) {
+        /* A last unit of rows joins the block before it. */
+        int64_t left = all.end - range.end;
+        range.begin = range.end;
+        range.end += left <= most_block_rows(l) ? left : l->block_rows;
         rows input = prepare_rows(l, range, workspace);
         for (int64_t c = channels.begin; c < channels.end; c += l->block_channels)
             multiply_block(l, input, range,
@@ -129,8 +138,13 @@ static void run_task(const void *data, int64_t task, char *workspace)
 
 static void choose_blocks(linear *l)
 {
-    int64_t tile = l->scheme->tile_rows, depth = rt_max(l->form->depth, 1);
+    int64_t tile = l->scheme->best_rows ? l->scheme->best_rows : l->scheme->tile_rows,
+            depth = rt_max(l->form->depth, 1);
     l->prepared_pitch = l->form->depth * l->scheme->prepared_size;
+    /* Where a tile reads only a part of each row, those parts must spread over the cache's sets. */
+    if (l->scheme->transpose && depth > l->form->depth_block)
+        l->prepared_pitch +=
+            (l->form->depth_block - l->prepared_pitch) & (WAY_BYTES / l->scheme->row_unit - 1);
     int64_t fitting = rt_min(ROW_BLOCK_BYTES / (depth * l->scheme->prepared_size), MOST_BLOCK_ROWS);
     l->block_rows = rt_round_up(rt_max(fitting, 2 * tile), tile);
     int64_t channels = WEIGHT_BLOCK_BYTES / (rt_min(depth, l->form->depth_block) * l->size);
@@ -150,10 +164,10 @@ static void divide_work(linear *l, int workers)
 static int64_t lay_out_workspace(linear *l)
 {
     int64_t size = 0, tile = l->scheme->tile_rows;
-    l->sums = rt_set_aside(&size, l->block_rows * l->block_channels * SUM_SIZE);
+    l->sums = rt_set_aside(&size, most_block_rows(l) * l->block_channels * SUM_SIZE);
     l->transposed = rt_set_aside(&size, tile * l->block_channels * SUM_SIZE);
     l->staged = rt_set_aside(&size, tile * l->form->depth * l->size + RT_PATCH_SLACK);
-    l->prepared = rt_set_aside(&size, l->block_rows * l->prepared_pitch + RT_PATCH_SLACK);
+    l->prepared = rt_set_aside(&size, most_block_rows(l) * l->prepared_pitch + RT_PATCH_SLACK);
     return size;
 }
 

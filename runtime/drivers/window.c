@@ -1,7 +1,7 @@
 /* Depthwise convolutions and pools, in which each channel keeps to itself.
  *
  * The tile function is given the address of each tap of a first pixel, and does a run of pixels
- * whose taps all move together. A pixel that touches the padding is a run of its own. */
+ * whose taps all move together. A pixel that touches the padding at a side is a run of its own. */
 #include "runtime/drivers/args.h"
 #include "runtime/drivers/image.h"
 #include "runtime/pack/form.h"
@@ -9,13 +9,14 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_BLOCK_SUMS = 4096, TASKS_PER_WORKER = 4, SUM_SIZE = 4 };
+enum { MOST_BLOCK_SUMS = 4096, MOST_PADDING = 16 << 10, TASKS_PER_WORKER = 4, SUM_SIZE = 4 };
 
 typedef struct window {
     rt_job *job;
     rt_image image;
     const rt_form *form; /* NULL in a pool. */
     int64_t channels, padded_channels, padded_bytes, taps;
+    int64_t padding_bytes; /* Enough for a run to move along, if that is not too much. */
     int64_t lines, tasks, block_pixels;
     int64_t last_inner; /* The last column whose taps stay clear of the right edge. */
     /* Tiles read whole panels. Pixels from here on would overrun the input, so they read a copy. */
@@ -23,19 +24,22 @@ typedef struct window {
     int64_t addresses, padding, tail_copy, sums; /* Offsets into a workspace. */
 } window;
 
-/* Returns whether every tap lies in the input itself. */
-static bool locate_taps(const window *w, int64_t line, int64_t column, char *workspace)
+/* Returns whether the next pixel's taps follow on from these. */
+static bool locate_taps(const window *w, int64_t line, int64_t column, char *workspace,
+                        const char **last)
 {
     const rt_image *m = &w->image;
     const char **tap = (const char **)(workspace + w->addresses);
     int64_t image = line / m->output[0], top = line % m->output[0] * m->stride[0] - m->before[0];
     int64_t left = column * m->stride[1] - m->before[1];
-    bool inside = true;
+    bool inside = left >= 0 && column <= w->last_inner;
+    *last = m->data;
     for (int64_t i = 0; i < m->kernel[0]; i++)
         for (int64_t j = 0; j < m->kernel[1]; j++) {
             const char *pixel =
                 rt_pixel(m, image, top + i * m->dilation[0], left + j * m->dilation[1]);
-            inside &= pixel && pixel < w->tail;
+            inside &= pixel ? pixel < w->tail : w->padding_bytes > w->padded_bytes;
+            *last = pixel ? pixel : *last;
             *tap++ = !pixel            ? workspace + w->padding
                      : pixel < w->tail ? pixel
                                        : workspace + w->tail_copy + (pixel - w->tail);
@@ -47,7 +51,7 @@ static bool locate_taps(const window *w, int64_t line, int64_t column, char *wor
 static int64_t run_length(const window *w, int64_t column, int64_t end, const char *last_tap)
 {
     int64_t step = w->image.stride[1] * w->image.pitch;
-    if (step <= 0)
+    if (step <= 0 || last_tap >= w->tail)
         return 1;
     return rt_min(rt_min(end, w->last_inner + 1) - column, rt_ceil_div(w->tail - last_tap, step));
 }
@@ -61,8 +65,9 @@ static void run_block(const window *w, int64_t line, rt_range columns, char *wor
     tile.panel_pitch = w->form ? w->form->panel_pitch : 0;
     tile.panel_count = w->padded_channels / RT_PANEL;
     for (int64_t x = columns.begin; x < columns.end; x += tile.rows) {
+        const char *last;
         tile.rows =
-            locate_taps(w, line, x, workspace) ? run_length(w, x, columns.end, taps[w->taps]) : 1;
+            locate_taps(w, line, x, workspace, &last) ? run_length(w, x, columns.end, last) : 1;
         tile.target = workspace + w->sums + (x - columns.begin) * tile.target_pitch;
         w->job->step->window(&tile);
     }
@@ -77,9 +82,9 @@ static void run_block(const window *w, int64_t line, rt_range columns, char *wor
 static void fill_stand_ins(const window *w, char *workspace)
 {
     memcpy(workspace + w->tail_copy, w->tail, (size_t)(w->image.end - w->tail));
-    memset(workspace + w->padding, w->image.padding, (size_t)w->padded_bytes);
+    memset(workspace + w->padding, w->image.padding, (size_t)w->padding_bytes);
     if (w->job->step->dtype == QCC_F32 && w->job->args[RT_WINDOW_OPERATION].n == RT_WINDOW_MAX)
-        for (int64_t c = 0; c < w->padded_channels; c++)
+        for (int64_t c = 0; c < w->padding_bytes / (int64_t)sizeof(float); c++)
             ((float *)(workspace + w->padding))[c] = -INFINITY;
 }
 
@@ -106,7 +111,11 @@ static int64_t lay_out(window *w)
     w->tail = m->end - rt_min(m->end - m->data, w->padded_bytes - 1);
     int64_t size = 0;
     w->addresses = rt_set_aside(&size, (w->taps + 1) * (int64_t)sizeof(void *));
-    w->padding = rt_set_aside(&size, w->padded_bytes);
+    double run_bytes =
+        (double)rt_min(w->block_pixels, m->output[1]) * (double)m->stride[1] * (double)m->pitch;
+    w->padding_bytes =
+        w->padded_bytes + (run_bytes > 0 && run_bytes <= MOST_PADDING ? (int64_t)run_bytes : 0);
+    w->padding = rt_set_aside(&size, w->padding_bytes);
     w->tail_copy = rt_set_aside(&size, 2 * w->padded_bytes);
     w->sums = rt_set_aside(&size, w->block_pixels * w->padded_channels * SUM_SIZE);
     return size;

@@ -19,8 +19,9 @@ static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights
         [RT_FORM_PANELS] = rt_pack_panels,       [RT_FORM_GROUPED] = rt_pack_grouped,
         [RT_FORM_SIGNS] = rt_pack_signs,         [RT_FORM_TAPS] = rt_pack_taps,
         [RT_FORM_WINOGRAD2] = rt_pack_winograd2, [RT_FORM_WINOGRAD4] = rt_pack_winograd4,
-        [RT_FORM_RUNS1] = rt_pack_runs1,         [RT_FORM_RUNS2] = rt_pack_runs2,
-        [RT_FORM_RUNS4] = rt_pack_runs4,         [RT_FORM_RUNS8] = rt_pack_runs8,
+        [RT_FORM_NIBBLES] = rt_pack_nibbles,     [RT_FORM_RUNS1] = rt_pack_runs1,
+        [RT_FORM_RUNS2] = rt_pack_runs2,         [RT_FORM_RUNS4] = rt_pack_runs4,
+        [RT_FORM_RUNS8] = rt_pack_runs8,
     };
     rt_job packing = {job->context, job->step, job->args, job->record, job->error};
     RT_TRY(packers[kind](&packing, weights, memory));

@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    DEPTH_BLOCK = 1024, /* 24 KB of prepared rows, which stay in the first-level cache. */
+    DEPTH_BLOCK =
+        1024, /* 24 KB in a usual tile's prepared rows, which stay in the first-level cache. */
     MOST_STEPS = 2 * DEPTH_BLOCK / 4,
     LANES = 2 * RT_GROUPED_CHANNELS,
     LIMIT = 128,

@@ -15,12 +15,12 @@
 
 enum {
     RT_GROUPED_CHANNELS = 2,
-    RT_GROUPED_ROWS = 24, /* Prepared rows are [K / 4][24][4]. */
+    RT_GROUPED_ROWS = 8, /* Prepared rows are [rows / 8][K / 4][8][4]. */
     RT_LARGEST_GROUP = 8,
 };
 
 typedef struct rt_grouped_step {
-    uint16_t offset; /* Of the quad in the block's prepared rows, in bytes. */
+    uint16_t offset; /* Of the quad in eight of the block's prepared rows, in bytes. */
     int8_t weights[RT_GROUPED_CHANNELS * 4];
 } rt_grouped_step;
 

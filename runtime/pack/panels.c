@@ -94,20 +94,3 @@ qcc_status rt_pack_panels(rt_job *job, const rt_weights *weights, rt_buffer *mem
     packer p = {weights, (const rt_form *)memory->data};
     return rt_launch(job, rt_workers_for(job, (double)size / 4), model.panels, 0, pack_panel, &p);
 }
-
-qcc_status rt_pack_taps(rt_job *job, const rt_weights *weights, rt_buffer *memory)
-{
-    rt_form model = {rt_ceil_div(weights->channels, RT_PANEL), rt_round_up(weights->depth, 2)};
-    model.panel_pitch = model.depth * RT_PANEL * (int64_t)sizeof(int16_t);
-    RT_TRY(rt_new_form(job, weights, model, 0, model.panels * model.panel_pitch, memory));
-    int16_t *to = (int16_t *)((const rt_form *)memory->data)->data;
-    const int8_t *from = weights->data;
-    for (int64_t first = 0; first < weights->channels; first += RT_PANEL)
-        for (int64_t pair = 0; pair < model.depth; pair += 2)
-            for (int i = 0; i < 2 * RT_PANEL; i++) {
-                int64_t channel = first + rt_tap_channel(i / 2), k = pair + i % 2;
-                bool exists = channel < weights->channels && k < weights->depth;
-                *to++ = (int16_t)(exists ? from[channel * weights->depth + k] : 0);
-            }
-    return QCC_OK;
-}

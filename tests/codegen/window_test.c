@@ -49,6 +49,8 @@ static const layer layers[] = {
     {6, {4, 3, 3, 3}, "groups = 2, pads = [1, 1, 1, 1]"},
     {33, {33, 1, 3, 3}, "groups = 33, pads = [1, 1, 1, 1]", "depthwise"},
     {16, {16, 1, 2, 5}, "groups = 16, stride = [2, 2], pads = [0, 5, 3, 1]", "depthwise"},
+    {48, {48, 1, 7, 7}, "groups = 48, pads = [3, 3, 3, 3]", "depthwise"},
+    {5, {5, 1, 9, 8}, "groups = 5, pads = [4, 4, 4, 4]", "depthwise"},
     {3, {6, 1, 3, 3}, "groups = 3, dilation = [2, 2], pads = [1, 2, 1, 2]", "depthwise"},
 };
 
