@@ -16,10 +16,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-import qcc
-
 import cache
 import metrics
+import qcc
 import samples
 from catalog import MODELS, Model
 from model_files import onnx_file
