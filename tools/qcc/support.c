@@ -46,7 +46,13 @@ qcc_status check_library(qcc_status status, const qcc_error *error, const char *
         return status;
     if (strncmp(error->message, placeless, strlen(placeless)) == 0)
         fprintf(stderr, "%s: ", place);
-    fprintf(stderr, "%s\n", error->message);
+    /* It quotes names from the model. Of control characters, only its own layout may pass. */
+    for (const char *rest = error->message; *rest;) {
+        int length = (int)strcspn(rest, "\n\t");
+        fprintf(stderr, "%s%.1s", printable(format_text("%.*s", length, rest)), rest + length);
+        rest += length + (rest[length] != '\0');
+    }
+    fputc('\n', stderr);
     return status;
 }
 

@@ -112,6 +112,7 @@ def test_a_file_from_any_editor(qcc, tmp_path):
         (b'qconfig 1\n"fc1 = float', 1, "2: error: expected a closing quote"),
         (b'qconfig 1\n"fc1\\', 1, "2: error: expected \\"),
         (b'qconfig 1\n"fc1" float', 1, "2: error: expected '='"),
+        (b'qconfig 1\n"\\x1b[2J" = float', 2, "2: error: the qconfig names '?[2J'"),
         (b"qconfig 1\nfc9 = float", 2, "2: error: the qconfig names 'fc9'"),
     ],
 )
