@@ -4,8 +4,7 @@ import json
 
 import numpy as np
 import pytest
-
-from networks import Network, digits, residual, sqnr
+from fragile import Network, digits, residual, sqnr
 
 
 def findings(qcc, *arguments):

@@ -5,8 +5,7 @@ import re
 
 import numpy as np
 import pytest
-
-from networks import Network, digits, residual, sqnr
+from fragile import Network, digits, residual, sqnr
 
 
 def summary(qcc, *arguments):

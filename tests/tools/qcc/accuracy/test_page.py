@@ -7,8 +7,7 @@ import subprocess
 from urllib.parse import unquote
 
 import pytest
-
-from networks import digits
+from fragile import digits
 
 NAMES = (
     "</script></pre></noscript><img src=x onerror=\"document.title='run'\">",
