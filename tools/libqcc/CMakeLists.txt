@@ -1,15 +1,15 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 
-# Writing a standalone model takes the runtime's source, and a template for the header.
+# See embedded.h.
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     ${PROJECT_SOURCE_DIR}/runtime/*.[ch] standalone/*.in)
+     ${PROJECT_SOURCE_DIR}/runtime/*.[ch] standalone/*.in accuracy/*.html)
 list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
 list(JOIN embedded "," embedded)
 add_custom_command(
   OUTPUT sources.c
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=sources.c -DFILES=${embedded}
-          -P ${CMAKE_CURRENT_SOURCE_DIR}/standalone/embed.cmake
-  DEPENDS ${embedded_paths} standalone/embed.cmake
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+  DEPENDS ${embedded_paths} embed.cmake
   VERBATIM)
 
 add_library(qcc SHARED ${sources} ${CMAKE_CURRENT_BINARY_DIR}/sources.c)
@@ -28,11 +28,3 @@ file(READ qcc.h header)
 file(READ ${base_header} base)
 string(REPLACE "#include \"runtime/qcc_base.h\"\n" "${base}" header "${header}")
 file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/include/qcc.h CONTENT "${header}")
-
-# The report's page, as the bytes of a C initializer.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS accuracy/page.html)
-file(READ accuracy/page.html page HEX)
-string(REGEX REPLACE ".." "0x\\0,\n" page "${page}")
-file(CONFIGURE OUTPUT generated/page.inc CONTENT "${page}")
-set_source_files_properties(accuracy/formats.c PROPERTIES
-  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -1,6 +1,7 @@
 /* The formats of a report, and what they share. */
 #include "frontend/files.h"
 #include "tools/libqcc/accuracy/findings.h"
+#include "tools/libqcc/embedded.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -71,10 +72,7 @@ static const char *put_until(ir_text *text, const char *rest, const char *marker
 /* The page draws itself from the JSON, and shows the text where scripts are off. */
 static void put_page(ir_text *text, const qcc_accuracy *accuracy)
 {
-    static const unsigned char page[] = {
-#include "page.inc"
-        0};
-    const char *rest = put_until(text, (const char *)page, "@TEXT@");
+    const char *rest = put_until(text, api_source_named("page.html"), "@TEXT@");
     put_text_as_html(text, accuracy);
     rest = put_until(text, rest, "@JSON@");
     api_put_json(text, accuracy);

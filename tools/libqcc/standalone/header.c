@@ -58,14 +58,6 @@ qcc_status api_check_header_path(ir_arena *arena, const char *path, qcc_error *e
                    "choose another name");
 }
 
-static const char *source_named(const char *name)
-{
-    const api_source *source = api_sources;
-    while (strcmp(fe_base_name(source->path), name) != 0)
-        source++;
-    return source->text;
-}
-
 /* Names come from the model, and must neither end the comment nor make a trigraph. */
 static void put_in_comment(ir_text *text, const char *string)
 {
@@ -106,9 +98,9 @@ fe_chunk api_write_header(ir_arena *arena, const char *name, const cg_object_fil
                   {"@CPU@", object->cpu},
                   {"@TRIPLE@", object->triple},
                   {"@METHODS@", list_methods(arena, methods, count)},
-                  {"@BASE@", source_named("qcc_base.h")}};
+                  {"@BASE@", api_source_named("qcc_base.h")}};
     ir_text text = {arena};
-    for (const char *at = source_named("header.h.in"); *at;) {
+    for (const char *at = api_source_named("header.h.in"); *at;) {
         int i = 0;
         while (i < RT_COUNT(blanks) && strncmp(at, blanks[i].key, strlen(blanks[i].key)) != 0)
             i++;

@@ -98,7 +98,8 @@ static qcc_status compose_command(build *b, const cg_object_file *object)
         IR_PUSH(b->arena, b->command, words[i]);
     RT_TRY(add_file(b, "model.o", (fe_chunk){object->data, object->size}));
     for (const api_source *s = api_sources; s->path; s++)
-        RT_TRY(add_file(b, s->path, (fe_chunk){s->text, strlen(s->text)}));
+        if (strncmp(s->path, "runtime/", strlen("runtime/")) == 0)
+            RT_TRY(add_file(b, s->path, (fe_chunk){s->text, strlen(s->text)}));
     add_words(b, "-lm -pthread");
     IR_PUSH(b->arena, b->command, NULL);
     return QCC_OK;

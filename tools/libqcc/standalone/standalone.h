@@ -4,12 +4,7 @@
 
 #include "codegen/object/object.h"
 #include "frontend/files.h"
-
-/* The runtime's source and the header's template. The last has no path. */
-typedef struct api_source {
-    const char *path, *text;
-} api_source;
-extern const api_source api_sources[];
+#include "tools/libqcc/embedded.h"
 
 /* The identifier with which the functions in the file at `path` start. */
 qcc_status api_object_name(ir_arena *arena, const char *path, const char **out, qcc_error *error);

@@ -1,5 +1,5 @@
 # cmake -DROOT=DIR -DOUTPUT=FILE.c -DFILES=a,b -P embed.cmake
-# Writes those files under ROOT as the table api_sources, so that libqcc needs no path to find them.
+# Writes those files under ROOT as the table api_sources; see embedded.h.
 string(REPLACE "," ";" files "${FILES}")
 set(arrays "")
 set(rows "")
@@ -10,5 +10,5 @@ foreach(path ${files})
   string(APPEND arrays "static const unsigned char ${name}[] = {${bytes}0};\n")
   string(APPEND rows "    {\"${path}\", (const char *)${name}},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"tools/libqcc/standalone/standalone.h\"\n\n${arrays}\n"
+file(WRITE ${OUTPUT} "#include \"tools/libqcc/embedded.h\"\n\n${arrays}\n"
                      "const api_source api_sources[] = {\n${rows}    {0},\n};\n")
