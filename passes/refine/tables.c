@@ -22,10 +22,13 @@ static float *column_ratios(ir_arena *arena, const rt_tensor *table, const rt_te
     int64_t width = table->dims[1];
     const float *wanted = table->data, *found = weight->data;
     float *ratios = IR_ARRAY(arena, float, width);
+    bool *is_settled = IR_ARRAY(arena, bool, width);
     for (int64_t at = 0; at < table->count; at += width)
         for (int64_t i = 0; i < width; i++) {
-            if (ratios[i] == 0 && found[at + i] != 0)
+            if (!is_settled[i] && found[at + i] != 0) {
                 ratios[i] = wanted[at + i] / found[at + i];
+                is_settled[i] = true;
+            }
             float error = fabsf(found[at + i] * ratios[i] - wanted[at + i]);
             if (!(error <= tolerance * fabsf(wanted[at + i])))
                 return NULL;

@@ -84,6 +84,16 @@ def test_a_tied_table_is_stored_once(qcc):
     assert min(sqnr(expected[name], found[name]) for name in expected) > 30
 
 
+def test_a_table_with_a_padding_row_is_not_tied_to_a_layer_without_one(qcc):
+    weight = floats(20, 16)
+    table = weight * (np.arange(20) > 0)[:, None]
+    text = "g (int64[n] ids) => (y, rows) { rows = Gather(table, ids) y = MatMul(rows, w) }"
+    path = save(qcc, parse(text, table=table, w=weight.T.copy()))
+    rows = qcc.run(path, {"ids": np.arange(20)}, "--qconfig=compact")["rows"]
+    assert not rows[0].any()
+    assert sqnr(table, rows) > 40
+
+
 def test_the_bias_takes_back_the_mean_error(qcc):
     """Inputs that are codes already leave only the weights' error."""
     x = np.random.default_rng(0).integers(200, 256, (256, 64)).astype(np.float32)
