@@ -1,9 +1,23 @@
 /* A layer's inputs are not centred, least of all after a `relu`, so rounding its weights shifts the
  * mean of each output. Calibration gives the inputs' means, and the bias takes the shift back. */
+#include "ir/infer.h"
 #include "passes/quantize/observers.h"
 #include "passes/refine/rounding.h"
 
 #include <math.h>
+
+/* Padding is 0 whatever the mean, so taps that mostly fall on it shift nothing. */
+static bool reads_mostly_padding(const ir_node *n)
+{
+    const ir_attr *pads = n->op == &ir_op_conv2d ? ir_attr_of(n, "pads") : NULL;
+    for (int i = 0; pads && pads->count && i < 2; i++) {
+        ir_dim size = ir_arg_shape(n, 0)->dims[2 + i];
+        ir_dim padding = ir_dim_add(ir_ctx(n), pads->dims[i], pads->dims[2 + i]);
+        if (size->high <= padding->low)
+            return true;
+    }
+    return false;
+}
 
 static double *input_means(ir_arena *arena, const pass_weighted *l)
 {
@@ -48,7 +62,7 @@ static qcc_status run(pass_context *pc)
     bool balanced = !pass_is_skipped(pc->options, &pass_balance_rounding);
     IR_EACH_NODE (n, pc->method->graph) {
         pass_weighted l;
-        if (!pass_read_layer(n, &l) || !pass_is_refined_static(pc, &l))
+        if (!pass_read_layer(n, &l) || !pass_is_refined_static(pc, &l) || reads_mostly_padding(n))
             continue;
         ir_arena *arena = ir_arena_new(pc->arena);
         const double *means = input_means(arena, &l);

@@ -107,6 +107,17 @@ def test_the_bias_takes_back_the_mean_error(qcc):
     np.testing.assert_allclose(found, expected, atol=0.01)
 
 
+@pytest.mark.parametrize(("size", "reach"), [(1, 1), (4, 12)])
+def test_the_bias_takes_back_nothing_for_taps_on_padding(qcc, size, reach):
+    """Only the middle tap ever meets the image."""
+    window = f"<pads = {[reach] * 4}, dilations = {[reach] * 2}>"
+    text = f"g (float[n,32,{size},{size}] x) => (y) {{ y = Conv{window}(x, w) }}"
+    model, inputs = parse(text, w=floats(32, 32, 3, 3)), {"x": abs(floats(16, 32, size, size)) + 1}
+    options = calibration(qcc, inputs), "--skip-pass=balance-rounding"
+    corrected, plain = with_and_without(qcc, model, inputs, "correct-bias", *options)
+    assert corrected >= plain
+
+
 def test_a_flat_image_meets_half_a_step_of_error(qcc):
     weight = floats(16, 1, 5, 5)
     path = save(qcc, parse("g (float[n,1,5,5] x) => (y) { y = Conv(x, w) }", w=weight))
