@@ -126,9 +126,11 @@ static bool decide(onnx_call *c, ir_dim condition)
         return !ir_dim_is(condition, 0);
     const ir_host *host = c->ctx->host;
     bool holds = !host || !ir_dim_is(ir_dim_substitute(c->ctx, condition, host->sizes), 0);
-    const char *subject = ir_format(
-        c->arena, "the condition (it depends on '%s'; for the other branch, import with --dim)",
-        ir_dim_unbound_symbol(condition, &(ir_table){0})->name);
+    const char *subject =
+        ir_format(c->arena,
+                  "the condition of this If (it depends on '%s', and only one branch is imported; "
+                  "for the other, give that size with --dim)",
+                  ir_dim_unbound_symbol(condition, &(ir_table){0})->name);
     ir_build(c->b, &ir_op_check_size, IR_ARGS(ir_scalar(c->b, QCC_BOOL, holds)),
              IR_ATTRS(IR_DIM("size", condition), IR_DIM("bound", onnx_size(c, holds)),
                       {"subject", .text = subject}));

@@ -277,7 +277,7 @@ def test_if_on_a_named_size_holds_for_one_branch(qcc, option):
         assert_same(qcc.run(path, inputs, option, *dim), reference(model, inputs))
     for source in (path, saved):
         done = qcc.command(source, option, f"--input={qcc.folder / 'inputs.npz'}", status=1)
-        assert "in 's': expected the condition (it depends on 'n'; for the other" in done.stderr
+        assert "in 's': expected the condition of this If (it depends on 'n', and" in done.stderr
 
 
 def test_if_on_a_named_size_is_exported_only_with_that_size_fixed(qcc):
