@@ -57,8 +57,9 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   qconfig *    "PRESET" for all layers, "NAME=PRESET" for a module or node, or the path of a
  *                .qconfig file of those, which is read at once and may fail as any file does
  *   min-sqnr     decibels; layers stay in float until every output reaches that signal-to-noise
- *                ratio on the calibration data, else on the bundled inputs. If that would leave no
- *                layer in int8, quantizing fails with QCC_UNSUPPORTED
+ *                ratio on the calibration data, else on the bundled inputs. Integer outputs count
+ *                only if there are no others. If that would leave no layer in int8, quantizing
+ *                fails with QCC_UNSUPPORTED
  *   skip-pass *  the name of a pass that only wins accuracy, or "all"; see docs/quantizing.md
  *   optimize     "0", "1" or "2"; every level gives the same results
  *   dim *        "NAME=N" fixes a named dimension; "NAME<=N" makes a larger size an error;
