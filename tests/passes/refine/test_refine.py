@@ -84,6 +84,13 @@ def test_a_tied_table_is_stored_once(qcc):
     assert min(sqnr(expected[name], found[name]) for name in expected) > 30
 
 
+def test_the_report_says_that_a_layer_is_tied(qcc):
+    path, report = save(qcc, language_model()), qcc.folder / "report.json"
+    qcc.run(path, {"ids": np.arange(9)}, "--qconfig=compact", f"--report={report}")
+    [layer] = json.loads(report.read_text())["layers"]
+    assert layer["reason"] == "it shares an embedding table's codes"
+
+
 def test_a_table_with_a_padding_row_is_not_tied_to_a_layer_without_one(qcc):
     weight = floats(20, 16)
     table = weight * (np.arange(20) > 0)[:, None]

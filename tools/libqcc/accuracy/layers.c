@@ -54,8 +54,10 @@ static const char *why_float(const examiner *e, const pass_named_layer *layer)
 
 static const char *why_int8(const examiner *e, const pass_named_layer *layer)
 {
+    bool was_float =
+        strcmp(e->draft->quantization.kind, "none") != 0 && !api_is_quantized(e->lab->exact->graph);
     if (!layer->is_rounded)
-        return "the model quantizes it itself";
+        return was_float ? "it shares an embedding table's codes" : "the model quantizes it itself";
     const pass_qconfig *qconfig = pass_qconfig_of(&e->lab->options->passes.qconfigs, layer->node);
     bool is_static = e->draft->quantization.samples && qconfig->observer;
     return ir_format(e->accuracy->arena, "%s, preset %s", is_static ? "static" : "dynamic",
