@@ -240,3 +240,9 @@ def test_refusals(inner, message):
 def test_bad_usage(example, free, message):
     with pytest.raises(qcc.UsageError, match=message):
         qcc.compile(nn.Linear(3, 2), example, dynamic_shapes=free)
+
+
+def test_a_numpy_number_is_fixed_as_any_other_is():
+    model = compile_float(Function(lambda x, k: x * float(k)), normal(2, 3), np.float32(2))
+    with pytest.raises(qcc.DataError, match="as traced"):
+        model(normal(2, 3), np.float32(3))

@@ -7,6 +7,8 @@ import torch
 from comparing import Function, assert_same, compile_float, normal
 from torch.nn import functional as F
 
+import qcc
+
 attend = F.scaled_dot_product_attention
 INDICES = torch.tensor([[2, 0], [-1, 1]])
 W = {"1d": normal(6, 2, 3), "2d": normal(6, 2, 3, 2), "3d": normal(6, 2, 2, 3, 2)}
@@ -145,6 +147,40 @@ IMAGES = {
         F.interpolate(x, (1, 5), mode="bilinear"),
     ],
 }
+
+SPECIAL = torch.tensor([0, 1, -1, 5.5, -5.5, 0.1, math.inf, -math.inf, math.nan])
+
+
+def edge_cases(x, special, twos, tens):
+    pixels, scalar = ints(x).abs().byte(), x.sum()
+    return [
+        *(special[:, None] // special, special // 0, special // math.inf, ints(x) // -4),
+        *(twos.log2().floor(), twos.log2().ceil(), tens.log10().floor(), special.log2()),
+        *(pixels * -1, pixels + 300, pixels == -1, pixels > 260, torch.where(x > 0, pixels, -1)),
+        *((x > 0).any(dim=()), (x > 0).all(dim=()), x.var(1, correction=5)),
+        *(scalar.softmax(0), scalar.log_softmax(-1), *scalar.sort()),
+        *(
+            F.interpolate(x, scale_factor=factor, mode=mode)
+            for mode in ("nearest", "nearest-exact", "bilinear", "bicubic")
+            for factor in ((1.05, 1.5), 2.05)
+        ),
+        F.interpolate(x, scale_factor=(1.05, 1.5), mode="bicubic", antialias=True),
+        *(F.interpolate(x[0], scale_factor=1.05, mode=mode) for mode in ("nearest", "linear")),
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:var")
+def test_edge_cases():
+    powers = [torch.tensor([base**n for n in range(-9, 31)]) for base in (2.0, 10.0)]
+    compile_float(Function(edge_cases), normal(2, 4, 9, 11), SPECIAL, *powers, dynamic_shapes={})
+
+
+def test_a_factor_is_refused_at_sizes_where_pytorch_ignores_it():
+    module = Function(lambda x: F.interpolate(x, scale_factor=1.125, mode="linear"))
+    model = compile_float(module, normal(2, 3, 12))
+    assert_same(model, module, normal(2, 3, 8))
+    with pytest.raises(qcc.DataError, match="traced_sizes"):
+        model(normal(2, 3, 7))
 
 
 @pytest.mark.parametrize("topic", SEQUENCES)

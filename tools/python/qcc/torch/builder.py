@@ -100,8 +100,11 @@ def _sizes_in(attribute: Any) -> Iterable[Size]:
 def _number(value: Any, dtype: torch.dtype) -> Any:
     if isinstance(value, complex):
         raise UnsupportedError("qcc has no complex numbers")
-    if dtype != FLOAT:
-        return bool(value) if dtype == torch.bool else int(value)
+    if dtype == torch.bool:
+        return bool(value)
+    if dtype != FLOAT:  # PyTorch wraps a number that does not fit, as in `pixels * -1`.
+        limits = torch.iinfo(dtype)
+        return (int(value) - limits.min) % 2**limits.bits + limits.min
     # The extremes of a double stand for "very large", as in a mask.
     return float(max(-_FLOAT_MAX, min(value, _FLOAT_MAX)) if math.isfinite(value) else value)
 

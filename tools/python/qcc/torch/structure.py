@@ -50,8 +50,9 @@ class Fixed:
     value: Any
 
     def collect(self, value: Any, place: str, found: list[Any]) -> None:
-        if hasattr(value, "shape") or value != self.value:
-            given = "an array" if hasattr(value, "shape") else repr(value)
+        is_array = hasattr(value, "shape") and not isinstance(value, np.generic)
+        if is_array or value != self.value:
+            given = "an array" if is_array else repr(value)
             raise DataError(f"input '{place}': expected {self.value!r}, as traced, found {given}")
 
     def build(self, arrays: Iterator[Any]) -> Any:

@@ -91,8 +91,12 @@ def div(b: Builder, x: Operand, y: Operand, rounding_mode: str | None = None) ->
     if rounding_mode != "floor":
         return trunc(b, b("div", x, y)) if rounding_mode else b("div", x, y)
     # Taking the remainder off first keeps 1 // 0.1 at 9, though 1 / 0.1 rounds to 10.
-    quotient = b("div", b("sub", x, b("remainder", x, y)), y)
-    return _rounding("round", b, quotient)
+    rest = b("fmod", x, y)
+    truncated = _rounding("round", b, b("div", b("sub", x, rest), y))
+    floored = b("sub", truncated, b.cast(b("ne", rest, b("remainder", x, y)), b.dtype))
+    if b.dtype != FLOAT or (isinstance(y, float) and y):
+        return floored
+    return b("where", b("eq", b.cast(y, FLOAT), 0.0), b("div", x, y), floored)
 
 
 @rule("pow")
@@ -179,7 +183,11 @@ def expm1(b: Builder, x: Value) -> Value:
 
 
 def _logarithm(base: float, b: Builder, x: Value) -> Value:
-    return b("div", b("log", b.cast(x, FLOAT)), math.log(base))
+    """Exact at the powers of the base, since a floor or ceiling often follows."""
+    x = b.cast(x, FLOAT)
+    y = b("div", b("log", x), math.log(base))
+    whole = b("round", y)
+    return b("where", b("eq", power(b, base, whole), x), whole, y)
 
 
 rule("log2")(functools.partial(_logarithm, 2))

@@ -49,7 +49,9 @@ for _kind in "min", "max":
 
 @rule("any")
 def any_(b: Builder, x: Value, dim: Axes = None, keepdim: bool = False) -> Value:
-    return _reduce("amax", b, b.cast(x, torch.bool), dim, keepdim)
+    x = b.cast(x, torch.bool)
+    # To `sum` an empty list means every axis, but here it means none.
+    return x if b.shape == x.shape else _reduce("amax", b, x, dim, keepdim)
 
 
 @rule("var_mean.correction")
@@ -61,7 +63,7 @@ def var_mean(
     centered = b("sub", x, mean)
     total = b("sum", b("mul", centered, centered), axes=axes, keepdim=keepdim)
     count = math.prod(x.shape[axis] for axis in axes) - (1 if correction is None else correction)
-    variance = b("div", total, b.operand(count, FLOAT))
+    variance = b("div", total, b("relu", b.cast(count, FLOAT)))
     return [variance, b.reshape(mean, b.shape, always=True)]
 
 
@@ -91,7 +93,7 @@ def vector_norm(
 
 
 def _softmax(op: str, b: Builder, x: Value, axis: int, half_to_float: bool = False) -> Value:
-    return b(op, x, axis=axis)
+    return b(op, x, axis=axis) if x.rank else b.reshape(b(op, b.along(x, 0, 1)), (), always=True)
 
 
 rule("_softmax")(functools.partial(_softmax, "softmax"))
@@ -107,6 +109,8 @@ def cumsum(b: Builder, x: Value, axis: int) -> Value:
 def topk(
     b: Builder, x: Value, k: Size, axis: int = -1, largest: bool = True, sorted: bool = True
 ) -> list[Value]:
+    if not x.rank:
+        return [x, b.cast(0, INDEX)]
     x = _numeric(b, x)
     return b.emit("topk", [x], {"k": k, "axis": axis, "largest": largest}, x.dtype, INDEX)
 
@@ -115,4 +119,4 @@ def topk(
 def sort(
     b: Builder, x: Value, dim: int = -1, descending: bool = False, stable: bool = False
 ) -> list[Value]:
-    return topk(b, x, x.shape[dim], dim, descending)
+    return topk(b, x, x.shape[dim] if x.rank else 1, dim, descending)

@@ -106,7 +106,22 @@ def adaptive_max_pool(b: Builder, x: Value, sizes: Sequence[Size]) -> list[Value
     return [x]
 
 
-def _resize(b: Builder, x: Value, factors: Sequence[Any], **attributes: Any) -> Value:
+def _effective(b: Builder, factor: float, size: Size, shortcuts: Sequence[int]) -> float:
+    """PyTorch ignores a factor's fraction if that adds no element, for the whole parts listed."""
+    whole = int(factor)
+    if whole == factor or whole not in shortcuts:
+        return factor
+    if not is_symbolic(size):
+        return whole if int(size * factor) == size * whole else factor
+    least = math.ceil(1 / (factor - whole))
+    if least > 2:  # One element is only repeated, whatever the factor.
+        b.require(size >= least)
+    return factor
+
+
+def _resize(
+    b: Builder, x: Value, factors: Sequence[Any], shortcuts: Sequence[int] = (), **attributes: Any
+) -> Value:
     """PyTorch maps coordinates by the factors that it was given, not by the ratios of sizes."""
     if x.dtype != FLOAT and attributes["mode"] != "nearest":
         raise UnsupportedError(f"expected floats, found {x.dtype}")
@@ -116,6 +131,8 @@ def _resize(b: Builder, x: Value, factors: Sequence[Any], **attributes: Any) -> 
     if any(is_symbolic(factor) for factor in factors):
         raise UnsupportedError("expected fixed scale factors")
     if factors and None not in factors and any(factor != int(factor) for factor in factors):
+        pairs = zip(factors, x.shape[2:], strict=True)
+        factors = [_effective(b, factor, size, shortcuts) for factor, size in pairs]
         scales = b.constant(torch.tensor([1, 1, *factors], dtype=FLOAT))
     return b("resize", x, scales, shape=b.shape, **attributes)
 
@@ -124,7 +141,10 @@ def _nearest(exact: bool, b: Builder, x: Value, size: Any, *factors: Any) -> Val
     coordinates, rounding = (
         ("half_pixel", "round_prefer_ceil") if exact else ("asymmetric", "floor")
     )
-    return _resize(b, x, factors, mode="nearest", coordinates=coordinates, rounding=rounding)
+    shortcuts = (1, 2) if x.rank == 4 and not exact else ()
+    return _resize(
+        b, x, factors, shortcuts, mode="nearest", coordinates=coordinates, rounding=rounding
+    )
 
 
 def _interpolate(
@@ -134,7 +154,8 @@ def _interpolate(
         raise UnsupportedError("qcc cannot both antialias and align corners")
     if align_corners:
         return _resize(b, x, [], **options, coordinates="align_corners")
-    return _resize(b, x, factors, **options)
+    shortcuts = (1,) if options["mode"] == "linear" or options.get("antialias") else ()
+    return _resize(b, x, factors, shortcuts, **options)
 
 
 _ANTIALIAS = {"antialias": True, "exclude_outside": True}
