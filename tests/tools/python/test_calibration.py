@@ -138,7 +138,7 @@ def test_merged_histograms_count_every_value_within_a_bin(digits):
     merged = qcc.Observations.merge(seen)
     values = digits.layer_inputs(np.concatenate(parts))[:3]
     for (name, limits), value in zip(merged.ranges.items(), values, strict=True):
-        found = np.cumsum(merged.arrays[f"{name}.histogram"], dtype=np.float64)
+        found = np.cumsum(merged._arrays[f"{name}.histogram"], dtype=np.float64)
         expected = np.cumsum(np.histogram(np.clip(value, *limits), 2048, limits)[0])
         assert found[-1] == pytest.approx(value.size, rel=1e-6)
         # Each part has been resampled as its own range grew, and once more for the whole.
@@ -172,10 +172,10 @@ def test_observations_that_do_not_belong_are_refused(digits):
     for qconfig in ("moving_average", "histogram"):
         with pytest.raises(qcc.DataError, match="from one model, with the same options"):
             qcc.compile(digits.path, observations=plain, qconfig=qconfig)
-    name = list(plain.arrays)[1]
+    name = list(plain._arrays)[1]
     with pytest.raises(qcc.DataError, match="holds nan"):
-        plain + qcc.Observations({**plain.arrays, name: np.array(np.nan, np.float32)})
+        plain + qcc.Observations({**plain._arrays, name: np.array(np.nan, np.float32)})
     with pytest.raises(qcc.DataError, match="fewer"):
-        plain + qcc.Observations(list(plain.arrays.items())[:-1])
+        plain + qcc.Observations(list(plain._arrays.items())[:-1])
     with pytest.raises(qcc.UsageError, match="found none"):
         qcc.Observations.merge([])

@@ -3,8 +3,9 @@
 import io
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from qcc._source import Source
 from qcc.errors import UsageError
 
 
-class Quantization(NamedTuple):
+@dataclass(frozen=True)
+class Quantization:
     """What `compile` did."""
 
     kind: str  # "static", "dynamic", "on-device", or "none" if it added no quantization.

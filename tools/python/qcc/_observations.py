@@ -11,18 +11,18 @@ class Observations:
     """The state of a model's observers. It can be pickled, and `a + b` merges two."""
 
     def __init__(self, arrays: Iterable[tuple[str, Array]] | dict[str, Array]) -> None:
-        self.arrays: dict[str, Array] = dict(arrays)
+        self._arrays: dict[str, Array] = dict(arrays)  # Only this version of qcc knows their form.
 
     @property
     def samples(self) -> int:
-        return int(self.arrays["samples"])
+        return int(self._arrays["samples"])
 
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """The least and the greatest value that each observer holds."""
-        names = [name.removesuffix(".min") for name in self.arrays if name.endswith(".min")]
+        names = [name.removesuffix(".min") for name in self._arrays if name.endswith(".min")]
         return {
-            name: (float(self.arrays[f"{name}.min"]), float(self.arrays[f"{name}.max"]))
+            name: (float(self._arrays[f"{name}.min"]), float(self._arrays[f"{name}.max"]))
             for name in names
         }
 
@@ -43,5 +43,5 @@ def end_to_end(parts: Sequence[Observations]) -> tuple[list[Array], Names]:
     if not parts or not all(isinstance(part, Observations) for part in parts):
         found = ", ".join(sorted({type(part).__name__ for part in parts})) or "none"
         raise UsageError(f"expected what qcc.observe returns, found {found}")
-    arrays = [dense(array, array.dtype) for part in parts for array in part.arrays.values()]
-    return arrays, encode_names(name for part in parts for name in part.arrays)
+    arrays = [dense(array, array.dtype) for part in parts for array in part._arrays.values()]
+    return arrays, encode_names(name for part in parts for name in part._arrays)

@@ -4,7 +4,8 @@ import os
 import threading
 import weakref
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from qcc._arrays import DTYPES, Array, DType, Names, conform, encode_names
 from qcc._library import native
 
 
-class Port(NamedTuple):
+@dataclass(frozen=True)
+class Port:
     """An input or output. A size that is known only at run time is a name or an expression."""
 
     name: str
@@ -23,7 +25,8 @@ class Port(NamedTuple):
         return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
 
 
-class Layer(NamedTuple):
+@dataclass(frozen=True)
+class Layer:
     """A layer with weights, which are int8 if it is quantized."""
 
     name: str
@@ -32,7 +35,8 @@ class Layer(NamedTuple):
     weight_count: int
 
 
-class Kernel(NamedTuple):
+@dataclass(frozen=True)
+class Kernel:
     """One step of a run."""
 
     name: str

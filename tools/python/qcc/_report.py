@@ -2,20 +2,22 @@
 is no noise, and NaN if it was not measured."""
 
 import os
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from qcc._arrays import DTYPES, DType
 from qcc._library import native
 
 
-class OutputAccuracy(NamedTuple):
+@dataclass(frozen=True)
+class OutputAccuracy:
     name: str
     sqnr: float
     cosine: float
     warning: str | None
 
 
-class LayerAccuracy(NamedTuple):
+@dataclass(frozen=True)
+class LayerAccuracy:
     name: str
     weight_dtype: DType
     reason: str  # Why its weight has this type.
@@ -31,9 +33,9 @@ class Report:
     def __init__(self, handle: "native.Accuracy") -> None:
         self._handle = handle
         self.samples, outputs, layers = native.describe_accuracy(handle)
-        self.outputs = tuple(map(OutputAccuracy._make, outputs))
+        self.outputs = tuple(OutputAccuracy(*output) for output in outputs)
         self.layers = tuple(
-            LayerAccuracy._make([name, DTYPES[dtype], *rest]) for name, dtype, *rest in layers
+            LayerAccuracy(name, DTYPES[dtype], *rest) for name, dtype, *rest in layers
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
