@@ -1,5 +1,6 @@
 """Calibration data in each of its forms, progress, and observations that are merged."""
 
+import gc
 import os
 import pickle
 import pty
@@ -7,6 +8,7 @@ import re
 import signal
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -28,7 +30,7 @@ def test_every_form_of_the_same_samples_gives_one_model(digits):
     }
     for form, data in forms.items():
         model = qcc.compile(digits.path, calibrate=data)
-        assert model.quantization[:2] == ("static", len(x)), form
+        assert (model.quantization.kind, model.quantization.samples) == ("static", len(x)), form
         np.testing.assert_array_equal(model(x), expected, err_msg=form)
 
 
@@ -48,7 +50,7 @@ def test_a_module_is_given_only_what_it_was_traced_with():
     module, x = torch.nn.Linear(8, 4), torch.randn(16, 8)
     for batch in ((x, torch.arange(16)), {"input": x, "files": ["a.png"] * 16}):
         model = qcc.compile(module, x[:2], calibrate=[batch])
-        assert model.quantization[:2] == ("static", 1)
+        assert (model.quantization.kind, model.quantization.samples) == ("static", 1)
         torch.testing.assert_close(model(x), module(x), atol=0.05, rtol=0)
     assert model.report(layers=False).outputs[0].sqnr > 30
     with pytest.raises(qcc.DataError, match=r"^Linear\.qir: error: input 'input': expected"):
@@ -128,7 +130,7 @@ def test_merged_ranges_are_those_of_one_process(digits):
     expected = [(value.min(), value.max()) for value in digits.layer_inputs(x)[:3]]
     np.testing.assert_allclose(list(merged.ranges.values()), expected, rtol=1e-5)
     model = qcc.compile(digits.path, observations=merged, qconfig="minmax")
-    assert model.quantization[:2] == ("static", len(x))
+    assert (model.quantization.kind, model.quantization.samples) == ("static", len(x))
     whole = qcc.compile(digits.path, calibrate=x, qconfig="minmax")
     np.testing.assert_array_equal(model(x), whole(x))
 
@@ -179,3 +181,17 @@ def test_observations_that_do_not_belong_are_refused(digits):
         plain + qcc.Observations(list(plain._arrays.items())[:-1])
     with pytest.raises(qcc.UsageError, match="found none"):
         qcc.Observations.merge([])
+
+
+def test_a_listener_that_owns_the_model_is_collected(digits):
+    class Owner:
+        def listen(self, stage, done, total):
+            self.stage = stage
+
+    owner = Owner()
+    owner.model = qcc.compile(digits.path, calibrate=digits.pixels[:2], progress=owner.listen)
+    assert owner.stage == "calibrate"
+    alive = weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert alive() is None

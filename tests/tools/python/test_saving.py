@@ -1,6 +1,7 @@
 """Saving, loading, printing and pickling."""
 
 import pickle
+import platform
 import shutil
 import subprocess
 import sys
@@ -91,3 +92,9 @@ def test_the_cache_spares_a_second_calibration(digits, tmp_path):
         assert bool(heard) == (len(models) == 1)
     assert models[1].quantization == models[0].quantization
     np.testing.assert_array_equal(models[1](digits.pixels), models[0](digits.pixels))
+
+
+def test_a_pickle_is_compiled_for_the_cpu_at_hand(digits):
+    plainest = "x86-64" if platform.machine() == "x86_64" else "generic"
+    copy = pickle.loads(pickle.dumps(qcc.compile(digits.path, cpu=plainest)))
+    assert copy.cpu == qcc.compile(digits.path).cpu

@@ -2,9 +2,10 @@
 
 import os
 import sys
+import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from qcc._arrays import encode
@@ -19,6 +20,9 @@ SEPARATORS = {"image-size": "x", "image-mean": ",", "image-std": ","}
 
 # These have done their work once a model is quantized, and may name files that are not at hand.
 SPENT = {"block", "calibrate", "min-sqnr", "print-after", "qconfig"}
+
+# These describe one machine.
+LOCAL = {"cache-dir", "cpu", "target"}
 
 
 def _spell(name: str, value: Any) -> Iterator[bytes]:
@@ -36,6 +40,13 @@ def _spell(name: str, value: Any) -> Iterator[bytes]:
 
 def _log(text: bytes) -> None:
     print(text.decode(errors="replace"), end="", file=sys.stderr)
+
+
+def _tell(progress: "weakref.ref[Progress]", stage: str, done: int, total: int) -> None:
+    """Weakly, as the garbage collector cannot see a cycle through a handle, and a listener may be
+    a method of whatever owns the model."""
+    if alive := progress():
+        alive(stage, done, total)
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,8 @@ class Options:
 
     def lasting(self) -> "Options":
         """Those that it takes to compile the quantized model again, anywhere."""
-        return Options([setting for setting in self.settings if setting[0] not in SPENT])
+        dropped = SPENT | LOCAL
+        return Options([setting for setting in self.settings if setting[0] not in dropped])
 
     def plus(self, **keywords: Any) -> "Options":
         return replace(self, settings=self.settings + self.spell(keywords))
@@ -69,7 +81,8 @@ class Options:
     @cached_property
     def handle(self) -> "native.Options":
         read, count = (self.samples.read, len(self.samples)) if self.samples else (None, 0)
-        handle = native.new_options(self.progress, _log, read, count)
+        tell = partial(_tell, weakref.ref(self.progress))
+        handle = native.new_options(tell, _log, read, count)
         for name, value in self.settings:
             native.set_option(handle, name, value)
         if self.observations is not None:

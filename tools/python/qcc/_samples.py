@@ -1,10 +1,9 @@
 """Calibration data from Python. qcc reads it several times, so it is first copied to a temporary
-file: that suits a generator or a shuffling loader, and takes no memory."""
+file: that suits a generator or a shuffling loader, and need not fit in memory."""
 
-import os
+import mmap
 import pickle
 import tempfile
-import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any, Protocol
 
@@ -68,27 +67,27 @@ class Samples:
 
     def __init__(self, data: Any, progress: Progress, structure: Structure | None) -> None:
         self._structure = structure
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
         self._offsets = [0]
         batches = self._batches(data)
         total = len(batches) if isinstance(batches, Sequence | np.ndarray) else 0
-        for batch in batches:
-            pickle.dump(self._entries(batch), self._file, protocol=5)
-            self._offsets.append(self._file.tell())
-            progress("read", len(self), total)
-        self._file.flush()
-        if len(self) == 0:
-            spent = "" if isinstance(data, Sized) else "; was the iterator used before?"
-            raise DataError(f"calibrate: expected at least one batch, found none{spent}")
+        with tempfile.TemporaryFile() as file:
+            for batch in batches:
+                pickle.dump(self._entries(batch), file, protocol=5)
+                self._offsets.append(file.tell())
+                progress("read", len(self), total)
+            if len(self) == 0:
+                spent = "" if isinstance(data, Sized) else "; was the iterator used before?"
+                raise DataError(f"calibrate: expected at least one batch, found none{spent}")
+            file.flush()
+            # Mapped, since a read stops at 2 GB and a forked process shares the file's position.
+            self._stored = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
     def read(self, index: int) -> tuple[list[Array], Names]:
         start, end = self._offsets[index : index + 2]
-        # A forked process shares the file's position, so none is used.
-        entries = pickle.loads(os.pread(self._file.fileno(), end - start, start))
+        entries = pickle.loads(self._stored[start:end])
         return [array for _, array in entries], encode_names(name for name, _ in entries)
 
     @staticmethod
