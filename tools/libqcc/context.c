@@ -140,12 +140,27 @@ static void deliver_outputs(rt_context *runtime)
     }
 }
 
+/* The interpreter checks sizes only as it runs, so binding may leave negative ones. */
+static qcc_status check_output_shapes(const rt_context *runtime, qcc_error *error)
+{
+    for (int i = 0; i < runtime->plan->outputs.count; i++) {
+        const qcc_array *output = &runtime->outputs[i];
+        for (int axis = 0; axis < output->rank; axis++)
+            if (output->shape[axis] < 0)
+                return rt_fail(error, QCC_BAD_DATA, output->name,
+                               "the inputs do not fit: axis %d of this output would have size %lld",
+                               axis, (long long)output->shape[axis]);
+    }
+    return QCC_OK;
+}
+
 qcc_status qcc_infer_shapes(qcc_context *context, const qcc_array *inputs, size_t input_count,
                             qcc_error *error)
 {
     API_REQUIRE(context != NULL, error);
     context->succeeded = false;
     RT_TRY(rt_bind(context->runtime, inputs, input_count, error));
+    RT_TRY(check_output_shapes(context->runtime, error));
     context->succeeded = true;
     return QCC_OK;
 }
@@ -153,8 +168,9 @@ qcc_status qcc_infer_shapes(qcc_context *context, const qcc_array *inputs, size_
 qcc_status qcc_run_into(qcc_context *context, const qcc_array *inputs, size_t input_count,
                         const qcc_buffer *outputs, size_t output_count, qcc_error *error)
 {
-    RT_TRY(qcc_infer_shapes(context, inputs, input_count, error));
+    API_REQUIRE(context != NULL, error);
     context->succeeded = false;
+    RT_TRY(rt_bind(context->runtime, inputs, input_count, error));
     RT_TRY(rt_bind_outputs(context->runtime, outputs, output_count, error));
     RT_TRY(rt_check_cancelled(context->runtime->stop, error));
     RT_TRY(execute(context, error));

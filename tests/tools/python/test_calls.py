@@ -240,3 +240,18 @@ def test_a_forked_child_can_call_while_its_parent_does(interpret):
                 os._exit(2)
         assert all((y == len(x)).all() for y in busy)
     assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.parametrize("interpret", [False, True])
+def test_an_input_too_short_for_the_output_is_bad_data(interpret):
+    source = b"""qir 1
+    module @m {
+      method @forward(%self, %x: f32[n]) {
+        %y = narrow %x {axis = 0, start = 3, size = n - 3}
+        return %y
+      }
+    }"""
+    model = qcc.compile(source, interpret=interpret)
+    assert model([1, 2, 3, 4]).tolist() == [4]
+    with pytest.raises(qcc.DataError):
+        model([1])

@@ -35,7 +35,7 @@ def to_tensors(arrays: list[Array]) -> list[Any]:
 
 
 def to_array(value: Any) -> Array:
-    """Raises ValueError or TypeError if NumPy cannot hold the value."""
+    """Raises RuntimeError, TypeError or ValueError if NumPy cannot hold the value."""
     if not is_tensor(value):
         return np.asarray(value)
     try:
@@ -76,7 +76,7 @@ def conform(value: Any, name: str, dtype: DType) -> Array:
     if type(value) is not np.ndarray:
         try:
             array = to_array(value)
-        except (TypeError, ValueError) as cause:
+        except (RuntimeError, TypeError, ValueError) as cause:
             raise DataError(f"input '{name}': expected an array of {dtype}: {cause}") from None
     if array.dtype != dtype:
         is_literal = isinstance(value, int | list | tuple)

@@ -246,3 +246,9 @@ def test_a_numpy_number_is_fixed_as_any_other_is():
     model = compile_float(Function(lambda x, k: x * float(k)), normal(2, 3), np.float32(2))
     with pytest.raises(qcc.DataError, match="as traced"):
         model(normal(2, 3), np.float32(3))
+
+
+def test_a_tensor_without_data_is_bad_data():
+    model = compile_float(Function(torch.relu), normal(2, 3))
+    with pytest.raises(qcc.DataError, match="expected an array of float32"):
+        model(torch.empty(2, 3, device="meta"))
