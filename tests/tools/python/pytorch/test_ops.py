@@ -159,6 +159,7 @@ def edge_cases(x, special, twos, tens):
         *(pixels * -1, pixels + 300, pixels == -1, pixels > 260, torch.where(x > 0, pixels, -1)),
         *((x > 0).any(dim=()), (x > 0).all(dim=()), x.var(1, correction=5)),
         *(scalar.softmax(0), scalar.log_softmax(-1), *scalar.sort()),
+        torch.arange(0.5, 5, 1.5, dtype=torch.int64),
         *(
             F.interpolate(x, scale_factor=factor, mode=mode)
             for mode in ("nearest", "nearest-exact", "bilinear", "bicubic")

@@ -30,7 +30,8 @@ def empty(b: Builder, *layout: Any) -> Value:
 @rule("arange")
 def arange(b: Builder, first: Operand, end: Operand = None, step: Operand = 1) -> Value:
     start = 0 if end is None else first
-    dtype = INDEX if all(sympy.sympify(x).is_integer for x in (start, step)) else FLOAT
+    is_whole = b.dtype != FLOAT or all(sympy.sympify(x).is_integer for x in (start, step))
+    dtype = INDEX if is_whole else FLOAT
     y = b.cast(b.arange(b.shape[0]), dtype)
     y = y if step == 1 else b("mul", y, b.operand(step, dtype))
     return y if start == 0 else b("add", y, b.operand(start, dtype))
