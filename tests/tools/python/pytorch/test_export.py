@@ -252,3 +252,8 @@ def test_a_tensor_without_data_is_bad_data():
     model = compile_float(Function(torch.relu), normal(2, 3))
     with pytest.raises(qcc.DataError, match="expected an array of float32"):
         model(torch.empty(2, 3, device="meta"))
+
+
+def test_trying_size_one_warns_of_nothing(recwarn):
+    compile_float(Function(lambda x: x.var(1)), normal(2, 3))
+    assert not [warning for warning in recwarn if "degrees of freedom" in str(warning.message)]

@@ -3,6 +3,7 @@
 import inspect
 import logging
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,7 +113,8 @@ class _Attempt:
                     alike.setdefault((axis == 0, values[size]), set()).add(size)
         groups = list(alike.values())
         groups += [set(values)] if len(groups) > 1 else []
-        failing = [g for g in groups if not self._holds(values | dict.fromkeys(g, 1))]
+        with warnings.catch_warnings(action="ignore"):  # The user did not ask for these sizes.
+            failing = [g for g in groups if not self._holds(values | dict.fromkeys(g, 1))]
         failing = [g for g in failing if not any(other < g for other in failing)]
         return [sympy.Or(*(size >= 2 for size in group)) for group in failing]
 
