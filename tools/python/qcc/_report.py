@@ -35,7 +35,7 @@ class Report:
         self.samples, outputs, layers = native.describe_accuracy(handle)
         self.outputs = tuple(OutputAccuracy(*output) for output in outputs)
         self.layers = tuple(
-            LayerAccuracy(name, DTYPES[dtype], *rest) for name, dtype, *rest in layers
+            LayerAccuracy(layer[0], DTYPES[layer[1]], *layer[2:]) for layer in layers
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
