@@ -140,7 +140,7 @@ START_TEST(bad_inputs_are_refused)
     }
     ASSERT_FAILS(qcc_run(s.context, NULL, 0, &test_error), QCC_BAD_DATA, "expected 2 inputs");
     ASSERT_OK(run_pair(&s, row("a", ones), row("b", ones)));
-    ASSERT_FAILS(qcc_run(s.context, NULL, 2, &test_error), QCC_BAD_USAGE, "inputs != NULL");
+    ASSERT_FAILS(qcc_run(s.context, NULL, 2, &test_error), QCC_BAD_USAGE, "found NULL");
     ck_assert_ptr_null(qcc_context_output(s.context, 0));
     close_session(&s);
 }
