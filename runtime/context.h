@@ -34,6 +34,7 @@ typedef struct rt_context {
     rt_buffer scratch, workspace, packed; /* Between kernels; within one; for run-time weights. */
     rt_buffer results[2]; /* In turn, so that outputs can be the next run's inputs. */
     int turn;
+    uint64_t launches; /* So far. */
 } rt_context;
 
 /* NULL if memory is short. */

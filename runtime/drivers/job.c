@@ -41,12 +41,33 @@ typedef struct launch {
     const void *data;
     char *workspaces;
     int64_t pitch;
+    uint64_t number;
 } launch;
+
+/* It lies just before each workspace. */
+typedef union label {
+    struct {
+        uint64_t launch;
+        int64_t key;
+    };
+    char padding[RT_ALIGNMENT];
+} label;
+
+bool rt_still_holds(char *workspace, int64_t key)
+{
+    label *held = (label *)workspace - 1;
+    bool same = held->key == key;
+    held->key = key;
+    return same;
+}
 
 static void run_task(void *data, int64_t task, int worker)
 {
     const launch *l = data;
-    l->fn(l->data, task, l->workspaces + worker * l->pitch);
+    label *held = (label *)(l->workspaces + worker * l->pitch);
+    if (held->launch != l->number)
+        *held = (label){{l->number, -1}};
+    l->fn(l->data, task, (char *)(held + 1));
 }
 
 qcc_status rt_launch(rt_job *job, int workers, int64_t tasks, int64_t workspace_size,
@@ -56,7 +77,7 @@ qcc_status rt_launch(rt_job *job, int workers, int64_t tasks, int64_t workspace_
     if (job->rehearsal)
         return QCC_OK;
     /* A worker's space stays where it is from step to step, and so stays in its core's cache. */
-    int64_t least = rt_round_up(workspace_size, 4096) * c->threads;
+    int64_t least = rt_round_up(workspace_size + (int64_t)sizeof(label), 4096) * c->threads;
     size_t old_capacity = c->workspace.capacity;
     if (!rt_reserve(c->allocator, &c->workspace, (size_t)least))
         return rt_no_memory(job->error);
@@ -64,7 +85,8 @@ qcc_status rt_launch(rt_job *job, int workers, int64_t tasks, int64_t workspace_
      * the host's process would not know that. */
     if (c->workspace.capacity != old_capacity)
         memset(c->workspace.data, 0, c->workspace.capacity);
-    launch l = {fn, data, c->workspace.data, (int64_t)c->workspace.capacity / c->threads};
+    launch l = {fn, data, c->workspace.data, (int64_t)c->workspace.capacity / c->threads,
+                ++c->launches};
     rt_pool_run(c->pool, (int)rt_min(workers, tasks), tasks, run_task, &l);
     return QCC_OK;
 }
@@ -118,4 +140,14 @@ rt_grid rt_divide(int workers, int64_t tiles, int64_t panels, double preparing, 
         }
     }
     return best;
+}
+
+void rt_refine(rt_grid *grid, int workers, int64_t panels, double instructions)
+{
+    enum { TASKS_PER_WORKER = 8, LEAST_PANELS = 4 };
+    int64_t tasks = grid->row_parts * grid->channel_parts;
+    double wanted = fmin(workers * TASKS_PER_WORKER, instructions / (4 * LEAST_SHARE));
+    int64_t pieces = rt_min((int64_t)wanted / tasks, panels / LEAST_PANELS / grid->channel_parts);
+    if (workers > 1 && pieces > 1)
+        grid->channel_parts *= pieces;
 }

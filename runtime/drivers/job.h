@@ -34,6 +34,10 @@ int rt_workers_for(const rt_job *job, double instructions);
 qcc_status rt_launch(rt_job *job, int workers, int64_t tasks, int64_t workspace_size,
                      void (*fn)(const void *data, int64_t task, char *workspace), const void *data);
 
+/* Whether the last task of this launch in this workspace gave the same key, and so left there what
+ * this one would make. */
+bool rt_still_holds(char *workspace, int64_t key);
+
 /* Adds room for `bytes` to a workspace of `*size`, and returns its offset. */
 int64_t rt_set_aside(int64_t *size, int64_t bytes);
 int64_t rt_spill_bytes(const rt_call *call, int64_t columns);
@@ -56,5 +60,7 @@ typedef struct rt_grid {
     int64_t row_parts, channel_parts;
 } rt_grid;
 rt_grid rt_divide(int workers, int64_t tiles, int64_t panels, double preparing, double reading);
+/* Cuts the channels further, for a worker that is done early to take over some of another's. */
+void rt_refine(rt_grid *grid, int workers, int64_t panels, double instructions);
 
 #endif

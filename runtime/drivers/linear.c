@@ -27,7 +27,7 @@ typedef struct linear {
     int64_t block_rows, block_channels;
     rt_grid grid;
     int64_t prepared_pitch;
-    int64_t staged, prepared, sums, transposed; /* Offsets into a workspace. */
+    int64_t input, staged, prepared, sums, transposed; /* Offsets into a workspace. */
 } linear;
 
 /* Rows in memory. */
@@ -112,28 +112,27 @@ static void multiply_block(const linear *l, rows input, rt_range range, rt_range
     }
 }
 
-static int64_t most_block_rows(const linear *l)
+/* Tasks cut the rows at multiples of this. */
+static int64_t row_step(const rt_scheme *scheme)
 {
-    return l->block_rows + (l->scheme->best_rows ? l->scheme->row_unit : 0);
+    return scheme->best_rows ? scheme->row_unit : scheme->tile_rows;
 }
 
 static void run_task(const void *data, int64_t task, char *workspace)
 {
     const linear *l = data;
-    rt_range all =
-        rt_share(l->rows, l->scheme->row_unit, task / l->grid.channel_parts, l->grid.row_parts);
+    int64_t part = task / l->grid.channel_parts;
+    rt_range range = rt_share(l->rows, row_step(l->scheme), part, l->grid.row_parts);
     rt_range channels =
         rt_share(l->channels, RT_PANEL, task % l->grid.channel_parts, l->grid.channel_parts);
-    for (rt_range range = {0, all.begin}; range.end < all.end;) {
-        /* A last unit of rows joins the block before it. */
-        int64_t left = all.end - range.end;
-        range.begin = range.end;
-        range.end += left <= most_block_rows(l) ? left : l->block_rows;
-        rows input = prepare_rows(l, range, workspace);
-        for (int64_t c = channels.begin; c < channels.end; c += l->block_channels)
-            multiply_block(l, input, range,
-                           (rt_range){c, rt_min(c + l->block_channels, channels.end)}, workspace);
-    }
+    if (range.begin == range.end)
+        return;
+    rows *input = (rows *)(workspace + l->input);
+    if (!rt_still_holds(workspace, part))
+        *input = prepare_rows(l, range, workspace);
+    for (int64_t c = channels.begin; c < channels.end; c += l->block_channels)
+        multiply_block(l, *input, range, (rt_range){c, rt_min(c + l->block_channels, channels.end)},
+                       workspace);
 }
 
 static void choose_blocks(linear *l)
@@ -146,28 +145,29 @@ static void choose_blocks(linear *l)
         l->prepared_pitch +=
             (l->form->depth_block - l->prepared_pitch) & (WAY_BYTES / l->scheme->row_unit - 1);
     int64_t fitting = rt_min(ROW_BLOCK_BYTES / (depth * l->scheme->prepared_size), MOST_BLOCK_ROWS);
-    l->block_rows = rt_round_up(rt_max(fitting, 2 * tile), tile);
+    l->block_rows = rt_round_up(rt_max(fitting, 2 * tile), tile) + l->scheme->tile_rows - tile;
     int64_t channels = WEIGHT_BLOCK_BYTES / (rt_min(depth, l->form->depth_block) * l->size);
     channels = rt_max(rt_min(channels, MOST_BLOCK_SUMS / tile) / 64 * 64, 64);
     l->block_channels = rt_min(channels, rt_round_up(l->channels, RT_PANEL));
 }
 
-static void divide_work(linear *l, int workers)
+static void divide_work(linear *l, int workers, double instructions)
 {
-    l->grid =
-        rt_divide(workers, rt_ceil_div(l->rows, l->scheme->row_unit),
-                  rt_ceil_div(l->channels, RT_PANEL), l->image ? 4 : 2, 4.0 / l->scheme->row_unit);
-    /* Where there are many blocks of rows, each is a task, which a free worker can take over. */
-    l->grid.row_parts *= rt_max(l->rows / l->block_rows / l->grid.row_parts, 1);
+    int64_t step = row_step(l->scheme), steps = rt_ceil_div(l->rows, step);
+    int64_t panels = rt_ceil_div(l->channels, RT_PANEL);
+    l->grid = rt_divide(workers, steps, panels, l->image ? 4 : 2, 4.0 / (double)step);
+    l->grid.row_parts *= rt_ceil_div(steps, l->block_rows / step * l->grid.row_parts);
+    rt_refine(&l->grid, workers, panels, instructions);
 }
 
 static int64_t lay_out_workspace(linear *l)
 {
     int64_t size = 0, tile = l->scheme->tile_rows;
-    l->sums = rt_set_aside(&size, most_block_rows(l) * l->block_channels * SUM_SIZE);
+    l->input = rt_set_aside(&size, sizeof(rows));
+    l->sums = rt_set_aside(&size, l->block_rows * l->block_channels * SUM_SIZE);
     l->transposed = rt_set_aside(&size, tile * l->block_channels * SUM_SIZE);
     l->staged = rt_set_aside(&size, tile * l->form->depth * l->size + RT_PATCH_SLACK);
-    l->prepared = rt_set_aside(&size, most_block_rows(l) * l->prepared_pitch + RT_PATCH_SLACK);
+    l->prepared = rt_set_aside(&size, l->block_rows * l->prepared_pitch + RT_PATCH_SLACK);
     return size;
 }
 
@@ -189,7 +189,7 @@ static qcc_status drive(rt_job *job, const rt_image *image)
     double products = (double)l.rows * (double)l.channels * (double)(weights.depth + 32);
     int workers = rt_workers_for(job, products / 8);
     choose_blocks(&l);
-    divide_work(&l, workers);
+    divide_work(&l, workers, products / 8);
     rt_note(job, l.scheme->name, l.rows * l.channels * weights.depth);
     return rt_launch(job, workers, l.grid.row_parts * l.grid.channel_parts, lay_out_workspace(&l),
                      run_task, &l);

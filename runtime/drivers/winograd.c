@@ -108,7 +108,8 @@ static void run_task(const void *data, int64_t task, char *workspace)
     rt_range tiles = rt_share(w->tiles, 1, task / w->grid.channel_parts, w->grid.row_parts);
     rt_range all =
         rt_share(w->channels, RT_PANEL, task % w->grid.channel_parts, w->grid.channel_parts);
-    for (int64_t tile = tiles.begin; tile < tiles.end; tile++)
+    bool transformed = rt_still_holds(workspace, task / w->grid.channel_parts);
+    for (int64_t tile = tiles.begin; !transformed && tile < tiles.end; tile++)
         transform_tile(w, tile, workspace + w->transformed + (tile - tiles.begin) * w->tile_bytes,
                        workspace);
     for (int64_t first = all.begin; first < all.end; first += BLOCK_CHANNELS) {
@@ -120,7 +121,7 @@ static void run_task(const void *data, int64_t task, char *workspace)
     }
 }
 
-static int64_t lay_out(winograd *w, int workers)
+static int64_t lay_out(winograd *w, int workers, double instructions)
 {
     /* One line more keeps the tiles of a group out of each other's cache sets. */
     w->tile_bytes = w->positions * w->form->depth * 2 + RT_ALIGNMENT;
@@ -128,6 +129,7 @@ static int64_t lay_out(winograd *w, int workers)
         rt_max(rt_min(TRANSFORMED_BYTES / w->tile_bytes, MOST_BLOCK_TILES), LEAST_BLOCK_TILES);
     w->grid = rt_divide(workers, w->tiles, rt_ceil_div(w->channels, RT_PANEL), 0.5, 6);
     w->grid.row_parts *= rt_ceil_div(w->tiles, most * w->grid.row_parts);
+    rt_refine(&w->grid, workers, rt_ceil_div(w->channels, RT_PANEL), instructions);
     w->block_tiles = rt_ceil_div(w->tiles, w->grid.row_parts);
     int64_t size = 0;
     w->patch = rt_set_aside(&size, w->positions * w->form->depth + RT_PATCH_SLACK);
@@ -188,9 +190,9 @@ qcc_status rt_try_winograd(rt_job *job, const rt_image *image, bool *done)
     *done = w && w->form->panels;
     if (!*done)
         return QCC_OK;
-    int workers =
-        rt_workers_for(job, (double)cost_of(w) * (double)(w->channels * w->form->depth) / 8);
-    int64_t workspace = lay_out(w, workers);
+    double instructions = (double)cost_of(w) * (double)(w->channels * w->form->depth) / 8;
+    int workers = rt_workers_for(job, instructions);
+    int64_t workspace = lay_out(w, workers, instructions);
     rt_note(job, w->side == 4 ? "winograd4" : "winograd2", rows * w->channels * weights.depth);
     return rt_launch(job, workers, w->grid.row_parts * w->grid.channel_parts, workspace, run_task,
                      w);
