@@ -69,11 +69,9 @@ qcc_status RT_ENTRY(open)(const rt_object *object, const rt_open_options *option
                           qcc_error *error);
 
 /* The others take just what NAME_close and so on take. */
-#define RT_PLAIN_ENTRIES(X)                                                                   \
-    X(close)                                                                                  \
-    X(context_new)                                                                            \
-    X(context_free) X(input_port) X(output_port) X(infer_shapes) X(run) X(run_into) X(output) \
-        X(cancel) X(resume)
+#define RT_PLAIN_ENTRIES                                                                        \
+    "close", "context_new", "context_free", "input_port", "output_port", "infer_shapes", "run", \
+        "run_into", "output", "cancel", "resume"
 
 void RT_ENTRY(close)(rt_model *model);
 qcc_status RT_ENTRY(context_new)(const rt_model *model, const char *method, rt_runner **out,

@@ -108,9 +108,9 @@ qcc_status cg_finish_object(cg_object *object, const char *name, const cg_object
         return rt_fail(error, QCC_UNSUPPORTED, methods[0].plan->place,
                        "expected at most %zu MiB of packed weights in an object, found %zu",
                        LARGEST_DATA >> 20, d.size >> 20);
-#define ADD(entry) add_entry(b, name, #entry, NULL);
-    RT_PLAIN_ENTRIES(ADD)
-#undef ADD
+    static const char *const plain[] = {RT_PLAIN_ENTRIES};
+    for (int i = 0; i < RT_COUNT(plain); i++)
+        add_entry(b, name, plain[i], NULL);
     *out = (cg_object_file){
         .triple = b->target->triple, .cpu = b->target->cpu, .is_native = b->target->is_native};
     RT_TRY(cg_finish_module(b, error));

@@ -1,6 +1,6 @@
 """Embeds sentences with MiniLM in int8, and finds the nearest to each question.
 
-pip install huggingface_hub tokenizers
+pip install huggingface_hub "tokenizers<1"
 python search.py ["A QUESTION" ...]
 """
 

@@ -17,7 +17,7 @@ def _requirements(model: Model, peers: list[str]) -> list[str]:
     if OPENVINO in peers:
         needed += ["nncf", "openvino"]
     if model.reads_text:
-        needed += ["huggingface_hub", "tokenizers"]
+        needed += ["huggingface_hub", "tokenizers<1"]
     elif model.family is not Family.MLP:
         needed += ["pillow", "scikit-image", "scikit-learn"]
 
