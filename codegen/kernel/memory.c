@@ -43,14 +43,38 @@ static int known_prefix(const cg_builder *b, cg_value mask)
     return count;
 }
 
-/* The other lanes are zeros. */
-static cg_value load_prefix(cg_builder *b, cg_type type, int count, cg_value pointer)
+/* A prefix moves in pieces whose lengths are powers of two: LLVM 19 never frees other types. */
+static int piece_after(int done, int count)
 {
-    int lanes[CG_WIDTH], width = (int)LLVMGetVectorSize(type);
-    for (int i = 0; i < width; i++)
-        lanes[i] = (int)rt_min(i, count);
-    cg_value part = cg_load(b, cg_vector(LLVMGetElementType(type), count), pointer);
-    return cg_shuffle(b, part, LLVMConstNull(LLVMTypeOf(part)), lanes, width);
+    return 1 << (31 - __builtin_clz((unsigned)(count - done)));
+}
+
+/* The other lanes are zeros. */
+static cg_value load_prefix(cg_builder *b, const cg_span *span, int count)
+{
+    cg_value whole = LLVMConstNull(stored_type(b, span));
+    for (int done = 0, size; done < count; done += size) {
+        size = piece_after(done, count);
+        cg_value part = cg_load(b, cg_vector(LLVMGetElementType(LLVMTypeOf(whole)), size),
+                                cg_element_at(b, span->first, span->dtype, cg_i64(b, done)));
+        int repeated[CG_WIDTH], merged[CG_WIDTH];
+        for (int i = 0; i < span->width; i++) {
+            repeated[i] = i % size;
+            merged[i] = i >= done && i < done + size ? span->width + i : i;
+        }
+        part = cg_shuffle(b, part, part, repeated, span->width);
+        whole = cg_shuffle(b, whole, part, merged, span->width);
+    }
+    return whole;
+}
+
+static void store_prefix(cg_builder *b, const cg_span *span, cg_value value, int count)
+{
+    for (int done = 0, size; done < count; done += size) {
+        size = piece_after(done, count);
+        cg_value place = cg_element_at(b, span->first, span->dtype, cg_i64(b, done));
+        cg_store(b, cg_lanes(b, value, done, 1, size), place);
+    }
 }
 
 static cg_value read_dense(cg_builder *b, const cg_span *span)
@@ -59,7 +83,7 @@ static cg_value read_dense(cg_builder *b, const cg_span *span)
     if (!span->mask)
         return cg_load(b, type, span->first);
     if (known_prefix(b, span->mask))
-        return load_prefix(b, type, known_prefix(b, span->mask), span->first);
+        return load_prefix(b, span, known_prefix(b, span->mask));
     return cg_intrinsic(b, "llvm.masked.load", CG_TYPES(type, b->pointer),
                         CG_ARGS(span->first, cg_int(b->i32, 1), span->mask, LLVMConstNull(type)));
 }
@@ -110,7 +134,7 @@ void cg_write(cg_builder *b, cg_span span, cg_value value)
         cg_intrinsic(b, "llvm.masked.scatter", CG_TYPES(type, LLVMTypeOf(lanes)),
                      CG_ARGS(value, lanes, alignment, mask_of(b, &span)));
     } else if (span.mask && known_prefix(b, span.mask)) {
-        cg_store(b, cg_lanes(b, value, 0, 1, known_prefix(b, span.mask)), span.first);
+        store_prefix(b, &span, value, known_prefix(b, span.mask));
     } else if (span.mask) {
         cg_intrinsic(b, "llvm.masked.store", CG_TYPES(type, b->pointer),
                      CG_ARGS(value, span.first, alignment, span.mask));

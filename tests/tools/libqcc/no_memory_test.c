@@ -179,7 +179,7 @@ static const char *tell_and_audit(const telling *t)
         return test_error.message;
     if (ledger.bytes != 0)
         return "the host's memory leaked";
-    /* A compilation may leave some 64 bytes inside LLVM. */
+    /* LLVM 19 keeps 48 bytes for each odd vector type that it meets at a new address. */
     if (test_heap_bytes() > heap + 256)
         return "a library's memory leaked";
     if (lowest_free_file() != file)
