@@ -141,7 +141,7 @@ qcc_options api_host_options(const qcc_options *options);
 void api_save_state(ir_arena *arena, const ir_graph *graph);
 
 /* qcc_model_quantize with no budget, and with the passes that follow calibration. */
-qcc_status api_quantize_with(qcc_model *model, const qcc_options *options,
+qcc_status api_quantize_with(qcc_model *model, const qcc_options *given,
                              const pass *const *convert);
 qcc_status api_quantize_to_budget(qcc_model *model, const qcc_options *options);
 /* The "qconfig" option, and qcc_model_save for .qconfig. */
