@@ -284,12 +284,16 @@ static void nibble_step(const cg_tile *t)
     cg_value partial[2][CG_MOST_VECTORS] = {0};
     for (int64_t quad = 0; quad < RT_DEPTH_UNIT / 4; quad++) {
         cg_prefetch_panels(t, quad);
-        for (int64_t half = 0; half < 2; half++) {
-            cg_value x = cg_broadcast(
+        cg_value x[2];
+        for (int64_t half = 0; half < 2; half++)
+            x[half] = cg_broadcast(
                 b, cg_offset_by(b, t->inputs[0], half * RT_DEPTH_UNIT + quad * 4), t->lanes);
-            for (int v = 0; v < t->vectors; v++) {
-                cg_value products = cg_multiply_bytes(b, x, weights_at(t, b->i8, v, quad));
-                partial[half][v] = quad ? cg_accumulate(b, partial[half][v], products) : products;
+        for (int v = 0; v < t->vectors; v++) {
+            cg_value weights = weights_at(t, b->i8, v, quad);
+            for (int half = 0; half < 2; half++) {
+                cg_value products = cg_multiply_bytes(b, x[half], weights);
+                partial[half][v] =
+                    quad ? cg_accumulate(b, partial[half][v], products) : cg_pin(b, products);
             }
         }
     }

@@ -35,23 +35,30 @@ static bool lies_in_lines(const rt_image *m, int64_t top, int64_t left)
            left + m->kernel[1] <= m->input[1];
 }
 
-static void gather_lines(const rt_image *m, const char *from, char *row)
+/* For `count` patches side by side, which all lie in lines. */
+static void gather_lines(const rt_image *m, const char *from, int64_t count, char *row,
+                         int64_t pitch)
 {
     int64_t length = m->kernel[1] * m->pixel_bytes, step = m->dilation[0] * m->input[1] * m->pitch;
-    int64_t lines = m->kernel[0];
+    int64_t lines = m->kernel[0], next = count > 1 ? m->stride[1] * m->pitch : 0;
     /* A first layer's lines are a few bytes, and a copy of fixed size is two instructions. */
-    if (length <= RT_PATCH_SLACK && m->end - from >= (lines - 1) * step + RT_PATCH_SLACK)
-        for (int64_t i = 0; i < lines; i++)
-            memcpy(row + i * length, from + i * step, RT_PATCH_SLACK);
-    else
-        for (int64_t i = 0; i < lines; i++)
-            memcpy(row + i * length, from + i * step, (size_t)length);
+    bool has_slack = m->end - from >= (lines - 1) * step + (count - 1) * next + RT_PATCH_SLACK;
+    for (; count > 0; count--, from += next, row += pitch)
+        if (has_slack && length <= RT_PATCH_SLACK / 2)
+            for (int64_t i = 0; i < lines; i++)
+                memcpy(row + i * length, from + i * step, RT_PATCH_SLACK / 2);
+        else if (has_slack && length <= RT_PATCH_SLACK)
+            for (int64_t i = 0; i < lines; i++)
+                memcpy(row + i * length, from + i * step, RT_PATCH_SLACK);
+        else
+            for (int64_t i = 0; i < lines; i++)
+                memcpy(row + i * length, from + i * step, (size_t)length);
 }
 
 void rt_gather_patch(const rt_image *m, int64_t image, int64_t top, int64_t left, char *row)
 {
     if (lies_in_lines(m, top, left)) {
-        gather_lines(m, rt_pixel(m, image, top, left), row);
+        gather_lines(m, rt_pixel(m, image, top, left), 1, row, 0);
         return;
     }
     for (int64_t i = 0; i < m->kernel[0]; i++)
@@ -69,10 +76,18 @@ void rt_gather_patches(const rt_image *m, int64_t first, int64_t count, char *ro
 {
     int64_t x = first % m->output[1], y = first / m->output[1] % m->output[0];
     int64_t image = first / m->output[1] / m->output[0];
-    for (int64_t i = 0; i < count; i++) {
-        rt_gather_patch(m, image, y * m->stride[0] - m->before[0], x * m->stride[1] - m->before[1],
-                        rows + i * pitch);
-        if (++x < m->output[1])
+    for (int64_t i = 0, run; i < count; i += run) {
+        int64_t top = y * m->stride[0] - m->before[0], left = x * m->stride[1] - m->before[1];
+        run = 1;
+        if (lies_in_lines(m, top, left)) {
+            run = rt_min(rt_min(count - i, m->output[1] - x),
+                         (m->input[1] - m->kernel[1] - left) / m->stride[1] + 1);
+            gather_lines(m, rt_pixel(m, image, top, left), run, rows + i * pitch, pitch);
+        } else {
+            rt_gather_patch(m, image, top, left, rows + i * pitch);
+        }
+        x += run;
+        if (x < m->output[1])
             continue;
         x = 0;
         y = y + 1 < m->output[0] ? y + 1 : 0;

@@ -15,8 +15,8 @@
 
 enum {
     RT_GROUPED_CHANNELS = 2,
-    RT_GROUPED_ROWS = 8, /* Prepared rows are [rows / 8][K / 4][8][4]. */
-    RT_LARGEST_GROUP = 8,
+    RT_GROUPED_ROWS = 8,  /* Prepared rows are [rows / 8][K / 4][8][4]. */
+    RT_LARGEST_GROUP = 5, /* Each size is a loop; rare ones cost more in branches than they save. */
 };
 
 typedef struct rt_grouped_step {
