@@ -85,8 +85,10 @@ static void emit_groups(pair *p, cg_value stream, cg_value begin, cg_value last_
 {
     cg_builder *b = p->b;
     cg_value end = end_of_size(b, stream, size);
-    CG_FOR (b, group, begin, end, size * (int64_t)sizeof(rt_grouped_step)) {
-        cg_value steps = cg_offset(b, stream, group.index);
+    /* Counting up to zero gets the back end to address the steps without an index. */
+    cg_value last = cg_offset(b, stream, end), first = cg_sub(b, begin, end);
+    CG_FOR (b, group, first, cg_i64(b, 0), size * (int64_t)sizeof(rt_grouped_step)) {
+        cg_value steps = cg_offset(b, last, group.index);
         cg_prefetch(b, cg_offset_by(b, steps, PREFETCH_DISTANCE));
         emit_group(p, steps, size);
     }
