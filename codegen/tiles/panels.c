@@ -70,6 +70,24 @@ static void locate_targets(const cg_tile *t, cg_value first_panel, cg_value *tar
         targets[r] = cg_offset(b, target, cg_scale(b, pitch, r));
 }
 
+static void emit_steps(cg_tile *t, const cg_stepper *s, const cg_value *inputs,
+                       const cg_value *panels, cg_value k, int count)
+{
+    cg_builder *b = t->b;
+    int per_panel = RT_PANEL / t->lanes;
+    int64_t line = (int64_t)RT_PANEL * s->weight_size;
+    cg_value along = cg_scale(b, k, line), across = cg_scale(b, k, s->input_size);
+    for (int64_t further = 0; further < (int64_t)count * s->depth; further += s->depth) {
+        for (int r = 0; r < t->rows; r++)
+            t->inputs[r] =
+                cg_offset_by(b, cg_offset(b, inputs[r], across), further * s->input_size);
+        for (int v = 0; v < t->vectors; v++)
+            t->weights[v] = cg_offset_by(b, cg_offset(b, panels[v / per_panel], along),
+                                         further * line + (int64_t)(v % per_panel) * t->lanes * 4);
+        s->step(t);
+    }
+}
+
 static void emit_panels(cg_builder *b, const cg_stepper *s, int rows, int panels, cg_value first)
 {
     int lanes = b->target->level->lanes, per_panel = RT_PANEL / lanes;
@@ -89,15 +107,14 @@ static void emit_panels(cg_builder *b, const cg_stepper *s, int rows, int panels
     begin_sums(&t, s, starts, targets);
     for (int p = 0; p < panels && s->has_starts; p++)
         starts[p] = cg_offset_by(b, starts[p], CG_LINE);
-    CG_FOR (b, k, cg_i64(b, 0), depth, s->depth) {
-        cg_value along = cg_scale(b, k.index, (int64_t)RT_PANEL * s->weight_size);
-        for (int r = 0; r < rows; r++)
-            t.inputs[r] = cg_offset(b, inputs[r], cg_scale(b, k.index, s->input_size));
-        for (int v = 0; v < t.vectors; v++)
-            t.weights[v] = cg_offset_by(b, cg_offset(b, starts[v / per_panel], along),
-                                        (int64_t)(v % per_panel) * lanes * 4);
-        s->step(&t);
+    cg_value done = cg_i64(b, 0);
+    if (s->unrolled) {
+        done = LLVMBuildAnd(b->ir, depth, cg_i64(b, -(int64_t)s->depth * s->unrolled), "");
+        CG_FOR (b, k, cg_i64(b, 0), done, (int64_t)s->depth * s->unrolled)
+            emit_steps(&t, s, inputs, starts, k.index, s->unrolled);
     }
+    CG_FOR (b, k, done, depth, s->depth)
+        emit_steps(&t, s, inputs, starts, k.index, 1);
     locate_targets(&t, first, targets); /* Again, so as not to hold registers through the loop. */
     end_sums(&t, s, targets);
 }
@@ -172,16 +189,15 @@ static void float_step(const cg_tile *t)
         cg_value x = cg_splat(b, cg_load(b, b->f32, t->inputs[r]), t->lanes);
         for (int v = 0; v < t->vectors; v++) {
             cg_value sum = cg_get(b, t->sums[r][v]);
-            cg_set(
-                b, t->sums[r][v],
-                cg_intrinsic(b, "llvm.fma", CG_TYPES(LLVMTypeOf(x)), CG_ARGS(x, weights[v], sum)));
+            sum = cg_intrinsic(b, "llvm.fma", CG_TYPES(LLVMTypeOf(x)), CG_ARGS(x, weights[v], sum));
+            cg_set(b, t->sums[r][v], cg_pin(b, sum));
         }
     }
 }
 
 static void multiply_floats(cg_builder *b, int rows)
 {
-    cg_emit_multiply(b, &(cg_stepper){4, 1, 4, 4, float_step}, rows);
+    cg_emit_multiply(b, &(cg_stepper){4, 1, 4, 4, float_step, .unrolled = 4}, rows);
 }
 
 cg_scheme cg_float_scheme(const cg_level *level)

@@ -26,6 +26,7 @@ typedef struct cg_stepper {
     /* Puts the sums in the order that `step` wants, and if called again puts them back. Not
      * with `has_starts`. */
     void (*reorder)(const cg_tile *t);
+    int unrolled; /* If not 0, this many steps at a time while they last; a power of two. */
 } cg_stepper;
 
 /* The body of a `multiply` function. */

@@ -31,7 +31,7 @@ cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y)
 cg_value cg_pin(cg_builder *b, cg_value x)
 {
     bool arm = cg_is_arm(b->target->level);
-    const char *in_place = arm ? "=w,0" : "=x,0";
+    const char *in_place = arm ? "=w,0" : "=v,0";
     if (!arm && !has_avx2(b))
         return x;
     cg_type vector = LLVMTypeOf(x), type = LLVMFunctionType(vector, &vector, 1, false);

@@ -11,6 +11,7 @@
 
 enum {
     ROW_BLOCK_BYTES = 192 << 10,
+    LEAST_BLOCK_ROWS = 56, /* Even if they do not fit, since each block reads all the weights. */
     MOST_BLOCK_ROWS = 128,
     WEIGHT_BLOCK_BYTES = 128 << 10,
     MOST_BLOCK_SUMS = 4096, /* In one tile. */
@@ -145,7 +146,8 @@ static void choose_blocks(linear *l)
         l->prepared_pitch +=
             (l->form->depth_block - l->prepared_pitch) & (WAY_BYTES / l->scheme->row_unit - 1);
     int64_t fitting = rt_min(ROW_BLOCK_BYTES / (depth * l->scheme->prepared_size), MOST_BLOCK_ROWS);
-    l->block_rows = rt_round_up(rt_max(fitting, 2 * tile), tile) + l->scheme->tile_rows - tile;
+    l->block_rows = rt_round_up(rt_min(rt_max(fitting, LEAST_BLOCK_ROWS), l->rows), tile) +
+                    l->scheme->tile_rows - tile;
     int64_t channels = WEIGHT_BLOCK_BYTES / (rt_min(depth, l->form->depth_block) * l->size);
     channels = rt_max(rt_min(channels, MOST_BLOCK_SUMS / tile) / 64 * 64, 64);
     l->block_channels = rt_min(channels, rt_round_up(l->channels, RT_PANEL));
