@@ -32,7 +32,8 @@ cg_value cg_pin(cg_builder *b, cg_value x)
 {
     bool arm = cg_is_arm(b->target->level);
     const char *in_place = arm ? "=w,0" : "=v,0";
-    if (!arm && !has_avx2(b))
+    /* An emulated level's vectors may be wider than any register. */
+    if (!arm && (!has_avx2(b) || (b->target->emulated && b->target->level->lanes > 8)))
         return x;
     cg_type vector = LLVMTypeOf(x), type = LLVMFunctionType(vector, &vector, 1, false);
     cg_value nothing = LLVMGetInlineAsm(type, "", 0, in_place, strlen(in_place), true, false,

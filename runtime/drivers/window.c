@@ -1,7 +1,8 @@
 /* Depthwise convolutions and pools, in which each channel keeps to itself.
  *
  * The tile function is given the address of each tap of a first pixel, and does a run of pixels
- * whose taps all move together. A pixel that touches the padding at a side is a run of its own. */
+ * whose taps all move together. A pixel that touches the padding at a side is a run of its own,
+ * as is one that touches it above or below if a run of padding would be too long. */
 #include "runtime/drivers/args.h"
 #include "runtime/drivers/image.h"
 #include "runtime/pack/form.h"

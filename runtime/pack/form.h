@@ -16,7 +16,8 @@
  *                  in RUNS8), then [K / n][16][n]. RUNS1 is for depthwise, and is one block, padded
  *                  only to whole pairs.
  *
- * Channels are padded to whole panels, and integer depths to RT_DEPTH_UNIT, with zeros. */
+ * Channels are padded to whole panels or pairs of them, and integer depths to RT_DEPTH_UNIT, with
+ * zeros. Depthwise taps are padded only to a pair. */
 #ifndef QCC_RUNTIME_PACK_FORM_H
 #define QCC_RUNTIME_PACK_FORM_H
 
