@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 WARM_UP_SECONDS = 0.02  # Refills the caches and wakes the threads.
 TURN_SECONDS = 0.06
-LONG_RUN_SECONDS = 0.1  # Beside such a run, a warm-up makes no difference.
 FEWEST_ROUNDS = 3
 MOST_ROUNDS = 15
 HOPELESS = 1.15  # A variant that another beats by this much, twice at least, is dropped.
@@ -37,9 +36,7 @@ def _time_calls(call: Callable[[], object], seconds: float) -> list[float]:
 
 
 def time_turn(call: Callable[[], object]) -> float:
-    first = _time_calls(call, WARM_UP_SECONDS)[0]
-    if first >= LONG_RUN_SECONDS:
-        return first
+    _time_calls(call, WARM_UP_SECONDS)
     return statistics.median(_time_calls(call, TURN_SECONDS))
 
 

@@ -53,7 +53,10 @@ class Results:
         records = [{"case": asdict(case), **asdict(each)} for case, each in self.records.items()]
         draft = path.with_name(f".{path.name}.unfinished")
         draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps(vars(self) | {"records": records}, indent=1) + "\n")
+        text = json.dumps(vars(self) | {"records": records}, indent=1)
+        draft.write_text(
+            text.replace("Infinity", "1e999") + "\n"
+        )  # JSON has no other way to say it.
         draft.replace(path)
 
 
