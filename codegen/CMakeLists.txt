@@ -11,6 +11,10 @@ if(NOT llvm_major OR llvm_major LESS 19 OR NOT EXISTS "${llvm_include_dir}/llvm-
   message(FATAL_ERROR "qcc needs LLVM 19 or newer: install llvm-19-dev, or set QCC_LLVM_CONFIG.")
 endif()
 find_library(QCC_LLVM_LIBRARY NAMES LLVM-${llvm_major} LLVM HINTS ${llvm_library_dir} REQUIRED)
+# Debian's is a link out of LLVM's folder. With that folder on the run path, dpkg-shlibdeps would
+# sometimes leave LLVM out of the package's dependencies.
+file(REAL_PATH ${QCC_LLVM_LIBRARY} llvm_library)
+set_property(CACHE QCC_LLVM_LIBRARY PROPERTY VALUE ${llvm_library})
 set(QCC_LLVM_MAJOR ${llvm_major} PARENT_SCOPE)
 
 qcc_add_folder(qcc_codegen qcc_ir ${QCC_LLVM_LIBRARY})
