@@ -96,7 +96,7 @@ static void emit_panels(cg_builder *b, const cg_stepper *s, int rows, int panels
     cg_value source_pitch = CG_TILE(b, i64, source_pitch),
              panel_pitch = CG_TILE(b, i64, panel_pitch);
     cg_value weights = CG_TILE(b, pointer, panels), depth = CG_TILE(b, i64, depth);
-    cg_value inputs[CG_MOST_ROWS], targets[CG_MOST_ROWS], starts[CG_MOST_VECTORS];
+    cg_value inputs[CG_MOST_ROWS] = {0}, targets[CG_MOST_ROWS], starts[CG_MOST_VECTORS] = {0};
     if (s->own_inputs)
         source = cg_offset(b, source, cg_scale(b, cg_mul(b, first, depth), s->input_size));
     for (int r = 0; r < rows; r++)
