@@ -147,7 +147,9 @@ static void wait_for_children(int left)
 /* A child process meets the refusal, while the parent goes on. So LLVM's work is done only once. */
 static bool refuses_in_a_child(void)
 {
-    if (refused_call || child_failed || ledger.calls % STEP)
+    if (refused_call)
+        return ledger.calls == refused_call; /* When the story is told again. */
+    if (child_failed || ledger.calls % STEP)
         return false;
     if (fork() == 0) {
         refused_call = ledger.calls;
@@ -165,6 +167,8 @@ static int lowest_free_file(void)
     return file;
 }
 
+static const char heap_grew[] = "a library's memory leaked";
+
 /* What went wrong, or NULL. */
 static const char *tell_and_audit(const telling *t)
 {
@@ -181,7 +185,7 @@ static const char *tell_and_audit(const telling *t)
         return "the host's memory leaked";
     /* LLVM 19 keeps 48 bytes for each odd vector type that it meets at a new address. */
     if (test_heap_bytes() > heap + 256)
-        return "a library's memory leaked";
+        return heap_grew;
     if (lowest_free_file() != file)
         return "a file stayed open";
     /* The folder can be removed only if it is empty. */
@@ -195,6 +199,10 @@ static void sweep(const telling *t)
     ledger.refuses = refuses_in_a_child;
     most_children = t->story->save ? 0 : 8; /* A parent that saves must not run ahead. */
     const char *fault = tell_and_audit(t);
+    /* A leak comes every time, whereas malloc's count also shifts with the heap's layout. */
+    ledger.refuses = refused_call ? ledger.refuses : NULL;
+    for (int again = 0; again < 5 && fault == heap_grew; again++)
+        fault = tell_and_audit(t);
     if (refused_call) {
         if (fault)
             fprintf(stderr, "refusing allocation %lld: %s\n", (long long)refused_call, fault);
