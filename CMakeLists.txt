@@ -4,6 +4,7 @@ project(qcc VERSION 0.1.0 DESCRIPTION "A quantizing graph compiler" LANGUAGES C)
 option(QCC_BUILD_TESTS "Build the tests, if their tools are installed" ${PROJECT_IS_TOP_LEVEL})
 option(QCC_INSTALL "Install the libraries, the command and the manual" ${PROJECT_IS_TOP_LEVEL})
 option(QCC_WERROR "Treat compiler warnings as errors" OFF)
+option(QCC_FUZZ "Build the fuzz targets with libFuzzer, which needs Clang" OFF)
 set(QCC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -36,6 +37,10 @@ endif()
 if(QCC_SANITIZE)
   add_compile_options(-O1 -g -fsanitize=${QCC_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${QCC_SANITIZE})
+endif()
+if(QCC_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_definitions(QCC_FUZZ)
 endif()
 
 # Makes the current folder's C files into one library.

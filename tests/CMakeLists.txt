@@ -53,6 +53,8 @@ else()
   message(STATUS "Skipping the Check suites: Check is not installed")
 endif()
 
+add_subdirectory(fuzz)
+
 # The lit tests run the manual's examples.
 add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples examples)
 

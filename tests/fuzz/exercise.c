@@ -1,0 +1,118 @@
+#include "tests/fuzz/exercise.h"
+
+#include "codegen/codegen.h"
+#include "frontend/qir/qir.h"
+#include "ir/ops/custom.h"
+#include "ir/verify.h"
+#include "passes/pipelines.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* LLVM takes a hundred times as long as all else. */
+enum { COMPILE_ONE_IN = 32 };
+enum { MOST_NODES = 200, MOST_ELEMENTS = 1 << 12 };
+
+/* ---- Printing and parsing ---- */
+
+static fe_chunk join(ir_arena *arena, fe_file file)
+{
+    ir_text bytes = {arena};
+    for (size_t i = 0; i < file.count; i++)
+        ir_write(&bytes, file.chunks[i].data, file.chunks[i].size);
+    return (fe_chunk){bytes.data, bytes.size};
+}
+
+static qcc_status check_round_trip(const ir_module *module)
+{
+    static const char weights[] = "printed.safetensors";
+    ir_context *ctx = module->ctx;
+    fe_tensor_store store = fe_tensor_store_new(ctx->arena);
+    fe_chunk text = fe_print_qir(module, &store, weights);
+    fuzz_provide(weights, join(ctx->arena, fe_safetensors_file(&store, weights)));
+
+    ir_module *parsed;
+    qcc_status status = fe_parse_qir(ctx, "printed.qir", text.data, text.size, &parsed);
+    if (status == QCC_NO_MEMORY)
+        return status;
+    store = fe_tensor_store_new(ctx->arena);
+    fe_chunk again = parsed ? fe_print_qir(parsed, &store, weights) : (fe_chunk){""};
+    if (again.size == text.size && memcmp(again.data, text.data, text.size) == 0)
+        return QCC_OK;
+    fprintf(stderr, "%.*s\n%.*s\n", (int)text.size, (const char *)text.data, (int)again.size,
+            (const char *)again.data);
+    fuzz_abort(ctx, "The printed module does not parse to the same.");
+}
+
+/* ---- Compiling ---- */
+
+/* Constants are folded by the interpreter, which takes its time over large ones. */
+static bool has_small_values(const ir_graph *graph)
+{
+    IR_EACH_NODE (n, graph) {
+        for (int i = 0; i < n->results.count; i++) {
+            ir_dim count = ir_shape_count(graph->ctx, ir_shape_of(ir_result(n, i)));
+            if (ir_dim_is_const(count) && count->constant > MOST_ELEMENTS)
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool is_small(const ir_module *module)
+{
+    ir_method_list methods = ir_all_methods(module->ctx->arena, module);
+    int nodes = 0;
+    for (int i = 0; i < methods.count; i++) {
+        nodes += methods.items[i]->graph->node_count;
+        if (!has_small_values(methods.items[i]->graph))
+            return false;
+    }
+    return nodes <= MOST_NODES;
+}
+
+/* Takes a number below `count` out of the hash. */
+static int choose(uint64_t *hash, int count)
+{
+    int choice = (int)(*hash % (uint64_t)count);
+    *hash /= (uint64_t)count;
+    return choice;
+}
+
+static qcc_status quantize(ir_method *method, const pass_options *options, uint64_t *hash)
+{
+    RT_TRY(pass_run(pass_prepare, method, options));
+    bool is_quantized = false;
+    IR_EACH_NODE (n, method->graph)
+        is_quantized |= ir_has(n, IR_QUANTIZED);
+    if (is_quantized || choose(hash, 2))
+        return pass_run(pass_adopt_trained, method, options);
+    RT_TRY(pass_run(pass_observe, method, options));
+    return pass_run(pass_convert, method, options);
+}
+
+static qcc_status compile(ir_module *module, uint64_t hash)
+{
+    ir_method *method;
+    pass_options options = {.optimize = 2 * choose(&hash, 2)};
+    RT_TRY(pass_find_entry(module, NULL, &method));
+    RT_TRY(quantize(method, &options, &hash));
+    if (ir_has_host_nodes(method->graph))
+        return QCC_OK;
+    RT_TRY(pass_run(pass_lowering(options.optimize), method, &options));
+    if (choose(&hash, COMPILE_ONE_IN))
+        return QCC_OK;
+    return cg_compile(method, &(cg_options){.optimize = options.optimize}, module->ctx->arena,
+                      &(cg_program){0});
+}
+
+qcc_status fuzz_exercise(ir_module *module, fe_chunk input)
+{
+    if (ir_verify_module(module) != QCC_OK)
+        fuzz_abort(module->ctx, "The reader gave a module that is not well formed.");
+    RT_TRY(check_round_trip(module));
+    return is_small(module) ? compile(module, XXH3_64bits(input.data, input.size)) : QCC_OK;
+}

@@ -1,0 +1,95 @@
+#include "tests/fuzz/fuzz.h"
+
+#include "runtime/pages.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_BYTES = 32 << 20, MOST_FILES = 4 };
+
+/* ---- Files ---- */
+
+static struct {
+    const char *path;
+    fe_chunk contents;
+} files[MOST_FILES];
+static int file_count;
+
+void fuzz_provide(const char *path, fe_chunk contents)
+{
+    if (file_count == MOST_FILES)
+        abort();
+    files[file_count].path = path;
+    files[file_count++].contents = contents;
+}
+
+/* The linker puts this in place of rt_mapping_open. NOLINTNEXTLINE(bugprone-reserved-identifier) */
+qcc_status __wrap_rt_mapping_open(rt_allocator allocator, const char *path, rt_mapping **out,
+                                  qcc_error *error)
+{
+    for (int i = file_count - 1; i >= 0; i--)
+        if (strcmp(files[i].path, path) == 0) {
+            *out = rt_mapping_copy(allocator, files[i].contents.data, files[i].contents.size);
+            return *out ? QCC_OK : rt_no_memory(error);
+        }
+    return rt_fail(error, QCC_IO_ERROR, path, "cannot read the file: it was not provided");
+}
+
+/* ---- Memory ---- */
+
+static void *allocate(void *user, size_t size, size_t alignment)
+{
+    size_t *used = user;
+    void *memory;
+    if (size > MOST_BYTES - *used || posix_memalign(&memory, alignment, size) != 0)
+        return NULL;
+    *used += size;
+    return memory;
+}
+
+static void release(void *user, void *memory, size_t size)
+{
+    *(size_t *)user -= size;
+    free(memory);
+}
+
+/* ---- Running ---- */
+
+typedef struct run {
+    fuzz_reader read;
+    fe_chunk input;
+    ir_arena *arena;
+    qcc_error error;
+} run;
+
+static _Noreturn void give_up(const qcc_error *error, const char *complaint)
+{
+    fprintf(stderr, "%s\nThe last error: %s\n", complaint, error->message);
+    abort();
+}
+
+void fuzz_abort(const ir_context *ctx, const char *complaint)
+{
+    give_up(ctx->error, complaint);
+}
+
+static qcc_status read_input(void *data)
+{
+    run *r = data;
+    return r->read(ir_context_new(r->arena, &r->error), r->input);
+}
+
+int fuzz_run(fuzz_reader read, const uint8_t *data, size_t size)
+{
+    size_t used = 0;
+    run r = {read, {data, size}, ir_arena_root((rt_allocator){allocate, release, &used})};
+    file_count = 0;
+    qcc_status status = ir_protect(r.arena, read_input, &r, &r.error);
+    ir_arena_free(r.arena);
+    if (status != QCC_OK && !strstr(r.error.message, "error: "))
+        give_up(&r.error, "The reader failed without a message.");
+    if (used)
+        give_up(&r.error, "Memory is still in use.");
+    return 0;
+}
