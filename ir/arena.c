@@ -136,6 +136,9 @@ void *ir_alloc(ir_arena *arena, size_t count, size_t size)
 {
     if (__builtin_mul_overflow(count, size, &size) || size > SIZE_MAX / 4)
         return ir_require(arena, NULL);
+#ifdef QCC_FUZZ /* ASan sees the ends of whole blocks only. */
+    return memset(add_chunk(arena, size), 0, size);
+#endif
     size = (size_t)rt_round_up(rt_max((int64_t)size, 1), alignof(max_align_t));
     if (size > arena->chunk_size / 2)
         return memset(add_chunk(arena, size), 0, size);
