@@ -9,7 +9,11 @@ static const char preface[] =
     "<!-- Made from the records in passes/ by: build/bin/qcc-pass-reference > docs/passes.md "
     "-->\n\n"
     "`qcc --print-after=PASS` shows the IR after a pass, and `qcc-opt` runs any of them alone:\n\n"
-    "    qcc-opt docs/examples/digits.qir --passes=inline,insert-observers --elide\n\n"
+    "```sh\n"
+    "qcc-opt docs/examples/digits.qir --passes=inline,insert-observers --elide\n"
+    "```\n\n"
+    "`--elide` leaves out the elements of large tensors, and `--list-passes` prints the names "
+    "below.\n\n"
     "| Pass | What it does |\n|---|---|\n";
 
 static void print_pipeline(const char *stage, const pass *const *passes)
