@@ -15,6 +15,10 @@ def test_page(page, folder, environment):
     Reader(folder, environment, dict(stand_ins.NAMES)).read(page)
 
 
+def test_no_fence_is_left_over():
+    assert [str(page) for page in PAGES if "```" in page.prose] == []
+
+
 WRONG = {
     "```\nqcc digits.qir\n```": "expected a mark",
     "    qcc digits.qir": "expected a mark",
