@@ -7,8 +7,8 @@ static qcc_status check_sizes(const cg_planner *p)
 {
     if (!p->overflows)
         return QCC_OK;
-    return ir_fail(p->ctx, QCC_UNSUPPORTED, p->method->loc, "a size in @%s is too large to express",
-                   p->method->name);
+    return ir_fail(p->ctx, QCC_UNSUPPORTED, p->method->loc,
+                   "cannot work out a size in @%s: " IR_DIM_LIMITS, p->method->name);
 }
 
 qcc_status cg_open_builder(ir_arena *arena, const cg_options *options, bool to_run,

@@ -22,8 +22,7 @@ void ir_arena_detach(ir_arena *arena);
 ir_arena *ir_arena_parent(const ir_arena *arena);
 rt_allocator ir_arena_allocator(const ir_arena *arena);
 
-/* Calls `body`, which may then allocate from any arena in the same tree, and has standard floats.
- */
+/* Calls `body` with standard floats. It may allocate from any arena in the same tree. */
 qcc_status ir_protect(ir_arena *arena, qcc_status (*body)(void *data), void *data,
                       qcc_error *error);
 /* Returns `memory`, or reports running out of memory if it is NULL. */

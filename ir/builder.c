@@ -4,6 +4,7 @@
 #include "ir/infer.h"
 
 #include <assert.h>
+#include <inttypes.h>
 
 ir_builder ir_builder_before(ir_node *n)
 {
@@ -44,9 +45,20 @@ static qcc_status assign_attrs(ir_node *n, ir_attrs attrs)
     return QCC_OK;
 }
 
+static qcc_status check_room(const ir_node *n)
+{
+    if (n->id < n->graph->node_limit)
+        return QCC_OK;
+    ir_node_report(n, "expected at most %" PRId64 " nodes in a method, but it grows past that here",
+                   n->graph->node_limit);
+    return QCC_UNSUPPORTED;
+}
+
 static ir_node *finish(ir_builder *b, ir_node *n, ir_attrs attrs)
 {
-    b->status = assign_attrs(n, attrs);
+    b->status = check_room(n);
+    if (b->status == QCC_OK)
+        b->status = assign_attrs(n, attrs);
     if (b->status == QCC_OK)
         b->status = ir_infer(n);
     if (b->status != QCC_OK)

@@ -3,6 +3,7 @@
 ir_cloner ir_cloner_new(ir_builder *b, ir_arena *scratch, const ir_graph *source,
                         const ir_table *bindings)
 {
+    b->graph->node_limit += source->node_count; /* A copy is no growth. */
     return (ir_cloner){b, scratch, IR_ARRAY(scratch, ir_value *, source->value_count), bindings};
 }
 

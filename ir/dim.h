@@ -6,13 +6,11 @@
 #define QCC_IR_DIM_H
 
 #include "ir/context.h"
+#include "ir/limits.h"
 #include "ir/text.h"
 #include "runtime/sizes.h"
 
 typedef const struct ir_dim_data *ir_dim;
-
-/* The most products in one sum. */
-enum { IR_MAX_TERMS = 128 };
 
 struct ir_dim_data {
     rt_size_op op;

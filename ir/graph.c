@@ -9,7 +9,7 @@ ir_graph *ir_graph_new(ir_context *ctx, ir_arena *parent)
 {
     ir_arena *arena = ir_arena_new(parent);
     ir_graph *graph = IR_NEW(arena, ir_graph);
-    *graph = (ir_graph){ctx, arena};
+    *graph = (ir_graph){ctx, arena, .node_limit = IR_MAX_NODES};
     return graph;
 }
 

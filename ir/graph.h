@@ -67,9 +67,13 @@ struct ir_graph {
     ir_context *ctx;
     ir_arena *arena; /* Its own. */
     IR_LIST(ir_value *) params;
-    ir_node *first, *last; /* A complete graph ends with `return`. */
-    int node_count, value_count;
-    /* Nodes that gave way to their expansions, but whose guards still apply. */
+    ir_node *first, *last;       /* A complete graph ends with `return`. */
+    int node_count, value_count; /* Of all that were ever made. */
+    int64_t node_limit;          /* The builder makes no more than this. */
+    int64_t folded_bytes;        /* What folding has added to its constants. */
+    /* Nodes that gave way to their expansions, but whose guards still apply. No copy or file has
+     * this list, so an op that is expanded ahead of `lower` must leave guards that imply its own.
+     */
     IR_LIST(const ir_node *) expanded;
 };
 

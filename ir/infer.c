@@ -81,10 +81,8 @@ qcc_status ir_yield(ir_node *n, const ir_type *type)
 {
     for (int i = 0; i < type->shape.rank; i++)
         if (type->shape.dims[i]->overflows)
-            return ir_invalid(n,
-                              "cannot work out the size of axis %d of the result: it overflows, or "
-                              "is too long a formula, such as a sum of over %d terms",
-                              i, IR_MAX_TERMS);
+            return ir_invalid(
+                n, "cannot work out the size of axis %d of the result: " IR_DIM_LIMITS, i);
     if (!shape_is_possible(&type->shape))
         return ir_invalid(n, "expected a result of 0 to 2^40 elements, but it would be %s",
                           ir_type_text(ir_ctx(n), type));
@@ -115,6 +113,8 @@ qcc_status ir_yield_rearranged(ir_node *n, ir_shape shape)
 qcc_status ir_expect(ir_node *n, const char *subject, ir_dim a, rt_relation relation, ir_dim b)
 {
     ir_context *ctx = ir_ctx(n);
+    if (a->overflows || b->overflows)
+        return ir_invalid(n, "cannot check %s: " IR_DIM_LIMITS, subject);
     ir_truth truth = ir_dim_compare(ctx, a, relation, b);
     if (truth == IR_NEVER)
         return ir_invalid(n, "expected %s to %s %s, found %s", subject, rt_relation_text(relation),

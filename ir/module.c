@@ -105,12 +105,24 @@ const char *ir_free_member_name(const ir_module *module, const char *stem)
     return name;
 }
 
+static void put_path(ir_text *text, const ir_module *module)
+{
+    if (module->parent->parent) {
+        put_path(text, module->parent);
+        ir_puts(text, ".");
+    }
+    ir_puts(text, module->name);
+}
+
 const char *ir_member_path(ir_arena *arena, const ir_module *module, const char *member)
 {
-    const char *path = ir_strdup(arena, member);
-    for (; module->parent; module = module->parent)
-        path = path ? ir_format(arena, "%s.%s", module->name, path) : module->name;
-    return path;
+    if (!module->parent)
+        return ir_strdup(arena, member);
+    ir_text path = {arena};
+    put_path(&path, module);
+    if (member)
+        ir_printf(&path, ".%s", member);
+    return ir_string(&path);
 }
 
 ir_module *ir_root_of(ir_module *module)

@@ -35,9 +35,6 @@ struct ir_module {
     const char *weights_file; /* In the root: the file that keys refer to, as the model names it. */
 };
 
-/* The deepest nesting of modules, and of calls. */
-enum { IR_MAX_NESTING = 128 };
-
 /* A new member's name must be free; see ir_has_member. `parent` is NULL for a root. */
 ir_module *ir_module_new(ir_context *ctx, ir_module *parent, const char *name);
 /* Takes a reference to `tensor`, which is NULL for an attribute that has no value yet. */

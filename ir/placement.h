@@ -15,8 +15,8 @@ typedef struct ir_place {
 
 typedef struct ir_placement {
     ir_place *places; /* By value. */
-    IR_LIST(const ir_use *)
-    misfits; /* The uses that need a `copy`. Codegen needs there to be none. */
+    /* The uses that need a `copy`. Codegen needs there to be none. */
+    IR_LIST(const ir_use *) misfits;
 } ir_placement;
 
 ir_placement ir_place_values(const ir_graph *graph, ir_arena *arena);

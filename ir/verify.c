@@ -1,6 +1,7 @@
 #include "ir/verify.h"
 
 #include "ir/clone.h"
+#include "ir/extent.h"
 #include "ir/infer.h"
 
 typedef struct verifier {
@@ -98,11 +99,17 @@ qcc_status ir_verify_method(const ir_method *method)
     return status;
 }
 
-qcc_status ir_verify_module(const ir_module *module)
+static qcc_status verify_methods(const ir_module *module)
 {
     for (int i = 0; i < module->modules.count; i++)
-        RT_TRY(ir_verify_module(module->modules.items[i]));
+        RT_TRY(verify_methods(module->modules.items[i]));
     for (int i = 0; i < module->methods.count; i++)
         RT_TRY(ir_verify_method(module->methods.items[i]));
     return QCC_OK;
+}
+
+qcc_status ir_verify_module(const ir_module *module)
+{
+    RT_TRY(verify_methods(module));
+    return ir_check_extents(module);
 }

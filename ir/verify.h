@@ -6,6 +6,7 @@
 #include "ir/module.h"
 
 qcc_status ir_verify_method(const ir_method *method);
+/* Also holds each method to the limits on its size. */
 qcc_status ir_verify_module(const ir_module *module);
 
 #endif

@@ -101,6 +101,8 @@ static void print_if_asked(const pass_context *pc, const pass *p)
 
 static qcc_status run_one(pass_context *pc, const pass *p)
 {
+    ir_graph *graph = pc->method->graph;
+    graph->node_limit = IR_MAX_NODES + (int64_t)IR_MAX_GROWTH * graph->node_count;
     RT_TRY(p->run ? p->run(pc) : pass_rewrite(pc, p->rules, NULL));
     if (ir_verify_method(pc->method) != QCC_OK) {
         rt_append(pc->ctx->error, "\nnote: this is a bug in qcc's pass '%s'", p->name);
@@ -119,6 +121,7 @@ qcc_status pass_run(const pass *const *passes, ir_method *method, const pass_opt
         if (pass_is_skipped(options, *passes))
             continue;
         pass_context pc = {ctx, method, ir_arena_new(ctx->arena), options};
+        pc.qconfigs = pass_index_qconfigs(pc.arena, &options->qconfigs);
         status = run_one(&pc, *passes);
         ir_arena_free(pc.arena);
     }

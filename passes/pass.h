@@ -29,6 +29,7 @@ typedef struct pass_context {
     ir_method *method;
     ir_arena *arena; /* Freed after the pass. */
     const pass_options *options;
+    const pass_qconfig_index *qconfigs; /* Of the options. */
 } pass_context;
 
 /* A pass is a table of rules, for passes/rewrite.h, or a function. */

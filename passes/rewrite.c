@@ -5,30 +5,45 @@
 /* Rules that undo each other are a bug, but must not hang the host. */
 enum { VISITS_PER_NODE = 2000, SPARE_VISITS = 1 << 21 };
 
+typedef struct node_state {
+    bool is_pending;
+    int generation;
+} node_state;
+
 typedef struct driver {
     pass_context *pc;
     const pass_rule *rules;
     void *data;
     IR_LIST(ir_node *) pending; /* A stack, so that operands are settled before their users. */
-    IR_LIST(bool) is_pending;   /* By node. */
+    IR_LIST(node_state) states; /* By node. */
+    int64_t folding_limit;
     IR_LIST(ir_value *) results;
 } driver;
 
-static void schedule(driver *d, ir_node *n)
+static node_state *state_of(driver *d, const ir_node *n)
 {
     assert(n->id >= 0);
-    while (d->is_pending.count <= n->id)
-        IR_PUSH(d->pc->arena, d->is_pending, false);
-    if (!d->is_pending.items[n->id])
-        IR_PUSH(d->pc->arena, d->pending, n);
-    d->is_pending.items[n->id] = true;
+    while (d->states.count <= n->id)
+        IR_PUSH(d->pc->arena, d->states, (node_state){0});
+    return &d->states.items[n->id];
 }
 
+static void schedule(driver *d, ir_node *n)
+{
+    if (!state_of(d, n)->is_pending)
+        IR_PUSH(d->pc->arena, d->pending, n);
+    state_of(d, n)->is_pending = true;
+}
+
+/* A wide node is not visited anew for each user that it loses, only for the last. */
 static void remove_node(driver *d, ir_node *n)
 {
-    for (int i = 0; i < n->arg_count; i++)
-        if (ir_arg(n, i)->node)
-            schedule(d, ir_arg(n, i)->node);
+    for (int i = 0; i < n->arg_count; i++) {
+        ir_value *arg = ir_arg(n, i);
+        ir_set_arg(n, i, NULL);
+        if (arg->node && (arg->node->arg_count <= IR_MAX_OPERANDS || !arg->uses))
+            schedule(d, arg->node);
+    }
     ir_remove_node(n);
 }
 
@@ -63,23 +78,41 @@ static qcc_status visit(driver *d, ir_node *n)
         IR_PUSH(d->pc->arena, d->results, NULL);
     const ir_node *previous = n->previous;
     ir_builder b = ir_builder_before(n);
-    pass_rewriter rw = {d->pc, d->data, &b, d->results.items};
+    pass_rewriter rw = {d->pc,           d->data, &b, d->results.items, state_of(d, n)->generation,
+                        d->folding_limit};
     ir_value *replacement = first_match(&rw, d->rules, n);
     RT_TRY(b.status);
     rw.results[0] = replacement;
     if (replacement)
         RT_TRY(replace(d, &b, n, rw.results));
-    for (ir_node *made = n->previous; made != previous; made = made->previous)
+    for (ir_node *made = n->previous; made != previous; made = made->previous) {
+        state_of(d, made)->generation = rw.generation + 1;
         schedule(d, made);
+    }
     if (replacement)
         remove_node(d, n);
     return QCC_OK;
 }
 
+static int64_t folding_limit(const pass_context *pc)
+{
+    ir_table counted = {pc->arena};
+    int64_t bytes = 0;
+    IR_EACH_NODE (n, pc->method->graph) {
+        void **place = n->constant ? ir_pointer_place(&counted, *n->constant) : NULL;
+        if (place && !*place) {
+            bytes += (int64_t)rt_tensor_bytes(*n->constant);
+            *place = n;
+        }
+    }
+    int64_t own = bytes - pc->method->graph->folded_bytes;
+    return IR_SPARE_FOLDED_BYTES + IR_MAX_FOLDED_COPIES * rt_max(own, 0);
+}
+
 qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data)
 {
-    driver d = {pc, rules, data};
     ir_remove_dead_nodes(pc->method->graph);
+    driver d = {pc, rules, data, .folding_limit = folding_limit(pc)};
     IR_EACH_NODE_REVERSED (n, pc->method->graph)
         schedule(&d, n);
     int64_t budget = SPARE_VISITS + (int64_t)VISITS_PER_NODE * d.pending.count;
@@ -88,7 +121,7 @@ qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data)
             return ir_fail(pc->ctx, QCC_INTERNAL_ERROR, pc->method->loc,
                            "rewriting @%s does not come to an end", pc->method->name);
         ir_node *n = d.pending.items[--d.pending.count];
-        d.is_pending.items[n->id] = false;
+        state_of(&d, n)->is_pending = false;
         if (!ir_has(n, IR_EFFECT) && !ir_is_used(n))
             remove_node(&d, n);
         else if (n->results.count)

@@ -7,8 +7,10 @@
 typedef struct pass_rewriter {
     pass_context *pc;
     void *data;
-    ir_builder *b;      /* Inserts before the node. To fail, a rule sets its status. */
-    ir_value **results; /* For a node with several results, the rule fills this too. */
+    ir_builder *b;         /* Inserts before the node. To fail, a rule sets its status. */
+    ir_value **results;    /* For a node with several results, the rule fills this too. */
+    int generation;        /* How many rewrites, one after another, have led to the node. */
+    int64_t folding_limit; /* On the graph's folded_bytes. */
 } pass_rewriter;
 
 /* A rule returns what replaces the node's first result, or NULL if it does not match. A table of
@@ -21,6 +23,13 @@ struct pass_rule {
 
 qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data);
 
+/* For rules that move a node up past a view. Without an end to that, each node of a chain would
+ * pass all the views before it. */
+static inline bool pass_has_moved_far(const pass_rewriter *rw)
+{
+    return rw->generation >= 12;
+}
+
 /* Tables that passes include. */
 extern const pass_rule pass_folding_rules[];
 extern const pass_rule pass_view_rules[];
@@ -30,5 +39,7 @@ extern const pass_rule pass_norm_rules[];
 
 /* A rule that replaces a node by its op's expansion, if that has one. */
 ir_value *pass_expand(pass_rewriter *rw, ir_node *n);
+/* A rule that replaces a `matmul` by a `linear`, if its right operand is one matrix. */
+ir_value *pass_matmul_as_linear(pass_rewriter *rw, ir_node *n);
 
 #endif

@@ -10,8 +10,7 @@
 enum {
     NUMPY_BROADCASTING = 7, /* The first opset that has it. */
     NEWEST_OPSET = 29,
-    MOST_NODES = 1 << 22, /* After inlining, which can multiply them at each level. */
-    MOST_PLACES = 3,      /* Shown for one problem. */
+    MOST_PLACES = 3, /* Shown for one problem. */
 };
 
 typedef struct problem {
@@ -185,9 +184,9 @@ static qcc_status survey_graph(surveyor *s, const onnx_graph *graph, const ir_ta
     for (int i = 0; i < graph->nodes.count; i++) {
         if (graph->nodes.items[i]->is_needed || s->thorough)
             RT_TRY(survey_node(s, graph->nodes.items[i], opsets, depth, size));
-        if (++*size > MOST_NODES)
+        if (++*size > IR_MAX_NODES)
             return onnx_unsupported(
-                s->model, "expected at most %d nodes once functions are inlined", MOST_NODES);
+                s->model, "expected at most %d nodes once functions are inlined", IR_MAX_NODES);
     }
     check_data(s, graph);
     return QCC_OK;

@@ -190,7 +190,7 @@ static ir_value *grouped(const conv *c, ir_value *x, ir_value *weight)
     const int64_t wide_enough = 32;
     int64_t most = c->zero_point && outputs ? rt_max(wide_enough / outputs, 1) : 1;
     IR_LIST(ir_value *) parts = {0};
-    for (int64_t first = 0; first < c->groups; first += most) {
+    for (int64_t first = 0; first < c->groups && c->b->status == QCC_OK; first += most) {
         int64_t count = rt_min(most, c->groups - first);
         ir_value *input = part_of(c, x, 3, first * inputs, count * inputs);
         ir_value *filters = part_of(c, weight, 0, first * outputs, count * outputs);

@@ -130,7 +130,7 @@ ir_value *ir_integer_linear(ir_builder *b, ir_value *x, ir_value *x_zero_point, 
     if (!ir_dim_is_const(depth) || depth->constant <= longest)
         return short_product(b, x, x_zero_point, weight, weight_zero_point);
     ir_value *total = NULL;
-    for (int64_t first = 0; first < depth->constant; first += longest) {
+    for (int64_t first = 0; first < depth->constant && b->status == QCC_OK; first += longest) {
         ir_dim start = ir_dim_const(ctx, first);
         ir_dim size = ir_dim_const(ctx, rt_min(longest, depth->constant - first));
         ir_value *x_part = ir_narrow(b, x, -1, start, size, 1);

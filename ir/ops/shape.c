@@ -132,6 +132,14 @@ static qcc_status infer_squeeze(ir_node *n)
     return yield_spliced(n, axis, 1, NULL);
 }
 
+/* The reshape alone would let any size pass in an empty tensor. */
+static void expand_squeeze(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
+{
+    ir_shape shape = *ir_shape_of(x[0]);
+    shape.dims[ir_int_attr(n, "axis")] = ir_dim_const(ir_ctx(n), 1);
+    y[0] = ir_reshape(b, ir_expect_shape(b, x[0], shape), *ir_shape_of(ir_result(n, 0)));
+}
+
 const ir_op ir_op_squeeze = {
     .name = "squeeze",
     .doc = "Removes an axis, which must have size 1.",
@@ -140,7 +148,7 @@ const ir_op ir_op_squeeze = {
     .traits = IR_MOVES_DATA,
     .role = IR_KEEPS_QPARAMS,
     .infer = infer_squeeze,
-    .expand = expand_to_reshape,
+    .expand = expand_squeeze,
 };
 
 /* ---- Permutations ---- */

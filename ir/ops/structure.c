@@ -24,9 +24,11 @@ const ir_op ir_op_constant = {
 static qcc_status infer_sizes(ir_node *n)
 {
     const ir_attr *values = ir_attr_of(n, "values");
+    if (values->count > IR_MAX_SIZES)
+        return ir_invalid(n, "expected at most %d values, found %d", IR_MAX_SIZES, values->count);
     for (int i = 0; i < values->count; i++)
         if (values->dims[i]->overflows)
-            return ir_invalid(n, "expected values that fit 64 bits");
+            return ir_invalid(n, "cannot work out value %d: " IR_DIM_LIMITS, i);
     return ir_yield_tensor(n, QCC_I64, (ir_shape){1, {ir_dim_const(ir_ctx(n), values->count)}});
 }
 

@@ -31,14 +31,13 @@ ir_value *pass_unrounded(const pass_survey *survey, const ir_node *n)
 
 static const ir_node *rounding_of(const pass_survey *survey, const ir_value *x)
 {
-    while (x->node && pass_role_of(x->node) == IR_KEEPS_QPARAMS)
-        x = ir_arg(x->node, 0);
+    x = pass_qparams_source(x);
     return pass_unrounded(survey, x->node) ? x->node : NULL;
 }
 
 static const ir_node *origin_of(const pass_survey *survey, const ir_value *x)
 {
-    while (x->node) {
+    for (int i = 0; i < PASS_LONGEST_LOOK_BACK && x->node; i++) {
         ir_role role = pass_role_of(x->node);
         if (x->node->op == &ir_op_cat || role == IR_FIXED_QPARAMS)
             return x->node;

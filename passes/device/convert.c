@@ -120,7 +120,7 @@ static qcc_status convert_layer(converter *c, ir_node *layer)
     ir_value *packed = ir_get_attr(&b, pass_reach_module(&b, c->pc->method->owner), name);
     if (bias && !known_bias)
         packed = replace_bias(&b, packed, bias);
-    const pass_qconfig *qconfig = pass_qconfig_of(&c->pc->options->qconfigs, layer);
+    const pass_qconfig *qconfig = pass_qconfig_of(c->pc->qconfigs, layer);
     ir_value *y = ir_build(
         &b, &ir_op_linear_dynamic, IR_ARGS(ir_arg(layer, 0), packed),
         IR_ATTRS(IR_INT("scheme", qconfig->scheme), IR_INT("reduce_range", qconfig->reduce_range)));

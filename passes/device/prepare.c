@@ -33,7 +33,8 @@ static qcc_status observe_attributes(pass_context *pc)
 {
     pass_options dynamic = *pc->options;
     dynamic.observe_activations = false;
-    RT_TRY(pass_insert_observers.run(&(pass_context){pc->ctx, pc->method, pc->arena, &dynamic}));
+    RT_TRY(pass_insert_observers.run(
+        &(pass_context){pc->ctx, pc->method, pc->arena, &dynamic, pc->qconfigs}));
     ir_table moved = {pc->arena};
     IR_EACH_NODE (n, pc->method->graph)
         if (pass_observer_of(n) && !ir_producer(ir_arg(n, 1), &ir_op_get_attr))

@@ -89,7 +89,7 @@ static ir_value *sink_past_matrix_op(pass_rewriter *rw, ir_node *n)
     if (!ir_has(n, IR_ELEMENTWISE) && n->op != &ir_op_reduce_rows && n->op != &ir_op_matmul)
         return NULL;
     merge m = common_merge(n);
-    if (!m.source)
+    if (!m.source || pass_has_moved_far(rw))
         return NULL;
     const ir_shape *result = ir_shape_of(ir_result(n, 0));
     ir_value *args[IR_MAX_OPERANDS];
@@ -105,7 +105,7 @@ static ir_value *sink_past_permute(pass_rewriter *rw, ir_node *n)
 {
     merge m = merge_of(ir_arg(n, 0));
     const ir_attr *axes = ir_attr_of(n, "axes");
-    if (!m.source || axes->ints[axes->count - 1] == m.axis)
+    if (!m.source || axes->ints[axes->count - 1] == m.axis || pass_has_moved_far(rw))
         return NULL;
     int64_t order[QCC_MAX_RANK];
     for (int i = 0, count = 0; i < axes->count; i++) {

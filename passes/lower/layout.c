@@ -65,7 +65,8 @@ static bool all_follow(const ir_node *n, const ir_attr *axes)
 /* A norm is one pass over a row only while all its steps see the same axes as its reductions. */
 static bool is_reduced(const ir_value *value)
 {
-    IR_EACH_USE (use, value)
+    int patience = 64; /* Every user asks, and a norm has few. */
+    for (const ir_use *use = value->uses; use && patience--; use = use->next)
         if (use->user->op == &ir_op_reduce_rows)
             return true;
     return false;
@@ -73,7 +74,7 @@ static bool is_reduced(const ir_value *value)
 
 static ir_value *sink_permute(pass_rewriter *rw, ir_node *n)
 {
-    if (!ir_has(n, IR_ELEMENTWISE) || n->results.count > 1)
+    if (!ir_has(n, IR_ELEMENTWISE) || n->results.count > 1 || pass_has_moved_far(rw))
         return NULL;
     const ir_node *permute = full_view(n, &ir_op_permute);
     if (!permute || !ir_arg(permute, 0)->node || is_reduced(ir_result(permute, 0)) ||
@@ -106,7 +107,7 @@ static ir_attrs unpermuted_attrs(pass_rewriter *rw, const ir_node *n, const ir_a
 static ir_value *sink_permute_past_axes(pass_rewriter *rw, ir_node *n)
 {
     const ir_node *permute = ir_producer(ir_arg(n, 0), &ir_op_permute);
-    if (!permute || !ir_arg(permute, 0)->node)
+    if (!permute || !ir_arg(permute, 0)->node || pass_has_moved_far(rw))
         return NULL;
     const ir_attr *axes = ir_attr_of(permute, "axes");
     bool joins = n->op == &ir_op_cat;
@@ -151,7 +152,7 @@ static ir_value *unreshape(ir_builder *b, ir_value *x, const ir_node *reshape)
 
 static ir_value *sink_reshape(pass_rewriter *rw, ir_node *n)
 {
-    if (!ir_has(n, IR_ELEMENTWISE) || n->results.count > 1)
+    if (!ir_has(n, IR_ELEMENTWISE) || n->results.count > 1 || pass_has_moved_far(rw))
         return NULL;
     const ir_node *reshape = full_view(n, &ir_op_reshape);
     if (!reshape || !ir_arg(reshape, 0)->node || ir_only_user(ir_result(reshape, 0)) != n)
@@ -207,7 +208,6 @@ static const pass_rule rules[] = {
 const pass pass_layout = {
     .name = "layout",
     .doc = "Moves permutes and reshapes past elementwise ops, joins, slices and pads, so that they "
-           "cancel or end "
-           "up at the edges of the graph.",
+           "cancel or end up at the edges of the graph.",
     .rules = rules,
 };

@@ -2,14 +2,10 @@
 #include "ir/infer.h"
 #include "passes/pass.h"
 
-/* Calls that fan out grow exponentially. */
-enum { MOST_NODES = 1 << 20 };
-
 typedef struct inliner {
     ir_builder builder;
     ir_arena *arena;
     bool observers_too;
-    int visited;
 } inliner;
 
 static bool should_inline(const inliner *in, const ir_node *n)
@@ -20,7 +16,7 @@ static bool should_inline(const inliner *in, const ir_node *n)
 /* A layer is known by the path of its module, then by any name that it had there. */
 static const char *layer_name(const ir_method *method, const ir_node *n)
 {
-    if (n->constant || method->owner->observer)
+    if (n->constant || method->owner->observer || !method->owner->parent)
         return n->name;
     return ir_member_path(method->graph->ctx->arena, method->owner, n->name);
 }
@@ -31,9 +27,6 @@ static qcc_status inline_call(inliner *in, ir_cloner *caller, const ir_node *cal
 static qcc_status copy_body(inliner *in, ir_cloner *c, const ir_method *method)
 {
     for (const ir_node *n = method->graph->first; n != method->graph->last; n = n->next) {
-        if (++in->visited > MOST_NODES)
-            return ir_fail(ir_ctx(n), QCC_UNSUPPORTED, n->loc,
-                           "expected at most %d nodes once calls are inlined", MOST_NODES);
         if (should_inline(in, n)) {
             RT_TRY(inline_call(in, c, n));
             continue;

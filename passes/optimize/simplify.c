@@ -72,13 +72,18 @@ static ir_value *restore_rows_first(pass_rewriter *rw, ir_node *n)
     return ir_result(ir_build_like(rw->b, linear, args, NULL), 0);
 }
 
+ir_value *pass_matmul_as_linear(pass_rewriter *rw, ir_node *n)
+{
+    ir_value *matrix = ir_arg(n, 1);
+    if (ir_shape_of(matrix)->rank != 2)
+        return NULL;
+    return IR_BUILD(rw->b, linear, ir_arg(n, 0), ir_move_axis(rw->b, matrix, 0, 1));
+}
+
 /* A product with a constant matrix is a layer: it can be quantized, and packed ahead of time. */
 static ir_value *make_linear(pass_rewriter *rw, ir_node *n)
 {
-    ir_value *matrix = ir_arg(n, 1);
-    if (!ir_constant_of(matrix) || ir_shape_of(matrix)->rank != 2)
-        return NULL;
-    return IR_BUILD(rw->b, linear, ir_arg(n, 0), ir_move_axis(rw->b, matrix, 0, 1));
+    return ir_constant_of(ir_arg(n, 1)) ? pass_matmul_as_linear(rw, n) : NULL;
 }
 
 static const pass_rule rules[] = {
@@ -98,7 +103,6 @@ static const pass_rule rules[] = {
 const pass pass_simplify = {
     .name = "simplify",
     .doc = "Drops ops that do nothing, merges views, turns `conv1d` into `conv2d`, and gathers a "
-           "constant matrix and its bias "
-           "into one `linear`.",
+           "constant matrix and its bias into one `linear`.",
     .rules = rules,
 };

@@ -1,6 +1,9 @@
 /* Rules that shorten chains of views. */
 #include "passes/rewrite.h"
 
+/* Bounds the search that each `narrow` of a `cat` makes. */
+enum { MOST_PARTS = 64 };
+
 static ir_value *drop_if_shape_stays(pass_rewriter *rw, ir_node *n)
 {
     bool same = ir_same_shape(ir_shape_of(ir_arg(n, 0)), ir_shape_of(ir_result(n, 0)));
@@ -47,8 +50,9 @@ static ir_value *narrow_one_part(pass_rewriter *rw, ir_node *n)
 {
     const ir_node *cat = ir_producer(ir_arg(n, 0), &ir_op_cat);
     int64_t axis = ir_int_attr(n, "axis");
-    if (!cat || cat->guards.count || ir_int_attr(cat, "axis") != axis ||
-        ir_int_attr(n, "step") != 1 || ir_arg(n, 0)->type->dtype != QCC_F32)
+    if (!cat || cat->arg_count > MOST_PARTS || cat->guards.count ||
+        ir_int_attr(cat, "axis") != axis || ir_int_attr(n, "step") != 1 ||
+        ir_arg(n, 0)->type->dtype != QCC_F32)
         return NULL;
     ir_context *ctx = rw->pc->ctx;
     ir_dim start = ir_attr_of(n, "start")->dims[0], size = ir_shape_of(ir_result(n, 0))->dims[axis];

@@ -16,6 +16,7 @@ typedef struct kernel {
 
 typedef struct facts {
     bool leads_to_layer;
+    int users;      /* Of a feature map: 1, 2 for several, or 0 if not yet counted. */
     kernel *kernel; /* NULL unless the result is a feature map. */
 } facts;
 
@@ -30,7 +31,7 @@ typedef struct placer {
 
 static const pass_qconfig *qconfig_of(const placer *p, const ir_node *n)
 {
-    return pass_qconfig_of(&p->pc->options->qconfigs, n);
+    return pass_qconfig_of(p->pc->qconfigs, n);
 }
 
 static kernel *kernel_of(const placer *p, const ir_value *x)
@@ -141,6 +142,15 @@ static qcc_status place_elementwise(placer *p, ir_node *n, kernel **home)
     return QCC_OK;
 }
 
+/* The answer is kept, since a `cat` may name one value any number of times. */
+static bool is_shared(placer *p, const ir_value *x)
+{
+    facts *producer = &p->nodes[x->node->id];
+    if (!producer->users)
+        producer->users = ir_only_user(x) ? 1 : 2;
+    return producer->users > 1;
+}
+
 /* An operand with no other user needs no observer: `fold-prepack` gives it the result's qparams. */
 static qcc_status place_selection(placer *p, ir_node *n, kernel **home)
 {
@@ -151,7 +161,7 @@ static qcc_status place_selection(placer *p, ir_node *n, kernel **home)
     *home = new_kernel(p, true);
     for (int i = 0; i < pass_source_count(n); i++) {
         close_kernel_of(p, ir_arg(n, i));
-        if (kernel_of(p, ir_arg(n, i)) && !ir_only_user(ir_arg(n, i)))
+        if (kernel_of(p, ir_arg(n, i)) && is_shared(p, ir_arg(n, i)))
             RT_TRY(read_as_codes(p, n, i));
     }
     return QCC_OK;

@@ -52,6 +52,17 @@ ir_value *pass_dequantize(ir_builder *b, ir_value *codes, const pass_affine *q)
     return with_qparams(b, &ir_op_dequantize, codes, q, IR_NO_ATTRS);
 }
 
+ir_value *pass_clamp_codes(ir_builder *b, ir_value *codes, int64_t low, int64_t high)
+{
+    if (!codes)
+        return NULL;
+    qcc_dtype dtype = codes->type->dtype;
+    if (low == rt_dtype_min(dtype) && high == rt_dtype_max(dtype))
+        return codes;
+    ir_value *least = ir_scalar(b, dtype, (double)low);
+    return IR_BUILD(b, clamp, codes, least, ir_scalar(b, dtype, (double)high));
+}
+
 int pass_code_of(float x, const pass_affine *q)
 {
     float steps = q->rounding == IR_BY_DIVISION ? x / q->scale : x * (1 / q->scale);

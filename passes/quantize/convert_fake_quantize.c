@@ -1,5 +1,5 @@
 #include "ir/ops/fake_quantize.h"
-#include "ir/ops/quantize.h"
+#include "passes/quantize/affine.h"
 #include "passes/quantize/known.h"
 #include "passes/rewrite.h"
 
@@ -61,15 +61,6 @@ static ir_value *constant_from(pass_rewriter *rw, const rt_tensor *source, qcc_d
     return ir_constant(rw->b, vector);
 }
 
-/* Clamping x in its place would let NaN through, to the type's lowest code. */
-static ir_value *narrow_codes(ir_builder *b, ir_value *codes, const qparams *q)
-{
-    if (q->low == rt_dtype_min(q->dtype) && q->high == rt_dtype_max(q->dtype))
-        return codes;
-    ir_value *low = ir_scalar(b, q->dtype, (double)q->low);
-    return IR_BUILD(b, clamp, codes, low, ir_scalar(b, q->dtype, (double)q->high));
-}
-
 static ir_value *round_trip(pass_rewriter *rw, ir_node *n)
 {
     qparams q;
@@ -84,8 +75,9 @@ static ir_value *round_trip(pass_rewriter *rw, ir_node *n)
     ir_value *codes =
         ir_build(rw->b, per_channel ? &ir_op_quantize_per_channel : &ir_op_quantize_per_tensor,
                  IR_ARGS(ir_arg(n, X), scale, zero_point), (ir_attrs){per_channel ? 3 : 2, attrs});
-    return ir_build(rw->b, &ir_op_dequantize,
-                    IR_ARGS(narrow_codes(rw->b, codes, &q), scale, zero_point), IR_ATTRS(axis));
+    /* Clamping x in its place would let NaN through, to the type's lowest code. */
+    codes = pass_clamp_codes(rw->b, codes, q.low, q.high);
+    return ir_build(rw->b, &ir_op_dequantize, IR_ARGS(codes, scale, zero_point), IR_ATTRS(axis));
 }
 
 static ir_value *convert_cachemask(pass_rewriter *rw, ir_node *n)

@@ -48,7 +48,7 @@ static qcc_status run(pass_context *pc)
     IR_EACH_NODE (n, pc->method->graph) {
         if (!has_float_weight(&in, n))
             continue;
-        const pass_qconfig *qconfig = pass_qconfig_of(&pc->options->qconfigs, n);
+        const pass_qconfig *qconfig = pass_qconfig_of(pc->qconfigs, n);
         bool is_static = pc->options->observe_activations && qconfig->observer;
         if (is_static && pass_has_exact_sum(n, false))
             *ir_pointer_place(&static_layers, n) = n;

@@ -92,7 +92,7 @@ static qcc_status run(pass_context *pc)
     IR_EACH_NODE (n, pc->method->graph) {
         if (n->op != &ir_op_linear || !pass_observer_of(ir_arg(n, 1)->node))
             continue;
-        const pass_qconfig *qconfig = pass_qconfig_of(&pc->options->qconfigs, n);
+        const pass_qconfig *qconfig = pass_qconfig_of(pc->qconfigs, n);
         if (!qconfig->observer || !pass_is_observed(ir_arg(n, 0)))
             RT_TRY(quantize_input(n, qconfig));
     }

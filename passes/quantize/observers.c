@@ -254,9 +254,7 @@ ir_module *pass_observer_of(const ir_node *n)
 
 bool pass_is_observed(const ir_value *x)
 {
-    while (x->node && pass_role_of(x->node) == IR_KEEPS_QPARAMS)
-        x = ir_arg(x->node, 0);
-    return pass_observer_of(x->node) != NULL;
+    return pass_observer_of(pass_qparams_source(x)->node) != NULL;
 }
 
 const ir_node *pass_layer_weighted_by(const ir_node *n)

@@ -67,52 +67,110 @@ bool pass_covers_name(const char *pattern, const char *name)
     return fnmatch(pattern, name, 0) == 0;
 }
 
-static bool names_exactly(const char *pattern, const ir_node *n)
+/* ---- Finding a node's choices ---- */
+
+struct pass_qconfig_index {
+    /* From a pattern to the last choice that has it. The others that do can never decide. */
+    ir_table plain, exact; /* In the second, without its prefix. */
+    IR_LIST(const pass_qconfig_choice *) wild;
+    const pass_qconfig *general;
+};
+
+const pass_qconfig_index *pass_index_qconfigs(ir_arena *arena, const pass_qconfigs *qconfigs)
 {
+    pass_qconfig_index *index = IR_NEW(arena, pass_qconfig_index);
+    *index = (pass_qconfig_index){{arena}, {arena}, .general = &presets[0]};
     size_t prefix = strlen(PASS_EXACT_PREFIX);
-    return pattern && strncmp(pattern, PASS_EXACT_PREFIX, prefix) == 0 &&
-           strcmp(pattern + prefix, ir_node_label(n)) == 0;
-}
-
-static bool covers(const char *pattern, const ir_node *n)
-{
-    return !pattern || names_exactly(pattern, n) || pass_covers_name(pattern, ir_node_label(n));
-}
-
-const pass_qconfig *pass_qconfig_of(const pass_qconfigs *qconfigs, const ir_node *n)
-{
-    const pass_qconfig *best = &presets[0];
-    size_t longest = 0;
     for (int i = 0; i < qconfigs->count; i++) {
-        const pass_qconfig_choice *choice = &qconfigs->items[i];
-        bool is_exact = names_exactly(choice->pattern, n);
-        const char *name = is_exact ? ir_node_label(n) : choice->pattern;
-        size_t length = name ? strlen(name) : 0;
-        if (is_exact || (length >= longest && covers(name, n))) {
-            best = choice->qconfig;
-            longest = length;
-        }
+        pass_qconfig_choice *choice = &qconfigs->items[i];
+        if (!choice->pattern)
+            index->general = choice->qconfig;
+        else if (strncmp(choice->pattern, PASS_EXACT_PREFIX, prefix) == 0)
+            *ir_name_place(&index->exact, choice->pattern + prefix) = choice;
+        else if (strpbrk(choice->pattern, "*?[\\"))
+            IR_PUSH(arena, index->wild, choice);
+        if (choice->pattern)
+            *ir_name_place(&index->plain, choice->pattern) = choice;
     }
-    return best;
+    return index;
+}
+
+typedef void choice_visitor(void *data, const pass_qconfig_choice *choice);
+
+/* Visits the choices whose pattern covers `name` in the sense of pass_covers_name. */
+static void visit_covering(const pass_qconfig_index *index, const char *name, choice_visitor *visit,
+                           void *data)
+{
+    for (size_t end = 1; index->plain.count && name[end - 1]; end++) {
+        bool is_part = !name[end] || is_separator(name[end]) || is_separator(name[end - 1]);
+        const pass_qconfig_choice *choice =
+            is_part ? ir_table_find(&index->plain, name, end) : NULL;
+        if (choice)
+            visit(data, choice);
+    }
+    for (int i = 0; i < index->wild.count; i++)
+        if (fnmatch(index->wild.items[i]->pattern, name, 0) == 0)
+            visit(data, index->wild.items[i]);
+}
+
+typedef struct contest {
+    const pass_qconfig_choice *exact, *best;
+    size_t longest;
+} contest;
+
+static void compete(void *data, const pass_qconfig_choice *choice)
+{
+    contest *c = data;
+    size_t length = strlen(choice->pattern);
+    bool is_overridden = c->exact && choice < c->exact;
+    if (!is_overridden && (length > c->longest || (length == c->longest && choice > c->best))) {
+        c->best = choice;
+        c->longest = length;
+    }
+}
+
+const pass_qconfig *pass_qconfig_of(const pass_qconfig_index *index, const ir_node *n)
+{
+    const char *name = ir_node_label(n);
+    const pass_qconfig_choice *exact = ir_name_find(&index->exact, name);
+    contest c = {exact, exact, exact ? strlen(name) : 0};
+    visit_covering(index, name, compete, &c);
+    return c.best ? c.best->qconfig : index->general;
+}
+
+static void note_match(void *matched, const pass_qconfig_choice *choice)
+{
+    if (choice)
+        *ir_name_place(matched, choice->pattern) = matched;
+}
+
+static qcc_status check_choice(const pass_qconfig_choice *choice, const ir_table *matched,
+                               const char *file, bool is_static, qcc_error *error)
+{
+    if (choice->qconfig->needs_calibration && !is_static)
+        return rt_fail(error, QCC_BAD_USAGE, choice->place,
+                       "the qconfig preset '%s' is static, and needs calibration data",
+                       choice->qconfig->name);
+    if (choice->pattern && !ir_name_find(matched, choice->pattern))
+        return rt_fail(error, QCC_BAD_USAGE, choice->place ? choice->place : file,
+                       "the qconfig names '%s', but no module or node is called that",
+                       choice->pattern);
+    return QCC_OK;
 }
 
 qcc_status pass_check_qconfigs(const pass_qconfigs *qconfigs, const ir_graph *graph, ir_loc loc,
                                bool is_static)
 {
-    for (int i = 0; i < qconfigs->count; i++) {
-        const pass_qconfig *qconfig = qconfigs->items[i].qconfig;
-        const char *place = qconfigs->items[i].place;
-        if (qconfig->needs_calibration && !is_static)
-            return rt_fail(graph->ctx->error, QCC_BAD_USAGE, place,
-                           "the qconfig preset '%s' is static, and needs calibration data",
-                           qconfig->name);
-        const char *pattern = qconfigs->items[i].pattern;
-        const ir_node *n = graph->first;
-        while (n && !covers(pattern, n))
-            n = n->next;
-        if (!n)
-            return rt_fail(graph->ctx->error, QCC_BAD_USAGE, place ? place : loc.file,
-                           "the qconfig names '%s', but no module or node is called that", pattern);
+    ir_table matched = {ir_arena_new(graph->arena)};
+    const pass_qconfig_index *index = pass_index_qconfigs(matched.arena, qconfigs);
+    IR_EACH_NODE (n, graph) {
+        note_match(&matched, ir_name_find(&index->exact, ir_node_label(n)));
+        visit_covering(index, ir_node_label(n), note_match, &matched);
     }
-    return QCC_OK;
+    qcc_status status = QCC_OK;
+    for (int i = 0; i < qconfigs->count && status == QCC_OK; i++)
+        status =
+            check_choice(&qconfigs->items[i], &matched, loc.file, is_static, graph->ctx->error);
+    ir_arena_free(matched.arena);
+    return status;
 }

@@ -46,9 +46,13 @@ qcc_status pass_add_qconfig(ir_arena *arena, pass_qconfigs *qconfigs, const char
 
 /* A pattern covers the layer of that name and all inside it, and may have shell wildcards. */
 bool pass_covers_name(const char *pattern, const char *name);
+
+/* Finds the choice for a node without reading them all. The list must not change while it lasts. */
+typedef struct pass_qconfig_index pass_qconfig_index;
+const pass_qconfig_index *pass_index_qconfigs(ir_arena *arena, const pass_qconfigs *qconfigs);
 /* The longest pattern that covers a node decides; of equals, the last. An exact one also overrides
  * all before it. */
-const pass_qconfig *pass_qconfig_of(const pass_qconfigs *qconfigs, const ir_node *n);
+const pass_qconfig *pass_qconfig_of(const pass_qconfig_index *index, const ir_node *n);
 
 /* Fails if a name covers no node of the graph: it is more likely a slip than meant. Fails too if a
  * preset needs calibration, and the quantization is dynamic. */

@@ -39,6 +39,14 @@ int pass_source_count(const ir_node *n)
     return n->op->role == IR_JOINS ? n->arg_count : 1;
 }
 
+const ir_value *pass_qparams_source(const ir_value *x)
+{
+    for (int i = 0;
+         i < PASS_LONGEST_LOOK_BACK && x->node && pass_role_of(x->node) == IR_KEEPS_QPARAMS; i++)
+        x = ir_arg(x->node, 0);
+    return x;
+}
+
 int pass_channel_axis(const ir_node *layer)
 {
     return layer->op == &ir_op_conv_transpose2d;

@@ -4,6 +4,9 @@
 
 #include "ir/op.h"
 
+/* How far a search goes back along a chain of nodes, so that many searches stay linear. */
+enum { PASS_LONGEST_LOOK_BACK = 64 };
+
 /* The op's role; but IR_STAYS_FLOAT where this node cannot play it, as with a `resize` that
  * interpolates, or does not compute in float. */
 ir_role pass_role_of(const ir_node *n);
@@ -14,12 +17,14 @@ bool pass_selects(const ir_node *n);
 /* How many of its first operands such a node selects from. */
 int pass_source_count(const ir_node *n);
 
+/* The value whose qparams `x` has, through ops that keep them. It looks back only so far. */
+const ir_value *pass_qparams_source(const ir_value *x);
+
 /* The axis of a layer's weight along which its output channels lie. */
 int pass_channel_axis(const ir_node *layer);
 /* A bound on a sum of products of codes. The size of the weight must be fixed. */
 int64_t pass_greatest_sum(const ir_node *layer, bool weight_zero_point);
-/* Whether the layer has an integer form. A `linear` can split its sums, and a convolution cannot.
- */
+/* Whether the layer has an integer form. A `linear` can split its sums; a convolution cannot. */
 bool pass_has_exact_sum(const ir_node *layer, bool weight_zero_point);
 
 #endif

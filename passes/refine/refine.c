@@ -7,7 +7,7 @@
 static bool has_one_layer(const ir_value *weight)
 {
     int readers = 0;
-    IR_EACH_USE (use, weight)
+    for (const ir_use *use = weight->uses; use && readers < 2; use = use->next)
         readers += use->user->op != &ir_op_index_select;
     return readers == 1;
 }
@@ -34,9 +34,21 @@ bool pass_read_layer(ir_node *n, pass_weighted *out)
     return true;
 }
 
+ir_values pass_first_operands(const pass_context *pc, const ir_op *op)
+{
+    IR_LIST(ir_value *) operands = {0};
+    bool *is_listed = IR_ARRAY(pc->arena, bool, pc->method->graph->value_count);
+    IR_EACH_NODE (n, pc->method->graph)
+        if (n->op == op && !is_listed[ir_arg(n, 0)->id]) {
+            is_listed[ir_arg(n, 0)->id] = true;
+            IR_PUSH(pc->arena, operands, ir_arg(n, 0));
+        }
+    return IR_VALUES(operands);
+}
+
 bool pass_is_refined(const pass_context *pc, const ir_node *n)
 {
-    return pass_qconfig_of(&pc->options->qconfigs, n)->refine;
+    return pass_qconfig_of(pc->qconfigs, n)->refine;
 }
 
 bool pass_is_refined_static(const pass_context *pc, const pass_weighted *l)

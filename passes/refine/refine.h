@@ -16,6 +16,8 @@ typedef struct pass_weighted {
 
 /* Fails too for a weight that another layer reads, which changing would duplicate. */
 bool pass_read_layer(ir_node *n, pass_weighted *out);
+/* The values that nodes of kind `op` take first, each once. */
+ir_values pass_first_operands(const pass_context *pc, const ir_op *op);
 bool pass_is_refined(const pass_context *pc, const ir_node *n);
 /* Whether it is refined, and both its input and its weight are observed. */
 bool pass_is_refined_static(const pass_context *pc, const pass_weighted *l);

@@ -163,10 +163,7 @@ static qcc_status smooth(const pass_context *pc, ir_arena *arena, ir_value *x)
 
 static qcc_status run(pass_context *pc)
 {
-    IR_LIST(ir_value *) inputs = {0};
-    IR_EACH_NODE (n, pc->method->graph)
-        if (n->op == &ir_op_linear)
-            IR_PUSH(pc->arena, inputs, ir_arg(n, 0));
+    ir_values inputs = pass_first_operands(pc, &ir_op_linear);
     for (int i = 0; i < inputs.count; i++) {
         ir_arena *arena = ir_arena_new(pc->arena);
         RT_TRY(smooth(pc, arena, inputs.items[i]));

@@ -9,7 +9,7 @@ static bool is_lookup(const pass_context *pc, const ir_node *n)
     const rt_tensor *table = n->op == &ir_op_index_select ? ir_constant_of(ir_arg(n, 0)) : NULL;
     return table && table->dtype == QCC_F32 && table->rank == 2 && table->dims[0] > 0 &&
            table->dims[1] > (int64_t)sizeof(float) && ir_int_attr(n, "axis") == 0 &&
-           pass_qconfig_of(&pc->options->qconfigs, n)->quantize_tables;
+           pass_qconfig_of(pc->qconfigs, n)->quantize_tables;
 }
 
 /* ---- Tables that are tied to a layer ---- */
@@ -36,14 +36,33 @@ static float *column_ratios(ir_arena *arena, const rt_tensor *table, const rt_te
     return ratios;
 }
 
-static float *find_tied_layer(const pass_context *pc, ir_arena *arena, const rt_tensor *table,
+typedef IR_LIST(ir_node *) node_list;
+
+/* The layers that could be tied to a table, by the shape of their weight. A real model has few with
+ * the shape of a vocabulary, so only the last few of each shape are kept. */
+static ir_table list_candidates(const pass_context *pc)
+{
+    const int most = 16;
+    ir_table by_shape = {pc->arena};
+    IR_EACH_NODE_REVERSED (n, pc->method->graph) {
+        pass_weighted l;
+        if (n->op != &ir_op_linear || !pass_read_layer(n, &l) || !pass_is_refined(pc, n))
+            continue;
+        void **place = ir_table_place(&by_shape, l.weight->dims, 2 * sizeof(int64_t));
+        node_list *layers = *place = *place ? *place : IR_NEW(pc->arena, node_list);
+        if (layers->count < most)
+            IR_PUSH(pc->arena, *layers, n);
+    }
+    return by_shape;
+}
+
+static float *find_tied_layer(const ir_table *candidates, ir_arena *arena, const rt_tensor *table,
                               pass_weighted *l)
 {
-    IR_EACH_NODE (n, pc->method->graph) {
-        if (n->op != &ir_op_linear || !pass_read_layer(n, l) || !pass_is_refined(pc, n) ||
-            l->outputs != table->dims[0] || l->inputs != table->dims[1])
-            continue;
-        float *ratios = column_ratios(arena, table, l->weight);
+    const node_list *layers = ir_table_find(candidates, table->dims, 2 * sizeof(int64_t));
+    for (int i = layers ? layers->count - 1 : -1; i >= 0; i--) {
+        float *ratios =
+            pass_read_layer(layers->items[i], l) ? column_ratios(arena, table, l->weight) : NULL;
         if (ratios)
             return ratios;
     }
@@ -103,6 +122,14 @@ static qcc_status look_up(ir_node *lookup, const stored_table *table)
     return QCC_OK;
 }
 
+static bool is_looked_up(const pass_context *pc, const ir_value *table)
+{
+    IR_EACH_USE (use, table)
+        if (is_lookup(pc, use->user))
+            return true;
+    return false;
+}
+
 /* Codes would only add to a table that has to stay in float for another reader. */
 static bool can_go(const pass_context *pc, const ir_value *table, const ir_node *tied)
 {
@@ -112,11 +139,12 @@ static bool can_go(const pass_context *pc, const ir_value *table, const ir_node 
     return true;
 }
 
-static qcc_status quantize_table(const pass_context *pc, ir_value *table, ir_arena *arena)
+static qcc_status quantize_table(const pass_context *pc, const ir_table *candidates,
+                                 ir_value *table, ir_arena *arena)
 {
     pass_weighted tied;
     pass_rounded rounded;
-    const float *ratios = find_tied_layer(pc, arena, ir_constant_of(table), &tied);
+    const float *ratios = find_tied_layer(candidates, arena, ir_constant_of(table), &tied);
     if (!can_go(pc, table, ratios ? tied.node : NULL) ||
         !pass_round_rows(arena, ratios ? tied.weight : ir_constant_of(table), 1, &rounded))
         return QCC_OK;
@@ -131,14 +159,12 @@ static qcc_status quantize_table(const pass_context *pc, ir_value *table, ir_are
 
 static qcc_status run(pass_context *pc)
 {
-    IR_LIST(ir_value *) tables = {0};
-    IR_EACH_NODE (n, pc->method->graph)
-        if (is_lookup(pc, n))
-            IR_PUSH(pc->arena, tables, ir_arg(n, 0));
+    ir_values tables = pass_first_operands(pc, &ir_op_index_select);
+    ir_table candidates = list_candidates(pc);
     for (int i = 0; i < tables.count; i++) {
         ir_arena *arena = ir_arena_new(pc->arena);
-        if (tables.items[i]->uses)
-            RT_TRY(quantize_table(pc, tables.items[i], arena));
+        if (is_looked_up(pc, tables.items[i]))
+            RT_TRY(quantize_table(pc, &candidates, tables.items[i], arena));
         ir_arena_free(arena);
     }
     ir_remove_dead_nodes(pc->method->graph);

@@ -33,23 +33,14 @@ static ir_value *quantize_first(pass_rewriter *rw, ir_node *n)
     return pass_select_from(rw, x->node, pass_quantize, &q);
 }
 
-static ir_value *clamp_codes(ir_builder *b, ir_value *codes, int64_t low, int64_t high)
-{
-    qcc_dtype dtype = codes->type->dtype;
-    if (low == rt_dtype_min(dtype) && high == rt_dtype_max(dtype))
-        return codes;
-    ir_value *least = ir_scalar(b, dtype, (double)low);
-    return IR_BUILD(b, clamp, codes, least, ir_scalar(b, dtype, (double)high));
-}
-
 static ir_value *relu_of_codes(pass_rewriter *rw, ir_node *n)
 {
     pass_affine q;
     ir_value *codes = pass_codes_of(ir_arg(n, 0), &q);
     if (!codes)
         return NULL;
-    return pass_dequantize(rw->b, clamp_codes(rw->b, codes, q.zero_point, rt_dtype_max(q.dtype)),
-                           &q);
+    return pass_dequantize(rw->b,
+                           pass_clamp_codes(rw->b, codes, q.zero_point, rt_dtype_max(q.dtype)), &q);
 }
 
 static ir_value *cancel_round_trip(pass_rewriter *rw, ir_node *n)
@@ -59,7 +50,7 @@ static ir_value *cancel_round_trip(pass_rewriter *rw, ir_node *n)
     ir_value *codes = pass_read_target(n, &target) ? pass_codes_of(target.source, &q) : NULL;
     if (!codes || !pass_same_affine(&q, &target.q))
         return NULL;
-    return clamp_codes(rw->b, codes, target.low, target.high);
+    return pass_clamp_codes(rw->b, codes, target.low, target.high);
 }
 
 /* ---- Views of weights that have a scale for each channel ---- */
@@ -96,13 +87,11 @@ static ir_value *view_weight_codes(pass_rewriter *rw, ir_node *n)
                     IR_ATTRS(IR_INT("axis", axis)));
 }
 
-static ir_value *make_linear(pass_rewriter *rw, ir_node *n)
+static ir_value *make_quantized_layer(pass_rewriter *rw, ir_node *n)
 {
-    ir_value *matrix = ir_arg(n, 1);
-    if (!ir_producer(matrix, &ir_op_dequantize) || ir_shape_of(matrix)->rank != 2 ||
-        !pass_folder_knows(rw, matrix))
-        return NULL;
-    return IR_BUILD(rw->b, linear, ir_arg(n, 0), ir_move_axis(rw->b, matrix, 0, 1));
+    const ir_value *matrix = ir_arg(n, 1);
+    bool is_weight = ir_producer(matrix, &ir_op_dequantize) && pass_folder_knows(rw, matrix);
+    return is_weight ? pass_matmul_as_linear(rw, n) : NULL;
 }
 
 /* ---- Averaging codes ---- */
@@ -179,7 +168,7 @@ const pass_rule pass_code_rules[] = {
     {&ir_op_relu, relu_of_codes},
     {&ir_op_reshape, view_weight_codes},
     {&ir_op_permute, view_weight_codes},
-    {&ir_op_matmul, make_linear},
+    {&ir_op_matmul, make_quantized_layer},
     {&ir_op_avg_pool2d, pool_codes},
     {&ir_op_adaptive_avg_pool2d, pool_codes_adaptively},
     {&ir_op_mean, average_image},

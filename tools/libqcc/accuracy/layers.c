@@ -19,6 +19,7 @@ typedef struct examiner {
     api_lab *lab;
     const qcc_program *program;
     qcc_accuracy *accuracy;
+    const pass_qconfig_index *qconfigs;
     qcc_model *draft;
     pass_survey survey; /* As if there were no budget. Its layers are the findings'. */
 } examiner;
@@ -42,7 +43,7 @@ static const char *why_float(const examiner *e, const pass_named_layer *layer)
         return "it runs on the host";
     if (strcmp(e->draft->quantization.kind, "none") == 0)
         return "no quantization was added";
-    const pass_qconfig *qconfig = pass_qconfig_of(&options->passes.qconfigs, n);
+    const pass_qconfig *qconfig = pass_qconfig_of(e->qconfigs, n);
     if (qconfig->leave_float)
         return "the qconfig says so";
     if (!ir_constant_of(ir_arg(n, 1)))
@@ -58,7 +59,7 @@ static const char *why_int8(const examiner *e, const pass_named_layer *layer)
         strcmp(e->draft->quantization.kind, "none") != 0 && !api_is_quantized(e->lab->exact->graph);
     if (!layer->is_rounded)
         return was_float ? "it shares an embedding table's codes" : "the model quantizes it itself";
-    const pass_qconfig *qconfig = pass_qconfig_of(&e->lab->options->passes.qconfigs, layer->node);
+    const pass_qconfig *qconfig = pass_qconfig_of(e->qconfigs, layer->node);
     bool is_static = e->draft->quantization.samples && qconfig->observer;
     return ir_format(e->accuracy->arena, "%s, preset %s", is_static ? "static" : "dynamic",
                      qconfig->name);
@@ -258,7 +259,8 @@ static qcc_status find_times(const examiner *e, ir_arena *arena)
 
 qcc_status api_measure_layers(api_lab *lab, const qcc_program *program, qcc_accuracy *accuracy)
 {
-    examiner e = {lab, program, accuracy};
+    examiner e = {lab, program, accuracy,
+                  pass_index_qconfigs(lab->arena, &lab->options->passes.qconfigs)};
     RT_TRY(api_survey(lab, lab->options, lab->arena, &e.draft, &e.survey));
     list_layers(&e);
     RT_TRY(find_own_errors(&e));

@@ -1,0 +1,102 @@
+#include "ir/extent.h"
+
+#include "ir/infer.h"
+
+#include <string.h>
+
+typedef struct extent {
+    int64_t nodes, bulk;
+} extent;
+
+typedef struct measurer {
+    ir_table *extents; /* By method. */
+    const ir_method *method;
+    int64_t path_length; /* Of its module, after which `inline` names each node. */
+    extent total;
+} measurer;
+
+static int64_t length_of(const char *text)
+{
+    return text ? (int64_t)strlen(text) : 0;
+}
+
+static int64_t bulk_of_attrs(const ir_attr *attrs, int count)
+{
+    int64_t bulk = 0;
+    for (const ir_attr *attr = attrs; attr < attrs + count; attr++) {
+        bulk += length_of(attr->text) + attr->count * (int64_t)sizeof(int64_t);
+        if (attr->kind == IR_ATTR_RECORD && attr->count)
+            bulk += bulk_of_attrs(attr->fields, attr->count);
+    }
+    return bulk;
+}
+
+/* About what a copy of the node costs beyond a fixed amount. Tensors are shared, not copied. */
+static int64_t bulk_of(const ir_node *n)
+{
+    const int64_t per_value = 32;
+    int64_t bulk = per_value * (n->arg_count + n->results.count) + length_of(n->name);
+    for (int i = 0; i < n->results.count; i++)
+        bulk += length_of(ir_result(n, i)->name);
+    return bulk + bulk_of_attrs(n->attrs, ir_attr_count(n->op));
+}
+
+static qcc_status add(measurer *m, const ir_node *n, extent more)
+{
+    m->total.nodes += more.nodes;
+    m->total.bulk += more.bulk;
+    if (m->total.nodes > IR_MAX_NODES)
+        ir_node_report(
+            n,
+            "expected at most %d nodes in @%s once calls are inlined, but it grows past that here",
+            IR_MAX_NODES, m->method->name);
+    else if (m->total.bulk > IR_MAX_BULK)
+        ir_node_report(n,
+                       "expected at most %d MiB of operands, attributes and names in @%s once "
+                       "calls are inlined, but it grows past that here",
+                       IR_MAX_BULK >> 20, m->method->name);
+    else
+        return QCC_OK;
+    return QCC_UNSUPPORTED;
+}
+
+static qcc_status measure_method(ir_table *extents, const ir_method *method, extent *out);
+
+static qcc_status measure_graph(measurer *m, const ir_graph *graph)
+{
+    IR_EACH_NODE (n, graph) {
+        extent callee = {0};
+        if (n->op == &ir_op_call_method)
+            RT_TRY(measure_method(m->extents, ir_callee_of(n), &callee));
+        RT_TRY(add(m, n, (extent){callee.nodes + 1, callee.bulk + bulk_of(n) + m->path_length}));
+        if (n->body)
+            RT_TRY(measure_graph(m, n->body));
+    }
+    return QCC_OK;
+}
+
+/* The readers have seen to it that calls nest at most IR_MAX_NESTING deep. */
+static qcc_status measure_method(ir_table *extents, const ir_method *method, extent *out)
+{
+    void **known = ir_pointer_place(extents, method);
+    if (!*known) {
+        measurer m = {extents, method};
+        for (const ir_module *module = method->owner; module->parent; module = module->parent)
+            m.path_length += length_of(module->name) + 1;
+        RT_TRY(measure_graph(&m, method->graph));
+        *known = ir_copy(extents->arena, &m.total, 1, sizeof m.total);
+    }
+    *out = *(const extent *)*known;
+    return QCC_OK;
+}
+
+qcc_status ir_check_extents(const ir_module *module)
+{
+    ir_table extents = {ir_arena_new(module->ctx->arena)};
+    ir_method_list methods = ir_all_methods(extents.arena, module);
+    qcc_status status = QCC_OK;
+    for (int i = 0; i < methods.count && status == QCC_OK; i++)
+        status = measure_method(&extents, methods.items[i], &(extent){0});
+    ir_arena_free(extents.arena);
+    return status;
+}

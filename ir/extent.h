@@ -1,0 +1,11 @@
+/* How large methods are once their calls are inlined. Calls that fan out grow exponentially, so
+ * this is worked out before anything inlines or interprets them. */
+#ifndef QCC_IR_EXTENT_H
+#define QCC_IR_EXTENT_H
+
+#include "ir/module.h"
+
+/* Fails if a method of the module, or of one below it, passes IR_MAX_NODES or IR_MAX_BULK. */
+qcc_status ir_check_extents(const ir_module *module);
+
+#endif
