@@ -306,10 +306,14 @@ static bool has_empty_range(const ir_module *observer)
 qcc_status pass_observed_qparams(const ir_node *call, ir_arena *arena, pass_affine *q)
 {
     const ir_module *observer = pass_observer_of(call);
+    if (ir_dim_is(ir_shape_count(ir_ctx(call), ir_shape_of(ir_result(call, 0))), 0)) {
+        *q = (pass_affine){QCC_U8, 1}; /* Any serve a tensor that is always empty. */
+        return QCC_OK;
+    }
     if (has_empty_range(observer))
         return ir_invalid(call,
                           "observer @%s has seen no finite value: run the model on calibration "
-                          "data before converting it",
+                          "data for which this tensor is not empty, or leave the layer in float",
                           observer->name);
     rt_tensor *qparams[2];
     if (pass_call_observer(call, "calculate_qparams", arena, NULL, qparams, 2) != QCC_OK)
