@@ -4,6 +4,7 @@
 #define QCC_RUNTIME_DRIVERS_JOB_H
 
 #include "runtime/context.h"
+#include "runtime/drivers/grid.h"
 
 typedef struct rt_job {
     rt_context *context;
@@ -46,21 +47,5 @@ int64_t rt_spill_bytes(const rt_call *call, int64_t columns);
 void rt_call_kernel(rt_job *job, int index, rt_block *block);
 /* Makes the job fail. Of several faults, the first to come is reported. */
 void rt_raise(rt_job *job, const rt_check *check, const rt_fault *fault);
-
-/* Part `index` of `count`, in whole units but for the last. Parts may be empty. */
-typedef struct rt_range {
-    int64_t begin, end;
-} rt_range;
-rt_range rt_share(int64_t size, int64_t unit, int64_t index, int64_t count);
-
-/* A grid of tasks over tiles of rows and panels of channels. Cutting the channels makes each worker
- * prepare the same rows, which costs as much as `preparing` panels; cutting the rows makes each
- * read the same weights, which costs as much as `reading` tiles. */
-typedef struct rt_grid {
-    int64_t row_parts, channel_parts;
-} rt_grid;
-rt_grid rt_divide(int workers, int64_t tiles, int64_t panels, double preparing, double reading);
-/* Cuts the channels further, for a worker that is done early to take over some of another's. */
-void rt_refine(rt_grid *grid, int workers, int64_t panels, double instructions);
 
 #endif

@@ -55,7 +55,7 @@ static rows fetch_rows(const linear *l, int64_t first, int64_t count, char *stag
     return (rows){staging, padded};
 }
 
-static rows prepare_rows(const linear *l, rt_range range, char *workspace)
+static rows prepare_rows(const linear *l, rt_span range, char *workspace)
 {
     const rt_scheme *scheme = l->scheme;
     char *prepared = workspace + l->prepared;
@@ -86,7 +86,7 @@ static void finish_tile(const linear *l, const rt_tile *tile, rt_block block, ch
     rt_call_kernel(l->job, 0, &block);
 }
 
-static void multiply_block(const linear *l, rows input, rt_range range, rt_range channels,
+static void multiply_block(const linear *l, rows input, rt_span range, rt_span channels,
                            char *workspace)
 {
     const rt_scheme *scheme = l->scheme;
@@ -123,8 +123,8 @@ static void run_task(const void *data, int64_t task, char *workspace)
 {
     const linear *l = data;
     int64_t part = task / l->grid.channel_parts;
-    rt_range range = rt_share(l->rows, row_step(l->scheme), part, l->grid.row_parts);
-    rt_range channels =
+    rt_span range = rt_share(l->rows, row_step(l->scheme), part, l->grid.row_parts);
+    rt_span channels =
         rt_share(l->channels, RT_PANEL, task % l->grid.channel_parts, l->grid.channel_parts);
     if (range.begin == range.end)
         return;
@@ -132,7 +132,7 @@ static void run_task(const void *data, int64_t task, char *workspace)
     if (!rt_still_holds(workspace, part))
         *input = prepare_rows(l, range, workspace);
     for (int64_t c = channels.begin; c < channels.end; c += l->block_channels)
-        multiply_block(l, *input, range, (rt_range){c, rt_min(c + l->block_channels, channels.end)},
+        multiply_block(l, *input, range, (rt_span){c, rt_min(c + l->block_channels, channels.end)},
                        workspace);
 }
 
@@ -142,7 +142,7 @@ static void choose_blocks(linear *l)
             depth = rt_max(l->form->depth, 1);
     l->prepared_pitch = l->form->depth * l->scheme->prepared_size;
     /* Where a tile reads only a part of each row, those parts must spread over the cache's sets. */
-    if (l->scheme->transpose && depth > l->form->depth_block)
+    if (l->scheme->form == RT_FORM_GROUPED && depth > l->form->depth_block)
         l->prepared_pitch +=
             (l->form->depth_block - l->prepared_pitch) & (WAY_BYTES / l->scheme->row_unit - 1);
     int64_t fitting = rt_min(ROW_BLOCK_BYTES / (depth * l->scheme->prepared_size), MOST_BLOCK_ROWS);

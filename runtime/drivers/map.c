@@ -13,8 +13,8 @@ typedef struct map {
 static void run_task(const void *data, int64_t task, char *workspace)
 {
     const map *m = data;
-    rt_range rows = rt_share(m->rows, 1, task / m->column_parts, m->row_parts);
-    rt_range columns = rt_share(m->columns, COLUMN_UNIT, task % m->column_parts, m->column_parts);
+    rt_span rows = rt_share(m->rows, 1, task / m->column_parts, m->row_parts);
+    rt_span columns = rt_share(m->columns, COLUMN_UNIT, task % m->column_parts, m->column_parts);
     rt_block block = {rows.begin, rows.end, columns.begin, columns.end};
     block.spill = workspace;
     rt_call_kernel(m->job, 0, &block);

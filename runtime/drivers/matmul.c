@@ -70,9 +70,9 @@ static void run_task(const void *data, int64_t task, char *workspace)
 {
     const matmul *m = data;
     int64_t index = task / (m->row_parts * m->column_parts);
-    rt_range rows =
+    rt_span rows =
         rt_share(m->rows, m->block_rows, task / m->column_parts % m->row_parts, m->row_parts);
-    rt_range columns = rt_share(m->columns, RT_PANEL, task % m->column_parts, m->column_parts);
+    rt_span columns = rt_share(m->columns, RT_PANEL, task % m->column_parts, m->column_parts);
     rt_matrix left = matrix_at(m, RT_MATMUL_LEFT, index),
               right = matrix_at(m, RT_MATMUL_RIGHT, index);
     right.data += columns.begin * right.column_stride;

@@ -57,7 +57,7 @@ static int64_t run_length(const window *w, int64_t column, int64_t end, const ch
     return rt_min(rt_min(end, w->last_inner + 1) - column, rt_ceil_div(w->tail - last_tap, step));
 }
 
-static void run_block(const window *w, int64_t line, rt_range columns, char *workspace)
+static void run_block(const window *w, int64_t line, rt_span columns, char *workspace)
 {
     const char **taps = (const char **)(workspace + w->addresses);
     rt_tile tile = {(const void *)taps, w->image.stride[1] * w->image.pitch, .depth = w->taps};
@@ -92,12 +92,12 @@ static void fill_stand_ins(const window *w, char *workspace)
 static void run_task(const void *data, int64_t task, char *workspace)
 {
     const window *w = data;
-    rt_range lines = rt_share(w->lines, 1, task, w->tasks);
+    rt_span lines = rt_share(w->lines, 1, task, w->tasks);
     int64_t width = w->image.output[1];
     fill_stand_ins(w, workspace);
     for (int64_t line = lines.begin; line < lines.end; line++)
         for (int64_t x = 0; x < width; x += w->block_pixels)
-            run_block(w, line, (rt_range){x, rt_min(x + w->block_pixels, width)}, workspace);
+            run_block(w, line, (rt_span){x, rt_min(x + w->block_pixels, width)}, workspace);
 }
 
 static int64_t lay_out(window *w)

@@ -76,7 +76,7 @@ static void multiply_panel(const winograd *w, int64_t count, int64_t channel, ch
                       .panel_pitch = line_bytes(w)};
     int64_t groups = rt_ceil_div(count, RT_WINOGRAD_ROWS);
     for (int64_t group = 0; group < groups; group++) {
-        rt_range tiles = rt_share(count, 1, group, groups);
+        rt_span tiles = rt_share(count, 1, group, groups);
         product.source = workspace + w->transformed + tiles.begin * w->tile_bytes;
         output.rows = tiles.end - tiles.begin;
         output.target = sums + tiles.begin * w->side * PIXEL_BYTES;
@@ -85,7 +85,7 @@ static void multiply_panel(const winograd *w, int64_t count, int64_t channel, ch
     }
 }
 
-static void finish_block(const winograd *w, rt_range tiles, rt_range channels, const char *sums)
+static void finish_block(const winograd *w, rt_span tiles, rt_span channels, const char *sums)
 {
     const int64_t *output = w->patches.output;
     rt_block block = {
@@ -105,15 +105,15 @@ static void finish_block(const winograd *w, rt_range tiles, rt_range channels, c
 static void run_task(const void *data, int64_t task, char *workspace)
 {
     const winograd *w = data;
-    rt_range tiles = rt_share(w->tiles, 1, task / w->grid.channel_parts, w->grid.row_parts);
-    rt_range all =
+    rt_span tiles = rt_share(w->tiles, 1, task / w->grid.channel_parts, w->grid.row_parts);
+    rt_span all =
         rt_share(w->channels, RT_PANEL, task % w->grid.channel_parts, w->grid.channel_parts);
     bool transformed = rt_still_holds(workspace, task / w->grid.channel_parts);
     for (int64_t tile = tiles.begin; !transformed && tile < tiles.end; tile++)
         transform_tile(w, tile, workspace + w->transformed + (tile - tiles.begin) * w->tile_bytes,
                        workspace);
     for (int64_t first = all.begin; first < all.end; first += BLOCK_CHANNELS) {
-        rt_range channels = {first, rt_min(first + BLOCK_CHANNELS, all.end)};
+        rt_span channels = {first, rt_min(first + BLOCK_CHANNELS, all.end)};
         for (int64_t c = first; c < channels.end; c += RT_PANEL)
             multiply_panel(w, tiles.end - tiles.begin, c, workspace + w->sums + (c - first) * 4,
                            workspace);

@@ -132,7 +132,7 @@ static rt_grouped_step read_quad(const rt_weights *weights, int64_t channel, int
     return step;
 }
 
-static char *pack_pair(bins *b, const rt_weights *weights, int64_t channel, rt_range depth,
+static char *pack_pair(bins *b, const rt_weights *weights, int64_t channel, rt_span depth,
                        char *stream)
 {
     b->item_count = b->group_count = 0;
@@ -162,7 +162,7 @@ static void pack_piece(const void *data, int64_t piece, char *workspace)
     const packer *p = data;
     int64_t first = piece % p->model.panels * RT_PANEL,
             k = piece / p->model.panels * p->model.depth_block;
-    rt_range depth = {k, rt_min(k + p->model.depth_block, p->weights->depth)};
+    rt_span depth = {k, rt_min(k + p->model.depth_block, p->weights->depth)};
     char *start = p->pieces + piece * p->piece_pitch, *stream = start;
     for (int64_t channel = first; channel < first + RT_PANEL; channel += RT_GROUPED_CHANNELS)
         stream = pack_pair((bins *)workspace, p->weights, channel, depth, stream);

@@ -86,7 +86,7 @@ START_TEST(shares_cover_the_work_in_whole_units)
         for (int64_t count = 1; count < 9; count++) {
             int64_t next = 0;
             for (int64_t i = 0; i < count; i++) {
-                rt_range share = rt_share(size, 16, i, count);
+                rt_span share = rt_share(size, 16, i, count);
                 ck_assert(share.begin == next && (share.end % 16 == 0 || share.end == size));
                 next = share.end;
             }
