@@ -113,6 +113,7 @@ static void describe_outputs(rt_context *context)
 qcc_status rt_bind(rt_context *context, const qcc_array *arrays, size_t count, qcc_error *error)
 {
     const rt_plan *plan = context->plan;
+    context->succeeded = false;
     if (count && !arrays)
         return rt_fail(error, QCC_BAD_USAGE, plan->place, "expected inputs, found NULL");
     if (count != (size_t)plan->inputs.count) {
@@ -196,12 +197,13 @@ static qcc_status take_buffer(rt_context *c, const qcc_buffer *buffer, int index
     return QCC_OK;
 }
 
-qcc_status rt_bind_outputs(rt_context *context, const qcc_buffer *buffers, size_t count,
-                           qcc_error *error)
+qcc_status rt_bind_into(rt_context *context, const qcc_array *arrays, size_t count,
+                        const qcc_buffer *buffers, size_t buffer_count, qcc_error *error)
 {
-    if (count && !buffers)
+    RT_TRY(rt_bind(context, arrays, count, error));
+    if (buffer_count && !buffers)
         return rt_fail(error, QCC_BAD_USAGE, context->plan->place, "expected buffers, found NULL");
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < buffer_count; i++) {
         int index;
         RT_TRY(find_output(context->plan, &buffers[i], i, &index, error));
         RT_TRY(take_buffer(context, &buffers[i], index, error));

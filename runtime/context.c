@@ -221,3 +221,14 @@ qcc_status rt_rehearse(rt_context *c, qcc_error *error)
 {
     return run(c, true, error);
 }
+
+qcc_status rt_conclude(rt_context *c, qcc_status status)
+{
+    c->succeeded = status == QCC_OK;
+    return status;
+}
+
+const qcc_array *rt_output(const rt_context *c, size_t index)
+{
+    return c->succeeded && index < (size_t)c->plan->outputs.count ? &c->outputs[index] : NULL;
+}

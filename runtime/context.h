@@ -34,6 +34,7 @@ typedef struct rt_context {
     rt_buffer scratch, workspace, packed; /* Between kernels; within one; for run-time weights. */
     rt_buffer results[2]; /* In turn, so that outputs can be the next run's inputs. */
     int turn;
+    bool succeeded;    /* The last call from outside, so that `outputs` hold its results. */
     uint64_t launches; /* So far. */
 } rt_context;
 
@@ -45,13 +46,17 @@ void rt_context_free(rt_context *context);
 /* Matches arrays to the plan's inputs, works out and checks every size, and describes the outputs,
  * which have no data yet. */
 qcc_status rt_bind(rt_context *context, const qcc_array *arrays, size_t count, qcc_error *error);
-/* After rt_bind: has the run write those outputs to the caller's memory. */
-qcc_status rt_bind_outputs(rt_context *context, const qcc_buffer *buffers, size_t count,
-                           qcc_error *error);
+/* The same, and has the run write some outputs to the caller's memory. */
+qcc_status rt_bind_into(rt_context *context, const qcc_array *arrays, size_t count,
+                        const qcc_buffer *buffers, size_t buffer_count, qcc_error *error);
 /* Runs on the bound inputs. A run that fails changes no attribute. */
 qcc_status rt_execute(rt_context *context, qcc_error *error);
 /* Packs the weights that such a run would, and calls no kernel; so the code may be for any CPU. */
 qcc_status rt_rehearse(rt_context *context, qcc_error *error);
+/* Ends a call from outside, and returns its status. */
+qcc_status rt_conclude(rt_context *context, qcc_status status);
+/* NULL if there is no such output, or if the last call failed. */
+const qcc_array *rt_output(const rt_context *context, size_t index);
 qcc_status rt_check_cancelled(const atomic_bool *stop, qcc_error *error);
 /* During a run: the tensor that holds a buffer, or NULL if none does. */
 rt_tensor *rt_tensor_in(const rt_context *context, int buffer);

@@ -13,7 +13,6 @@ struct rt_model {
 struct rt_runner {
     const rt_stored_method *method;
     rt_context *context;
-    bool succeeded;
 };
 
 static qcc_status missing(const char *what, qcc_error *error)
@@ -184,20 +183,16 @@ qcc_status RT_ENTRY(infer_shapes)(rt_runner *runner, const qcc_array *inputs, si
 {
     if (!runner)
         return missing("a context", error);
-    qcc_status status = rt_bind(runner->context, inputs, input_count, error);
-    runner->succeeded = status == QCC_OK;
-    return status;
+    return rt_conclude(runner->context, rt_bind(runner->context, inputs, input_count, error));
 }
 
 qcc_status RT_ENTRY(run_into)(rt_runner *runner, const qcc_array *inputs, size_t input_count,
                               const qcc_buffer *outputs, size_t output_count, qcc_error *error)
 {
-    RT_TRY(RT_ENTRY(infer_shapes)(runner, inputs, input_count, error));
-    runner->succeeded = false;
-    RT_TRY(rt_bind_outputs(runner->context, outputs, output_count, error));
-    RT_TRY(rt_execute(runner->context, error));
-    runner->succeeded = true;
-    return QCC_OK;
+    if (!runner)
+        return missing("a context", error);
+    RT_TRY(rt_bind_into(runner->context, inputs, input_count, outputs, output_count, error));
+    return rt_conclude(runner->context, rt_execute(runner->context, error));
 }
 
 qcc_status RT_ENTRY(run)(rt_runner *runner, const qcc_array *inputs, size_t input_count,
@@ -208,8 +203,7 @@ qcc_status RT_ENTRY(run)(rt_runner *runner, const qcc_array *inputs, size_t inpu
 
 const qcc_array *RT_ENTRY(output)(const rt_runner *runner, size_t index)
 {
-    bool exists = runner->succeeded && index < (size_t)runner->method->plan.outputs.count;
-    return exists ? &runner->context->outputs[index] : NULL;
+    return rt_output(runner->context, index);
 }
 
 void RT_ENTRY(cancel)(rt_runner *runner)

@@ -158,25 +158,19 @@ qcc_status qcc_infer_shapes(qcc_context *context, const qcc_array *inputs, size_
                             qcc_error *error)
 {
     API_REQUIRE(context != NULL, error);
-    context->succeeded = false;
     RT_TRY(rt_bind(context->runtime, inputs, input_count, error));
-    RT_TRY(check_output_shapes(context->runtime, error));
-    context->succeeded = true;
-    return QCC_OK;
+    return rt_conclude(context->runtime, check_output_shapes(context->runtime, error));
 }
 
 qcc_status qcc_run_into(qcc_context *context, const qcc_array *inputs, size_t input_count,
                         const qcc_buffer *outputs, size_t output_count, qcc_error *error)
 {
     API_REQUIRE(context != NULL, error);
-    context->succeeded = false;
-    RT_TRY(rt_bind(context->runtime, inputs, input_count, error));
-    RT_TRY(rt_bind_outputs(context->runtime, outputs, output_count, error));
+    RT_TRY(rt_bind_into(context->runtime, inputs, input_count, outputs, output_count, error));
     RT_TRY(rt_check_cancelled(context->runtime->stop, error));
     RT_TRY(execute(context, error));
     deliver_outputs(context->runtime);
-    context->succeeded = true;
-    return QCC_OK;
+    return rt_conclude(context->runtime, QCC_OK);
 }
 
 qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,
@@ -187,13 +181,13 @@ qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_c
 
 const qcc_array *qcc_context_output(const qcc_context *context, size_t index)
 {
-    bool exists = context->succeeded && index < (size_t)context->program->outputs.count;
-    return exists ? &context->runtime->outputs[index] : NULL;
+    return rt_output(context->runtime, index);
 }
 
 const qcc_timing *qcc_context_timing(const qcc_context *context, size_t kernel)
 {
     const qcc_program *program = context->program;
-    bool exists = context->succeeded && program->profile && kernel < (size_t)program->kernels.count;
+    bool exists =
+        context->runtime->succeeded && program->profile && kernel < (size_t)program->kernels.count;
     return exists ? &context->timings[kernel] : NULL;
 }

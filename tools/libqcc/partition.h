@@ -33,7 +33,6 @@ qcc_status api_call_host(const api_host_call *call, rt_context *runtime, qcc_err
 struct qcc_context {
     const qcc_program *program;
     rt_context *runtime;
-    bool succeeded;
     ir_arena *results;        /* The interpreter's, from the last run. */
     api_stage_runner *stages; /* If the program has them. */
     qcc_timing timings[];
