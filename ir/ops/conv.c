@@ -332,37 +332,3 @@ ir_value *ir_integer_conv2d(ir_builder *b, const ir_op *op, ir_attrs attrs, ir_v
     excess = IR_BUILD(b, mul, excess, ir_along_channels(b, weight_zero_point, 4));
     return IR_BUILD(b, sub, sum, excess);
 }
-
-/* ---- Batch norm ---- */
-
-static qcc_status infer_batch_norm(ir_node *n)
-{
-    RT_TRY(ir_expect_rank(n, 0, 2, QCC_MAX_RANK));
-    for (int i = 1; i < n->arg_count; i++)
-        RT_TRY(ir_expect_channels(n, i, ir_arg_shape(n, 0)->dims[1]));
-    return ir_yield_tensor(n, QCC_F32, *ir_arg_shape(n, 0));
-}
-
-static void expand_batch_norm(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
-{
-    int rank = ir_shape_of(x[0])->rank;
-    ir_value *variance = IR_BUILD(b, add, x[4], ir_scalar(b, QCC_F32, ir_attr_of(n, "eps")->real));
-    ir_value *factor = IR_BUILD(b, div, x[1], IR_BUILD(b, sqrt, variance));
-    ir_value *centred = IR_BUILD(b, sub, x[0], ir_along_channels(b, x[3], rank));
-    ir_value *scaled = IR_BUILD(b, mul, centred, ir_along_channels(b, factor, rank));
-    y[0] = IR_BUILD(b, add, scaled, ir_along_channels(b, x[2], rank));
-}
-
-const ir_op ir_op_batch_norm = {
-    .name = "batch_norm",
-    .doc = "(x - mean) * (weight / sqrt(variance + eps)) + bias, for each channel along axis 1.",
-    .operands = {{"x", IR_F32},
-                 {"weight", IR_F32},
-                 {"bias", IR_F32},
-                 {"mean", IR_F32},
-                 {"variance", IR_F32}},
-    .attrs = {{"eps", IR_ATTR_FLOAT, .real = 1e-5F}},
-    .role = IR_ACTIVATION,
-    .infer = infer_batch_norm,
-    .expand = expand_batch_norm,
-};

@@ -1,4 +1,4 @@
-/* Constants, state, calls and groups. */
+/* Constants, state and calls. */
 #include "ir/formula.h"
 #include "ir/infer.h"
 #include "ir/interpret.h"
@@ -169,39 +169,6 @@ const ir_op ir_op_call_method = {
     .traits = IR_STATEFUL | IR_EFFECT,
     .infer = infer_call_method,
     .eval = eval_call_method,
-};
-
-static qcc_status infer_fused(ir_node *n)
-{
-    const ir_graph *body = n->body;
-    if (!body->last || body->last->op != &ir_op_return)
-        return ir_invalid(n, "expected the body to end with 'return'");
-    IR_EACH_NODE (inner, body)
-        if (inner->body || inner->op == &ir_op_custom || ir_has(inner, IR_STATEFUL))
-            return ir_invalid(inner, "expected it outside any fused group");
-    for (int i = 0; i < n->arg_count; i++)
-        if (!ir_same_storage(ir_arg(n, i)->type, body->params.items[i]->type))
-            return ir_invalid(n, "expected %s, but %s",
-                              ir_type_text(ir_ctx(n), body->params.items[i]->type),
-                              ir_describe_arg(n, i));
-    for (int i = 0; i < body->last->arg_count; i++)
-        RT_TRY(ir_yield(n, ir_arg(body->last, i)->type));
-    return QCC_OK;
-}
-
-static qcc_status eval_fused(ir_evaluation *e)
-{
-    return ir_evaluate_graph(e, e->node->body);
-}
-
-const ir_op ir_op_fused = {
-    .name = "fused",
-    .doc = "A group of ops that become one kernel. `buffers` numbers the scratch buffer of each "
-           "result, or is -1 where the result lies elsewhere.",
-    .operands = {{"inputs", IR_ANY_TENSOR, IR_OPTIONAL | IR_VARIADIC}},
-    .attrs = {{"buffers", IR_ATTR_INTS}},
-    .infer = infer_fused,
-    .eval = eval_fused,
 };
 
 static qcc_status infer_return(ir_node *n)
