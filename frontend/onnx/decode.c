@@ -6,13 +6,12 @@
 #include <pb_decode.h>
 #include <string.h>
 
-enum { EXTERNAL_LOCATION = 1 };
-
 typedef struct decoder {
     onnx_model *model;
     ir_arena *arena;
     int depth;
-    size_t position; /* Of the message begun last. */
+    size_t position;   /* Of the message begun last. */
+    qcc_status status; /* Of a failure that has been reported. */
 } decoder;
 
 /* Reads one occurrence of a field into `target`. */
@@ -146,7 +145,7 @@ static bool read_tensor(decoder *d, pb_istream_t *stream, void *target)
                         .external = READ(setting, tensor)};
     bool ok = decode(d, stream, wire_Tensor_fields, &wire);
     tensor->element = wire.element;
-    tensor->is_external = wire.location == EXTERNAL_LOCATION;
+    tensor->is_external = wire.location == ONNX_EXTERNAL;
     return ok;
 }
 
@@ -225,14 +224,18 @@ static bool read_attribute(decoder *d, pb_istream_t *stream, void *target)
                            .reals = READ(floats, &a.reals),
                            .tensor = READ(tensor, &a.tensor),
                            .graph = READ(graph, &a.graph)};
-    if (!decode(d, stream, wire_Attribute_fields, &wire))
+    if (((onnx_attributes *)target)->count == ONNX_MOST_ATTRIBUTES)
+        d->status = onnx_unsupported(d->model,
+                                     "expected a node or a function to have at most %d attributes",
+                                     ONNX_MOST_ATTRIBUTES);
+    if (d->status != QCC_OK || !decode(d, stream, wire_Attribute_fields, &wire))
         return false;
-    a.kind = wire.kind ? wire.kind : evident_kind(&a, &wire);
+    if (!*a.reference)
+        a.kind = wire.kind ? wire.kind : evident_kind(&a, &wire);
     a.integer = wire.integer;
     a.real = wire.real;
     IR_PUSH(d->arena, *(onnx_attributes *)target, a);
-    return *a.reference ||
-           ((a.kind != ONNX_A_TENSOR || a.tensor) && (a.kind != ONNX_A_GRAPH || a.graph));
+    return (a.kind != ONNX_A_TENSOR || a.tensor) && (a.kind != ONNX_A_GRAPH || a.graph);
 }
 
 static bool read_node(decoder *d, pb_istream_t *stream, void *target)
@@ -263,7 +266,10 @@ static bool read_graph(decoder *d, pb_istream_t *stream, void *target)
                        .inputs = READ(port, &graph->inputs),
                        .outputs = READ(port, &graph->outputs),
                        .inner_values = READ(port, &graph->inner_values)};
-    if (++d->depth > ONNX_MAX_NESTING || !decode(d, stream, wire_Graph_fields, &wire))
+    if (++d->depth > ONNX_MAX_NESTING)
+        d->status =
+            onnx_unsupported(d->model, "expected graphs nested at most %d deep", ONNX_MAX_NESTING);
+    if (d->status != QCC_OK || !decode(d, stream, wire_Graph_fields, &wire))
         return false;
     d->depth--;
     return true;
@@ -280,22 +286,11 @@ static bool read_opset(decoder *d, pb_istream_t *stream, void *target)
     return ok;
 }
 
-int64_t onnx_opset(const ir_table *opsets, const char *domain)
-{
-    const int64_t *version = ir_name_find(opsets, domain);
-    return version ? *version : 0;
-}
-
-static const char *function_key(ir_arena *arena, const char *domain, const char *name,
-                                const char *overload)
-{
-    return ir_format(arena, "%zu,%zu,%s%s%s", strlen(domain), strlen(name), domain, name, overload);
-}
-
 static bool read_function(decoder *d, pb_istream_t *stream, void *unused)
 {
     onnx_function *f = IR_NEW(d->arena, onnx_function);
     *f = (onnx_function){.name = "", .domain = "", .overload = "", .opsets = {d->arena}};
+    f->size = stream->bytes_left;
     wire_Function wire = {.name = READ(string, &f->name),
                           .domain = READ(domain, &f->domain),
                           .overload = READ(string, &f->overload),
@@ -305,26 +300,8 @@ static bool read_function(decoder *d, pb_istream_t *stream, void *unused)
                           .defaults = READ(attribute, &f->defaults),
                           .opsets = READ(opset, &f->opsets)};
     bool ok = decode(d, stream, wire_Function_fields, &wire);
-    const char *key = function_key(d->arena, f->domain, f->name, f->overload);
-    *ir_name_place(&d->model->function_index, key) = f;
-    IR_PUSH(d->arena, d->model->functions, f);
+    onnx_add_function(d->model, f);
     return ok;
-}
-
-const onnx_function *onnx_callee(const onnx_model *model, const onnx_node *node)
-{
-    if (!model->functions.count)
-        return NULL;
-    return ir_name_find(&model->function_index,
-                        function_key(model->arena, node->domain, node->op_type, node->overload));
-}
-
-const onnx_attribute *onnx_find_attribute(const onnx_attributes *attributes, const char *name)
-{
-    for (int i = 0; i < attributes->count; i++)
-        if (strcmp(attributes->items[i].name, name) == 0)
-            return &attributes->items[i];
-    return NULL;
 }
 
 static qcc_status read_model(decoder *d)
@@ -336,8 +313,7 @@ static qcc_status read_model(decoder *d)
                        .functions = READ(function, NULL)};
     if (decode(d, &stream, wire_Model_fields, &wire))
         return QCC_OK;
-    if (d->depth > ONNX_MAX_NESTING)
-        return onnx_unsupported(model, "expected graphs nested at most %d deep", ONNX_MAX_NESTING);
+    RT_TRY(d->status);
     return onnx_bad_model(model,
                           "expected an ONNX model, but the file is damaged, cut short or of "
                           "another kind: the message at byte %zu of %zu cannot be read",

@@ -1,5 +1,6 @@
 #include "frontend/onnx/host.h"
 
+#include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/tensors.h"
 #include "ir/ops/custom.h"
 
@@ -101,26 +102,12 @@ static void take_results(onnx_call *c, const ir_node *n)
 
 /* ---- Custom operators ---- */
 
-/* The symbol of this name, if it is the size of an input's axis; else NULL. */
-static ir_dim input_symbol(const onnx_call *c, const char *name)
-{
-    const ir_graph *graph = c->b->graph;
-    for (int i = 1; i < graph->params.count; i++) {
-        const ir_shape *shape = ir_shape_of(graph->params.items[i]);
-        for (int axis = 0; axis < shape->rank; axis++)
-            if (shape->dims[axis]->op == RT_SIZE_SYMBOL &&
-                strcmp(shape->dims[axis]->name, name) == 0)
-                return shape->dims[axis];
-    }
-    return NULL;
-}
-
 static ir_dim declared_dim(onnx_call *c, const onnx_port *port, int axis)
 {
     const onnx_extent *extent = &port->extents.items[axis];
     if (extent->size >= 0)
         return onnx_size(c, extent->size);
-    ir_dim symbol = input_symbol(c, extent->symbol);
+    ir_dim symbol = ir_name_find(&c->importer->symbols, extent->symbol);
     if (symbol)
         return symbol;
     if (!c->x[0] || onnx_rank(c->x[0]) != port->extents.count)
@@ -177,12 +164,12 @@ static ir_graph *convert_into_body(onnx_call *c, const onnx_operator *op, ir_val
     onnx_call call = *c;
     call.importer = &inside;
     call.b = &inside.builder;
-    call.x = IR_ARRAY(c->arena, ir_value *, rt_max(operands.count, ONNX_MOST_OPERANDS));
+    ir_value **x = IR_ARRAY(c->arena, ir_value *, operands.count);
     for (int i = 0; i < operands.count; i++) {
         ir_value *value = seen_from_inside(c, &inside, operands.items[i]);
-        call.x[i] = c->x[i] ? value : NULL;
+        x[i] = c->x[i] ? value : NULL;
     }
-    call.y[0] = op->convert(&call);
+    call.y[0] = onnx_convert(&call, op, (ir_values){operands.count, x});
     ir_return(call.b, without_gaps(&call, call.y, c->node->outputs.count));
     ir_remove_dead_nodes(body);
     c->b->status = call.b->status;

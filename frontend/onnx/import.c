@@ -1,6 +1,7 @@
 /* The stages of an import, and the method that it makes. */
 #include "frontend/files.h"
 #include "frontend/onnx/dynamic.h"
+#include "frontend/onnx/growth.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/onnx/schedule.h"
 #include "frontend/onnx/survey.h"
@@ -104,12 +105,23 @@ static void add_return(onnx_importer *im, ir_method *method, ir_value **results)
     ir_return(&im->builder, (ir_values){method->result_names.count, results});
 }
 
+static void list_symbols(const ir_graph *graph, ir_table *symbols)
+{
+    for (int i = 1; i < graph->params.count; i++) {
+        const ir_shape *shape = ir_shape_of(graph->params.items[i]);
+        for (int axis = 0; axis < shape->rank; axis++)
+            if (shape->dims[axis]->op == RT_SIZE_SYMBOL)
+                *ir_name_place(symbols, shape->dims[axis]->name) = (void *)shape->dims[axis];
+    }
+}
+
 static qcc_status build_method(onnx_model *model, ir_method *method)
 {
-    onnx_importer im = {model, {method->graph, .loc = model->loc}, {model->arena}};
+    onnx_importer im = {model, {method->graph, .loc = model->loc}, {model->arena}, {model->arena}};
     ir_value **params = IR_ARRAY(model->arena, ir_value *, model->graph->inputs.count);
     ir_value **results = IR_ARRAY(model->arena, ir_value *, model->graph->outputs.count);
     RT_TRY(add_params(model, method->graph, params));
+    list_symbols(method->graph, &im.symbols);
     RT_TRY(onnx_walk(&im, params, results));
     add_return(&im, method, results);
     RT_TRY(im.builder.status);
@@ -122,6 +134,7 @@ static qcc_status import(onnx_model *model, ir_module **out)
 {
     RT_TRY(onnx_decode(model));
     RT_TRY(onnx_schedule(model));
+    RT_TRY(onnx_check_growth(model));
     RT_TRY(onnx_survey(model, model->graph, &model->opsets));
     if (!model->graph->outputs.count)
         return onnx_bad_model(model, "expected the graph to have an output, found none");

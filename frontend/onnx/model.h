@@ -7,6 +7,11 @@
 
 /* The deepest nesting of subgraphs and of calls to local functions. */
 enum { ONNX_MAX_NESTING = 64 };
+/* The most of one node or function. They are searched in turn. */
+enum { ONNX_MOST_ATTRIBUTES = 256 };
+
+/* ONNX's number for where a tensor's elements lie, if that is another file. */
+enum { ONNX_EXTERNAL = 1 };
 
 /* ONNX's numbers for the element types that qcc reads. */
 enum {
@@ -58,7 +63,7 @@ typedef IR_LIST(onnx_tensor *) onnx_tensors;
 typedef struct onnx_attribute {
     const char *name;
     const char *reference; /* The attribute of the enclosing function that gives the value. */
-    int kind;
+    int kind;              /* 0 with a reference. */
     int64_t integer;
     float real;
     const char *text;
@@ -121,6 +126,7 @@ typedef struct onnx_function {
     onnx_graph body;
     onnx_attributes defaults;
     ir_table opsets;
+    size_t size; /* In the file. */
 } onnx_function;
 typedef IR_LIST(onnx_function *) onnx_functions;
 
@@ -144,8 +150,9 @@ typedef struct onnx_model {
 /* Fills in a model whose first three fields are set. No name in it is NULL. */
 qcc_status onnx_decode(onnx_model *model);
 
-/* 0 if the domain is not imported. */
-int64_t onnx_opset(const ir_table *opsets, const char *domain);
+/* The version that `opsets` gives a domain, else the model's own; 0 if neither does. */
+int64_t onnx_opset(const onnx_model *model, const ir_table *opsets, const char *domain);
+void onnx_add_function(onnx_model *model, onnx_function *f);
 /* The local function that a node calls, or NULL. */
 const onnx_function *onnx_callee(const onnx_model *model, const onnx_node *node);
 const onnx_attribute *onnx_find_attribute(const onnx_attributes *attributes, const char *name);

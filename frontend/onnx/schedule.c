@@ -31,6 +31,9 @@ static qcc_status define_names(onnx_model *model, onnx_graph *graph)
             return onnx_bad_model(model, "expected input %d to have a name", i + 1);
         RT_TRY(define(model, graph, graph->inputs.items[i].name, NULL));
     }
+    for (int i = 0; i < graph->outputs.count; i++)
+        if (!*graph->outputs.items[i].name)
+            return onnx_bad_model(model, "expected output %d to have a name", i + 1);
     for (int i = 0; i < graph->initializers.count; i++) {
         const onnx_tensor *tensor = graph->initializers.items[i];
         slot_for(graph, tensor->name)->initializer = tensor;

@@ -25,17 +25,10 @@ typedef struct surveyor {
     bool thorough;
     IR_LIST(problem *) problems;
     ir_table problem_index;
-    ir_table sizes; /* The number of nodes in each function; negative while it is being surveyed. */
+    ir_table surveyed; /* The functions. */
 } surveyor;
 
-static qcc_status survey_graph(surveyor *s, const onnx_graph *graph, const ir_table *opsets,
-                               int depth, int64_t *size);
-
-int64_t onnx_domain_version(const onnx_model *model, const ir_table *opsets, const char *domain)
-{
-    int64_t version = onnx_opset(opsets, domain);
-    return version ? version : onnx_opset(&model->opsets, domain);
-}
+static void survey_graph(surveyor *s, const onnx_graph *graph, const ir_table *opsets);
 
 /* ---- Problems ---- */
 
@@ -94,7 +87,7 @@ static bool broadcasts_along_axis(const onnx_node *node)
 
 static void check_operator(surveyor *s, const onnx_node *node, const ir_table *opsets)
 {
-    int64_t version = onnx_domain_version(s->model, opsets, node->domain);
+    int64_t version = onnx_opset(s->model, opsets, node->domain);
     if (!onnx_is_if(node) && !onnx_find_operator(node) && !onnx_host_provides(s->model, node))
         note(s,
              ir_format(s->arena, "operator %s%s%s (opset %" PRId64 ")", node->domain,
@@ -118,37 +111,21 @@ static void check_attribute(surveyor *s, const onnx_node *node, const onnx_attri
         check_element(s, attribute->integer, node->name);
 }
 
-static qcc_status survey_function(surveyor *s, const onnx_function *function, int depth,
-                                  int64_t *size)
-{
-    void **place = ir_pointer_place(&s->sizes, function);
-    if (!*place) {
-        int64_t own = 0, *known = IR_NEW(s->arena, int64_t);
-        *place = known;
-        *known = -1;
-        RT_TRY(survey_graph(s, &function->body, &function->opsets, depth + 1, &own));
-        *known = own;
-    }
-    if (*(int64_t *)*place < 0)
-        return onnx_bad_model(s->model, "the function '%s' calls itself", function->name);
-    *size += *(int64_t *)*place;
-    return QCC_OK;
-}
-
-static qcc_status survey_node(surveyor *s, const onnx_node *node, const ir_table *opsets, int depth,
-                              int64_t *size)
+static void survey_node(surveyor *s, const onnx_node *node, const ir_table *opsets)
 {
     for (int i = 0; i < node->attributes.count; i++) {
         const onnx_attribute *attribute = &node->attributes.items[i];
         check_attribute(s, node, attribute);
         if (attribute->graph && s->thorough)
-            RT_TRY(survey_graph(s, attribute->graph, opsets, depth + 1, size));
+            survey_graph(s, attribute->graph, opsets);
     }
     const onnx_function *function = onnx_callee(s->model, node);
-    if (function)
-        return survey_function(s, function, depth, size);
-    check_operator(s, node, opsets);
-    return QCC_OK;
+    if (!function) {
+        check_operator(s, node, opsets);
+    } else if (!ir_pointer_find(&s->surveyed, function)) {
+        *ir_pointer_place(&s->surveyed, function) = s;
+        survey_graph(s, &function->body, &function->opsets);
+    }
 }
 
 /* ---- Graphs ---- */
@@ -175,31 +152,22 @@ static void check_data(surveyor *s, const onnx_graph *graph)
     }
 }
 
-static qcc_status survey_graph(surveyor *s, const onnx_graph *graph, const ir_table *opsets,
-                               int depth, int64_t *size)
+static void survey_graph(surveyor *s, const onnx_graph *graph, const ir_table *opsets)
 {
-    if (depth > ONNX_MAX_NESTING)
-        return onnx_unsupported(s->model, "expected calls and branches nested at most %d deep",
-                                ONNX_MAX_NESTING);
-    for (int i = 0; i < graph->nodes.count; i++) {
+    for (int i = 0; i < graph->nodes.count; i++)
         if (graph->nodes.items[i]->is_needed || s->thorough)
-            RT_TRY(survey_node(s, graph->nodes.items[i], opsets, depth, size));
-        if (++*size > IR_MAX_NODES)
-            return onnx_unsupported(
-                s->model, "expected at most %d nodes once functions are inlined", IR_MAX_NODES);
-    }
+            survey_node(s, graph->nodes.items[i], opsets);
     check_data(s, graph);
-    return QCC_OK;
 }
 
 qcc_status onnx_survey(onnx_model *model, const onnx_graph *graph, const ir_table *opsets)
 {
     ir_arena *arena = ir_arena_new(model->arena);
-    surveyor s = {model, arena, .problem_index = {arena}, .sizes = {arena}};
-    RT_TRY(survey_graph(&s, graph, opsets, 0, &(int64_t){0}));
+    surveyor s = {model, arena, .problem_index = {arena}, .surveyed = {arena}};
+    survey_graph(&s, graph, opsets);
     if (s.problems.count) {
-        s = (surveyor){model, arena, true, .problem_index = {arena}, .sizes = {arena}};
-        RT_TRY(survey_graph(&s, graph, opsets, 0, &(int64_t){0}));
+        s = (surveyor){model, arena, true, .problem_index = {arena}, .surveyed = {arena}};
+        survey_graph(&s, graph, opsets);
         return report(&s);
     }
     ir_arena_free(arena);

@@ -8,7 +8,4 @@
  * once it is taken, but a failure lists what is wrong in branches and unneeded nodes too. */
 qcc_status onnx_survey(onnx_model *model, const onnx_graph *graph, const ir_table *opsets);
 
-/* The version that `opsets` gives a domain, else the model's own; 0 if neither does. */
-int64_t onnx_domain_version(const onnx_model *model, const ir_table *opsets, const char *domain);
-
 #endif

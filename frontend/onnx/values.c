@@ -33,18 +33,17 @@ const onnx_fraction *onnx_numbers_of(onnx_importer *im, const ir_value *value)
     ir_context *ctx = im->model->ctx;
     onnx_facts *facts = onnx_facts_of(im, value);
     const rt_tensor *tensor = ir_constant_of(value);
-    if (facts->numbers || !tensor || tensor->count > MOST_FOLDED)
+    if (facts->numbers || facts->lacks_numbers || !tensor || tensor->count > MOST_FOLDED)
         return facts->numbers;
     onnx_fraction *numbers = IR_ARRAY(im->model->arena, onnx_fraction, tensor->count);
     for (int64_t i = 0; i < tensor->count; i++) {
         numbers[i] = tensor->dtype == QCC_F32
                          ? onnx_fraction_of(ctx, ((const float *)tensor->data)[i])
                          : onnx_whole(ctx, ir_dim_const(ctx, rt_get_integer(tensor, i)));
-        if (!numbers[i].top)
-            return NULL;
+        facts->lacks_numbers |= !numbers[i].top;
     }
-    facts->numbers = numbers;
-    return numbers;
+    facts->numbers = facts->lacks_numbers ? NULL : numbers;
+    return facts->numbers;
 }
 
 /* ---- Folding ---- */
@@ -177,11 +176,12 @@ void onnx_simplify(onnx_importer *im, const ir_node *mark, ir_value **results, i
         simplify_node(im, n, simpler);
         for (int i = 0; i < IR_MAX_EXPANDED_RESULTS && simpler[i]; i++) {
             ir_replace_uses(ir_result(n, i), simpler[i]);
-            for (int j = 0; j < count; j++)
-                if (results[j] == ir_result(n, i))
-                    results[j] = simpler[i];
+            onnx_facts_of(im, ir_result(n, i))->simpler = simpler[i];
         }
     }
+    for (int i = 0; i < count; i++)
+        if (results[i] && onnx_facts_of(im, results[i])->simpler)
+            results[i] = onnx_facts_of(im, results[i])->simpler;
 }
 
 /* ---- Freeing ---- */

@@ -10,7 +10,8 @@
 typedef struct onnx_importer {
     onnx_model *model;
     ir_builder builder;
-    ir_table facts; /* By value. */
+    ir_table facts;   /* By value. */
+    ir_table symbols; /* The named sizes of the inputs. */
     IR_LIST(ir_node *) doomed;
     int position; /* Of the main graph's node that is being imported. */
 } onnx_importer;
@@ -19,7 +20,9 @@ typedef struct onnx_facts {
     int holders;                  /* The ONNX nodes and outputs that have yet to read it. */
     bool is_fixed;                /* It is computed from constants alone. */
     const onnx_fraction *numbers; /* Its elements, if they are few and depend on sizes alone. */
-    ir_value *transposed;         /* Of a weight, so that all its users share one. */
+    bool lacks_numbers;   /* It is a constant with an element that no fraction stands for. */
+    ir_value *simpler;    /* What has taken its place. */
+    ir_value *transposed; /* Of a weight, so that all its users share one. */
 } onnx_facts;
 
 onnx_facts *onnx_facts_of(onnx_importer *im, const ir_value *value);

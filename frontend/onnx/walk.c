@@ -14,8 +14,7 @@ typedef struct frame {
     const ir_table *opsets;
     onnx_attributes arguments; /* Of the enclosing function. */
     const char *prefix;        /* For the names of its nodes. */
-    int depth;
-    ir_value **values; /* By slot. */
+    ir_value **values;         /* By slot. */
 } frame;
 
 static qcc_status run_graph(frame *f, ir_value **outputs);
@@ -26,7 +25,6 @@ static frame frame_for(frame outer, const onnx_graph *graph)
 {
     outer.graph = graph;
     outer.values = IR_ARRAY(outer.importer->model->arena, ir_value *, graph->slots.count);
-    outer.depth++;
     return outer;
 }
 
@@ -87,8 +85,6 @@ static qcc_status run_inner(frame *f, onnx_call *c, frame *inner)
     int count = inner->graph->outputs.count;
     if (c->node->outputs.count > count)
         onnx_invalid(c, "expected at most %d outputs, found %d", count, c->node->outputs.count);
-    if (inner->depth > ONNX_MAX_NESTING)
-        onnx_refuse(c, "expected calls and branches nested at most %d deep", ONNX_MAX_NESTING);
     RT_TRY(c->b->status);
     release_reads(f, c->node);
     c->y = IR_ARRAY(f->importer->model->arena, ir_value *, count);
@@ -185,8 +181,7 @@ static qcc_status convert(frame *f, onnx_call *c, const onnx_operator *op)
     if (op) {
         check_inputs(c, op);
         RT_TRY(c->b->status);
-        c->op = op->op;
-        c->y[0] = op->convert(c);
+        c->y[0] = onnx_convert(c, op, (ir_values){c->input_count, c->x});
         onnx_simplify(f->importer, mark, c->y, c->node->outputs.count);
         onnx_block_if_asked(c, op);
     } else {
@@ -220,7 +215,7 @@ static qcc_status run_node(frame *f, const onnx_node *node, ir_arena *arena)
     c.b->name = ir_format(model->ctx->arena, "%s%s", f->prefix, node->name);
     if (f->graph == model->graph)
         f->importer->position = node->position;
-    c.opset = onnx_domain_version(model, f->opsets, node->domain);
+    c.opset = onnx_opset(model, f->opsets, node->domain);
     c.input_count = node->inputs.count;
     c.x = IR_ARRAY(arena, ir_value *, rt_max(node->inputs.count, ONNX_MOST_OPERANDS));
     c.y = IR_ARRAY(arena, ir_value *, rt_max(node->outputs.count, ONNX_MOST_OPERANDS));

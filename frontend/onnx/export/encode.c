@@ -6,7 +6,7 @@
 #include <pb_encode.h>
 #include <string.h>
 
-enum { LEAST_EXTERNAL = 1024, EXTERNAL_ALIGNMENT = 4096, LOCATION_EXTERNAL = 1 };
+enum { LEAST_EXTERNAL = 1024, EXTERNAL_ALIGNMENT = 4096 };
 
 int export_element(qcc_dtype dtype)
 {
@@ -155,7 +155,7 @@ static void put_external(ir_text *out, const rt_tensor *tensor, pieces *data, co
     put_setting(out, "location", location);
     put_setting(out, "offset", ir_format(out->arena, "%zu", data->size));
     put_setting(out, "length", ir_format(out->arena, "%zu", rt_tensor_bytes(tensor)));
-    put_integer(out, wire_Tensor_location_tag, LOCATION_EXTERNAL);
+    put_integer(out, wire_Tensor_location_tag, ONNX_EXTERNAL);
     append(data, tensor->data, rt_tensor_bytes(tensor));
 }
 

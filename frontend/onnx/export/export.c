@@ -21,7 +21,8 @@ export_edge *export_edge_of(export_call *c, const ir_value *value)
 
 export_edge *export_with(export_call *c, export_attrs attrs)
 {
-    return export_one(c->d, c->op, (export_edges){c->n->arg_count, c->x}, attrs);
+    return export_one(c->d, c->op,
+                      (export_edges){(int)rt_max(c->n->arg_count, IR_MAX_OPERANDS), c->x}, attrs);
 }
 
 export_edge *export_plain(export_call *c)
@@ -146,6 +147,9 @@ static qcc_status replace(exporter *e, ir_node *n)
         ir_build_expansion(&b, n, ir_args(arena, n), results);
     else
         return refuse(n);
+    /* A replacement may spell an equal size differently. */
+    for (int i = 0; i < n->results.count; i++)
+        results[i] = ir_expect_shape(&b, results[i], *ir_shape_of(ir_result(n, i)));
     RT_TRY(b.status);
     for (int i = 0; i < n->results.count; i++)
         ir_replace_uses(ir_result(n, i), results[i]);

@@ -47,8 +47,7 @@ static export_edge *layer_norm(export_call *c)
         export_edge *one = export_scalar(d, QCC_F32, 1);
         c->x[1] = EXPORT(d, "Expand", one, export_sizes(d, 1, row.dims));
     }
-    return export_one(d, c->op, EXPORT_IN(c->x[0], c->x[1], c->x[2]),
-                      EXPORT_ATTRS(EXPORT_FLOAT("epsilon", ir_attr_of(c->n, "eps")->real)));
+    return with_epsilon(c);
 }
 
 /* ---- Reductions ---- */

@@ -175,12 +175,11 @@ static ir_value *einsum(onnx_call *c)
         return NULL;
     term *inputs = IR_ARRAY(c->arena, term, c->input_count);
     term result = read_equation(c, equation->text, inputs), total = inputs[0];
-    for (int i = 1; i < c->input_count && onnx_ok(c); i++) {
-        label_set needed = result.set;
-        for (int later = i + 1; later < c->input_count; later++)
-            needed |= inputs[later].set;
-        total = multiply(c, &total, &inputs[i], needed);
-    }
+    label_set *later = IR_ARRAY(c->arena, label_set, c->input_count);
+    for (int i = c->input_count - 1; i > 0; i--)
+        later[i - 1] = later[i] | inputs[i].set;
+    for (int i = 1; i < c->input_count && onnx_ok(c); i++)
+        total = multiply(c, &total, &inputs[i], result.set | later[i]);
     return arrange(c, &total, &result);
 }
 

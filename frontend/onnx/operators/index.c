@@ -154,9 +154,10 @@ static ir_value *one_hot(onnx_call *c)
     int rank = onnx_rank(c->x[0]) + 1, axis = onnx_axis(c, onnx_int(c, "axis", -1), rank);
     onnx_as_scalar(c, c->x[1]);
     const onnx_fraction *given = onnx_known(c, 1, "depth");
-    if (!onnx_ok(c))
-        return NULL;
-    ir_dim depth = onnx_fraction_trunc(c->ctx, *given).top, one = onnx_size(c, 1);
+    ir_dim depth = onnx_ok(c) ? onnx_fraction_trunc(c->ctx, *given).top : NULL;
+    if (!depth)
+        return onnx_invalid(c, "expected a depth of moderate size");
+    ir_dim one = onnx_size(c, 1);
     ir_value *classes = onnx_along(c, onnx_arange(c, depth), axis, rank);
     ir_value *indices = onnx_unsqueeze(c, ir_cast(c->b, c->x[0], QCC_I64), axis);
     ir_value *hot = IR_BUILD(c->b, eq, indices, classes);

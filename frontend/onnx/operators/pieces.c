@@ -1,8 +1,13 @@
 #include "frontend/onnx/operators/pieces.h"
 
+#include <math.h>
+
 ir_value *onnx_like(onnx_call *c, const ir_value *x, double value)
 {
-    return ir_scalar(c->b, onnx_dtype_of(x), value);
+    qcc_dtype dtype = onnx_dtype_of(x);
+    if (dtype == QCC_F32 || fabs(value) <= (double)RT_MAX_ELEMENTS)
+        return ir_scalar(c->b, dtype, value);
+    return onnx_invalid(c, "expected attributes that are numbers of type %s", rt_dtype_name(dtype));
 }
 
 ir_value *onnx_scale(onnx_call *c, ir_value *x, float factor)
@@ -54,7 +59,8 @@ ir_value *onnx_along(onnx_call *c, ir_value *vector, int axis, int rank)
     ir_shape shape = onnx_shape(c, vector);
     if (shape.rank != 1)
         return vector;
-    shape.rank = (int)rt_max(rank - axis, 1);
+    for (int i = axis + 1; i < rank; i++)
+        onnx_append(c, &shape, onnx_size(c, 1));
     return ir_reshape(c->b, vector, shape);
 }
 

@@ -4,7 +4,7 @@
 
 #include "frontend/onnx/call.h"
 
-/* A scalar of the type of `x`. */
+/* A scalar of the type of `x`, which must be able to hold it. */
 ir_value *onnx_like(onnx_call *c, const ir_value *x, double value);
 /* `x * factor`, or `x` itself for 1. */
 ir_value *onnx_scale(onnx_call *c, ir_value *x, float factor);

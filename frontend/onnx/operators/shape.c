@@ -190,7 +190,7 @@ static ir_value *transpose(onnx_call *c)
     onnx_list perm = onnx_exactly(c, -1, "perm", rank);
     int64_t order[QCC_MAX_RANK];
     for (int i = 0; i < rank; i++)
-        order[i] = perm.given ? perm.items[i]->constant : rank - 1 - i;
+        order[i] = perm.given ? onnx_axis(c, perm.items[i]->constant, rank) : rank - 1 - i;
     return ir_permute(c->b, c->x[0], order);
 }
 

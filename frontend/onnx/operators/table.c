@@ -22,7 +22,7 @@ const onnx_operator *onnx_find_operator(const onnx_node *node)
 {
     if (strcmp(node->domain, "com.microsoft") == 0)
         return find(ONNX_MICROSOFT, node->op_type);
-    return *node->domain ? NULL : find("", node->op_type);
+    return *node->domain || strchr(node->op_type, '.') ? NULL : find("", node->op_type);
 }
 
 bool onnx_is_if(const onnx_node *node)
@@ -30,9 +30,8 @@ bool onnx_is_if(const onnx_node *node)
     return !*node->domain && strcmp(node->op_type, "If") == 0;
 }
 
-ir_value *onnx_convert_as(onnx_call *c, const char *name, ir_values inputs)
+ir_value *onnx_convert(const onnx_call *c, const onnx_operator *op, ir_values inputs)
 {
-    const onnx_operator *op = find("", name);
     onnx_call inner = *c;
     inner.op = op->op;
     inner.input_count = inputs.count;
@@ -40,4 +39,9 @@ ir_value *onnx_convert_as(onnx_call *c, const char *name, ir_values inputs)
     for (int i = 0; i < inputs.count; i++)
         inner.x[i] = inputs.items[i];
     return onnx_ok(c) ? op->convert(&inner) : NULL;
+}
+
+ir_value *onnx_convert_as(onnx_call *c, const char *name, ir_values inputs)
+{
+    return onnx_convert(c, find("", name), inputs);
 }

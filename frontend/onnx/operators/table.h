@@ -18,7 +18,10 @@ extern const onnx_operator onnx_attention_operators[], onnx_conv_operators[],
 const onnx_operator *onnx_find_operator(const onnx_node *node);
 bool onnx_is_if(const onnx_node *node);
 
-/* What the standard operator `name` makes of other inputs, with the call's attributes. */
+/* What `op` makes of these inputs, with the call's attributes. The converter gets a copy of the
+ * call, in which it may change anything; only the outputs are shared. */
+ir_value *onnx_convert(const onnx_call *c, const onnx_operator *op, ir_values inputs);
+/* The same for the standard operator `name`. */
 ir_value *onnx_convert_as(onnx_call *c, const char *name, ir_values inputs);
 
 #endif

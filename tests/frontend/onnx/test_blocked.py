@@ -8,6 +8,10 @@ from graphs import assert_same, floats, parse, reference, save
 GRAPHS = {
     "an input left out": "y = Clip(x, , most)",
     "an operand twice": "a, b = Split<axis = 1, num_outputs = 2>(x)  y = Add(a, a)",
+    "an operand that the importer drops": """
+        flat = Reshape(x, open)
+        joined = Concat<axis = 0>(none, flat)
+        y = Unsqueeze(joined, open)""",
     "no work": "y = Identity(x)",
     "a weight": "y = MatMul(x, weight)",
     "shapes and a tensor attribute": """
@@ -20,7 +24,7 @@ GRAPHS = {
 @pytest.mark.parametrize("name", GRAPHS)
 def test_blocking_every_node(qcc, name):
     text = f"g (float[batch, 4] x) => (float[batch, width] y) {{ {GRAPHS[name]} }}"
-    model = parse(text, most=np.float32(0.5), weight=floats(4, 4))
+    model = parse(text, most=np.float32(0.5), weight=floats(4, 4), none=floats(0), open=[-1])
     inputs = {"x": floats(3, 4)}
     saved = qcc.folder / "blocked.qmod"
     qcc.command(save(qcc, model), "--block=node:*", "-o", saved)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import AttributeProto, helper
 
-from graphs import floats, parse, refusal, save
+from graphs import floats, one_node, parse, refusal, save
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 90\n"
 WHOLE = parse("g (float[3] x) => (y) { y = Add(x, b) }", b=floats(3)).SerializeToString()
@@ -70,6 +70,7 @@ def test_many_unsupported_operators_fit_the_message(qcc):
         ('y = Gelu<approximate = "fast">(x)', "expected none or tanh for 'approximate'"),
         ("y = Transpose<perm = [0]>(x)", "expected 2 values for 'perm', found 1"),
         ("y = Transpose<perm = [0, 0]>(x)", "found 0 twice"),
+        ("y = Transpose<perm = [0, 2]>(x)", "expected one of 2 axes, found axis 2"),
         ("y = Reshape(x, pair)", "the new shape's number of elements"),
         ("y = Squeeze(x, pair)", "expected axis 0 to have size 1, found 2"),
         ("a, y = Split<axis = 1>(x, pair)", "expected parts that add up to 3, found 1"),
@@ -77,6 +78,7 @@ def test_many_unsupported_operators_fit_the_message(qcc):
         ("y = Add(x, pair)", "add in 'y': expected f32 for 'b'"),
         ("y = Range(zero, zero, zero)", "a step of known sign other than 0"),
         ("y = Div(pair, zero)", "division by zero"),
+        ("y = ThresholdedRelu<alpha = 1e30>(pair)", "attributes that are numbers of type i64"),
         ("y = Dropout(x, , yes)", "training mode is unsupported"),
     ],
 )
@@ -121,6 +123,12 @@ def test_tensor_of_the_wrong_size(qcc, size, message):
     assert message in refusal(qcc, model)
 
 
+LONG_TEXT = '"' + "a" * 20000 + '"'
+BRANCHING = """c = Constant<value = bool {{1}}>()
+    y = If<then_branch = a () => (p) {{ h = {next}(x) \n p = {next}(h) }},
+           else_branch = b () => (q) {{ q = Neg(x) }}>(c)"""
+
+
 def functions(count, body):
     """A model that calls F0, where `body` may call the next function as {next}."""
     header = '<domain: "local", opset_import: ["": 18, "local": 1]>'
@@ -136,10 +144,44 @@ def functions(count, body):
         (1, "y = local.F0(x)", "the function 'F0' calls itself"),
         (100, "y = {next}(x)", "nested at most 64 deep"),
         (40, "h = {next}(x) \n y = {next}(h)", "nodes once functions are inlined"),
+        (30, BRANCHING, "nodes once functions are inlined"),
+        (15, "h = {next}(x) \n y = {next}<note = " + LONG_TEXT + ">(h)", "grow by at most 256 MiB"),
+        (12, "[" + "n" * 20000 + "] h = {next}(x) \n y = {next}(h)", "grow by at most 256 MiB"),
     ],
+    ids=["cycle", "depth", "calls", "calls in branches", "attributes", "names"],
 )
 def test_functions_without_end(qcc, count, body, message):
     assert message in refusal(qcc, functions(count, body))
+
+
+def test_default_that_is_a_reference(qcc):
+    model = functions(1, "y = Constant<value: tensor = @v>()")
+    default = helper.make_attribute_ref("v", AttributeProto.TENSOR)
+    model.functions[0].attribute_proto.append(default)
+    assert "expected a tensor for 'value', found something else" in refusal(qcc, model)
+
+
+def test_too_many_attributes(qcc):
+    model = one_node("Neg", {"x": floats(2)}, **{f"a{i}": i for i in range(257)})
+    assert "at most 256 attributes" in refusal(qcc, model)
+
+
+def test_output_without_a_name(qcc):
+    model = parse("g () => (b) {}", b=floats(3))
+    model.graph.initializer[0].name = model.graph.output[0].name = ""
+    assert "expected output 1 to have a name" in refusal(qcc, model)
+
+
+def test_domain_in_the_name_of_an_operator(qcc):
+    model = one_node("Neg", {"x": floats(2)})
+    model.graph.node[0].op_type = "com.microsoft.Gelu"
+    assert "operator com.microsoft.Gelu (opset 18)" in refusal(qcc, model)
+
+
+def test_one_hot_past_the_most_axes(qcc):
+    indices = np.zeros([1] * 8, np.int64)
+    model = one_node("OneHot", {"x": indices}, {"depth": 2, "values": floats(2)}, axis=0)
+    assert "expected a result of at most 8 axes" in refusal(qcc, model)
 
 
 def test_token_beyond_the_vocabulary(qcc):

@@ -312,3 +312,10 @@ def test_joining_many_named_sizes(qcc):
 def test_shape_from_data_is_refused(qcc):
     model = parse("g (float[6] x, int64[2] target) => (y) { y = Reshape(x, target) }")
     assert "'target' is known only as the model runs" in refusal(qcc, model)
+
+
+def test_negative_axes_that_transpose_nothing(qcc):
+    text = "g (float[2, 3] x) => (y) { t = Transpose<perm = [-2, -1]>(w)  y = MatMul(x, t) }"
+    x, w = floats(2, 3), floats(3, 2000)
+    found = qcc.run(save(qcc, parse(text, w=w)), {"x": x}, "--quantize=none")
+    np.testing.assert_allclose(found["y"], x @ w, atol=1e-5)

@@ -54,6 +54,7 @@ MORE_CASES = [
     "%y = narrow %a {axis = 1, start = # - 2, size = # / 3, step = -3}",
     "%y = sizes {values = [(? - #) / 4, (? - #) % 4, # / (? - 9), # % ?, min(?, #), max(?, 7)]}",
     "%y = layer_norm %a",
+    "%k = constant 0.5\n%w = expand %k {shape = [23]}\n%y = rms_norm %a, %w",
     "%y = linear %cube, %square, %row",
     "%y = clamp %a, -0.5, 0.5",
 ]
