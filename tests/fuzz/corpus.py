@@ -13,6 +13,9 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 TARGETS = sorted(path.name.removesuffix("_fuzz.c") for path in HERE.glob("*_fuzz.c"))
 
+# Seeds are made from the cases of the tests there.
+sys.path += [str(ROOT / "tests/frontend/onnx"), str(ROOT / "tests/frontend/onnx/export")]
+
 
 def write_seeds(name, folder):
     kept = [path.read_bytes() for path in HERE.glob(f"Inputs/{name}/*")]

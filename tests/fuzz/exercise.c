@@ -1,6 +1,7 @@
 #include "tests/fuzz/exercise.h"
 
 #include "codegen/codegen.h"
+#include "frontend/onnx/onnx.h"
 #include "frontend/qir/qir.h"
 #include "ir/ops/custom.h"
 #include "ir/verify.h"
@@ -94,19 +95,39 @@ static qcc_status quantize(ir_method *method, const pass_options *options, uint6
     return pass_run(pass_convert, method, options);
 }
 
+static qcc_status export(ir_method *method, const pass_options *options)
+{
+    RT_TRY(pass_run(pass_export, method, options));
+    return fe_export_onnx(method, "/dev/null", SIZE_MAX);
+}
+
+/* For this machine, or as assembly for another. */
+static qcc_status generate_code(const ir_method *method, int optimize, uint64_t *hash)
+{
+    static const cg_options others[] = {{"x86-64", "x86_64-linux-gnu"},
+                                        {"znver4", "x86_64-linux-gnu"},
+                                        {"cortex-a72", "aarch64-linux-gnu"},
+                                        {"apple-m2", "aarch64-linux-gnu"}};
+    ir_arena *arena = method->graph->ctx->arena;
+    if (choose(hash, 2))
+        return cg_compile(method, &(cg_options){.optimize = optimize}, arena, &(cg_program){0});
+    cg_options options = others[choose(hash, RT_COUNT(others))];
+    options.optimize = optimize;
+    return cg_list(method, &options, CG_ASSEMBLY, &(ir_text){arena});
+}
+
 static qcc_status compile(ir_module *module, uint64_t hash)
 {
     ir_method *method;
     pass_options options = {.optimize = 2 * choose(&hash, 2)};
     RT_TRY(pass_find_entry(module, NULL, &method));
     RT_TRY(quantize(method, &options, &hash));
+    if (!choose(&hash, 8))
+        return export(method, &options);
     if (ir_has_host_nodes(method->graph))
         return QCC_OK;
     RT_TRY(pass_run(pass_lowering(options.optimize), method, &options));
-    if (choose(&hash, COMPILE_ONE_IN))
-        return QCC_OK;
-    return cg_compile(method, &(cg_options){.optimize = options.optimize}, module->ctx->arena,
-                      &(cg_program){0});
+    return choose(&hash, COMPILE_ONE_IN) ? QCC_OK : generate_code(method, options.optimize, &hash);
 }
 
 qcc_status fuzz_exercise(ir_module *module, fe_chunk input)

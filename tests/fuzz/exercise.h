@@ -6,7 +6,8 @@
 #include "tests/fuzz/fuzz.h"
 
 /* Aborts unless the module survives saving and loading. Then quantizes and lowers it if it is
- * small, and now and then compiles it, all with options that a hash of `input` chooses. */
+ * small, and now and then exports or compiles it, all with options that a hash of `input` chooses.
+ */
 qcc_status fuzz_exercise(ir_module *module, fe_chunk input);
 
 #endif

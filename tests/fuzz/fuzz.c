@@ -89,6 +89,8 @@ int fuzz_run(fuzz_reader read, const uint8_t *data, size_t size)
     ir_arena_free(r.arena);
     if (status != QCC_OK && !strstr(r.error.message, "error: "))
         give_up(&r.error, "The reader failed without a message.");
+    if (status == QCC_INTERNAL_ERROR)
+        give_up(&r.error, "qcc has found a bug in itself.");
     if (used)
         give_up(&r.error, "Memory is still in use.");
     return 0;

@@ -12,7 +12,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 typedef qcc_status (*fuzz_reader)(ir_context *ctx, fe_chunk input);
 
 /* Calls `read` with a fresh context, whose allocator has only so much to give. Aborts if it fails
- * without a message, or if memory is still out once the context is freed. Returns 0. */
+ * without a message or with an internal error, or if memory is still out once the context is freed.
+ * Returns 0. */
 int fuzz_run(fuzz_reader read, const uint8_t *data, size_t size);
 
 /* Makes a file exist until the run ends. Readers can map no others, and get a copy on the heap,

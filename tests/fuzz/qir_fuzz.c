@@ -1,6 +1,7 @@
 /* QIR text. Whatever follows a NUL is the file "weights.safetensors". */
 #include "frontend/qir/qir.h"
 #include "tests/fuzz/exercise.h"
+#include "tests/fuzz/mutate.h"
 
 #include <string.h>
 
@@ -19,4 +20,9 @@ static qcc_status read_qir(ir_context *ctx, fe_chunk input)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     return fuzz_run(read_qir, data, size);
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed)
+{
+    return fuzz_mutate_qir(data, size, capacity, seed);
 }

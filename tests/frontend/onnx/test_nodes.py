@@ -113,6 +113,16 @@ def as_computed(value):
     return array.astype(np.float32) if is_float else array
 
 
+def with_constants(case, names):
+    """A copy of the case's model, in which the inputs with these names have initializers."""
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    for port, value in zip(model.graph.input, case.data_sets[0][0], strict=True):
+        if port.name in names:
+            model.graph.initializer.append(numpy_helper.from_array(as_array(value), port.name))
+    return model
+
+
 def tolerances(case):
     """The case's own; but its expected values may have been rounded to 16 bits at each step."""
     types = set(element_types(case.model.graph))
@@ -124,15 +134,11 @@ def tolerances(case):
 def test_case(qcc, case):
     if exclusion(case):
         pytest.skip(exclusion(case))
-    model = onnx.ModelProto()
-    model.CopyFrom(case.model)
+    frozen = deciding_names(case.model.graph)
+    model = with_constants(case, frozen)
     [(given, expected)] = case.data_sets
-    frozen, inputs = deciding_names(model.graph), {}
-    for port, value in zip(model.graph.input, given, strict=True):
-        if port.name in frozen:
-            model.graph.initializer.append(numpy_helper.from_array(as_array(value), port.name))
-        else:
-            inputs[port.name] = as_computed(value)
+    ports = zip(model.graph.input, given, strict=True)
+    inputs = {port.name: as_computed(value) for port, value in ports if port.name not in frozen}
     found = qcc.run(save(qcc, model), inputs, "--quantize=none")
     names = [port.name for port in model.graph.output]
     assert_same(
