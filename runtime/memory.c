@@ -1,3 +1,7 @@
+#ifndef _GNU_SOURCE /* Users compile this file too, with flags of their own. */
+#define _GNU_SOURCE
+#endif
+
 #include "runtime/memory.h"
 
 #include "runtime/pages.h"
