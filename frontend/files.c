@@ -17,13 +17,17 @@ static int ascii_lower(char c)
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
+bool fe_equal_in_any_case(const char *a, const char *b)
+{
+    while (*a && ascii_lower(*a) == ascii_lower(*b))
+        a++, b++;
+    return *a == *b;
+}
+
 bool fe_has_extension(const char *path, const char *extension)
 {
     size_t length = strlen(path), tail = strlen(extension);
-    bool matches = length >= tail;
-    for (size_t i = 0; matches && i < tail; i++)
-        matches = ascii_lower(path[length - tail + i]) == ascii_lower(extension[i]);
-    return matches;
+    return length >= tail && fe_equal_in_any_case(path + length - tail, extension);
 }
 
 const char *fe_base_name(const char *path)
@@ -56,12 +60,21 @@ static void release_mapping(void *mapping)
     rt_mapping_release(mapping);
 }
 
+static bool is_broken_link(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) != 0 && errno == ENOENT && lstat(path, &facts) == 0;
+}
+
 qcc_status fe_map_file(ir_arena *arena, const char *path, rt_mapping **out, qcc_error *error)
 {
     void **holder = ir_arena_defer(arena, release_mapping);
-    RT_TRY(rt_mapping_open(ir_arena_allocator(arena), path, out, error));
-    *holder = *out;
-    return QCC_OK;
+    qcc_status status = rt_mapping_open(ir_arena_allocator(arena), path, out, error);
+    if (status == QCC_OK)
+        *holder = *out;
+    else if (status == QCC_IO_ERROR && is_broken_link(path))
+        rt_append(error, " (it is a broken link)");
+    return status;
 }
 
 rt_mapping *fe_map_copy(ir_arena *arena, const void *data, size_t size)
@@ -71,10 +84,37 @@ rt_mapping *fe_map_copy(ir_arena *arena, const void *data, size_t size)
     return ir_require(arena, *holder);
 }
 
+bool fe_starts_with(fe_chunk bytes, const char *prefix)
+{
+    return bytes.size >= strlen(prefix) && memcmp(bytes.data, prefix, strlen(prefix)) == 0;
+}
+
+#define LFS_POINTER_START "version https://git-lfs"
+
 bool fe_is_lfs_pointer(const void *data, size_t size)
 {
-    static const char start[] = "version https://git-lfs";
-    return size >= strlen(start) && memcmp(data, start, strlen(start)) == 0;
+    return fe_starts_with((fe_chunk){data, size}, LFS_POINTER_START);
+}
+
+const char *fe_describe_foreign(fe_chunk contents)
+{
+    static const struct {
+        const char *start, *description;
+    } kinds[] = {
+        {LFS_POINTER_START, FE_LFS_POINTER_TEXT},
+        {"<!DOCTYPE", "a web page"},
+        {"<!doctype", "a web page"},
+        {"PK\3\4", "a zip archive"},
+        {"\x1F\x8B\x08", "a gzip file"},
+        {"\x80\2", "pickled Python objects"},
+        {"\x80\3", "pickled Python objects"},
+        {"\x80\4", "pickled Python objects"},
+        {"\x80\5", "pickled Python objects"},
+    };
+    for (int i = 0; i < RT_COUNT(kinds); i++)
+        if (fe_starts_with(contents, kinds[i].start))
+            return kinds[i].description;
+    return contents.size ? "another format" : "an empty file";
 }
 
 /* ---- Writing ----
@@ -191,6 +231,11 @@ qcc_status fe_write_scratch_file(const char *path, const fe_chunk *chunks, size_
     return write_files(&(fe_file){path, chunks, count, true}, &(draft){0}, 1, error);
 }
 
+qcc_status fe_write_pair(fe_file first, fe_file second, qcc_error *error)
+{
+    return write_files((fe_file[]){first, second}, (draft[2]){0}, 2, error);
+}
+
 void fe_make_folders(ir_arena *arena, const char *path)
 {
     char *copy = ir_strdup(arena, path);
@@ -199,9 +244,4 @@ void fe_make_folders(ir_arena *arena, const char *path)
         mkdir(copy, S_IRWXU);
         *slash = '/';
     }
-}
-
-qcc_status fe_write_pair(fe_file first, fe_file second, qcc_error *error)
-{
-    return write_files((fe_file[]){first, second}, (draft[2]){0}, 2, error);
 }

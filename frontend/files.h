@@ -4,6 +4,15 @@
 
 #include "ir/arena.h"
 
+typedef struct fe_chunk {
+    const void *data;
+    size_t size;
+} fe_chunk;
+
+/* ---- Names ---- */
+
+/* Of ASCII letters only, whatever the locale. */
+bool fe_equal_in_any_case(const char *a, const char *b);
 /* `extension` is such as ".qir", and matches in any case. */
 bool fe_has_extension(const char *path, const char *extension);
 /* What follows the last '/'. */
@@ -13,19 +22,21 @@ const char *fe_with_extension(ir_arena *arena, const char *path, const char *ext
 /* Where `name` lies if it is relative to the folder of `path`. */
 const char *fe_path_beside(ir_arena *arena, const char *path, const char *name);
 
+/* ---- Reading ---- */
+
 /* The arena releases the mapping. */
 qcc_status fe_map_file(ir_arena *arena, const char *path, rt_mapping **out, qcc_error *error);
 /* The same for a copy of a file's contents. */
 rt_mapping *fe_map_copy(ir_arena *arena, const void *data, size_t size);
 
+bool fe_starts_with(fe_chunk bytes, const char *prefix);
+/* What a file is that is not what it should be, such as "an empty file" or "another format". */
+const char *fe_describe_foreign(fe_chunk contents);
 /* Whether these bytes are what Git leaves in place of a large file that it has not fetched. */
 bool fe_is_lfs_pointer(const void *data, size_t size);
 #define FE_LFS_POINTER_TEXT "a Git LFS pointer; fetch the file itself with 'git lfs pull'"
 
-typedef struct fe_chunk {
-    const void *data;
-    size_t size;
-} fe_chunk;
+/* ---- Writing ---- */
 
 /* Replaces the file with the chunks, or fails and leaves it as it was. Mappings of the old file
  * stay valid. A link is followed, and a device or pipe is simply written to. */
@@ -34,10 +45,6 @@ qcc_status fe_write_file(const char *path, const fe_chunk *chunks, size_t count,
 /* The same without waiting for the disk, for a file that can be checked or made again. */
 qcc_status fe_write_scratch_file(const char *path, const fe_chunk *chunks, size_t count,
                                  qcc_error *error);
-/* Whether a file is named as these functions name one that is still being written. */
-bool fe_is_temporary(const char *name);
-/* Makes the folders that lead to a file, as far as it can. Only the user may enter them. */
-void fe_make_folders(ir_arena *arena, const char *path);
 
 typedef struct fe_file {
     const char *path;
@@ -48,5 +55,10 @@ typedef struct fe_file {
 
 /* The same for two files that belong together: neither is replaced until both are on disk. */
 qcc_status fe_write_pair(fe_file first, fe_file second, qcc_error *error);
+
+/* Whether a file is named as these functions name one that is still being written. */
+bool fe_is_temporary(const char *name);
+/* Makes the folders that lead to a file, as far as it can. Only the user may enter them. */
+void fe_make_folders(ir_arena *arena, const char *path);
 
 #endif

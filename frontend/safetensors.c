@@ -1,6 +1,7 @@
 #include "frontend/safetensors.h"
 
 #include "frontend/half.h"
+#include "ir/c_locale.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -59,11 +60,9 @@ static qcc_status find_header(fe_safetensors *file, fe_chunk contents, qcc_error
 {
     const uint8_t *data = contents.data;
     size_t size = contents.size;
-    if (fe_is_lfs_pointer(data, size))
-        return damaged(file, error, "expected safetensors, found " FE_LFS_POINTER_TEXT);
     if (size <= LENGTH_SIZE || data[LENGTH_SIZE] != '{')
         return damaged(file, error, "expected safetensors, found %s",
-                       size ? "some other kind of file" : "an empty file");
+                       fe_describe_foreign(contents));
     uint64_t length;
     memcpy(&length, data, sizeof length);
     size_t room = (size_t)rt_min((int64_t)size - LENGTH_SIZE, FE_LARGEST_HEADER);
@@ -128,7 +127,10 @@ static qcc_status read_header(fe_safetensors *file, qcc_error *error)
     fe_chunk header = {(const char *)file->head.data + LENGTH_SIZE, file->head.size - LENGTH_SIZE};
     void **holder = ir_arena_defer(file->arena, release_json);
     json_error_t problem;
+    /* Jansson aborts on a fraction if the locale's decimal point takes several bytes. */
+    locale_t locale = ir_enter_c_locale();
     json_t *root = *holder = json_loadb(header.data, header.size, JSON_REJECT_DUPLICATES, &problem);
+    ir_leave_c_locale(locale);
     if (!root)
         return damaged(file, error, "expected a JSON header, but at byte %d: %s",
                        LENGTH_SIZE + problem.position, problem.text);

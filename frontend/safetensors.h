@@ -1,5 +1,4 @@
-/* The safetensors format: an 8-byte length, a JSON header of that length, and the tensors' bytes.
- */
+/* The safetensors format: an 8-byte length, a JSON header that long, and the tensors' bytes. */
 #ifndef QCC_FRONTEND_SAFETENSORS_H
 #define QCC_FRONTEND_SAFETENSORS_H
 

@@ -1,7 +1,8 @@
 #include "ir/text.h"
 
+#include "ir/c_locale.h"
+
 #include <float.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,17 +81,6 @@ void ir_put_name(ir_text *text, const char *name)
         ir_puts(text, name);
 }
 
-/* Switches this thread to the C locale, and returns the one to give to leave_c_locale. */
-static locale_t enter_c_locale(ir_arena *arena)
-{
-    return uselocale(ir_require(arena, newlocale(LC_ALL_MASK, "C", (locale_t)0)));
-}
-
-static void leave_c_locale(locale_t previous)
-{
-    freelocale(uselocale(previous));
-}
-
 void ir_put_float(ir_text *text, float value)
 {
     if (!isfinite(value)) {
@@ -98,20 +88,20 @@ void ir_put_float(ir_text *text, float value)
         return;
     }
     char digits[32];
-    locale_t previous = enter_c_locale(text->arena);
+    locale_t previous = ir_enter_c_locale();
     for (int precision = FLT_DIG; precision <= FLT_DECIMAL_DIG; precision++) {
         snprintf(digits, sizeof digits, "%.*g", precision, (double)value);
         if (strtof(digits, NULL) == value)
             break;
     }
-    leave_c_locale(previous);
+    ir_leave_c_locale(previous);
     ir_printf(text, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0");
 }
 
-float ir_read_float(ir_arena *arena, const char *string, char **end)
+float ir_read_float(const char *string, char **end)
 {
-    locale_t previous = enter_c_locale(arena);
+    locale_t previous = ir_enter_c_locale();
     float value = strtof(string, end);
-    leave_c_locale(previous);
+    ir_leave_c_locale(previous);
     return value;
 }

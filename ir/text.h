@@ -26,6 +26,6 @@ void ir_put_name(ir_text *text, const char *name);
 /* The shortest digits that read back exactly, with a point or an exponent; or inf, -inf, nan. */
 void ir_put_float(ir_text *text, float value);
 /* strtof, with a decimal point whatever the locale. */
-float ir_read_float(ir_arena *arena, const char *string, char **end);
+float ir_read_float(const char *string, char **end);
 
 #endif

@@ -9,11 +9,6 @@
  * far less, unless it is nearly constant, and then it is rarely large. */
 enum { UNPACK_ALLOWANCE = 256 << 20, UNPACK_RATIO = 100 };
 
-static bool starts_with(const rt_mapping *file, const char *magic)
-{
-    return file->size >= strlen(magic) && memcmp(file->data, magic, strlen(magic)) == 0;
-}
-
 static const char *read_memory(void *stream, void *target, size_t size)
 {
     const uint8_t **cursor = stream;
@@ -22,23 +17,17 @@ static const char *read_memory(void *stream, void *target, size_t size)
     return NULL;
 }
 
-static const char *describe_foreign(const rt_mapping *file)
-{
-    if (file->size == 0)
-        return "an empty file";
-    return starts_with(file, "\x80") ? "pickled Python objects" : "another format";
-}
-
 qcc_status fe_open_array_file(ir_arena *arena, const char *path, fe_array_file *out,
                               qcc_error *error)
 {
     *out = (fe_array_file){path, error};
     RT_TRY(fe_map_file(arena, path, &out->bytes, error));
-    if (starts_with(out->bytes, "PK"))
+    fe_chunk contents = {out->bytes->data, out->bytes->size};
+    if (fe_starts_with(contents, "PK"))
         return fe_npz_open(arena, out);
-    if (!starts_with(out->bytes, FE_NPY_MAGIC))
+    if (!fe_starts_with(contents, FE_NPY_MAGIC))
         return rt_fail(error, QCC_BAD_DATA, path, "expected a .npy or .npz file, found %s",
-                       describe_foreign(out->bytes));
+                       fe_describe_foreign(contents));
     IR_PUSH(arena, out->entries, (fe_array_entry){NULL, out->bytes->size});
     return QCC_OK;
 }

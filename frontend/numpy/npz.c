@@ -1,5 +1,7 @@
 #include "frontend/numpy/npz.h"
 
+#include "ir/table.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,12 +58,6 @@ static const char *finish_member(void *member)
 qcc_status fe_npz_open_array(ir_arena *arena, const fe_array_file *file,
                              const fe_array_entry *entry, fe_npy_source *source)
 {
-    /* The lookup gives the first member of that name, or nothing if the name is not UTF-8. */
-    const char *name = ir_format(arena, "%s" MEMBER_EXTENSION, entry->name);
-    zip_int64_t first = zip_name_locate(file->archive, name, 0);
-    if (first >= 0 && (uint64_t)first != entry->member)
-        return fe_npy_fail(source, "the archive has two arrays of this name");
-
     void **member = ir_arena_defer(arena, close_member);
     source->stream = *member = zip_fopen_index(file->archive, entry->member, 0);
     if (!source->stream)
@@ -74,14 +70,13 @@ qcc_status fe_npz_open_array(ir_arena *arena, const fe_array_file *file,
 /* Archives made by hand also hold folders, notes, and the file attributes of macOS. */
 static bool is_array(const char *member)
 {
-    static const char attributes[] = "__MACOSX/";
-    size_t length = strlen(member), suffix = strlen(MEMBER_EXTENSION);
-    return length >= suffix && strcmp(member + length - suffix, MEMBER_EXTENSION) == 0 &&
-           strncmp(member, attributes, strlen(attributes)) != 0;
+    return fe_has_extension(member, MEMBER_EXTENSION) &&
+           !fe_starts_with((fe_chunk){member, strlen(member)}, "__MACOSX/");
 }
 
 static qcc_status list_arrays(ir_arena *arena, fe_array_file *file)
 {
+    ir_table names = {arena};
     zip_int64_t count = zip_get_num_entries(file->archive, 0);
     for (zip_int64_t i = 0; i < count; i++) {
         zip_stat_t member;
@@ -91,6 +86,10 @@ static qcc_status list_arrays(ir_arena *arena, fe_array_file *file)
         if (!is_array(member.name))
             continue;
         char *name = ir_strndup(arena, member.name, strlen(member.name) - strlen(MEMBER_EXTENSION));
+        if (ir_name_find(&names, name))
+            return rt_fail(file->error, QCC_BAD_DATA, file->path,
+                           "array '%.500s': the archive has two arrays of this name", name);
+        *ir_name_place(&names, name) = name;
         IR_PUSH(arena, file->entries, (fe_array_entry){name, member.size, member.index});
     }
     if (count > 0 && file->entries.count == 0)

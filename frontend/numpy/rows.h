@@ -21,8 +21,9 @@ qcc_status fe_open_rows(ir_arena *arena, const fe_array_file *file, const fe_arr
                         fe_rows *out);
 /* The rows of a copy of an array, which `file` only names. */
 fe_rows fe_rows_of(ir_arena *arena, const fe_array_file *file, const qcc_array *array);
-/* Gives `arena` the `count` rows from `first`, which must exist. Nothing else stays in memory,
- * unless the array is in Fortran order. Going forward is cheap; going back starts over. */
+/* Gives `arena` the `count` rows from `first`: at least one, and all must exist. Nothing else stays
+ * in memory, unless the array is in Fortran order. Going forward is cheap; going back starts over.
+ */
 qcc_status fe_read_rows(ir_arena *arena, fe_rows *rows, int64_t first, int64_t count,
                         rt_tensor **out);
 

@@ -2,10 +2,10 @@
 
 #include "frontend/files.h"
 #include "ir/module.h"
+#include "ir/scan.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LARGEST_TEXT = 1 << 30, LONGEST_QUOTATION = 60 };
@@ -200,15 +200,9 @@ static size_t text_length(const char *bytes, size_t size)
     return length;
 }
 
-static bool starts_with(const char *bytes, size_t size, const char *prefix)
-{
-    return size >= strlen(prefix) && memcmp(bytes, prefix, strlen(prefix)) == 0;
-}
-
 /* Blames the byte that follows `text`. */
 static void refuse_binary(qir_lexer *in, char *text, size_t length, char byte)
 {
-    bool wide = starts_with(text, length, "\xFF\xFE") || starts_with(text, length, "\xFE\xFF");
     ir_loc loc = in->token.loc;
     for (size_t i = 0; i < length; i++) {
         if ((unsigned char)text[i] >= 0x80)
@@ -217,20 +211,15 @@ static void refuse_binary(qir_lexer *in, char *text, size_t length, char byte)
         if (ends_line(text + i))
             loc = (ir_loc){loc.file, text + i + 1, loc.line + 1, 1};
     }
-    if (wide)
-        qir_fail(in, loc, "expected QIR text in UTF-8, found UTF-16");
-    else
-        qir_fail(in, loc, "expected QIR text, found binary data (the byte 0x%02X)", (unsigned)byte);
+    qir_fail(in, loc, "expected QIR text, found binary data (the byte 0x%02X)", (unsigned)byte);
 }
 
 qir_lexer qir_lexer_new(ir_context *ctx, ir_arena *arena, const char *path, const char *text,
                         size_t size)
 {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    if (starts_with(text, size, byte_order_mark)) {
-        text += strlen(byte_order_mark);
-        size -= strlen(byte_order_mark);
-    }
+    size_t mark = ir_byte_order_mark_size(text, size);
+    text += mark;
+    size -= mark;
     qir_lexer in = {ctx, arena, .token.loc.file = ir_strdup(ctx->arena, path)};
     if (size > LARGEST_TEXT) {
         qir_fail_as(&in, QCC_UNSUPPORTED, in.token.loc,
@@ -240,32 +229,19 @@ qir_lexer qir_lexer_new(ir_context *ctx, ir_arena *arena, const char *path, cons
     size_t length = text_length(text, size);
     char *copy = ir_strndup(ctx->arena, text, length);
     in.token = (qir_token){.text = copy, .loc = {in.token.loc.file, copy, 1, 1}};
+    if (ir_is_utf16(text, size))
+        qir_fail(&in, ((ir_loc){in.token.loc.file, "", 1, 1}),
+                 "expected QIR text in UTF-8, found UTF-16");
     if (length < size)
         refuse_binary(&in, copy, length, text[length]);
-    if (fe_is_lfs_pointer(text, size))
-        qir_fail(&in, in.token.loc, "expected QIR text, found " FE_LFS_POINTER_TEXT);
+    if (size == 0 || fe_is_lfs_pointer(text, size))
+        qir_fail(&in, in.token.loc, "expected QIR text, found %s",
+                 fe_describe_foreign((fe_chunk){text, size}));
     qir_advance(&in);
     return in;
 }
 
 /* ---- Names ---- */
-
-/* Reads the escape at `*at` and moves past it. Returns 0 for a bad one. */
-static char unescape(const char **at)
-{
-    const char *escape = *at;
-    if (escape[1] == '"' || escape[1] == '\\') {
-        *at += 2;
-        return escape[1];
-    }
-    if (escape[1] != 'x')
-        return 0;
-    char pair[] = {escape[2], escape[3], '\0'};
-    if (strspn(pair, "0123456789abcdefABCDEF") != 2)
-        return 0;
-    *at += 4;
-    return (char)strtol(pair, NULL, 16);
-}
 
 const char *qir_read_string(qir_lexer *in)
 {
@@ -276,16 +252,14 @@ const char *qir_read_string(qir_lexer *in)
     }
     char *string = ir_alloc(in->arena, (size_t)token.size, 1), *out = string;
     for (const char *at = token.text + 1; at < token.text + token.size - 1; out++) {
-        ir_loc loc = token.loc;
-        loc.column += (int)(at - token.text);
-        if (*at != '\\')
-            *out = *at++;
-        else
-            *out = unescape(&at);
-        if (!*out) {
-            qir_fail(in, loc, "expected one of the escapes \\\", \\\\ and \\x01 to \\xFF");
+        *out = *at;
+        size_t length = *at == '\\' ? ir_read_escape(at, out) : 1;
+        if (!length) {
+            token.loc.column += (int)(at - token.text);
+            qir_fail(in, token.loc, "expected one of the escapes \\\", \\\\ and \\x01 to \\xFF");
             return "";
         }
+        at += length;
     }
     qir_advance(in);
     return string;
@@ -393,7 +367,7 @@ float qir_read_float(qir_lexer *in)
     char *end = NULL;
     float value = 0;
     if (at_non_finite(in) || consists_of(in->token, "0123456789.eE+-"))
-        value = ir_read_float(in->arena, in->token.text, &end);
+        value = ir_read_float(in->token.text, &end);
     if (end != in->token.text + in->token.size)
         expected_from(in, first, "a number");
     if (isinf(value) && !at_non_finite(in))

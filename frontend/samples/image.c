@@ -1,6 +1,6 @@
 #include "frontend/samples/image.h"
 
-#include "frontend/samples/picture.h"
+#include "frontend/samples/resize.h"
 
 #include <inttypes.h>
 #include <math.h>

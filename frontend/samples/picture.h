@@ -1,4 +1,4 @@
-/* Decoding and resizing images. */
+/* Decoding images. */
 #ifndef QCC_FRONTEND_SAMPLES_PICTURE_H
 #define QCC_FRONTEND_SAMPLES_PICTURE_H
 
@@ -14,12 +14,8 @@ typedef struct fe_picture {
 } fe_picture;
 
 /* Reads a JPEG or PNG file, whatever its extension, as grey (1 channel) or RGB (3). Alpha is
- * dropped. `arena` owns the values. */
+ * dropped, and the picture is turned as its EXIF data says. `arena` owns the values. */
 qcc_status fe_read_picture(ir_arena *arena, const char *path, int channels, fe_picture *out,
                            qcc_error *error);
-
-/* Scales the picture until it just covers the size, with an antialiased bilinear filter, and cuts
- * out the centre. Returns [height, width, channels], from 0 to 1. */
-float *fe_fit_picture(ir_arena *arena, const fe_picture *picture, int64_t height, int64_t width);
 
 #endif

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
-/* Or a batch from the host. */
+/* A file of samples, or a batch from the host. */
 typedef struct sample_file {
     const char *path;
     int64_t first; /* The index of its first sample. */

@@ -1,6 +1,5 @@
 /* Calibration data: a .npz or .npy file with samples stacked on axis 0, a JPEG or PNG image, or a
- * folder of such files; or batches from the host. Only the sample that was read last is in memory.
- */
+ * folder of such files; or batches from the host. Only the last sample read is in memory. */
 #ifndef QCC_FRONTEND_SAMPLES_SAMPLES_H
 #define QCC_FRONTEND_SAMPLES_SAMPLES_H
 

@@ -1,5 +1,7 @@
 #include "passes/quantize/qconfig.h"
 
+#include "ir/c_locale.h"
+
 #include <fnmatch.h>
 #include <string.h>
 
@@ -64,7 +66,11 @@ bool pass_covers_name(const char *pattern, const char *name)
     if (strncmp(pattern, name, length) == 0 &&
         (!name[length] || is_separator(name[length]) || is_separator(pattern[length - 1])))
         return true;
-    return fnmatch(pattern, name, 0) == 0;
+    /* What '?' and '[a-z]' match would depend on the locale. */
+    locale_t locale = ir_enter_c_locale();
+    bool matches = fnmatch(pattern, name, 0) == 0;
+    ir_leave_c_locale(locale);
+    return matches;
 }
 
 /* ---- Finding a node's choices ---- */

@@ -1,22 +1,30 @@
 #include "passes/quantize/qconfig_file.h"
 
-#include <stdlib.h>
+#include "ir/scan.h"
+
 #include <string.h>
 
 #define KEYWORD "qconfig"
 #define VERSION "1"
 #define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+/* ---- Reading ---- */
 
 typedef struct reader {
     ir_arena *arena;
     qcc_error *error;
-    const char *place; /* Of the current line. */
+    const char *path;
+    size_t line_number;
     bool has_version;
     pass_qconfigs choices;
 } reader;
 
-#define FAIL(r, ...) rt_fail((r)->error, QCC_BAD_DATA, (r)->place, __VA_ARGS__)
+static const char *place_of(const reader *r)
+{
+    return ir_format(r->arena, "%s:%zu", r->path, r->line_number);
+}
+
+#define FAIL(r, ...) rt_fail((r)->error, QCC_BAD_DATA, place_of(r), __VA_ARGS__)
 
 static char *trim(char *text)
 {
@@ -50,30 +58,18 @@ static qcc_status read_version(reader *r, const char *line)
     return QCC_OK;
 }
 
-/* Reads what follows a backslash, and leaves `*at` on its last character. 0 if it is no escape. */
-static char read_escape(char **at)
-{
-    char *c = ++*at;
-    if (*c == '"' || *c == '\\')
-        return *c;
-    if (*c != 'x' || strspn(c + 1, "0123456789abcdefABCDEF") < 2)
-        return 0;
-    *at += 2;
-    return (char)strtol((char[]){c[1], c[2], '\0'}, NULL, 16);
-}
-
 /* Turns the quoted name that starts `line` into plain text, in place. */
 static qcc_status unquote(const reader *r, char *line, char **rest)
 {
     char *out = line, *at = line + 1;
-    for (; *at != '"'; at++, out++) {
+    for (; *at != '"'; out++) {
         if (!*at)
             return FAIL(r, "expected a closing quote, found the end of the line");
         *out = *at;
-        if (*at == '\\')
-            *out = read_escape(&at);
-        if (!*out)
+        size_t length = *at == '\\' ? ir_read_escape(at, out) : 1;
+        if (!length)
             return FAIL(r, "expected \\\", \\\\ or \\x01 to \\xFF after a backslash");
+        at += length;
     }
     *out = '\0';
     *rest = at + 1;
@@ -82,11 +78,11 @@ static qcc_status unquote(const reader *r, char *line, char **rest)
 
 static qcc_status add_choice(reader *r, const char *name, const char *preset)
 {
-    pass_qconfig_choice choice = {name, pass_find_preset(preset), r->place};
+    pass_qconfig_choice choice = {name, pass_find_preset(preset), place_of(r)};
     if (name && !*name)
         return FAIL(r, "expected a name before '='");
     if (!choice.qconfig) {
-        pass_report_no_preset(r->error, r->place, preset);
+        pass_report_no_preset(r->error, choice.place, preset);
         return QCC_BAD_DATA;
     }
     IR_PUSH(r->arena, r->choices, choice);
@@ -118,22 +114,23 @@ static qcc_status read_line(reader *r, char *line)
 qcc_status pass_read_qconfigs(ir_arena *arena, pass_qconfigs *qconfigs, const char *path,
                               const char *text, size_t size, qcc_error *error)
 {
-    reader r = {arena, error, ir_format(arena, "%s:1", path)};
+    reader r = {arena, error, path, 1};
+    if (ir_is_utf16(text, size))
+        return FAIL(&r, "expected text in UTF-8, found UTF-16");
     if (size && memchr(text, '\0', size))
-        return FAIL(&r, "expected text in UTF-8, found UTF-16 or binary data");
-    char *line = ir_strndup(arena, size ? text : "", size);
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        line += strlen(BYTE_ORDER_MARK);
+        return FAIL(&r, "expected text in UTF-8, found binary data");
+    char *line = ir_strndup(arena, text, size) + ir_byte_order_mark_size(text, size);
     for (size_t number = 1; *line; number++) {
         char *end = line + strcspn(line, "\r\n");
         char *next = end + (*end != '\0') + (strncmp(end, "\r\n", 2) == 0);
         *end = '\0';
-        r.place = ir_format(arena, "%s:%zu", path, number);
+        r.line_number = number;
         RT_TRY(read_line(&r, trim(line)));
         line = next;
     }
     if (!r.has_version)
-        return FAIL(&r, "expected '" KEYWORD " " VERSION "', found the end of the file");
+        return FAIL(&r, "expected '" KEYWORD " " VERSION "', found %s",
+                    size ? "the end of the file" : "an empty file");
     for (int i = 0; i < r.choices.count; i++)
         IR_PUSH(arena, *qconfigs, r.choices.items[i]);
     return QCC_OK;

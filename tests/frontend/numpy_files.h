@@ -11,8 +11,8 @@ static void put_number(ir_text *file, uint64_t value, size_t size)
     ir_write(file, &value, size);
 }
 
-static ir_text make_npy(ir_arena *arena, int version, const char *header, const void *data,
-                        size_t size)
+static inline ir_text make_npy(ir_arena *arena, int version, const char *header, const void *data,
+                               size_t size)
 {
     ir_text file = {arena};
     ir_puts(&file, "\x93NUMPY");
@@ -84,7 +84,8 @@ static void put_member_header(ir_text *file, const member *m, bool central, size
 static ir_text make_zip(ir_arena *arena, const member *members, size_t count)
 {
     ir_text file = {arena}, directory = {arena};
-    for (const member *m = members; m < members + count; m++) {
+    for (size_t i = 0; i < count; i++) {
+        const member *m = &members[i];
         put_member_header(&directory, m, true, file.size);
         put_member_header(&file, m, false, 0);
         ir_text packed = pack_member(m);

@@ -111,7 +111,7 @@ START_TEST(refuses_an_unknown_format_only_when_it_is_used)
 static const struct {
     const char *header, *problem;
 } damage[] = {
-    {"[]", "found some other kind of file"},
+    {"[]", "found another format"},
     {"{'t':", "expected a JSON header"},
     {"{" ENTRY("t", "[1]", "[0,4]") "," ENTRY("t", "[1]", "[4,8]") "}", "duplicate"},
     {"{'t':3}", "expected a \"dtype\" for \"t\""},

@@ -1,9 +1,11 @@
+#include "frontend/samples/image_file.h"
 #include "frontend/samples/samples.h"
 #include "tests/frontend/numpy_files.h"
 #include "tests/support/scratch.h"
 
 #include <math.h>
 #include <stb_image_write.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -255,6 +257,31 @@ START_TEST(bad_images_are_refused)
     ASSERT_FAILS(load(rgb, "."), QCC_BAD_DATA, "found another format (for input 'x')");
 }
 
+/* Orientation 6 in each format. A sanitizer sees any read outside the copy. */
+#define EXIF "MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6"
+#define CHUNK(text) {text, sizeof(text) - 1}
+static const fe_chunk turned[] = {
+    CHUNK("\xFF\xD8\xFF\xE0\0\3.\xFF\xFF\xE1\0\34Exif\0\0" EXIF),
+    CHUNK("\x89PNG\r\n\x1A\n\0\0\0\1IDAT.....\0\0\0\24eXIf" EXIF),
+};
+
+START_TEST(damaged_exif_data_turns_nothing)
+{
+    size_t size = turned[_i].size;
+    for (size_t kept = 1; kept <= size; kept++) {
+        uint8_t *copy = memcpy(malloc(kept), turned[_i].data, kept);
+        ck_assert(fe_orientation_of((fe_chunk){copy, kept}).transpose == (kept == size));
+        free(copy);
+    }
+    for (size_t at = 0; at < size; at++) {
+        uint8_t *copy = memcpy(malloc(size), turned[_i].data, size);
+        copy[at] ^= 0xF0;
+        fe_orientation turn = fe_orientation_of((fe_chunk){copy, size});
+        ck_assert(!turn.flip_columns && turn.flip_rows == turn.transpose);
+        free(copy);
+    }
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("samples");
@@ -269,5 +296,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, sixteen_bits_are_kept);
     tcase_add_test(tests, images_are_filtered_and_cropped);
     tcase_add_test(tests, bad_images_are_refused);
+    tcase_add_loop_test(tests, damaged_exif_data_turns_nothing, 0, RT_COUNT(turned));
     return suite;
 }

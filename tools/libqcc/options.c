@@ -204,7 +204,7 @@ static qcc_status set_channels(const setting *s, float least, float *place, int 
     bool valid = true;
     char *end = NULL;
     for (const char *at = s->value; valid && found < RGB && (!end || *end == ','); at = end + 1) {
-        float number = numbers[found++] = ir_read_float(s->options->arena, at, &end);
+        float number = numbers[found++] = ir_read_float(at, &end);
         valid = end != at && number >= least && number <= 1;
     }
     if (!valid || *end || found == 2)
@@ -218,7 +218,7 @@ static qcc_status set_channels(const setting *s, float least, float *place, int 
 static qcc_status set_budget(const setting *s)
 {
     char *end;
-    float decibels = ir_read_float(s->options->arena, s->value, &end);
+    float decibels = ir_read_float(s->value, &end);
     if (end == s->value || *end || !isfinite(decibels))
         return reject(s, "a number of decibels");
     s->options->has_budget = true;

@@ -62,7 +62,7 @@ START_TEST(names_what_is_not_text)
                  ":2:5: error: expected QIR text, found binary data (the byte 0x1A)\n?PNG\n    ^");
     ASSERT_FAILS(try_parse(wide, sizeof wide), QCC_BAD_MODEL, "found UTF-16");
     ASSERT_FAILS(try_parse(pointer, strlen(pointer)), QCC_BAD_MODEL, "found a Git LFS pointer");
-    ASSERT_FAILS(try_parse(NULL, 0), QCC_BAD_MODEL, "found the end of the file");
+    ASSERT_FAILS(try_parse(NULL, 0), QCC_BAD_MODEL, "found an empty file");
 }
 
 START_TEST(floats_survive_printing)

@@ -1,5 +1,6 @@
 """Where a model comes from: a file, bytes, or PyTorch."""
 
+import codecs
 import importlib
 import os
 import sys
@@ -48,7 +49,9 @@ def _name_for(contents: bytes) -> str:
     """A .qmod starts with a 64-bit length and JSON, and an ONNX file with a control character."""
     if contents[4:9] == b"\0\0\0\0{":
         return "model.qmod"
-    return "model.qir" if contents.lstrip().startswith((b"qir", b"//")) else "model.onnx"
+    start = contents[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
+    is_text = start.startswith((b"qir", b"//", b"#", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return "model.qir" if is_text else "model.onnx"
 
 
 def _open_module(source: Any, example: Any, shapes: Any, options: "native.Options") -> Source:
