@@ -10,22 +10,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 /* LLVM takes a hundred times as long as all else. */
 enum { COMPILE_ONE_IN = 32 };
 enum { MOST_NODES = 200, MOST_ELEMENTS = 1 << 12 };
 
 /* ---- Printing and parsing ---- */
-
-static fe_chunk join(ir_arena *arena, fe_file file)
-{
-    ir_text bytes = {arena};
-    for (size_t i = 0; i < file.count; i++)
-        ir_write(&bytes, file.chunks[i].data, file.chunks[i].size);
-    return (fe_chunk){bytes.data, bytes.size};
-}
 
 static qcc_status check_round_trip(const ir_module *module)
 {
@@ -33,7 +22,7 @@ static qcc_status check_round_trip(const ir_module *module)
     ir_context *ctx = module->ctx;
     fe_tensor_store store = fe_tensor_store_new(ctx->arena);
     fe_chunk text = fe_print_qir(module, &store, weights);
-    fuzz_provide(weights, join(ctx->arena, fe_safetensors_file(&store, weights)));
+    fuzz_provide(weights, fuzz_join(ctx->arena, fe_safetensors_file(&store, weights)));
 
     ir_module *parsed;
     qcc_status status = fe_parse_qir(ctx, "printed.qir", text.data, text.size, &parsed);
@@ -75,21 +64,13 @@ static bool is_small(const ir_module *module)
     return nodes <= MOST_NODES;
 }
 
-/* Takes a number below `count` out of the hash. */
-static int choose(uint64_t *hash, int count)
-{
-    int choice = (int)(*hash % (uint64_t)count);
-    *hash /= (uint64_t)count;
-    return choice;
-}
-
 static qcc_status quantize(ir_method *method, const pass_options *options, uint64_t *hash)
 {
     RT_TRY(pass_run(pass_prepare, method, options));
     bool is_quantized = false;
     IR_EACH_NODE (n, method->graph)
         is_quantized |= ir_has(n, IR_QUANTIZED);
-    if (is_quantized || choose(hash, 2))
+    if (is_quantized || fuzz_choose(hash, 2))
         return pass_run(pass_adopt_trained, method, options);
     RT_TRY(pass_run(pass_observe, method, options));
     return pass_run(pass_convert, method, options);
@@ -109,9 +90,9 @@ static qcc_status generate_code(const ir_method *method, int optimize, uint64_t 
                                         {"cortex-a72", "aarch64-linux-gnu"},
                                         {"apple-m2", "aarch64-linux-gnu"}};
     ir_arena *arena = method->graph->ctx->arena;
-    if (choose(hash, 2))
+    if (fuzz_choose(hash, 2))
         return cg_compile(method, &(cg_options){.optimize = optimize}, arena, &(cg_program){0});
-    cg_options options = others[choose(hash, RT_COUNT(others))];
+    cg_options options = others[fuzz_choose(hash, RT_COUNT(others))];
     options.optimize = optimize;
     return cg_list(method, &options, CG_ASSEMBLY, &(ir_text){arena});
 }
@@ -119,15 +100,16 @@ static qcc_status generate_code(const ir_method *method, int optimize, uint64_t 
 static qcc_status compile(ir_module *module, uint64_t hash)
 {
     ir_method *method;
-    pass_options options = {.optimize = 2 * choose(&hash, 2)};
+    pass_options options = {.optimize = 2 * fuzz_choose(&hash, 2)};
     RT_TRY(pass_find_entry(module, NULL, &method));
     RT_TRY(quantize(method, &options, &hash));
-    if (!choose(&hash, 8))
+    if (!fuzz_choose(&hash, 8))
         return export(method, &options);
     if (ir_has_host_nodes(method->graph))
         return QCC_OK;
     RT_TRY(pass_run(pass_lowering(options.optimize), method, &options));
-    return choose(&hash, COMPILE_ONE_IN) ? QCC_OK : generate_code(method, options.optimize, &hash);
+    return fuzz_choose(&hash, COMPILE_ONE_IN) ? QCC_OK
+                                              : generate_code(method, options.optimize, &hash);
 }
 
 qcc_status fuzz_exercise(ir_module *module, fe_chunk input)
@@ -135,5 +117,5 @@ qcc_status fuzz_exercise(ir_module *module, fe_chunk input)
     if (ir_verify_module(module) != QCC_OK)
         fuzz_abort(module->ctx, "The reader gave a module that is not well formed.");
     RT_TRY(check_round_trip(module));
-    return is_small(module) ? compile(module, XXH3_64bits(input.data, input.size)) : QCC_OK;
+    return is_small(module) ? compile(module, fuzz_choices(input)) : QCC_OK;
 }

@@ -1,10 +1,12 @@
 #include "tests/fuzz/fuzz.h"
 
+#include "ir/text.h"
 #include "runtime/pages.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum { MOST_BYTES = 32 << 20, MOST_FILES = 4 };
 
@@ -34,6 +36,28 @@ qcc_status __wrap_rt_mapping_open(rt_allocator allocator, const char *path, rt_m
             return *out ? QCC_OK : rt_no_memory(error);
         }
     return rt_fail(error, QCC_IO_ERROR, path, "cannot read the file: it was not provided");
+}
+
+fe_chunk fuzz_join(ir_arena *arena, fe_file file)
+{
+    ir_text bytes = {arena};
+    for (size_t i = 0; i < file.count; i++)
+        ir_write(&bytes, file.chunks[i].data, file.chunks[i].size);
+    return (fe_chunk){bytes.data, bytes.size};
+}
+
+/* ---- Choices ---- */
+
+uint64_t fuzz_choices(fe_chunk input)
+{
+    return XXH3_64bits(input.data, input.size);
+}
+
+int fuzz_choose(uint64_t *choices, int count)
+{
+    int choice = (int)(*choices % (uint64_t)count);
+    *choices /= (uint64_t)count;
+    return choice;
 }
 
 /* ---- Memory ---- */

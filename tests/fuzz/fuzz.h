@@ -20,6 +20,13 @@ int fuzz_run(fuzz_reader read, const uint8_t *data, size_t size);
  * where ASan sees a read past the end. The arguments must outlive the run's use of them. */
 void fuzz_provide(const char *path, fe_chunk contents);
 
+/* A file's chunks in one piece. */
+fe_chunk fuzz_join(ir_arena *arena, fe_file file);
+
+/* A hash of the input, out of which fuzz_choose takes numbers below `count`. */
+uint64_t fuzz_choices(fe_chunk input);
+int fuzz_choose(uint64_t *choices, int count);
+
 /* Aborts, showing the context's last error. */
 _Noreturn void fuzz_abort(const ir_context *ctx, const char *complaint);
 
