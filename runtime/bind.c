@@ -6,12 +6,13 @@
 
 /* ---- Inputs and sizes ---- */
 
-static int find_input(const rt_plan *plan, const char *name)
+/* -1 if there is none. The search starts at `position`, since names mostly come in order. */
+static int find_port(const rt_port *ports, int count, const char *name, size_t position)
 {
-    int index = plan->inputs.count - 1;
-    while (index >= 0 && strcmp(plan->inputs.items[index].name, name) != 0)
-        index--;
-    return index;
+    for (size_t i = position; i < position + (size_t)count; i++)
+        if (strcmp(ports[i % (size_t)count].name, name) == 0)
+            return (int)(i % (size_t)count);
+    return -1;
 }
 
 static qcc_status list_inputs(const rt_plan *plan, qcc_error *error)
@@ -36,7 +37,9 @@ static qcc_status take_input(rt_context *context, const qcc_array *array, size_t
                              qcc_error *error)
 {
     const rt_plan *plan = context->plan;
-    int index = array->name ? find_input(plan, array->name) : (int)position;
+    int index = array->name
+                    ? find_port(plan->inputs.items, plan->inputs.count, array->name, position)
+                    : (int)position;
     if (index < 0) {
         rt_report(error, plan->place, "there is no input '%s'", array->name);
         return list_inputs(plan, error);
@@ -140,10 +143,13 @@ qcc_status rt_bind(rt_context *context, const qcc_array *arrays, size_t count, q
 static qcc_status find_output(const rt_plan *plan, const qcc_buffer *buffer, size_t position,
                               int *index, qcc_error *error)
 {
-    for (*index = 0; *index < plan->outputs.count; ++*index)
-        if (buffer->name ? strcmp(plan->outputs.items[*index].name, buffer->name) == 0
-                         : (size_t)*index == position)
-            return QCC_OK;
+    int count = plan->outputs.count;
+    if (buffer->name)
+        *index = find_port(plan->outputs.items, count, buffer->name, position);
+    else
+        *index = position < (size_t)count ? (int)position : -1;
+    if (*index >= 0)
+        return QCC_OK;
     if (buffer->name)
         rt_report(error, plan->place, "there is no output '%s'", buffer->name);
     else

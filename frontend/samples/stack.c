@@ -20,12 +20,14 @@ typedef struct fe_column {
 
 /* ---- Finding each input's array. ---- */
 
-static const fe_array_entry *find_entry(const fe_array_file *file, const char *name)
+/* By name. Of several with one name, the first counts. */
+static ir_table index_entries(ir_arena *arena, const fe_array_file *file)
 {
-    for (int i = 0; i < file->entries.count; i++)
-        if (strcmp(file->entries.items[i].name, name) == 0)
-            return &file->entries.items[i];
-    return NULL;
+    ir_table entries = {arena};
+    for (int i = file->entries.count - 1; i >= 0; i--)
+        if (file->entries.items[i].name)
+            *ir_name_place(&entries, file->entries.items[i].name) = &file->entries.items[i];
+    return entries;
 }
 
 static const char *list_names(ir_arena *arena, const fe_array_file *file)
@@ -44,26 +46,26 @@ static const char *positional_name(ir_arena *arena, int index)
     return ir_format(arena, "arr_%d", index);
 }
 
-static qcc_status entry_for_input(ir_arena *arena, const fe_stack *stack, int index,
+static qcc_status entry_for_input(const ir_table *entries, const fe_stack *stack, int index,
                                   const fe_array_entry **out)
 {
     const fe_array_file *file = &stack->file;
     const fe_input *input = &stack->inputs.items[index];
-    *out = find_entry(file, input->name);
+    *out = ir_name_find(entries, input->name);
     if (!*out)
-        *out = find_entry(file, positional_name(arena, index));
+        *out = ir_name_find(entries, positional_name(entries->arena, index));
     if (*out)
         return QCC_OK;
     return fe_input_fail(file->error, file->path, input, "expected an array of this name, found %s",
-                         list_names(arena, file));
+                         list_names(entries->arena, file));
 }
 
-static qcc_status choose_entry(ir_arena *arena, const fe_stack *stack, int index,
+static qcc_status choose_entry(const ir_table *entries, const fe_stack *stack, int index,
                                const fe_array_entry **out)
 {
     const fe_array_file *file = &stack->file;
     if (file->archive)
-        return entry_for_input(arena, stack, index, out);
+        return entry_for_input(entries, stack, index, out);
     *out = file->entries.items;
     if (index == 0)
         return QCC_OK;
@@ -170,10 +172,11 @@ qcc_status fe_open_stack(ir_arena *arena, const char *path, fe_inputs inputs, bo
 {
     fe_stack *stack = *out = new_stack(arena, inputs);
     RT_TRY(fe_open_array_file(arena, path, &stack->file, error));
+    ir_table entries = index_entries(arena, &stack->file);
     for (int i = 0; i < inputs.count; i++) {
         column *c = &stack->columns[i];
         const fe_array_entry *entry;
-        RT_TRY(choose_entry(arena, stack, i, &entry));
+        RT_TRY(choose_entry(&entries, stack, i, &entry));
         RT_TRY(blame(fe_open_rows(arena, &stack->file, entry, &c->rows), c));
         RT_TRY(divide(c, in_folder && !inputs.items[0].names_batch));
     }
@@ -190,10 +193,11 @@ qcc_status fe_stack_of(ir_arena *arena, const char *name, fe_arrays arrays, fe_i
         IR_PUSH(arena, stack->file.entries,
                 (fe_array_entry){key ? key : positional_name(arena, i), .member = (uint64_t)i});
     }
+    ir_table entries = index_entries(arena, &stack->file);
     for (int i = 0; i < inputs.count; i++) {
         column *c = &stack->columns[i];
         const fe_array_entry *entry;
-        RT_TRY(entry_for_input(arena, stack, i, &entry));
+        RT_TRY(entry_for_input(&entries, stack, i, &entry));
         const qcc_array *array = &arrays.items[entry->member];
         if (rt_array_flaw(array))
             return fe_input_fail(error, name, c->input, "it has %s", rt_array_flaw(array));

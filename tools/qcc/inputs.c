@@ -107,13 +107,14 @@ static void list_candidates(matcher *m)
     }
 }
 
-static bool is_named_for(const candidate *c, const qcc_port *port)
+/* The input that the array is meant for; NULL if that is not known. */
+static const char *intended_name(const candidate *c)
 {
-    if (c->file->port && c->file->port != port)
-        return false;
-    if (c->file->port && qcc_arrays_count(c->file->arrays) == 1)
-        return true;
-    return c->array->name && strcmp(c->array->name, port->name) == 0;
+    const qcc_port *port = c->file->port;
+    const char *name = c->array->name;
+    if (port && qcc_arrays_count(c->file->arrays) == 1)
+        return port->name;
+    return !port || (name && strcmp(name, port->name) == 0) ? name : NULL;
 }
 
 static bool shape_fits(const qcc_array *array, const qcc_port *port)
@@ -144,11 +145,17 @@ static qcc_status assign(matcher *m, size_t index, candidate *c)
 
 static qcc_status match_by_name(matcher *m)
 {
+    name_index named = {allocate((size_t)(m->end - m->candidates), sizeof(named_item))};
+    for (candidate *c = m->candidates; c < m->end; c++) {
+        if (intended_name(c))
+            index_add(&named, intended_name(c), c);
+    }
+    index_sort(&named);
     for (size_t i = 0; i < m->in->count; i++) {
-        for (candidate *c = m->candidates; c < m->end; c++) {
-            if (is_named_for(c, qcc_program_input(m->program, i)))
-                TRY(assign(m, i, c));
-        }
+        const char *name = qcc_program_input(m->program, i)->name;
+        candidate *c;
+        for (size_t nth = 0; (c = index_find(&named, name, nth)); nth++)
+            TRY(assign(m, i, c));
     }
     return QCC_OK;
 }

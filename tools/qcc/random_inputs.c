@@ -46,16 +46,22 @@ static int64_t bounded(int64_t size, int64_t most)
     return most >= 0 && most < size ? most : size;
 }
 
-/* The first axis that bears a symbol, in the order of the inputs, decides its size. */
-static int64_t symbol_size(const qcc_program *program, const char *symbol)
+/* A size for each axis that bears a symbol, in the order of the inputs. The first one counts. */
+static name_index choose_sizes(const qcc_program *program, size_t count)
 {
-    for (size_t i = 0;; i++) {
+    name_index index = {allocate(count * QCC_MAX_RANK, sizeof(named_item))};
+    int64_t *size = allocate(count * QCC_MAX_RANK, sizeof *size);
+    for (size_t i = 0; i < count; i++) {
         const qcc_port *port = qcc_program_input(program, i);
         for (int axis = 0; axis < port->rank; axis++) {
-            if (port->dim_names[axis] && strcmp(port->dim_names[axis], symbol) == 0)
-                return bounded(default_size(port, axis), port->most[axis]);
+            if (!port->dim_names[axis])
+                continue;
+            *size = bounded(default_size(port, axis), port->most[axis]);
+            index_add(&index, port->dim_names[axis], size++);
         }
     }
+    index_sort(&index);
+    return index;
 }
 
 /* A symbol may have any name, such as "batch-size", but only expressions space their operators. */
@@ -69,7 +75,7 @@ static bool is_expression(const char *dim)
     return false;
 }
 
-static qcc_status choose_shape(const qcc_program *program, const qcc_port *port,
+static qcc_status choose_shape(const name_index *sizes, const qcc_port *port,
                                const char *model_path, qcc_array *array)
 {
     *array = (qcc_array){port->name, port->dtype, port->rank};
@@ -81,7 +87,7 @@ static qcc_status choose_shape(const qcc_program *program, const qcc_port *port,
                         "cannot make up input '%s', %s, since the size %s depends on others; "
                         "give --input, or fix them with --dim",
                         printable(port->name), port_type(port), printable(dim));
-        array->shape[axis] = dim ? symbol_size(program, dim) : port->shape[axis];
+        array->shape[axis] = dim ? *(const int64_t *)index_find(sizes, dim, 0) : port->shape[axis];
     }
     return QCC_OK;
 }
@@ -119,10 +125,11 @@ qcc_status make_random_inputs(const qcc_program *program, const char *model_path
                               size_t count)
 {
     generator random = {{'q', 'c', 'c'}};
+    name_index sizes = choose_sizes(program, count);
     size_t room = MAX_RANDOM_BYTES;
     for (size_t i = 0; i < count; i++) {
         qcc_array *array = &arrays[i];
-        TRY(choose_shape(program, qcc_program_input(program, i), model_path, array));
+        TRY(choose_shape(&sizes, qcc_program_input(program, i), model_path, array));
         size_t size = qcc_dtype_size(array->dtype);
         if (element_count(array) > room / size)
             return fail(QCC_UNSUPPORTED, model_path,

@@ -32,23 +32,31 @@ static qcc_status find_data(api_lab *lab, const ir_method *signature)
     return QCC_OK;
 }
 
-/* NULL if there is none, which a run will report. */
-static const ir_value *parameter_for(const ir_graph *graph, const qcc_array *array, size_t index)
+static ir_table name_parameters(ir_arena *arena, const ir_graph *graph)
 {
-    for (int i = 1; i < graph->params.count; i++) {
-        const char *name = graph->params.items[i]->name;
-        if (array->name ? name && strcmp(name, array->name) == 0 : (size_t)i == index + 1)
-            return graph->params.items[i];
-    }
-    return NULL;
+    ir_table named = {arena};
+    for (int i = graph->params.count - 1; i > 0; i--)
+        if (graph->params.items[i]->name)
+            *ir_name_place(&named, graph->params.items[i]->name) = graph->params.items[i];
+    return named;
+}
+
+/* NULL if there is none, which a run will report. */
+static const ir_value *parameter_for(const ir_graph *graph, const ir_table *named,
+                                     const qcc_array *array, size_t index)
+{
+    if (array->name)
+        return ir_name_find(named, array->name);
+    return index + 1 < (size_t)graph->params.count ? graph->params.items[index + 1] : NULL;
 }
 
 static void bind_sizes(api_lab *lab)
 {
     const ir_graph *graph = lab->exact->graph;
+    ir_table named = name_parameters(lab->arena, graph);
     lab->sizes = (ir_table){lab->arena};
     for (size_t i = 0; i < lab->input_count; i++) {
-        const ir_value *param = parameter_for(graph, &lab->inputs[i], i);
+        const ir_value *param = parameter_for(graph, &named, &lab->inputs[i], i);
         ir_shape shape = ir_static_shape(graph->ctx, lab->inputs[i].rank, lab->inputs[i].shape);
         if (param)
             ir_bind_symbols(&lab->sizes, ir_shape_of(param), &shape);
