@@ -13,9 +13,15 @@ typedef struct ir_table_entry {
     char key[];
 } entry;
 
+/* The capacity is a power of two. */
+static entry **bucket_of(const ir_table *table, uint64_t hash)
+{
+    return &table->buckets[hash & (table->capacity - 1)];
+}
+
 static entry *find(const ir_table *table, const void *key, size_t size, uint64_t hash)
 {
-    entry *e = table->capacity ? table->buckets[hash % table->capacity] : NULL;
+    entry *e = table->capacity ? *bucket_of(table, hash) : NULL;
     while (e && (e->hash != hash || e->size != size || memcmp(e->key, key, size) != 0))
         e = e->next;
     return e;
@@ -23,7 +29,7 @@ static entry *find(const ir_table *table, const void *key, size_t size, uint64_t
 
 static void insert(ir_table *table, entry *e)
 {
-    entry **bucket = &table->buckets[e->hash % table->capacity];
+    entry **bucket = bucket_of(table, e->hash);
     e->next = *bucket;
     *bucket = e;
 }

@@ -72,7 +72,7 @@ ir_dim qir_parse_dim(qir_lexer *in)
     ir_loc loc = in->token.loc;
     ir_dim dim = parse_sum(in, 0);
     if (dim->overflows)
-        qir_fail(in, loc, "expected a dimension that fits 64 bits and has at most 32 terms");
+        qir_fail(in, loc, "cannot work out this dimension: " IR_DIM_LIMITS);
     return dim;
 }
 

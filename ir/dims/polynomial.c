@@ -54,6 +54,8 @@ static int compare_terms(const term *a, const term *b)
 
 static void add_term(polynomial *p, const term *t)
 {
+    if (!t->coefficient)
+        return;
     int at = p->count; /* Terms mostly come in order. */
     while (at > 0 && compare_terms(&p->terms[at - 1], t) >= 0)
         at--;
