@@ -277,6 +277,19 @@ static void check_engines(const ir_module *module)
             break;
 }
 
+/* This machine cannot run the code, but LLVM would end the process on what it cannot compile. */
+static void check_foreign_target(const ir_module *module)
+{
+    static const cg_options targets[] = {{"znver4", "x86_64-linux-gnu", 2},
+                                         {"alderlake", "x86_64-linux-gnu", 0},
+                                         {"cortex-a53", "aarch64-linux-gnu", 0},
+                                         {"neoverse-v2", "aarch64-linux-gnu", 2}};
+    const cg_options *target = &targets[test_random(RT_COUNT(targets))];
+    ir_method *method = forward_of(copy_of(module));
+    expect_ok(pass_run(pass_lowering(target->optimize), method, &(pass_options){target->optimize}));
+    expect_ok(cg_list(method, target, CG_ASSEMBLY, &(ir_text){test_ctx->arena}));
+}
+
 START_TEST(keeps_its_answer)
 {
     static bool (*const flows[])(ir_method *) = {leave_alone,
@@ -302,6 +315,8 @@ START_TEST(keeps_its_answer)
     check_side_passes(pass_lowering(0), module, 0);
     check_side_passes(pass_lowering(2), module, 2);
     check_engines(module);
+    if (test_random(16) == 0)
+        check_foreign_target(module);
 }
 
 START_TEST(every_op_comes_up)

@@ -128,17 +128,11 @@ static bool is_member(const void *member, void *data)
     return member == data;
 }
 
-/* Whether it uses only the symbols that its parameter binds. */
-static bool is_well_formed(const ir_method *method)
-{
-    return ir_verify_method(method) == QCC_OK;
-}
-
 static void add_call(gen_maker *m, int depth)
 {
     ir_value *x = gen_recent(m, IR_ANY_TENSOR);
     const ir_method *callee = new_callee(m, x, depth);
-    if (!is_well_formed(callee)) {
+    if (ir_verify_method(callee) != QCC_OK) { /* It uses a symbol that it is not given. */
         ir_remove_members(m->method->owner, is_member, callee->owner);
         return;
     }
@@ -255,7 +249,7 @@ gen_model *gen_new_model(const ir_op *op)
     model->wild = gen_one_in(4);
     model->sizes = gen_sizes(6, gen_one_in(12));
     ir_builder b = {model->forward->graph};
-    gen_maker m = {model, model->forward, &b};
+    gen_maker m = {model, model->forward, &b, true};
 
     /* Other inputs' sizes may be expressions, so one must have each symbol alone. */
     ir_shape symbols = GEN_SHAPE(gen_symbol(0), gen_symbol(1), gen_symbol(2));

@@ -8,8 +8,9 @@
 
 typedef struct gen_maker {
     gen_model *model;
-    ir_method *method; /* Only @forward can be given new inputs. */
+    ir_method *method;
     ir_builder *b;
+    bool adds_inputs;           /* Only @forward can. */
     IR_LIST(ir_value *) values; /* That later steps may use. */
 } gen_maker;
 

@@ -23,7 +23,7 @@ static bool can_make(const gen_maker *m, const gen_tensor *t)
 ir_value *gen_input(gen_maker *m, gen_tensor t)
 {
     gen_model *model = m->model;
-    if (m->method != model->forward)
+    if (!m->adds_inputs)
         return gen_weight(m, t);
     if (!can_make(m, &t))
         return gen_give_up(m);

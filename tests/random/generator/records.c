@@ -166,8 +166,12 @@ static ir_value *later_operand(draft *d, int index, const ir_value *before)
 static ir_value *first_operand(gen_maker *m, const ir_op *op)
 {
     const ir_operand *operand = op->operands;
-    if (operand->accepts == IR_A_PACKED)
-        return packed_weight(m, gen_fixed_dim());
+    if (operand->accepts == IR_A_PACKED) {
+        /* Compiled code does not check the qparams of a weight whose scales go unused. */
+        gen_maker without_inputs = *m;
+        without_inputs.adds_inputs = false;
+        return packed_weight(&without_inputs, gen_fixed_dim());
+    }
     gen_content content = content_of(operand->name);
     if (content != GEN_ANY || gen_one_in(20)) {
         ir_shape shape = shape_for(&(draft){m, op, .channels = gen_dim()}, operand, 0);
