@@ -74,12 +74,26 @@ void qcc_arrays_free(qcc_arrays *arrays)
 
 size_t qcc_arrays_count(const qcc_arrays *arrays)
 {
-    return (size_t)arrays->list.count;
+    return arrays ? (size_t)arrays->list.count : 0;
 }
 
 const qcc_array *qcc_arrays_get(const qcc_arrays *arrays, size_t index)
 {
-    return API_ITEM(arrays->list, index);
+    return arrays ? API_ITEM(arrays->list, index) : NULL;
+}
+
+qcc_arrays *api_copy_arrays(ir_arena *arena, const qcc_arrays *arrays)
+{
+    if (!arrays)
+        return NULL;
+    qcc_arrays *copy = IR_NEW(arena, qcc_arrays);
+    for (int i = 0; i < arrays->list.count; i++) {
+        qcc_array array = arrays->list.items[i];
+        array.name = ir_strdup(arena, array.name);
+        array.data = ir_copy(arena, array.data, 1, rt_array_bytes(&array));
+        IR_PUSH(arena, copy->list, array);
+    }
+    return copy;
 }
 
 static qcc_status save(ir_arena *arena, void *data)

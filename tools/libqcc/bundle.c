@@ -4,8 +4,6 @@
 #include "runtime/context.h"
 #include "tools/libqcc/handles.h"
 
-#include <string.h>
-
 typedef struct request {
     qcc_model *model;
     const qcc_options *options;
@@ -42,8 +40,7 @@ static qcc_status bind_inputs(const request *r, const ir_method *subject, const 
 
 static rt_tensor *copy_array(ir_arena *arena, const qcc_array *array)
 {
-    rt_tensor *tensor = ir_tensor_new(arena, array->dtype, array->rank, array->shape);
-    memcpy(tensor->data, array->data, rt_tensor_bytes(tensor));
+    rt_tensor *tensor = api_tensor_of(arena, array);
     for (int64_t i = 0; tensor->dtype == QCC_BOOL && i < tensor->count; i++)
         rt_set_integer(tensor, i, rt_get_integer(tensor, i)); /* A file holds only 0 or 1. */
     return tensor;
@@ -78,8 +75,7 @@ qcc_status qcc_model_bundle_inputs(qcc_model *model, const qcc_options *options,
 {
     API_REQUIRE(model != NULL && (inputs != NULL || count == 0), error);
     request r = {model, api_options(options), inputs, count};
-    model->ctx->error = error;
-    qcc_status status = ir_protect(model->arena, store, &r, error);
+    qcc_status status = api_use_model(model, store, &r, error);
     ir_arena_free(r.arena);
     return status;
 }
@@ -126,8 +122,7 @@ qcc_status qcc_model_bundled_inputs(qcc_model *model, const qcc_options *options
     *out = NULL;
     API_REQUIRE(model != NULL, error);
     request r = {model, api_options(options)};
-    model->ctx->error = error;
-    qcc_status status = ir_protect(model->arena, fetch, &r, error);
+    qcc_status status = api_use_model(model, fetch, &r, error);
     if (status != QCC_OK || !r.found) {
         ir_arena_free(r.arena);
         return status;

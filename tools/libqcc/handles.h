@@ -74,6 +74,7 @@ struct qcc_model {
     qcc_quantization quantization;
     qcc_arrays *observations;
     int block_count; /* In the options with which it was loaded. */
+    bool is_spoiled; /* Quantizing stopped half way. */
 };
 
 struct qcc_program {
@@ -106,6 +107,9 @@ qcc_status api_create(const qcc_options *options, qcc_status (*fill)(ir_arena *a
 
 /* With no module yet. */
 qcc_model *api_new_model(ir_arena *arena, qcc_error *error);
+/* Runs `work`, which may allocate in the model's arenas and report through its context. */
+qcc_status api_use_model(qcc_model *model, qcc_status (*work)(void *data), void *data,
+                         qcc_error *error);
 /* A copy of the entry method that is no member of the module, with its dimensions fixed. */
 qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir_arena *arena,
                           ir_method **out);
@@ -133,6 +137,8 @@ qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_op
 /* Whether there is anything to calibrate on. */
 bool api_can_calibrate(const qcc_options *options);
 void api_record_observations(qcc_model *model, const ir_method *method);
+/* With their names and elements; NULL for NULL. */
+qcc_arrays *api_copy_arrays(ir_arena *arena, const qcc_arrays *arrays);
 qcc_status api_restore_observations(qcc_model *model, const ir_method *method, fe_arrays seen);
 
 /* The options for a program that runs here, on samples of any size, whatever `options` are for. */

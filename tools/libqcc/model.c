@@ -30,6 +30,22 @@ qcc_model *api_new_model(ir_arena *arena, qcc_error *error)
     return ir_copy(arena, &model, 1, sizeof model);
 }
 
+static qcc_status check_unspoiled(const qcc_model *model)
+{
+    if (!model->is_spoiled)
+        return QCC_OK;
+    return rt_fail(model->ctx->error, QCC_BAD_USAGE, model->module->loc.file,
+                   "quantizing this model failed half way; load it again");
+}
+
+qcc_status api_use_model(qcc_model *model, qcc_status (*work)(void *data), void *data,
+                         qcc_error *error)
+{
+    model->ctx->error = error;
+    RT_TRY(check_unspoiled(model));
+    return ir_protect(model->arena, work, data, error);
+}
+
 static void fix_dim(ir_context *ctx, const api_fixed_dim *dim, ir_table *bindings)
 {
     ir_dim symbol = ir_dim_symbol(ctx, dim->name);
@@ -106,6 +122,7 @@ qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir
                           ir_method **out)
 {
     ir_method *entry;
+    RT_TRY(check_unspoiled(model));
     RT_TRY(pass_find_entry(model->module, options->method, &entry));
     ir_table bindings = {arena};
     for (int i = 0; i < options->dims.count; i++)
@@ -177,8 +194,7 @@ qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_options 
 {
     API_REQUIRE(model != NULL && path != NULL, error);
     request r = {model, api_options(options), path, error};
-    model->ctx->error = error;
-    qcc_status status = ir_protect(model->arena, save, &r, error);
+    qcc_status status = api_use_model(model, save, &r, error);
     ir_arena_free(r.scratch);
     return status;
 }

@@ -1,27 +1,36 @@
 /* What observers have seen, as arrays that can be kept, merged and put back.
  *
- * The first array counts the samples. Each attribute of each activation's observer follows, named
+ * The first array counts the samples, and the second is the format's version, which is 1 if it is
+ * left out. Each attribute of each activation's observer follows, named
  * "KIND:OBSERVER:LAYER.ATTRIBUTE". Weights are observed anew every time. */
 #include "passes/quantize/observers.h"
 #include "runtime/statistics.h"
 #include "tools/libqcc/handles.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-static const char SAMPLES[] = "samples", AVERAGING_KIND[] = "MovingAverage:";
+enum { FORMAT_VERSION = 1, HEADING_ARRAYS = 2 };
+
+static const char SAMPLES[] = "samples", VERSION[] = "version", AVERAGING_KIND[] = "MovingAverage:";
 
 #define refuse(error, ...) rt_fail(error, QCC_BAD_DATA, "observations", __VA_ARGS__)
-#define ADVICE "they must come from one model, with the same options and version of qcc"
+#define ADVICE "they must come from one model, with the same options"
 
-static qcc_array count_of(ir_arena *arena, int64_t samples)
+static fe_arrays new_set(ir_arena *arena, int64_t samples)
 {
-    return (qcc_array){SAMPLES, QCC_I64, .data = ir_copy(arena, &samples, 1, sizeof samples)};
+    static const int64_t version = FORMAT_VERSION;
+    const void *count = ir_copy(arena, &samples, 1, sizeof samples);
+    fe_arrays set = {0};
+    IR_PUSH(arena, set, (qcc_array){SAMPLES, QCC_I64, .data = count});
+    IR_PUSH(arena, set, (qcc_array){VERSION, QCC_I64, .data = &version});
+    return set;
 }
 
-static int64_t samples_in(const qcc_array *part)
+static int64_t number_in(const qcc_array *scalar)
 {
-    return *(const int64_t *)part->data;
+    return *(const int64_t *)scalar->data;
 }
 
 static qcc_status check_alike(const qcc_array *expected, const qcc_array *found, qcc_error *error)
@@ -63,31 +72,27 @@ static states states_of(ir_arena *arena, const ir_method *method)
 
 void api_record_observations(qcc_model *model, const ir_method *method)
 {
-    ir_arena *arena = model->arena;
-    qcc_arrays *seen = model->observations = IR_NEW(arena, qcc_arrays);
-    IR_PUSH(arena, seen->list, count_of(arena, model->quantization.samples));
-    states all = states_of(arena, method);
-    for (int i = 0; i < all.count; i++) {
-        qcc_array copy = all.items[i].array;
-        copy.data = ir_copy(arena, copy.data, 1, rt_array_bytes(&copy));
-        IR_PUSH(arena, seen->list, copy);
-    }
+    ir_arena *scratch = ir_arena_new(model->arena);
+    qcc_arrays seen = {scratch, new_set(scratch, model->quantization.samples)};
+    states all = states_of(scratch, method);
+    for (int i = 0; i < all.count; i++)
+        IR_PUSH(scratch, seen.list, all.items[i].array);
+    model->observations = api_copy_arrays(model->arena, &seen);
+    ir_arena_free(scratch);
 }
 
 qcc_status api_restore_observations(qcc_model *model, const ir_method *method, fe_arrays seen)
 {
     states all = states_of(model->arena, method);
-    if (all.count != seen.count - 1)
-        return refuse(model->ctx->error, "expected %d arrays, found %d; " ADVICE, all.count + 1,
-                      seen.count);
+    if (all.count + HEADING_ARRAYS != seen.count)
+        return refuse(model->ctx->error, "expected %d arrays, found %d; " ADVICE,
+                      all.count + HEADING_ARRAYS, seen.count);
     for (int i = 0; i < all.count; i++) {
-        const qcc_array *array = &seen.items[i + 1];
+        const qcc_array *array = &seen.items[HEADING_ARRAYS + i];
         RT_TRY(check_alike(&all.items[i].array, array, model->ctx->error));
-        rt_tensor *tensor = ir_tensor_new(model->arena, array->dtype, array->rank, array->shape);
-        memcpy(tensor->data, array->data, rt_tensor_bytes(tensor));
-        rt_slot_store(all.items[i].slot, tensor);
+        rt_slot_store(all.items[i].slot, api_tensor_of(model->arena, array));
     }
-    model->quantization.samples = samples_in(seen.items);
+    model->quantization.samples = number_in(seen.items);
     return QCC_OK;
 }
 
@@ -98,7 +103,7 @@ const qcc_arrays *qcc_model_observations(const qcc_model *model)
 
 /* ---- Merging ---- */
 
-/* Several sets of observations, each of `width` arrays, laid end to end. */
+/* Several sets of observations, laid end to end. Without its version, each has `width` arrays. */
 typedef struct merger {
     const qcc_array *arrays;
     size_t count, width;
@@ -136,8 +141,8 @@ static void merge_end(const merger *m, size_t at, float empty, float *out)
         if (!isfinite(end))
             continue;
         *out = empty > 0 ? fminf(*out, end) : fmaxf(*out, end);
-        sum += end * (double)samples_in(part);
-        weight += (double)samples_in(part);
+        sum += end * (double)number_in(part);
+        weight += (double)number_in(part);
     }
     if (weight > 0 && strncmp(m->arrays[at].name, AVERAGING_KIND, strlen(AVERAGING_KIND)) == 0)
         *out = (float)(sum / weight);
@@ -151,7 +156,7 @@ static rt_range range_before(const qcc_array *histogram)
 /* Each part is moved once, straight to the range of the whole. */
 static void merge_histogram(const merger *m, size_t at, float *out)
 {
-    rt_range whole = range_before(m->merged->list.items + at);
+    rt_range whole = range_before(&m->merged->list.items[m->merged->list.count - 1]);
     double sums[RT_BINS] = {0};
     EACH_PART (part, m) {
         rt_range own = range_before(part + at);
@@ -209,10 +214,38 @@ static qcc_status check_array(const merger *m, size_t index)
     return QCC_OK;
 }
 
+static qcc_status check_version(const qcc_array *version, qcc_error *error)
+{
+    RT_TRY(check_alike(&(qcc_array){VERSION, QCC_I64}, version, error));
+    int64_t found = number_in(version);
+    if (found == FORMAT_VERSION)
+        return QCC_OK;
+    bool is_newer = found > FORMAT_VERSION;
+    return rt_fail(error, is_newer ? QCC_UNSUPPORTED : QCC_BAD_DATA, "observations",
+                   "expected format version %d, found %" PRId64 "%s", FORMAT_VERSION, found,
+                   is_newer ? ", which needs a newer qcc" : "");
+}
+
+/* Checks each array by itself, and leaves out the versions. */
+static qcc_status sift_arrays(merger *m)
+{
+    qcc_array *kept = ir_alloc(m->arena, m->count, sizeof *kept);
+    size_t count = 0;
+    for (size_t i = 0; i < m->count; i++) {
+        RT_TRY(check_array(m, i));
+        if (i > 0 && strcmp(m->arrays[i].name, VERSION) == 0)
+            RT_TRY(check_version(&m->arrays[i], m->error));
+        else
+            kept[count++] = m->arrays[i];
+    }
+    m->arrays = kept;
+    m->count = count;
+    return QCC_OK;
+}
+
 static qcc_status check_parts(merger *m)
 {
-    for (size_t i = 0; i < m->count; i++)
-        RT_TRY(check_array(m, i));
+    RT_TRY(sift_arrays(m));
     m->width = 1;
     while (m->width < m->count && strcmp(m->arrays[m->width].name, SAMPLES) != 0)
         m->width++;
@@ -225,16 +258,16 @@ static qcc_status check_parts(merger *m)
 static qcc_status merge(ir_arena *arena, void *data)
 {
     merger *m = data;
-    RT_TRY(check_parts(m));
     m->arena = arena;
+    RT_TRY(check_parts(m));
     m->merged = ir_copy(arena, &(qcc_arrays){arena}, 1, sizeof *m->merged);
     int64_t samples = 0;
     EACH_PART (part, m) {
-        if (samples_in(part) < 1 || samples_in(part) > INT64_MAX - samples)
+        if (number_in(part) < 1 || number_in(part) > INT64_MAX - samples)
             return refuse(m->error, "the number of samples is out of range");
-        samples += samples_in(part);
+        samples += number_in(part);
     }
-    IR_PUSH(arena, m->merged->list, count_of(arena, samples));
+    m->merged->list = new_set(arena, samples);
     for (size_t at = 1; at < m->width; at++)
         RT_TRY(merge_attribute(m, at));
     return QCC_OK;

@@ -22,6 +22,7 @@ typedef struct api_stage_runner api_stage_runner;
 /* NULL if memory is short. */
 api_stage_runner *api_stage_runner_new(const qcc_program *program, rt_context *whole);
 void api_stage_runner_free(api_stage_runner *runner);
+const qcc_context *api_stage_context(const api_stage_runner *runner, int stage);
 qcc_status api_run_stages(api_stage_runner *runner, qcc_timing *timings, qcc_error *error);
 
 /* Makes a program that calls the host for the one host node of `method`. */

@@ -54,6 +54,11 @@ void api_stage_runner_free(api_stage_runner *runner)
     rt_free(runner);
 }
 
+const qcc_context *api_stage_context(const api_stage_runner *runner, int stage)
+{
+    return runner->contexts[stage];
+}
+
 /* Returns the place for the next stage's. */
 static qcc_timing *record(const api_stage *stage, const qcc_context *context, double seconds,
                           qcc_timing *timings)

@@ -6,11 +6,21 @@
  * It then sets any `out` handle to NULL. The library never prints, and ends the process only if
  * LLVM itself runs out of memory.
  *
+ * NULL. Where it has no stated meaning, a function that returns a status refuses it with
+ * QCC_BAD_USAGE, and any other must not be given it.
+ *
  * Ownership. Each handle is freed by its own function, which allows NULL. No function keeps a
  * pointer to its arguments unless it says so. What a handle returns lives as long as the handle.
  *
  * Threads. A program serves any number of threads at once, each with its own context. Any other
  * handle belongs to one thread at a time.
+ *
+ * Callbacks. They must return, not jump or throw, and must not use a handle that the call in
+ * progress was given, except to cancel a context.
+ *
+ * Later versions. They keep all that is here, and only add to it. The structures that callers make
+ * (qcc_error, qcc_array and qcc_buffer) and QCC_MAX_RANK never change. The others may grow at their
+ * ends, so use them only through the pointers that the library gives.
  */
 #ifndef QCC_H
 #define QCC_H
@@ -40,7 +50,8 @@ QCC_API const char *qcc_version(void);
 QCC_API const char *qcc_dtype_name(qcc_dtype dtype);
 QCC_API size_t qcc_dtype_size(qcc_dtype dtype);
 
-/* ---- Options. Wherever a function takes options, NULL means the defaults. ---- */
+/* ---- Options. Wherever a function reads options, NULL means the defaults. Options keep each
+ * callback that they are given, and its `user`; a NULL callback withdraws it. ---- */
 
 QCC_API qcc_status qcc_options_new(qcc_options **out, qcc_error *error);
 QCC_API void qcc_options_free(qcc_options *options);
@@ -139,8 +150,9 @@ QCC_API qcc_status qcc_options_set_host_op(qcc_options *options, const char *nam
 /* Reads a .npy file, which gives one array with no name, or a .npz file. */
 QCC_API qcc_status qcc_arrays_load(const char *path, qcc_arrays **out, qcc_error *error);
 QCC_API void qcc_arrays_free(qcc_arrays *arrays);
+/* To these two, NULL is an empty set. */
 QCC_API size_t qcc_arrays_count(const qcc_arrays *arrays);
-/* NULL if `index` is out of range. */
+/* NULL if `index` is out of range. The arrays lie in a row, so the first serves as a list. */
 QCC_API const qcc_array *qcc_arrays_get(const qcc_arrays *arrays, size_t index);
 /* Writes a .npz file, or a .npy file of one array. A failure leaves any old file as it was. */
 QCC_API qcc_status qcc_arrays_save(const char *path, const qcc_array *arrays, size_t count,
@@ -163,12 +175,14 @@ QCC_API void qcc_model_free(qcc_model *model);
  * it as in qcc_run. */
 QCC_API qcc_status qcc_model_bundle_inputs(qcc_model *model, const qcc_options *options,
                                            const qcc_array *inputs, size_t count, qcc_error *error);
-/* Gives those inputs, which may outlive the model; or NULL if there are none. */
+/* Gives those inputs, which the caller frees and may outlive the model; or NULL if there are none.
+ */
 QCC_API qcc_status qcc_model_bundled_inputs(qcc_model *model, const qcc_options *options,
                                             qcc_arrays **out, qcc_error *error);
 
-/* Quantizes the entry method in place. After a failure, the model can only be freed. Earlier
- * programs that use the model (see qcc_compile) then refuse to run.
+/* Quantizes the entry method in place. Earlier programs that use the model (see qcc_compile) then
+ * refuse to run. A failure may leave it half quantized, and then it can only be freed: other calls
+ * fail with QCC_BAD_USAGE.
  *
  * "prepare-on-device" keeps the float weights, and adds methods that quantize them. "on-device"
  * runs those on the bundled inputs, and leaves the quantized method. So does "auto" on such a
@@ -203,7 +217,8 @@ typedef struct qcc_quantization {
 QCC_API const qcc_quantization *qcc_model_quantization(const qcc_model *model);
 
 /* What the observers saw when the model was last calibrated, or NULL if it never was. The arrays
- * mean something only to the same version of qcc, for the same model and options. */
+ * are opaque, and suit only the same model and options. qcc_arrays_save stores them; they carry a
+ * version, and those of a newer format fail with QCC_UNSUPPORTED. */
 QCC_API const qcc_arrays *qcc_model_observations(const qcc_model *model);
 /* Merges sets of those, laid end to end, from different data. Least and greatest values merge
  * exactly, moving averages by their numbers of samples, and histograms by resampling. */
@@ -367,7 +382,7 @@ QCC_API int64_t qcc_accuracy_samples(const qcc_accuracy *accuracy);
 QCC_API const qcc_output_accuracy *qcc_accuracy_output(const qcc_accuracy *accuracy, size_t index);
 QCC_API const qcc_layer_accuracy *qcc_accuracy_layer(const qcc_accuracy *accuracy, size_t index);
 
-/* Gives all that was measured, in UTF-8, as "html", "txt" or "json". */
+/* Gives all that was measured, in UTF-8, as "html", "txt" or "json". `accuracy` owns the text. */
 QCC_API qcc_status qcc_accuracy_text(qcc_accuracy *accuracy, const char *format, const char **out,
                                      qcc_error *error);
 /* Writes that in the format that the extension names. A failure leaves any old file as it was. */

@@ -14,14 +14,25 @@ bool api_is_quantized(const ir_graph *graph)
     return false;
 }
 
+static qcc_status observe_and_convert(qcc_model *model, ir_method *method, const qcc_options *given,
+                                      const pass_options *options, const pass *const *convert)
+{
+    if (given->quantize == API_PREPARE_ON_DEVICE)
+        return pass_run(pass_on_device, method, options);
+    model->quantization.kind = options->observe_activations ? "static" : "dynamic";
+    RT_TRY(pass_run(pass_observe, method, options));
+    if (options->observe_activations)
+        RT_TRY(api_calibrate(model, method, given));
+    return pass_run(convert, method, options);
+}
+
 qcc_status api_quantize_with(qcc_model *model, const qcc_options *given, const pass *const *convert)
 {
     pass_options options = given->passes;
     api_quantize mode = given->quantize;
     ir_method *method;
     RT_TRY(pass_find_entry(model->module, given->method, &method));
-    qcc_quantization *outcome = &model->quantization;
-    *outcome = (qcc_quantization){"none"};
+    model->quantization = (qcc_quantization){"none"};
     if (api_is_for_device(method, mode))
         return api_quantize_for_device(model, given, method);
     if (mode == API_STATIC && !api_can_calibrate(given))
@@ -33,13 +44,9 @@ qcc_status api_quantize_with(qcc_model *model, const qcc_options *given, const p
     bool is_static = (mode == API_AUTO || mode == API_STATIC) && api_can_calibrate(given);
     options.observe_activations = is_static;
     RT_TRY(pass_check_qconfigs(&options.qconfigs, method->graph, method->loc, is_static));
-    if (mode == API_PREPARE_ON_DEVICE)
-        return pass_run(pass_on_device, method, &options);
-    outcome->kind = is_static ? "static" : "dynamic";
-    RT_TRY(pass_run(pass_observe, method, &options));
-    if (is_static)
-        RT_TRY(api_calibrate(model, method, given));
-    return pass_run(convert, method, &options);
+    qcc_status status = observe_and_convert(model, method, given, &options, convert);
+    model->is_spoiled = status != QCC_OK;
+    return status;
 }
 
 static qcc_status quantize(void *data)
@@ -52,9 +59,11 @@ static qcc_status quantize(void *data)
 qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options, qcc_error *error)
 {
     API_REQUIRE(model != NULL, error);
-    model->ctx->error = error;
     model->ctx->revision++;
-    return ir_protect(model->arena, quantize, &(request){model, api_options(options)}, error);
+    qcc_status status =
+        api_use_model(model, quantize, &(request){model, api_options(options)}, error);
+    model->is_spoiled |= status == QCC_NO_MEMORY; /* That may interrupt any pass. */
+    return status;
 }
 
 const qcc_quantization *qcc_model_quantization(const qcc_model *model)

@@ -129,8 +129,7 @@ qcc_status qcc_model_verify(qcc_model *model, const qcc_options *options, const 
 {
     API_REQUIRE(model != NULL, error);
     verification v = {model, *api_options(options), inputs, count, error};
-    model->ctx->error = error;
-    qcc_status status = ir_protect(model->arena, verify, &v, error);
+    qcc_status status = api_use_model(model, verify, &v, error);
     close_program(&v);
     ir_arena_free(v.arena);
     return status;

@@ -47,8 +47,7 @@ qcc_status qcc_model_write(qcc_model *model, const char *format, qcc_write_fn wr
 {
     API_REQUIRE(model != NULL && format != NULL && write != NULL, error);
     request r = {model, format, write, user};
-    model->ctx->error = error;
-    qcc_status status = ir_protect(model->arena, write_model, &r, error);
+    qcc_status status = api_use_model(model, write_model, &r, error);
     ir_arena_free(r.arena);
     return status;
 }

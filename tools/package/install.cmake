@@ -21,7 +21,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC PATTERN __pycache__ EXCLU
         PATTERN build EXCLUDE)
 
 # find_package(qcc)
-write_basic_package_version_file(qcc-config-version.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(qcc-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT qcc NAMESPACE qcc:: FILE qcc-targets.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/qcc)
 install(FILES qcc-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/qcc-config-version.cmake

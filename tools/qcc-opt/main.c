@@ -16,7 +16,9 @@ static const char usage[] =
     "  --quantize=dynamic|static whether insert-observers observes activations too\n"
     "  --block=WHAT              keep on the host: a position, node:NAME or op:NAME\n"
     "  --elide                   print large tensors as \"...\"\n"
-    "  --list-passes\n";
+    "  --list-passes             show each pass, and what it does\n"
+    "  --help                    show this text\n"
+    "  --version                 show the version\n";
 
 typedef struct tool {
     int argc;
@@ -69,6 +71,7 @@ static qcc_status take_option(tool *t, int option)
     case 'e': t->printing.elide = true; return QCC_OK;
     case 'l': list_passes(); break;
     case 'h': fputs(usage, stdout); break;
+    case 'v': puts("qcc-opt " QCC_VERSION); break;
     default:
         return rt_fail(&t->error, QCC_BAD_USAGE, "qcc-opt", "cannot make sense of '%s'\n%s",
                        t->argv[optind - 1], usage);
@@ -80,15 +83,11 @@ static qcc_status take_option(tool *t, int option)
 static qcc_status parse_arguments(tool *t)
 {
     static const struct option options[] = {
-        {"block", required_argument, NULL, 'b'},
-        {"passes", required_argument, NULL, 'p'},
-        {"qconfig", required_argument, NULL, 'q'},
-        {"quantize", required_argument, NULL, 'Q'},
-        {"method", required_argument, NULL, 'm'},
-        {"elide", no_argument, NULL, 'e'},
-        {"list-passes", no_argument, NULL, 'l'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"block", required_argument, NULL, 'b'},   {"passes", required_argument, NULL, 'p'},
+        {"qconfig", required_argument, NULL, 'q'}, {"quantize", required_argument, NULL, 'Q'},
+        {"method", required_argument, NULL, 'm'},  {"elide", no_argument, NULL, 'e'},
+        {"list-passes", no_argument, NULL, 'l'},   {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},       {0},
     };
     opterr = 0;
     for (int option; (option = getopt_long(t->argc, t->argv, "h", options, NULL)) != -1;)

@@ -114,7 +114,7 @@ void print_help(void)
         const char *joint = is_long(o->name) ? "=" : " ";
         print_option(o->value ? format_text("%s%s%s", o->name, joint, o->value) : o->name, o->help);
     }
-    puts("\n--qconfig, --dim, --block, --input and --print-after may be repeated.\n"
+    puts("\n--qconfig, --skip-pass, --dim, --block, --input and --print-after may be repeated.\n"
          "Exit status: 0 on success, 1 for a bad model or data, 2 for bad usage.");
 }
 

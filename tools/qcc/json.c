@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { F32_DIGITS = 9, MAX_UTF8_LENGTH = 4 };
+enum { FORMAT_VERSION = 1, F32_DIGITS = 9, MAX_UTF8_LENGTH = 4 };
 
 /* The length of the UTF-8 character that `text` starts with, or 0 if it is not valid. */
 static size_t character_length(const char *text)
@@ -121,7 +121,7 @@ static json_t *kernels_json(const run_report *report)
     const qcc_kernel *kernel;
     for (size_t i = 0; (kernel = qcc_program_kernel(report->program, i)); i++) {
         json_t *entry = json_pack("{s:s, s:s, s:s}", "name", as_utf8(kernel->name), "kind",
-                                  kernel->kind, "ops", kernel->ops);
+                                  kernel->kind, "ops", as_utf8(kernel->ops));
         json_t *nodes = json_array();
         for (const char *const *name = kernel->nodes; *name; name++)
             json_array_append_new(nodes, json_string(as_utf8(*name)));
@@ -157,8 +157,9 @@ static void *allocate_or_exit(size_t size)
 static json_t *begin_object(const arguments *args, qcc_quantization done)
 {
     json_set_alloc_funcs(allocate_or_exit, free);
-    return json_pack("{s:s, s:s, s:I}", "model", as_utf8(args->model), "quantize", done.kind,
-                     "calibration_samples", (json_int_t)done.samples);
+    return json_pack("{s:i, s:s, s:s, s:I}", "format_version", FORMAT_VERSION, "model",
+                     as_utf8(args->model), "quantize", done.kind, "calibration_samples",
+                     (json_int_t)done.samples);
 }
 
 static void add_accuracy(json_t *root, const arguments *args, qcc_quantization done,

@@ -70,6 +70,30 @@ static const float ones[] = {1, 2, 3, 4}, tens[] = {10, 20};
 
 /* ---- Errors ---- */
 
+START_TEST(a_half_quantized_model_is_refused)
+{
+    session s;
+    ASSERT_OK(qcc_options_new(&s.options, &test_error));
+    ASSERT_OK(qcc_options_set(s.options, "calibrate", "absent.npz", &test_error));
+    ASSERT_OK(qcc_model_load(digits, NULL, &s.model, &test_error));
+    ASSERT_FAILS(qcc_model_quantize(s.model, s.options, &test_error), QCC_IO_ERROR, "absent.npz");
+    ASSERT_FAILS(qcc_model_quantize(s.model, NULL, &test_error), QCC_BAD_USAGE, "load it again");
+    ASSERT_FAILS(qcc_model_save(s.model, "m.qmod", NULL, &test_error), QCC_BAD_USAGE, "half way");
+    ASSERT_FAILS(qcc_compile(s.model, NULL, &s.program, &test_error), QCC_BAD_USAGE, "half way");
+    qcc_model_free(s.model);
+    qcc_options_free(s.options);
+}
+END_TEST
+
+START_TEST(absent_arrays_are_an_empty_set)
+{
+    session s = open_text(pair, true);
+    ck_assert_uint_eq(qcc_arrays_count(qcc_model_observations(s.model)), 0);
+    ck_assert_ptr_null(qcc_arrays_get(qcc_model_observations(s.model), 0));
+    close_session(&s);
+}
+END_TEST
+
 START_TEST(bad_options_are_refused)
 {
     static const char *const settings[][3] = {
@@ -381,6 +405,8 @@ Suite *test_suite(void)
     TCase *tests = test_scratch_case(suite, "api");
     tcase_add_test(tests, bad_options_are_refused);
     tcase_add_test(tests, a_failure_leaves_no_handle);
+    tcase_add_test(tests, a_half_quantized_model_is_refused);
+    tcase_add_test(tests, absent_arrays_are_an_empty_set);
     /* These run compiled, then interpreted. */
     tcase_add_loop_test(tests, bad_inputs_are_refused, 0, 2);
     tcase_add_loop_test(tests, inputs_go_by_name_or_position, 0, 2);

@@ -174,7 +174,7 @@ def test_observations_that_do_not_belong_are_refused(digits):
     for qconfig in ("moving_average", "histogram"):
         with pytest.raises(qcc.DataError, match="from one model, with the same options"):
             qcc.compile(digits.path, observations=plain, qconfig=qconfig)
-    name = list(plain._arrays)[1]
+    name = f"{next(iter(plain.ranges))}.min"
     with pytest.raises(qcc.DataError, match="holds nan"):
         plain + qcc.Observations({**plain._arrays, name: np.array(np.nan, np.float32)})
     with pytest.raises(qcc.DataError, match="fewer"):

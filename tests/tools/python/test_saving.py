@@ -83,6 +83,12 @@ def test_a_model_may_come_from_memory(tmp_path):
         assert qcc.compile(source)([1.0, -2.0]).tolist() == [-1, 2]
 
 
+@pytest.mark.parametrize("start", ["", "\ufeff", "# A comment\r\n", "\n qir 1\n"])
+def test_qir_in_memory_is_known_however_it_starts(start):
+    text = "module @m { method @forward(%self, %x: f32[2]) {\n %y = neg %x\n return %y\n} }"
+    assert qcc.compile((start + text).encode())([1.0, -2.0]).tolist() == [-1, 2]
+
+
 def test_the_cache_spares_a_second_calibration(digits, tmp_path):
     heard, models = [], []
     options = {"calibrate": digits.data, "cache": True, "cache_dir": tmp_path / "cache"}

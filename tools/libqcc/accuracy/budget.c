@@ -37,20 +37,6 @@ static qcc_status check_kind(const api_lab *lab)
     return QCC_OK;
 }
 
-static qcc_arrays *copy_observations(ir_arena *arena, const qcc_model *draft)
-{
-    if (!draft->observations)
-        return NULL;
-    qcc_arrays *copy = IR_NEW(arena, qcc_arrays);
-    for (int i = 0; i < draft->observations->list.count; i++) {
-        qcc_array array = draft->observations->list.items[i];
-        array.name = ir_strdup(arena, array.name);
-        array.data = ir_copy(arena, array.data, 1, rt_array_bytes(&array));
-        IR_PUSH(arena, copy->list, array);
-    }
-    return copy;
-}
-
 static qcc_status measure_draft(budget *b, qcc_model *draft, double *noise, double *worst)
 {
     api_lab *lab = &b->lab;
@@ -86,7 +72,7 @@ static qcc_status attempt(void *user, const bool *chosen, double *noise)
     RT_TRY(api_draft(&b->lab, &options, pass_convert, arena, &draft));
     RT_TRY(measure_draft(b, draft, noise, &worst));
     if (!chosen)
-        b->observations = copy_observations(b->lab.arena, draft);
+        b->observations = api_copy_arrays(b->lab.arena, draft->observations);
     if (worst < b->least_noise) {
         b->least_noise = worst;
         b->least_quantized = quantized;
@@ -188,7 +174,7 @@ static qcc_status meet_budget(void *data)
 
     qcc_model *model = lab->model;
     model->quantization = b->winner->quantization;
-    model->observations = copy_observations(model->arena, b->winner);
+    model->observations = api_copy_arrays(model->arena, b->winner->observations);
     model->quantization.qconfig = choice_text(b);
     model->quantization.sqnr = api_decibels(b->winner_noise);
     /* The float model is freed in the winner's place. */

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { FORMAT_VERSION = 1 };
+
 /* Starts a member, or for NULL an element. */
 static void put_key(ir_text *text, const char *key)
 {
@@ -105,6 +107,7 @@ static void put_layer(ir_text *text, const api_layer_finding *layer)
 void api_put_json(ir_text *text, const qcc_accuracy *accuracy)
 {
     ir_puts(text, "{");
+    put_whole(text, "format_version", FORMAT_VERSION);
     put_string(text, "model", accuracy->model);
     put_string(text, "data", accuracy->data);
     put_whole(text, "available_samples", (double)accuracy->available);

@@ -3,6 +3,7 @@
 #include "passes/quantize/roles.h"
 #include "tools/libqcc/accuracy/effects.h"
 #include "tools/libqcc/accuracy/findings.h"
+#include "tools/libqcc/partition.h"
 
 #include <math.h>
 #include <string.h>
@@ -234,25 +235,43 @@ static qcc_status find_accumulated_errors(const examiner *e, ir_arena *arena)
 
 /* ---- Times ---- */
 
+/* A step of machine code, in whichever stage. */
+typedef struct timed_step {
+    const char *name;
+    const rt_record *record;
+    double least;
+} timed_step;
+
+typedef IR_LIST(timed_step) timed_steps;
+
+/* The runtime can time any plan, even that of a program which was compiled without "profile". */
+static void start_timing(const qcc_context *context, ir_arena *arena, timed_steps *steps)
+{
+    rt_context *runtime = context->runtime;
+    runtime->profile = true;
+    for (int i = 0; i < runtime->plan->steps.count; i++)
+        IR_PUSH(arena, *steps,
+                (timed_step){runtime->plan->steps.items[i].name, &runtime->records[i], INFINITY});
+    for (int i = 0; i < context->program->stages.count; i++)
+        start_timing(api_stage_context(context->stages, i), arena, steps);
+}
+
 static qcc_status find_times(const examiner *e, ir_arena *arena)
 {
-    qcc_program *timed = ir_copy(arena, e->program, 1, sizeof *timed);
-    timed->profile = true;
     qcc_context *context;
-    double *least = IR_ARRAY(arena, double, timed->kernels.count);
-    RT_TRY(api_new_context(e->lab, timed, arena, &context));
+    timed_steps steps = {0};
+    RT_TRY(api_new_context(e->lab, e->program, arena, &context));
     RT_TRY(api_load_sample(e->lab, (api_selection){1}, 0));
-    for (int run = 0; run < TIMED_RUNS && timed->kernels.count; run++) {
+    start_timing(context, arena, &steps);
+    for (int run = 0; run < TIMED_RUNS && steps.count; run++) {
         RT_TRY(api_run(e->lab, context));
-        for (int k = 0; k < timed->kernels.count; k++) {
-            double seconds = qcc_context_timing(context, (size_t)k)->seconds;
-            least[k] = run ? fmin(least[k], seconds) : seconds;
-        }
+        for (int i = 0; i < steps.count; i++)
+            steps.items[i].least = fmin(steps.items[i].least, steps.items[i].record->seconds);
     }
-    for (int k = 0; k < timed->kernels.count; k++) {
-        api_layer_finding *layer = finding_for(e, timed->kernels.items[k].name);
-        if (layer && least[k] > 0)
-            layer->seconds = fmax(layer->seconds, 0) + least[k];
+    for (int i = 0; i < steps.count; i++) {
+        api_layer_finding *layer = finding_for(e, steps.items[i].name);
+        if (layer && steps.items[i].least > 0)
+            layer->seconds = fmax(layer->seconds, 0) + steps.items[i].least;
     }
     return QCC_OK;
 }

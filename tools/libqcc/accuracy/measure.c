@@ -111,8 +111,7 @@ qcc_status qcc_measure(qcc_model *original, const qcc_program *program, const qc
                        "expected the original model, found one that has been quantized");
     request r = {
         {original, api_options(options), NULL, error, inputs, input_count}, program, flags};
-    original->ctx->error = error;
-    qcc_status status = ir_protect(original->arena, measure, &r, error);
+    qcc_status status = api_use_model(original, measure, &r, error);
     ir_arena_free(r.lab.arena);
     if (status != QCC_OK) {
         ir_arena_free(r.keep);

@@ -4,8 +4,8 @@ model = qcc.compile("model.onnx", calibrate=batches)
 logits = model(x)
 """
 
+from qcc import _library
 from qcc._compile import compile, load, observe
-from qcc._library import native
 from qcc._model import Model, Quantization
 from qcc._observations import Observations
 from qcc._program import Kernel, Layer, Port
@@ -20,7 +20,7 @@ from qcc.errors import (
     UsageError,
 )
 
-__version__: str = native.version
+__version__: str = _library.native.version
 
 __all__ = [
     "DataError",

@@ -16,7 +16,9 @@ from qcc._program import Kernel, Layer, Port, Program
 from qcc._report import Report
 from qcc._samples import arguments_of
 from qcc._source import Source
-from qcc.errors import UsageError
+from qcc.errors import UnsupportedError, UsageError
+
+PICKLE_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,19 @@ class Model:
         """A pickle holds the quantized model but no machine code, so it suits any CPU."""
         settings = self._options.lasting().settings
         state = (self._source.name, self._write("qmod"), self._structure, settings)
-        return _restore, (*state, self.quantization)
+        return _unpickle, (PICKLE_VERSION, *state, self.quantization)
+
+
+# Stored pickles name these two functions, so neither may move or change its arguments.
+
+
+def _unpickle(version: int, *state: Any) -> Model:
+    if version > PICKLE_VERSION:
+        raise UnsupportedError(
+            f"expected a pickle of version {PICKLE_VERSION}, found {version}, "
+            "which needs a newer qcc"
+        )
+    return _restore(*state)
 
 
 def _restore(

@@ -11,7 +11,7 @@ class Observations:
     """The state of a model's observers. It can be pickled, and `a + b` merges two."""
 
     def __init__(self, arrays: Iterable[tuple[str, Array]] | dict[str, Array]) -> None:
-        self._arrays: dict[str, Array] = dict(arrays)  # Only this version of qcc knows their form.
+        self._arrays: dict[str, Array] = dict(arrays)  # As libqcc has them, with their version.
 
     @property
     def samples(self) -> int:

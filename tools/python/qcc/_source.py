@@ -50,7 +50,8 @@ def _name_for(contents: bytes) -> str:
     if contents[4:9] == b"\0\0\0\0{":
         return "model.qmod"
     start = contents[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
-    is_text = start.startswith((b"qir", b"//", b"#", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    is_text = is_utf16 or start.startswith((b"qir", b"weights", b"module", b"//", b"#"))
     return "model.qir" if is_text else "model.onnx"
 
 

@@ -2,6 +2,16 @@
 
 import re
 
+__all__ = [
+    "DataError",
+    "Error",
+    "FileError",
+    "ModelError",
+    "OutOfMemoryError",
+    "UnsupportedError",
+    "UsageError",
+]
+
 # Starts the name of the folder through which a PyTorch module passes.
 EXPORT_FOLDER = "qcc-export-"
 
