@@ -61,6 +61,16 @@ static qcc_status infer_index_select(ir_node *n)
     return ir_yield_tensor(n, ir_arg_dtype(n, 0), shape);
 }
 
+static ir_term checked_index(ir_formula *f, const ir_value *y, ir_term index, ir_dim size)
+{
+    if (!ir_int_attr(y->node, "wrap")) {
+        index = ir_convert(f, index, QCC_I64);
+        ir_term ok = ir_binary(f, IR_LESS_EQUAL, ir_integer(f, QCC_I64, 0), index);
+        index = ir_check(f, y, ok, index, ir_size(f, size), RT_BAD_INDEX_MESSAGE);
+    }
+    return ir_checked_index(f, y, index, size);
+}
+
 static ir_term index_select(ir_formula *f, const ir_value *y, const ir_term *unused)
 {
     const ir_value *x = ir_arg(y->node, 0), *indices = ir_arg(y->node, 1);
@@ -68,7 +78,7 @@ static ir_term index_select(ir_formula *f, const ir_value *y, const ir_term *unu
     ir_term position[QCC_MAX_RANK] = {0}, source[QCC_MAX_RANK];
     ir_coordinates(f, y, position);
     ir_term index = ir_load(f, indices, position + axis);
-    index = ir_checked_index(f, y, index, ir_shape_of(x)->dims[axis]);
+    index = checked_index(f, y, index, ir_shape_of(x)->dims[axis]);
     for (int i = 0; i < ir_shape_of(x)->rank; i++)
         source[i] = i == axis ? index : position[i < axis ? i : i + index_rank - 1];
     return ir_load(f, x, source);
@@ -77,9 +87,9 @@ static ir_term index_select(ir_formula *f, const ir_value *y, const ir_term *unu
 const ir_op ir_op_index_select = {
     .name = "index_select",
     .doc = "Replaces an axis by the slices that `indices` pick, as an embedding lookup does. "
-           "Negative indices count from the end; one out of range is an error.",
+           "With `wrap`, negative indices count from the end. One out of range is an error.",
     .operands = {{"x", IR_ANY_TENSOR, IR_INDEXED}, {"indices", IR_INDICES, IR_INDEXED}},
-    .attrs = {{"axis", IR_ATTR_INT}},
+    .attrs = {{"axis", IR_ATTR_INT}, {"wrap", IR_ATTR_BOOL, .integer = true}},
     .traits = IR_MOVES_DATA,
     .infer = infer_index_select,
     .formula = index_select,
@@ -103,7 +113,7 @@ static ir_term gather(ir_formula *f, const ir_value *y, const ir_term *x)
     int64_t axis = ir_int_attr(y->node, "axis");
     ir_term position[QCC_MAX_RANK];
     ir_coordinates(f, y, position);
-    position[axis] = ir_checked_index(f, y, x[1], ir_shape_of(source)->dims[axis]);
+    position[axis] = checked_index(f, y, x[1], ir_shape_of(source)->dims[axis]);
     return ir_load(f, source, position);
 }
 
@@ -112,7 +122,7 @@ const ir_op ir_op_gather = {
     .doc = "For each of `indices`, the element of x at its position, but at that index along the "
            "axis. Indices are read as in `index_select`.",
     .operands = {{"x", IR_ANY_TENSOR, IR_INDEXED}, {"indices", IR_INDICES}},
-    .attrs = {{"axis", IR_ATTR_INT}},
+    .attrs = {{"axis", IR_ATTR_INT}, {"wrap", IR_ATTR_BOOL, .integer = true}},
     .traits = IR_MOVES_DATA,
     .infer = infer_gather,
     .formula = gather,
@@ -170,7 +180,7 @@ static ir_term gather_nd(ir_formula *f, const ir_value *y, const ir_term *unused
 const ir_op ir_op_gather_nd = {
     .name = "gather_nd",
     .doc = "Replaces each row of `indices` by the slice of x that it addresses, after the leading "
-           "`batch_axes` that the two share. Indices are read as in `index_select`.",
+           "`batch_axes` that the two share. Negative indices count from the end.",
     .operands = {{"x", IR_ANY_TENSOR, IR_INDEXED}, {"indices", IR_INDICES, IR_INDEXED}},
     .attrs = {{"batch_axes", IR_ATTR_INT}},
     .traits = IR_MOVES_DATA,

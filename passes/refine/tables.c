@@ -109,11 +109,18 @@ static qcc_status store(ir_node *table, const pass_rounded *rounded, const float
     return b.status;
 }
 
+/* The same rows of another table. */
+static ir_value *select_like(ir_builder *b, const ir_node *lookup, ir_value *table)
+{
+    return ir_build(b, &ir_op_index_select, IR_ARGS(table, ir_arg(lookup, 1)),
+                    IR_ATTRS(IR_INT("wrap", ir_int_attr(lookup, "wrap"))));
+}
+
 static qcc_status look_up(ir_node *lookup, const stored_table *table)
 {
     ir_builder b = ir_builder_before(lookup);
-    ir_value *scales = IR_BUILD(&b, index_select, table->scales, ir_arg(lookup, 1));
-    ir_value *codes = IR_BUILD(&b, index_select, table->codes, ir_arg(lookup, 1));
+    ir_value *scales = select_like(&b, lookup, table->scales);
+    ir_value *codes = select_like(&b, lookup, table->codes);
     ir_value *rows = IR_BUILD(&b, mul, ir_cast(&b, codes, QCC_F32), scales);
     rows = table->ratios ? IR_BUILD(&b, mul, rows, table->ratios) : rows;
     RT_TRY(b.status);

@@ -184,6 +184,25 @@ def test_a_factor_is_refused_at_sizes_where_pytorch_ignores_it():
         model(normal(2, 3, 7))
 
 
+@pytest.mark.parametrize("qconfig", ["float", "compact"])
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        lambda table, i: F.embedding(i, table),
+        lambda table, i: table.index_select(0, i),
+        lambda table, i: table.gather(0, i[:, None]),
+    ],
+)
+def test_a_negative_index_is_an_error_where_pytorch_raises_one(lookup, qconfig):
+    table = normal(300, 64)
+    module = Function(lambda i: lookup(table, i))
+    model = qcc.compile(module, torch.tensor([2, 0]), qconfig=qconfig)
+    with pytest.raises((IndexError, RuntimeError)):
+        module(torch.tensor([2, -1]))
+    with pytest.raises(qcc.DataError, match="index -1 is out of range"):
+        model(torch.tensor([2, -1]))
+
+
 @pytest.mark.parametrize("topic", SEQUENCES)
 def test_on_sequences(topic):
     module = Function(SEQUENCES[topic])

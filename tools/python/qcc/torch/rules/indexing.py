@@ -16,17 +16,17 @@ Indices = Sequence[Value | None]
 
 @rule("embedding")
 def embedding(b: Builder, table: Value, indices: Value, *for_training: object) -> Value:
-    return b("index_select", table, indices)
+    return b("index_select", table, indices, wrap=False)
 
 
 @rule("index_select")
 def index_select(b: Builder, x: Value, axis: int, indices: Value) -> Value:
-    return b("index_select", x, b.along(indices, 0, 1), axis=axis) if x.rank else x
+    return b("index_select", x, b.along(indices, 0, 1), axis=axis, wrap=False) if x.rank else x
 
 
 @rule("gather")
 def gather(b: Builder, x: Value, axis: int, indices: Value, sparse_grad: bool = False) -> Value:
-    return b("gather", x, indices, axis=axis)
+    return b("gather", x, indices, axis=axis, wrap=False)
 
 
 @rule("unfold")
