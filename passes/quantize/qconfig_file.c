@@ -52,6 +52,10 @@ static qcc_status read_version(reader *r, const char *line)
     const char *version = line + word + strspn(line + word, BLANKS);
     if (word != strlen(KEYWORD) || strncmp(line, KEYWORD, word) != 0)
         return FAIL(r, "expected '" KEYWORD " " VERSION "', found '%.60s'", line);
+    if (!version[strspn(version, "0123456789")] && strverscmp(version, VERSION) > 0)
+        return rt_fail(r->error, QCC_UNSUPPORTED, place_of(r),
+                       "expected version " VERSION ", found %.60s, which needs a newer qcc",
+                       version);
     if (strcmp(version, VERSION) != 0)
         return FAIL(r, "expected version " VERSION " of the format, found '%.60s'", version);
     r->has_version = true;
