@@ -41,9 +41,10 @@ def build_id() -> str:
 def _command(*arguments: str | Path, cache_home: Path | None = None) -> str:
     """Without `cache_home` it starts from an empty cache, and so with nothing of an older build."""
     with cache.scratch() as empty:
+        caches = {"QCC_CACHE_DIR": "", "XDG_CACHE_HOME": str(cache_home or empty)}
         done = subprocess.run(
             [BUILD / "bin" / "qcc", *arguments],
-            env=os.environ | {"XDG_CACHE_HOME": str(cache_home or empty)},
+            env=os.environ | caches,
             capture_output=True,
             text=True,
             errors="replace",

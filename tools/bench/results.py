@@ -54,9 +54,8 @@ class Results:
         draft = path.with_name(f".{path.name}.unfinished")
         draft.parent.mkdir(parents=True, exist_ok=True)
         text = json.dumps(vars(self) | {"records": records}, indent=1)
-        draft.write_text(
-            text.replace("Infinity", "1e999") + "\n"
-        )  # JSON has no other way to say it.
+        text = text.replace("Infinity", "1e999")  # JSON has no other way to say it.
+        draft.write_text(text + "\n")
         draft.replace(path)
 
 

@@ -14,7 +14,7 @@ DTYPES = [np.dtype(name) for name in ("f4", "i1", "u1", "i4", "i8", "bool", "f8"
 
 
 class _Options(ctypes.Structure):
-    _fields_ = (("threads", c_int), ("defaults", c_void_p * 32))  # With room for later fields.
+    _fields_ = (("threads", c_int), ("callbacks", c_void_p * 5))
 
 
 class _Array(ctypes.Structure):
