@@ -243,6 +243,35 @@ static bool is(const setting *s, const char *name)
     return strcmp(s->name, name) == 0;
 }
 
+/* For compiling and running. */
+static qcc_status apply_to_program(const setting *s)
+{
+    qcc_options *o = s->options;
+    if (is(s, "optimize"))
+        return set_int(s, 0, 2, &o->passes.optimize);
+    if (is(s, "dim"))
+        return add_dim(s);
+    if (is(s, "threads"))
+        return set_int(s, 1, RT_MAX_THREADS, &o->threads.count);
+    if (is(s, "cpu") || is(s, "target"))
+        return set_text(s, is(s, "cpu") ? &o->cpu : &o->triple);
+    if (is(s, "interpret") || is(s, "profile"))
+        return set_flag(s, is(s, "interpret") ? &o->interpret : &o->profile);
+    if (is(s, "perf-map"))
+        return set_flag(s, &o->perf_map);
+    if (is(s, "cache"))
+        return set_flag(s, &o->cache);
+    if (is(s, "cache-dir"))
+        return *s->value ? set_text(s, &o->cache_folder) : reject(s, "a folder");
+    if (is(s, "cache-size"))
+        return set_int(s, 1, INT_MAX, &o->cache_megabytes);
+    if (is(s, "winograd"))
+        return clear_flag(s, &o->no_winograd);
+    if (is(s, "print-after"))
+        return add_print_after(s);
+    return rt_fail(s->error, QCC_BAD_USAGE, NULL, "there is no option '%s'", s->name);
+}
+
 static qcc_status apply(const setting *s)
 {
     qcc_options *o = s->options;
@@ -264,31 +293,9 @@ static qcc_status apply(const setting *s)
         return set_budget(s);
     if (is(s, "skip-pass"))
         return pass_skip(o->arena, &o->passes, s->value, s->error);
-    if (is(s, "optimize"))
-        return set_int(s, 0, 2, &o->passes.optimize);
-    if (is(s, "dim"))
-        return add_dim(s);
     if (is(s, "block"))
         return pass_add_block(o->arena, &o->blocks, s->value, s->error);
-    if (is(s, "threads"))
-        return set_int(s, 1, RT_MAX_THREADS, &o->threads.count);
-    if (is(s, "cpu") || is(s, "target"))
-        return set_text(s, is(s, "cpu") ? &o->cpu : &o->triple);
-    if (is(s, "interpret") || is(s, "profile"))
-        return set_flag(s, is(s, "interpret") ? &o->interpret : &o->profile);
-    if (is(s, "perf-map"))
-        return set_flag(s, &o->perf_map);
-    if (is(s, "cache"))
-        return set_flag(s, &o->cache);
-    if (is(s, "cache-dir"))
-        return *s->value ? set_text(s, &o->cache_folder) : reject(s, "a folder");
-    if (is(s, "cache-size"))
-        return set_int(s, 1, INT_MAX, &o->cache_megabytes);
-    if (is(s, "winograd"))
-        return clear_flag(s, &o->no_winograd);
-    if (is(s, "print-after"))
-        return add_print_after(s);
-    return rt_fail(s->error, QCC_BAD_USAGE, NULL, "there is no option '%s'", s->name);
+    return apply_to_program(s);
 }
 
 static qcc_status set(void *data)
