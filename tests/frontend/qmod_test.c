@@ -93,7 +93,7 @@ START_TEST(copies_what_it_reads_from_memory)
 /* This file was written from the manual's description, without qcc. It must stay readable. */
 START_TEST(reads_version_1)
 {
-    assert_is_the_model(load(QCC_SOURCE_DIR "/tests/frontend/Inputs/version-1.qmod"));
+    assert_is_the_model(load(QCC_SOURCE_DIR "/tests/compatibility/Inputs/version-1.qmod"));
 }
 
 START_TEST(refuses_every_changed_bit_and_every_other_length)
