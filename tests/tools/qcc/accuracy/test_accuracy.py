@@ -80,6 +80,12 @@ def test_a_fragile_convolution_ranks_first(qcc, tmp_path):
     assert (found["head"]["reason"], found["head"]["rank"]) == ("the qconfig says so", None)
 
 
+def test_layers_are_timed_between_blocked_nodes(qcc, tmp_path):
+    model, data = digits(tmp_path)
+    found = layers(qcc, model, f"--input={data}", "--block=op:Relu")
+    assert [type(layer["time_ms"]) for layer in found.values()] == [float] * 3
+
+
 def test_the_share_clipped(qcc, tmp_path):
     model, data = digits(tmp_path)
     brighter = 2 * np.load(data)["x"]
