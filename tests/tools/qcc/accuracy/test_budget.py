@@ -102,7 +102,7 @@ def test_a_file_from_any_editor(qcc, tmp_path):
 @pytest.mark.parametrize(
     ("text", "status", "message"),
     [
-        (b"", 1, "1: error: expected 'qconfig 1', found the end"),
+        (b"", 1, "1: error: expected 'qconfig 1', found an empty file"),
         (b"fc1 = float", 1, "1: error: expected 'qconfig 1', found 'fc1 = float'"),
         (b"\nqconfig 2", 1, "2: error: expected version 1"),
         ("qconfig 1".encode("utf-16"), 1, "1: error: expected text in UTF-8"),
