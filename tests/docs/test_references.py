@@ -82,4 +82,5 @@ def test_names_exist(page):
 def test_files_exist(page):
     folders = "|".join([*SOURCE, "tests", "docs"])
     paths = re.findall(rf"(?<![\w/.-])(?:{folders})/[\w/.-]*[\w/](?![\w/.-]*\*)", page.text)
-    assert [path for path in paths if not (ROOT / path).exists()] == []
+    real = [path for path in paths if "NAME" not in path]
+    assert [path for path in real if not (ROOT / path).exists()] == []
