@@ -237,6 +237,8 @@ static ir_value *phase_weights(const conv *c, ir_value *weight, const int64_t ta
         weight = ir_narrow(c->b, weight, 3 + 2 * i, ir_dim_const(c->ctx, taps[i] - 1),
                            ir_dim_const(c->ctx, taps[i]), -1);
     weight = ir_permute(c->b, weight, (int64_t[]){0, 4, 6, 2, 3, 5, 1});
+    if (!weight) /* It would be too large, and so may be the product below. */
+        return NULL;
     return ir_reshape(c->b, weight,
                       static_shape(c, 4,
                                    (int64_t[]){groups * stride[0] * stride[1] * outputs, taps[0],
