@@ -39,15 +39,25 @@ static qcc_status check_round_trip(const ir_module *module)
 
 /* ---- Compiling ---- */
 
-/* Constants are folded by the interpreter, which takes its time over large ones. */
-static bool has_small_values(const ir_graph *graph)
+static bool is_large(ir_context *ctx, const ir_value *value)
 {
+    ir_dim count = ir_shape_count(ctx, ir_shape_of(value));
+    return ir_dim_is_const(count) && count->constant > MOST_ELEMENTS;
+}
+
+/* The interpreter takes its time over large constants. What depends on an input may be any size. */
+static bool folds_quickly(const ir_graph *graph)
+{
+    bool *is_fixed = IR_ARRAY(graph->ctx->arena, bool, graph->node_count);
     IR_EACH_NODE (n, graph) {
-        for (int i = 0; i < n->results.count; i++) {
-            ir_dim count = ir_shape_count(graph->ctx, ir_shape_of(ir_result(n, i)));
-            if (ir_dim_is_const(count) && count->constant > MOST_ELEMENTS)
-                return false;
+        is_fixed[n->id] = true;
+        for (int i = 0; i < n->arg_count; i++) {
+            const ir_value *arg = ir_arg(n, i);
+            is_fixed[n->id] &= arg->node ? is_fixed[arg->node->id] : arg->type->kind == IR_MODULE;
         }
+        for (int i = 0; is_fixed[n->id] && i < n->results.count; i++)
+            if (is_large(graph->ctx, ir_result(n, i)))
+                return false;
     }
     return true;
 }
@@ -58,7 +68,7 @@ static bool is_small(const ir_module *module)
     int nodes = 0;
     for (int i = 0; i < methods.count; i++) {
         nodes += methods.items[i]->graph->node_count;
-        if (!has_small_values(methods.items[i]->graph))
+        if (!folds_quickly(methods.items[i]->graph))
             return false;
     }
     return nodes <= MOST_NODES;
