@@ -107,8 +107,6 @@ static qcc_status interpret(qcc_context *context, qcc_error *error)
 static qcc_timing timing_of(const rt_context *runtime, int step)
 {
     const rt_record *record = &runtime->records[step];
-    if (!runtime->plan->extents) /* A report times a program that was not compiled for that. */
-        return (qcc_timing){record->algorithm, record->seconds, record->multiply_adds};
     const rt_extent *extent = &runtime->plan->extents[step];
     qcc_timing timing = {record->algorithm, record->seconds, record->multiply_adds,
                          runtime->sizes[extent->bytes], extent->rank};
