@@ -91,10 +91,11 @@ static ir_value *gather_nd(onnx_call *c)
                     IR_ATTRS(IR_INT("batch_axes", onnx_int(c, "batch_dims", 0))));
 }
 
-static ir_value *scatter_sums(onnx_call *c, ir_value *x, ir_value *indices, ir_value *updates)
+static ir_value *scatter_by(onnx_call *c, int reduction, ir_value *x, ir_value *indices,
+                            ir_value *updates)
 {
     return ir_build(c->b, &ir_op_scatter_nd, IR_ARGS(x, indices, updates),
-                    IR_ATTRS(IR_INT("reduction", RT_UPDATE_ADD)));
+                    IR_ATTRS(IR_INT("reduction", reduction)));
 }
 
 /* The old element counts as one of those averaged, and integers round down. */
@@ -102,16 +103,28 @@ static ir_value *scatter_means(onnx_call *c, ir_value *indices)
 {
     qcc_dtype dtype = onnx_dtype_of(c->x[0]), wide = dtype == QCC_F32 ? QCC_F32 : QCC_I64;
     ir_value *x = ir_cast(c->b, c->x[0], wide), *one = ir_scalar(c->b, wide, 1);
-    ir_value *sums = scatter_sums(c, x, indices, ir_cast(c->b, c->x[2], wide));
+    ir_value *sums = scatter_by(c, RT_UPDATE_ADD, x, indices, ir_cast(c->b, c->x[2], wide));
     ir_value *counts = ir_expand(c->b, one, onnx_shape(c, x));
-    counts = scatter_sums(c, counts, indices, ir_expand(c->b, one, onnx_shape(c, c->x[2])));
+    counts =
+        scatter_by(c, RT_UPDATE_ADD, counts, indices, ir_expand(c->b, one, onnx_shape(c, c->x[2])));
     if (wide == QCC_I64)
         sums = IR_BUILD(c->b, sub, sums, IR_BUILD(c->b, remainder, sums, counts));
     return ir_cast(c->b, IR_BUILD(c->b, div, sums, counts), dtype);
 }
 
+/* Among booleans a sum is a maximum, and a product a minimum. */
+static ir_value *scatter_booleans(onnx_call *c, ir_value *indices, int reduction)
+{
+    ir_value *x = ir_cast(c->b, c->x[0], QCC_U8), *updates = ir_cast(c->b, c->x[2], QCC_U8);
+    return ir_cast(c->b, scatter_by(c, reduction, x, indices, updates), QCC_BOOL);
+}
+
 static ir_value *scatter_into(onnx_call *c, ir_value *indices)
 {
+    bool any = onnx_says(c, "reduction", "add") || onnx_says(c, "reduction", "max");
+    bool all = onnx_says(c, "reduction", "mul") || onnx_says(c, "reduction", "min");
+    if (onnx_dtype_of(c->x[0]) == QCC_BOOL && (any || all))
+        return scatter_booleans(c, indices, any ? RT_UPDATE_MAX : RT_UPDATE_MIN);
     if (onnx_says(c, "reduction", "mean"))
         return scatter_means(c, indices);
     return ir_build(c->b, &ir_op_scatter_nd, IR_ARGS(c->x[0], indices, c->x[2]),

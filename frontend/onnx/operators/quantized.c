@@ -84,7 +84,8 @@ static ir_value *quantized_output(onnx_call *c, ir_value *y, int index, const ir
     return quantize(c, y, q, onnx_dtype_of(c->x[index + 1] ? c->x[index + 1] : like));
 }
 
-/* An i32 bias has the scale of the products, which are of inputs 0 and 3. */
+/* An i32 bias has the scale of the products, which are of inputs 0 and 3. QGemm's may hold one
+ * value for columns of different scales. */
 static ir_value *real_bias(onnx_call *c, ir_value *bias)
 {
     if (!bias)
@@ -92,6 +93,8 @@ static ir_value *real_bias(onnx_call *c, ir_value *bias)
     ir_value *input_scale = onnx_scalar_if_single(c, c->x[1]);
     qparams q = {IR_BUILD(c->b, mul, input_scale, onnx_scalar_if_single(c, c->x[4])), .axis = -1};
     q.zero_point = ir_expand(c->b, ir_scalar(c->b, QCC_I32, 0), onnx_shape(c, q.scale));
+    if (onnx_rank(q.scale) && ir_dim_is(ir_last_dim(c->ctx, ir_shape_of(bias)), 1))
+        return IR_BUILD(c->b, mul, ir_cast(c->b, bias, QCC_F32), q.scale);
     return dequantize(c, bias, q);
 }
 
@@ -186,8 +189,11 @@ static ir_value *qlinear_unary(onnx_call *c)
     return channels_last ? ir_move_axis(c->b, y, 1, -1) : y;
 }
 
+/* Its axis is the last by default, whichever opset's Softmax it stands for. */
 static ir_value *qlinear_softmax(onnx_call *c)
 {
+    onnx_attribute axis = {"axis", "", ONNX_AN_INT, .integer = onnx_int(c, "axis", -1)};
+    IR_PUSH(c->arena, c->attributes, axis);
     c->opset = onnx_count(c, "opset", 0);
     return qlinear_unary(c);
 }

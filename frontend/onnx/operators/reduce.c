@@ -45,18 +45,21 @@ static ir_value *reduce_l2(onnx_call *c)
 
 static ir_value *reduce_log_sum(onnx_call *c)
 {
-    return IR_BUILD(c->b, log, reduce_with(c, &ir_op_sum, c->x[0]));
+    ir_value *total = reduce_with(c, &ir_op_sum, ir_cast(c->b, c->x[0], QCC_F32));
+    return ir_cast(c->b, IR_BUILD(c->b, log, total), onnx_dtype_of(c->x[0]));
 }
 
 /* The shift is kept finite, so that infinities do not cancel to NaN. */
 static ir_value *reduce_log_sum_exp(onnx_call *c)
 {
-    ir_value *shift = ir_reduce_axes(c->b, &ir_op_amax, c->x[0], reduced_axes(c), true);
+    ir_value *x = ir_cast(c->b, c->x[0], QCC_F32);
+    ir_value *shift = ir_reduce_axes(c->b, &ir_op_amax, x, reduced_axes(c), true);
     shift = ir_build(c->b, &ir_op_hardtanh, IR_ARGS(shift),
                      IR_ATTRS(IR_FLOAT("min", -FLT_MAX), IR_FLOAT("max", FLT_MAX)));
-    ir_value *powers = IR_BUILD(c->b, exp, IR_BUILD(c->b, sub, c->x[0], shift));
+    ir_value *powers = IR_BUILD(c->b, exp, IR_BUILD(c->b, sub, x, shift));
     ir_value *y = IR_BUILD(c->b, log, reduce_with(c, &ir_op_sum, powers));
-    return IR_BUILD(c->b, add, y, ir_reshape(c->b, shift, onnx_shape(c, y)));
+    y = IR_BUILD(c->b, add, y, ir_reshape(c->b, shift, onnx_shape(c, y)));
+    return ir_cast(c->b, y, onnx_dtype_of(c->x[0]));
 }
 
 static ir_value *search(onnx_call *c)

@@ -142,10 +142,12 @@ static void modernize(onnx_call *c, const resizing *r)
     if (c->opset < 11) {
         assume(c, transform, "asymmetric");
         assume(c, "nearest_mode", shrinks(c, r) ? "ceil" : "floor");
-    } else if (onnx_says(c, transform, "tf_half_pixel_for_nn") &&
-               onnx_says(c, "nearest_mode", "floor") && ONNX_CHOICE(c, "mode", "nearest") == 0) {
+    } else if (onnx_says(c, transform, "tf_half_pixel_for_nn")) {
+        /* Its samples lie half an element further on, which another rounding makes up for. */
+        ONNX_CHOICE(c, "mode", "nearest");
+        bool floors = ONNX_CHOICE(c, "nearest_mode", "round_prefer_floor", "floor");
         assume(c, transform, "half_pixel");
-        assume(c, "nearest_mode", "round_prefer_ceil");
+        assume(c, "nearest_mode", floors ? "round_prefer_ceil" : "ceil");
     }
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphs import check, codes, floats, imported, one_node, parse
+from graphs import assert_same, check, codes, floats, imported, one_node, parse, save
 
 IMAGE = floats(2, 4, 5, 6)
 SCALES = np.float32([1, 1, 2, 1.5])
@@ -22,6 +22,12 @@ FORMS = [
         "Resize",
         {"roi": floats(0), "scales": SCALES},
         {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "floor"},
+    ),
+    (
+        12,
+        "Resize",
+        {"roi": floats(0), "scales": SCALES},
+        {"coordinate_transformation_mode": "tf_half_pixel_for_nn"},
     ),
     (9, "Slice", {}, {"starts": [1, -3], "ends": [100, -1], "axes": [1, 3]}),
     (9, "Slice", {}, {"starts": [1], "ends": [2]}),
@@ -90,6 +96,31 @@ def test_gemm_with_a_weight(qcc, bias, alpha, flipped):
 def test_integer_matmul(qcc, dtype):
     inputs = {"a": codes(dtype, 2, 3, 5, low=-99, high=99), "b": codes(dtype, 5, 4, low=0, high=9)}
     check(qcc, one_node("MatMul", inputs), inputs)
+
+
+@pytest.mark.parametrize(
+    ("op", "logarithms"), [("ReduceLogSum", [2, 3]), ("ReduceLogSumExp", [5, 20])]
+)
+def test_logarithms_of_integers(qcc, op, logarithms):
+    inputs = {"x": np.int32([[4, 4, 4], [20, 0, 1]])}
+    model = one_node(op, inputs, {"axes": [1]}, keepdims=0)
+    assert_same(qcc.run(save(qcc, model), inputs), {"y": np.int32(logarithms)})
+
+
+@pytest.mark.parametrize(
+    ("reduction", "ufunc"),
+    [("add", np.add), ("mul", np.multiply), ("max", np.maximum), ("min", np.minimum)],
+)
+def test_scattering_booleans(qcc, reduction, ufunc):
+    inputs = {
+        "x": np.array([False, False, True, True]),
+        "indices": np.int64([0, 0, 0, 1, 2, 2, 3]),
+        "updates": np.array([True, True, False, False, False, True, True]),
+    }
+    expected = inputs["x"].copy()
+    ufunc.at(expected, inputs["indices"], inputs["updates"])
+    model = one_node("ScatterElements", inputs, reduction=reduction)
+    assert_same(qcc.run(save(qcc, model), inputs), {"y": expected})
 
 
 def test_shared_weight_is_transposed_once(qcc):

@@ -173,11 +173,19 @@ def test_qlinear_operator_of_several_inputs(qcc, node):
 
 @pytest.mark.parametrize("result", [Y, {}])
 @pytest.mark.parametrize("alpha", [1.0, 0.5])
-def test_qgemm(qcc, result, alpha):
+@pytest.mark.parametrize("bias", [[900, -2000, 0], 900, [[900], [-2000], [0], [70]]])
+def test_qgemm(qcc, result, alpha, bias):
     inputs = {"x": codes(np.uint8, 4, 6)}
     weight = {"w": WEIGHT["w"].T.copy(), **qparams("w", [0.01, 0.02, 0.03], [0, 0, 0], np.int8)}
-    constants = X | weight | {"bias": np.int32([900, -2000, 0])} | result
+    constants = X | weight | {"bias": np.int32(bias)} | result
     model = one_node("com.microsoft.QGemm", inputs, constants, transB=1, alpha=alpha)
+    check(qcc, model, inputs, codes_apart=1)
+
+
+def test_qlinear_softmax_takes_the_last_axis_by_default(qcc):
+    inputs = {"x": codes(np.uint8, 2, 3, 4)}
+    constants = X | qparams("y", 1 / 256, 0)
+    model = one_node("com.microsoft.QLinearSoftmax", inputs, constants, opset=11)
     check(qcc, model, inputs, codes_apart=1)
 
 
