@@ -1,0 +1,62 @@
+"""Checking what qcc writes as ONNX in ONNX Runtime, each node reading qcc's own values."""
+
+import re
+
+import numpy as np
+import onnx
+
+import qcc
+from checking import all_results, feed_of, last_results
+from exports import NAME, cut_at_outputs, expose_layers
+from oracle import open_session
+from tensors import F32, RUNS
+from tolerances import CODES, DYNAMIC, SUMMED, assert_close
+
+OPTIONS = {"interpret": True, "threads": 1, "progress": False}
+
+
+def full_runs(g):
+    """ONNX Runtime cannot be trusted with empty tensors in operators that were not drawn for it."""
+    values = [*g.inputs, *(x for step in g.steps for x in step.operands + step.results)]
+    return [run for run in RUNS if all(x.arrays[run].size for x in values)]
+
+
+def compare_export(g, program, folder, tolerances):
+    program.save(folder / "exported.onnx")
+    model = onnx.load(folder / "exported.onnx")
+    onnx.checker.check_model(model, full_check=True)
+    cut_at_outputs(model)
+    session = open_session(model)
+    for run in full_runs(g):
+        found = program.run(feed_of(g, run))
+        feed = feed_of(g, run) | {f"given {name}": array for name, array in found.items()}
+        for name, exported, tolerance in zip(
+            found, session.run(None, feed), tolerances, strict=True
+        ):
+            what = f"exported, run {run}, {name}"
+            assert_close(exported, found[name], tolerance, feed.values(), what)
+
+
+def check_float_export(g, model, folder):
+    """Every value is an output. No float need be exact, since a node may now read past one."""
+    tolerances = [max(step.tolerance, SUMMED) for step in g.steps for _ in step.results]
+    compare_export(g, qcc.compile(model, quantize="none", **OPTIONS), folder, tolerances)
+
+
+def check_quantized_export(g, writer, folder):
+    """Quantizes the model, statically or dynamically, and makes outputs of its codes, and of the
+    floats that decide an integer."""
+    deciding = {x for step in g.steps if step.results[-1].dtype != F32 for x in step.operands}
+    shown = deciding | set(last_results(g))
+    model = writer.model([y for y in all_results(g) if y in shown])
+    samples = [feed_of(g, run) for run in full_runs(g)]
+    finite = all(np.isfinite(x.elements).all() for x in g.inputs + all_results(g))
+    calibrate = g.maybe(samples, 0.7) if finite and g.inputs else None
+    path = folder / "quantized.qir"
+    qcc.compile(model, calibrate=calibrate, **OPTIONS).save(path)
+    expose_layers(path)
+    text = path.read_text()
+    dynamic = re.findall(rf"({NAME}) = linear_dynamic ", text)
+    returned = re.findall(NAME, text.rpartition("return ")[2])
+    tolerances = [DYNAMIC if name in dynamic else CODES for name in returned]
+    compare_export(g, qcc.load(path, **OPTIONS), folder, tolerances)
