@@ -100,6 +100,13 @@ static cg_rate rate_of_access(const cg_kernel *k, const cg_access *access)
     return CG_ONCE;
 }
 
+/* A reduction visits even a row with no elements, of which none can fail. */
+static bool may_check_nothing(const cg_kernel *k, const ir_step *check)
+{
+    const ir_shape *shape = ir_shape_of(ir_result(check->node, 0));
+    return k->reduces && ir_last_dim(k->formula.ctx, shape)->low < 1;
+}
+
 static void place_step(cg_kernel *k, ir_term term)
 {
     const ir_step *step = step_of(k, term);
@@ -113,8 +120,10 @@ static void place_step(cg_kernel *k, ir_term term)
         slot->rate = rate_of_access(k, &k->accesses.items[slot->access]);
     if (step->primitive == IR_COORDINATE)
         slot->rate = slot->axis == k->domain.rank - 1 ? CG_EACH_COLUMN : CG_EACH_ROW;
-    if (step->primitive == IR_CHECK)
+    if (step->primitive == IR_CHECK) {
         slot->check = ++k->checks;
+        slot->rate = may_check_nothing(k, step) ? CG_EACH_COLUMN : slot->rate;
+    }
     if (step->primitive == IR_REDUCE) {
         slot->rate = CG_EACH_ROW;
         slot->pass++;
@@ -177,8 +186,8 @@ void cg_kernel_key(const cg_kernel *k, ir_text *key)
     for (ir_term term = 0; term < k->formula.steps.count; term++) {
         const ir_step *step = step_of(k, term);
         int64_t integer = step->primitive == IR_COORDINATE ? k->slots[term].axis : step->integer;
-        ir_printf(key, "|%d,%d,%a,%p", step->primitive, step->dtype, step->real,
-                  (const void *)step->dim);
+        ir_printf(key, "|%d,%d,%d,%a,%p", step->primitive, step->dtype, k->slots[term].rate,
+                  step->real, (const void *)step->dim);
         ir_write(key, &integer, sizeof integer);
         ir_write(key, step->in, (size_t)step->count * sizeof *step->in);
     }

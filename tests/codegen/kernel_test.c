@@ -124,6 +124,22 @@ START_TEST(faults_are_found_wherever_they_are)
 }
 END_TEST
 
+START_TEST(an_empty_row_has_no_faults)
+{
+    test_build *optimized;
+    test_trial *trial =
+        test_trial_at_both_levels("method @forward(%self, %table: f32[4, n], %i: i64[2]) {\n"
+                                  "  %rows = index_select %table, %i\n"
+                                  "  %y = reduce_rows %rows {kind = sum}\n"
+                                  "  return %y\n"
+                                  "}",
+                                  &optimized);
+    rt_tensor *indices = TEST_SAMPLE(QCC_I64, TEST_HIGHEST, 2);
+    ASSERT_AGREES(trial, TEST_FLOATS(4, 0), indices);
+    ASSERT_FAILS(TEST_COMPARE(trial, TEST_FLOATS(4, 1), indices), QCC_BAD_DATA, "out of range");
+}
+END_TEST
+
 /* A pass may drop a node, but not the condition that it puts on the sizes. */
 static const char *const conditions[] = {
     "%a = reshape %x {shape = [m]}\n %b = neg %a\n return %b",
@@ -152,6 +168,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, threads_share_rows_or_columns);
     tcase_add_test(tests, sizes_may_broadcast_at_run_time);
     tcase_add_test(tests, faults_are_found_wherever_they_are);
+    tcase_add_test(tests, an_empty_row_has_no_faults);
     tcase_add_loop_test(tests, guards_survive_optimization, 0, RT_COUNT(conditions));
     return suite;
 }
