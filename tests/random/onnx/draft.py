@@ -89,7 +89,14 @@ class Draft:
     def narrower(self, shape):
         """A shape that broadcasts to this one."""
         kept = shape[self.between(0, len(shape)) :] if self.chance(0.5) else shape
-        return [1 if self.chance(0.25) else size for size in kept]
+        return [self._narrower_size(size) for size in kept]
+
+    def _narrower_size(self, size):
+        if self.named_sizes and self.chance(0.1):  # It broadcasts in some runs only.
+            sizes = [self.choice([1, at(size, run)]) for run in RUNS]
+            require(all(isinstance(size, int) for size in sizes))  # Expand's may be computed.
+            return size_from(sizes)
+        return 1 if self.chance(0.25) else size
 
     def compatible(self, shape):
         """A shape that broadcasts with this one."""

@@ -6,10 +6,10 @@ import numpy as np
 import onnx
 
 import qcc
-from checking import all_results, feed_of, last_results
+from checking import all_results, feed_of
 from exports import NAME, cut_at_outputs, expose_layers
 from oracle import open_session
-from tensors import F32, RUNS
+from tensors import RUNS
 from tolerances import CODES, DYNAMIC, SUMMED, assert_close
 
 OPTIONS = {"interpret": True, "threads": 1, "progress": False}
@@ -19,6 +19,12 @@ def full_runs(g):
     """ONNX Runtime cannot be trusted with empty tensors in operators that were not drawn for it."""
     values = [*g.inputs, *(x for step in g.steps for x in step.operands + step.results)]
     return [run for run in RUNS if all(x.arrays[run].size for x in values)]
+
+
+def can_compare_export(g):
+    """MaxPool's indices come from comparing two readings of its input, which a cut could part."""
+    finds_maxima = any(step.op == "MaxPool" and len(step.results) > 1 for step in g.steps)
+    return bool(full_runs(g)) and not finds_maxima
 
 
 def compare_export(g, program, folder, tolerances):
@@ -43,12 +49,8 @@ def check_float_export(g, model, folder):
     compare_export(g, qcc.compile(model, quantize="none", **OPTIONS), folder, tolerances)
 
 
-def check_quantized_export(g, writer, folder):
-    """Quantizes the model, statically or dynamically, and makes outputs of its codes, and of the
-    floats that decide an integer."""
-    deciding = {x for step in g.steps if step.results[-1].dtype != F32 for x in step.operands}
-    shown = deciding | set(last_results(g))
-    model = writer.model([y for y in all_results(g) if y in shown])
+def check_quantized_export(g, model, folder):
+    """Quantizes the model, statically or dynamically, and makes outputs of its codes."""
     samples = [feed_of(g, run) for run in full_runs(g)]
     finite = all(np.isfinite(x.elements).all() for x in g.inputs + all_results(g))
     calibrate = g.maybe(samples, 0.7) if finite and g.inputs else None

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 from checking import all_results, check_each_node, check_last_results, last_results, run_all
-from exporting import check_float_export, check_quantized_export, full_runs
+from exporting import can_compare_export, check_float_export, check_quantized_export
 from generating import generate, is_network
 from schemas import MICROSOFT
 from writing import Writer
@@ -22,10 +22,10 @@ def check(seed, g, writer, folder):
     runs = run_all(g, whole, interpret=True)
     check_each_node(g, runs)
     check_last_results(g, run_all(g, last, interpret=seed % 11 != 0), runs)
-    if writer.branches_on_sizes or not full_runs(g):
+    if writer.branches_on_sizes or not can_compare_export(g):
         return
     if is_network(seed):
-        check_quantized_export(g, writer, folder)
+        check_quantized_export(g, last, folder)
     elif seed % 3 == 0:
         check_float_export(g, whole, folder)
 

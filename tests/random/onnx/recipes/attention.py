@@ -32,6 +32,8 @@ def attention(g, op):
     if g.opset >= 24 and not cached and g.chance(0.3):
         named["nonpad_kv_seqlen"] = g.integers(I64, [batch], 1, least(keys))
     named |= {f"{side}_window_size": g.maybe(g.between(0, 2), 0.15) for side in ("left", "right")}
+    if cached and least(queries) == 1:  # ONNX Runtime shows a lone query all the new keys.
+        named["is_causal"] = None
     outputs = [True, cached, cached, True] if g.chance(0.3) else [True] * (3 if cached else 1)
     g.add(op, *operands, **named, outputs=outputs, tolerance=SUMMED)
     # ONNX Runtime shows a masked score as the lowest float, not as -inf.

@@ -54,7 +54,9 @@ def top_k(g, op):
 @recipe("LogSoftmax LpNormalization Softmax")
 def along_axis(g, op):
     x = g.subject(op, range(1, 6))
-    g.add(op, x, axis=g.maybe(g.axis(x.rank), 0.8), tolerance=SUMMED)
+    axis = g.maybe(g.axis(x.rank), 0.8)
+    require(axis is not None or x.rank > 1 or g.opset >= 13)  # The default was axis 1.
+    g.add(op, x, axis=axis, tolerance=SUMMED)
 
 
 def with_spread(g, op, ranks):
