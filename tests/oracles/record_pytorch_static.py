@@ -27,6 +27,7 @@ def record_observers():
         "normal": random.normal(0.5, 1, (4, 4096)) * widening,
         "rectified": np.maximum(random.laplace(0, 1, (4, 4096)), 0) * widening,
     }
+    data["mirrored"] = -data["rectified"]  # Its outliers are at the low end.
     for name, wide in data.items():
         recording[f"samples/{name}"] = samples = wide.astype(np.float16)
         for preset, make in OBSERVERS.items():

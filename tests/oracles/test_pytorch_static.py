@@ -35,7 +35,7 @@ def observed(qcc, samples, preset):
     return np.float32(scale), int(zero_point)
 
 
-@pytest.mark.parametrize("data", ["normal", "rectified"])
+@pytest.mark.parametrize("data", ["normal", "rectified", "mirrored"])
 @pytest.mark.parametrize(
     "preset", ["minmax", "moving_average", "default_static", "histogram", "x86", "qnnpack"]
 )

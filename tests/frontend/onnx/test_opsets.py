@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphs import assert_same, check, codes, floats, imported, one_node, parse, save
+from graphs import assert_same, check, codes, floats, imported, one_node, parse, reference, save
 
 IMAGE = floats(2, 4, 5, 6)
 SCALES = np.float32([1, 1, 2, 1.5])
@@ -52,6 +52,7 @@ FORMS = [
     (18, "GroupNormalization", {"scale": floats(2), "bias": floats(2, seed=1)}, {"num_groups": 2}),
     (17, "LayerNormalization", {"scale": floats(5, 6)}, {"axis": 2}),
     (12, "Celu", {}, {"alpha": 0.5}),
+    (12, "Celu", {}, {"alpha": -1.5}),
     (13, "Gather", {"index": -2}, {"axis": 2}),
     (13, "MatMul", {"w": floats(6, 3)}, {}),
     (13, "MatMul", {"w": floats(6)}, {}),
@@ -150,3 +151,22 @@ def test_tied_embedding_is_not_copied(qcc):
     assert text.count("= constant") == 1
     assert "linear %h, %table" in text
     check(qcc, model, {"tokens": np.array([599, 0, 7])})
+
+
+def test_attributes_whose_kind_is_left_out(qcc):
+    model = parse(
+        """g (float[2, 4, 5, 6] x) => (y) {
+            a = LeakyRelu<alpha = 0.25>(x)
+            b = Transpose<perm = [0, 1, 3, 2]>(a)
+            c = DepthToSpace<blocksize = 2, mode = "CRD">(b)
+            scale = Constant<value = float[1] {3.0}>()
+            shift = Constant<value_floats = [0.5]>()
+            d = Mul(c, scale)
+            y = Add(d, shift)
+        }"""
+    )
+    expected = reference(model, {"x": IMAGE})
+    for node in model.graph.node:
+        for attribute in node.attribute:
+            attribute.ClearField("type")
+    assert_same(qcc.run(save(qcc, model), {"x": IMAGE}), expected)

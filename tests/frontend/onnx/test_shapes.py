@@ -309,6 +309,30 @@ def test_joining_many_named_sizes(qcc):
     assert "sum of over 128 terms" in refusal(qcc, joining(129))
 
 
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "target = Gather(shape, order)",
+        "target = GatherElements(shape, order)",
+        "negated = Neg(shape)  target = Sub(nine, negated)",
+        "small = LessOrEqual(shape, three)  target = Where(small, shape, nine)",
+        """real = Cast<to = 1>(shape)  inverse = Reciprocal(real)  square = Mul(real, real)
+           same = Mul(square, inverse)  target = Cast<to = 7>(same)""",
+    ],
+)
+def test_rarer_arithmetic_on_shapes(qcc, nodes):
+    model = parse(
+        f"""g (float[a, b, 4] x) => (y) {{
+            shape = Shape(x)  {nodes}  y = ConstantOfShape<value = float[1] {{1.0}}>(target)
+        }}""",
+        order=[-1, 0, 0, 1],
+        three=3,
+        nine=9,
+    )
+    for shape in [(1, 2, 4), (8, 2, 4)]:
+        check(qcc, model, {"x": floats(*shape)})
+
+
 def test_shape_from_data_is_refused(qcc):
     model = parse("g (float[6] x, int64[2] target) => (y) { y = Reshape(x, target) }")
     assert "'target' is known only as the model runs" in refusal(qcc, model)

@@ -49,6 +49,27 @@ def assert_same(found, expected):
         assert (found[name].shape, found[name].tobytes()) == (array.shape, array.tobytes())
 
 
+def call(function, *arguments):
+    """For a function whose last parameter is a qcc_error."""
+    error = ctypes.create_string_buffer(4096)
+    if function(*arguments, error):
+        raise ModelError(error.value.decode())
+
+
+def as_arrays(inputs):
+    """A pointer and a count. They point into the dict's arrays, which must be contiguous."""
+    arrays = (Array * len(inputs))()
+    for i, (name, x) in enumerate(inputs.items()):
+        arrays[i] = Array(name.encode(), DTYPES.index(x.dtype), x.ndim, x.shape, x.ctypes.data)
+    return arrays, ctypes.c_size_t(len(inputs))
+
+
+def as_numpy(array):
+    y = np.empty(array.shape[: array.rank], DTYPES[array.dtype])
+    ctypes.memmove(y.ctypes.data, array.data, y.nbytes)
+    return y
+
+
 class Standalone:
     def __init__(self, path, threads=1):
         self.library, self.name = ctypes.CDLL(str(path)), path.stem
@@ -60,20 +81,15 @@ class Standalone:
         return getattr(self.library, f"{self.name}_{name}")
 
     def call(self, name, *arguments):
-        error = ctypes.create_string_buffer(4096)
-        if self.function(name)(*arguments, error):
-            raise ModelError(error.value.decode())
+        call(self.function(name), *arguments)
 
     def run(self, inputs, method=None):
         """Takes and gives dicts of arrays."""
-        arrays = (Array * len(inputs))()
         inputs = {name: np.require(x, requirements="C") for name, x in inputs.items()}
-        for i, (name, x) in enumerate(inputs.items()):
-            arrays[i] = Array(name.encode(), DTYPES.index(x.dtype), x.ndim, x.shape, x.ctypes.data)
         context = ctypes.c_void_p()
         self.call("context_new", self.model, method and method.encode(), ctypes.byref(context))
         try:
-            self.call("run", context, arrays, ctypes.c_size_t(len(inputs)))
+            self.call("run", context, *as_arrays(inputs))
             return dict(self.outputs(context))
         finally:
             self.function("context_free")(context)
@@ -81,7 +97,5 @@ class Standalone:
     def outputs(self, context):
         index = 0
         while found := self.function("output")(context, ctypes.c_size_t(index)):
-            y = np.empty(found[0].shape[: found[0].rank], DTYPES[found[0].dtype])
-            ctypes.memmove(y.ctypes.data, found[0].data, y.nbytes)
-            yield found[0].name.decode(), y
+            yield found[0].name.decode(), as_numpy(found[0])
             index += 1

@@ -1,5 +1,6 @@
 """Objects and shared libraries give the JIT's bits, with no compiler in the process."""
 
+import ctypes
 import subprocess
 
 import numpy as np
@@ -7,7 +8,7 @@ import onnx
 import onnx.parser
 import pytest
 
-from standalone_model import ModelError, Standalone, assert_same, write
+from standalone_model import ModelError, Standalone, as_arrays, assert_same, write
 
 RANDOM = np.random.default_rng(0)
 
@@ -134,6 +135,55 @@ def test_errors_name_their_cause(qcc, text_model):
         model.run(tokens(1, 9))
     with pytest.raises(ModelError, match="there is no method 'other'; the object has 'forward'"):
         model.run({}, "other")
+
+
+def test_cancelling_and_misuse(qcc, tmp_path):
+    graph = "g (float[n] x) => (float[n] y) { y = Neg(x) }"
+    model = Standalone(write(qcc, "negate", save_onnx(tmp_path / "negate.onnx", graph)))
+    inputs, context = {"x": floats(5)}, ctypes.c_void_p()
+    model.call("context_new", model.model, None, ctypes.byref(context))
+    model.function("cancel")(context)
+    for _ in range(2):
+        with pytest.raises(ModelError, match="cancelled"):
+            model.call("run", context, *as_arrays(inputs))
+    model.function("resume")(context)
+    model.call("run", context, *as_arrays(inputs))
+    assert_same(dict(model.outputs(context)), {"y": -inputs["x"]})
+    model.function("context_free")(context)
+
+    for function, arguments, expected in [
+        ("open", [None, None], "a place for the model"),
+        ("context_new", [model.model, None, None], "a place for the context"),
+        ("context_new", [None, None, ctypes.byref(context)], "a model"),
+        ("infer_shapes", [None, *as_arrays(inputs)], "a context"),
+    ]:
+        with pytest.raises(ModelError, match=f"expected {expected}, found NULL"):
+            model.call(function, *arguments)
+    assert not context
+    with pytest.raises(ModelError, match="threads, found -1"):
+        Standalone(qcc.folder / "negate.so", threads=-1)
+
+
+def test_a_packed_attribute_can_be_read_and_replaced(qcc):
+    """Rows span 255, so their codes and every sum are exact."""
+    model = qcc.folder / "swap.qir"
+    model.write_text("""module @m {
+        attr @packed: packed[2, 2] = packed([[1, 2], [-3, 4]], [0.5, 0.5], [0, 0], [0.0, 0.0])
+        method @forward(%self, %x: f32[n, 2], %next: i8[2, 2]) {
+            %packed = get_attr %self, @packed
+            %y = linear_dynamic %x, %packed
+            %new = linear_prepack %next, 0.5, 0
+            set_attr %self, @packed, %new
+            return %y
+        }
+    }""")
+    first, second = np.int8([[1, 2], [-3, 4]]), np.int8([[5, -6], [7, 8]])
+    standalone = Standalone(write(qcc, "swap", model))
+    x = np.float32([[0, 255], [255, 51]])
+    for weight in [first, second]:
+        (y,) = standalone.run({"x": x, "next": second}).values()
+        np.testing.assert_array_equal(y, x @ weight.T / 2)
+    standalone.function("close")(standalone.model)
 
 
 def test_a_device_quantizes_with_no_compiler(qcc, examples):

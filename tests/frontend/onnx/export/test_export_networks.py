@@ -55,6 +55,52 @@ def test_static_layers_are_within_one_code(qcc, name, preset):
     assert_layers_agree(qcc, path, INPUTS, calibration(qcc), f"--qconfig={preset}")
 
 
+@pytest.mark.parametrize(
+    "node",
+    [
+        "pad %codes, 7 {before = [0, 0, 1, 0], after = [0, 0, 0, 2]}",
+        "clamp %codes, 80, 130",
+        "index_select %codes, %order {axis = 1}",
+    ],
+)
+def test_ops_on_codes_keep_their_zero_point(qcc, node):
+    path = qcc.folder / "model.qir"
+    path.write_text(
+        f"""module @m {{ method @forward(%self, %x: f32[2, 3, 4, 4]) {{
+             %order = constant [2, 0] : i64[2]
+             %codes = quantize_per_tensor %x, 0.03125, 100 {{dtype = u8}}
+             %y = {node}
+             return %y }} }}"""
+    )
+    x = floats(2, 3, 4, 4)
+    codes = np.clip(np.rint(x * 32) + 100, 0, 255).astype(np.uint8)
+    expected = {
+        "pad": np.pad(codes, [(0, 0), (0, 0), (1, 0), (0, 2)], constant_values=7),
+        "clamp": np.clip(codes, 80, 130),
+        "index_select": codes[:, [2, 0]],
+    }
+    (found,) = reference(export(qcc, path)[1], {"x": x}).values()
+    np.testing.assert_array_equal(found, expected[node.split()[0]], strict=True)
+
+
+def test_an_average_that_stays_codes(qcc):
+    """Each window's codes add up to a multiple of 4, so no mean is near a tie."""
+    path = qcc.folder / "model.qir"
+    path.write_text(
+        """module @m { method @forward(%self, %x: f32[1, 2, 2, 2]) {
+             %codes = quantize_per_tensor %x, 0.25, 100 {dtype = u8}
+             %real = dequantize %codes, 0.25, 100
+             %mean = avg_pool2d %real {kernel = [2, 2]}
+             %y = quantize_per_tensor %mean, 0.25, 100 {dtype = u8}
+             return %y } }"""
+    )
+    x = np.float32([1, 2, 3, 6, -5, -1, 0, -2]).reshape(1, 2, 2, 2)
+    _, model = export(qcc, path)
+    (found,) = reference(model, {"x": x}).values()
+    assert found.ravel().tolist() == [100 + 12, 100 - 8]
+    assert "Cast" not in operators(model)
+
+
 @pytest.mark.parametrize("name", NETWORKS)
 def test_static_layers_lie_between_dequantize_and_quantize(qcc, name):
     original = network(name)
