@@ -42,6 +42,9 @@ static const example examples[] = {
     /* Ops that read at computed places, and those that run as plain C. */
     {"%i = arange {size = n}\n %a = index_select %x, %i {axis = 1}\n return %a"},
     {"%a = cumsum %x {axis = 1}\n %b = add %a, %y\n return %b", "routine elementwise"},
+    {"%top, %at = topk %x {k = n / 2}\n return %at", "routine"},
+    /* Kernels share code only if their constants are the same too. */
+    {"%a = leaky_relu %x {slope = 0.25}\n %b = leaky_relu %y {slope = 0.5}\n return %a, %b"},
 };
 
 START_TEST(kernels_at_every_length)

@@ -132,6 +132,24 @@ START_TEST(attention_is_one_kernel)
 }
 END_TEST
 
+/* By the second product the kernel no longer holds the scores. */
+START_TEST(scores_that_are_added_to_the_result_are_stored)
+{
+    test_build *optimized;
+    test_trial *trial =
+        test_trial_at_both_levels("method @forward(%self, %x: f32[2, n, n], %v: f32[2, n, n]) {\n"
+                                  "  %scores = matmul %x, %v\n"
+                                  "  %weights = softmax %scores\n"
+                                  "  %heads = matmul %weights, %v\n"
+                                  "  %y = add %heads, %scores\n"
+                                  "  return %y\n"
+                                  "}",
+                                  &optimized);
+    ASSERT_AGREES(trial, TEST_FLOATS(2, 19, 19), TEST_FLOATS(2, 19, 19));
+    ck_assert_str_eq(optimized->kinds, "attention elementwise");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("matmul");
@@ -140,5 +158,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, batches_broadcast);
     tcase_add_test(tests, operands_may_be_transposed);
     tcase_add_loop_test(tests, attention_is_one_kernel, 0, RT_COUNT(variants));
+    tcase_add_test(tests, scores_that_are_added_to_the_result_are_stored);
     return suite;
 }

@@ -117,6 +117,16 @@ def test_linear_is_exact_at_every_edge(arm, tmp_path):
     arm.expect_on_each_core(model, cases, [[y.astype(np.int32)] for y in sums])
 
 
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+def test_codes_round_to_even_and_saturate(arm, tmp_path, dtype):
+    model = save_method(tmp_path, "%x: f32[n]", f"quantize %x, 0.5, 3 {{dtype = {dtype}}}")
+    x = np.float32([*np.arange(-150, 150, 0.25), -1e10, 1e10, 4e4])
+    limits = np.iinfo(np.int8 if dtype == "i8" else np.uint8)
+    y = np.clip(np.rint(2 * x) + 3, limits.min, limits.max).astype(limits.dtype)
+    arm.build(model, "--cpu=cortex-a72")
+    arm.expect("cortex-a72", [{"x": x}], [[y]])
+
+
 def windows(x):
     """The 3 by 3 patches of an image whose zero point is 3, padded to keep its size."""
     padded = np.pad(x.astype(np.int64) - 3, [(0, 0), (0, 0), (1, 1), (1, 1)])

@@ -1,6 +1,8 @@
 /* Convolutions, depthwise convolutions and pools. */
 #include "tests/support/trial.h"
 
+#include <math.h>
+
 /* Batch, height and width. Those that a window does not fit must be refused by all alike. */
 static const int64_t images[][3] = {{1, 1, 1}, {1, 2, 3}, {2, 3, 3}, {1, 1, 9},  {1, 9, 1},
                                     {0, 5, 5}, {1, 0, 4}, {3, 4, 5}, {1, 7, 18}, {2, 12, 11}};
@@ -52,6 +54,7 @@ static const layer layers[] = {
     {48, {48, 1, 7, 7}, "groups = 48, pads = [3, 3, 3, 3]", "depthwise"},
     {5, {5, 1, 9, 8}, "groups = 5, pads = [4, 4, 4, 4]", "depthwise"},
     {3, {6, 1, 3, 3}, "groups = 3, dilation = [2, 2], pads = [1, 2, 1, 2]", "depthwise"},
+    {5, {4, 5, 3, 3}, "dilation = [2, 1], pads = [2, 1, 2, 1]"},
 };
 
 static const layer transposed_layers[] = {
@@ -94,6 +97,21 @@ START_TEST(transposed_convolutions)
 {
     check_layer("conv_transpose2d", QCC_F32, &transposed_layers[_i], _i);
     check_layer("conv_transpose2d_int8", QCC_U8, &transposed_layers[_i], _i);
+}
+END_TEST
+
+/* AVX2 adds up several taps in 16 bits. Both nibbles of 120 are as large as a nibble gets. */
+START_TEST(extreme_depthwise_codes_never_saturate)
+{
+    static const layer wide = {17, {17, 1, 7, 7}, "groups = 17"};
+    test_trial *trial = layer_trial("conv2d_int8", QCC_U8, &wide);
+    test_add_build(trial, NULL, 2);
+    test_add_build(trial, "haswell", 2);
+    rt_tensor *weight = test_sample(QCC_I8, TEST_LOWEST, 4, wide.weight);
+    memset(weight->data, (const int[]){INT8_MIN, 120}[_i], rt_tensor_bytes(weight));
+    test_store(trial, "w", weight);
+    ASSERT_AGREES(trial, TEST_SAMPLE(QCC_U8, TEST_HIGHEST, 1, wide.inputs, 8, 9),
+                  test_scalar(QCC_I32, TEST_LOWEST));
 }
 END_TEST
 
@@ -183,6 +201,22 @@ START_TEST(pooling)
 }
 END_TEST
 
+START_TEST(the_maximum_may_be_minus_infinity)
+{
+    test_build *optimized;
+    test_trial *trial =
+        test_trial_at_both_levels("method @forward(%self, %x: f32[1, 3, 4, 4]) {\n"
+                                  "  %y = max_pool2d %x {kernel = [2, 2], pads = [1, 1, 0, 0]}\n"
+                                  "  return %y\n"
+                                  "}",
+                                  &optimized);
+    rt_tensor *x = TEST_FLOATS(1, 3, 4, 4);
+    for (int64_t i = 0; i < x->count; i++)
+        ((float *)x->data)[i] = -INFINITY;
+    ASSERT_AGREES(trial, x);
+}
+END_TEST
+
 /* Between layers an image is channels-last, and may be a part of a wider one. */
 START_TEST(layers_read_and_write_parts_of_images)
 {
@@ -215,9 +249,12 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, float_convolutions, 0, RT_COUNT(layers));
     tcase_add_loop_test(tests, integer_convolutions, 0, RT_COUNT(layers));
     tcase_add_loop_test(tests, transposed_convolutions, 0, RT_COUNT(transposed_layers));
+    tcase_add_loop_test(tests, extreme_depthwise_codes_never_saturate, 0, 2);
     tcase_add_test(tests, layers_read_and_write_parts_of_images);
     tcase_add_loop_test(test_scratch_case(suite, "winograd"), winograd_is_exact_or_not_used, 0,
                         RT_COUNT(winograd_layers));
-    tcase_add_loop_test(test_scratch_case(suite, "pools"), pooling, 0, RT_COUNT(pools));
+    tests = test_scratch_case(suite, "pools");
+    tcase_add_loop_test(tests, pooling, 0, RT_COUNT(pools));
+    tcase_add_test(tests, the_maximum_may_be_minus_infinity);
     return suite;
 }

@@ -114,6 +114,19 @@ def test_the_bias_takes_back_the_mean_error(qcc):
     np.testing.assert_allclose(found, expected, atol=0.01)
 
 
+def test_each_group_is_corrected_by_its_own_means(qcc):
+    x = np.random.default_rng(0).integers(200, 256, (16, 2, 32, 16)).astype(np.float32)
+    x[:, 1] -= 200
+    weight = floats(2, 4, 32)
+    text = "g (float[n,64,4,4] x) => (y) { y = Conv<group = 2>(x, w) }"
+    path, inputs = save(qcc, parse(text, w=weight.reshape(8, 32, 1, 1))), x.reshape(16, 64, 4, 4)
+    scales = np.abs(weight).max(2, keepdims=True) / np.float32(127.5)
+    rounded = np.clip(np.rint(weight * (1 / scales)), -128, 127) * scales
+    expected = rounded @ x + (weight - rounded) @ x.mean((0, 3))[..., None]
+    found = qcc.run(path, {"x": inputs}, calibration(qcc, {"x": inputs}))["y"]
+    np.testing.assert_allclose(found.reshape(expected.shape), expected, atol=0.01)
+
+
 @pytest.mark.parametrize(("size", "reach"), [(1, 1), (4, 12)])
 def test_the_bias_takes_back_nothing_for_taps_on_padding(qcc, size, reach):
     """Only the middle tap ever meets the image."""
@@ -179,6 +192,14 @@ def test_narrow_channels_are_stretched_in_the_same_kernels(qcc, name):
 def test_no_factor_passes_an_op_that_would_change_it(qcc, step):
     path = save(qcc, unequal(f"a = Conv(x, narrow) r = {step} y = Conv(r, wide)"))
     inputs = {"x": floats(4, 3, 8, 8, seed=9)}
+    options = calibration(qcc, inputs), "--interpret"
+    expected = qcc.run(path, inputs, *options, "--skip-pass=equalize-channels")["y"]
+    np.testing.assert_array_equal(qcc.run(path, inputs, *options)["y"], expected)
+
+
+def test_no_channel_is_stretched_if_one_reader_cannot_undo_it(qcc):
+    body = "a = Conv(x, narrow) r = Relu(a) c = Conv(r, wide) t = Tanh(r) y = Concat<axis=1>(c, t)"
+    path, inputs = save(qcc, unequal(body)), {"x": floats(4, 3, 8, 8, seed=9)}
     options = calibration(qcc, inputs), "--interpret"
     expected = qcc.run(path, inputs, *options, "--skip-pass=equalize-channels")["y"]
     np.testing.assert_array_equal(qcc.run(path, inputs, *options)["y"], expected)

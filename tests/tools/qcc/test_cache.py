@@ -52,6 +52,21 @@ def test_a_second_run_makes_nothing_again(cache):
     assert cache.entries() == entries
 
 
+def test_the_same_bytes_in_another_shape_are_packed_anew(cache):
+    codes = np.random.default_rng(0).integers(-128, 128, 64 * 128, np.int8)
+    path = cache.qcc.folder / "layer.qir"
+    for channels, depth in [(64, 128), (128, 64)]:
+        weight = codes.reshape(channels, depth)
+        path.write_text(f"""module @m {{ method @forward(%self, %x: u8[n, {depth}]) {{
+            %w = constant {weight.tolist()} : i8[{channels}, {depth}]
+            %y = linear_int8 %x, %w, 0
+            return %y }} }}""")
+        x = np.random.default_rng(1).integers(0, 256, (8, depth), np.uint8)
+        (y,) = cache.qcc.run(path, {"x": x}, "--cpu=haswell").values()
+        np.testing.assert_array_equal(y, x.astype(np.int32) @ weight.T)
+    assert sum(path.suffixes[0] == ".weights" for path in cache.entries()) == 2
+
+
 def test_each_option_has_its_own_entry(cache):
     choices = [[], ["--qconfig=fc1=float"], ["--qconfig=fc2=float"], [f"--calibrate={cache.data}"]]
     for cached in [False, True]:
