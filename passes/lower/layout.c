@@ -145,6 +145,9 @@ static ir_value *unreshape(ir_builder *b, ir_value *x, const ir_node *reshape)
     ir_shape tail;
     if (x->node == reshape)
         return ir_arg(reshape, 0);
+    /* In some ops, one operand sets the result's shape and the others may only fit it. */
+    if (ir_same_shape(ir_shape_of(x), ir_shape_of(ir_result(reshape, 0))))
+        return ir_reshape(b, x, *ir_shape_of(ir_arg(reshape, 0)));
     if (is_single(ctx, x) || !lies_within_rows(x, reshape, &tail))
         return ir_reshape(b, x, (ir_shape){0});
     return ir_reshape(b, ir_expand(b, x, tail), (ir_shape){1, {ir_shape_count(ctx, &tail)}});
@@ -155,7 +158,8 @@ static ir_value *sink_reshape(pass_rewriter *rw, ir_node *n)
     if (!ir_has(n, IR_ELEMENTWISE) || n->results.count > 1 || pass_has_moved_far(rw))
         return NULL;
     const ir_node *reshape = full_view(n, &ir_op_reshape);
-    if (!reshape || !ir_arg(reshape, 0)->node || ir_only_user(ir_result(reshape, 0)) != n)
+    if (!reshape || !ir_arg(reshape, 0)->node || ir_only_user(ir_result(reshape, 0)) != n ||
+        is_single(rw->pc->ctx, ir_result(n, 0)))
         return NULL;
     for (int i = 0; i < n->arg_count; i++)
         if (ir_arg(n, i)->node != reshape && !is_single(rw->pc->ctx, ir_arg(n, i)) &&
