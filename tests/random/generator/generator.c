@@ -1,5 +1,6 @@
 /* A model grows by steps. Each is run on the examples as soon as it is built, and is taken back if
  * it fails. */
+#include "ir/infer.h"
 #include "ir/interpret.h"
 #include "ir/verify.h"
 #include "passes/check.h"
@@ -48,16 +49,37 @@ static int64_t largest_value(const ir_graph *graph, const ir_table *sizes)
     return largest;
 }
 
-/* Makes a run fail at any float that is not moderate, in whichever method. */
+/* NaN if there is one; 0 for anything but floats. */
+static double magnitude(const rt_tensor *tensor)
+{
+    double largest = 0;
+    for (int64_t i = 0; tensor && tensor->dtype == QCC_F32 && i < tensor->count; i++)
+        if (!isnan(largest) && !(fabs(rt_get_real(tensor, i)) <= largest))
+            largest = fabs(rt_get_real(tensor, i));
+    return largest;
+}
+
+/* Whether a node of a method leaves little but the rounding error of its operand. */
+static bool cancels(const ir_evaluation *e)
+{
+    const ir_node *n = e->node;
+    const ir_graph *graph = n->graph;
+    if (!n->results.count || !graph->params.count ||
+        graph->params.items[0]->type->kind != IR_MODULE)
+        return false;
+    double result = magnitude(e->results[0]);
+    bool is_sum = (n->op == &ir_op_add || n->op == &ir_op_sub) && e->results[0]->count;
+    return (result > 0 || is_sum) && result < 1e-3 * magnitude(e->args[0]);
+}
+
+/* Makes a run fail where a change of rounding could be a large one, in whichever method. */
 static qcc_status keep_moderate(ir_watcher *watcher, ir_evaluation *e, ir_evaluator *evaluate)
 {
     RT_TRY(evaluate(e));
     for (int i = 0; e->node->name && i < e->node->results.count; i++)
-        for (int64_t k = 0; e->results[i] && k < e->results[i]->count; k++)
-            if (e->results[i]->dtype == QCC_F32 &&
-                !(fabs(rt_get_real(e->results[i], k)) < MODERATE))
-                return QCC_BAD_DATA;
-    return QCC_OK;
+        if (!(magnitude(e->results[i]) < MODERATE))
+            return QCC_BAD_DATA;
+    return cancels(e) ? QCC_BAD_DATA : QCC_OK;
 }
 
 static bool runs(gen_maker *m)
@@ -128,9 +150,21 @@ static bool is_member(const void *member, void *data)
     return member == data;
 }
 
+/* The callee's symbol could broadcast then, but not the expression that inlining puts for it. */
+static bool has_expression_that_is_one(const gen_maker *m, const ir_shape *shape)
+{
+    for (int i = 0; i < shape->rank; i++)
+        if (!ir_dim_is_const(shape->dims[i]) && !ir_may_broadcast(shape->dims[i]) &&
+            gen_count(&GEN_SHAPE(shape->dims[i]), &m->model->sizes) == 1)
+            return true;
+    return false;
+}
+
 static void add_call(gen_maker *m, int depth)
 {
     ir_value *x = gen_recent(m, IR_ANY_TENSOR);
+    if (has_expression_that_is_one(m, ir_shape_of(x)))
+        return;
     const ir_method *callee = new_callee(m, x, depth);
     if (ir_verify_method(callee) != QCC_OK) { /* It uses a symbol that it is not given. */
         ir_remove_members(m->method->owner, is_member, callee->owner);

@@ -26,7 +26,8 @@ typedef struct gen_model {
     ir_module *module;
     ir_method *forward;
     /* Its constants and examples have extreme values. Otherwise every float that it computes from
-     * the examples is finite and moderate, so that a change of rounding stays small. */
+     * the examples is finite and moderate, and no sum cancels, so that a change of rounding
+     * stays small. */
     bool wild;
     IR_LIST(gen_tensor) inputs;
     ir_table sizes;                /* Of the symbols, in the examples. */
