@@ -132,7 +132,7 @@ static qcc_status look_up(ir_node *lookup, const stored_table *table)
 static bool is_looked_up(const pass_context *pc, const ir_value *table)
 {
     IR_EACH_USE (use, table)
-        if (is_lookup(pc, use->user))
+        if (is_lookup(pc, use->user) && ir_arg(use->user, 0) == table)
             return true;
     return false;
 }
