@@ -115,7 +115,7 @@ static void visit_covering(const pass_qconfig_index *index, const char *name, ch
             visit(data, choice);
     }
     for (int i = 0; i < index->wild.count; i++)
-        if (fnmatch(index->wild.items[i]->pattern, name, 0) == 0)
+        if (pass_covers_name(index->wild.items[i]->pattern, name))
             visit(data, index->wild.items[i]);
 }
 

@@ -34,8 +34,8 @@ module @m {
   }
 }
 """
-# '?' stands for a byte, and a range for ASCII's.
-QCONFIG = "qconfig 1\nminmax\n[!a-z]nner = histogram\n?? = float\n"
+# '?' stands for a byte, and a range or a class for ASCII's.
+QCONFIG = "qconfig 1\nminmax\n[!a-z]nner = histogram\n?? = float\n[[:alpha:]] = minmax\n"
 X = np.linspace(-1.5, 2.5, 8, dtype="f4").reshape(4, 2)
 
 
