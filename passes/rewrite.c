@@ -94,7 +94,7 @@ static qcc_status visit(driver *d, ir_node *n)
     return QCC_OK;
 }
 
-static int64_t folding_limit(const pass_context *pc)
+static int64_t constant_bytes(const pass_context *pc)
 {
     ir_table counted = {pc->arena};
     int64_t bytes = 0;
@@ -105,15 +105,17 @@ static int64_t folding_limit(const pass_context *pc)
             *place = n;
         }
     }
-    int64_t own = bytes - pc->method->graph->folded_bytes;
-    return IR_SPARE_FOLDED_BYTES + IR_MAX_FOLDED_COPIES * rt_max(own, 0);
+    return bytes;
 }
 
 qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data)
 {
-    ir_remove_dead_nodes(pc->method->graph);
-    driver d = {pc, rules, data, .folding_limit = folding_limit(pc)};
-    IR_EACH_NODE_REVERSED (n, pc->method->graph)
+    ir_graph *graph = pc->method->graph;
+    ir_remove_dead_nodes(graph);
+    int64_t own_bytes = rt_max(constant_bytes(pc) - graph->folded_bytes, 0);
+    driver d = {pc, rules, data,
+                .folding_limit = IR_SPARE_FOLDED_BYTES + IR_MAX_FOLDED_COPIES * own_bytes};
+    IR_EACH_NODE_REVERSED (n, graph)
         schedule(&d, n);
     int64_t budget = SPARE_VISITS + (int64_t)VISITS_PER_NODE * d.pending.count;
     while (d.pending.count) {
@@ -127,6 +129,9 @@ qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data)
         else if (n->results.count)
             RT_TRY(visit(&d, n));
     }
+    /* A fold gets no credit for an operand that is held elsewhere too, though it may have gone. */
+    if (graph->folded_bytes > 0)
+        graph->folded_bytes = rt_min(graph->folded_bytes, constant_bytes(pc) - own_bytes);
     return QCC_OK;
 }
 
