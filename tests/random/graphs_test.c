@@ -11,6 +11,7 @@
 #include "passes/device/helpers.h"
 #include "passes/partition/block.h"
 #include "passes/pipelines.h"
+#include "passes/quantize/observers.h"
 #include "tests/random/generator/generator.h"
 #include "tests/support/trial.h"
 
@@ -83,7 +84,7 @@ static fe_chunk qmod_of(const ir_module *module)
     ir_text bytes = {test_ctx->arena};
     for (size_t i = 0; i < file.count; i++)
         ir_write(&bytes, file.chunks[i].data, file.chunks[i].size);
-    return (fe_chunk){bytes.data, bytes.size};
+    return (fe_chunk){ir_string(&bytes), bytes.size};
 }
 
 static void check_saving(const ir_module *module)
@@ -109,14 +110,27 @@ static qcc_status run_watched(const pass *const *passes, ir_method *method, pass
     return status;
 }
 
+/* Which leaves that observer with no range. */
+static bool observes_an_empty_tensor(const ir_method *method)
+{
+    IR_EACH_NODE (n, method->graph) {
+        if (!pass_observer_of(n))
+            continue;
+        ir_dim count = ir_shape_count(test_ctx, ir_shape_of(ir_result(n, 0)));
+        if (ir_dim_is(ir_dim_substitute(test_ctx, count, &model->sizes), 0))
+            return true;
+    }
+    return false;
+}
+
 /* Extreme values make any change of rounding a large one, so only the exact passes are held to a
  * wild model's results. Returns false if one of the others refuses it, or makes it fail. */
 static bool run_passes(const pass *const *passes, ir_method *method, const pass_options *options)
 {
     if (!model->wild) {
         qcc_status status = run_watched(passes, method, *options);
-        /* An empty example leaves an observer with no range. */
-        expect(status == QCC_OK || strstr(test_error.message, "has seen no finite value"),
+        expect(status == QCC_OK || (strstr(test_error.message, "has seen no finite value") &&
+                                    observes_an_empty_tensor(method)),
                test_error.message);
         return status == QCC_OK;
     }
