@@ -6,8 +6,9 @@
 #include <string.h>
 
 /* An archive may unpack to this allowance, plus this many times its own size. Real data shrinks
- * far less, unless it is nearly constant, and then it is rarely large. */
-enum { UNPACK_ALLOWANCE = 256 << 20, UNPACK_RATIO = 100 };
+ * far less, unless it is mostly padding or masks, and then only many samples of it are large. What
+ * is streamed costs time but no memory, so it may go further; constant data shrinks 1,000 times. */
+enum { UNPACK_ALLOWANCE = 256 << 20, HELD_RATIO = 100, STREAMED_RATIO = 500 };
 
 static const char *read_memory(void *stream, void *target, size_t size)
 {
@@ -43,13 +44,24 @@ qcc_status fe_open_array(ir_arena *arena, const fe_array_file *file, const fe_ar
     return QCC_OK;
 }
 
-qcc_status fe_check_unpacking(const fe_array_file *file, const fe_npy_source *source, uint64_t size,
-                              uint64_t held)
+static qcc_status check_ratio(const fe_array_file *file, const fe_npy_source *source, uint64_t size,
+                              uint64_t held, int ratio)
 {
-    if (size <= UNPACK_ALLOWANCE + file->bytes->size * UNPACK_RATIO - held)
+    if (size <= UNPACK_ALLOWANCE + file->bytes->size * (uint64_t)ratio - held)
         return QCC_OK;
     return fe_npy_fail(source,
                        "unpacks to %" PRIu64 " bytes, which takes the archive past %d MiB plus "
                        "%d times its size; if that is intended, save it uncompressed",
-                       size, UNPACK_ALLOWANCE >> 20, UNPACK_RATIO);
+                       size, UNPACK_ALLOWANCE >> 20, ratio);
+}
+
+qcc_status fe_check_unpacking(const fe_array_file *file, const fe_npy_source *source, uint64_t size,
+                              uint64_t held)
+{
+    return check_ratio(file, source, size, held, HELD_RATIO);
+}
+
+qcc_status fe_check_streaming(const fe_array_file *file, const fe_npy_source *source, uint64_t size)
+{
+    return check_ratio(file, source, size, 0, STREAMED_RATIO);
 }

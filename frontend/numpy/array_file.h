@@ -28,5 +28,8 @@ qcc_status fe_open_array(ir_arena *arena, const fe_array_file *file, const fe_ar
  * proportion to the file. */
 qcc_status fe_check_unpacking(const fe_array_file *file, const fe_npy_source *source, uint64_t size,
                               uint64_t held);
+/* The same, with a higher limit, for bytes that are read a part at a time. */
+qcc_status fe_check_streaming(const fe_array_file *file, const fe_npy_source *source,
+                              uint64_t size);
 
 #endif

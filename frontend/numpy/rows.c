@@ -8,7 +8,7 @@ static qcc_status start_over(fe_rows *rows)
     rows->stream = ir_arena_new(rows->arena);
     rows->next = 0;
     RT_TRY(fe_open_array(rows->stream, rows->file, rows->entry, &rows->source));
-    RT_TRY(fe_check_unpacking(rows->file, &rows->source, rows->entry->size, 0));
+    RT_TRY(fe_check_streaming(rows->file, &rows->source, rows->entry->size));
     return fe_npy_read_header(rows->stream, &rows->source, &rows->header);
 }
 
@@ -40,6 +40,8 @@ static qcc_status read_next(ir_arena *arena, fe_rows *rows, int64_t count, rt_te
 {
     const rt_mapping *bytes = rows->file->bytes;
     fe_npy_header part = header_of_rows(rows, count);
+    uint64_t size = (uint64_t)rt_element_count(part.rank, part.shape) * part.type.size;
+    RT_TRY(fe_check_unpacking(rows->file, &rows->source, size, 0));
     RT_TRY(fe_npy_read_elements(arena, &rows->source, &part, out));
     rows->next += count;
     rt_mapping_evict(bytes, bytes->data, bytes->size);

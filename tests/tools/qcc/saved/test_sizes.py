@@ -47,15 +47,29 @@ def matrix(qcc):
     return model_of(qcc, "%x: f32[batch, length, 1]", body)
 
 
-@pytest.mark.parametrize("samples", [1, 2**26])
-def test_archive_that_unpacks_too_far(qcc, matrix, samples):
+def archive_claiming(qcc, mebibytes, samples):
+    """A file of 1 MiB, whose array has only its header."""
     path = qcc.folder / "a.npz"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("x.npy", header := npy_header(samples, 2**28 // samples, 1))
-        archive.getinfo("x.npy").file_size = len(header) + 2**30
-    for option in ("--input", "--calibrate"):
-        said = refusal(qcc, matrix, f"{option}={path}")
-        assert "takes the archive past 256 MiB plus 100 times its size" in said
+        archive.writestr("notes", bytes(MIB), zipfile.ZIP_STORED)
+        archive.writestr("x.npy", header := npy_header(samples, mebibytes * MIB // 4 // samples, 1))
+        archive.getinfo("x.npy").file_size = len(header) + mebibytes * MIB
+    return path
+
+
+@pytest.mark.parametrize(
+    ("option", "mebibytes", "samples", "ratio"),
+    [("--input", 512, 2**20, 100), ("--calibrate", 512, 1, 100), ("--calibrate", 768, 2**20, 500)],
+)
+def test_archive_that_unpacks_too_far(qcc, matrix, option, mebibytes, samples, ratio):
+    said = refusal(qcc, matrix, f"{option}={archive_claiming(qcc, mebibytes, samples)}")
+    assert f"takes the archive past 256 MiB plus {ratio} times its size" in said
+
+
+def test_many_small_samples_may_unpack_further(qcc, matrix):
+    """Masks and padded tokens shrink that much. qcc gets as far as missing the first sample."""
+    said = refusal(qcc, matrix, "--interpret", f"--calibrate={archive_claiming(qcc, 512, 2**20)}")
+    assert "shorter than the archive says" in said
 
 
 @pytest.mark.parametrize(
