@@ -110,6 +110,14 @@ def test_window_past_the_edge(qcc):
     assert qcc.run(save(qcc, model), inputs)["y"].ravel().tolist() == [6, 2, 12]
 
 
+@pytest.mark.parametrize(("op", "expected"), [("MaxPool", [9, 3]), ("AveragePool", [6, 2])])
+def test_valid_pools_have_no_partial_window(qcc, op, expected):
+    """With ceil_mode, the specification gives ceil((7 - 3 + 1) / 3). ONNX Runtime has one more."""
+    inputs = {"x": F([[[3, 6, 9, 1, 2, 3, 12]]])}
+    model = one_node(op, inputs, kernel_shape=[3], strides=[3], ceil_mode=1, auto_pad="VALID")
+    assert qcc.run(save(qcc, model), inputs)["y"].ravel().tolist() == expected
+
+
 def test_zero_padding_before_a_max_pool(qcc):
     model = parse(
         """g (float[1, 1, 2, 2] x) => (y) {
