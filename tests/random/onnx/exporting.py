@@ -27,7 +27,16 @@ def can_compare_export(g):
     return bool(full_runs(g)) and not finds_maxima
 
 
-def compare_export(g, program, folder, tolerances):
+def rows_with_no_tie(x):
+    """Those with no element so near the middle of two codes that it could go either way."""
+    with np.errstate(all="ignore"):
+        low, high = (f(x, axis=-1, keepdims=True, initial=0) for f in (np.min, np.max))
+        steps = x.astype(np.float64) * 255 / (high - low)
+        return ~(np.abs(steps % 1 - 0.5) < 1e-3).any(axis=-1)
+
+
+def compare_export(g, program, folder, tolerances, dynamic_layers=()):
+    """Each dynamic layer is the places of its input and its result among the outputs."""
     program.save(folder / "exported.onnx")
     model = onnx.load(folder / "exported.onnx")
     onnx.checker.check_model(model, full_check=True)
@@ -36,11 +45,13 @@ def compare_export(g, program, folder, tolerances):
     for run in full_runs(g):
         found = program.run(feed_of(g, run))
         feed = feed_of(g, run) | {f"given {name}": array for name, array in found.items()}
-        for name, exported, tolerance in zip(
-            found, session.run(None, feed), tolerances, strict=True
-        ):
+        own, exported = list(found.values()), session.run(None, feed)
+        for name, array, tolerance in zip(found, exported, tolerances, strict=True):
             what = f"exported, run {run}, {name}"
-            assert_close(exported, found[name], tolerance, feed.values(), what)
+            assert_close(array, found[name], tolerance, feed.values(), what)
+        for x, y in dynamic_layers:
+            rows, what = rows_with_no_tie(own[x]), f"exported, run {run}, output {y}, without ties"
+            assert_close(exported[y][rows], own[y][rows], SUMMED, [own[x]], what)
 
 
 def check_float_export(g, model, folder):
@@ -58,7 +69,8 @@ def check_quantized_export(g, model, folder):
     qcc.compile(model, calibrate=calibrate, **OPTIONS).save(path)
     expose_layers(path)
     text = path.read_text()
-    dynamic = re.findall(rf"({NAME}) = linear_dynamic ", text)
+    dynamic = dict(re.findall(rf"({NAME}) = linear_dynamic ({NAME})", text))
     returned = re.findall(NAME, text.rpartition("return ")[2])
     tolerances = [DYNAMIC if name in dynamic else CODES for name in returned]
-    compare_export(g, qcc.load(path, **OPTIONS), folder, tolerances)
+    layers = [(returned.index(x), returned.index(y)) for y, x in dynamic.items()]
+    compare_export(g, qcc.load(path, **OPTIONS), folder, tolerances, layers)
