@@ -23,10 +23,16 @@ typedef struct deferred {
     rt_tensor *tensor;
 } deferred;
 
+/* Of an ir_protect. */
+typedef struct handler {
+    jmp_buf jump;
+    qcc_error *error;
+} handler;
+
 struct ir_arena {
     ir_arena *parent, *children, *sibling, **link;
     rt_allocator allocator;
-    jmp_buf *handler; /* In the root. */
+    handler *handler; /* In the root. */
     chunk *chunks;
     char *cursor;
     size_t room, chunk_size;
@@ -102,26 +108,35 @@ rt_allocator ir_arena_allocator(const ir_arena *arena)
 qcc_status ir_protect(ir_arena *arena, qcc_status (*body)(void *data), void *data, qcc_error *error)
 {
     ir_arena *volatile root = root_of(arena);
-    jmp_buf handler, *volatile outer = root->handler;
+    handler own = {.error = error}, *volatile outer = root->handler;
     volatile rt_float_mode mode = rt_use_standard_floats();
-    if (setjmp(handler)) {
+    if (setjmp(own.jump)) {
         root->handler = outer;
         rt_restore_floats(mode);
-        return rt_no_memory(error);
+        return QCC_NO_MEMORY;
     }
-    root->handler = &handler;
+    root->handler = &own;
     qcc_status status = body(data);
     root->handler = outer;
     rt_restore_floats(mode);
     return status;
 }
 
+/* `tensor` is the type of what was wanted, or NULL. */
+static _Noreturn void run_out(ir_arena *arena, const char *tensor)
+{
+    handler *innermost = root_of(arena)->handler;
+    assert(innermost && "ran out of memory outside ir_protect");
+    rt_report(innermost->error, NULL, "out of memory%s%s", tensor ? " for a tensor of " : "",
+              tensor ? tensor : "");
+    longjmp(innermost->jump, 1);
+}
+
 void *ir_require(ir_arena *arena, void *memory)
 {
-    if (memory)
-        return memory;
-    assert(root_of(arena)->handler && "ran out of memory outside ir_protect");
-    longjmp(*root_of(arena)->handler, 1);
+    if (!memory)
+        run_out(arena, NULL);
+    return memory;
 }
 
 static char *add_chunk(ir_arena *arena, size_t size)
@@ -215,7 +230,9 @@ rt_tensor *ir_tensor_new(ir_arena *arena, qcc_dtype dtype, int rank, const int64
 {
     rt_tensor **holder = ir_tensor_holder(arena);
     *holder = rt_tensor_new(arena->allocator, dtype, rank, dims);
-    return ir_require(arena, *holder);
+    if (!*holder)
+        run_out(arena, rt_describe_shape(dtype, rank, dims).text);
+    return *holder;
 }
 
 void *ir_grow(ir_arena *arena, void *items, int count, int *capacity, size_t size)

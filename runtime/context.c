@@ -3,6 +3,8 @@
 #include "runtime/drivers/job.h"
 #include "runtime/float_mode.h"
 
+#include <inttypes.h>
+
 rt_context *rt_context_new(rt_allocator allocator, const rt_plan *plan, rt_threads threads,
                            bool profile)
 {
@@ -138,7 +140,9 @@ static qcc_status carve(rt_context *c, rt_buffer_kind kind, rt_buffer *memory, q
         total += rt_round_up(bytes, RT_ALIGNMENT);
     }
     if (!rt_reserve(c->allocator, memory, (size_t)total))
-        return rt_no_memory(error);
+        return rt_fail(error, QCC_NO_MEMORY, c->plan->place,
+                       "out of memory: these inputs need %" PRId64 " bytes for %s", total,
+                       kind == RT_OUTPUT ? "the outputs" : "intermediate values");
     char *next = memory->data;
     for (int i = 0; i < c->plan->buffers.count; i++)
         if (rules[i].kind == kind && !callers_memory(c, &rules[i])) {

@@ -65,8 +65,9 @@ static bool all_follow(const ir_node *n, const ir_attr *axes)
 /* A norm is one pass over a row only while all its steps see the same axes as its reductions. */
 static bool is_reduced(const ir_value *value)
 {
-    int patience = 64; /* Every user asks, and a norm has few. */
-    for (const ir_use *use = value->uses; use && patience--; use = use->next)
+    enum { MOST_USERS = 64 }; /* Every user asks, and a norm has few. */
+    int seen = 0;
+    for (const ir_use *use = value->uses; use && seen++ < MOST_USERS; use = use->next)
         if (use->user->op == &ir_op_reduce_rows)
             return true;
     return false;

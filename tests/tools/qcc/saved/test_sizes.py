@@ -111,4 +111,5 @@ def test_tensors_in_models(qcc):
 
 def test_a_tensor_within_the_limit_but_not_the_memory(qcc):
     model = model_of(qcc, "%a: f32[65536, 1], %b: f32[65536]", "%y = add %a, %b\nreturn %y")
-    assert "out of memory" in refusal(qcc, model)
+    assert f"out of memory: these inputs need {4 << 32} bytes" in refusal(qcc, model)
+    assert "out of memory for a tensor of f32[65536, 65536]" in refusal(qcc, model, "--interpret")
