@@ -80,6 +80,8 @@ static void release(void *user, void *memory, size_t size)
 
 /* ---- Running ---- */
 
+size_t fuzz_accepted_count;
+
 typedef struct run {
     fuzz_reader read;
     fe_chunk input;
@@ -117,5 +119,6 @@ int fuzz_run(fuzz_reader read, const uint8_t *data, size_t size)
         give_up(&r.error, "qcc has found a bug in itself.");
     if (used)
         give_up(&r.error, "Memory is still in use.");
+    fuzz_accepted_count += status == QCC_OK;
     return 0;
 }

@@ -15,6 +15,8 @@ typedef qcc_status (*fuzz_reader)(ir_context *ctx, fe_chunk input);
  * without a message or with an internal error, or if memory is still out once the context is freed.
  * Returns 0. */
 int fuzz_run(fuzz_reader read, const uint8_t *data, size_t size);
+/* How many inputs have gone all the way without an error. */
+extern size_t fuzz_accepted_count;
 
 /* Makes a file exist until the run ends. Readers can map no others, and get a copy on the heap,
  * where ASan sees a read past the end. The arguments must outlive the run's use of them. */

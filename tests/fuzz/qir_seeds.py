@@ -42,7 +42,7 @@ def op_model(body, params, dtype, rows, folded):
     """With `folded`, the operands are constants."""
     signature = "".join(f", %{name}: {type}" for name, type in params.items() if not folded)
     for name, type in params.items() if folded else ():
-        element, bracket, shape = type.partition("[")
+        element, bracket, shape = type.replace("$", dtype).partition("[")
         one = f"%{name}1 = constant {'true' if element == 'bool' else 1} : {element}[]"
         body = f"{one}\n%{name} = expand %{name}1 {{shape = {bracket}{shape}}}\n{body}"
     results = last_definition(body)[0]

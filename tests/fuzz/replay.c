@@ -1,4 +1,5 @@
-/* Stands in for libFuzzer in an ordinary build: gives a target each file that is named. */
+/* Stands in for libFuzzer in an ordinary build: gives a target each file that is named, and
+ * prints how many it accepted. */
 #include "tests/fuzz/fuzz.h"
 
 #include <stdio.h>
@@ -30,5 +31,6 @@ int main(int argc, char **argv)
             return 1;
         }
     }
+    printf("%zu\n", fuzz_accepted_count);
     return 0;
 }

@@ -16,3 +16,5 @@ def test_replay(qcc, tmp_path, name):
     target = qcc.path.with_name(f"{name}_fuzz")
     done = subprocess.run([target, *seeds], capture_output=True, timeout=300)
     assert done.returncode == 0, done.stderr[-4000:].decode(errors="replace")
+    # Many seeds end in a refusal, but a target that refuses all would fuzz only its first check.
+    assert int(done.stdout) >= len(seeds) / 20
