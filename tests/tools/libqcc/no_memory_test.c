@@ -2,6 +2,7 @@
 #include "tests/support/ledger.h"
 #include "tests/support/network.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdio.h>
@@ -46,10 +47,16 @@ static const struct story {
 static test_ledger ledger;
 static int64_t bypasses;
 
-/* qcc calls this where it has no allocator from the host, and nothing else in the process does. */
+static bool is_in_qcc(const void *code)
+{
+    Dl_info info;
+    return dladdr(code, &info) && strstr(info.dli_fname, "libqcc.so");
+}
+
+/* qcc calls this where it has no allocator from the host. So does a newer libstdc++, for LLVM. */
 QCC_API int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
-    bypasses++;
+    bypasses += alignment == RT_ALIGNMENT && is_in_qcc(__builtin_return_address(0));
     return (*memptr = memalign(alignment, size)) ? 0 : ENOMEM;
 }
 
@@ -222,6 +229,7 @@ START_TEST(each_allocation_may_fail)
     convert_network("prepare-on-device", "prepared.qmod");
     convert_network("none", "network.onnx");
     qcc_options *options = test_options(story->settings);
+    ck_assert_msg(bypasses > 0, "the allocations made with no allocator went unseen");
     ASSERT_OK(qcc_options_set(options, "threads", "1", &test_error));
     ASSERT_OK(qcc_options_set_host_op(options, "com.example.Swish", copy_input, NULL, &test_error));
     ledger = (test_ledger){0};
