@@ -24,14 +24,21 @@ static cg_value compare_reals(cg_builder *b, LLVMRealPredicate predicate, const 
     return LLVMBuildFCmp(b->ir, predicate, x[0], x[1], "");
 }
 
+/* LLVM 19 takes a lane that is zero in both operands to be zero in their quotient too, and then
+ * drops the mask that should have kept its NaN out of a sum. So it is not told of the zeros. */
+static cg_value divisor_of(cg_builder *b, const cg_value *x)
+{
+    return cg_width(x[1]) ? call(b, "llvm.arithmetic.fence", x + 1, 1) : x[1];
+}
+
 static cg_value on_reals(cg_builder *b, ir_primitive primitive, const cg_value *x)
 {
     switch (primitive) {
     case IR_ADD: return LLVMBuildFAdd(b->ir, x[0], x[1], "");
     case IR_SUB: return LLVMBuildFSub(b->ir, x[0], x[1], "");
     case IR_MUL: return LLVMBuildFMul(b->ir, x[0], x[1], "");
-    case IR_DIV: return LLVMBuildFDiv(b->ir, x[0], x[1], "");
-    case IR_REM: return LLVMBuildFRem(b->ir, x[0], x[1], "");
+    case IR_DIV: return LLVMBuildFDiv(b->ir, x[0], divisor_of(b, x), "");
+    case IR_REM: return LLVMBuildFRem(b->ir, x[0], divisor_of(b, x), "");
     case IR_MIN: return cg_select(b, compare_reals(b, LLVMRealOLT, x), x[0], x[1]);
     case IR_MAX: return cg_select(b, compare_reals(b, LLVMRealOGT, x), x[0], x[1]);
     case IR_NEG: return LLVMBuildFNeg(b->ir, x[0], "");

@@ -65,6 +65,23 @@ START_TEST(kernels_at_every_length)
 }
 END_TEST
 
+/* Past the end of a row of known length, both operands are zeros that LLVM can see. */
+START_TEST(lanes_past_a_row_stay_out_of_its_sum)
+{
+    int64_t length = 1 + _i;
+    test_build *optimized;
+    test_trial *trial = test_trial_at_both_levels(
+        TEST_TEXT("method @forward(%self, %x: f32[3, $0], %y: f32[3, $0]) {\n"
+                  "  %a = div %x, %y\n %b = layer_norm %a\n %c = div %b, %a\n"
+                  "  %d = fmod %x, %y\n %e = sum %d {axes = [1]}\n"
+                  "  return %c, %e\n"
+                  "}",
+                  ir_format(test_ctx->arena, "%d", (int)length)),
+        &optimized);
+    ASSERT_AGREES(trial, TEST_FLOATS(3, length), TEST_FLOATS(3, length));
+}
+END_TEST
+
 START_TEST(threads_share_rows_or_columns)
 {
     static const int64_t large[][2] = {{1, 40003}, {3, 13001}, {2001, 21}};
@@ -168,6 +185,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("kernels");
     TCase *tests = test_scratch_case(suite, "kernels");
     tcase_add_loop_test(tests, kernels_at_every_length, 0, RT_COUNT(examples));
+    tcase_add_loop_test(tests, lanes_past_a_row_stay_out_of_its_sum, 0, 20);
     tcase_add_test(tests, threads_share_rows_or_columns);
     tcase_add_test(tests, sizes_may_broadcast_at_run_time);
     tcase_add_test(tests, faults_are_found_wherever_they_are);
