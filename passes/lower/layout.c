@@ -146,8 +146,7 @@ static ir_value *unreshape(ir_builder *b, ir_value *x, const ir_node *reshape)
     ir_shape tail;
     if (x->node == reshape)
         return ir_arg(reshape, 0);
-    /* In some ops, one operand sets the result's shape and the others may only fit it. */
-    if (ir_same_shape(ir_shape_of(x), ir_shape_of(ir_result(reshape, 0))))
+    if (!is_single(ctx, x) && ir_same_shape(ir_shape_of(x), ir_shape_of(ir_result(reshape, 0))))
         return ir_reshape(b, x, *ir_shape_of(ir_arg(reshape, 0)));
     if (is_single(ctx, x) || !lies_within_rows(x, reshape, &tail))
         return ir_reshape(b, x, (ir_shape){0});
@@ -159,8 +158,11 @@ static ir_value *sink_reshape(pass_rewriter *rw, ir_node *n)
     if (!ir_has(n, IR_ELEMENTWISE) || n->results.count > 1 || pass_has_moved_far(rw))
         return NULL;
     const ir_node *reshape = full_view(n, &ir_op_reshape);
-    if (!reshape || !ir_arg(reshape, 0)->node || ir_only_user(ir_result(reshape, 0)) != n ||
-        is_single(rw->pc->ctx, ir_result(n, 0)))
+    if (!reshape || !ir_arg(reshape, 0)->node || ir_only_user(ir_result(reshape, 0)) != n)
+        return NULL;
+    /* In some ops the first operand sets the result's shape, so it must not become the smaller. */
+    if (is_single(rw->pc->ctx, ir_result(n, 0)) && ir_arg(n, 0)->node != reshape &&
+        ir_shape_of(ir_arg(reshape, 0))->rank)
         return NULL;
     for (int i = 0; i < n->arg_count; i++)
         if (ir_arg(n, i)->node != reshape && !is_single(rw->pc->ctx, ir_arg(n, i)) &&
