@@ -77,19 +77,36 @@ bool fe_is_jpeg(fe_chunk file)
     return fe_starts_with(file, "\xFF\xD8\xFF");
 }
 
+enum { APPLICATION_1 = 0xE1, START_OF_SCAN = 0xDA, PADDING = 0xFF };
+
+/* Gives the marker and data of the next segment before the pixels, and moves past it. */
+static bool next_segment(fe_chunk *rest, size_t *marker, fe_chunk *out)
+{
+    size_t length = number_at(*rest, 2, 2, true);
+    *marker = number_at(*rest, 1, 1, true);
+    if (!fe_starts_with(*rest, "\xFF") || *marker == START_OF_SCAN)
+        return false;
+    *out = after(slice(*rest, 2, length), 2);
+    *rest = after(*rest, *marker == PADDING ? 1 : 2 + length);
+    return true;
+}
+
 static fe_chunk exif_of_jpeg(fe_chunk file)
 {
-    enum { APPLICATION_1 = 0xE1, START_OF_SCAN = 0xDA, PADDING = 0xFF };
-    for (fe_chunk rest = after(file, 2); fe_starts_with(rest, "\xFF");) {
-        size_t marker = number_at(rest, 1, 1, true), length = number_at(rest, 2, 2, true);
-        fe_chunk data = after(slice(rest, 2, length), 2);
-        if (marker == START_OF_SCAN)
-            break;
+    size_t marker;
+    for (fe_chunk rest = after(file, 2), data; next_segment(&rest, &marker, &data);)
         if (marker == APPLICATION_1 && fe_starts_with(data, "Exif"))
             return after(data, 6);
-        rest = after(rest, marker == PADDING ? 1 : 2 + length);
-    }
     return slice(file, 0, 0);
+}
+
+bool fe_jpeg_has_end(fe_chunk file)
+{
+    size_t marker;
+    fe_chunk rest = after(file, 2), data;
+    while (next_segment(&rest, &marker, &data)) /* A thumbnail in one has an end of its own. */
+        continue;
+    return memmem(rest.data, rest.size, "\xFF\xD9", 2) != NULL;
 }
 
 /* ---- EXIF: a TIFF header, which leads to entries of a tag, a type, a count and a value. ---- */

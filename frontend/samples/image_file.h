@@ -6,6 +6,8 @@
 
 bool fe_is_jpeg(fe_chunk file);
 bool fe_is_png(fe_chunk file);
+/* Whether the marker that ends an image follows the pixels. */
+bool fe_jpeg_has_end(fe_chunk file);
 
 /* What makes the stored pixels upright: first the flips, then the transposition. */
 typedef struct fe_orientation {

@@ -114,6 +114,8 @@ qcc_status fe_read_picture(ir_arena *arena, const char *path, int channels, fe_p
     RT_TRY(read_header(&d));
     if (fe_is_png(d.file))
         RT_TRY(check_unpacking(&d));
+    else if (!fe_jpeg_has_end(d.file)) /* A newer stb would make up the missing pixels. */
+        return refuse(&d, "the image is truncated");
     RT_TRY(decode(&d, channels, out));
     *out = turn_upright(arena, *out, fe_orientation_of(d.file));
     return QCC_OK;
