@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -93,6 +94,7 @@ def test_the_callers_exceptions_come_through(digits):
     assert heard[-3:] == [("calibrate", done, 450) for done in range(3)]
 
 
+@pytest.mark.skipif(not Path("/dev/pts/ptmx").exists(), reason="a chroot may have no terminals")
 def test_a_terminal_shows_progress_and_ctrl_c_stops_it(digits, tmp_path):
     # Minutes of work on the interpreter, were it to finish.
     np.save(tmp_path / "many.npy", np.ones((500_000, 64), np.uint8))
