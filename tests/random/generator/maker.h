@@ -56,7 +56,7 @@ ir_value *gen_operand(gen_maker *m, gen_tensor tensor);
 ir_value *gen_recent(gen_maker *m, unsigned accepts);
 /* An operand of the same type that broadcasts with `x`. */
 ir_value *gen_partner(gen_maker *m, const ir_value *x);
-ir_shape gen_broadcast_shape(const ir_shape *shape);
+ir_shape gen_broadcast_shape(const ir_shape *full);
 /* The elements of `x`, with axes merged or added. */
 ir_value *gen_with_rank(gen_maker *m, ir_value *x, int rank);
 
