@@ -84,10 +84,14 @@ START_TEST(runs_at_changing_shapes_do_not_grow_memory)
         test_context(test_program(digits, counted(TEST_OPTIONS("threads", "1"))));
     qcc_array pixels = rt_tensor_array(TEST_FLOATS(32, 64), "pixels");
     run_many(context, pixels, 2 * 33);
-    int64_t calls = ledger.calls, resident = resident_bytes();
+    int64_t calls = ledger.calls, heap = test_heap_bytes(), resident = resident_bytes();
     run_many(context, pixels, 100000);
     ck_assert_int_eq(ledger.calls, calls);
-    ck_assert_int_le(resident_bytes() - resident, 256 << 10);
+    /* The sanitizer counts the heap exactly, but touches ever more pages for its own stacks. */
+    if (TEST_UNDER_ASAN)
+        ck_assert_int_le(test_heap_bytes(), heap);
+    else
+        ck_assert_int_le(resident_bytes() - resident, 256 << 10);
 }
 
 static const char *const variants[][7] = {
