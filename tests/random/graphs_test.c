@@ -275,10 +275,19 @@ static void add_optimized_build(test_trial *trial)
         test_add_build(trial, NULL, 2);
 }
 
+/* Only the interpreter would meet the errors in what a callee computes for nobody, or in the
+ * operand of a check that reads nothing but its size. */
+static void drop_unneeded_work(ir_method *method)
+{
+    expect_ok(pass_run(PASSES(&pass_inline), method, &(pass_options){0}));
+    IR_EACH_NODE_REVERSED (n, method->graph)
+        if (!ir_is_used(n) && (n->op == &ir_op_check_size || !ir_has(n, IR_EFFECT)))
+            ir_remove_node(n);
+}
+
 static void check_engines(const ir_module *module)
 {
-    /* Only the interpreter would meet the errors in what a callee computes for nobody. */
-    expect_ok(pass_run(PASSES(&pass_inline, &pass_dce), forward_of(module), &(pass_options){0}));
+    drop_unneeded_work(forward_of(module));
     test_trial *trial = test_trial_of(module);
     test_add_build(trial, NULL, 0);
     add_optimized_build(trial);
