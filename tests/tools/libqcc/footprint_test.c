@@ -88,9 +88,8 @@ START_TEST(runs_at_changing_shapes_do_not_grow_memory)
     run_many(context, pixels, 100000);
     ck_assert_int_eq(ledger.calls, calls);
     /* The sanitizer counts the heap exactly, but touches ever more pages for its own stacks. */
-    if (TEST_UNDER_ASAN)
-        ck_assert_int_le(test_heap_bytes(), heap);
-    else
+    ck_assert_int_le(test_heap_bytes() - heap, TEST_UNDER_ASAN ? 0 : 64 << 10);
+    if (!TEST_UNDER_ASAN)
         ck_assert_int_le(resident_bytes() - resident, 256 << 10);
 }
 
