@@ -302,8 +302,11 @@ static void bind_results(scope *s, const statement *st, const ir_node *n)
     if (st->types.count)
         qir_check_types(in, st->types, IR_VALUES(n->results), n->op->name, st->loc);
     for (int i = 0; qir_ok(in) && i < count; i++) {
-        /* Inference cannot tell that the codes in a constant are quantized, but the text can. */
-        if (st->types.count && st->types.items[i].type->granularity != IR_PLAIN)
+        /* Inference cannot tell that the codes in a constant are quantized, but the text can. And
+         * a view that a pass has given quantized codes must read back as it was printed. */
+        bool is_view = ir_has(n, IR_MOVES_DATA) || n->body;
+        bool may_forget = is_view && ir_result(n, i)->type->granularity == IR_PER_TENSOR;
+        if (st->types.count && (st->types.items[i].type->granularity != IR_PLAIN || may_forget))
             ir_result(n, i)->type = st->types.items[i].type;
         define(s, st->results.items[i], ir_result(n, i));
     }
