@@ -123,15 +123,22 @@ static bool observes_an_empty_tensor(const ir_method *method)
     return false;
 }
 
+/* An observer has no range then; and a mean that has become a pool refuses an empty image. */
+static bool fails_for_emptiness(const ir_method *method)
+{
+    if (strstr(test_error.message, "has seen no finite value"))
+        return observes_an_empty_tensor(method);
+    return strstr(test_error.message, "avg_pool2d") &&
+           strstr(test_error.message, "size to be at least 1, found 0");
+}
+
 /* Extreme values make any change of rounding a large one, so only the exact passes are held to a
  * wild model's results. Returns false if one of the others refuses it, or makes it fail. */
 static bool run_passes(const pass *const *passes, ir_method *method, const pass_options *options)
 {
     if (!model->wild) {
         qcc_status status = run_watched(passes, method, *options);
-        expect(status == QCC_OK || (strstr(test_error.message, "has seen no finite value") &&
-                                    observes_an_empty_tensor(method)),
-               test_error.message);
+        expect(status == QCC_OK || fails_for_emptiness(method), test_error.message);
         return status == QCC_OK;
     }
     for (rt_tensor **results; *passes; passes++) {
