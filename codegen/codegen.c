@@ -1,7 +1,8 @@
 #include "codegen/codegen.h"
 
+#include "codegen/cpu/steps.h"
 #include "codegen/jit.h"
-#include "codegen/plan/planner.h"
+#include "codegen/method.h"
 
 static qcc_status check_sizes(const cg_planner *p)
 {
@@ -23,17 +24,11 @@ qcc_status cg_open_builder(ir_arena *arena, const cg_options *options, bool to_r
 qcc_status cg_plan_method(cg_builder *b, const ir_method *method, const cg_options *options,
                           ir_arena *keep, rt_plan *plan)
 {
-    const cg_level *level = b->target->level;
     cg_planner p;
     RT_TRY(cg_begin_plan(&p, method, keep, b->arena, plan));
-    p.b = b;
-    p.float_schemes = cg_choose_schemes(level, QCC_F32, options->optimize, &plan->float_schemes);
-    p.integer_schemes = cg_choose_schemes(level, QCC_I8, options->optimize, &plan->integer_schemes);
-    p.float_schemes.any_rows = p.integer_schemes.any_rows = b->standalone;
-    p.may_use_winograd = cg_winograd_pays(level) && options->optimize >= 2 && !options->no_winograd;
     cg_plan_guards(&p, method->graph);
     cg_plan_buffers(&p);
-    cg_plan_steps(&p);
+    cg_plan_cpu_steps(&p, b, options);
     if (options->profile && !b->standalone)
         cg_plan_extents(&p);
     return check_sizes(&p);

@@ -1,6 +1,6 @@
 #include "codegen/jit.h"
+#include "codegen/method.h"
 #include "codegen/object/data.h"
-#include "codegen/plan/planner.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-static int add_buffer(cg_planner *p, rt_buffer_rule rule)
+int cg_add_buffer(cg_planner *p, rt_buffer_rule rule)
 {
     IR_PUSH(p->keep, p->plan->buffers, rule);
     return p->plan->buffers.count - 1;
@@ -16,14 +16,19 @@ static const ir_value *root_of(const cg_planner *p, const ir_value *value)
 
 static void assign(cg_planner *p, const ir_value *value, rt_buffer_rule rule)
 {
-    p->buffers[root_of(p, value)->id] = add_buffer(p, rule);
+    p->buffers[root_of(p, value)->id] = cg_add_buffer(p, rule);
+}
+
+rt_word_rule cg_address_of(cg_planner *p, const ir_value *value)
+{
+    int64_t size = (int64_t)rt_dtype_size(value->type->dtype);
+    ir_dim offset = ir_dim_affine(p->ctx, p->places[value->id].view.offset, size, 0);
+    return (rt_word_rule){p->buffers[root_of(p, value)->id], cg_size(p, offset)};
 }
 
 void cg_pass_address(cg_planner *p, const ir_value *value)
 {
-    int64_t size = (int64_t)rt_dtype_size(value->type->dtype);
-    ir_dim offset = ir_dim_affine(p->ctx, p->places[value->id].view.offset, size, 0);
-    rt_word_rule rule = {p->buffers[root_of(p, value)->id], cg_size(p, offset)};
+    rt_word_rule rule = cg_address_of(p, value);
     IR_PUSH(p->keep, p->plan->words, rule);
 }
 
@@ -46,6 +51,14 @@ static int slot_of(cg_planner *p, const ir_node *n)
         IR_PUSH(p->keep, p->plan->slots, rule);
     }
     return *(const int *)*index;
+}
+
+int cg_add_constant(cg_planner *p, rt_tensor *tensor)
+{
+    void **slot = ir_slot_holder(p->keep);
+    *slot = rt_slot_new(ir_arena_allocator(p->keep), tensor);
+    IR_PUSH(p->keep, p->plan->slots, (rt_slot_rule){ir_require(p->keep, *slot), .read = true});
+    return cg_add_buffer(p, (rt_buffer_rule){RT_SLOT, p->plan->slots.count - 1});
 }
 
 static bool is_held_in_slot(const ir_value *value)
@@ -107,7 +120,7 @@ static void plan_scratch(cg_planner *p, const ir_node *n, ir_table *by_number)
         void **place = ir_table_place(by_number, &numbers[i], sizeof numbers[i]);
         if (!*place) {
             rt_buffer_rule rule = {RT_SCRATCH, .bytes = cg_size(p, ir_dim_const(p->ctx, 0))};
-            *place = ir_copy(p->scratch, &(scratch){add_buffer(p, rule), {p->scratch}}, 1,
+            *place = ir_copy(p->scratch, &(scratch){cg_add_buffer(p, rule), {p->scratch}}, 1,
                              sizeof(scratch));
         }
         scratch *s = *place;

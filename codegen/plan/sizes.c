@@ -66,7 +66,7 @@ qcc_status cg_begin_plan(cg_planner *p, const ir_method *method, ir_arena *keep,
 {
     const ir_graph *graph = method->graph;
     *p = (cg_planner){graph->ctx, method, plan, keep, scratch};
-    p->sizes = p->guards = p->slots = p->windows = p->functions = (ir_table){scratch};
+    p->sizes = p->guards = p->slots = (ir_table){scratch};
     *plan = (rt_plan){ir_strdup(keep, method->loc.file)};
     rt_port port;
     for (int i = 1; i < graph->params.count; i++)
@@ -98,6 +98,14 @@ static void add_guard(cg_planner *p, const ir_node *n, const ir_guard *guard)
     rt_guard rule = {key[0], key[1], guard->relation,
                      cg_blame(p, n, ir_strdup(p->keep, guard->subject))};
     IR_PUSH(p->keep, p->plan->guards, rule);
+}
+
+void cg_limit_size(cg_planner *p, const ir_node *n, const char *subject, ir_dim size, int64_t most)
+{
+    ir_guard guard = {
+        .a = size, .b = ir_dim_const(p->ctx, most), .relation = RT_AT_MOST, .subject = subject};
+    if (size->high > most)
+        add_guard(p, n, &guard);
 }
 
 static void add_guards(cg_planner *p, const ir_node *n)

@@ -59,7 +59,14 @@ enum {
     RT_MATMUL_WORDS = RT_MATMUL_VALUES + RT_STACK_WORDS,
 };
 
-/* Then each array as its data, element type, rank and sizes; then the op's attributes. */
-enum { RT_ROUTINE_KIND, RT_ROUTINE_ARRAYS, RT_ROUTINE_PARAMS, RT_ROUTINE_WORDS };
+/* Then each array, operands before results, as its data, element type, rank and sizes; then the
+ * op's attributes. */
+enum {
+    RT_ROUTINE_KIND,
+    RT_ROUTINE_OPERANDS,
+    RT_ROUTINE_ARRAYS,
+    RT_ROUTINE_PARAMS,
+    RT_ROUTINE_WORDS
+};
 
 #endif

@@ -3,7 +3,7 @@
  * Each weight is split into nibbles of at most 8, so sixteen taps add up to at most 16 * 255 * 8 =
  * 32640, and vpmaddubsw is exact. That takes a third fewer instructions than widening the inputs.
  * A vector holds two panels, one in each half. */
-#include "codegen/tiles/tiles.h"
+#include "codegen/cpu/tiles/tiles.h"
 
 enum { TAPS_PER_SUM = 16, VECTOR = 2 * RT_PANEL, QUARTERS = 4 };
 

@@ -4,7 +4,7 @@
  * stay in memory, which costs a little; but far less than a tile of 8 rows would. */
 #include "runtime/pack/grouped.h"
 
-#include "codegen/tiles/tiles.h"
+#include "codegen/cpu/tiles/tiles.h"
 
 enum {
     LANES = RT_GROUPED_ROWS,

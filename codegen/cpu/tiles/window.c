@@ -1,6 +1,6 @@
 /* The inner loops of depthwise convolutions and pools. The tile's source lists the address of each
  * tap of its first pixel, and `source_pitch` is how far they all move to the next. */
-#include "codegen/tiles/tiles.h"
+#include "codegen/cpu/tiles/tiles.h"
 #include "runtime/pack/form.h"
 
 #include <math.h>

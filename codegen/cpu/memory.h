@@ -1,6 +1,6 @@
 /* Reading and writing the elements of a kernel: one, or a vector of them along a row. */
-#ifndef QCC_CODEGEN_KERNEL_MEMORY_H
-#define QCC_CODEGEN_KERNEL_MEMORY_H
+#ifndef QCC_CODEGEN_CPU_MEMORY_H
+#define QCC_CODEGEN_CPU_MEMORY_H
 
 #include "codegen/emit.h"
 

@@ -1,9 +1,9 @@
 /* The loop nest of the schemes whose vector lanes are output channels. It keeps a tile of sums in
  * registers, and a scheme gives it the step to take along k. */
-#ifndef QCC_CODEGEN_TILES_PANELS_H
-#define QCC_CODEGEN_TILES_PANELS_H
+#ifndef QCC_CODEGEN_CPU_TILES_PANELS_H
+#define QCC_CODEGEN_CPU_TILES_PANELS_H
 
-#include "codegen/tiles/tiles.h"
+#include "codegen/cpu/tiles/tiles.h"
 
 enum { CG_MOST_ROWS = 6, CG_MOST_VECTORS = 8, CG_LINE = 64 };
 

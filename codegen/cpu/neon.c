@@ -1,6 +1,6 @@
-#include "codegen/kernel/neon.h"
+#include "codegen/cpu/neon.h"
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/cpu/kernel.h"
 
 enum { REGISTER_BITS = 128 };
 

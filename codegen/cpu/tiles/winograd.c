@@ -1,6 +1,6 @@
 /* Winograd's input and output transforms, to go with the weights of runtime/pack/winograd.c. All
  * arithmetic wraps. Pixels are `source_pitch` or `target_pitch` apart, and lines `panel_pitch`. */
-#include "codegen/tiles/tiles.h"
+#include "codegen/cpu/tiles/tiles.h"
 
 enum { MOST_SIDE = 6 };
 

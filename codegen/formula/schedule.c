@@ -1,4 +1,4 @@
-#include "codegen/kernel/kernel.h"
+#include "codegen/formula/schedule.h"
 
 #include <string.h>
 
@@ -165,6 +165,22 @@ void cg_schedule(cg_kernel *k)
             place_step(k, term);
             spill_inputs(k, term);
         }
+}
+
+bool cg_is_reduced_in(const cg_kernel *k, ir_term term, int pass)
+{
+    const cg_slot *slot = &k->slots[term];
+    return slot->live && slot->pass == pass + 1 && step_of(k, term)->primitive == IR_REDUCE;
+}
+
+bool cg_is_written_in(const cg_kernel *k, const cg_access *access, int pass, bool each_column)
+{
+    if (!access->writes) /* A read may be of a table, whose view lacks the kernel's last axis. */
+        return false;
+    const cg_slot *slot = &k->slots[access->term];
+    bool once = k->reduces && access->memory == CG_TENSOR && slot->rate != CG_EACH_COLUMN &&
+                ir_dim_is(access->view.strides[k->domain.rank - 1], 0);
+    return slot->pass == pass && once != each_column;
 }
 
 static void put_dims(ir_text *key, const ir_dim *dims, int count)

@@ -1,5 +1,5 @@
 /* The instructions that the integer schemes are made of. */
-#include "codegen/tiles/tiles.h"
+#include "codegen/cpu/tiles/tiles.h"
 
 #include <string.h>
 

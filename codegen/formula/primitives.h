@@ -1,6 +1,6 @@
 /* The primitives of formulas, in LLVM, on scalars or vectors. */
-#ifndef QCC_CODEGEN_KERNEL_PRIMITIVES_H
-#define QCC_CODEGEN_KERNEL_PRIMITIVES_H
+#ifndef QCC_CODEGEN_FORMULA_PRIMITIVES_H
+#define QCC_CODEGEN_FORMULA_PRIMITIVES_H
 
 #include "codegen/emit.h"
 #include "ir/formula.h"

@@ -1,10 +1,11 @@
 /* A kernel is a loop over rows. Each row takes one pass, and one more after each level of
  * reductions. A pass is a loop over whole vectors and then one masked vector for what is left, so
  * that every element meets the same instructions. */
-#include "codegen/kernel/kernel.h"
+#include "codegen/cpu/kernel.h"
 
-#include "codegen/kernel/memory.h"
-#include "codegen/kernel/primitives.h"
+#include "codegen/cpu/memory.h"
+#include "codegen/cpu/neon.h"
+#include "codegen/formula/primitives.h"
 
 typedef struct emitter {
     cg_builder *b;
@@ -180,6 +181,10 @@ static cg_value emit_step(emitter *e, ir_term term, int width)
     cg_value x[3] = {0};
     for (int i = 0; i < step->count; i++)
         x[i] = value_of(e, step->in[i], width);
+    if (step->primitive == IR_ROUND_TO_I32 && cg_suits_neon(b, x[0], b->f32))
+        return cg_neon_round(b, x[0]);
+    if (step->primitive == IR_NARROW && cg_suits_neon(b, x[0], b->i32))
+        return cg_neon_narrow(b, x[0], step->dtype == QCC_I8);
     if (step->primitive != IR_CHECK)
         return cg_primitive(b, step->primitive, step->dtype,
                             step_of(e, step->in[step->count - 1])->dtype, x);
@@ -204,12 +209,6 @@ static cg_value value_of(emitter *e, ir_term term, int width)
 }
 
 /* ---- Reductions ---- */
-
-static bool is_reduced_now(const emitter *e, ir_term term)
-{
-    const cg_slot *slot = &e->k->slots[term];
-    return slot->live && slot->pass == e->pass + 1 && step_of(e, term)->primitive == IR_REDUCE;
-}
 
 static bool can_lose_nan(const ir_step *reduce)
 {
@@ -269,21 +268,11 @@ static void end_reduction(emitter *e, ir_term term)
 
 /* ---- Loops ---- */
 
-/* Whether the access is a write of this pass: of a vector, or else of one element for the row. */
-static bool is_written_now(const emitter *e, const cg_access *access, bool vector)
-{
-    if (!access->writes) /* A read may be of a table, whose view lacks the kernel's last axis. */
-        return false;
-    bool once = e->k->reduces && access->memory == CG_TENSOR && !varies(e, access->term) &&
-                ir_dim_is(access->view.strides[last_axis(e)], 0);
-    return e->k->slots[access->term].pass == e->pass && once != vector;
-}
-
 static void emit_writes(emitter *e, int width)
 {
     for (int i = 0; i < e->k->accesses.count; i++) {
         const cg_access *access = &e->k->accesses.items[i];
-        if (!is_written_now(e, access, width > 0))
+        if (!cg_is_written_in(e->k, access, e->pass, width > 0))
             continue;
         cg_value value = value_of(e, access->term, width);
         cg_write(e->b, span_of(e, i, width), value);
@@ -297,7 +286,7 @@ static void emit_vector(emitter *e, cg_value column, cg_value mask)
     e->mask = mask;
     e->vectors = IR_ARRAY(e->b->arena, cg_value, count);
     for (ir_term term = 0; term < count; term++) {
-        if (is_reduced_now(e, term))
+        if (cg_is_reduced_in(e->k, term, e->pass))
             accumulate(e, term);
         if (e->k->slots[term].spill >= 0 && e->k->slots[term].pass == e->pass) {
             cg_value value = value_of(e, term, CG_WIDTH);
@@ -338,7 +327,7 @@ static void emit_scalars(emitter *e, cg_rate rate)
 static void for_each_reduction(emitter *e, void (*emit)(emitter *e, ir_term term))
 {
     for (ir_term term = 0; term < e->k->formula.steps.count; term++)
-        if (is_reduced_now(e, term))
+        if (cg_is_reduced_in(e->k, term, e->pass))
             emit(e, term);
 }
 

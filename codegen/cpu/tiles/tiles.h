@@ -1,7 +1,7 @@
 /* The inner loops of contractions: the only code that differs from one CPU to another. They depend
  * on no shape, so all the layers of a model share them. */
-#ifndef QCC_CODEGEN_TILES_TILES_H
-#define QCC_CODEGEN_TILES_TILES_H
+#ifndef QCC_CODEGEN_CPU_TILES_TILES_H
+#define QCC_CODEGEN_CPU_TILES_TILES_H
 
 #include "codegen/emit.h"
 #include "runtime/drivers/args.h"

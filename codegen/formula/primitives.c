@@ -1,6 +1,4 @@
-#include "codegen/kernel/primitives.h"
-
-#include "codegen/kernel/neon.h"
+#include "codegen/formula/primitives.h"
 
 cg_value cg_number(const cg_builder *b, const ir_step *number)
 {
@@ -106,8 +104,6 @@ static cg_value convert(cg_builder *b, cg_value x, qcc_dtype from, qcc_dtype dty
 /* The clamp changes nothing, but lets the back end use its saturating packs, and skip the masks. */
 static cg_value narrow(cg_builder *b, cg_value x, qcc_dtype dtype, cg_type type)
 {
-    if (cg_suits_neon(b, x, b->i32) && rt_dtype_size(dtype) == 1)
-        return cg_neon_narrow(b, x, is_signed(dtype));
     x = call(b, "llvm.smax", CG_ARGS(x, cg_int(LLVMTypeOf(x), rt_dtype_min(dtype))));
     x = call(b, "llvm.smin", CG_ARGS(x, cg_int(LLVMTypeOf(x), rt_dtype_max(dtype))));
     return LLVMBuildTrunc(b->ir, x, type, "");
@@ -123,8 +119,6 @@ cg_value cg_primitive(cg_builder *b, ir_primitive primitive, qcc_dtype dtype, qc
     case IR_NARROW: return narrow(b, x[0], dtype, type);
     case IR_BITCAST: return cg_bitcast(b, x[0], type);
     case IR_ROUND_TO_I32:
-        if (cg_suits_neon(b, x[0], b->f32))
-            return cg_neon_round(b, x[0]);
         return cg_intrinsic(b, "llvm.lrint", CG_TYPES(type, LLVMTypeOf(x[0])), x, 1);
     default:
         return rt_dtype_is_float(from) ? on_reals(b, primitive, x)

@@ -1,7 +1,7 @@
 /* The xor scheme for AVX2; runtime/pack/signs.c says why it is exact. It takes four instructions
  * where the grouped scheme takes about two and a half, but it neither prepares nor transposes, and
  * does not care that the weights of a short row are large. So it wins at small depths. */
-#include "codegen/tiles/tiles.h"
+#include "codegen/cpu/tiles/tiles.h"
 
 enum { LANES = 8, VECTOR = 4 * LANES, VECTORS = RT_PANEL / LANES, LINE = 4 * RT_PANEL, ROWS = 4 };
 

@@ -1,6 +1,6 @@
 /* The steps of a kernel for which LLVM does not find NEON's best instructions by itself. */
-#ifndef QCC_CODEGEN_KERNEL_NEON_H
-#define QCC_CODEGEN_KERNEL_NEON_H
+#ifndef QCC_CODEGEN_CPU_NEON_H
+#define QCC_CODEGEN_CPU_NEON_H
 
 #include "codegen/emit.h"
 

@@ -1,18 +1,15 @@
-/* The one generator for all that is not a contraction's inner loop: elementwise maps, row
- * reductions, epilogues and attention's softmax. It turns a formula into an rt_kernel_fn. */
-#ifndef QCC_CODEGEN_KERNEL_KERNEL_H
-#define QCC_CODEGEN_KERNEL_KERNEL_H
+/* The formula of one kernel, the memory that it reads and writes, and the order of its steps. It
+ * covers all that is not a contraction's inner loop: elementwise maps, row reductions, epilogues
+ * and attention's softmax. The CPU's and the GPU's generators both start from it. */
+#ifndef QCC_CODEGEN_FORMULA_SCHEDULE_H
+#define QCC_CODEGEN_FORMULA_SCHEDULE_H
 
-#include "codegen/emit.h"
 #include "ir/formula.h"
 #include "ir/view.h"
 
-/* Every target gets vectors this wide, which LLVM cuts into registers. */
-enum { CG_WIDTH = IR_LANES };
-
 typedef enum cg_memory {
     CG_TENSOR, /* Its address is among the kernel's words, in the order of the accesses. */
-    CG_SUMS,   /* The rest are fields of rt_block. */
+    CG_SUMS,   /* The rest come from the contraction around the formula. */
     CG_WEIGHT_SUMS,
     CG_NEXT,
 } cg_memory;
@@ -57,14 +54,11 @@ bool cg_follows_domain(const cg_kernel *k, const cg_access *access);
 /* Merges the domain's axes as far as strides allow, leaving at least one, and decides in which loop
  * each step is computed. */
 void cg_schedule(cg_kernel *k);
+/* Whether pass number `pass` over a row gathers the reduction `term`. */
+bool cg_is_reduced_in(const cg_kernel *k, ir_term term, int pass);
+/* Whether that pass makes this write: for each column, or else once for the row. */
+bool cg_is_written_in(const cg_kernel *k, const cg_access *access, int pass, bool each_column);
 /* Text that is equal for kernels whose code would be. */
 void cg_kernel_key(const cg_kernel *k, ir_text *key);
-
-typedef struct cg_function {
-    const char *name;
-    IR_LIST(ir_dim) sizes; /* Its words, after the addresses. */
-} cg_function;
-
-cg_function cg_emit_kernel(cg_builder *b, const cg_kernel *k, const char *stem);
 
 #endif

@@ -1,6 +1,6 @@
-#include "codegen/kernel/memory.h"
+#include "codegen/cpu/memory.h"
 
-#include "codegen/kernel/kernel.h"
+#include "codegen/cpu/kernel.h"
 
 cg_value cg_element_at(cg_builder *b, cg_value pointer, qcc_dtype dtype, cg_value index)
 {

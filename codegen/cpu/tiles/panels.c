@@ -1,5 +1,5 @@
 /* The loop nest, and the steps for floats and for x86. */
-#include "codegen/tiles/panels.h"
+#include "codegen/cpu/tiles/panels.h"
 
 enum { PREFETCH_DISTANCE = 2048 };
 

@@ -1,6 +1,6 @@
 /* The schemes for ARM64; runtime/pack/runs.c says why they are exact. The order of the pinned
  * values is the order of the instructions, which the cores that run in order depend on. */
-#include "codegen/tiles/panels.h"
+#include "codegen/cpu/tiles/panels.h"
 
 enum { BYTES = 16, LANES = 4, VECTORS = RT_PANEL / LANES, NEON_ROWS = 4 };
 

@@ -1,4 +1,4 @@
-#include "codegen/tiles/tiles.h"
+#include "codegen/cpu/tiles/tiles.h"
 
 static void add(cg_schemes *schemes, cg_scheme scheme, int64_t least_rows)
 {

@@ -1,12 +1,12 @@
-/* From the nodes of a fused group to one formula, and a call of the kernel that computes it. */
+/* From the nodes of a fused group to one formula. */
 #include "codegen/plan/planner.h"
 
 typedef struct composer {
-    cg_planner *p;
+    const cg_planner *p;
     const cg_stage *stage;
     cg_kernel kernel;
-    ir_table terms;       /* From a value that the stage computes. */
-    ir_value weight_sums; /* Stands for rt_block.weight_sums. */
+    ir_table terms;        /* From a value that the stage computes. */
+    ir_value *weight_sums; /* Stands for the sum of each channel's weights. */
 } composer;
 
 const ir_value *cg_outer_value(const ir_node *group, const ir_value *param)
@@ -38,10 +38,10 @@ static void define_contraction(composer *c, const ir_node *n)
     ir_formula *f = &c->kernel.formula;
     ir_term sum = ir_element(f, ir_result(n, 0));
     if (ir_has(n, IR_QUANTIZED)) {
-        c->weight_sums.type = ir_result(n, 0)->type;
+        c->weight_sums->type = ir_result(n, 0)->type;
         ir_term zero_point = term_of(c, ir_arg(n, 2));
         sum = ir_binary(f, IR_SUB, sum,
-                        ir_binary(f, IR_MUL, zero_point, ir_element(f, &c->weight_sums)));
+                        ir_binary(f, IR_MUL, zero_point, ir_element(f, c->weight_sums)));
     }
     define(c, ir_result(n, 0), sum);
     c->kernel.domain = *ir_shape_of(ir_result(n, 0));
@@ -69,7 +69,7 @@ static void add_reads(composer *c)
         const ir_value *tensor = c->kernel.formula.steps.items[term].tensor;
         if (!tensor)
             continue;
-        if (tensor == &c->weight_sums || tensor->node)
+        if (tensor == c->weight_sums || tensor->node)
             IR_PUSH(c->terms.arena, c->kernel.accesses,
                     (cg_access){term, false, tensor->node ? CG_SUMS : CG_WEIGHT_SUMS});
         else
@@ -88,9 +88,10 @@ static void add_writes(composer *c)
                 (cg_access){term_of(c, ir_arg(end, 0)), true, CG_NEXT});
 }
 
-static void compose(composer *c)
+cg_kernel cg_compose(const cg_planner *p, const cg_stage *stage, ir_arena *arena)
 {
-    const cg_stage *stage = c->stage;
+    composer *c = IR_NEW(arena, composer);
+    *c = (composer){p, stage, {ir_formula_new(p->ctx, arena)}, {arena}, IR_NEW(arena, ir_value)};
     const ir_node *first = stage->begin;
     c->kernel.domain =
         *ir_shape_of(first->op == &ir_op_reduce_rows ? ir_arg(first, 0) : ir_result(first, 0));
@@ -103,9 +104,10 @@ static void compose(composer *c)
     add_reads(c);
     add_writes(c);
     cg_schedule(&c->kernel);
+    return c->kernel;
 }
 
-static const rt_check *list_checks(cg_planner *p, const cg_kernel *k)
+const rt_check *cg_list_checks(cg_planner *p, const cg_kernel *k)
 {
     rt_check *checks = k->checks ? IR_ARRAY(p->keep, rt_check, k->checks) : NULL;
     for (ir_term term = 0; checks && term < k->formula.steps.count; term++) {
@@ -114,35 +116,4 @@ static const rt_check *list_checks(cg_planner *p, const cg_kernel *k)
             checks[k->slots[term].check - 1] = cg_blame(p, step->node, step->message);
     }
     return checks;
-}
-
-static const cg_function *function_for(cg_planner *p, const cg_kernel *k, const char *name)
-{
-    ir_text key = {k->formula.arena};
-    cg_kernel_key(k, &key);
-    void **place = ir_table_place(&p->functions, key.data, key.size);
-    if (!*place) {
-        cg_function function = cg_emit_kernel(p->b, k, name);
-        *place = ir_copy(p->scratch, &function, 1, sizeof function);
-    }
-    return *place;
-}
-
-ir_shape cg_plan_call(cg_planner *p, const cg_stage *stage, const char *name, rt_call *call)
-{
-    ir_arena *arena = ir_arena_new(p->scratch);
-    composer c = {p, stage, {ir_formula_new(p->ctx, arena)}, {arena}};
-    const cg_kernel *k = &c.kernel;
-    compose(&c);
-    const cg_function *function = function_for(p, k, name);
-    *call = (rt_call){NULL,    p->plan->words.count, k->reduces, k->spill_size,
-                      k->cost, list_checks(p, k),    k->checks};
-    IR_PUSH(p->b->arena, p->b->exports, (cg_export){function->name, (void *)&call->kernel});
-    for (int i = 0; i < k->accesses.count; i++)
-        if (k->accesses.items[i].memory == CG_TENSOR)
-            cg_pass_address(p, k->accesses.items[i].value);
-    for (int i = 0; i < function->sizes.count; i++)
-        cg_pass_size(p, function->sizes.items[i]);
-    ir_arena_free(arena);
-    return k->domain;
 }
