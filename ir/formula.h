@@ -54,7 +54,8 @@ typedef enum ir_reduction { IR_SUM, IR_PRODUCT, IR_MINIMUM, IR_MAXIMUM } ir_redu
 
 /* A reduction gathers element i into partial result i % IR_LANES, in order, and then combines the
  * upper half of those with the lower until one is left. So it does not depend on the vector width.
- * A minimum or maximum is NaN if any element is. */
+ * A minimum or maximum is NaN if any element is, and takes -0 to be below +0, so any order gives
+ * it. */
 enum { IR_LANES = 16 };
 
 typedef struct ir_step {

@@ -19,6 +19,7 @@ typedef struct emitter {
     cg_value *bases, *rows; /* By access: its memory, and column 0 of the current row there. */
     cg_value *scalars;      /* By step: those that are the same along a row. */
     cg_var *totals, *nans;  /* By step: a reduction's, and whether its input has been NaN. */
+    cg_var *signs;          /* By step: see join_signs. */
 
     int pass;
     cg_value column, mask, *vectors; /* Of the vector being emitted. */
@@ -210,7 +211,7 @@ static cg_value value_of(emitter *e, ir_term term, int width)
 
 /* ---- Reductions ---- */
 
-static bool can_lose_nan(const ir_step *reduce)
+static bool is_float_extreme(const ir_step *reduce)
 {
     return reduce->dtype == QCC_F32 &&
            (reduce->integer == IR_MINIMUM || reduce->integer == IR_MAXIMUM);
@@ -224,12 +225,23 @@ static cg_value combine(cg_builder *b, const ir_step *reduce, cg_value total, cg
                         (cg_value[]){total, x});
 }
 
+/* A comparison cannot tell -0 from +0, so the sign is gathered apart: a minimum is negative if any
+ * element is, and a maximum if all are. Only the top bit of the result counts. */
+static cg_value join_signs(cg_builder *b, const ir_step *reduce, cg_value signs, cg_value x)
+{
+    return LLVMBuildBinOp(b->ir, reduce->integer == IR_MINIMUM ? LLVMOr : LLVMAnd, signs,
+                          cg_bitcast(b, x, LLVMTypeOf(signs)), "");
+}
+
 static void begin_reduction(emitter *e, ir_term term)
 {
     const ir_step *step = step_of(e, term);
     e->totals[term] = cg_var_new(e->b, cg_splat(e->b, e->scalars[step->in[1]], CG_WIDTH));
-    if (can_lose_nan(step))
-        e->nans[step->in[0]] = cg_var_new(e->b, cg_int(cg_vector(e->b->i32, CG_WIDTH), 0));
+    if (!is_float_extreme(step))
+        return;
+    cg_type bits = cg_vector(e->b->i32, CG_WIDTH);
+    e->nans[step->in[0]] = cg_var_new(e->b, cg_int(bits, 0));
+    e->signs[term] = cg_var_new(e->b, cg_int(bits, step->integer == IR_MINIMUM ? 0 : -1));
 }
 
 static void accumulate(emitter *e, ir_term term)
@@ -240,12 +252,28 @@ static void accumulate(emitter *e, ir_term term)
     if (e->mask)
         x = cg_select(b, e->mask, x, value_of(e, step->in[1], CG_WIDTH));
     cg_set(b, e->totals[term], combine(b, step, cg_get(b, e->totals[term]), x));
-    if (!can_lose_nan(step))
+    if (!is_float_extreme(step))
         return;
+    cg_set(b, e->signs[term], join_signs(b, step, cg_get(b, e->signs[term]), x));
     cg_var nans = e->nans[step->in[0]];
     cg_value found =
         LLVMBuildSExt(b->ir, LLVMBuildFCmp(b->ir, LLVMRealUNO, x, x, ""), nans.type, "");
     cg_set(b, nans, LLVMBuildOr(b->ir, cg_get(b, nans), found, ""));
+}
+
+/* Gives a minimum or maximum its sign, and makes it NaN if any element was. */
+static cg_value finish_extreme(emitter *e, ir_term term, cg_value total)
+{
+    cg_builder *b = e->b;
+    const ir_step *step = step_of(e, term);
+    const char *join =
+        step->integer == IR_MINIMUM ? "llvm.vector.reduce.or" : "llvm.vector.reduce.and";
+    cg_value sign = cg_get(b, e->signs[term]), nans = cg_get(b, e->nans[step->in[0]]);
+    sign = cg_intrinsic(b, join, CG_TYPES(LLVMTypeOf(sign)), CG_ARGS(sign));
+    total = cg_intrinsic(b, "llvm.copysign", CG_TYPES(b->f32), CG_ARGS(total, sign));
+    nans = cg_intrinsic(b, "llvm.vector.reduce.or", CG_TYPES(LLVMTypeOf(nans)), CG_ARGS(nans));
+    total = LLVMBuildOr(b->ir, cg_bitcast(b, total, b->i32), nans, ""); /* All ones is a NaN. */
+    return cg_bitcast(b, total, b->f32);
 }
 
 static void end_reduction(emitter *e, ir_term term)
@@ -258,12 +286,7 @@ static void end_reduction(emitter *e, ir_term term)
         total = combine(b, step, low, cg_lanes(b, total, half, 1, half));
     }
     total = LLVMBuildExtractElement(b->ir, total, cg_i64(b, 0), "");
-    if (can_lose_nan(step)) { /* All ones is a NaN. */
-        cg_value nans = cg_get(b, e->nans[step->in[0]]);
-        nans = cg_intrinsic(b, "llvm.vector.reduce.or", CG_TYPES(LLVMTypeOf(nans)), CG_ARGS(nans));
-        total = cg_bitcast(b, LLVMBuildOr(b->ir, cg_bitcast(b, total, b->i32), nans, ""), b->f32);
-    }
-    e->scalars[term] = total;
+    e->scalars[term] = is_float_extreme(step) ? finish_extreme(e, term, total) : total;
 }
 
 /* ---- Loops ---- */
@@ -404,6 +427,7 @@ cg_function cg_emit_kernel(cg_builder *b, const cg_kernel *k, const char *stem)
     e.scalars = IR_ARRAY(b->arena, cg_value, steps);
     e.totals = IR_ARRAY(b->arena, cg_var, steps);
     e.nans = IR_ARRAY(b->arena, cg_var, steps);
+    e.signs = IR_ARRAY(b->arena, cg_var, steps);
     load_arguments(&e);
     emit_scalars(&e, CG_ONCE);
     cg_value begin = CG_FIELD(b, i64, e.block, rt_block, row_begin);

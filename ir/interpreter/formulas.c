@@ -125,8 +125,8 @@ static float combine_floats(ir_reduction reduction, float total, float x)
     switch (reduction) {
     case IR_SUM: return total + x;
     case IR_PRODUCT: return total * x;
-    case IR_MINIMUM: return total < x ? total : x;
-    default: return total > x ? total : x;
+    case IR_MINIMUM: return total < x || (total == x && signbit(total)) ? total : x;
+    default: return total > x || (total == x && signbit(x)) ? total : x;
     }
 }
 
