@@ -3,7 +3,7 @@
 #   *_race_test.c  one that ThreadSanitizer watches, unless QCC_SANITIZE is set
 #   *.qir, *.test  a lit test                    label "lit"
 #   test_*.py      pytest, if QCC_PYTHON is set  label "python"
-# Folders named Inputs hold data, not tests.
+# Folders named Inputs hold data, not tests. The Check suites in gpu/ run on the GPU emulator.
 
 set(QCC_PYTHON "" CACHE FILEPATH "A Python with the test requirements that tools/dev lists")
 
@@ -19,6 +19,9 @@ function(qcc_add_suite name)
   add_executable(${target} ${ARGN})
   target_link_libraries(${target} PRIVATE qcc_test_support)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  if(name MATCHES "^gpu/")
+    target_link_libraries(${target} PRIVATE qcc_emulator)
+  endif()
   set(command ${target})
   if(name MATCHES "_race$" AND TARGET qcc_watched)
     target_link_libraries(${target} PRIVATE qcc_watched)
@@ -27,6 +30,8 @@ function(qcc_add_suite name)
   add_test(NAME ${name} COMMAND ${command})
   set_tests_properties(${name} PROPERTIES LABELS check)
 endfunction()
+
+add_subdirectory(gpu)
 
 pkg_check_modules(CHECK QUIET IMPORTED_TARGET check)
 if(CHECK_FOUND)

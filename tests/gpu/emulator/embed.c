@@ -1,0 +1,79 @@
+#include "tests/gpu/emulator/embed.h"
+
+#include "tests/gpu/emulator/handles.h"
+
+#include <dlfcn.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/TargetMachine.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Starts each line of IR. */
+#define MARK "\n//ir "
+
+typedef LLVMBool emit_function(LLVMTargetMachineRef, LLVMModuleRef, LLVMCodeGenFileType, char **,
+                               LLVMMemoryBufferRef *);
+
+static emit_function *find_real_emit(void)
+{
+    void *llvm = dlopen(QCC_LLVM_LIBRARY, RTLD_LAZY);
+    void *symbol = llvm ? dlsym(llvm, "LLVMTargetMachineEmitToMemoryBuffer") : NULL;
+    if (!symbol) {
+        fprintf(stderr, "emulated GPU: %s\n", dlerror());
+        abort();
+    }
+    dlclose(llvm); /* It stays loaded, since the emulator links it. */
+    emit_function *emit;
+    memcpy(&emit, &symbol, sizeof emit);
+    return emit;
+}
+
+static void append_ir(LLVMMemoryBufferRef *ptx, const char *ir)
+{
+    char *text;
+    size_t size;
+    FILE *out = emu_must(open_memstream(&text, &size));
+    fwrite(LLVMGetBufferStart(*ptx), 1, LLVMGetBufferSize(*ptx), out);
+    while (*ir) {
+        int length = (int)strcspn(ir, "\n");
+        fprintf(out, MARK "%.*s", length, ir);
+        ir += length + (ir[length] == '\n');
+    }
+    fputc('\n', out);
+    fclose(out);
+    LLVMDisposeMemoryBuffer(*ptx);
+    *ptx = LLVMCreateMemoryBufferWithMemoryRangeCopy(text, size, "ptx");
+    free(text);
+}
+
+/* Takes the place of LLVM's function, because the dynamic linker searches the emulator first. */
+__attribute__((visibility("default"))) LLVMBool LLVMTargetMachineEmitToMemoryBuffer(
+    LLVMTargetMachineRef T, LLVMModuleRef M, LLVMCodeGenFileType codegen, char **ErrorMessage,
+    LLVMMemoryBufferRef *OutMemBuf)
+{
+    bool for_gpu = strncmp(LLVMGetTarget(M), "nvptx64", strlen("nvptx64")) == 0;
+    char *ir = for_gpu ? LLVMPrintModuleToString(M) : NULL; /* Emitting changes the module. */
+    LLVMBool failed = find_real_emit()(T, M, codegen, ErrorMessage, OutMemBuf);
+    if (ir && !failed)
+        append_ir(OutMemBuf, ir);
+    LLVMDisposeMessage(ir);
+    return failed;
+}
+
+char *emu_extract_ir(const char *ptx)
+{
+    const char *line = strstr(ptx, MARK);
+    if (!line)
+        return NULL;
+    char *ir = emu_must(malloc(strlen(line))), *end = ir;
+    while (strncmp(line, MARK, strlen(MARK)) == 0) {
+        line += strlen(MARK);
+        size_t length = strcspn(line, "\n");
+        end = mempcpy(end, line, length);
+        *end++ = '\n';
+        line += length;
+    }
+    *end = '\0';
+    return ir;
+}
