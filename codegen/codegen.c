@@ -1,6 +1,8 @@
 #include "codegen/codegen.h"
 
 #include "codegen/cpu/steps.h"
+#include "codegen/cuda/level.h"
+#include "codegen/cuda/steps.h"
 #include "codegen/jit.h"
 #include "codegen/method.h"
 
@@ -16,7 +18,8 @@ qcc_status cg_open_builder(ir_arena *arena, const cg_options *options, bool to_r
                            cg_builder **out, qcc_error *error)
 {
     cg_target *target = IR_NEW(arena, cg_target);
-    RT_TRY(cg_open_target(arena, options, to_run, target, error));
+    RT_TRY((options->on_gpu ? gpu_open_target : cg_open_target)(arena, options, to_run, target,
+                                                                error));
     *out = cg_builder_new(arena, target);
     return QCC_OK;
 }
@@ -28,7 +31,10 @@ qcc_status cg_plan_method(cg_builder *b, const ir_method *method, const cg_optio
     RT_TRY(cg_begin_plan(&p, method, keep, b->arena, plan));
     cg_plan_guards(&p, method->graph);
     cg_plan_buffers(&p);
-    cg_plan_cpu_steps(&p, b, options);
+    if (options->on_gpu)
+        RT_TRY(gpu_plan_steps(&p, b, options));
+    else
+        cg_plan_cpu_steps(&p, b, options);
     if (options->profile && !b->standalone)
         cg_plan_extents(&p);
     return check_sizes(&p);
@@ -43,6 +49,29 @@ static qcc_status generate(const ir_method *method, const cg_options *options, b
     return cg_plan_method(*out, method, options, keep, plan);
 }
 
+qcc_status cg_add_device_code(cg_builder *b, ir_arena *keep, rt_plan *plan, qcc_error *error)
+{
+    ir_text code = {b->arena};
+    RT_TRY(cg_finish_module(b, error));
+    RT_TRY(cg_write_assembly(b, &code, error));
+    plan->device.code = ir_strdup(keep, ir_string(&code));
+    return QCC_OK;
+}
+
+static void unload_from_device(void *data)
+{
+    const rt_device_plan *plan = data;
+    plan->functions->unload(plan->program);
+}
+
+static qcc_status load_on_device(cg_builder *b, ir_arena *keep, rt_plan *plan, qcc_error *error)
+{
+    RT_TRY(cg_add_device_code(b, keep, plan, error));
+    *ir_arena_defer(keep, unload_from_device) = &plan->device;
+    return plan->device.functions->load(plan, ir_arena_allocator(keep), &plan->device.program,
+                                        error);
+}
+
 qcc_status cg_compile(const ir_method *method, const cg_options *options, ir_arena *arena,
                       cg_program *out)
 {
@@ -52,7 +81,9 @@ qcc_status cg_compile(const ir_method *method, const cg_options *options, ir_are
     if (status == QCC_OK) {
         out->cpu = ir_strdup(arena, b->target->cpu);
         out->plan.cache = options->cache;
-        status = cg_load_module(b, options, arena, method->graph->ctx->error);
+        qcc_error *error = method->graph->ctx->error;
+        status = options->on_gpu ? load_on_device(b, arena, &out->plan, error)
+                                 : cg_load_module(b, options, arena, error);
     }
     ir_arena_free(scratch);
     return status;

@@ -15,9 +15,11 @@ typedef struct cg_options {
     bool profile;    /* Whether the JIT's plan needs extents. */
     bool perf_map;   /* Whether to tell perf the names of the JIT's functions. */
     rt_cache *cache; /* For the JIT's code and packed weights; may be NULL. */
+    bool on_gpu;     /* Whether the kernels are for NVIDIA's; `cpu` then names a level of those. */
+    int gpu_ordinal;
 } cg_options;
 
-/* The plan, its code and its weights belong to `arena`, and need nothing else. */
+/* The plan, its code and its weights belong to `arena`, and need nothing else. It must not move. */
 typedef struct cg_program {
     rt_plan plan;
     const char *cpu;

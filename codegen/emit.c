@@ -50,6 +50,11 @@ static LLVMBasicBlockRef new_block(cg_builder *b, const char *name)
     return LLVMAppendBasicBlockInContext(b->llvm, b->function, name);
 }
 
+LLVMAttributeRef cg_attribute(const cg_builder *b, const char *name)
+{
+    return LLVMCreateEnumAttribute(b->llvm, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0);
+}
+
 const char *cg_begin_function(cg_builder *b, const char *stem, cg_type result, int param_count)
 {
     cg_type params[] = {b->pointer, b->pointer};
@@ -57,9 +62,8 @@ const char *cg_begin_function(cg_builder *b, const char *stem, cg_type result, i
     result = result ? result : LLVMVoidTypeInContext(b->llvm);
     cg_type type = LLVMFunctionType(result, params, (unsigned)param_count, false);
     b->function = LLVMAddFunction(b->module, ir_format(b->arena, "qcc.%s", stem), type);
-    unsigned nounwind = LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind"));
     LLVMAddAttributeAtIndex(b->function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(b->llvm, nounwind, 0));
+                            cg_attribute(b, "nounwind"));
     LLVMAddTargetDependentFunctionAttr(b->function, "tune-cpu", b->target->cpu);
     LLVMBasicBlockRef variables = new_block(b, "variables"), body = new_block(b, "body");
     LLVMPositionBuilderAtEnd(b->entry, variables);
@@ -312,7 +316,7 @@ cg_scope cg_begin_loop(cg_builder *b, const char *name, cg_value begin, cg_value
 
 void cg_end_loop(cg_builder *b, cg_scope *loop)
 {
-    cg_value next = LLVMBuildNSWAdd(b->ir, loop->index, cg_i64(b, loop->step), "");
+    cg_value next = LLVMBuildNSWAdd(b->ir, loop->index, cg_int(loop->counter.type, loop->step), "");
     cg_set(b, loop->counter, next);
     LLVMBuildCondBr(b->ir, cg_compare(b, LLVMIntSLT, next, loop->end), loop->head, loop->exit);
     leave(b, loop);

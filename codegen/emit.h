@@ -27,7 +27,8 @@ typedef struct cg_builder {
     cg_value function;
     cg_type i1, i8, i16, i32, i64, f32, f64, pointer;
     IR_LIST(cg_export) exports;
-    bool standalone; /* Whether the code is for an object, which has each weight in one form. */
+    int kernel_count; /* For a GPU, whose kernels are numbered. */
+    bool standalone;  /* Whether the code is for an object, which has each weight in one form. */
 } cg_builder;
 
 /* LLVM's objects are freed with the arena. */
@@ -35,6 +36,8 @@ cg_builder *cg_builder_new(ir_arena *arena, const cg_target *target);
 
 /* Starts a function of pointer parameters, and returns its name, which `stem` is made into. */
 const char *cg_begin_function(cg_builder *b, const char *stem, cg_type result, int param_count);
+/* One of LLVM's attributes that has no value, such as "nounwind". */
+LLVMAttributeRef cg_attribute(const cg_builder *b, const char *name);
 cg_value cg_param(const cg_builder *b, int index);
 /* `value` is NULL in a function with no result. */
 void cg_return(cg_builder *b, cg_value value);
@@ -110,7 +113,7 @@ typedef struct cg_scope {
     LLVMBasicBlockRef head, exit;
 } cg_scope;
 
-/* i.index runs from `begin` while it is below `end`. */
+/* i.index runs from `begin` while it is below `end`. The body may set another i.end. */
 #define CG_FOR(b, i, begin, end, step) \
     for (cg_scope i = cg_begin_loop(b, #i, begin, end, step); i.open; cg_end_loop(b, &i))
 #define CG_IF(b, condition) \

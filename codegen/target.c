@@ -131,17 +131,15 @@ static const char *spell_features(ir_arena *arena, const cg_level *level)
     return ir_string(&text);
 }
 
-static qcc_status make_machine(ir_arena *arena, cg_target *t, const cg_level *level, int optimize,
-                               qcc_error *error)
+qcc_status cg_make_machine(ir_arena *arena, cg_target *t, const char *cpu, const char *features,
+                           bool optimize, qcc_error *error)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, initialize_llvm);
     LLVMTargetRef backend;
     char *message;
     if (LLVMGetTargetFromTriple(t->triple, &backend, &message))
         return rt_fail(error, QCC_UNSUPPORTED, NULL, "%s", cg_take_message(arena, message));
-    const char *cpu = level_of_cpu(t->triple, NULL)->cpus;
-    cpu = ir_strndup(arena, cpu, strcspn(cpu, " "));
-    const char *features = spell_features(arena, level);
-    t->needs = level->features;
     void **machine = ir_arena_defer(arena, dispose_machine);
     *machine = t->machine = LLVMCreateTargetMachine(
         backend, t->triple, cpu, features, optimize ? LLVMCodeGenLevelLess : LLVMCodeGenLevelNone,
@@ -161,8 +159,6 @@ static qcc_status check_triple(const char *triple, qcc_error *error)
 qcc_status cg_open_target(ir_arena *arena, const cg_options *options, bool to_run, cg_target *out,
                           qcc_error *error)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, initialize_llvm);
     const char *host = cg_take_message(arena, LLVMGetDefaultTargetTriple());
     rt_features features = rt_cpu_features();
     *out = (cg_target){.triple = host, .cpu = options->cpu, .emulated = options->emulate};
@@ -185,5 +181,8 @@ qcc_status cg_open_target(ir_arena *arena, const cg_options *options, bool to_ru
         return rt_fail(error, QCC_UNSUPPORTED, NULL,
                        "this machine cannot run code for '%s' on %s; write it to a file instead",
                        out->cpu, out->triple);
-    return make_machine(arena, out, real, options->optimize, error);
+    const char *baseline = level_of_cpu(out->triple, NULL)->cpus;
+    out->needs = real->features;
+    return cg_make_machine(arena, out, ir_strndup(arena, baseline, strcspn(baseline, " ")),
+                           spell_features(arena, real), options->optimize, error);
 }

@@ -34,7 +34,8 @@ static inline bool cg_is_arm(const cg_level *level)
 }
 
 typedef struct cg_target {
-    const cg_level *level;
+    const cg_level *level;       /* For a CPU; */
+    const struct gpu_level *gpu; /* or else this. */
     const char *triple, *cpu;
     rt_features needs; /* The code uses no others. */
     bool is_native;    /* Whether it has this machine's architecture and system. */
@@ -45,6 +46,10 @@ typedef struct cg_target {
 /* With `to_run`, fails unless this machine can execute the code. */
 qcc_status cg_open_target(ir_arena *arena, const cg_options *options, bool to_run, cg_target *out,
                           qcc_error *error);
+
+/* Gives a target that has its triple a machine, with LLVM's names for a CPU and its features. */
+qcc_status cg_make_machine(ir_arena *arena, cg_target *t, const char *cpu, const char *features,
+                           bool optimize, qcc_error *error);
 
 /* Copies one of LLVM's messages into the arena, and frees it. */
 const char *cg_take_message(ir_arena *arena, char *message);

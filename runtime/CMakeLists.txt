@@ -1,4 +1,4 @@
-qcc_add_folder(qcc_runtime Threads::Threads m)
+qcc_add_folder(qcc_runtime Threads::Threads m ${CMAKE_DL_LIBS})
 # A program that links standalone objects keeps only the functions that they need.
 target_compile_options(qcc_runtime PRIVATE -ffunction-sections -fdata-sections)
 # tools/package makes libqcc_runtime.a from this.

@@ -36,6 +36,8 @@ void rt_context_free(rt_context *c)
     if (!c)
         return;
     rt_pool_free(c->pool);
+    if (c->session)
+        c->plan->device.functions->end_session(c->session);
     void *blocks[] = {c->inputs,
                       c->outputs,
                       (void *)c->destinations,
@@ -155,7 +157,8 @@ static qcc_status carve(rt_context *c, rt_buffer_kind kind, rt_buffer *memory, q
 static qcc_status place_buffers(rt_context *c, qcc_error *error)
 {
     const rt_plan *plan = c->plan;
-    RT_TRY(carve(c, RT_SCRATCH, &c->scratch, error));
+    if (!plan->device.functions)
+        RT_TRY(carve(c, RT_SCRATCH, &c->scratch, error));
     RT_TRY(carve(c, RT_OUTPUT, &c->results[c->turn], error));
     for (int i = 0; i < plan->buffers.count; i++) {
         const rt_tensor *tensor = rt_tensor_in(c, i);
@@ -163,14 +166,18 @@ static qcc_status place_buffers(rt_context *c, qcc_error *error)
         if (memory)
             c->buffers[i] = memory;
     }
-    for (int i = 0; i < plan->words.count; i++) {
-        const rt_word_rule *rule = &plan->words.items[i];
+    return QCC_OK;
+}
+
+void rt_fill_words(rt_context *c, char *const *buffers, int first, int count)
+{
+    for (int i = first; i < first + count; i++) {
+        const rt_word_rule *rule = &c->plan->words.items[i];
         if (rule->buffer < 0)
             c->words[i].n = c->sizes[rule->size];
         else
-            c->words[i].p = c->buffers[rule->buffer] + c->sizes[rule->size];
+            c->words[i].p = buffers[rule->buffer] + c->sizes[rule->size];
     }
-    return QCC_OK;
 }
 
 /* ---- Running ---- */
@@ -182,8 +189,17 @@ qcc_status rt_check_cancelled(const atomic_bool *stop, qcc_error *error)
     return QCC_OK;
 }
 
+qcc_status rt_blame(const rt_check *check, const rt_fault *fault, qcc_error *error)
+{
+    return rt_fail(error, QCC_BAD_DATA, check->place, "%s: %s", check->node,
+                   rt_fault_text(fault).text);
+}
+
 static qcc_status run_steps(rt_context *c, bool rehearsal, qcc_error *error)
 {
+    if (c->plan->device.functions)
+        return c->plan->device.functions->run(c, error);
+    rt_fill_words(c, c->buffers, 0, c->plan->words.count);
     for (int i = 0; i < c->plan->steps.count; i++) {
         RT_TRY(rt_check_cancelled(c->stop, error));
         double start = c->profile ? rt_seconds() : 0;

@@ -36,6 +36,9 @@ typedef struct rt_context {
     int turn;
     bool succeeded;    /* The last call from outside, so that `outputs` hold its results. */
     uint64_t launches; /* So far. */
+
+    rt_device_session *session; /* On the plan's device, from the first run on. */
+    double device_seconds;      /* That the last run's steps took there. */
 } rt_context;
 
 /* NULL if memory is short. */
@@ -58,6 +61,10 @@ qcc_status rt_conclude(rt_context *context, qcc_status status);
 /* NULL if there is no such output, or if the last call failed. */
 const qcc_array *rt_output(const rt_context *context, size_t index);
 qcc_status rt_check_cancelled(const atomic_bool *stop, qcc_error *error);
+/* Reports a check that failed, and returns QCC_BAD_DATA. */
+qcc_status rt_blame(const rt_check *check, const rt_fault *fault, qcc_error *error);
+/* Works out some of the run's words, given the address of each buffer. */
+void rt_fill_words(rt_context *context, char *const *buffers, int first, int count);
 /* During a run: the tensor that holds a buffer, or NULL if none does. */
 rt_tensor *rt_tensor_in(const rt_context *context, int buffer);
 

@@ -7,6 +7,7 @@
 #define QCC_RUNTIME_PLAN_H
 
 #include "runtime/cache.h"
+#include "runtime/device.h"
 #include "runtime/routines.h"
 #include "runtime/scheme.h"
 #include "runtime/sizes.h"
@@ -88,13 +89,24 @@ typedef struct rt_call {
     int check_count;
 } rt_call;
 
-/* Each is a function in runtime/drivers/, whose header lists its arguments. */
-typedef enum rt_driver { RT_MAP, RT_LINEAR, RT_CONV, RT_WINDOW, RT_MATMUL, RT_ROUTINE } rt_driver;
+/* Each but the last is a function in runtime/drivers/, whose header lists its arguments. A plan for
+ * a device has only the last two. */
+typedef enum rt_driver {
+    RT_MAP,
+    RT_LINEAR,
+    RT_CONV,
+    RT_WINDOW,
+    RT_MATMUL,
+    RT_ROUTINE,
+    RT_LAUNCH
+} rt_driver;
 
 typedef struct rt_step {
     rt_driver driver;
-    int first_word;
-    qcc_dtype dtype;   /* Of a contraction's input. */
+    int first_word, word_count;     /* Only a routine's words are counted. */
+    int first_launch, launch_count; /* For RT_LAUNCH, */
+    rt_size multiply_adds;          /* with this for a profile. */
+    qcc_dtype dtype;                /* Of a contraction's input. */
     int weight_buffer; /* If it is a slot's, packed forms are kept with the tensor; or -1. */
     rt_tile_fn window; /* For RT_WINDOW. */
     rt_call calls[2];  /* Only attention has a second. */
@@ -114,6 +126,20 @@ typedef struct rt_extent {
         int count, capacity; \
     }
 
+/* The part of a plan that is for a device. */
+typedef struct rt_device_plan {
+    const rt_device *functions;            /* NULL in a plan for the CPU. */
+    const char *code, *level;              /* PTX, and what it is for, such as "sm_80". */
+    int least_capability, most_capability; /* Of the GPUs that can run it. */
+    int ordinal;                           /* Which of the process's GPUs to use. */
+    bool overlaps; /* Whether a kernel may start before the last has ended. */
+    RT_TABLE(rt_device_kernel) kernels;
+    RT_TABLE(rt_launch_rule) launches;
+    RT_TABLE(rt_check) checks;
+    int fault_buffer;           /* Holds an rt_device_fault, if there are checks. */
+    rt_device_program *program; /* Once it is loaded. */
+} rt_device_plan;
+
 typedef struct rt_plan {
     const char *place; /* The model's file. */
     RT_TABLE(rt_port) inputs, outputs;
@@ -126,6 +152,7 @@ typedef struct rt_plan {
     RT_TABLE(rt_step) steps;
     rt_schemes float_schemes, integer_schemes;
     rt_winograd winograd;
+    rt_device_plan device;
     const rt_extent *extents; /* By step; may be NULL. */
     rt_cache *cache;          /* For packed weights; may be NULL. */
 } rt_plan;

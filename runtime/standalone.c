@@ -92,6 +92,14 @@ static rt_model *load_model(const rt_object *object, const rt_open_options *o)
     return NULL;
 }
 
+static qcc_status load_devices(rt_model *m, qcc_error *error)
+{
+    for (rt_plan *plan = m->plans; plan < m->plans + m->object->method_count; plan++)
+        if (plan->device.functions)
+            RT_TRY(plan->device.functions->load(plan, m->allocator, &plan->device.program, error));
+    return QCC_OK;
+}
+
 qcc_status RT_ENTRY(open)(const rt_object *object, const rt_open_options *options, rt_model **out,
                           qcc_error *error)
 {
@@ -105,16 +113,24 @@ qcc_status RT_ENTRY(open)(const rt_object *object, const rt_open_options *option
         return rt_fail(error, QCC_UNSUPPORTED, NULL,
                        "the object needs the runtime of the qcc that wrote it, but has another");
     RT_TRY(rt_require_features(object->needs, error));
-    *out = load_model(object, options ? options : &(rt_open_options){0});
-    return *out ? QCC_OK : rt_no_memory(error);
+    rt_model *model = load_model(object, options ? options : &(rt_open_options){0});
+    qcc_status status = model ? load_devices(model, error) : rt_no_memory(error);
+    if (status == QCC_OK)
+        *out = model;
+    else
+        RT_ENTRY(close)(model);
+    return status;
 }
 
 void RT_ENTRY(close)(rt_model *model)
 {
     if (!model)
         return;
-    for (int64_t i = 0; i < model->object->method_count; i++)
-        rt_free(model->plans[i].slots.items);
+    for (rt_plan *plan = model->plans; plan < model->plans + model->object->method_count; plan++) {
+        if (plan->device.program)
+            plan->device.functions->unload(plan->device.program);
+        rt_free(plan->slots.items);
+    }
     for (int64_t i = 0; model->slots && i < model->object->slot_count; i++)
         rt_slot_release(model->slots[i]);
     rt_free((void *)model->slots);

@@ -11,7 +11,7 @@
 
 /* An object holds the runtime's structures as they lie in memory, and code that knows how weights
  * are packed. Raise this number when any of those changes: old objects then fail to link. */
-#define RT_ENTRY(name) qcc_runtime1_##name
+#define RT_ENTRY(name) qcc_runtime2_##name
 
 typedef struct rt_stored_tensor {
     qcc_dtype dtype;
@@ -42,10 +42,12 @@ typedef struct rt_object {
 static inline uint64_t rt_layout(void)
 {
     const uint64_t sizes[] = {
-        sizeof(rt_object),    sizeof(rt_stored_method), sizeof(rt_stored_tensor), sizeof(rt_form),
-        sizeof(rt_port),      sizeof(rt_size_rule),     sizeof(rt_guard),         sizeof(rt_store),
-        sizeof(rt_slot_rule), sizeof(rt_buffer_rule),   sizeof(rt_word_rule),     sizeof(rt_step),
-        sizeof(rt_block),     sizeof(rt_tile),          sizeof(qcc_port)};
+        sizeof(rt_object),        sizeof(rt_stored_method), sizeof(rt_stored_tensor),
+        sizeof(rt_form),          sizeof(rt_port),          sizeof(rt_size_rule),
+        sizeof(rt_guard),         sizeof(rt_store),         sizeof(rt_slot_rule),
+        sizeof(rt_buffer_rule),   sizeof(rt_word_rule),     sizeof(rt_step),
+        sizeof(rt_block),         sizeof(rt_tile),          sizeof(qcc_port),
+        sizeof(rt_device_kernel), sizeof(rt_launch_rule)};
     uint64_t layout = 0;
     for (int i = 0; i < RT_COUNT(sizes); i++)
         layout = layout * 1000003 + sizes[i];

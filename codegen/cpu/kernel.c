@@ -211,20 +211,6 @@ static cg_value value_of(emitter *e, ir_term term, int width)
 
 /* ---- Reductions ---- */
 
-static bool is_float_extreme(const ir_step *reduce)
-{
-    return reduce->dtype == QCC_F32 &&
-           (reduce->integer == IR_MINIMUM || reduce->integer == IR_MAXIMUM);
-}
-
-static cg_value combine(cg_builder *b, const ir_step *reduce, cg_value total, cg_value x)
-{
-    static const ir_primitive primitives[] = {
-        [IR_SUM] = IR_ADD, [IR_PRODUCT] = IR_MUL, [IR_MINIMUM] = IR_MIN, [IR_MAXIMUM] = IR_MAX};
-    return cg_primitive(b, primitives[reduce->integer], reduce->dtype, reduce->dtype,
-                        (cg_value[]){total, x});
-}
-
 /* A comparison cannot tell -0 from +0, so the sign is gathered apart: a minimum is negative if any
  * element is, and a maximum if all are. Only the top bit of the result counts. */
 static cg_value join_signs(cg_builder *b, const ir_step *reduce, cg_value signs, cg_value x)
@@ -237,7 +223,7 @@ static void begin_reduction(emitter *e, ir_term term)
 {
     const ir_step *step = step_of(e, term);
     e->totals[term] = cg_var_new(e->b, cg_splat(e->b, e->scalars[step->in[1]], CG_WIDTH));
-    if (!is_float_extreme(step))
+    if (!cg_is_float_extreme(step))
         return;
     cg_type bits = cg_vector(e->b->i32, CG_WIDTH);
     e->nans[step->in[0]] = cg_var_new(e->b, cg_int(bits, 0));
@@ -251,8 +237,8 @@ static void accumulate(emitter *e, ir_term term)
     cg_value x = value_of(e, step->in[0], CG_WIDTH);
     if (e->mask)
         x = cg_select(b, e->mask, x, value_of(e, step->in[1], CG_WIDTH));
-    cg_set(b, e->totals[term], combine(b, step, cg_get(b, e->totals[term]), x));
-    if (!is_float_extreme(step))
+    cg_set(b, e->totals[term], cg_combine(b, step, cg_get(b, e->totals[term]), x));
+    if (!cg_is_float_extreme(step))
         return;
     cg_set(b, e->signs[term], join_signs(b, step, cg_get(b, e->signs[term]), x));
     cg_var nans = e->nans[step->in[0]];
@@ -283,10 +269,10 @@ static void end_reduction(emitter *e, ir_term term)
     cg_value total = cg_get(b, e->totals[term]);
     for (int half = CG_WIDTH / 2; half > 0; half /= 2) {
         cg_value low = cg_lanes(b, total, 0, 1, half);
-        total = combine(b, step, low, cg_lanes(b, total, half, 1, half));
+        total = cg_combine(b, step, low, cg_lanes(b, total, half, 1, half));
     }
     total = LLVMBuildExtractElement(b->ir, total, cg_i64(b, 0), "");
-    e->scalars[term] = is_float_extreme(step) ? finish_extreme(e, term, total) : total;
+    e->scalars[term] = cg_is_float_extreme(step) ? finish_extreme(e, term, total) : total;
 }
 
 /* ---- Loops ---- */

@@ -160,7 +160,7 @@ static void plan_window(back_end *cpu, const cg_stage *stage, rt_step *step)
                                     : n->op == &ir_op_window_sum ? RT_WINDOW_SUM
                                                                  : RT_WINDOW_DOT;
     rt_form_kind form = RT_FORM_PANELS;
-    if (!cg_keeps_channels(n)) {
+    if (!cg_keeps_channels(n->op)) {
         begin_rows(cpu, stage, step, RT_CONV, ir_dim_mul(p->ctx, taps, input[3]));
     } else {
         begin_rows(cpu, stage, step, RT_WINDOW, taps);

@@ -125,3 +125,17 @@ cg_value cg_primitive(cg_builder *b, ir_primitive primitive, qcc_dtype dtype, qc
                                        : on_integers(b, primitive, is_signed(from), x);
     }
 }
+
+bool cg_is_float_extreme(const ir_step *reduce)
+{
+    return reduce->dtype == QCC_F32 &&
+           (reduce->integer == IR_MINIMUM || reduce->integer == IR_MAXIMUM);
+}
+
+cg_value cg_combine(cg_builder *b, const ir_step *reduce, cg_value total, cg_value x)
+{
+    static const ir_primitive primitives[] = {
+        [IR_SUM] = IR_ADD, [IR_PRODUCT] = IR_MUL, [IR_MINIMUM] = IR_MIN, [IR_MAXIMUM] = IR_MAX};
+    return cg_primitive(b, primitives[reduce->integer], reduce->dtype, reduce->dtype,
+                        (cg_value[]){total, x});
+}

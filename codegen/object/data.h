@@ -7,6 +7,11 @@
 #include "codegen/object/object.h"
 #include "runtime/standalone.h"
 
+#define CG_TEXT(tokens) #tokens
+#define CG_EXPANDED_TEXT(tokens) CG_TEXT(tokens)
+/* What the names of the runtime's symbols start with. */
+#define CG_ENTRY_PREFIX CG_EXPANDED_TEXT(RT_ENTRY())
+
 typedef struct cg_data {
     cg_builder *b;
     ir_table links;   /* From the address of a pointer to its value in the object. */

@@ -17,14 +17,29 @@ qcc_status cg_begin_object(ir_arena *arena, const cg_options *options, cg_object
 {
     cg_object *object = *out = IR_NEW(arena, cg_object);
     object->options = *options;
-    RT_TRY(cg_open_builder(arena, options, false, &object->b, error));
+    /* An object for a GPU has only tables for its host, which any CPU will run. */
+    cg_options host = {.triple = options->triple, .cpu = "generic"};
+    RT_TRY(cg_open_builder(arena, options->on_gpu ? &host : options, false, &object->b, error));
     object->b->standalone = true;
     return QCC_OK;
+}
+
+static qcc_status add_for_gpu(cg_object *object, const ir_method *method, rt_plan *plan)
+{
+    ir_arena *arena = object->b->arena;
+    qcc_error *error = method->graph->ctx->error;
+    cg_builder *b;
+    RT_TRY(cg_open_builder(arena, &object->options, false, &b, error));
+    b->standalone = true;
+    RT_TRY(cg_plan_method(b, method, &object->options, arena, plan));
+    return cg_add_device_code(b, arena, plan, error);
 }
 
 qcc_status cg_add_to_object(cg_object *object, const ir_method *method, rt_plan *plan)
 {
     cg_builder *b = object->b;
+    if (object->options.on_gpu)
+        return add_for_gpu(object, method, plan);
     RT_TRY(cg_plan_method(b, method, &object->options, b->arena, plan));
     /* Drivers ask whether a function exists, even in a rehearsal. */
     for (int i = 0; i < b->exports.count; i++)
@@ -74,9 +89,6 @@ static cg_value store_object(cg_data *d, const cg_object_method *methods, int co
 
 /* ---- Functions ---- */
 
-#define TEXT(tokens) #tokens
-#define EXPANDED_TEXT(tokens) TEXT(tokens)
-
 /* Jumps to the runtime's function, with `first` before the arguments unless that is NULL. On every
  * target, six arguments and a result of up to 64 bits travel in registers whatever their types. */
 static void add_entry(cg_builder *b, const char *prefix, const char *name, cg_value first)
@@ -87,7 +99,7 @@ static void add_entry(cg_builder *b, const char *prefix, const char *name, cg_va
     for (int i = 0; i < COUNT; i++)
         types[i] = b->pointer;
     cg_type type = LLVMFunctionType(b->pointer, types, COUNT, false);
-    const char *callee = ir_format(b->arena, "%s%s", EXPANDED_TEXT(RT_ENTRY()), name);
+    const char *callee = ir_format(b->arena, "%s%s", CG_ENTRY_PREFIX, name);
     b->function = LLVMAddFunction(b->module, ir_format(b->arena, "%s_%s", prefix, name), type);
     LLVMPositionBuilderAtEnd(b->ir, LLVMAppendBasicBlockInContext(b->llvm, b->function, "body"));
     for (int i = 0; i < COUNT; i++)
@@ -111,8 +123,10 @@ qcc_status cg_finish_object(cg_object *object, const char *name, const cg_object
     static const char *const plain[] = {RT_PLAIN_ENTRIES};
     for (int i = 0; i < RT_COUNT(plain); i++)
         add_entry(b, name, plain[i], NULL);
-    *out = (cg_object_file){
-        .triple = b->target->triple, .cpu = b->target->cpu, .is_native = b->target->is_native};
+    *out = (cg_object_file){.triple = b->target->triple,
+                            .cpu = object->options.on_gpu ? methods[0].plan->device.level
+                                                          : b->target->cpu,
+                            .is_native = b->target->is_native};
     RT_TRY(cg_finish_module(b, error));
     return cg_write_object_file(b, &out->data, &out->size, error);
 }

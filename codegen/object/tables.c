@@ -69,6 +69,25 @@ static void link_items(cg_data *d, rt_plan *plan)
     link_schemes(d, &plan->integer_schemes);
 }
 
+static void link_device(cg_data *d, rt_device_plan *plan)
+{
+    static const char name[] = CG_ENTRY_PREFIX "cuda";
+    cg_value functions = LLVMGetNamedGlobal(d->b->module, name);
+    cg_link(d, (const void *)&plan->functions,
+            functions ? functions : LLVMAddGlobal(d->b->module, d->b->i8, name));
+    cg_link_string(d, &plan->code);
+    cg_link_string(d, &plan->level);
+    for (int i = 0; i < plan->kernels.count; i++) {
+        cg_link_string(d, &plan->kernels.items[i].name);
+        cg_link_string(d, &plan->kernels.items[i].algorithm);
+    }
+    for (int i = 0; i < plan->checks.count; i++)
+        link_check(d, &plan->checks.items[i]);
+    LINK_TABLE(d, rt_device_kernel, plan->kernels);
+    LINK_TABLE(d, rt_launch_rule, plan->launches);
+    LINK_TABLE(d, rt_check, plan->checks);
+}
+
 void cg_link_method(cg_data *d, rt_stored_method *method)
 {
     rt_plan *plan = &method->plan;
@@ -76,6 +95,8 @@ void cg_link_method(cg_data *d, rt_stored_method *method)
     cg_link_string(d, &plan->place);
     link_ports(d, method);
     link_items(d, plan);
+    if (plan->device.functions)
+        link_device(d, &plan->device);
     LINK_TABLE(d, rt_size_rule, plan->sizes);
     LINK_TABLE(d, rt_guard, plan->guards);
     LINK_TABLE(d, rt_slot_rule, plan->slots);

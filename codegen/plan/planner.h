@@ -60,7 +60,7 @@ cg_kernel cg_compose(const cg_planner *p, const cg_stage *stage, ir_arena *arena
 const rt_check *cg_list_checks(cg_planner *p, const cg_kernel *k);
 rt_check cg_blame(cg_planner *p, const ir_node *n, const char *message);
 /* Whether a contraction is a pool or a depthwise convolution. */
-bool cg_keeps_channels(const ir_node *n);
+bool cg_keeps_channels(const ir_op *op);
 /* The number of rows along all axes but the last. */
 ir_dim cg_row_count(ir_context *ctx, const ir_shape *shape);
 

@@ -60,6 +60,7 @@ static void plan_routine(cg_planner *p, const cg_stage *stage, rt_step *step)
     for (const ir_attr *attr = n->attrs; attr < n->attrs + ir_attr_count(n->op); attr++)
         cg_pass_size(p, attr->kind == IR_ATTR_DIM ? attr->dims[0]
                                                   : ir_dim_const(p->ctx, attr->integer));
+    step->word_count = p->plan->words.count - step->first_word;
 }
 
 static const char *list_ops(cg_planner *p, const ir_graph *body)
@@ -70,6 +71,12 @@ static const char *list_ops(cg_planner *p, const ir_graph *body)
     return ir_strdup(p->keep, ir_string(&text));
 }
 
+bool cg_keeps_channels(const ir_op *op)
+{
+    return op == &ir_op_depthwise || op == &ir_op_depthwise_int8 || op == &ir_op_window_sum ||
+           op == &ir_op_window_max;
+}
+
 static const char *kind_of(const cg_stage *stage)
 {
     if (stage->begin->op->routine)
@@ -77,17 +84,11 @@ static const char *kind_of(const cg_stage *stage)
     if (cg_next_stage(stage).contraction)
         return "attention";
     if (stage->contraction)
-        return cg_keeps_channels(stage->contraction) ? "window" : "contraction";
+        return cg_keeps_channels(stage->contraction->op) ? "window" : "contraction";
     IR_EACH_NODE (n, stage->group->body)
         if (n->op == &ir_op_reduce_rows)
             return "rows";
     return "elementwise";
-}
-
-bool cg_keeps_channels(const ir_node *n)
-{
-    return n->op == &ir_op_depthwise || n->op == &ir_op_depthwise_int8 ||
-           n->op == &ir_op_window_sum || n->op == &ir_op_window_max;
 }
 
 void cg_plan_steps(cg_planner *p, cg_step_fn plan_kernels, void *back_end)

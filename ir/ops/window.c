@@ -64,6 +64,12 @@ ir_dim ir_window_extent(ir_context *ctx, const ir_window *w, int axis)
     return ir_dim_affine(ctx, w->kernel[axis], w->dilation[axis], 1 - w->dilation[axis]);
 }
 
+ir_dim ir_window_reach(ir_context *ctx, const ir_window *w, int axis)
+{
+    ir_dim last_start = ir_dim_affine(ctx, w->size[axis], w->stride[axis], -w->stride[axis]);
+    return ir_dim_add(ctx, last_start, ir_window_extent(ctx, w, axis));
+}
+
 /* How many windows start within `room` of the first. */
 static ir_dim count_starts(ir_context *ctx, ir_dim room, int64_t stride)
 {

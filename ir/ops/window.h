@@ -30,6 +30,8 @@ qcc_status ir_check_window_axes(ir_node *n, int axes);
 ir_window ir_read_window(const ir_node *n, const ir_dim kernel[2]);
 /* How far a window reaches along an axis, dilation included. */
 ir_dim ir_window_extent(ir_context *ctx, const ir_window *w, int axis);
+/* How far all the windows together reach, from the start of the first. */
+ir_dim ir_window_reach(ir_context *ctx, const ir_window *w, int axis);
 /* Sets `size` to the number of windows that fit the padded input, which must hold one. With
  * `ceil_mode` the last may stick out, as long as it starts before the padding at the end. */
 qcc_status ir_fit_window(ir_node *n, const ir_dim input[2], bool ceil_mode, ir_window *w);

@@ -102,7 +102,7 @@ int64_t rt_spill_bytes(const rt_call *call, int64_t columns)
 void rt_raise(rt_job *job, const rt_check *check, const rt_fault *fault)
 {
     if (!atomic_exchange(&job->failed, true))
-        rt_report(job->error, check->place, "%s: %s", check->node, rt_fault_text(fault).text);
+        rt_blame(check, fault, job->error);
 }
 
 void rt_call_kernel(rt_job *job, int index, rt_block *block)

@@ -114,7 +114,7 @@ int64_t rt_even_blocks(int64_t depth, int64_t most)
     return rt_round_up(rt_ceil_div(depth, rt_ceil_div(depth, most)), RT_DEPTH_UNIT);
 }
 
-static void sum_channels(const rt_weights *weights, int32_t *sums)
+void rt_sum_channels(const rt_weights *weights, int32_t *sums)
 {
     for (int64_t channel = 0; channel < weights->channels; channel++) {
         const int8_t *row = (const int8_t *)weights->data + channel * weights->depth;
@@ -140,7 +140,7 @@ qcc_status rt_new_form(rt_job *job, const rt_weights *weights, rt_form model, in
     memset(memory->data, 0, (size_t)model.starts.data); /* Forms go into files, gaps and all. */
     lay_out(&model, memory->data);
     if (weights->dtype == QCC_I8)
-        sum_channels(weights, model.sums);
+        rt_sum_channels(weights, model.sums);
     *(rt_form *)memory->data = model;
     return QCC_OK;
 }

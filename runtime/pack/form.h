@@ -44,6 +44,9 @@ typedef struct rt_form {
     } starts; /* Of those three in the block, so that a form can be moved; 0 for NULL. */
 } rt_form;
 
+/* The sum of each channel's i8 weights. */
+void rt_sum_channels(const rt_weights *weights, int32_t *sums);
+
 /* The weights of a linear, convolution or window step. */
 rt_weights rt_weights_of(const rt_job *job);
 /* The kinds that rt_get_form can give for this step, a bit for each. */

@@ -182,6 +182,11 @@ const qcc_array *qcc_context_output(const qcc_context *context, size_t index)
     return rt_output(context->runtime, index);
 }
 
+double qcc_context_gpu_seconds(const qcc_context *context)
+{
+    return context->runtime->succeeded ? context->runtime->device_seconds : 0;
+}
+
 const qcc_timing *qcc_context_timing(const qcc_context *context, size_t kernel)
 {
     const qcc_program *program = context->program;

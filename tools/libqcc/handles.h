@@ -41,6 +41,8 @@ typedef struct api_setting {
 struct qcc_options {
     ir_arena *arena;
     const char *method, *cpu, *triple, *calibrate;
+    bool has_gpu;    /* Whether "device" names one, */
+    int gpu_ordinal; /* and which. */
     api_quantize quantize;
     bool has_budget;
     float min_sqnr;
@@ -86,6 +88,7 @@ struct qcc_program {
     const int *results;           /* By output: its number among the stages' values. */
     qcc_model *borrowed;          /* If anything in it is interpreted. */
     int64_t revision;             /* The model's, when that was copied from it. */
+    const char *device;           /* For qcc_program_device. */
     rt_threads threads;
     bool profile;
     int64_t weight_bytes;

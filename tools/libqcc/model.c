@@ -150,13 +150,14 @@ static qcc_status save_module(const request *r,
     return write(&module, r->path);
 }
 
-static qcc_status save_listing(const request *r, cg_listing listing)
+static qcc_status save_listing(const request *r, cg_listing listing, bool needs_gpu)
 {
     ir_method *method;
     RT_TRY(api_copy_entry(r->model, r->options, r->scratch, &method));
     RT_TRY(pass_run(pass_lowering(r->options->passes.optimize), method, &r->options->passes));
     ir_text text = {r->scratch};
     cg_options target = api_target(r->options);
+    target.on_gpu |= needs_gpu;
     RT_TRY(cg_list(method, &target, listing, &text));
     return fe_write_file(r->path, &(fe_chunk){ir_string(&text), text.size}, 1, r->error);
 }
@@ -182,11 +183,14 @@ static qcc_status save(void *data)
     if (fe_has_extension(r->path, ".qconfig"))
         return api_save_qconfig(r->model, r->options, r->path, r->scratch);
     if (fe_has_extension(r->path, ".ll") || fe_has_extension(r->path, ".s"))
-        return save_listing(r, fe_has_extension(r->path, ".s") ? CG_ASSEMBLY : CG_LLVM_IR);
+        return save_listing(r, fe_has_extension(r->path, ".s") ? CG_ASSEMBLY : CG_LLVM_IR, false);
+    if (fe_has_extension(r->path, ".ptx"))
+        return save_listing(r, CG_ASSEMBLY, true);
     if (fe_has_extension(r->path, ".o") || fe_has_extension(r->path, ".so"))
         return api_save_standalone(r->model, r->options, r->path, r->scratch);
-    return rt_fail(r->error, QCC_BAD_USAGE, r->path,
-                   "expected a name that ends in .qir, .qmod, .onnx, .qconfig, .ll, .s, .o or .so");
+    return rt_fail(
+        r->error, QCC_BAD_USAGE, r->path,
+        "expected a name that ends in .qir, .qmod, .onnx, .qconfig, .ll, .s, .ptx, .o or .so");
 }
 
 qcc_status qcc_model_save(qcc_model *model, const char *path, const qcc_options *options,

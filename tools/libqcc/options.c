@@ -22,7 +22,10 @@ cg_options api_target(const qcc_options *options)
                         options->passes.optimize,
                         .no_winograd = options->no_winograd,
                         .profile = options->profile,
-                        .perf_map = options->perf_map};
+                        .perf_map = options->perf_map,
+                        .on_gpu = options->has_gpu ||
+                                  (options->cpu && strncmp(options->cpu, "sm_", 3) == 0),
+                        .gpu_ordinal = options->gpu_ordinal};
 }
 
 rt_threads api_threads(const qcc_options *options)
@@ -167,6 +170,21 @@ static qcc_status set_quantize(const setting *s)
     return reject(s, "auto, none, dynamic, static, prepare-on-device or on-device");
 }
 
+static qcc_status set_device(const setting *s)
+{
+    enum { MOST_GPUS = 1024 };
+    const char *const numbered = "cuda:";
+    int64_t ordinal = 0;
+    bool is_numbered =
+        strncmp(s->value, numbered, strlen(numbered)) == 0 &&
+        read_number(s, s->value + strlen(numbered), 0, MOST_GPUS, &ordinal) == QCC_OK;
+    if (!is_numbered && strcmp(s->value, "cuda") != 0 && strcmp(s->value, "cpu") != 0)
+        return reject(s, "cpu, cuda or cuda:N");
+    s->options->has_gpu = strcmp(s->value, "cpu") != 0;
+    s->options->gpu_ordinal = (int)ordinal;
+    return QCC_OK;
+}
+
 static qcc_status add_dim(const setting *s)
 {
     const char *equals = strrchr(s->value, '=');
@@ -253,6 +271,8 @@ static qcc_status apply_to_program(const setting *s)
         return add_dim(s);
     if (is(s, "threads"))
         return set_int(s, 1, RT_MAX_THREADS, &o->threads.count);
+    if (is(s, "device"))
+        return set_device(s);
     if (is(s, "cpu") || is(s, "target"))
         return set_text(s, is(s, "cpu") ? &o->cpu : &o->triple);
     if (is(s, "interpret") || is(s, "profile"))

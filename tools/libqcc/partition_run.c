@@ -71,10 +71,37 @@ static qcc_timing *record(const api_stage *stage, const qcc_context *context, do
     return timings;
 }
 
+static bool is_on_device(const qcc_program *program, const void *address)
+{
+    for (int s = 0; address && s < program->stages.count; s++) {
+        const rt_device_plan *plan = &program->stages.items[s].program->code.plan.device;
+        if (plan->functions)
+            return plan->functions->holds(plan->program, address);
+    }
+    return false;
+}
+
+/* Stages meet in the host's memory. */
+static qcc_status check_memory(const api_stage_runner *runner, qcc_error *error)
+{
+    const qcc_program *program = runner->program;
+    bool on_device = false;
+    for (int i = 0; i < program->inputs.count; i++)
+        on_device |= is_on_device(program, runner->whole->inputs[i].data);
+    for (int i = 0; i < program->outputs.count; i++)
+        on_device |= is_on_device(program, runner->whole->destinations[i]);
+    if (!on_device)
+        return QCC_OK;
+    return rt_fail(
+        error, QCC_BAD_USAGE, program->code.plan.place,
+        "expected inputs and outputs in the host's memory, since the host runs some nodes");
+}
+
 qcc_status api_run_stages(api_stage_runner *runner, qcc_timing *timings, qcc_error *error)
 {
     const qcc_program *program = runner->program;
     qcc_array *next = runner->values;
+    RT_TRY(check_memory(runner, error));
     for (int i = 0; i < program->inputs.count; i++)
         *next++ = runner->whole->inputs[i];
     for (int s = 0; s < program->stages.count; s++) {

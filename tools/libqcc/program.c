@@ -144,6 +144,11 @@ static qcc_status compile(void *data)
     *r->program =
         (qcc_program){r->keep, .threads = api_threads(options), .profile = options->profile};
 
+    cg_options target = api_target(options);
+    r->program->device = target.on_gpu && !options->interpret
+                             ? ir_format(r->keep, "cuda:%d", target.gpu_ordinal)
+                             : "cpu";
+
     ir_method *method;
     RT_TRY(api_copy_entry(r->model, options, r->scratch, &method));
     RT_TRY(pass_run(r->flatten, method, &(pass_options){0}));
@@ -239,4 +244,9 @@ int64_t qcc_program_weight_bytes(const qcc_program *program)
 const char *qcc_program_cpu(const qcc_program *program)
 {
     return program->code.cpu;
+}
+
+const char *qcc_program_device(const qcc_program *program)
+{
+    return program->device;
 }

@@ -77,7 +77,9 @@ QCC_API void qcc_options_free(qcc_options *options);
  *                loading reads it too, to decide an ONNX If
  *   block *      "POSITION", "node:NAME" or "op:NAME" keeps nodes on the host; read by loading
  *   threads      threads for each run; the cores this process may use
- *   cpu, target  LLVM's names of a CPU and a target triple; this machine's
+ *   device       "cpu"; or "cuda" or "cuda:N" for an NVIDIA GPU, which gives the same results
+ *   cpu, target  LLVM's names of a CPU and a target triple; this machine's. A GPU's name, such as
+ *                "sm_80", also means the device "cuda"
  *   winograd     "0" does without Winograd's method, whose weights take up to 8 times the memory
  *   cache        "1" keeps machine code and packed weights on disk, and looks for them there
  *   cache-dir    where; QCC_CACHE_DIR, else qcc/compiled in XDG_CACHE_HOME or ~/.cache. A folder
@@ -230,8 +232,8 @@ QCC_API qcc_status qcc_options_set_observations(qcc_options *options, const qcc_
                                                 size_t count, qcc_error *error);
 
 /* Writes the model as .qmod; as .qir, with a .safetensors file of the same name for its weights; or
- * the entry method's kernels as .ll or .s; or as .qconfig, the "qconfig" options with the choice of
- * "min-sqnr". A failure leaves any old file as it was.
+ * the entry method's kernels as .ll, .s or .ptx; or as .qconfig, the "qconfig" options with the
+ * choice of "min-sqnr". A failure leaves any old file as it was.
  *
  * A .onnx file holds the entry method in standard operators, with its weights in PATH.data if they
  * pass 2 GB. What ONNX cannot express fails with QCC_UNSUPPORTED.
@@ -287,8 +289,10 @@ QCC_API const qcc_layer *qcc_program_layer(const qcc_program *program, size_t in
 QCC_API const qcc_kernel *qcc_program_kernel(const qcc_program *program, size_t index);
 /* The size of the constants and attributes that the program reads, before kernels rearrange it. */
 QCC_API int64_t qcc_program_weight_bytes(const qcc_program *program);
-/* The CPU that the code is for, or "interpreter". */
+/* The CPU or GPU that the code is for, or "interpreter". */
 QCC_API const char *qcc_program_cpu(const qcc_program *program);
+/* "cpu", or a GPU such as "cuda:0". */
+QCC_API const char *qcc_program_device(const qcc_program *program);
 
 /* Reads a JPEG or PNG file as calibration would, into one array for the input `port`. */
 QCC_API qcc_status qcc_arrays_load_image(const char *path, const qcc_port *port,
@@ -304,7 +308,10 @@ QCC_API int qcc_context_threads(const qcc_context *context);
 
 /* Runs the program. An input with a name goes to the port of that name, and one without to the
  * port at its position. Named dimensions take their sizes from the inputs. Running never compiles;
- * but the first runs rearrange weights for the kernels, and so take longer. */
+ * but the first runs rearrange weights for the kernels, and so take longer.
+ *
+ * On a GPU, an input or a buffer may also be in the GPU's memory, unless the host runs some nodes.
+ * The run follows the work of CUDA's default stream, and is over when the call returns. */
 QCC_API qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,
                            qcc_error *error);
 
@@ -327,6 +334,10 @@ QCC_API void qcc_context_resume(qcc_context *context);
 /* An output of the last run; NULL if that failed, or past the last. It may be an input of the next
  * run, and is valid until that ends. */
 QCC_API const qcc_array *qcc_context_output(const qcc_context *context, size_t index);
+
+/* The time that the last run's steps took by the GPU's clock, without the copies of inputs and
+ * outputs. 0 on a CPU, and if the host runs some nodes. */
+QCC_API double qcc_context_gpu_seconds(const qcc_context *context);
 
 /* What a kernel did in the last run, if "profile" is set. Later versions may add to the end. */
 typedef struct qcc_timing {

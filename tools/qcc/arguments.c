@@ -68,9 +68,15 @@ static const option table[] = {
      "(default: the bundled inputs, else random ones)"},
     {"--bundle-inputs", NULL, NULL, BUNDLE, "store --input in the model that -o writes"},
     {"--output", "FILE", NULL, OUTPUT, "write the outputs to .npz or .npy"},
-    {"-o", "FILE", NULL, SAVE, "write .qmod, .qir, .onnx, .ll, .s, .o or .so instead of running"},
+    {"-o", "FILE", NULL, SAVE,
+     "write .qmod, .qir, .onnx, .ll, .s, .ptx, .o or .so\n"
+     "instead of running"},
     {"--threads", "N", "threads", FORWARD, "threads for a run (default: the usable cores)"},
-    {"--cpu", "NAME", "cpu", TARGET, "LLVM's name of a CPU (default: this one)"},
+    {"--device", "NAME", "device", TARGET,
+     "cpu (the default), or cuda or cuda:N for an NVIDIA GPU"},
+    {"--cpu", "NAME", "cpu", TARGET,
+     "LLVM's name of a CPU, or a GPU's such as sm_80\n"
+     "(default: this machine's)"},
     {"--target", "TRIPLE", "target", TARGET, "LLVM's target triple (default: this machine)"},
     {"--no-winograd", NULL, "winograd", DISABLE, "save memory, at some cost to 3x3 convolutions"},
     {"--no-cache", NULL, "cache", DISABLE, "neither read nor write the cache of compiled models"},

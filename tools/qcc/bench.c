@@ -79,6 +79,8 @@ qcc_status time_many_runs(qcc_context *context, const inputs *in, timings *out, 
     double *totals = samples + capacity * kernels, start = now();
     do {
         TRY(time_run(context, in, &totals[runs], error));
+        if (qcc_context_gpu_seconds(context) > 0)
+            totals[runs] = qcc_context_gpu_seconds(context);
         for (size_t k = 0; k < kernels; k++)
             samples[k * capacity + runs] = qcc_context_timing(context, k)->seconds;
         runs++;

@@ -183,6 +183,7 @@ void print_run_json(const run_report *report)
 {
     const qcc_program *program = report->program;
     json_t *root = begin_object(report->args, report->quantization);
+    json_object_set_new(root, "device", json_string(qcc_program_device(program)));
     json_object_set_new(root, "cpu", json_string(qcc_program_cpu(program)));
     json_object_set_new(root, "threads", json_integer(report->threads));
     json_object_set_new(root, "weight_bytes", json_integer(qcc_program_weight_bytes(program)));

@@ -87,12 +87,14 @@ static void print_kernels(const run_report *report)
     size_t count = 0;
     while (qcc_program_kernel(report->program, count))
         count++;
+    const char *device = qcc_program_device(report->program);
+    if (strcmp(device, "cpu") == 0)
+        device = count_text((size_t)report->threads, "thread");
     if (report->args->interpret)
         print_line("kernels", "none: run by the interpreter");
     else
         print_line("kernels", format_text("%zu for %s, on %s", count - hosted.count,
-                                          qcc_program_cpu(report->program),
-                                          count_text((size_t)report->threads, "thread")));
+                                          qcc_program_cpu(report->program), device));
     if (hosted.count > 0)
         print_line("host", format_text("%s, on the interpreter: %s",
                                        count_text(hosted.count, "node"), list_text(&hosted)));

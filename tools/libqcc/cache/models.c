@@ -41,8 +41,8 @@ static bool is_repeatable(const qcc_options *o)
 static void mix_options(api_digest *digest, const qcc_options *o)
 {
     static const char *const apart[] = {
-        "threads",   "cpu",        "target",   "winograd",  "profile", "interpret", "cache",
-        "cache-dir", "cache-size", "perf-map", "calibrate", "qconfig", NULL};
+        "threads", "device",    "cpu",        "target",   "winograd",  "profile", "interpret",
+        "cache",   "cache-dir", "cache-size", "perf-map", "calibrate", "qconfig", NULL};
     for (int i = 0; i < o->settings.count; i++)
         if (!is_among(o->settings.items[i].name, apart)) {
             api_mix_text(digest, o->settings.items[i].name);

@@ -100,7 +100,7 @@ static qcc_status compose_command(build *b, const cg_object_file *object)
     for (const api_source *s = api_sources; s->path; s++)
         if (strncmp(s->path, "runtime/", strlen("runtime/")) == 0)
             RT_TRY(add_file(b, s->path, (fe_chunk){s->text, strlen(s->text)}));
-    add_words(b, "-lm -pthread");
+    add_words(b, "-lm -ldl -pthread");
     IR_PUSH(b->arena, b->command, NULL);
     return QCC_OK;
 }

@@ -86,7 +86,7 @@ static qcc_status add_methods(writer *w)
     RT_TRY(pass_find_entry(w->model->module, w->options->method, &entry));
     RT_TRY(add_method(w, entry));
     if (!pass_is_prepared(entry))
-        return pack_weights(w, entry);
+        return api_target(w->options).on_gpu ? QCC_OK : pack_weights(w, entry);
     for (pass_helper helper = 0; helper < PASS_HELPER_COUNT; helper++)
         if (pass_helper_of(entry, helper))
             RT_TRY(add_method(w, pass_helper_of(entry, helper)));

@@ -1,0 +1,20 @@
+/* From a fused group to a gpu_work, and the words that its kernels' arguments stand for. */
+#ifndef QCC_CODEGEN_CUDA_DESCRIBE_H
+#define QCC_CODEGEN_CUDA_DESCRIBE_H
+
+#include "codegen/cuda/work.h"
+#include "codegen/plan/planner.h"
+
+typedef struct gpu_task {
+    gpu_work work;
+    IR_LIST(rt_word_rule) arguments;
+    /* If the weights are not constant, their sums must be computed first; else NULL. */
+    struct gpu_task *weight_sums;
+} gpu_task;
+
+/* It may add buffers and checks to the plan. */
+gpu_task gpu_describe(cg_planner *p, const cg_stage *stage, ir_arena *arena);
+/* Text that is equal for work whose kernels would be. */
+void gpu_work_key(const gpu_work *work, ir_text *key);
+
+#endif

@@ -1,0 +1,155 @@
+#include "codegen/cuda/fma.h"
+
+enum { FLOAT_SIZE = 4, QUAD = PTX_CHUNK / FLOAT_SIZE, MOST_EACH = 16 };
+
+gpu_fma_sums gpu_fma_sums_new(gpu_kernel *k, int rows, int columns, bool is_by_depth)
+{
+    cg_builder *b = k->b;
+    gpu_fma_sums s = {k, .rows = rows, .columns = columns, .is_by_depth = is_by_depth};
+    s.run = is_by_depth ? (int)rt_min(columns, QUAD) : 1;
+    s.across = gpu_modulo(b, gpu_over(b, k->thread, GPU_FMA_LANE_SPACING), GPU_FMA_ACROSS);
+    s.down = gpu_modulo(b, k->thread, GPU_FMA_LANE_SPACING);
+    s.down = gpu_add_scaled(b, s.down, gpu_over(b, k->thread, PTX_WARP), GPU_FMA_LANE_SPACING);
+    s.sums = IR_ARRAY(b->arena, cg_var, rows * columns);
+    for (int i = 0; i < rows * columns; i++)
+        s.sums[i] = cg_var_new(b, LLVMConstNull(b->f32));
+    return s;
+}
+
+gpu_comb gpu_fma_rows(const gpu_fma_sums *s, cg_value first)
+{
+    return (gpu_comb){cg_add(s->k->b, first, s->down), GPU_FMA_DOWN, s->rows,
+                      GPU_FMA_DOWN * s->rows};
+}
+
+gpu_comb gpu_fma_runs(const gpu_fma_sums *s, cg_value first)
+{
+    return (gpu_comb){gpu_add_scaled(s->k->b, first, s->across, s->run), GPU_FMA_ACROSS * s->run,
+                      s->columns / s->run, GPU_FMA_ACROSS * s->columns};
+}
+
+void gpu_fma_hand_over(const gpu_fma_sums *s, const gpu_patch *patch)
+{
+    for (int i = 0; i < s->rows * s->columns; i++)
+        gpu_set_sum(patch, i / s->columns, i % s->columns, cg_get(s->k->b, s->sums[i]));
+}
+
+/* ---- Multiplying ---- */
+
+/* Four steps of depth, for each of a thread's rows or columns. */
+typedef struct quads {
+    cg_value at[MOST_EACH][QUAD];
+} quads;
+
+static quads read_along_depth(cg_builder *b, gpu_fma_operand o, gpu_comb lines, cg_value depth)
+{
+    quads q;
+    int64_t pitch = gpu_panel_pitch(o.panel);
+    cg_value first =
+        gpu_add_scaled(b, gpu_add_scaled(b, o.memory, lines.first, pitch), depth, FLOAT_SIZE);
+    for (int i = 0; i < lines.count; i++)
+        gpu_read(b, (gpu_run){gpu_plus(b, first, pitch * lines.step * i), QCC_F32, QUAD}, q.at[i]);
+    return q;
+}
+
+static quads read_by_depth(const gpu_fma_sums *s, gpu_fma_operand o, gpu_comb runs, cg_value depth)
+{
+    cg_builder *b = s->k->b;
+    quads q;
+    int64_t pitch = gpu_panel_pitch(o.panel);
+    cg_value first =
+        gpu_add_scaled(b, gpu_add_scaled(b, o.memory, depth, pitch), runs.first, FLOAT_SIZE);
+    for (int step = 0; step < QUAD; step++)
+        for (int i = 0; i < runs.count; i++) {
+            cg_value run[QUAD],
+                address = gpu_plus(b, first, pitch * step + (int64_t)i * runs.step * FLOAT_SIZE);
+            gpu_read(b, (gpu_run){address, QCC_F32, s->run}, run);
+            for (int j = 0; j < s->run; j++)
+                q.at[i * s->run + j][step] = run[j];
+        }
+    return q;
+}
+
+static void multiply_quads(const gpu_fma_sums *s, gpu_fma_operand left, gpu_fma_operand right,
+                           cg_value depth)
+{
+    cg_builder *b = s->k->b;
+    gpu_comb runs = gpu_fma_runs(s, gpu_int(b, 0));
+    quads x = read_along_depth(b, left, gpu_fma_rows(s, gpu_int(b, 0)), depth);
+    quads w = s->is_by_depth ? read_by_depth(s, right, runs, depth)
+                             : read_along_depth(b, right, runs, depth);
+    for (int step = 0; step < QUAD; step++)
+        for (int i = 0; i < s->rows * s->columns; i++) {
+            cg_value sum = cg_get(b, s->sums[i]);
+            cg_set(
+                b, s->sums[i],
+                cg_intrinsic(b, "llvm.fma", CG_TYPES(b->f32),
+                             CG_ARGS(x.at[i / s->columns][step], w.at[i % s->columns][step], sum)));
+        }
+}
+
+void gpu_fma_multiply(const gpu_fma_sums *s, gpu_fma_operand left, gpu_fma_operand right,
+                      cg_value depth)
+{
+    CG_FOR (s->k->b, quad, gpu_int(s->k->b, 0), depth, QUAD)
+        multiply_quads(s, left, right, quad.index);
+}
+
+/* ---- A whole product ---- */
+
+gpu_matrix gpu_fma_right(gpu_matrix matrix, bool is_by_depth)
+{
+    matrix.fill = gpu_int(matrix.k->b, INT32_MIN);
+    matrix.fills_lines = is_by_depth;
+    return matrix;
+}
+
+/* A small tile has little to do between barriers, so it takes more depth at once. */
+static int stage_depth(const gpu_fma_sums *s, ir_dim depth)
+{
+    int most = s->rows * s->columns <= QUAD ? 128 : 32;
+    while (most > QUAD && depth->high <= most / 2)
+        most /= 2;
+    return most;
+}
+
+gpu_pipeline gpu_fma_pipeline(const gpu_fma_sums *s, gpu_matrix left, cg_value first_row,
+                              gpu_matrix right, cg_value first_column)
+{
+    int depth = stage_depth(s, left.length), columns = GPU_FMA_ACROSS * s->columns;
+    gpu_pipeline p = {.stages = s->rows * s->columns <= 16 ? 3 : 2};
+    p.left =
+        gpu_loader_new(left, (gpu_panel){GPU_FMA_DOWN * s->rows, depth * FLOAT_SIZE}, first_row);
+    right = gpu_fma_right(right, s->is_by_depth);
+    if (s->is_by_depth) {
+        p.right = (gpu_loader){right, {depth, columns * FLOAT_SIZE}};
+        p.first_column = first_column;
+    } else {
+        p.right = gpu_loader_new(right, (gpu_panel){columns, depth * FLOAT_SIZE}, first_column);
+    }
+    return p;
+}
+
+typedef struct product {
+    const gpu_fma_sums *sums;
+    const gpu_pipeline *pipeline;
+} product;
+
+static void multiply_stage(const void *data, cg_value left, cg_value right, cg_value start)
+{
+    const product *p = data;
+    gpu_kernel *k = p->sums->k;
+    const gpu_loader *loader = &p->pipeline->left;
+    int whole = loader->panel.line_bytes / FLOAT_SIZE;
+    cg_value depth = gpu_int(k->b, whole);
+    if (!gpu_is_multiple(k->ctx, loader->matrix.length, whole))
+        depth = gpu_min(k->b, cg_sub(k->b, gpu_size(k, loader->matrix.length), start), depth);
+    gpu_fma_multiply(p->sums, (gpu_fma_operand){left, loader->panel},
+                     (gpu_fma_operand){right, p->pipeline->right.panel}, depth);
+}
+
+void gpu_fma_product(const gpu_fma_sums *s, const gpu_pipeline *pipeline)
+{
+    gpu_prime_pipeline(pipeline);
+    gpu_run_pipeline(pipeline, multiply_stage, &(product){s, pipeline});
+}

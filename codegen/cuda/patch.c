@@ -1,0 +1,370 @@
+#include "codegen/cuda/patch.h"
+
+#include "codegen/cuda/elements.h"
+#include "codegen/cuda/primitives.h"
+#include "runtime/device.h"
+
+static const ir_step *step_of(const gpu_stage *stage, ir_term term)
+{
+    return &stage->kernel.formula.steps.items[term];
+}
+
+static int step_count(const gpu_stage *stage)
+{
+    return stage->kernel.formula.steps.count;
+}
+
+static int last_axis(const gpu_stage *stage)
+{
+    return stage->kernel.domain.rank - 1;
+}
+
+static bool varies_by_column(const gpu_stage *stage, ir_term term)
+{
+    return stage->kernel.slots[term].rate == CG_EACH_COLUMN;
+}
+
+/* ---- The domain ---- */
+
+ir_dim gpu_row_count(const gpu_stage *stage)
+{
+    return ir_dim_product(stage->kernel.formula.ctx, stage->kernel.domain.dims, last_axis(stage));
+}
+
+ir_dim gpu_column_count(const gpu_stage *stage)
+{
+    return stage->kernel.domain.dims[last_axis(stage)];
+}
+
+int gpu_dividing_run(const gpu_stage *stage, int most)
+{
+    while (!gpu_is_multiple(stage->kernel.formula.ctx, gpu_column_count(stage), most))
+        most /= 2;
+    return most;
+}
+
+static bool moves_with_rows(const gpu_stage *stage, const cg_access *access)
+{
+    for (int axis = 0; access->memory == CG_TENSOR && axis < last_axis(stage); axis++)
+        if (!ir_dim_is(access->view.strides[axis], 0))
+            return true;
+    return access->memory != CG_TENSOR;
+}
+
+int gpu_widest_element(const gpu_stage *stage)
+{
+    const cg_kernel *k = &stage->kernel;
+    int64_t widest = 1;
+    for (const cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++)
+        if (cg_follows_domain(k, a) && varies_by_column(stage, a->term) &&
+            (a->writes || moves_with_rows(stage, a)))
+            widest = rt_max(widest, (int64_t)rt_dtype_size(step_of(stage, a->term)->dtype));
+    return (int)widest;
+}
+
+static bool *find_row_dependence(ir_arena *arena, const gpu_stage *stage)
+{
+    bool *varies = IR_ARRAY(arena, bool, step_count(stage));
+    for (ir_term term = 0; term < step_count(stage); term++) {
+        const ir_step *step = step_of(stage, term);
+        const cg_slot *slot = &stage->kernel.slots[term];
+        varies[term] = slot->rate == CG_EACH_ROW;
+        if (step->primitive == IR_ELEMENT)
+            varies[term] = moves_with_rows(stage, &stage->kernel.accesses.items[slot->access]);
+        for (int i = 0; i < step->count; i++)
+            varies[term] |= varies[step->in[i]];
+    }
+    return varies;
+}
+
+static void locate_row(const gpu_rows *rows, gpu_row *row, cg_value index)
+{
+    gpu_kernel *k = rows->k;
+    const cg_kernel *kernel = &rows->stage->kernel;
+    for (int axis = last_axis(rows->stage) - 1; axis > 0; axis--)
+        row->coordinates[axis] =
+            gpu_split_off(k->b, &index, gpu_size(k, kernel->domain.dims[axis]));
+    row->coordinates[0] = index;
+    for (int i = 0; i < kernel->accesses.count; i++) {
+        const cg_access *access = &kernel->accesses.items[i];
+        row->offsets[i] = gpu_int(k->b, 0);
+        for (int axis = 0; cg_follows_domain(kernel, access) && axis < last_axis(rows->stage);
+             axis++)
+            row->offsets[i] = cg_add(
+                k->b, row->offsets[i],
+                cg_mul(k->b, row->coordinates[axis], gpu_size(k, access->view.strides[axis])));
+    }
+}
+
+gpu_rows *gpu_rows_new(gpu_kernel *k, const gpu_stage *stage, gpu_comb comb, ir_dim size,
+                       cg_value base)
+{
+    cg_builder *b = k->b;
+    gpu_rows *rows = IR_NEW(b->arena, gpu_rows);
+    *rows = (gpu_rows){k, stage, find_row_dependence(b->arena, stage), comb.count,
+                       IR_ARRAY(b->arena, gpu_row, comb.count)};
+    for (int i = 0; i < comb.count; i++) {
+        gpu_row *row = &rows->items[i];
+        cg_value index = gpu_plus(b, comb.first, (int64_t)i * comb.step);
+        row->offsets = IR_ARRAY(b->arena, cg_value, stage->kernel.accesses.count);
+        row->values = IR_ARRAY(b->arena, cg_value, step_count(stage));
+        row->totals = IR_ARRAY(b->arena, cg_var, step_count(stage));
+        row->inside = gpu_is_inside(k, index, size, comb.tile);
+        if (row->inside)
+            index = gpu_min(b, index, gpu_plus(b, gpu_size(k, size), -1));
+        locate_row(rows, row, base ? cg_add(b, base, index) : index);
+    }
+    return rows;
+}
+
+gpu_patch gpu_patch_new(gpu_rows *rows, gpu_comb comb, int run)
+{
+    gpu_kernel *k = rows->k;
+    cg_builder *b = k->b;
+    ir_dim size = gpu_column_count(rows->stage);
+    gpu_patch p = {rows, comb.count * run, gpu_dividing_run(rows->stage, run)};
+    p.starts = IR_ARRAY(b->arena, cg_value, p.columns);
+    p.inside = IR_ARRAY(b->arena, cg_value, p.columns);
+    p.values =
+        IR_ARRAY(b->arena, cg_value, (int64_t)rows->count * p.columns * step_count(rows->stage));
+    for (int column = 0, group = 0; column < p.columns; column += p.width, group++) {
+        p.starts[group] = gpu_plus(b, comb.first, column / run * comb.step + column % run);
+        p.inside[group] = gpu_is_inside(k, p.starts[group], size, comb.tile);
+        if (p.inside[group])
+            p.starts[group] = gpu_min(b, p.starts[group], gpu_plus(b, gpu_size(k, size), -p.width));
+    }
+    return p;
+}
+
+/* ---- Memory ---- */
+
+/* How many elements of a group one instruction can move: all of them, or one. */
+static int run_of(const gpu_patch *p, int access)
+{
+    const gpu_stage *stage = p->rows->stage;
+    const gpu_operand *operand = &stage->operands[access];
+    int unit = (int)rt_min(p->width, PTX_CHUNK / (int)rt_dtype_size(operand->dtype));
+    bool together =
+        ir_dim_is(operand->view.strides[last_axis(stage)], 1) && operand->alignment >= unit;
+    for (int axis = 0; together && axis < last_axis(stage); axis++)
+        together = gpu_is_multiple(p->rows->k->ctx, operand->view.strides[axis], unit);
+    return together ? p->width : 1;
+}
+
+static cg_value column_index(const gpu_patch *p, int column)
+{
+    return gpu_plus(p->rows->k->b, p->starts[column / p->width], column % p->width);
+}
+
+static gpu_run run_at(gpu_kernel *k, const gpu_operand *operand, cg_value offset, int count)
+{
+    cg_value address =
+        gpu_element_at(k->b, gpu_argument(k, operand->argument), operand->dtype, offset);
+    return (gpu_run){address, operand->dtype, count, .is_constant = operand->is_constant};
+}
+
+/* With a column of -1, the row's one element. */
+static gpu_run locate(const gpu_patch *p, int access, int row, int column, int count)
+{
+    gpu_kernel *k = p->rows->k;
+    const gpu_operand *operand = &p->rows->stage->operands[access];
+    cg_value offset = p->rows->items[row].offsets[access];
+    if (column >= 0) {
+        cg_value stride = gpu_size(k, operand->view.strides[last_axis(p->rows->stage)]);
+        offset = cg_add(k->b, offset, cg_mul(k->b, column_index(p, column), stride));
+    }
+    return run_at(k, operand, offset, count);
+}
+
+/* ---- Steps ---- */
+
+static cg_value *place_of(const gpu_patch *p, ir_term term, int row, int column)
+{
+    const gpu_stage *stage = p->rows->stage;
+    ptrdiff_t own_row = p->rows->varies_by_row[term] ? row : 0;
+    if (!varies_by_column(stage, term))
+        return &p->rows->items[own_row].values[term];
+    return &p->values[(own_row * p->columns + column) * step_count(stage) + term];
+}
+
+static cg_value emit_element(const gpu_patch *p, ir_term term, int row, int column)
+{
+    int access = p->rows->stage->kernel.slots[term].access;
+    cg_value values[GPU_LONGEST_RUN];
+    if (!varies_by_column(p->rows->stage, term)) {
+        gpu_read(p->rows->k->b, locate(p, access, row, -1, 1), values);
+        return values[0];
+    }
+    int count = run_of(p, access), first = column / count * count;
+    gpu_read(p->rows->k->b, locate(p, access, row, first, count), values);
+    for (int i = 0; i < count; i++)
+        *place_of(p, term, row, first + i) = values[i];
+    return values[column - first];
+}
+
+/* Past the last column a contraction's sums mean nothing, so checks and lookups are skipped. */
+static cg_value is_meant(const gpu_patch *p, ir_term term, int column)
+{
+    return varies_by_column(p->rows->stage, term) ? p->inside[column / p->width] : NULL;
+}
+
+static cg_value emit_lookup(const gpu_rows *rows, ir_term term, const cg_value *coordinates,
+                            cg_value when)
+{
+    gpu_kernel *k = rows->k;
+    const gpu_operand *table = &rows->stage->operands[rows->stage->kernel.slots[term].access];
+    cg_value offset = gpu_int(k->b, 0), value;
+    for (int axis = 0; axis < step_of(rows->stage, term)->count; axis++) {
+        cg_value at = LLVMBuildTrunc(k->b->ir, coordinates[axis], k->b->i32, "");
+        offset = cg_add(k->b, offset, cg_mul(k->b, at, gpu_size(k, table->view.strides[axis])));
+    }
+    gpu_run run = run_at(k, table, offset, 1);
+    run.when = when;
+    run.fill = gpu_int(k->b, 0);
+    run.is_constant = false; /* It must stay behind the check of its index. */
+    gpu_read(k->b, run, &value);
+    return value;
+}
+
+static void record_fault(const gpu_rows *rows, ir_term term, const cg_value *x)
+{
+    cg_builder *b = rows->k->b;
+    const ir_step *check = step_of(rows->stage, term);
+    cg_value fault = gpu_argument(rows->k, rows->stage->fault_argument);
+    cg_value number =
+        LLVMBuildTrunc(b->ir, gpu_argument(rows->k, rows->stage->check_argument), b->i32, "");
+    cg_value earlier =
+        ptx_claim(b, fault, gpu_plus(b, number, rows->stage->kernel.slots[term].check));
+    cg_value is_first = gpu_is_zero(b, earlier);
+    for (int64_t i = 0; i < 2; i++) {
+        qcc_dtype dtype = step_of(rows->stage, check->in[i + 1])->dtype;
+        cg_value value = rt_dtype_is_float(dtype)
+                             ? cg_i64(b, 0)
+                             : cg_primitive(b, IR_CONVERT, QCC_I64, dtype, &x[i + 1]);
+        cg_value address = gpu_plus(b, fault, (int64_t)offsetof(rt_device_fault, values) + 8 * i);
+        gpu_write(b, (gpu_run){address, QCC_I64, 1, is_first}, &value);
+    }
+}
+
+/* A thread whose check fails ends there. Later kernels may then read nonsense, but their own checks
+ * keep them in bounds, and the first fault is the one that is reported. */
+static void emit_check(const gpu_rows *rows, ir_term term, const cg_value *x, cg_value when)
+{
+    cg_builder *b = rows->k->b;
+    CG_IF (b, gpu_both(b, when, LLVMBuildNot(b->ir, x[0], ""))) {
+        record_fault(rows, term, x);
+        cg_return(b, NULL);
+    }
+}
+
+static cg_value emit_coordinate(const gpu_patch *p, ir_term term, int row, int column)
+{
+    cg_builder *b = p->rows->k->b;
+    int axis = p->rows->stage->kernel.slots[term].axis;
+    cg_value index = axis == last_axis(p->rows->stage) ? column_index(p, column)
+                                                       : p->rows->items[row].coordinates[axis];
+    return LLVMBuildZExt(b->ir, index, b->i64, "");
+}
+
+static cg_value emit_step(const gpu_patch *p, ir_term term, int row, int column)
+{
+    gpu_kernel *k = p->rows->k;
+    const ir_step *step = step_of(p->rows->stage, term);
+    cg_value x[QCC_MAX_RANK] = {0};
+    for (int i = 0; i < step->count; i++)
+        x[i] = gpu_value(p, step->in[i], row, column);
+    switch (step->primitive) {
+    case IR_NUMBER: return cg_number(k->b, step);
+    case IR_SIZE: return gpu_wide_size(k, step->dim);
+    case IR_COORDINATE: return emit_coordinate(p, term, row, column);
+    case IR_ELEMENT: return emit_element(p, term, row, column);
+    case IR_LOAD: return emit_lookup(p->rows, term, x, is_meant(p, term, column));
+    case IR_CHECK: emit_check(p->rows, term, x, is_meant(p, term, column)); return x[1];
+    default:
+        return gpu_primitive(k->b, step->primitive, step->dtype,
+                             step_of(p->rows->stage, step->in[step->count - 1])->dtype, x);
+    }
+}
+
+cg_value gpu_value(const gpu_patch *p, ir_term term, int row, int column)
+{
+    cg_value *place = place_of(p, term, row, column);
+    if (!*place)
+        *place = emit_step(p, term, row, column);
+    return *place;
+}
+
+void gpu_set_sum(const gpu_patch *p, int row, int column, cg_value sum)
+{
+    const cg_kernel *k = &p->rows->stage->kernel;
+    for (const cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++)
+        if (a->memory == CG_SUMS)
+            *place_of(p, a->term, row, column) = sum;
+}
+
+/* ---- Passes ---- */
+
+void gpu_load_early(const gpu_patch *p, bool with_constants)
+{
+    const gpu_stage *stage = p->rows->stage;
+    for (int i = 0; i < stage->kernel.accesses.count; i++) {
+        const cg_access *access = &stage->kernel.accesses.items[i];
+        bool can_wait = stage->operands[i].is_constant && varies_by_column(stage, access->term) &&
+                        !with_constants;
+        if (access->writes || can_wait || !cg_follows_domain(&stage->kernel, access) ||
+            !stage->kernel.slots[access->term].live)
+            continue;
+        for (int element = 0; element < p->rows->count * p->columns; element++)
+            gpu_value(p, access->term, element / p->columns, element % p->columns);
+    }
+}
+
+static void write_once(const gpu_patch *p, int access, int row, cg_value writes)
+{
+    cg_builder *b = p->rows->k->b;
+    cg_value value = gpu_value(p, p->rows->stage->kernel.accesses.items[access].term, row, 0);
+    gpu_run run = locate(p, access, row, -1, 1);
+    run.when = gpu_both(b, writes, p->rows->items[row].inside);
+    gpu_write(b, run, &value);
+}
+
+void gpu_begin_pass(gpu_rows *rows, int pass, cg_value writes)
+{
+    const cg_kernel *k = &rows->stage->kernel;
+    gpu_patch no_columns = {rows, .width = 1};
+    for (ir_term term = 0; term < step_count(rows->stage); term++)
+        for (int row = 0; k->slots[term].live && k->slots[term].pass == pass && row < rows->count;
+             row++)
+            if (!varies_by_column(rows->stage, term))
+                gpu_value(&no_columns, term, row, 0);
+    for (int i = 0; i < k->accesses.count; i++)
+        for (int row = 0;
+             cg_is_written_in(k, &k->accesses.items[i], pass, false) && row < rows->count; row++)
+            write_once(&no_columns, i, row, writes);
+}
+
+static void write_group(const gpu_patch *p, int access, int row, int group)
+{
+    cg_builder *b = p->rows->k->b;
+    cg_value values[GPU_LONGEST_RUN];
+    int first = group * p->width, count = run_of(p, access);
+    for (int i = 0; i < p->width; i++)
+        values[i] =
+            gpu_value(p, p->rows->stage->kernel.accesses.items[access].term, row, first + i);
+    for (int i = 0; i < p->width; i += count) {
+        gpu_run run = locate(p, access, row, first + i, count);
+        run.when = gpu_both(b, p->rows->items[row].inside, p->inside[group]);
+        gpu_write(b, run, values + i);
+    }
+}
+
+void gpu_write_patch(const gpu_patch *p, int pass)
+{
+    const cg_kernel *k = &p->rows->stage->kernel;
+    for (int group = 0; group < p->columns / p->width; group++)
+        for (int row = 0; row < p->rows->count; row++)
+            for (int i = 0; i < k->accesses.count; i++)
+                if (k->accesses.items[i].memory == CG_TENSOR &&
+                    cg_is_written_in(k, &k->accesses.items[i], pass, true))
+                    write_group(p, i, row, group);
+}

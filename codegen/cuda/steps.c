@@ -1,0 +1,160 @@
+/* A fused group as a step for a GPU: a launch of each kernel that is offered for it. */
+#include "codegen/cuda/steps.h"
+
+#include "codegen/cuda/describe.h"
+#include "codegen/cuda/patch.h"
+#include "ir/infer.h"
+#include "runtime/cuda/cuda.h"
+
+/* One of the kernels for some work, which all the steps with that work share. */
+typedef struct choice {
+    int kernel;
+    rt_size blocks;
+    const gpu_parameter *parameters;
+    int parameter_count;
+} choice;
+
+typedef IR_LIST(choice) choices;
+
+typedef struct back_end {
+    cg_planner *p;
+    cg_builder *b;
+    ir_table known; /* From gpu_work_key to choices. */
+    qcc_status status;
+} back_end;
+
+static void offer_kernels(gpu_menu *menu)
+{
+    const gpu_work *work = menu->work;
+    bool reduces = work->stages->kernel.reduces;
+    if (!work->op)
+        (reduces ? gpu_offer_rows : gpu_offer_map)(menu);
+    else if (cg_keeps_channels(work->op))
+        gpu_offer_window(menu);
+    else if (work->left.dtype != QCC_F32)
+        gpu_offer_integer_product(menu);
+    else if (reduces || work->values.argument >= 0)
+        gpu_offer_attention(menu);
+    else
+        gpu_offer_float_product(menu);
+}
+
+/* A kernel has blocks only in the runs that it suits, and that no earlier one does. */
+static choices *make_choices(back_end *gpu, const gpu_work *work)
+{
+    cg_planner *p = gpu->p;
+    gpu_menu menu = {p->ctx, gpu->b->target->gpu, work, gpu->b};
+    choices *list = IR_NEW(p->scratch, choices);
+    rt_size is_open = cg_size(p, ir_dim_const(p->ctx, 1));
+    offer_kernels(&menu);
+    for (const gpu_offering *o = menu.offerings.items;
+         o < menu.offerings.items + menu.offerings.count; o++) {
+        const gpu_kernel *k = &o->kernel;
+        rt_size is_chosen = cg_combine_sizes(p, RT_SIZE_MUL, is_open, cg_size(p, o->suits));
+        rt_size blocks = cg_combine_sizes(p, RT_SIZE_MUL, is_chosen, cg_size(p, k->blocks));
+        is_open = cg_combine_sizes(p, RT_SIZE_MUL, is_open,
+                                   cg_size(p, ir_dim_affine(p->ctx, o->suits, -1, 1)));
+        IR_PUSH(p->scratch, *list,
+                (choice){p->plan->device.kernels.count, blocks, k->parameters.items,
+                         k->parameters.count});
+        IR_PUSH(p->keep, p->plan->device.kernels,
+                (rt_device_kernel){ir_strdup(p->keep, o->name), ir_strdup(p->keep, o->algorithm),
+                                   k->threads, k->shared_bytes});
+    }
+    return list;
+}
+
+static void add_launch(back_end *gpu, const gpu_task *task, const choice *c, const ir_node *group)
+{
+    cg_planner *p = gpu->p;
+    if (c->parameter_count > RT_MOST_KERNEL_WORDS && gpu->status == QCC_OK) {
+        ir_node_report(group,
+                       "expected at most %d addresses and sizes in a kernel for the GPU, found %d",
+                       RT_MOST_KERNEL_WORDS, c->parameter_count);
+        gpu->status = QCC_UNSUPPORTED;
+    }
+    IR_PUSH(p->keep, p->plan->device.launches,
+            (rt_launch_rule){c->kernel, c->blocks, p->plan->words.count, c->parameter_count});
+    for (const gpu_parameter *x = c->parameters; x < c->parameters + c->parameter_count; x++) {
+        if (x->argument < 0)
+            cg_pass_size(p, x->size);
+        else
+            IR_PUSH(p->keep, p->plan->words, task->arguments.items[x->argument]);
+    }
+}
+
+static void add_launches(back_end *gpu, const gpu_task *task, const ir_node *group)
+{
+    ir_text key = {task->work.stages->kernel.formula.arena};
+    gpu_work_key(&task->work, &key);
+    void **known = ir_table_place(&gpu->known, key.data, key.size);
+    const choices *list = *known = *known ? *known : make_choices(gpu, &task->work);
+    for (int i = 0; i < list->count; i++)
+        add_launch(gpu, task, &list->items[i], group);
+}
+
+/* Has each run refuse sizes that a kernel's 32-bit indices could not reach. */
+static void limit_sizes(cg_planner *p, const ir_node *group, const gpu_work *work)
+{
+    const char *const subject = "the number of elements, on a GPU,";
+    for (int i = 0; i < group->arg_count + group->results.count; i++) {
+        const ir_value *value =
+            i < group->arg_count ? ir_arg(group, i) : ir_result(group, i - group->arg_count);
+        cg_limit_size(p, group, subject, ir_shape_count(p->ctx, ir_shape_of(value)),
+                      RT_MOST_DEVICE_ELEMENTS);
+        cg_limit_size(p, group, subject,
+                      ir_shape_count(p->ctx, ir_shape_of(p->places[value->id].root)),
+                      RT_MOST_DEVICE_ELEMENTS);
+    }
+    cg_limit_size(p, group, subject, gpu_row_count(work->stages), RT_MOST_DEVICE_ELEMENTS);
+    cg_limit_size(p, group, subject, gpu_column_count(work->stages), RT_MOST_DEVICE_ELEMENTS);
+    for (int axis = 0; work->has_window && axis < 2; axis++) {
+        cg_limit_size(p, group, "the padding, on a GPU,", work->window.before[axis],
+                      RT_MOST_DEVICE_ELEMENTS);
+        cg_limit_size(p, group, "the windows' reach, on a GPU,",
+                      ir_window_reach(p->ctx, &work->window, axis), RT_MOST_DEVICE_ELEMENTS);
+    }
+}
+
+static ir_dim count_multiply_adds(ir_context *ctx, const gpu_work *work)
+{
+    if (!work->op || work->right.argument < 0)
+        return ir_dim_const(ctx, 0);
+    const ir_shape *left = &work->left.view.shape;
+    ir_dim depth =
+        work->op == &ir_op_matmul ? ir_last_dim(ctx, left) : work->right.view.shape.dims[1];
+    if (work->values.argument >= 0)
+        depth = ir_dim_add(ctx, depth, gpu_column_count(&work->stages[1]));
+    return ir_dim_mul(ctx, ir_shape_count(ctx, &work->result), depth);
+}
+
+static void plan_step(void *data, const cg_stage *stage, rt_step *step)
+{
+    back_end *gpu = data;
+    cg_planner *p = gpu->p;
+    ir_arena *arena = ir_arena_new(p->scratch);
+    gpu_task task = gpu_describe(p, stage, arena);
+    limit_sizes(p, stage->group, &task.work);
+    step->driver = RT_LAUNCH;
+    step->first_launch = p->plan->device.launches.count;
+    if (task.weight_sums)
+        add_launches(gpu, task.weight_sums, stage->group);
+    add_launches(gpu, &task, stage->group);
+    step->launch_count = p->plan->device.launches.count - step->first_launch;
+    step->multiply_adds = cg_size(p, count_multiply_adds(p->ctx, &task.work));
+    ir_arena_free(arena);
+}
+
+qcc_status gpu_plan_steps(cg_planner *p, cg_builder *b, const cg_options *options)
+{
+    const gpu_level *level = b->target->gpu;
+    back_end gpu = {p, b, {p->scratch}};
+    p->plan->device = (rt_device_plan){.functions = &RT_ENTRY(cuda),
+                                       .level = level->name,
+                                       .least_capability = level->least_capability,
+                                       .most_capability = level->most_capability,
+                                       .ordinal = options->gpu_ordinal,
+                                       .overlaps = level->overlaps};
+    cg_plan_steps(p, plan_step, &gpu);
+    return gpu.status;
+}

@@ -1,0 +1,10 @@
+/* NVIDIA's GPUs as a device. */
+#ifndef QCC_RUNTIME_CUDA_CUDA_H
+#define QCC_RUNTIME_CUDA_CUDA_H
+
+#include "runtime/standalone.h"
+
+/* It has an entry's name, since an object for a GPU refers to it. No other links any of this. */
+extern const rt_device RT_ENTRY(cuda);
+
+#endif

@@ -1,0 +1,43 @@
+/* A plan's kernels and weights on an NVIDIA GPU. They live in the GPU's primary context, which the
+ * rest of the process shares, so that its memory can be inputs and outputs. */
+#ifndef QCC_RUNTIME_CUDA_PROGRAM_H
+#define QCC_RUNTIME_CUDA_PROGRAM_H
+
+#include "runtime/cuda/driver.h"
+#include "runtime/plan.h"
+
+#include <pthread.h>
+
+/* The GPU's copy of a constant or an attribute. */
+typedef struct rt_cuda_upload {
+    rt_tensor *tensor; /* Held, so that another cannot take its address. */
+    char *data;
+} rt_cuda_upload;
+
+struct rt_device_program {
+    rt_cuda cuda;
+    void *context, *module;
+    void **functions; /* By kernel. */
+
+    pthread_mutex_t lock; /* For the uploads. */
+    int upload_count;
+    rt_cuda_upload uploads[]; /* By slot, and then by rt_part. */
+};
+
+qcc_status rt_cuda_load(const rt_plan *plan, rt_allocator allocator, rt_device_program **out,
+                        qcc_error *error);
+void rt_cuda_unload(rt_device_program *program);
+
+/* All the driver's calls stand between these two. The thread's own context is put back. */
+qcc_status rt_cuda_enter(const rt_device_program *program, qcc_error *error);
+void rt_cuda_leave(const rt_device_program *program);
+
+/* Frees `*data`, which may be NULL, and puts `bytes` of the GPU's memory in its place. */
+qcc_status rt_cuda_replace(const rt_cuda *cuda, char **data, size_t bytes, qcc_error *error);
+/* Makes `upload` a copy of the tensor, unless it is one already. The caller holds the lock. */
+qcc_status rt_cuda_update(const rt_cuda *cuda, rt_cuda_upload *upload, rt_tensor *tensor,
+                          void *stream, qcc_error *error);
+/* The number of the GPU whose memory holds the address, or -1 for the host's. */
+int rt_cuda_owner(const rt_cuda *cuda, const void *address);
+
+#endif

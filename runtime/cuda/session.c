@@ -1,0 +1,115 @@
+#include "runtime/cuda/session.h"
+
+#include <string.h>
+
+/* ---- Recordings ---- */
+
+static void erase(const rt_device_session *s, rt_cuda_recording *recording)
+{
+    for (int i = 0; recording->graphs && i < s->context->plan->steps.count; i++)
+        if (recording->graphs[i])
+            s->cuda->free_graph(recording->graphs[i]);
+    rt_free(recording->sizes);
+    rt_free((void *)recording->addresses);
+    rt_free((void *)recording->graphs);
+    *recording = (rt_cuda_recording){0};
+}
+
+rt_cuda_recording *rt_cuda_recall(rt_device_session *s, bool *is_repeat)
+{
+    const rt_context *c = s->context;
+    size_t sizes = (size_t)c->plan->sizes.count * sizeof *c->sizes;
+    size_t addresses = (size_t)c->plan->buffers.count * sizeof *s->addresses;
+    rt_cuda_recording *stalest = s->recordings;
+    for (rt_cuda_recording *r = s->recordings; r < s->recordings + RT_CUDA_RECORDINGS; r++) {
+        *is_repeat = r->last_run && memcmp(r->sizes, c->sizes, sizes) == 0 &&
+                     memcmp((void *)r->addresses, (void *)s->addresses, addresses) == 0;
+        if (*is_repeat) {
+            r->last_run = ++s->runs;
+            return r;
+        }
+        stalest = r->last_run < stalest->last_run ? r : stalest;
+    }
+    erase(s, stalest);
+    stalest->sizes = rt_alloc(c->allocator, sizes);
+    stalest->addresses = (char **)rt_alloc(c->allocator, addresses);
+    stalest->graphs =
+        (void **)rt_alloc_zeroed(c->allocator, (size_t)c->plan->steps.count * sizeof(void *));
+    if (!stalest->sizes || !stalest->addresses || !stalest->graphs)
+        return NULL;
+    memcpy(stalest->sizes, c->sizes, sizes);
+    memcpy((void *)stalest->addresses, (void *)s->addresses, addresses);
+    stalest->last_run = ++s->runs;
+    return stalest;
+}
+
+/* ---- Beginning and ending ---- */
+
+static qcc_status create_handles(rt_device_session *s, qcc_error *error)
+{
+    const char *const action = "start a context";
+    const rt_cuda *cuda = s->cuda;
+    int steps = s->context->plan->steps.count;
+    if (!s->owned || !s->addresses || !s->events)
+        return rt_no_memory(error);
+    RT_CUDA_TRY(cuda, new_stream(&s->stream, CU_STREAM_DEFAULT), action, error);
+    RT_CUDA_TRY(cuda, new_stream(&s->capturing, CU_STREAM_NON_BLOCKING), action, error);
+    RT_CUDA_TRY(cuda, allocate_pinned((void **)&s->fault, sizeof *s->fault), action, error);
+    for (int i = 0; i <= steps; i++)
+        if (i == 0 || i == steps || s->context->profile)
+            RT_CUDA_TRY(cuda, new_event(&s->events[i], 0), action, error);
+    return QCC_OK;
+}
+
+qcc_status rt_cuda_begin_session(rt_context *c, qcc_error *error)
+{
+    const rt_plan *plan = c->plan;
+    size_t buffers = (size_t)plan->buffers.count, events = (size_t)plan->steps.count + 1;
+    rt_device_session *s = rt_alloc(c->allocator, sizeof *s);
+    if (!s)
+        return rt_no_memory(error);
+    *s = (rt_device_session){
+        .context = c,
+        .program = plan->device.program,
+        .cuda = &plan->device.program->cuda,
+        .owned = rt_alloc_zeroed(c->allocator, buffers * sizeof(rt_buffer)),
+        .addresses = (char **)rt_alloc_zeroed(c->allocator, buffers * sizeof(char *)),
+        .events = (void **)rt_alloc_zeroed(c->allocator, events * sizeof(void *)),
+    };
+    qcc_status status = create_handles(s, error);
+    if (status == QCC_OK)
+        c->session = s;
+    else
+        rt_cuda_end_session(s);
+    return status;
+}
+
+static void release(int (*function)(void *), void *handle)
+{
+    if (handle)
+        function(handle);
+}
+
+/* A driver that has failed refuses each of these calls, which does no harm. */
+void rt_cuda_end_session(rt_device_session *s)
+{
+    if (!s)
+        return;
+    const rt_plan *plan = s->context->plan;
+    bool entered = rt_cuda_enter(s->program, NULL) == QCC_OK;
+    for (int i = 0; i < RT_CUDA_RECORDINGS; i++)
+        erase(s, &s->recordings[i]);
+    for (int i = 0; s->owned && i < plan->buffers.count; i++)
+        release(s->cuda->release, s->owned[i].data);
+    for (int i = 0; s->events && i <= plan->steps.count; i++)
+        release(s->cuda->free_event, s->events[i]);
+    release(s->cuda->release_pinned, s->fault);
+    release(s->cuda->free_stream, s->capturing);
+    release(s->cuda->free_stream, s->stream);
+    if (entered)
+        rt_cuda_leave(s->program);
+    rt_free(s->owned);
+    rt_free((void *)s->addresses);
+    rt_free((void *)s->events);
+    rt_free(s);
+}
