@@ -69,7 +69,7 @@ void py_release(py_views *views)
     *views = (py_views){0};
 }
 
-static PyObject *shape_of(const qcc_array *array)
+PyObject *py_shape_of(const qcc_array *array)
 {
     PyObject *shape = PyList_New(0);
     for (int axis = 0; shape && axis < array->rank; axis++)
@@ -81,7 +81,7 @@ PyObject *py_new_array(PyObject *module, const qcc_array *like, qcc_buffer *memo
 {
     const py_state *state = PyModule_GetState(module);
     PyObject *dtype = PyTuple_GetItem(state->dtypes, like->dtype);
-    PyObject *shape = dtype ? shape_of(like) : NULL;
+    PyObject *shape = dtype ? py_shape_of(like) : NULL;
     PyObject *array = shape ? PyObject_CallFunctionObjArgs(state->empty, shape, dtype, NULL) : NULL;
     Py_XDECREF(shape);
     Py_buffer buffer;

@@ -67,6 +67,8 @@ typedef struct py_views {
 bool py_view(PyObject *values, PyObject *names, py_views *out);
 void py_release(py_views *views);
 
+/* As a list. */
+PyObject *py_shape_of(const qcc_array *array);
 /* A NumPy array with that type and shape, and where its uninitialized elements lie. */
 PyObject *py_new_array(PyObject *module, const qcc_array *like, qcc_buffer *memory);
 PyObject *py_copy_array(PyObject *module, const qcc_array *array);

@@ -84,6 +84,12 @@ static PyObject *describe(PyObject *module, PyObject *capsule)
         qcc_program_cpu(program), PyBool_FromLong(qcc_program_is_exclusive(program)));
 }
 
+static PyObject *device(PyObject *module, PyObject *capsule)
+{
+    const qcc_program *program = py_unwrap(capsule, PROGRAM);
+    return program ? PyUnicode_FromString(qcc_program_device(program)) : NULL;
+}
+
 /* ---- Running ---- */
 
 static PyObject *new_context(PyObject *module, PyObject *capsule)
@@ -99,17 +105,33 @@ static PyObject *new_context(PyObject *module, PyObject *capsule)
     return py_wrap(context, CONTEXT, release_context, capsule);
 }
 
-/* New arrays for the outputs whose shapes the context holds, and a buffer for each. */
-static PyObject *new_outputs(PyObject *module, const qcc_context *context, qcc_buffer *buffers)
+/* The address that `allocate` gives for an output's type and shape. */
+static PyObject *new_address(PyObject *allocate, const qcc_array *output, qcc_buffer *memory)
+{
+    PyObject *address = PyObject_CallFunction(allocate, "iN", output->dtype, py_shape_of(output));
+    *memory = (qcc_buffer){NULL, address ? PyLong_AsVoidPtr(address) : NULL,
+                           qcc_dtype_size(output->dtype)};
+    for (int axis = 0; axis < output->rank; axis++)
+        memory->size *= (size_t)output->shape[axis];
+    if (PyErr_Occurred())
+        Py_CLEAR(address);
+    return address;
+}
+
+/* Room for the outputs whose shapes the context holds: from `allocate`, or else in new arrays. */
+static PyObject *new_outputs(PyObject *module, const qcc_context *context, PyObject *allocate,
+                             qcc_buffer *buffers)
 {
     PyObject *outputs = PyList_New(0);
     const qcc_array *output;
     for (size_t i = 0; outputs && (output = qcc_context_output(context, i)); i++)
-        py_append(&outputs, py_new_array(module, output, &buffers[i]));
+        py_append(&outputs, allocate ? new_address(allocate, output, &buffers[i])
+                                     : py_new_array(module, output, &buffers[i]));
     return outputs;
 }
 
-static PyObject *run_on(PyObject *module, qcc_context *context, const py_views *inputs)
+static PyObject *run_on(PyObject *module, qcc_context *context, const py_views *inputs,
+                        PyObject *allocate)
 {
     qcc_error error;
     qcc_status status = qcc_infer_shapes(context, inputs->arrays, inputs->count, &error);
@@ -119,7 +141,8 @@ static PyObject *run_on(PyObject *module, qcc_context *context, const py_views *
     while (qcc_context_output(context, count))
         count++;
     qcc_buffer *buffers = PyMem_Calloc(count, sizeof *buffers);
-    PyObject *outputs = buffers ? new_outputs(module, context, buffers) : PyErr_NoMemory();
+    PyObject *outputs =
+        buffers ? new_outputs(module, context, allocate, buffers) : PyErr_NoMemory();
     if (outputs)
         PY_UNLOCKED(
             status = qcc_run_into(context, inputs->arrays, inputs->count, buffers, count, &error));
@@ -139,14 +162,51 @@ static PyObject *run(PyObject *module, PyObject *args)
     py_views inputs;
     if (!context || !py_view(values, names, &inputs))
         return NULL;
-    PyObject *outputs = run_on(module, context, &inputs);
+    PyObject *outputs = run_on(module, context, &inputs, NULL);
     py_release(&inputs);
     return outputs;
+}
+
+/* From a tuple of an element type, a shape and an address. */
+static bool read_place(PyObject *place, qcc_array *out)
+{
+    int dtype;
+    PyObject *shape, *address;
+    if (!PyArg_ParseTuple(place, "iO!O", &dtype, &PyTuple_Type, &shape, &address))
+        return false;
+    *out = (qcc_array){NULL, (qcc_dtype)dtype, (int)PyTuple_Size(shape),
+                       .data = PyLong_AsVoidPtr(address)};
+    for (int axis = 0; axis < out->rank && axis < QCC_MAX_RANK; axis++)
+        out->shape[axis] = PyLong_AsLongLong(PyTuple_GetItem(shape, axis));
+    return !PyErr_Occurred();
+}
+
+/* Runs on memory that is given by its address, as a GPU's is. */
+static PyObject *run_at(PyObject *module, PyObject *args)
+{
+    PyObject *capsule, *places, *allocate;
+    if (!PyArg_ParseTuple(args, "OO!O", &capsule, &PyList_Type, &places, &allocate))
+        return NULL;
+    qcc_context *context = py_unwrap(capsule, CONTEXT);
+    if (!context)
+        return NULL;
+    size_t count = (size_t)PyList_Size(places);
+    py_views inputs = {0, PyMem_Calloc(count, sizeof(qcc_array))};
+    if (!inputs.arrays)
+        return PyErr_NoMemory();
+    while (inputs.count < count && read_place(PyList_GetItem(places, (Py_ssize_t)inputs.count),
+                                              &inputs.arrays[inputs.count]))
+        inputs.count++;
+    PyObject *addresses = inputs.count == count ? run_on(module, context, &inputs, allocate) : NULL;
+    PyMem_Free(inputs.arrays);
+    return addresses;
 }
 
 PyMethodDef py_program_functions[] = {
     {"compile", compile, METH_VARARGS},
     {"describe", describe, METH_O},
+    {"device", device, METH_O},
+    {"run_at", run_at, METH_VARARGS},
     {"new_context", new_context, METH_O},
     {"run", run, METH_VARARGS},
     {0},

@@ -86,7 +86,7 @@ def compile(
         threads: For each call. The default is the cores that this process may use.
         progress: Whether to show it on a terminal; or a function of a stage, the steps done and
             their total, which may raise an exception to stop.
-        options: Any other of the command line's, such as `optimize=1` or `image_size=224`.
+        options: Any other of the command line's, such as `device="cuda"` or `optimize=1`.
     """
     if observations is not None and min_sqnr is not None:
         raise UsageError("min_sqnr changes what is observed, so it cannot use observations")

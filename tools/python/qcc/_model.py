@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from qcc._arrays import is_tensor, to_tensors
+from qcc._cuda import is_cuda_tensor
 from qcc._library import native
 from qcc._options import Options
 from qcc._program import Kernel, Layer, Port, Program
@@ -45,6 +46,7 @@ class Model:
         self.kernels: tuple[Kernel, ...] = program.kernels
         self.weight_bytes: int = program.weight_bytes
         self.cpu: str = program.cpu
+        self.device: str = program.device
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Takes inputs in order, by name, or as one dictionary. Returns the output, or a tuple of
@@ -69,6 +71,8 @@ class Model:
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         values, named = self._flatten(args, kwargs)
+        if self.device != "cpu" and any(map(is_cuda_tensor, (*values, *named.values()))):
+            return self._program.run_on_gpu(values, named)
         outputs = self._program.run(*self._program.bind(values, named))
         for value in (*values, *named.values()) if named else values:
             if type(value) is not np.ndarray and is_tensor(value):

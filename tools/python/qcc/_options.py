@@ -22,7 +22,7 @@ SEPARATORS = {"image-size": "x", "image-mean": ",", "image-std": ","}
 SPENT = {"block", "calibrate", "min-sqnr", "print-after", "qconfig"}
 
 # These describe one machine.
-LOCAL = {"cache-dir", "cpu", "target"}
+LOCAL = {"cache-dir", "cpu", "device", "target"}
 
 
 def _spell(name: str, value: Any) -> Iterator[bytes]:

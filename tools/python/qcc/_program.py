@@ -1,16 +1,20 @@
 """Machine code, what it takes and gives, and running it from any number of threads."""
 
 import os
+import sys
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from qcc._arrays import DTYPES, Array, DType, Names, conform, encode_names
+from qcc import _cuda
+from qcc._arrays import DTYPES, Array, DType, Names, conform, encode_names, to_tensors
 from qcc._library import native
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -54,11 +58,13 @@ class Program:
         inputs, outputs, layers, kernels, self.weight_bytes, self.cpu, self._is_exclusive = (
             native.describe(self.handle)
         )
+        self.device = native.device(self.handle)
         self.inputs, self.outputs = _ports(inputs), _ports(outputs)
         self.layers = tuple(Layer(name, op, DTYPES[dtype], n) for name, op, dtype, n in layers)
         self.kernels = tuple(Kernel(*kernel) for kernel in kernels)
         self._names = [port.name for port in self.inputs]
         self._dtypes = [port.dtype for port in self.inputs]
+        self._has_host_nodes = any(kernel.kind == "host" for kernel in self.kernels)
         self.forget_threads()
         _programs.add(self)
 
@@ -67,7 +73,7 @@ class Program:
         self.lock = threading.RLock()  # For the module, and so for runs that use it.
         self._idle: list[native.Context] = []
 
-    def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Array], Names]:
+    def bind(self, args: Sequence[Any], kwargs: dict[str, Any], convert: Callable[[Any, str, DType], Any] = conform) -> tuple[list[Array], Names]:
         """Converts the inputs, and puts them in order."""
         if len(args) + len(kwargs) != len(self._names):
             return self._bind_wrongly(args, kwargs)
@@ -76,7 +82,7 @@ class Program:
                 args = [*args, *map(kwargs.__getitem__, self._names[len(args) :])]
             except KeyError:
                 return self._bind_wrongly(args, kwargs)
-        return list(map(conform, args, self._names, self._dtypes)), None
+        return list(map(convert, args, self._names, self._dtypes)), None
 
     def _bind_wrongly(
         self, args: Sequence[Any], kwargs: dict[str, Any]
@@ -91,18 +97,34 @@ class Program:
         return arrays, encode_names(placed) if kwargs else None
 
     def run(self, arrays: list[Array], names: Names) -> list[Array]:
-        if not self._is_exclusive:
-            return self._run(arrays, names)
-        with self.lock:
-            return self._run(arrays, names)
+        return self._with_context(native.run, arrays, names)
 
-    def _run(self, arrays: list[Array], names: Names) -> list[Array]:
+    def run_on_gpu(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+        """For inputs among which are CUDA tensors. The outputs are such tensors too."""
+        device = sys.modules["torch"].device(self.device)
+        convert = conform if self._has_host_nodes else _cuda.conform_on_gpu
+        values, names = self.bind(args, kwargs, convert)
+        sources = {value.device for value in values if type(value) is not np.ndarray}
+        if not sources:
+            return [y.to(device) for y in to_tensors(self.run(values, names))]
+        _cuda.finish_other_streams(sources, device)
+        outputs = _cuda.Outputs(device)
+        self._with_context(native.run_at, list(map(_cuda.place_of, values, self._dtypes)), outputs)
+        return outputs.tensors
+
+    def _with_context(self, run: Callable[..., Result], *args: Any) -> Result:
+        if not self._is_exclusive:
+            return self._with_idle_context(run, args)
+        with self.lock:
+            return self._with_idle_context(run, args)
+
+    def _with_idle_context(self, run: Callable[..., Result], args: tuple[Any, ...]) -> Result:
         try:
             context = self._idle.pop()
         except IndexError:
             context = native.new_context(self.handle)
         try:
-            return native.run(context, arrays, names)
+            return run(context, *args)
         finally:
             self._idle.append(context)
 
