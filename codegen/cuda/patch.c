@@ -286,12 +286,20 @@ static cg_value emit_step(const gpu_patch *p, ir_term term, int row, int column)
     }
 }
 
+/* A step is emitted for a few columns in turn. A division branches, and the assembler overlaps
+ * nothing across that, so one column at a time would leave a single chain of dependent steps. */
 cg_value gpu_value(const gpu_patch *p, ir_term term, int row, int column)
 {
-    cg_value *place = place_of(p, term, row, column);
-    if (!*place)
-        *place = emit_step(p, term, row, column);
-    return *place;
+    enum { INTERLEAVED = 4 };
+    if (*place_of(p, term, row, column))
+        return *place_of(p, term, row, column);
+    int first = column / INTERLEAVED * INTERLEAVED;
+    int end = varies_by_column(p->rows->stage, term) ? (int)rt_min(first + INTERLEAVED, p->columns)
+                                                     : first + 1;
+    for (int each = first; each < end; each++)
+        if (!*place_of(p, term, row, each))
+            *place_of(p, term, row, each) = emit_step(p, term, row, each);
+    return *place_of(p, term, row, column);
 }
 
 void gpu_set_sum(const gpu_patch *p, int row, int column, cg_value sum)
