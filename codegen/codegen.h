@@ -17,6 +17,7 @@ typedef struct cg_options {
     rt_cache *cache; /* For the JIT's code and packed weights; may be NULL. */
     bool on_gpu;     /* Whether the kernels are for NVIDIA's; `cpu` then names a level of those. */
     int gpu_ordinal;
+    int multiprocessors; /* For tests: chooses tiles as if the GPU had this many, unless 0. */
 } cg_options;
 
 /* The plan, its code and its weights belong to `arena`, and need nothing else. It must not move. */

@@ -54,6 +54,11 @@ qcc_status gpu_open_target(ir_arena *arena, const cg_options *options, bool to_r
         RT_TRY(find_native(options->gpu_ordinal, &level, error));
     else
         find_native(options->gpu_ordinal, &level, NULL);
+    if (options->multiprocessors) {
+        gpu_level *smaller = ir_copy(arena, level, 1, sizeof *level);
+        smaller->multiprocessors = options->multiprocessors;
+        level = smaller;
+    }
     *out = (cg_target){.gpu = level, .triple = TRIPLE, .cpu = level->name};
     /* The driver's assembler does the optimizing, but it needs LLVM to have folded the constants.
      */
