@@ -8,7 +8,7 @@ import qcc
 LISTS = ["c", "symbols", "flags", "options", "environment", "json_keys", "ops", "python"]
 # A value for each option that does not take "1".
 SAMPLES = {"quantize": "auto", "qconfig": "fc=float", "dim": "n<=1"}
-SAMPLES |= {"skip-pass": "all", "print-after": "all"}
+SAMPLES |= {"skip-pass": "all", "print-after": "all", "device": "cpu"}
 
 
 def promises(name):
