@@ -14,7 +14,9 @@
  *
  * Two environment variables describe the GPU, and may change between calls:
  *   QCC_EMULATED_GPU     its compute capability, such as 86, or "none"; 90 by default
- *   QCC_EMULATED_MEMORY  its memory in bytes; 16 GiB by default */
+ *   QCC_EMULATED_MEMORY  its memory in bytes; 16 GiB by default
+ *
+ * If QCC_EMULATED_PTXAS names NVIDIA's assembler, a module loads only if that accepts its PTX. */
 #ifndef TESTS_GPU_EMULATOR_EMULATOR_H
 #define TESTS_GPU_EMULATOR_EMULATOR_H
 
@@ -23,6 +25,7 @@
 typedef struct {
     int64_t kernel_launches; /* including those that graphs make */
     int64_t graph_launches;
+    int64_t bytes_copied;     /* in any direction */
     int64_t bytes_to_device;  /* copied from the host */
     int64_t live_allocations; /* of device memory */
     int64_t live_handles;     /* contexts, modules, streams, events, graphs and pinned buffers */

@@ -57,6 +57,7 @@ cu_result emu_copy(cu_address to, cu_address from, size_t size)
     if (!destination || !source)
         return CU_INVALID_VALUE;
     memmove(destination, source, size);
+    emu_counts.bytes_copied += (int64_t)size;
     if (is_on_device(to) && !is_on_device(from))
         emu_counts.bytes_to_device += (int64_t)size;
     return CU_SUCCESS;

@@ -90,6 +90,22 @@ static bool suits_gpu(const char *ptx)
     return *suffix == 'a' ? level == emu_capability() : level <= emu_capability();
 }
 
+static bool assembles(const char *ptx)
+{
+    const char *ptxas = getenv("QCC_EMULATED_PTXAS");
+    if (!ptxas)
+        return true;
+    const char *level = strstr(ptx, TARGET_START) + strlen(TARGET_START);
+    char *command;
+    if (asprintf(&command, "%s --warning-as-error --gpu-name=sm_%.*s -o /dev/null -", ptxas,
+                 (int)strcspn(level, ",\n"), level) < 0)
+        return false;
+    FILE *input = emu_must(popen(command, "w"));
+    free(command);
+    fputs(ptx, input);
+    return pclose(input) == 0;
+}
+
 typedef struct {
     char *text;
     size_t capacity;
@@ -108,6 +124,8 @@ static cu_result load(cu_module **module, const char *ptx, error_log log)
 {
     if (!suits_gpu(ptx))
         return refuse(log, "the .target of the PTX does not run on this GPU");
+    if (!assembles(ptx))
+        return refuse(log, "ptxas refuses the PTX");
     char *ir = emu_extract_ir(ptx);
     if (!ir)
         return refuse(log, "the PTX carries no LLVM IR: load the emulator ahead of LLVM, in the "
