@@ -3,7 +3,7 @@
 #   *_race_test.c  one that ThreadSanitizer watches, unless QCC_SANITIZE is set
 #   *.qir, *.test  a lit test                    label "lit"
 #   test_*.py      pytest, if QCC_PYTHON is set  label "python"
-# Folders named Inputs hold data, not tests. The Check suites in gpu/ run on the GPU emulator.
+# Folders named Inputs hold data, not tests. Every Check suite links the GPU emulator.
 
 set(QCC_PYTHON "" CACHE FILEPATH "A Python with the test requirements that tools/dev lists")
 
@@ -17,11 +17,8 @@ endfunction()
 function(qcc_add_suite name)
   string(REPLACE "/" "_" target "${name}_test")
   add_executable(${target} ${ARGN})
-  target_link_libraries(${target} PRIVATE qcc_test_support)
+  target_link_libraries(${target} PRIVATE qcc_emulator qcc_test_support)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  if(name MATCHES "^gpu/")
-    target_link_libraries(${target} PRIVATE qcc_emulator)
-  endif()
   set(command ${target})
   if(name MATCHES "_race$" AND TARGET qcc_watched)
     target_link_libraries(${target} PRIVATE qcc_watched)

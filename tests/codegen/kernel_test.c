@@ -1,4 +1,5 @@
 /* Elementwise and row kernels, the checks in them, and where their operands and results lie. */
+#include "ir/interpret.h"
 #include "tests/support/trial.h"
 
 static const int64_t shapes[][2] = {{1, 1},  {3, 2},  {2, 15}, {1, 16}, {5, 17}, {2, 31},
@@ -79,6 +80,35 @@ START_TEST(lanes_past_a_row_stay_out_of_its_sum)
                   ir_format(test_ctx->arena, "%d", (int)length)),
         &optimized);
     ASSERT_AGREES(trial, TEST_FLOATS(3, length), TEST_FLOATS(3, length));
+}
+END_TEST
+
+/* Row i has the odd zero in column i, and the last row has none. */
+START_TEST(minus_zero_is_below_plus_zero_in_any_order)
+{
+    static const struct {
+        float usual, odd;
+        float least[2], most[2]; /* Of a row with an odd zero, and of one without. */
+    } zeros[] = {{0.0F, -0.0F, {-0.0F, 0.0F}, {0.0F, 0.0F}},
+                 {-0.0F, 0.0F, {-0.0F, -0.0F}, {0.0F, -0.0F}}};
+    const int64_t n = (const int64_t[]){2, 17, 150}[_i / 2];
+    test_build *optimized;
+    test_trial *trial = test_trial_at_both_levels("method @forward(%self, %x: f32[m, n]) {\n"
+                                                  "  %least = amin %x {axes = [1]}\n"
+                                                  "  %most = amax %x {axes = [1]}\n"
+                                                  "  return %least, %most\n"
+                                                  "}",
+                                                  &optimized);
+    test_add_build(trial, "x86-64", 2);
+    rt_tensor *x = TEST_FLOATS(n + 1, n), *y[2];
+    for (int64_t i = 0; i < x->count; i++)
+        ((float *)x->data)[i] = i / n == i % n ? zeros[_i % 2].odd : zeros[_i % 2].usual;
+    ASSERT_OK(ir_interpret(trial->reference->methods.items[0], &x, test_ctx->arena, y));
+    for (int64_t i = 0; i <= n; i++) {
+        ck_assert_mem_eq((float *)y[0]->data + i, &zeros[_i % 2].least[i == n], sizeof(float));
+        ck_assert_mem_eq((float *)y[1]->data + i, &zeros[_i % 2].most[i == n], sizeof(float));
+    }
+    ASSERT_AGREES(trial, x);
 }
 END_TEST
 
@@ -186,6 +216,7 @@ Suite *test_suite(void)
     TCase *tests = test_scratch_case(suite, "kernels");
     tcase_add_loop_test(tests, kernels_at_every_length, 0, RT_COUNT(examples));
     tcase_add_loop_test(tests, lanes_past_a_row_stay_out_of_its_sum, 0, 20);
+    tcase_add_loop_test(tests, minus_zero_is_below_plus_zero_in_any_order, 0, 6);
     tcase_add_test(tests, threads_share_rows_or_columns);
     tcase_add_test(tests, sizes_may_broadcast_at_run_time);
     tcase_add_test(tests, faults_are_found_wherever_they_are);

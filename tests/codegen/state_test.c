@@ -178,8 +178,10 @@ START_TEST(observers_run_as_compiled_code)
     ASSERT_OK(pass_run(pass_observe, module->methods.items[0], &options));
     test_trial *trial = test_trial_of(module);
     const test_build *build = test_add_build(trial, NULL, 2);
+    const test_build *gpu = test_add_gpu_build(trial, "sm_80", 2, 0);
     ASSERT_AGREES(trial, TEST_FLOATS(4, 3));
     expect_same_state(trial->reference->modules.items[0], build->module->modules.items[0]);
+    expect_same_state(trial->reference->modules.items[0], gpu->module->modules.items[0]);
 }
 END_TEST
 

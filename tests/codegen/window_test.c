@@ -69,6 +69,7 @@ static void check_layer(const char *op, qcc_dtype dtype, const layer *l, int tur
     test_trial *trial = layer_trial(op, dtype, l);
     const test_build *optimized = test_add_build(trial, NULL, 2);
     test_add_build(trial, others[turn % RT_COUNT(others)], turn % 2 * 2);
+    test_add_gpu_build(trial, turn % 2 ? "sm_80" : "sm_90a", 2, 8);
     test_store(trial, "w",
                test_sample(dtype == QCC_F32 ? QCC_F32 : QCC_I8,
                            turn % 4 ? TEST_UNIFORM : TEST_EXTREMES, 4, l->weight));
@@ -107,6 +108,7 @@ START_TEST(extreme_depthwise_codes_never_saturate)
     test_trial *trial = layer_trial("conv2d_int8", QCC_U8, &wide);
     test_add_build(trial, NULL, 2);
     test_add_build(trial, "haswell", 2);
+    test_add_gpu_build(trial, "sm_80", 2, 0);
     rt_tensor *weight = test_sample(QCC_I8, TEST_LOWEST, 4, wide.weight);
     memset(weight->data, (const int[]){INT8_MIN, 120}[_i], rt_tensor_bytes(weight));
     test_store(trial, "w", weight);

@@ -282,6 +282,16 @@ static void add_optimized_build(test_trial *trial)
         test_add_build(trial, NULL, 2);
 }
 
+/* These models are small, so only a small GPU gives them its large tiles. */
+static void add_gpu_build(test_trial *trial)
+{
+    static const int multiprocessors[] = {0, 1, 4};
+    const char *level = test_random(2) ? "sm_80" : "sm_90a";
+    int optimize = test_random(4) ? 2 : 0;
+    test_add_gpu_build(trial, level, optimize,
+                       multiprocessors[test_random(RT_COUNT(multiprocessors))]);
+}
+
 /* Only the interpreter would meet the errors in what a callee computes for nobody, or in the
  * operand of a check that reads nothing but its size. */
 static void drop_unneeded_work(ir_method *method)
@@ -298,6 +308,7 @@ static void check_engines(const ir_module *module)
     test_trial *trial = test_trial_of(module);
     test_add_build(trial, NULL, 0);
     add_optimized_build(trial);
+    add_gpu_build(trial);
     expect_ok(test_compare(trial, model->examples.items));
     /* An error leaves the interpreter's attributes half written, so nothing can follow one. */
     bool has_state =

@@ -72,16 +72,26 @@ static bool can_stand_in_for(const char *cpu)
 #endif
 }
 
+static test_build *add_build(test_trial *trial, cg_options options)
+{
+    test_build *build = IR_NEW(test_ctx->arena, test_build);
+    *build = (test_build){options, NULL, test_parse(trial->text), {test_ctx->arena}};
+    IR_PUSH(test_ctx->arena, trial->builds, build);
+    return build;
+}
+
 test_build *test_add_build(test_trial *trial, const char *cpu, int optimize)
 {
     if (cpu && !can_stand_in_for(cpu))
         return NULL;
-    bool emulate = cpu && !is_baseline(cpu);
-    test_build *build = IR_NEW(test_ctx->arena, test_build);
-    *build = (test_build){
-        {cpu, NULL, optimize, emulate}, NULL, test_parse(trial->text), {test_ctx->arena}};
-    IR_PUSH(test_ctx->arena, trial->builds, build);
-    return build;
+    return add_build(trial, (cg_options){cpu, NULL, optimize, .emulate = cpu && !is_baseline(cpu)});
+}
+
+test_build *test_add_gpu_build(test_trial *trial, const char *level, int optimize,
+                               int multiprocessors)
+{
+    return add_build(trial, (cg_options){level, NULL, optimize, .on_gpu = true,
+                                         .multiprocessors = multiprocessors});
 }
 
 test_trial *test_trial_at_both_levels(const char *members, test_build **optimized)
@@ -89,6 +99,7 @@ test_trial *test_trial_at_both_levels(const char *members, test_build **optimize
     test_trial *trial = test_trial_new(members);
     test_add_build(trial, NULL, 0);
     *optimized = test_add_build(trial, NULL, 2);
+    test_add_gpu_build(trial, "sm_90a", 2, 0);
     return trial;
 }
 
@@ -125,7 +136,7 @@ static const rt_plan *plan_of(const test_trial *trial, test_build *build)
 /* ---- Comparing ---- */
 
 typedef struct comparison {
-    const test_trial *trial;
+    test_trial *trial;
     ir_arena *arena;
     rt_tensor *const *inputs;
     int input_count;
@@ -183,6 +194,17 @@ static void take_notes(test_build *build, const rt_context *context)
     build->algorithms = ir_string(&algorithms);
 }
 
+static void note_launches(test_trial *trial, const rt_context *context)
+{
+    const rt_device_plan *plan = &context->plan->device;
+    for (int i = 0; i < plan->launches.count; i++) {
+        const rt_launch_rule *launch = &plan->launches.items[i];
+        if (context->sizes[launch->blocks])
+            IR_PUSH(test_ctx->arena, trial->launched,
+                    plan->kernels.items[launch->kernel].algorithm);
+    }
+}
+
 static void run_once(const comparison *c, const rt_plan *plan)
 {
     int threads_before = test_count_threads();
@@ -197,8 +219,10 @@ static void run_once(const comparison *c, const rt_plan *plan)
                                test_error.message));
     for (int i = 0; status == QCC_OK && i < plan->outputs.count; i++)
         compare_output(c, c->expected[i], &context->outputs[i]);
-    if (status == QCC_OK)
+    if (status == QCC_OK) {
         take_notes(c->build, context);
+        note_launches(c->trial, context);
+    }
     c->build->split |= test_count_threads() > threads_before;
     rt_context_free(context);
 }
@@ -206,11 +230,20 @@ static void run_once(const comparison *c, const rt_plan *plan)
 static void run_build(comparison *c)
 {
     const rt_plan *plan = plan_of(c->trial, c->build);
-    int most = plan->stores.count ? 1 : MOST_THREADS;
+    int most = plan->stores.count || c->build->options.on_gpu ? 1 : MOST_THREADS;
     c->build->split = false;
     /* Work that is too little for two threads would take the same course on more. */
     for (c->threads = 1; c->threads <= most && (c->threads <= 2 || c->build->split); c->threads++)
         run_once(c, plan);
+}
+
+static void run_builds(comparison *c, bool on_gpu)
+{
+    for (int i = 0; i < c->trial->builds.count; i++) {
+        c->build = c->trial->builds.items[i];
+        if (c->build->options.on_gpu == on_gpu)
+            run_build(c);
+    }
 }
 
 qcc_status test_compare(test_trial *trial, rt_tensor *const *inputs)
@@ -224,10 +257,29 @@ qcc_status test_compare(test_trial *trial, rt_tensor *const *inputs)
     }
     c.expected = IR_ARRAY(c.arena, rt_tensor *, method->graph->last->arg_count);
     c.status = ir_interpret(method, inputs, c.arena, c.expected);
-    for (int i = 0; i < trial->builds.count; i++) {
-        c.build = trial->builds.items[i];
-        run_build(&c);
-    }
+    run_builds(&c, true);
+    run_builds(&c, false);
     ir_arena_free(c.arena);
     return c.status;
+}
+
+/* ---- The kernels that a GPU chose ---- */
+
+bool test_launched(const test_trial *trial, const char *family)
+{
+    for (int i = 0; i < trial->launched.count; i++)
+        if (strncmp(trial->launched.items[i], family, strlen(family)) == 0)
+            return true;
+    return false;
+}
+
+const char *test_idle_kernel(const test_trial *trial)
+{
+    for (int i = 0; i < trial->builds.count; i++) {
+        const rt_device_plan *plan = &plan_of(trial, trial->builds.items[i])->device;
+        for (int k = 0; k < plan->kernels.count; k++)
+            if (!test_launched(trial, plan->kernels.items[k].algorithm))
+                return plan->kernels.items[k].algorithm;
+    }
+    return NULL;
 }

@@ -1,4 +1,6 @@
-/* Compiled code gives the interpreter's very bits, NaN payloads aside, for every op. */
+/* Compiled code gives the interpreter's very bits, NaN payloads aside, for every op.
+ *
+ * With QCC_ALL_ON_GPU set, both GPUs run every model. */
 #include "ir/op.h"
 #include "tests/support/scratch.h"
 #include "tools/libqcc/qcc.h"
@@ -212,10 +214,12 @@ static qcc_array make_input(const struct param *param, const qcc_port *port, ext
 /* ---- Running ---- */
 
 /* Each has a model of its own, and so its own state. The first is the reference. */
-static const char *const engines[][2] = {{"interpret", "1"}, {"optimize", "0"}, {"optimize", "2"}};
-enum { ENGINES = RT_COUNT(engines) };
+static const char *const engines[][2] = {
+    {"interpret", "1"}, {"optimize", "0"}, {"optimize", "2"}, {"cpu", "sm_80"}, {"cpu", "sm_90a"}};
+enum { ENGINES = RT_COUNT(engines), FIRST_GPU = 3, GPUS = ENGINES - FIRST_GPU };
 
 typedef struct engine {
+    bool sits_out;
     qcc_model *model;
     qcc_program *program;
     qcc_context *context;
@@ -288,19 +292,29 @@ static void expect_agreement(const engine all[ENGINES], extent size, const char 
 {
     ck_assert_msg(all->status == QCC_OK || size.rows * size.length == 0, "%s", all->error.message);
     for (int i = 1; i < ENGINES; i++) {
-        const char *cause = disagreement(all, &all[i]);
-        ck_assert_msg(!cause, "at -O%s on %" PRId64 " rows of %" PRId64 ": %s, in %s",
-                      engines[i][1], size.rows, size.length, cause, strstr(text, "@forward"));
+        const char *cause = all[i].sits_out ? NULL : disagreement(all, &all[i]);
+        ck_assert_msg(!cause, "with %s=%s on %" PRId64 " rows of %" PRId64 ": %s, in %s",
+                      engines[i][0], engines[i][1], size.rows, size.length, cause,
+                      strstr(text, "@forward"));
     }
+}
+
+/* The emulator is slow to compile, so the GPUs take turns, and rest through most fixed sizes. */
+static bool sits_out(int index, int turn, bool is_fixed)
+{
+    int period = GPUS * (is_fixed ? RT_COUNT(extents) : 1) * (TEST_UNDER_ASAN ? 4 : 1);
+    return index >= FIRST_GPU && turn % period != index - FIRST_GPU && !getenv("QCC_ALL_ON_GPU");
 }
 
 static void check_model(const struct op_case *c, qcc_dtype dtype, const extent *fixed)
 {
+    int turn = (int)(c - cases + dtype + (fixed ? fixed - extents : 0));
     const char *text = fill_in(model_pattern(c), dtype, fixed);
     engine all[ENGINES] = {0};
     test_write("case.qir", text, strlen(text));
     for (int i = 0; i < ENGINES; i++)
-        start(&all[i], "case.qir", engines[i]);
+        if (!(all[i].sits_out = sits_out(i, turn, fixed)))
+            start(&all[i], "case.qir", engines[i]);
     for (int i = 0; i < 2 * (fixed ? 1 : RT_COUNT(extents)); i++) {
         extent size = fixed ? *fixed : extents[i / 2];
         if (all->context)
