@@ -1,4 +1,5 @@
 /* Each allocation is refused in turn: the call must fail with QCC_NO_MEMORY, and leak nothing. */
+#include "tests/gpu/emulator/emulator.h"
 #include "tests/support/ledger.h"
 #include "tests/support/network.h"
 
@@ -21,6 +22,16 @@ static const char layer[] = "module @layer {\n"
                             "}\n"
                             "}";
 
+static const char routine[] = "module @routine {\n"
+                              "attr @total: f32[] = 0.0\n"
+                              "method @forward(%self, %x: f32[n, 2]) {\n"
+                              "  %y = cumsum %x {axis = 0}\n"
+                              "  %total = sum %y\n"
+                              "  set_attr %self, @total, %total\n"
+                              "  return %y\n"
+                              "}\n"
+                              "}";
+
 /* A model is loaded and quantized, and then saved or run. */
 static const struct story {
     const char *model;
@@ -42,6 +53,9 @@ static const struct story {
     {"layer.qir", {"optimize", "0"}, .verify = true},
     {"layer.qir", {"interpret", "1"}, .measure = true},
     {"layer.qir", {"cache", "1", "cache-dir", "cache"}, .cached = true},
+    {"layer.qir", {"device", "cuda", "profile", "1"}},
+    {"routine.qir", {"device", "cuda"}},
+    {"layer.qir", {"cpu", "sm_80"}, "out/saved.o"},
 };
 
 static test_ledger ledger;
@@ -190,6 +204,8 @@ static const char *tell_and_audit(const telling *t)
         return test_error.message;
     if (ledger.bytes != 0)
         return "the host's memory leaked";
+    if (emu_read_counters().live_allocations || emu_read_counters().live_handles)
+        return "something stayed on the GPU";
     /* LLVM 19 keeps 48 bytes for each odd vector type that it meets at a new address. */
     if (test_heap_bytes() > heap + 256)
         return heap_grew;
@@ -225,6 +241,7 @@ START_TEST(each_allocation_may_fail)
     const struct story *story = &stories[_i];
     test_write_network();
     test_write("layer.qir", layer, strlen(layer));
+    test_write("routine.qir", routine, strlen(routine));
     ck_assert_int_eq(mkdir("out", 0700), 0);
     convert_network("prepare-on-device", "prepared.qmod");
     convert_network("none", "network.onnx");
@@ -235,7 +252,8 @@ START_TEST(each_allocation_may_fail)
     ledger = (test_ledger){0};
     test_use_ledger(options, &ledger);
     telling t = {story, options, test_images(1, 8)};
-    if (strcmp(story->model, CUSTOM_OP) == 0 || strcmp(story->model, "layer.qir") == 0) {
+    if (strcmp(story->model, CUSTOM_OP) == 0 || strcmp(story->model, "layer.qir") == 0 ||
+        strcmp(story->model, "routine.qir") == 0) {
         t.input = rt_tensor_array(TEST_FLOATS(3, 2), "x");
         ASSERT_OK(qcc_arrays_save("rows.npy", &t.input, 1, &test_error));
     }
