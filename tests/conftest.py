@@ -18,6 +18,8 @@ os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [PACKAGES, os.environ.ge
 
 # A folder that cannot be made, so that no test depends on what ran before it.
 os.environ["QCC_CACHE_DIR"] = os.devnull
+# No test may reach a real GPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 class Qcc:
@@ -50,6 +52,15 @@ class Qcc:
 @pytest.fixture
 def qcc(tmp_path):
     return Qcc(tmp_path)
+
+
+@pytest.fixture
+def emulator(monkeypatch):
+    """Gives the processes that a test starts an emulated GPU, and returns its driver's path."""
+    path = BIN.parent / "tests" / "gpu" / "libcuda.so.1"
+    assert path.exists(), "the GPU emulator is not built"
+    monkeypatch.setenv("LD_PRELOAD", str(path))
+    return path
 
 
 @pytest.fixture

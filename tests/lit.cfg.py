@@ -18,6 +18,8 @@ config.environment["PATH"] = os.pathsep.join(
 )
 # A folder that cannot be made, so that no test depends on what ran before it.
 config.environment["QCC_CACHE_DIR"] = os.devnull
+# No test may reach a real GPU.
+config.environment["CUDA_VISIBLE_DEVICES"] = ""
 # Sanitizers exit with 1 by default, which `not` would take for a reported error.
 config.environment["ASAN_OPTIONS"] = "abort_on_error=1"
 config.environment["UBSAN_OPTIONS"] = "abort_on_error=1:print_stacktrace=1"

@@ -64,8 +64,10 @@ def write_model(path, members, parameters, nodes):
     path.write_text("\n".join(['weights "w.safetensors"', "module @m {", *members, method, "}"]))
 
 
-@pytest.fixture(params=["-O0", "-O2", "--interpret"])
+@pytest.fixture(params=["-O0", "-O2", "--interpret", "--cpu=sm_80", "--cpu=sm_90a"])
 def engine(request):
+    if request.param.startswith("--cpu"):
+        request.getfixturevalue("emulator")
     return request.param
 
 
