@@ -20,8 +20,11 @@ NEARBY_TESTS = {
     "passes/device": ["passes/device/*", "tools/libqcc/device_test.c"],
     "passes/partition": ["passes/partition/*", "tools/libqcc/host_test.c"],
     "passes/lower": ["passes/lower/*", *KERNEL_TESTS],
-    "codegen/kernel": KERNEL_TESTS,
-    "codegen/tiles": TILE_TESTS,
+    "codegen/cpu/tiles": TILE_TESTS,
+    "codegen/cpu": KERNEL_TESTS,
+    "codegen/formula": KERNEL_TESTS,
+    "codegen/cuda": ["gpu/tiles_test.c"],
+    "runtime/cuda": ["gpu/runtime_test.c"],
     "runtime/drivers": [*KERNEL_TESTS, *TILE_TESTS],
     "runtime/pack": TILE_TESTS,
 }

@@ -7,7 +7,7 @@ import pytest
 from faults import ROOT, read_faults
 
 FAULTS = read_faults()
-KERNEL_FOLDERS = ["codegen/kernel", "codegen/tiles", "runtime/drivers", "runtime/pack"]
+KERNEL_FOLDERS = ["codegen/cpu", "codegen/formula", "runtime/drivers", "runtime/pack"]
 
 
 def test_each_pass_has_a_fault():

@@ -70,7 +70,7 @@ class Workbench:
             target = test.removesuffix(".c").replace("/", "_")
             self.make(target)
             return self.run([self.build / "tests" / target], r"not ok \d+ - [^:]*:[^:]*:(\w+)")
-        self.make("qcc_command", "qcc-opt")
+        self.make("qcc_command", "qcc-opt", "qcc_emulator")
         if test.endswith(".py"):
             pytest = [sys.executable, "-m", "pytest", "--exitfirst", f"tests/{test}"]
             return self.run(pytest, r"(?:FAILED|ERROR) \S*::(\w+)")
