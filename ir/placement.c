@@ -106,6 +106,11 @@ static void check_kernel_operand(placer *p, const ir_node *n, int index)
         }
 }
 
+const ir_value *ir_touched(const ir_node *n, int index)
+{
+    return index < n->arg_count ? ir_arg(n, index) : ir_result(n, index - n->arg_count);
+}
+
 bool ir_is_computed(const ir_value *root)
 {
     const ir_node *n = root->node;

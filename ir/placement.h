@@ -21,6 +21,9 @@ typedef struct ir_placement {
 
 ir_placement ir_place_values(const ir_graph *graph, ir_arena *arena);
 
+/* A node's operands, and then its results. */
+const ir_value *ir_touched(const ir_node *n, int index);
+
 /* Whether kernels fill the root, as opposed to the caller, a constant or an attribute. */
 bool ir_is_computed(const ir_value *root);
 

@@ -242,7 +242,7 @@ void gpu_offer_attention(gpu_menu *menu)
                    : USUAL_KEYS;
     ir_dim fits = ir_dim_sub(ctx, gpu_at_least(ctx, keys, 1),
                              gpu_at_least(ctx, keys, GPU_FMA_ACROSS * each + 1));
-    int busy = 2 * menu->level->multiprocessors;
+    int busy = gpu_blocks_to_fill(menu, 2);
     const char *tune = getenv("QCC_ATT");
     int r, m;
     if (tune && sscanf(tune, "%d,%d", &r, &m) == 2)

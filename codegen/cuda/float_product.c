@@ -104,7 +104,7 @@ static void offer(gpu_menu *menu, tile t, int least_blocks)
 
 void gpu_offer_float_product(gpu_menu *menu)
 {
-    offer(menu, (tile){8, 8}, 2 * menu->level->multiprocessors);
-    offer(menu, (tile){4, 4}, menu->level->multiprocessors / 2);
+    offer(menu, (tile){8, 8}, gpu_blocks_to_fill(menu, 2));
+    offer(menu, (tile){4, 4}, gpu_blocks_to_fill(menu, 0.5));
     offer(menu, (tile){1, 1}, 0);
 }

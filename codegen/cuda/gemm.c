@@ -63,7 +63,7 @@ static void offer_split(gpu_menu *menu, gpu_split_tile tile, int least_rows)
 void gpu_offer_integer_product(gpu_menu *menu)
 {
     const gpu_work *work = menu->work;
-    int multiprocessors = menu->level->multiprocessors;
+    int multiprocessors = gpu_blocks_to_fill(menu, 1);
     bool is_narrow = gpu_column_count(work->stages)->high <= 64;
     bool can_split = gpu_piece_of(menu->ctx, &work->left) == PTX_CHUNK &&
                      gpu_piece_of(menu->ctx, &work->right) == PTX_CHUNK;

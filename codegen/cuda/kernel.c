@@ -9,7 +9,10 @@ void gpu_begin_kernel(gpu_kernel *k, int threads, int resident_blocks)
     k->threads = threads;
     k->resident_blocks = resident_blocks;
     k->thread = ptx_thread_number(k->b);
-    k->block = ptx_block_number(k->b);
+    cg_builder top = *k->b; /* For the arguments, which must be valid everywhere. */
+    top.ir = top.entry;
+    k->block = ptx_block_number(&top);
+    k->sibling = gpu_split_off(&top, &k->block, gpu_int(&top, k->siblings));
 }
 
 /* LLVM reads a kernel's bounds from the module's metadata up to version 20, and then from an
@@ -34,6 +37,7 @@ const char *gpu_end_kernel(gpu_kernel *k, const char *stem)
     cg_builder *b = k->b;
     cg_value draft = b->function;
     cg_return(b, NULL);
+    k->blocks = ir_dim_affine(k->ctx, k->blocks, k->siblings, 0);
     cg_type *types = IR_ARRAY(b->arena, cg_type, k->parameters.count);
     for (int i = 0; i < k->parameters.count; i++)
         types[i] = b->i64;
@@ -63,7 +67,8 @@ static cg_value parameter(gpu_kernel *k, gpu_parameter wanted)
     cg_builder *b = k->b;
     for (int i = 0; i < k->parameters.count; i++)
         if (k->parameters.items[i].argument == wanted.argument &&
-            k->parameters.items[i].size == wanted.size)
+            k->parameters.items[i].size == wanted.size &&
+            k->parameters.items[i].sibling == wanted.sibling)
             return k->stand_ins.items[i];
     cg_value stand_in = LLVMBuildFreeze(b->entry, LLVMGetPoison(b->i64), "");
     IR_PUSH(b->arena, k->parameters, wanted);
@@ -73,7 +78,14 @@ static cg_value parameter(gpu_kernel *k, gpu_parameter wanted)
 
 cg_value gpu_argument(gpu_kernel *k, int argument)
 {
-    return parameter(k, (gpu_parameter){argument, NULL});
+    LLVMBuilderRef top = k->b->entry;
+    cg_value value = parameter(k, (gpu_parameter){argument});
+    for (int i = 1; i < k->siblings; i++) {
+        cg_value is_own = LLVMBuildICmp(top, LLVMIntEQ, k->sibling, gpu_int(k->b, i), "");
+        value = LLVMBuildSelect(top, is_own, parameter(k, (gpu_parameter){argument, .sibling = i}),
+                                value, "");
+    }
+    return value;
 }
 
 cg_value gpu_wide_size(gpu_kernel *k, ir_dim size)

@@ -13,22 +13,24 @@
 typedef struct gpu_parameter {
     int argument; /* Or -1 for a size, */
     ir_dim size;  /* which is this. */
+    int sibling;  /* Whose argument it is. */
 } gpu_parameter;
 
 typedef struct gpu_kernel {
     cg_builder *b;
     ir_context *ctx;
     const gpu_level *level;
+    int siblings; /* Steps that share the launch. Blocks take them in turn; emitters see one. */
     int threads;
     int resident_blocks; /* Registers are rationed so that this many fit one multiprocessor. */
     int shared_bytes;
     ir_dim blocks;
-    cg_value thread, block;
+    cg_value thread, block, sibling;
     IR_LIST(gpu_parameter) parameters;
     IR_LIST(cg_value) stand_ins; /* For the parameters, until their number is known. */
 } gpu_kernel;
 
-/* Starts the function. `b`, `ctx` and `level` are set, and the rest is zeros. */
+/* Starts the function. The fields up to `siblings` are set, and the rest is zeros. */
 void gpu_begin_kernel(gpu_kernel *k, int threads, int resident_blocks);
 /* Ends it, and returns its name, which `stem` is made into. */
 const char *gpu_end_kernel(gpu_kernel *k, const char *stem);

@@ -17,11 +17,16 @@ void gpu_offer(gpu_menu *menu, ir_dim suits, gpu_emit_fn emit, const void *tile,
     suits = suits ? suits : ir_dim_const(menu->ctx, 1);
     if (menu->is_complete || ir_dim_is(suits, 0))
         return;
-    gpu_kernel k = {menu->b, menu->ctx, menu->level};
+    gpu_kernel k = {menu->b, menu->ctx, menu->level, menu->siblings};
     emit(&k, menu->work, tile);
     const char *name = gpu_end_kernel(&k, stem_for(menu, algorithm));
     IR_PUSH(menu->b->arena, menu->offerings, (gpu_offering){k, name, algorithm, suits});
     menu->is_complete = ir_dim_is(suits, 1);
+}
+
+int gpu_blocks_to_fill(const gpu_menu *menu, double each)
+{
+    return (int)(each * menu->level->multiprocessors / menu->siblings);
 }
 
 ir_dim gpu_at_least(ir_context *ctx, ir_dim size, int64_t least)

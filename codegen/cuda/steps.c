@@ -1,10 +1,18 @@
-/* A fused group as a step for a GPU: a launch of each kernel that is offered for it. */
+/* A fused group as a step for a GPU: a launch of each kernel that is offered for it.
+ *
+ * Steps in a row that do equal work and share no results, such as attention's query, key and value,
+ * are *siblings*. The first one's launch does the work of all, which fills the GPU better. */
 #include "codegen/cuda/steps.h"
 
 #include "codegen/cuda/describe.h"
 #include "codegen/cuda/patch.h"
 #include "ir/infer.h"
 #include "runtime/cuda/cuda.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_SIBLINGS = 4, MOST_SIBLING_ARGUMENTS = 64 };
 
 /* One of the kernels for some work, which all the steps with that work share. */
 typedef struct choice {
@@ -16,10 +24,19 @@ typedef struct choice {
 
 typedef IR_LIST(choice) choices;
 
+typedef struct siblings {
+    rt_step *first;
+    int count;
+    gpu_task tasks[MOST_SIBLINGS];
+    ir_arena *arenas[MOST_SIBLINGS]; /* Of the tasks. */
+    const ir_node *groups[MOST_SIBLINGS];
+} siblings;
+
 typedef struct back_end {
     cg_planner *p;
     cg_builder *b;
-    ir_table known; /* From gpu_work_key to choices. */
+    ir_table known;   /* From gpu_work_key to choices. */
+    siblings waiting; /* For their launches. */
     qcc_status status;
 } back_end;
 
@@ -40,10 +57,10 @@ static void offer_kernels(gpu_menu *menu)
 }
 
 /* A kernel has blocks only in the runs that it suits, and that no earlier one does. */
-static choices *make_choices(back_end *gpu, const gpu_work *work)
+static choices *make_choices(back_end *gpu, const gpu_work *work, int count)
 {
     cg_planner *p = gpu->p;
-    gpu_menu menu = {p->ctx, gpu->b->target->gpu, work, gpu->b};
+    gpu_menu menu = {p->ctx, gpu->b->target->gpu, work, gpu->b, .siblings = count};
     choices *list = IR_NEW(p->scratch, choices);
     rt_size is_open = cg_size(p, ir_dim_const(p->ctx, 1));
     offer_kernels(&menu);
@@ -64,11 +81,11 @@ static choices *make_choices(back_end *gpu, const gpu_work *work)
     return list;
 }
 
-static void add_launch(back_end *gpu, const gpu_task *task, const choice *c, const ir_node *group)
+static void add_launch(back_end *gpu, const gpu_task *tasks, const choice *c)
 {
     cg_planner *p = gpu->p;
     if (c->parameter_count > RT_MOST_KERNEL_WORDS && gpu->status == QCC_OK) {
-        ir_node_report(group,
+        ir_node_report(gpu->waiting.groups[0],
                        "expected at most %d addresses and sizes in a kernel for the GPU, found %d",
                        RT_MOST_KERNEL_WORDS, c->parameter_count);
         gpu->status = QCC_UNSUPPORTED;
@@ -79,18 +96,25 @@ static void add_launch(back_end *gpu, const gpu_task *task, const choice *c, con
         if (x->argument < 0)
             cg_pass_size(p, x->size);
         else
-            IR_PUSH(p->keep, p->plan->words, task->arguments.items[x->argument]);
+            IR_PUSH(p->keep, p->plan->words, tasks[x->sibling].arguments.items[x->argument]);
     }
 }
 
-static void add_launches(back_end *gpu, const gpu_task *task, const ir_node *group)
+static ir_text key_of(const gpu_task *task)
 {
     ir_text key = {task->work.stages->kernel.formula.arena};
     gpu_work_key(&task->work, &key);
+    return key;
+}
+
+static void add_launches(back_end *gpu, const gpu_task *tasks, int count)
+{
+    ir_text key = key_of(tasks);
+    ir_printf(&key, "%d", count);
     void **known = ir_table_place(&gpu->known, key.data, key.size);
-    const choices *list = *known = *known ? *known : make_choices(gpu, &task->work);
+    const choices *list = *known = *known ? *known : make_choices(gpu, &tasks->work, count);
     for (int i = 0; i < list->count; i++)
-        add_launch(gpu, task, &list->items[i], group);
+        add_launch(gpu, tasks, &list->items[i]);
 }
 
 /* Has each run refuse sizes that a kernel's 32-bit indices could not reach. */
@@ -98,8 +122,7 @@ static void limit_sizes(cg_planner *p, const ir_node *group, const gpu_work *wor
 {
     const char *const subject = "the number of elements, on a GPU,";
     for (int i = 0; i < group->arg_count + group->results.count; i++) {
-        const ir_value *value =
-            i < group->arg_count ? ir_arg(group, i) : ir_result(group, i - group->arg_count);
+        const ir_value *value = ir_touched(group, i);
         cg_limit_size(p, group, subject, ir_shape_count(p->ctx, ir_shape_of(value)),
                       RT_MOST_DEVICE_ELEMENTS);
         cg_limit_size(p, group, subject,
@@ -128,21 +151,73 @@ static ir_dim count_multiply_adds(ir_context *ctx, const gpu_work *work)
     return ir_dim_mul(ctx, ir_shape_count(ctx, &work->result), depth);
 }
 
+/* ---- Siblings ---- */
+
+static void launch_siblings(back_end *gpu)
+{
+    cg_planner *p = gpu->p;
+    siblings *s = &gpu->waiting;
+    if (!s->count)
+        return;
+    s->first->first_launch = p->plan->device.launches.count;
+    for (int i = 0; i < s->count; i++)
+        if (s->tasks[i].weight_sums)
+            add_launches(gpu, s->tasks[i].weight_sums, 1);
+    add_launches(gpu, s->tasks, s->count);
+    s->first->launch_count = p->plan->device.launches.count - s->first->first_launch;
+    s->first->multiply_adds = cg_size(
+        p, ir_dim_affine(p->ctx, count_multiply_adds(p->ctx, &s->tasks->work), s->count, 0));
+    for (int i = 0; i < s->count; i++)
+        ir_arena_free(s->arenas[i]);
+    *s = (siblings){0};
+}
+
+static int buffer_of(const cg_planner *p, const ir_value *value)
+{
+    return p->buffers[p->places[value->id].root->id];
+}
+
+static bool writes_memory_of(const cg_planner *p, const ir_node *writer, const ir_node *other)
+{
+    for (int i = 0; i < writer->results.count; i++)
+        for (int j = 0; j < other->arg_count + other->results.count; j++)
+            if (buffer_of(p, ir_result(writer, i)) == buffer_of(p, ir_touched(other, j)))
+                return true;
+    return false;
+}
+
+static bool is_sibling(const back_end *gpu, const gpu_task *task, const ir_node *group,
+                       const rt_step *step)
+{
+    const siblings *s = &gpu->waiting;
+    if (getenv("QCC_NO_SIBLINGS"))
+        return false;
+    if (!s->count || s->count == MOST_SIBLINGS || step != s->first + s->count || !task->work.op ||
+        task->arguments.count > MOST_SIBLING_ARGUMENTS)
+        return false;
+    for (int i = 0; i < s->count; i++)
+        if (writes_memory_of(gpu->p, group, s->groups[i]) ||
+            writes_memory_of(gpu->p, s->groups[i], group))
+            return false;
+    ir_text own = key_of(task), theirs = key_of(s->tasks);
+    return own.size == theirs.size && memcmp(own.data, theirs.data, own.size) == 0;
+}
+
 static void plan_step(void *data, const cg_stage *stage, rt_step *step)
 {
     back_end *gpu = data;
-    cg_planner *p = gpu->p;
-    ir_arena *arena = ir_arena_new(p->scratch);
-    gpu_task task = gpu_describe(p, stage, arena);
-    limit_sizes(p, stage->group, &task.work);
+    siblings *s = &gpu->waiting;
+    ir_arena *arena = ir_arena_new(gpu->p->scratch);
+    gpu_task task = gpu_describe(gpu->p, stage, arena);
+    limit_sizes(gpu->p, stage->group, &task.work);
     step->driver = RT_LAUNCH;
-    step->first_launch = p->plan->device.launches.count;
-    if (task.weight_sums)
-        add_launches(gpu, task.weight_sums, stage->group);
-    add_launches(gpu, &task, stage->group);
-    step->launch_count = p->plan->device.launches.count - step->first_launch;
-    step->multiply_adds = cg_size(p, count_multiply_adds(p->ctx, &task.work));
-    ir_arena_free(arena);
+    if (!is_sibling(gpu, &task, stage->group, step)) {
+        launch_siblings(gpu);
+        s->first = step;
+    }
+    s->arenas[s->count] = arena;
+    s->tasks[s->count] = task;
+    s->groups[s->count++] = stage->group;
 }
 
 qcc_status gpu_plan_steps(cg_planner *p, cg_builder *b, const cg_options *options)
@@ -156,5 +231,6 @@ qcc_status gpu_plan_steps(cg_planner *p, cg_builder *b, const cg_options *option
                                        .ordinal = options->gpu_ordinal,
                                        .overlaps = level->overlaps};
     cg_plan_steps(p, plan_step, &gpu);
+    launch_siblings(&gpu);
     return gpu.status;
 }

@@ -45,6 +45,7 @@ typedef struct gpu_menu {
     const gpu_level *level;
     const gpu_work *work;
     cg_builder *b;
+    int siblings; /* So many steps with this work share each launch. */
     IR_LIST(struct gpu_offering) offerings;
     bool is_complete; /* The last one always suits. */
 } gpu_menu;
@@ -60,6 +61,8 @@ typedef void (*gpu_emit_fn)(gpu_kernel *k, const gpu_work *work, const void *til
 /* Emits nothing if no run could choose it. A `suits` of NULL always holds. */
 void gpu_offer(gpu_menu *menu, ir_dim suits, gpu_emit_fn emit, const void *tile,
                const char *algorithm);
+/* The blocks that this work needs, beside its siblings', to give each multiprocessor so many. */
+int gpu_blocks_to_fill(const gpu_menu *menu, double each);
 /* 1 if size >= least, else 0. */
 ir_dim gpu_at_least(ir_context *ctx, ir_dim size, int64_t least);
 /* The same for a condition that only speed depends on. It is always 1 if it holds when each named

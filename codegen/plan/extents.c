@@ -23,8 +23,7 @@ static rt_extent extent_of(cg_planner *p, const ir_node *group)
     for (int axis = 0; axis < shape->rank; axis++)
         extent.dims[axis] = cg_size(p, shape->dims[axis]);
     for (int i = 0; i < group->arg_count + group->results.count; i++) {
-        const ir_value *value =
-            i < group->arg_count ? ir_arg(group, i) : ir_result(group, i - group->arg_count);
+        const ir_value *value = ir_touched(group, i);
         rt_size bytes = cg_size(p, ir_type_bytes(p->ctx, value->type));
         /* A lookup reads only as much of its table as it writes. */
         ir_dim most = ir_dim_affine(p->ctx, ir_shape_count(p->ctx, shape),

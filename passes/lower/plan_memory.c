@@ -28,11 +28,6 @@ static const ir_value *scratch_root(const planner *p, const ir_value *value)
     return ir_is_computed(root) && !p->placement.places[root->id].exit ? root : NULL;
 }
 
-static const ir_value *touched(const ir_node *n, int index)
-{
-    return index < n->arg_count ? ir_arg(n, index) : ir_result(n, index - n->arg_count);
-}
-
 /* The warmest free buffer that is sure to be large enough; else the warmest, which will grow. */
 static buffer *take_buffer(planner *p, ir_dim bytes)
 {
@@ -69,7 +64,7 @@ static void assign_buffers(planner *p, ir_node *n)
 static void release_buffers(planner *p, const ir_node *n)
 {
     for (int i = 0; i < n->arg_count + n->results.count; i++) {
-        const ir_value *root = scratch_root(p, touched(n, i));
+        const ir_value *root = scratch_root(p, ir_touched(n, i));
         if (root && p->last_kernels[root->id] == n) {
             IR_PUSH(p->arena, p->free, p->buffers[root->id]);
             p->last_kernels[root->id] = NULL;
@@ -86,7 +81,7 @@ static qcc_status run(pass_context *pc)
     p.buffers = IR_ARRAY(pc->arena, buffer *, graph->value_count);
     IR_EACH_NODE (n, graph)
         for (int i = 0; n->body && i < n->arg_count + n->results.count; i++)
-            p.last_kernels[p.placement.places[touched(n, i)->id].root->id] = n;
+            p.last_kernels[p.placement.places[ir_touched(n, i)->id].root->id] = n;
     IR_EACH_NODE (n, graph) {
         if (!n->body)
             continue;

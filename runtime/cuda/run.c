@@ -170,7 +170,8 @@ static void record_steps(const rt_device_session *s)
     const rt_device_plan *plan = &c->plan->device;
     for (int i = 0; i < c->plan->steps.count; i++) {
         const rt_step *step = &c->plan->steps.items[i];
-        c->records[i] = (rt_record){.algorithm = step->kind};
+        c->records[i] = (rt_record){
+            step->driver == RT_LAUNCH && !step->launch_count ? "with the last" : step->kind};
         for (int j = step->first_launch; j < step->first_launch + step->launch_count; j++)
             if (c->sizes[plan->launches.items[j].blocks])
                 c->records[i].algorithm =
