@@ -2,6 +2,7 @@
  *
  * No test knows a tile's size. Sizes lie around the powers of two, and each module is built for
  * GPUs of several sizes, so that each kernel is the choice of some run. */
+#include "tests/gpu/emulator/emulator.h"
 #include "tests/support/trial.h"
 
 #include <float.h>
@@ -153,6 +154,27 @@ START_TEST(layers_on_unaligned_views)
     for (int i = _i % 3; i < EDGES; i += 3)
         ASSERT_AGREES(trial, TEST_SAMPLE(QCC_U8, TEST_UNIFORM, 2 * edges[i] + 1, 80),
                       TEST_SAMPLE(QCC_I8, TEST_UNIFORM, 40, 48));
+}
+
+/* Of these equal layers, the last two read the result of the one before. */
+START_TEST(independent_layers_share_launches)
+{
+    test_trial *trial = test_trial_new("method @forward(%self, %x: f32[m, 32], %u: f32[32, 32],\n"
+                                       "                %v: f32[32, 32], %w: f32[32, 32]) {\n"
+                                       "  %a = linear %x, %u\n"
+                                       "  %b = linear %x, %v\n"
+                                       "  %c = linear %x, %w\n"
+                                       "  %d = linear %c, %u\n"
+                                       "  %e = linear %d, %v\n"
+                                       "  return %a, %b, %e\n"
+                                       "}");
+    test_add_gpu_build(trial, _i ? "sm_80" : "sm_90a", 2, _i ? 4 : 0);
+    for (int i = 1; i < EDGES; i += 2) {
+        int64_t before = emu_read_counters().kernel_launches;
+        ASSERT_AGREES(trial, TEST_FLOATS(edges[i], 32), TEST_FLOATS(32, 32), TEST_FLOATS(32, 32),
+                      TEST_FLOATS(32, 32));
+        ck_assert_int_eq(emu_read_counters().kernel_launches - before, 3);
+    }
 }
 
 /* ---- Convolutions ---- */
@@ -336,6 +358,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, layers_of_named_sizes, 0, 2 * RT_COUNT(layers));
     tcase_add_loop_test(tests, layers_of_fixed_sizes, 0, RT_COUNT(fixed_shapes));
     tcase_add_loop_test(tests, layers_on_unaligned_views, 0, 5);
+    tcase_add_loop_test(tests, independent_layers_share_launches, 0, 2);
     tests = test_scratch_case(suite, "convolutions");
     tcase_add_loop_test(tests, padded_convolutions, 0, 3 * RT_COUNT(convolutions));
     tests = test_scratch_case(suite, "matmuls");
