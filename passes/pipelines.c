@@ -79,6 +79,21 @@ static const pass *const optimized_lowering[] = {
     &pass_plan_memory,
     NULL,
 };
+
+const pass *const pass_gpu_lowering[] = {
+    &pass_inline_observers,
+    &pass_freeze,
+    &pass_forward_stores,
+    &pass_lower,
+    &pass_cse,
+    &pass_layout,
+    &pass_pad_channels,
+    &pass_cse,
+    &pass_rematerialize,
+    &pass_fuse,
+    &pass_plan_memory,
+    NULL,
+};
 // clang-format on
 
 const pass *const *pass_lowering(int optimize)

@@ -20,5 +20,7 @@ extern const pass *const pass_on_device[];
 extern const pass *const pass_export[];
 /* Leaves kernels, views and buffers, as the code generator wants them. */
 const pass *const *pass_lowering(int optimize);
+/* In place of the optimized one, for a GPU. */
+extern const pass *const pass_gpu_lowering[];
 
 #endif

@@ -36,6 +36,7 @@ int main(void)
     print_pipeline("Exporting to ONNX", pass_export);
     print_pipeline("Lowering at `-O0`", pass_lowering(0));
     print_pipeline("Lowering at `-O1` and `-O2`", pass_lowering(2));
+    print_pipeline("The same for a GPU", pass_gpu_lowering);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return EXIT_SUCCESS;
     perror("qcc-pass-reference");

@@ -128,6 +128,8 @@ qcc_status api_save_standalone(qcc_model *model, const qcc_options *options, con
  * the model alive, so one of the model's arenas may own it. */
 qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass *const *flatten,
                        qcc_program **out, qcc_error *error);
+/* Runs the passes that come before the code generator. */
+qcc_status api_lower(ir_method *method, const qcc_options *options);
 /* Each of the first two fills in a program's plan, and then calls the third. */
 qcc_status api_generate_code(qcc_program *program, ir_method *method, const qcc_options *options);
 qcc_status api_prepare_to_interpret(qcc_program *program, const ir_method *method);

@@ -154,10 +154,11 @@ static qcc_status save_listing(const request *r, cg_listing listing, bool needs_
 {
     ir_method *method;
     RT_TRY(api_copy_entry(r->model, r->options, r->scratch, &method));
-    RT_TRY(pass_run(pass_lowering(r->options->passes.optimize), method, &r->options->passes));
+    qcc_options options = *r->options;
+    options.has_gpu |= needs_gpu;
+    RT_TRY(api_lower(method, &options));
     ir_text text = {r->scratch};
-    cg_options target = api_target(r->options);
-    target.on_gpu |= needs_gpu;
+    cg_options target = api_target(&options);
     RT_TRY(cg_list(method, &target, listing, &text));
     return fe_write_file(r->path, &(fe_chunk){ir_string(&text), text.size}, 1, r->error);
 }

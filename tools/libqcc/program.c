@@ -112,9 +112,17 @@ qcc_status api_prepare_to_interpret(qcc_program *program, const ir_method *metho
     return QCC_OK;
 }
 
+qcc_status api_lower(ir_method *method, const qcc_options *options)
+{
+    int optimize = options->passes.optimize;
+    bool for_gpu = optimize && api_target(options).on_gpu;
+    return pass_run(for_gpu ? pass_gpu_lowering : pass_lowering(optimize), method,
+                    &options->passes);
+}
+
 qcc_status api_generate_code(qcc_program *program, ir_method *method, const qcc_options *options)
 {
-    RT_TRY(pass_run(pass_lowering(options->passes.optimize), method, &options->passes));
+    RT_TRY(api_lower(method, options));
     cg_options target = api_target(options);
     api_cache *cache = api_open_cache(program->arena, options);
     target.cache = cache ? &cache->entries : NULL;

@@ -91,15 +91,15 @@ static qcc_status check_quantizing(verification *v, ir_method *entry)
 static qcc_status check_lowering(verification *v)
 {
     static const pass *const flatten[] = {&pass_inline, NULL};
-    pass_options options = v->options.passes;
-    options.print_after.count = 0; /* Compiling will. */
+    qcc_options options = v->options;
+    options.passes.print_after.count = 0; /* Compiling will. */
     ir_method *method;
     RT_TRY(api_copy_entry(v->model, &v->options, v->arena, &method));
-    pass_check_instead(options.checker, method);
-    RT_TRY(pass_run(flatten, method, &options));
+    pass_check_instead(options.passes.checker, method);
+    RT_TRY(pass_run(flatten, method, &options.passes));
     if (ir_has_host_nodes(method->graph))
         return QCC_OK;
-    return pass_run(pass_lowering(options.optimize), method, &options);
+    return api_lower(method, &options);
 }
 
 static qcc_status check_machine_code(verification *v)

@@ -1,6 +1,5 @@
 /* From a model to an object: which methods go in, and for what sizes its weights are packed. */
 #include "passes/device/helpers.h"
-#include "passes/pipelines.h"
 #include "tools/libqcc/handles.h"
 #include "tools/libqcc/standalone/standalone.h"
 
@@ -21,7 +20,7 @@ static qcc_status add_method(writer *w, const ir_method *original)
     qcc_program *program = ir_copy(w->arena, &(qcc_program){w->arena}, 1, sizeof *program);
     ir_method *method;
     RT_TRY(api_copy_entry(w->model, &options, w->arena, &method));
-    RT_TRY(pass_run(pass_lowering(options.passes.optimize), method, &options.passes));
+    RT_TRY(api_lower(method, &options));
     RT_TRY(cg_add_to_object(w->object, method, &program->code.plan));
     api_describe_plan(program, method->graph);
     IR_PUSH(w->arena, w->methods,
