@@ -46,7 +46,7 @@ def test_a_model_assembles_with_no_spills(qcc, name):
         frames = assemble(path)
         assert kernels and frames.keys() == kernels.keys()
         spills |= {f"{kernel} for {level}": size for kernel, size in frames.items() if size}
-    assert not spills
+    assert not spills, f"bytes on the stack: {spills}"
 
 
 @pytest.mark.parametrize("name", NAMES)

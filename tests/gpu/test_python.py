@@ -102,11 +102,11 @@ def test_wrong_tensors_are_refused(model):
     for inputs, message in [
         ((x,), "'i'"),
         ((torch.Tensor(X.T), INDICES), r"found f32\[3, 4\]"),
-        ((torch.Tensor(X.reshape(4, 3, *[1] * 7)), INDICES), "input 'x'"),
+        ((torch.Tensor(X.reshape(4, 3, *[1] * 7)), INDICES), "impossible rank"),
         ((torch.Tensor(np.int32(X)), INDICES), "expected float32, found int32"),
         ((x, torch.Tensor(INDICES + 1)), "index 5 is out of range"),
     ]:
-        with pytest.raises(qcc.DataError, match=message):
+        with pytest.raises(qcc.Error, match=message):
             model(*inputs)
 
 

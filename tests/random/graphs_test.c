@@ -355,6 +355,8 @@ START_TEST(keeps_its_answer)
     check_side_passes(pass_export, module, 0);
     check_side_passes(pass_lowering(0), module, 0);
     check_side_passes(pass_lowering(2), module, 2);
+    if (test_random(4) == 0)
+        check_side_passes(pass_gpu_lowering, module, 2);
     check_engines(module);
     if (test_random(16) == 0)
         check_foreign_target(module);

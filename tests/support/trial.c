@@ -118,7 +118,9 @@ static qcc_status compile(const test_build *build, const char *name, cg_program 
     RT_TRY(ir_clone_graph(original->graph, test_ctx->arena, NULL, &method.graph));
     if (build->first)
         RT_TRY(pass_run(build->first, &method, &options));
-    RT_TRY(pass_run(pass_lowering(options.optimize), &method, &options));
+    bool for_gpu = options.optimize && build->options.on_gpu;
+    RT_TRY(
+        pass_run(for_gpu ? pass_gpu_lowering : pass_lowering(options.optimize), &method, &options));
     return cg_compile(&method, &build->options, test_ctx->arena, program);
 }
 
