@@ -262,7 +262,7 @@ START_TEST(routines_take_and_give_memory_on_the_gpu)
     qcc_buffer y = {NULL, gpu_memory(sizeof expected, 0), sizeof expected};
     for (int i = 0; i < 3; i++) {
         ASSERT_OK(qcc_run_into(context, &x, 1, &y, 1, &test_error));
-        ck_assert_mem_eq(on_host(y.data, y.size), expected, y.size);
+        ck_assert_int_eq(memcmp(on_host(y.data, y.size), expected, y.size), 0);
     }
 }
 
