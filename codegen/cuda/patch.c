@@ -4,6 +4,7 @@
 #include "codegen/cuda/primitives.h"
 #include "runtime/device.h"
 
+#include <stdlib.h>
 static const ir_step *step_of(const gpu_stage *stage, ir_term term)
 {
     return &stage->kernel.formula.steps.items[term];
@@ -312,7 +313,7 @@ void gpu_set_sum(const gpu_patch *p, int row, int column, cg_value sum)
 
 /* ---- Passes ---- */
 
-void gpu_load_early(const gpu_patch *p, bool with_constants)
+static void load_columns(const gpu_patch *p, int begin, int end, bool with_constants)
 {
     const gpu_stage *stage = p->rows->stage;
     for (int i = 0; i < stage->kernel.accesses.count; i++) {
@@ -322,9 +323,15 @@ void gpu_load_early(const gpu_patch *p, bool with_constants)
         if (access->writes || can_wait || !cg_follows_domain(&stage->kernel, access) ||
             !stage->kernel.slots[access->term].live)
             continue;
-        for (int element = 0; element < p->rows->count * p->columns; element++)
-            gpu_value(p, access->term, element / p->columns, element % p->columns);
+        for (int row = 0; row < p->rows->count; row++)
+            for (int column = begin; column < end; column++)
+                gpu_value(p, access->term, row, column);
     }
+}
+
+void gpu_load_early(const gpu_patch *p, bool with_constants)
+{
+    load_columns(p, 0, p->columns, with_constants);
 }
 
 static void write_once(const gpu_patch *p, int access, int row, cg_value writes)
@@ -366,13 +373,18 @@ static void write_group(const gpu_patch *p, int access, int row, int group)
     }
 }
 
+/* A group's loads come before the last group's stores, which hides the time that they take. */
 void gpu_write_patch(const gpu_patch *p, int pass)
 {
     const cg_kernel *k = &p->rows->stage->kernel;
-    for (int group = 0; group < p->columns / p->width; group++)
+    for (int group = 0; group < p->columns / p->width; group++) {
+        if (!k->reduces && !getenv("QCC_NC"))
+            load_columns(p, group * p->width,
+                         (int)rt_min((int64_t)(group + 2) * p->width, p->columns), true);
         for (int row = 0; row < p->rows->count; row++)
             for (int i = 0; i < k->accesses.count; i++)
                 if (k->accesses.items[i].memory == CG_TENSOR &&
                     cg_is_written_in(k, &k->accesses.items[i], pass, true))
                     write_group(p, i, row, group);
+    }
 }
