@@ -9,15 +9,12 @@
 #include "codegen/cuda/float_product.h"
 #include "codegen/cuda/reduce.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
-enum { FLOAT_SIZE = 4, USUAL_KEYS = 8, MOST_KEYS = 16 }; /* For each thread. */
+enum { FLOAT_SIZE = 4, RESIDENT_BLOCKS = 2 };
+enum { FEW_ROWS = 2, USUAL_KEYS = 8, MOST_KEYS = 16 }; /* For each thread. */
 
 typedef struct tile {
     int rows, keys, values; /* For each thread. */
     bool holds_keys;
-    int resident_blocks;
 } tile;
 
 typedef struct emitter {
@@ -193,7 +190,7 @@ static ir_dim tiles_across(ir_context *ctx, const gpu_work *work, tile t)
 static void emit_attention(gpu_kernel *k, const gpu_work *work, const void *data)
 {
     emitter e = {k, work, *(const tile *)data, .next = find_next(&work->stages->kernel)};
-    gpu_begin_kernel(k, GPU_FMA_THREADS, e.tile.resident_blocks);
+    gpu_begin_kernel(k, GPU_FMA_THREADS, RESIDENT_BLOCKS);
     e.memory = ptx_shared_memory(k->b);
     e.place = gpu_place_block(k, work, GPU_FMA_DOWN * e.tile.rows,
                               tiles_across(k->ctx, work, e.tile), GPU_FMA_ACROSS * e.tile.values);
@@ -233,26 +230,32 @@ static void offer(gpu_menu *menu, tile t, ir_dim fits, int least_blocks)
                         GPU_FMA_DOWN * t.rows, GPU_FMA_ACROSS * t.keys));
 }
 
-void gpu_offer_attention(gpu_menu *menu)
+/* A tile with many rows if that fills the GPU, and else one with few. */
+static void offer_pair(gpu_menu *menu, tile t, ir_dim fits)
+{
+    offer(menu, t, fits, gpu_blocks_to_fill(menu, RESIDENT_BLOCKS));
+    t.rows = FEW_ROWS;
+    offer(menu, t, fits, 0);
+}
+
+/* For `least` keys or more, up to `each` for each thread. */
+static void offer_held(gpu_menu *menu, int least, int each)
 {
     ir_context *ctx = menu->ctx;
-    ir_dim keys = gpu_column_count(menu->work->stages), always = ir_dim_const(ctx, 1);
-    int each = keys->high <= GPU_FMA_ACROSS * MOST_KEYS
-                   ? (int)rt_max(rt_ceil_div(keys->high, GPU_FMA_ACROSS), 1)
-                   : USUAL_KEYS;
-    ir_dim fits = ir_dim_sub(ctx, gpu_at_least(ctx, keys, 1),
-                             gpu_at_least(ctx, keys, GPU_FMA_ACROSS * each + 1));
-    int busy = gpu_blocks_to_fill(menu, 2);
-    const char *tune = getenv("QCC_ATT");
-    int r, m;
-    if (tune && sscanf(tune, "%d,%d", &r, &m) == 2)
-        offer(menu, (tile){r, each, .holds_keys = true, .resident_blocks = m}, fits, 0);
-    if (!ir_dim_is(fits, 0)) {
-        offer(menu,
-              (tile){each > USUAL_KEYS ? 4 : 8, each, .holds_keys = true, .resident_blocks = 2},
-              fits, busy);
-        offer(menu, (tile){2, each, .holds_keys = true, .resident_blocks = 2}, fits, 0);
-    }
-    offer(menu, (tile){4, USUAL_KEYS, .resident_blocks = 2}, always, busy);
-    offer(menu, (tile){2, USUAL_KEYS, .resident_blocks = 2}, always, 0);
+    ir_dim keys = gpu_column_count(menu->work->stages);
+    ir_dim too_many = gpu_at_least(ctx, keys, (int64_t)GPU_FMA_ACROSS * each + 1);
+    tile t = {.rows = each > USUAL_KEYS ? 4 : 8, .keys = each, .holds_keys = true};
+    offer_pair(menu, t, ir_dim_sub(ctx, gpu_at_least(ctx, keys, least), too_many));
+}
+
+void gpu_offer_attention(gpu_menu *menu)
+{
+    ir_dim keys = gpu_column_count(menu->work->stages);
+    int most =
+        (int)rt_ceil_div(rt_min(keys->high, (int64_t)GPU_FMA_ACROSS * MOST_KEYS), GPU_FMA_ACROSS);
+    if (most > 0)
+        offer_held(menu, 1, (int)rt_min(most, USUAL_KEYS));
+    if (most > USUAL_KEYS)
+        offer_held(menu, GPU_FMA_ACROSS * USUAL_KEYS + 1, most);
+    offer_pair(menu, (tile){.rows = 4, .keys = USUAL_KEYS}, ir_dim_const(menu->ctx, 1));
 }

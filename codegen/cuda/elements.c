@@ -2,7 +2,6 @@
 
 #include "codegen/cuda/integers.h"
 
-#include <stdlib.h>
 enum { MOST_WORDS = 2 * GPU_LONGEST_RUN };
 
 static cg_value shift_down(cg_builder *b, cg_value x, int bits)
@@ -70,13 +69,8 @@ void gpu_read(cg_builder *b, gpu_run run, cg_value *values)
     cg_value words[MOST_WORDS];
     for (int i = 0; i < MOST_WORDS; i++)
         words[i] = run.fill;
-    for (int at = 0; at < bytes; at += piece) {
-        cg_value address = gpu_plus(b, run.address, at);
-        if (run.is_constant && !run.when && getenv("QCC_NC"))
-            ptx_load_constant(b, address, piece, words + at / 4);
-        else
-            ptx_load(b, address, piece, run.when, words + at / 4);
-    }
+    for (int at = 0; at < bytes; at += piece)
+        ptx_load(b, gpu_plus(b, run.address, at), piece, run.when, words + at / 4);
     for (int i = 0; i < run.count; i++)
         values[i] = unpack(b, run.dtype, words, i);
 }

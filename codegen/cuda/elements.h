@@ -12,9 +12,8 @@ typedef struct gpu_run {
     cg_value address;
     qcc_dtype dtype;
     int count;
-    cg_value when;    /* See ptx.h. */
-    cg_value fill;    /* The word that a read gives without `when`. */
-    bool is_constant; /* Whether no kernel writes it. */
+    cg_value when; /* See ptx.h. */
+    cg_value fill; /* The word that a read gives without `when`. */
 } gpu_run;
 
 void gpu_read(cg_builder *b, gpu_run run, cg_value *values);

@@ -1,8 +1,5 @@
 #include "codegen/cuda/gemm.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 enum { CACHE_LINE = 128 };
 
 ir_dim gpu_gemm_blocks(const gpu_work *work, int rows, int columns)
@@ -25,7 +22,7 @@ gpu_corner gpu_place_tile(gpu_kernel *k, const gpu_work *work, int rows, int col
 void gpu_prefetch_weights(gpu_kernel *k, const gpu_work *work, gpu_corner corner, int columns)
 {
     cg_builder *b = k->b;
-    if (!k->level->overlaps || !work->right.is_constant || getenv("QCC_NO_PREFETCH"))
+    if (!k->level->overlaps || !work->right.is_constant)
         return;
     gpu_matrix weights = gpu_weight_matrix(k, work);
     cg_value depth = gpu_size(k, weights.length);
@@ -38,24 +35,53 @@ void gpu_prefetch_weights(gpu_kernel *k, const gpu_work *work, gpu_corner corner
     }
 }
 
-/* ---- Choosing tiles ---- */
+/* ---- Choosing tiles ----
+ *
+ * A larger tile reads less for each product, so the largest wins that still gives each
+ * multiprocessor a block. None takes over 99 KB of shared memory, which every level has. */
 
-static void offer_staged(gpu_menu *menu, gpu_staged_tile tile, int least_blocks)
+// clang-format off
+/* By whether the level has `wgmma`. */
+static const gpu_staged_tile large_tiles[] = {
+    {.rows = 128, .columns = 128, .warps_down = 2, .warps_across = 2, .stages = 3, .resident_blocks = 2},
+    {.rows = 128, .columns = 128, .warps_down = 8, .warps_across = 1, .stages = 3, .resident_blocks = 2, .is_wide = true},
+};
+static const gpu_staged_tile narrow_tiles[] = {
+    {.rows = 128, .columns = 64, .warps_down = 4, .warps_across = 2, .stages = 3, .resident_blocks = 2},
+    {.rows = 128, .columns = 64, .warps_down = 8, .warps_across = 1, .stages = 3, .resident_blocks = 2, .is_wide = true},
+};
+// clang-format on
+static const gpu_staged_tile medium_tile = {.rows = 64,
+                                            .columns = 64,
+                                            .warps_down = 2,
+                                            .warps_across = 2,
+                                            .stages = 4,
+                                            .resident_blocks = 2};
+static const gpu_split_tile small_tile = {
+    .rows = 32, .columns = 32, .warps = 8, .unroll = 3, .resident_blocks = 1};
+static const gpu_split_tile least_tile = {
+    .rows = 16, .columns = 16, .warps = 8, .unroll = 4, .resident_blocks = 2};
+
+static void offer_staged(gpu_menu *menu, const gpu_staged_tile *tile, int least_blocks)
 {
-    ir_dim suits = gpu_usually_at_least(
-        menu->ctx, gpu_gemm_blocks(menu->work, tile.rows, tile.columns), least_blocks);
-    gpu_offer(menu, suits, gpu_emit_staged, &tile,
-              ir_format(menu->b->arena, "%s %dx%d", tile.is_wide ? "wgmma" : "mma", tile.rows,
-                        tile.columns));
+    ir_context *ctx = menu->ctx;
+    ir_dim blocks = gpu_gemm_blocks(menu->work, tile->rows, tile->columns), suits = NULL;
+    if (least_blocks) /* A decoder's last layer has many blocks, but only a row in each. */
+        suits = ir_dim_min(
+            ctx, gpu_usually_at_least(ctx, blocks, least_blocks),
+            gpu_usually_at_least(ctx, gpu_row_count(menu->work->stages), tile->rows / 2));
+    gpu_offer(menu, suits, gpu_emit_staged, tile,
+              ir_format(menu->b->arena, "%s %dx%d", tile->is_wide ? "wgmma" : "mma", tile->rows,
+                        tile->columns));
 }
 
 static void offer_split(gpu_menu *menu, gpu_split_tile tile, int least_rows)
 {
     ir_dim suits = gpu_usually_at_least(menu->ctx, gpu_row_count(menu->work->stages), least_rows);
     ir_dim depth = menu->work->right.view.shape.dims[1];
-    if (ir_dim_is_const(depth))
-        tile.unroll =
-            (int)rt_max(rt_min(tile.unroll, rt_ceil_div(depth->constant, tile.warps * 64)), 1);
+    while (tile.unroll > 1 &&
+           depth->high <= (int64_t)(tile.unroll - 1) * tile.warps * GPU_SPLIT_STEP)
+        tile.unroll--;
     gpu_offer(menu, suits, gpu_emit_split, &tile,
               ir_format(menu->b->arena, "split mma %dx%d", tile.rows, tile.columns));
 }
@@ -63,26 +89,14 @@ static void offer_split(gpu_menu *menu, gpu_split_tile tile, int least_rows)
 void gpu_offer_integer_product(gpu_menu *menu)
 {
     const gpu_work *work = menu->work;
-    int multiprocessors = gpu_blocks_to_fill(menu, 1);
-    bool is_narrow = gpu_column_count(work->stages)->high <= 64;
-    bool can_split = gpu_piece_of(menu->ctx, &work->left) == PTX_CHUNK &&
-                     gpu_piece_of(menu->ctx, &work->right) == PTX_CHUNK;
-    const char *tune = getenv("QCC_GEMM");
-    int t[8];
-    if (tune &&
-        sscanf(tune, "s%d,%d,%d,%d,%d,%d,%d", t, t + 1, t + 2, t + 3, t + 4, t + 5, t + 6) == 7)
-        offer_staged(menu, (gpu_staged_tile){t[0], t[1], t[2], t[3], t[4], t[5], t[6]}, 0);
-    if (tune && can_split && sscanf(tune, "k%d,%d,%d,%d,%d", t, t + 1, t + 2, t + 3, t + 4) == 5)
-        offer_split(menu, (gpu_split_tile){t[0], t[1], t[2], t[3], t[4]}, 0);
-    if (menu->level->has_wide_multiply)
-        offer_staged(menu, (gpu_staged_tile){128, is_narrow ? 64 : 128, 8, 1, 3, 2, true},
-                     multiprocessors);
-    else
-        offer_staged(menu,
-                     (gpu_staged_tile){128, is_narrow ? 64 : 128, is_narrow ? 4 : 2,
-                                       is_narrow ? 2 : 4, 3, 2},
-                     multiprocessors);
-    offer_staged(menu, (gpu_staged_tile){64, 64, 2, 2, 4, 3}, can_split ? multiprocessors / 2 : 0);
-    offer_split(menu, (gpu_split_tile){32, 32, 8, 3, 1}, 17);
-    offer_split(menu, (gpu_split_tile){16, 16, 8, 4, 2}, 0);
+    bool is_aligned = gpu_piece_of(menu->ctx, &work->left) == PTX_CHUNK &&
+                      gpu_piece_of(menu->ctx, &work->right) == PTX_CHUNK;
+    /* Gathering pieces, or holding a residual, takes the registers that half the sums would. */
+    bool is_narrow = gpu_column_count(work->stages)->high <= narrow_tiles->columns || !is_aligned ||
+                     gpu_reads_each_element(work->stages);
+    const gpu_staged_tile *tiles = is_narrow ? narrow_tiles : large_tiles;
+    offer_staged(menu, &tiles[menu->level->has_wide_multiply], gpu_blocks_to_fill(menu, 1));
+    offer_staged(menu, &medium_tile, is_aligned ? gpu_blocks_to_fill(menu, 0.5) : 0);
+    offer_split(menu, small_tile, least_tile.rows + 1);
+    offer_split(menu, least_tile, 0);
 }

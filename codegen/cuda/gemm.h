@@ -9,6 +9,9 @@
 /* The shape of one `mma`. */
 enum { GPU_MMA_ROWS = 16, GPU_MMA_COLUMNS = 8, GPU_MMA_DEPTH = 32 };
 
+/* The depth that a warp of the split kernel takes at a time: a chunk for each of 4 lanes. */
+enum { GPU_SPLIT_STEP = 4 * PTX_CHUNK };
+
 typedef struct gpu_staged_tile {
     int rows, columns;
     int warps_down, warps_across; /* Each has a part of the tile; for `wgmma`, 16 whole rows. */

@@ -7,7 +7,7 @@
  * have other positions; but both operands are shuffled alike, so the sum is the same. */
 #include "codegen/cuda/gemm.h"
 
-enum { STEP = 4 * PTX_CHUNK, MOST_LINES = 8, RUN = 4, FRAGMENT = 4, SUM_SIZE = 4 };
+enum { MOST_LINES = 8, RUN = 4, FRAGMENT = 4, SUM_SIZE = 4 };
 
 /* A lane reads every eighth line of the tile. */
 typedef struct operand {
@@ -40,7 +40,7 @@ static operand operand_of(const emitter *e, gpu_matrix matrix, cg_value first, i
 
 static int round_depth(const emitter *e)
 {
-    return e->tile.warps * e->tile.unroll * STEP;
+    return e->tile.warps * e->tile.unroll * GPU_SPLIT_STEP;
 }
 
 static chunks load_chunks(const emitter *e, const operand *o, cg_value position)
@@ -76,8 +76,8 @@ static void multiply_round(const emitter *e, cg_value start)
            *w = IR_ARRAY(b->arena, chunks, e->tile.unroll);
     start = gpu_add_scaled(b, start, e->quarter, PTX_CHUNK);
     for (int64_t step = 0; step < e->tile.unroll; step++) {
-        w[step] = load_chunks(e, &e->right, gpu_plus(b, start, step * STEP));
-        x[step] = load_chunks(e, &e->left, gpu_plus(b, start, step * STEP));
+        w[step] = load_chunks(e, &e->right, gpu_plus(b, start, step * GPU_SPLIT_STEP));
+        x[step] = load_chunks(e, &e->left, gpu_plus(b, start, step * GPU_SPLIT_STEP));
     }
     for (int step = 0; step < e->tile.unroll; step++)
         for (int i = 0; i < e->left.count; i += 2)
@@ -170,7 +170,7 @@ void gpu_emit_split(gpu_kernel *k, const gpu_work *work, const void *tile)
     gpu_await_inputs(k);
     gpu_pad_with_zero_point(&e->left.matrix, work);
     gpu_load_early(&patch, true);
-    CG_FOR (b, start, cg_scale(b, e->warp, (int64_t)e->tile.unroll * STEP),
+    CG_FOR (b, start, cg_scale(b, e->warp, (int64_t)e->tile.unroll * GPU_SPLIT_STEP),
             gpu_size(k, e->left.matrix.length), round_depth(e))
         multiply_round(e, start.index);
     store_partials(e);

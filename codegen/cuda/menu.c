@@ -26,7 +26,7 @@ void gpu_offer(gpu_menu *menu, ir_dim suits, gpu_emit_fn emit, const void *tile,
 
 int gpu_blocks_to_fill(const gpu_menu *menu, double each)
 {
-    return (int)(each * menu->level->multiprocessors / menu->siblings);
+    return (int)rt_max((int64_t)(each * menu->level->multiprocessors / menu->siblings), 1);
 }
 
 ir_dim gpu_at_least(ir_context *ctx, ir_dim size, int64_t least)

@@ -4,7 +4,6 @@
 #include "codegen/cuda/primitives.h"
 #include "runtime/device.h"
 
-#include <stdlib.h>
 static const ir_step *step_of(const gpu_stage *stage, ir_term term)
 {
     return &stage->kernel.formula.steps.items[term];
@@ -52,13 +51,27 @@ static bool moves_with_rows(const gpu_stage *stage, const cg_access *access)
     return access->memory != CG_TENSOR;
 }
 
+static bool is_for_each_element(const gpu_stage *stage, const cg_access *a)
+{
+    return cg_follows_domain(&stage->kernel, a) && varies_by_column(stage, a->term) &&
+           (a->writes || moves_with_rows(stage, a));
+}
+
+bool gpu_reads_each_element(const gpu_stage *stage)
+{
+    const cg_kernel *k = &stage->kernel;
+    for (const cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++)
+        if (!a->writes && is_for_each_element(stage, a))
+            return true;
+    return false;
+}
+
 int gpu_widest_element(const gpu_stage *stage)
 {
     const cg_kernel *k = &stage->kernel;
     int64_t widest = 1;
     for (const cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++)
-        if (cg_follows_domain(k, a) && varies_by_column(stage, a->term) &&
-            (a->writes || moves_with_rows(stage, a)))
+        if (is_for_each_element(stage, a))
             widest = rt_max(widest, (int64_t)rt_dtype_size(step_of(stage, a->term)->dtype));
     return (int)widest;
 }
@@ -161,7 +174,7 @@ static gpu_run run_at(gpu_kernel *k, const gpu_operand *operand, cg_value offset
 {
     cg_value address =
         gpu_element_at(k->b, gpu_argument(k, operand->argument), operand->dtype, offset);
-    return (gpu_run){address, operand->dtype, count, .is_constant = operand->is_constant};
+    return (gpu_run){address, operand->dtype, count};
 }
 
 /* With a column of -1, the row's one element. */
@@ -222,7 +235,6 @@ static cg_value emit_lookup(const gpu_rows *rows, ir_term term, const cg_value *
     gpu_run run = run_at(k, table, offset, 1);
     run.when = when;
     run.fill = gpu_int(k->b, 0);
-    run.is_constant = false; /* It must stay behind the check of its index. */
     gpu_read(k->b, run, &value);
     return value;
 }
@@ -378,7 +390,7 @@ void gpu_write_patch(const gpu_patch *p, int pass)
 {
     const cg_kernel *k = &p->rows->stage->kernel;
     for (int group = 0; group < p->columns / p->width; group++) {
-        if (!k->reduces && !getenv("QCC_NC"))
+        if (!k->reduces)
             load_columns(p, group * p->width,
                          (int)rt_min((int64_t)(group + 2) * p->width, p->columns), true);
         for (int row = 0; row < p->rows->count; row++)

@@ -51,6 +51,8 @@ ir_dim gpu_row_count(const gpu_stage *stage);
 ir_dim gpu_column_count(const gpu_stage *stage);
 /* The longest run, up to `most`, into which the columns always divide. */
 int gpu_dividing_run(const gpu_stage *stage, int most);
+/* Whether the stage reads a tensor that varies by both row and column, such as a residual. */
+bool gpu_reads_each_element(const gpu_stage *stage);
 /* The size of the largest element that the stage reads or writes for each row and column. */
 int gpu_widest_element(const gpu_stage *stage);
 

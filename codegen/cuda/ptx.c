@@ -128,26 +128,15 @@ static const char *shape_of(int bytes)
     return shapes[bytes];
 }
 
-static void load(cg_builder *b, const char *space, cg_value address, int bytes, cg_value when,
-                 cg_value *words)
+void ptx_load(cg_builder *b, cg_value address, int bytes, cg_value when, cg_value *words)
 {
     int count = words_in(bytes);
     for (int i = 0; !when && i < count; i++)
         words[i] = NULL;
     emit(b,
-         ir_format(b->arena, "ld.%s.%s %s, [$%d]", space, shape_of(bytes),
+         ir_format(b->arena, "ld.%s.%s %s, [$%d]", space_of(b, address), shape_of(bytes),
                    register_list(b, 0, count), count),
          (operands){words, count, CG_ARGS(address), when});
-}
-
-void ptx_load(cg_builder *b, cg_value address, int bytes, cg_value when, cg_value *words)
-{
-    load(b, space_of(b, address), address, bytes, when, words);
-}
-
-void ptx_load_constant(cg_builder *b, cg_value address, int bytes, cg_value *words)
-{
-    load(b, "global.nc", address, bytes, NULL, words);
 }
 
 void ptx_store(cg_builder *b, cg_value address, int bytes, cg_value when, const cg_value *words)

@@ -24,8 +24,6 @@ cg_value ptx_shared_memory(cg_builder *b);
 
 /* Without `when`, each word keeps the value that it has on entry. */
 void ptx_load(cg_builder *b, cg_value address, int bytes, cg_value when, cg_value *words);
-/* For what no kernel writes. The assembler may move such a load as early as it likes. */
-void ptx_load_constant(cg_builder *b, cg_value address, int bytes, cg_value *words);
 void ptx_store(cg_builder *b, cg_value address, int bytes, cg_value when, const cg_value *words);
 /* Stores `value` if the word is 0, atomically, and returns what it was. */
 cg_value ptx_claim(cg_builder *b, cg_value address, cg_value value);

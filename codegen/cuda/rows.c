@@ -11,7 +11,6 @@
 #include "codegen/cuda/primitives.h"
 #include "codegen/cuda/reduce.h"
 
-#include <stdlib.h>
 enum {
     RUN = 4,
     RUNS = 4,            /* For each thread, as a rule. */
@@ -19,7 +18,8 @@ enum {
     LEAST_THREADS = 128, /* Small teams share a block. */
     LARGEST_TEAM = 256,
     LONG_ROW = 2048, /* From here on, a row of unknown length gets the largest team. */
-    TOTAL_SIZE = 8,
+    RESIDENT_BLOCKS = 2,
+    TOTAL_SIZE = 8, /* Room for a total of any type. */
 };
 
 typedef struct shape {
@@ -166,14 +166,11 @@ static void emit_rows(gpu_kernel *k, const gpu_work *work, const void *tile)
     const gpu_stage *stage = work->stages;
     emitter e = {k, *(const shape *)tile, gpu_dividing_run(stage, RUN)};
     int teams = (int)rt_max(LEAST_THREADS / e.shape.team, 1);
-    gpu_begin_kernel(k, teams * e.shape.team,
-                     getenv("QCC_ROWS") ? atoi(getenv("QCC_ROWS")) / (teams * e.shape.team) : 2);
+    gpu_begin_kernel(k, teams * e.shape.team, RESIDENT_BLOCKS);
     k->blocks = gpu_tiles(k->ctx, gpu_row_count(stage), teams);
     e.chunk = e.shape.team * e.shape.runs * e.run;
     e.team = gpu_over(b, k->thread, e.shape.team);
     e.member = gpu_modulo(b, k->thread, e.shape.team);
-    if (getenv("QCC_REVERSE"))
-        k->block = cg_sub(b, gpu_plus(b, gpu_size(k, k->blocks), -1), k->block);
     gpu_comb row = {gpu_add_scaled(b, e.team, k->block, teams), .count = 1, .tile = teams};
     e.rows = gpu_rows_new(k, stage, row, gpu_row_count(stage), NULL);
     gpu_patch whole = patch_at(&e, gpu_int(b, 0));

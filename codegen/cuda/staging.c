@@ -1,6 +1,5 @@
 #include "codegen/cuda/staging.h"
 
-#include <stdlib.h>
 enum { BANK_ROW_BYTES = 128 }; /* All 32 banks, once. */
 
 /* ---- Panels ---- */
@@ -181,7 +180,7 @@ static void await_stage(const gpu_pipeline *p, int pending)
 {
     cg_builder *b = p->left.matrix.k->b;
     ptx_await_copies(b, pending);
-    if (p->await_product && !getenv("QCC_NO_FENCE"))
+    if (p->await_product)
         ptx_publish_to_wide_multiplies(b);
     ptx_barrier(b);
 }

@@ -9,7 +9,6 @@
 #include "ir/infer.h"
 #include "runtime/cuda/cuda.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_SIBLINGS = 4, MOST_SIBLING_ARGUMENTS = 64 };
@@ -190,8 +189,6 @@ static bool is_sibling(const back_end *gpu, const gpu_task *task, const ir_node 
                        const rt_step *step)
 {
     const siblings *s = &gpu->waiting;
-    if (getenv("QCC_NO_SIBLINGS"))
-        return false;
     if (!s->count || s->count == MOST_SIBLINGS || step != s->first + s->count || !task->work.op ||
         task->arguments.count > MOST_SIBLING_ARGUMENTS)
         return false;

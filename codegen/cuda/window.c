@@ -54,7 +54,7 @@ static void read_weights(const emitter *e, cg_value index, int count, cg_value *
     if (w->argument < 0)
         return;
     cg_value address = gpu_element_at(e->k->b, gpu_argument(e->k, w->argument), w->dtype, index);
-    gpu_read(e->k->b, (gpu_run){address, w->dtype, count, .is_constant = w->is_constant}, values);
+    gpu_read(e->k->b, (gpu_run){address, w->dtype, count}, values);
 }
 
 /* The weights of a run's channels lie in a row, so a few wide loads fetch them all. */

@@ -59,14 +59,12 @@ int rt_cuda_owner(const rt_cuda *cuda, const void *address)
 /* The driver compiles the PTX, and keeps the result in a cache of its own. */
 static qcc_status compile(rt_device_program *program, const char *code, qcc_error *error)
 {
-    static const int options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-                                  CU_JIT_SPLIT_COMPILE};
+    static const int options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     const rt_cuda *cuda = &program->cuda;
     char log[1024] = "";
-    rt_word values[] = {{.p = log}, {.n = sizeof log}, {.n = 0 /* As many threads as cores. */}};
-    unsigned count = RT_COUNT(options) - (cuda->version < 13000); /* The last is new there. */
+    rt_word values[] = {{.p = log}, {.n = sizeof log}};
     void *module;
-    int result = cuda->load_module(&module, code, count, options, (void **)values);
+    int result = cuda->load_module(&module, code, RT_COUNT(options), options, (void **)values);
     qcc_status status = rt_cuda_check(cuda, result, "load the model's kernels", error);
     if (status == QCC_OK)
         program->module = module;

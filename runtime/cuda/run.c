@@ -5,7 +5,6 @@
 #include "runtime/cuda/session.h"
 #include "runtime/drivers/routine.h"
 
-#include <stdlib.h>
 /* ---- Kernels ---- */
 
 static qcc_status launch(const rt_device_session *s, const rt_launch_rule *rule, void *stream,
@@ -22,7 +21,7 @@ static qcc_status launch(const rt_device_session *s, const rt_launch_rule *rule,
         .shared_bytes = (unsigned)kernel->shared_bytes,
         .stream = stream,
         .attributes = &overlap,
-        .attribute_count = c->plan->device.overlaps && !c->profile && !getenv("QCC_NO_PDL"),
+        .attribute_count = c->plan->device.overlaps && !c->profile,
     };
     void *args[RT_MOST_KERNEL_WORDS];
     rt_fill_words(c, s->addresses, rule->first_word, rule->word_count);

@@ -148,7 +148,6 @@ static void do_nothing(const emu_instruction *instruction, uint64_t *operands)
 
 const emu_opcode emu_access_opcodes[] = {
     EACH_WIDTH("ld.global", load_global),
-    EACH_WIDTH("ld.global.nc", load_global),
     EACH_WIDTH("st.global", store_global),
     EACH_WIDTH("ld.shared", load_shared),
     EACH_WIDTH("st.shared", store_shared),
