@@ -378,6 +378,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
+    unsetenv("QCC_EMULATED_PTXAS"); /* These kernels' PTX only carries their IR. */
     Suite *suite = suite_create("emulator");
     TCase *tests = tcase_create("emulator");
     tcase_add_checked_fixture(tests, open_gpu, close_gpu);
