@@ -1,6 +1,7 @@
 #include "codegen/emit.h"
 
 #include <assert.h>
+#include <llvm-c/DebugInfo.h>
 #include <string.h>
 
 enum { WIDEST = 64, MOST_ARGS = 4 };
@@ -314,10 +315,26 @@ cg_scope cg_begin_loop(cg_builder *b, const char *name, cg_value begin, cg_value
     return loop;
 }
 
+/* LLVM knows a loop's options by a node whose first item is itself. */
+static void forbid_unrolling(cg_builder *b, cg_value branch)
+{
+    const char *const option = "llvm.loop.unroll.disable", *const kind = "llvm.loop";
+    LLVMMetadataRef name = LLVMMDStringInContext2(b->llvm, option, strlen(option));
+    LLVMMetadataRef items[] = {LLVMTemporaryMDNode(b->llvm, NULL, 0),
+                               LLVMMDNodeInContext2(b->llvm, &name, 1)};
+    LLVMMetadataRef options = LLVMMDNodeInContext2(b->llvm, items, RT_COUNT(items));
+    LLVMMetadataReplaceAllUsesWith(items[0], options);
+    LLVMSetMetadata(branch, LLVMGetMDKindIDInContext(b->llvm, kind, (unsigned)strlen(kind)),
+                    LLVMMetadataAsValue(b->llvm, options));
+}
+
 void cg_end_loop(cg_builder *b, cg_scope *loop)
 {
     cg_value next = LLVMBuildNSWAdd(b->ir, loop->index, cg_int(loop->counter.type, loop->step), "");
     cg_set(b, loop->counter, next);
-    LLVMBuildCondBr(b->ir, cg_compare(b, LLVMIntSLT, next, loop->end), loop->head, loop->exit);
+    cg_value branch =
+        LLVMBuildCondBr(b->ir, cg_compare(b, LLVMIntSLT, next, loop->end), loop->head, loop->exit);
+    if (loop->stays_rolled)
+        forbid_unrolling(b, branch);
     leave(b, loop);
 }

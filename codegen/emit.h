@@ -107,6 +107,7 @@ void cg_set(cg_builder *b, cg_var var, cg_value value);
 typedef struct cg_scope {
     cg_value index;
     bool open;
+    bool stays_rolled; /* The body sets this to keep a GPU's assembler from unrolling the loop. */
     cg_var counter;
     cg_value end;
     int64_t step;

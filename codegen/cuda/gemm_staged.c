@@ -1,9 +1,9 @@
 /* The GEMM for many rows. Both operands are staged in shared memory, each warp keeps a part of the
  * block's tile of sums in registers, and the epilogue runs on those.
  *
- * With a tile of 128 x 128 and 2 x 4 warps, a stage is 128 bytes of 128 input rows and of 128
- * channels. For each 32 of those, a warp reads 4 fragments of the left and 4 of the right, and does
- * 16 `mma`. With `wgmma`, the tensor cores read shared memory by themselves. */
+ * With a tile of 128 x 128 and 2 x 2 warps, a stage is 128 bytes of 128 input rows and of 128
+ * channels. For each 32 of those, a warp reads 4 fragments of the left and 8 of the right, and does
+ * 32 `mma`. With `wgmma`, the tensor cores read shared memory by themselves. */
 #include "codegen/cuda/gemm.h"
 
 enum { WARPS_IN_WIDE_MULTIPLY = 4, FRAGMENT = 4 /* A thread's sums of one `mma`. */ };

@@ -1,6 +1,5 @@
 #include "codegen/cuda/kernel.h"
 
-#include <llvm-c/DebugInfo.h>
 #include <string.h>
 
 void gpu_begin_kernel(gpu_kernel *k, int threads, int resident_blocks)

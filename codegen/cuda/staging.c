@@ -192,6 +192,7 @@ void gpu_run_pipeline(const gpu_pipeline *p, gpu_multiply_fn multiply, const voi
     if (holds_all(p))
         await_stage(p, 0);
     CG_FOR (b, stage, gpu_int(b, 0), gpu_size(k, stages_needed(p)), 1) {
+        stage.stays_rolled = true; /* Else loads move up from later stages, and spill. */
         /* The barrier also says that every thread is done with the stage before, whose room the
          * next copies take. */
         if (!holds_all(p))

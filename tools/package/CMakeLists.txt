@@ -24,7 +24,7 @@ function(qcc_add_archive target name)
     OUTPUT_NAME ${name} LINKER_LANGUAGE C ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 endfunction()
 
-set(runtime_libraries -lm -pthread)
+set(runtime_libraries -lm -ldl -pthread)
 set(static_libraries ${QCC_LLVM_LIBRARY} ${QCC_JANSSON_LDFLAGS} ${QCC_LIBZIP_LDFLAGS}
                      ${QCC_STB_LDFLAGS} ${QCC_XXHASH_LDFLAGS} ${runtime_libraries}
                      -Wl,--build-id) # The cache tells builds apart by it.
