@@ -73,12 +73,22 @@ def test_convolutions_with_and_without_winograd(qcc, image_model):
         write(qcc, "fast", image_model, option),
         write(qcc, "small", image_model, option, "--no-winograd"),
     )
-    assert small.stat().st_size <= fast.stat().st_size
     for shape in [(1, 3, 1, 1), (2, 3, 37, 50)]:
         inputs = {"x": floats(*shape)}
         expected = qcc.run(image_model, inputs, option)
         for library in [fast, small]:
             assert_same(Standalone(library, 2).run(inputs), expected)
+
+
+def test_an_object_without_winograd_is_smaller(qcc, image_model):
+    """On AVX2, since Winograd's method does not pay on CPUs with VNNI."""
+    np.savez(qcc.folder / "data.npz", x=floats(4, 3, 16, 16))
+    path, sizes = qcc.folder / "image.o", []
+    command = [image_model, f"--calibrate={qcc.folder / 'data.npz'}", "-o", path]
+    for options in [[], ["--no-winograd"]]:
+        qcc.command(*command, "--target=x86_64-linux-gnu", "--cpu=x86-64-v3", *options)
+        sizes.append(path.stat().st_size)
+    assert sizes[1] < sizes[0]
 
 
 def test_a_weight_is_stored_once(qcc, tmp_path):
