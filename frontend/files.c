@@ -1,5 +1,8 @@
 #include "frontend/files.h"
 
+#include "frontend/interrupts.h"
+
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -51,6 +54,13 @@ const char *fe_with_extension(ir_arena *arena, const char *path, const char *ext
 const char *fe_path_beside(ir_arena *arena, const char *path, const char *name)
 {
     return ir_format(arena, "%.*s%s", name[0] == '/' ? 0 : folder_length(path), path, name);
+}
+
+bool fe_is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 /* ---- Reading ---- */
@@ -173,14 +183,28 @@ static int create_temporary(draft *d)
     return -1;
 }
 
+/* Such as a device or a pipe, which cannot be replaced. */
+static bool is_special(const fe_file *file)
+{
+    struct stat facts;
+    return stat(file->path, &facts) == 0 && !S_ISREG(facts.st_mode);
+}
+
+static int write_in_place(const fe_file *file)
+{
+    int descriptor = open(file->path, O_WRONLY | O_CLOEXEC);
+    return descriptor < 0 ? errno : write_and_close(descriptor, file);
+}
+
+static const char *subject_of(const fe_file *file)
+{
+    return file->stands_for ? file->stands_for : file->path;
+}
+
 static int write_draft(draft *d, const fe_file *file)
 {
     struct stat old;
-    bool exists = stat(file->path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode)) {
-        int descriptor = open(file->path, O_WRONLY | O_CLOEXEC);
-        return descriptor < 0 ? errno : write_and_close(descriptor, file);
-    }
+    bool exists = stat(subject_of(file), &old) == 0;
     if (!realpath(file->path, d->target) &&
         snprintf(d->target, sizeof d->target, "%s", file->path) >= PATH_MAX)
         return ENAMETOOLONG;
@@ -204,11 +228,14 @@ static qcc_status check(int problem, const fe_file *file, qcc_error *error)
 {
     if (!problem)
         return QCC_OK;
-    return rt_fail(error, QCC_IO_ERROR, file->path, "cannot write the file: %s", strerror(problem));
+    return rt_fail(error, QCC_IO_ERROR, subject_of(file), "cannot write the file: %s",
+                   strerror(problem));
 }
 
-static qcc_status write_files(const fe_file *files, draft *drafts, int count, qcc_error *error)
+static qcc_status replace_files(const fe_file *files, int count, qcc_error *error)
 {
+    draft drafts[FE_MOST_FILES_AT_ONCE] = {0};
+    sigset_t signals = fe_hold_interrupts();
     qcc_status status = QCC_OK;
     for (int i = 0; status == QCC_OK && i < count; i++)
         status = check(write_draft(&drafts[i], &files[i]), &files[i], error);
@@ -217,23 +244,33 @@ static qcc_status write_files(const fe_file *files, draft *drafts, int count, qc
     for (int i = 0; i < count; i++)
         if (drafts[i].temporary[0])
             unlink(drafts[i].temporary);
+    fe_release_interrupts(&signals);
     return status;
+}
+
+qcc_status fe_write_files(const fe_file *files, int count, qcc_error *error)
+{
+    assert(count <= FE_MOST_FILES_AT_ONCE);
+    fe_file regular[FE_MOST_FILES_AT_ONCE];
+    int regular_count = 0;
+    /* A pipe may wait for ever for its reader, so it is written while Ctrl-C still works. */
+    for (int i = 0; i < count; i++)
+        if (is_special(&files[i]))
+            RT_TRY(check(write_in_place(&files[i]), &files[i], error));
+        else
+            regular[regular_count++] = files[i];
+    return replace_files(regular, regular_count, error);
 }
 
 qcc_status fe_write_file(const char *path, const fe_chunk *chunks, size_t count, qcc_error *error)
 {
-    return write_files(&(fe_file){path, chunks, count}, &(draft){0}, 1, error);
+    return fe_write_files(&(fe_file){path, chunks, count}, 1, error);
 }
 
 qcc_status fe_write_scratch_file(const char *path, const fe_chunk *chunks, size_t count,
                                  qcc_error *error)
 {
-    return write_files(&(fe_file){path, chunks, count, true}, &(draft){0}, 1, error);
-}
-
-qcc_status fe_write_pair(fe_file first, fe_file second, qcc_error *error)
-{
-    return write_files((fe_file[]){first, second}, (draft[2]){0}, 2, error);
+    return fe_write_files(&(fe_file){path, chunks, count, true}, 1, error);
 }
 
 void fe_make_folders(ir_arena *arena, const char *path)

@@ -21,6 +21,8 @@ const char *fe_base_name(const char *path);
 const char *fe_with_extension(ir_arena *arena, const char *path, const char *extension);
 /* Where `name` lies if it is relative to the folder of `path`. */
 const char *fe_path_beside(ir_arena *arena, const char *path, const char *name);
+/* Whether both exist and are one file, by whatever links. */
+bool fe_is_same_file(const char *a, const char *b);
 
 /* ---- Reading ---- */
 
@@ -39,7 +41,8 @@ bool fe_is_lfs_pointer(const void *data, size_t size);
 /* ---- Writing ---- */
 
 /* Replaces the file with the chunks, or fails and leaves it as it was. Mappings of the old file
- * stay valid. A link is followed, and a device or pipe is simply written to. */
+ * stay valid. A link is followed, and a device or pipe is simply written to. Ctrl-C waits until no
+ * temporary file is left. */
 qcc_status fe_write_file(const char *path, const fe_chunk *chunks, size_t count, qcc_error *error);
 
 /* The same without waiting for the disk, for a file that can be checked or made again. */
@@ -51,10 +54,15 @@ typedef struct fe_file {
     const fe_chunk *chunks;
     size_t count;
     bool is_scratch;
+    /* For a stand-in: the file whose permissions it takes, and which errors name. */
+    const char *stands_for;
 } fe_file;
 
-/* The same for two files that belong together: neither is replaced until both are on disk. */
-qcc_status fe_write_pair(fe_file first, fe_file second, qcc_error *error);
+enum { FE_MOST_FILES_AT_ONCE = 4 };
+
+/* The same for files that belong together. Once all are on disk, they replace the old ones in
+ * order. */
+qcc_status fe_write_files(const fe_file *files, int count, qcc_error *error);
 
 /* Whether a file is named as these functions name one that is still being written. */
 bool fe_is_temporary(const char *name);

@@ -1,57 +1,18 @@
 #include "frontend/qmod.h"
 
+#include "frontend/checksum.h"
 #include "frontend/qir/qir.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define XXH_INLINE_ALL /* So that a hash's state needs no allocation. */
-#include <xxhash.h>
 
 #define HEAD_CHECKSUM "header_xxh3"
 #define BODY_CHECKSUM "data_xxh3"
 #define BLANK_CHECKSUM "0000000000000000"
 
-enum { DIGITS = sizeof BLANK_CHECKSUM - 1, BLOCK_SIZE = 4 << 20 };
+enum { DIGITS = FE_CHECKSUM_DIGITS };
 
 /* ---- Checksums ---- */
-
-typedef struct checksum {
-    char digits[DIGITS + 1];
-} checksum;
-
-static checksum digest(const XXH3_state_t *state)
-{
-    checksum sum;
-    snprintf(sum.digits, sizeof sum.digits, "%016" PRIx64, (uint64_t)XXH3_64bits_digest(state));
-    return sum;
-}
-
-static checksum sum_chunks(const fe_chunk *chunks, size_t count)
-{
-    XXH3_state_t state;
-    XXH3_64bits_reset(&state);
-    for (size_t i = 0; i < count; i++)
-        XXH3_64bits_update(&state, chunks[i].data, chunks[i].size);
-    return digest(&state);
-}
-
-/* Gives each block's pages back once it is summed. */
-static checksum sum_body(const fe_safetensors *file)
-{
-    XXH3_state_t state;
-    XXH3_64bits_reset(&state);
-    for (size_t done = 0; done < file->body.size;) {
-        size_t size = (size_t)rt_min(BLOCK_SIZE, (int64_t)(file->body.size - done));
-        XXH3_64bits_update(&state, (const char *)file->body.data + done, size);
-        done += size;
-        if (file->mapping)
-            rt_mapping_evict(file->mapping, file->head.data, file->head.size + done);
-    }
-    return digest(&state);
-}
 
 /* Where the digits of a checksum lie in the header; or NULL. `key` ends at their opening quote. */
 static char *find_digits(fe_chunk head, const char *key)
@@ -62,13 +23,13 @@ static char *find_digits(fe_chunk head, const char *key)
 #define DIGITS_OF(head, name) find_digits(head, "\"" name "\":\"")
 
 /* The header's own checksum counts as blank. */
-static checksum sum_head(fe_chunk head, const char *digits)
+static fe_checksum sum_head(fe_chunk head, const char *digits)
 {
     size_t before = (size_t)(digits - (const char *)head.data);
     fe_chunk pieces[] = {{head.data, before},
                          {BLANK_CHECKSUM, DIGITS},
                          {digits + DIGITS, head.size - before - DIGITS}};
-    return sum_chunks(pieces, RT_COUNT(pieces));
+    return fe_sum_chunks(pieces, RT_COUNT(pieces));
 }
 
 /* ---- Text. JSON holds only Unicode, but a name may be any bytes: each stands for itself as a
@@ -127,7 +88,7 @@ static qcc_status check_sums(const fe_safetensors *file, qcc_error *error)
     const char *body = DIGITS_OF(file->head, BODY_CHECKSUM), *part = NULL;
     if (!head || !body || memcmp(head, sum_head(file->head, head).digits, DIGITS) != 0)
         part = "header";
-    else if (memcmp(body, sum_body(file).digits, DIGITS) != 0)
+    else if (memcmp(body, fe_sum_mapped(file->body, file->mapping).digits, DIGITS) != 0)
         part = "data";
     if (!part)
         return QCC_OK;
@@ -139,6 +100,7 @@ static qcc_status read_module(ir_context *ctx, fe_safetensors *file, ir_module *
 {
     RT_TRY(check_version(file, ctx->error));
     RT_TRY(check_sums(file, ctx->error));
+    file->lends_tensors = file->mapping && ctx->maps_weights;
     const char *text = ir_name_find(&file->metadata, "qir");
     return fe_parse_qir_in(ctx, file, narrow(file->arena, text ? text : ""), out);
 }
@@ -174,7 +136,7 @@ qcc_status fe_read_qmod(ir_context *ctx, const char *name, fe_chunk contents, ir
 static void fill_in_sums(const fe_file *file)
 {
     fe_chunk head = file->chunks[0];
-    checksum body = sum_chunks(file->chunks + 1, file->count - 1);
+    fe_checksum body = fe_sum_chunks(file->chunks + 1, file->count - 1);
     memcpy(DIGITS_OF(head, BODY_CHECKSUM), body.digits, DIGITS);
     char *digits = DIGITS_OF(head, HEAD_CHECKSUM);
     memcpy(digits, sum_head(head, digits).digits, DIGITS);

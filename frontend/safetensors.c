@@ -245,7 +245,7 @@ static qcc_status load(fe_safetensors *file, const fe_stored_tensor *stored,
 {
     const uint8_t *source = (const uint8_t *)file->body.data + stored->begin;
     /* Bools are copied, to see that each is 0 or 1. */
-    if (file->mapping && format == &formats[dtype] && dtype != QCC_BOOL) {
+    if (file->lends_tensors && format == &formats[dtype] && dtype != QCC_BOOL) {
         rt_tensor **holder = ir_tensor_holder(file->arena);
         *holder = rt_tensor_map(ir_arena_allocator(file->arena), dtype, stored->rank, stored->dims,
                                 file->mapping, source);

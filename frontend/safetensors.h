@@ -21,7 +21,8 @@ typedef struct fe_stored_tensor {
 typedef struct fe_safetensors {
     ir_arena *arena;
     const char *path;
-    rt_mapping *mapping;               /* NULL for a file in memory, whose tensors are copied. */
+    rt_mapping *mapping;               /* NULL for a file in memory. */
+    bool lends_tensors;                /* Whether tensors may lie in the mapping; false at first. */
     fe_chunk head, body;               /* The length with the header, and all that follows. */
     ir_table metadata;                 /* From names to texts. */
     IR_LIST(fe_stored_tensor) tensors; /* In the order of their bytes. */
@@ -34,8 +35,9 @@ qcc_status fe_open_safetensors(ir_arena *arena, const char *path, fe_safetensors
 /* The same for contents in memory, which must outlive the result but not its tensors. */
 qcc_status fe_read_safetensors(ir_arena *arena, const char *path, fe_chunk contents,
                                fe_safetensors **out, qcc_error *error);
-/* Gives a tensor to which the file's arena has a reference. It lies in the mapping unless it has to
- * be converted: any float to f32, or any integer to an integer type that holds its values. */
+/* Gives a tensor to which the file's arena has a reference. It is a copy, unless the file lends its
+ * tensors and this one needs no conversion: of any float to f32, or of any integer to an integer
+ * type that holds its values. */
 qcc_status fe_load_tensor(fe_safetensors *file, fe_stored_tensor *stored, qcc_dtype dtype,
                           rt_tensor **out, qcc_error *error);
 

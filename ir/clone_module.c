@@ -26,6 +26,7 @@ static ir_module *copy_members(copier *c, const ir_module *source, ir_module *pa
     module->observer = source->observer;
     module->loc = source->loc;
     module->weights_file = source->weights_file;
+    module->weights_id = source->weights_id;
     *ir_pointer_place(&c->copies, source) = module;
     for (int i = 0; i < source->attributes.count; i++)
         copy_attribute(c, source->attributes.items[i], module);

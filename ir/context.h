@@ -7,6 +7,14 @@
 typedef struct ir_host ir_host;
 typedef struct ir_watcher ir_watcher;
 
+/* A file that a model was read from, and what it looked like then. */
+typedef struct ir_source {
+    const char *real_path;
+    int64_t size, modified; /* In bytes, and in nanoseconds. */
+} ir_source;
+
+typedef IR_LIST(ir_source) ir_sources;
+
 typedef struct ir_context {
     ir_arena *arena;
     qcc_error *error; /* Where the call in progress reports; may be NULL. */
@@ -16,6 +24,8 @@ typedef struct ir_context {
     ir_host *host;           /* While a model is loaded; may be NULL. See ir/ops/custom.h. */
     /* The other files that the model was read from, as it names them. */
     IR_LIST(const char *) weights_files;
+    bool maps_weights;   /* Loading leaves weights in their files, and does not copy them. */
+    ir_sources sources;  /* See frontend/sources.h. */
     ir_watcher *watcher; /* May be NULL. See ir/interpret.h. */
 } ir_context;
 

@@ -33,6 +33,7 @@ struct ir_module {
 
     ir_loc loc;
     const char *weights_file; /* In the root: the file that keys refer to, as the model names it. */
+    const char *weights_id;   /* Likewise, the id that the file must have; may be NULL. */
 };
 
 /* A new member's name must be free; see ir_has_member. `parent` is NULL for a root. */

@@ -265,16 +265,27 @@ static void put_module(printer *p, const ir_module *module)
     ir_puts(p->text, "}\n");
 }
 
+static void put_weights_line(ir_text *text, const char *file, const char *id)
+{
+    if (!file)
+        return;
+    ir_puts(text, "weights ");
+    ir_put_quoted(text, file);
+    if (id) {
+        ir_puts(text, " id ");
+        ir_put_quoted(text, id);
+    }
+    ir_puts(text, "\n");
+}
+
 void ir_print_module(ir_text *text, const ir_module *module, const ir_print_options *options)
 {
     printer p = {text, options, ir_arena_new(text->arena)};
-    const char *weights_file = options->store ? options->weights_file : module->weights_file;
     ir_printf(text, "qir %d\n", IR_FORMAT_VERSION);
-    if (weights_file) {
-        ir_puts(text, "weights ");
-        ir_put_quoted(text, weights_file);
-        ir_puts(text, "\n");
-    }
+    if (options->store)
+        put_weights_line(text, options->weights_file, options->weights_id);
+    else
+        put_weights_line(text, module->weights_file, module->weights_id);
     ir_puts(text, "\n");
     put_module(&p, module);
     ir_arena_free(p.arena);

@@ -11,9 +11,9 @@ enum { IR_FORMAT_VERSION = 1, IR_LARGEST_LITERAL = 16 };
 typedef struct ir_print_options {
     /* Prints "..." for a tensor that has no key and more than IR_LARGEST_LITERAL elements. */
     bool elide;
-    /* For a new weights file: its name, and a function that stores each larger tensor there and
-     * returns its key. `hint` is a good key, but may have been taken. */
-    const char *weights_file;
+    /* For a new weights file: its name and any id, and a function that stores each larger tensor
+     * there and returns its key. `hint` is a good key, but may have been taken. */
+    const char *weights_file, *weights_id;
     const char *(*store)(void *data, rt_tensor *tensor, const char *hint);
     void *data;
 } ir_print_options;

@@ -1,5 +1,6 @@
 #include "frontend/numpy/npz.h"
 
+#include "frontend/interrupts.h"
 #include "ir/table.h"
 
 #include <limits.h>
@@ -170,7 +171,10 @@ qcc_status fe_npz_write(ir_arena *scratch, const char *path, const qcc_array *ar
     }
     RT_TRY(add_arrays(scratch, *archive, path, arrays, count, error));
     /* Nothing is written until now, and then to a temporary file, which is renamed. */
-    if (zip_close(*archive) != 0)
+    sigset_t signals = fe_hold_interrupts();
+    bool is_written = zip_close(*archive) == 0;
+    fe_release_interrupts(&signals);
+    if (!is_written)
         return rt_fail(error, QCC_IO_ERROR, path, "cannot write: %s", zip_strerror(*archive));
     *archive = NULL;
     return QCC_OK;

@@ -159,7 +159,8 @@ qcc_status onnx_load_tensor(onnx_model *model, const onnx_tensor *tensor, ir_are
 
     size_t size = elements[tensor->element].size;
     bool usable = size == rt_dtype_size(dtype) && dtype != QCC_BOOL;
-    if (region.file && usable && (uintptr_t)region.data % size == 0) {
+    bool may_borrow = region.file && (region.file->is_copy || model->ctx->maps_weights);
+    if (may_borrow && usable && (uintptr_t)region.data % size == 0) {
         rt_tensor **holder = ir_tensor_holder(arena);
         *holder =
             rt_tensor_map(ir_arena_allocator(arena), dtype, rank, dims, region.file, region.data);

@@ -84,12 +84,15 @@ static ir_module *parse_file(qir_parser *p)
     if (qir_accept(in, "weights")) {
         p->weights_loc = in->token.loc;
         p->weights_file = ir_strdup(in->ctx->arena, qir_read_string(in));
+        if (qir_accept(in, "id"))
+            p->weights_id = ir_strdup(in->ctx->arena, qir_read_string(in));
     }
     qir_expect(in, "module");
     ir_loc loc = in->token.loc;
     ir_module *root = ir_module_new(in->ctx, NULL, qir_read_member_name(in));
     root->loc = loc;
     root->weights_file = p->weights_file;
+    root->weights_id = p->weights_id;
     parse_members(p, root, 1);
     if (in->token.kind != QIR_END)
         qir_expected(in, "the end of the file after the outermost module");

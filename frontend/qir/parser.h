@@ -29,7 +29,7 @@ typedef struct qir_method {
 
 typedef struct qir_parser {
     qir_lexer *in;
-    const char *weights_file; /* As written; may be NULL. */
+    const char *weights_file, *weights_id; /* As written; may be NULL. */
     ir_loc weights_loc;
     fe_safetensors *weights;       /* Opened on first need. */
     ir_table methods;              /* From each ir_method, by address, to its qir_method. */

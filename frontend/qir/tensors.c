@@ -1,5 +1,6 @@
 /* Parsing tensors: literals, keys in the weights file, and packed weights. */
 #include "frontend/qir/parser.h"
+#include "frontend/qir/qir.h"
 #include "frontend/qir/spelling.h"
 #include "ir/ops/quantize.h"
 
@@ -134,6 +135,15 @@ static void blame(qir_parser *p, qcc_status status, ir_loc loc, const qcc_error 
                 *at ? at + strlen(label) : "");
 }
 
+static void check_weights_id(qir_parser *p)
+{
+    const char *found = ir_name_find(&p->weights->metadata, FE_WEIGHTS_ID_KEY);
+    if (p->weights_id && (!found || strcmp(found, p->weights_id) != 0))
+        qir_fail(p->in, p->weights_loc,
+                 "expected %s to have the id %s, found %s; it was not saved with this text",
+                 p->weights->path, p->weights_id, found ? found : "none");
+}
+
 static bool open_weights(qir_parser *p, ir_loc user)
 {
     qir_lexer *in = p->in;
@@ -145,8 +155,12 @@ static bool open_weights(qir_parser *p, ir_loc user)
         qcc_error cause;
         const char *path = fe_path_beside(in->arena, user.file ? user.file : "", p->weights_file);
         qcc_status status = fe_open_safetensors(in->arena, path, &p->weights, &cause);
-        if (status != QCC_OK)
+        if (status != QCC_OK) {
             blame(p, status, p->weights_loc, &cause);
+            return false;
+        }
+        p->weights->lends_tensors = in->ctx->maps_weights;
+        check_weights_id(p);
         ir_note_weights_file(in->ctx, p->weights_file);
     }
     return p->weights != NULL;

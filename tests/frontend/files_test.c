@@ -88,8 +88,8 @@ START_TEST(a_failed_write_leaves_the_old_file)
 START_TEST(a_failed_pair_replaces_neither)
 {
     test_write("first", "old", 3);
-    fe_file first = {"first", greeting, 3}, second = {"missing/second", greeting, 3};
-    ASSERT_FAILS(fe_write_pair(first, second, &test_error), QCC_IO_ERROR, "missing/second: error");
+    fe_file pair[] = {{"first", greeting, 3}, {"missing/second", greeting, 3}};
+    ASSERT_FAILS(fe_write_files(pair, 2, &test_error), QCC_IO_ERROR, "missing/second: error");
     ck_assert_str_eq(test_read("first"), "old");
     ck_assert_int_eq(test_count_files(), 1);
 }

@@ -59,6 +59,7 @@ static qcc_status read_bytes(const uint8_t *bytes, size_t size)
 
 START_TEST(is_one_mapped_file_that_can_be_saved_over)
 {
+    test_ctx->maps_weights = true;
     ASSERT_OK(fe_save_qmod(test_parse(model), "M.QMOD"));
     ir_module *first = load("M.QMOD");
     ASSERT_OK(fe_save_qmod(first, "M.QMOD"));
@@ -152,6 +153,7 @@ static long resident_bytes_of(const char *file)
 
 START_TEST(checking_leaves_no_weights_resident)
 {
+    test_ctx->maps_weights = true;
     ASSERT_OK(fe_save_qmod(large_model(), "large.qmod"));
     const rt_tensor *weight = value_of(load("large.qmod"), "w");
     ck_assert_int_lt(resident_bytes_of("large.qmod"), LARGE / 100);

@@ -91,6 +91,7 @@ START_TEST(converts_elements)
 START_TEST(maps_a_tensor_once)
 {
     fe_safetensors *file = open_pair("F32", (float[]){1, 2}, 8, 0);
+    file->lends_tensors = true;
     rt_tensor *first, *second;
     ASSERT_OK(load(file, "t", QCC_F32, &first));
     ASSERT_OK(load(file, "t", QCC_F32, &second));

@@ -45,6 +45,7 @@ static qcc_status read_safetensors(ir_context *ctx, fe_chunk input)
     fuzz_provide(path, contents);
     fe_safetensors *mapped, *copied;
     RT_TRY(fe_open_safetensors(ctx->arena, path, &mapped, ctx->error));
+    mapped->lends_tensors = true;
     RT_TRY(fe_read_safetensors(ctx->arena, path, contents, &copied, ctx->error));
     fe_tensor_store store = fe_tensor_store_new(ctx->arena);
     for (int i = 0; i < mapped->tensors.count; i++) {

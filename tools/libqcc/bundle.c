@@ -1,8 +1,10 @@
-/* Example inputs, kept in a model as a method that returns them. */
+/* Example inputs: bundled in a module as a method that returns them, or only kept beside it. */
 #include "ir/interpret.h"
 #include "passes/device/helpers.h"
 #include "runtime/context.h"
 #include "tools/libqcc/handles.h"
+
+#include <string.h>
 
 typedef struct request {
     qcc_model *model;
@@ -80,9 +82,36 @@ qcc_status qcc_model_bundle_inputs(qcc_model *model, const qcc_options *options,
     return status;
 }
 
+static qcc_status keep(void *data)
+{
+    request *r = data;
+    r->arena = ir_arena_new(r->model->arena);
+    ir_method *subject;
+    const qcc_array *inputs;
+    RT_TRY(find_subject(r, &subject));
+    RT_TRY(bind_inputs(r, subject, &inputs));
+    ir_arena *own = ir_arena_new(r->model->arena);
+    qcc_arrays given = {.list = {(qcc_array *)inputs, (int)r->count}};
+    api_examples examples = {ir_strdup(own, subject->name), api_copy_arrays(own, &given)};
+    examples.inputs->arena = own;
+    qcc_arrays_free(r->model->examples.inputs);
+    r->model->examples = examples;
+    return QCC_OK;
+}
+
+qcc_status qcc_model_set_example_inputs(qcc_model *model, const qcc_options *options,
+                                        const qcc_array *inputs, size_t count, qcc_error *error)
+{
+    API_REQUIRE(model != NULL && (inputs != NULL || count == 0), error);
+    request r = {model, api_options(options), inputs, count};
+    qcc_status status = api_use_model(model, keep, &r, error);
+    ir_arena_free(r.arena);
+    return status;
+}
+
 /* ---- Reading ---- */
 
-qcc_status api_bundled_inputs(const ir_method *method, ir_arena *arena, qcc_arrays **out)
+static qcc_status read_bundle(const ir_method *method, ir_arena *arena, qcc_arrays **out)
 {
     const ir_method *bundle = pass_helper_of(method, PASS_BUNDLED_INPUTS);
     *out = NULL;
@@ -106,13 +135,22 @@ qcc_status api_bundled_inputs(const ir_method *method, ir_arena *arena, qcc_arra
     return QCC_OK;
 }
 
+qcc_status api_example_inputs(const qcc_model *model, const ir_method *method, ir_arena *arena,
+                              qcc_arrays **out)
+{
+    if (!model->examples.inputs || strcmp(model->examples.method, method->name) != 0)
+        return read_bundle(method, arena, out);
+    *out = model->examples.inputs;
+    return QCC_OK;
+}
+
 static qcc_status fetch(void *data)
 {
     request *r = data;
     r->arena = ir_arena_new(r->model->arena);
     ir_method *subject;
     RT_TRY(find_subject(r, &subject));
-    return api_bundled_inputs(subject, r->arena, &r->found);
+    return read_bundle(subject, r->arena, &r->found);
 }
 
 qcc_status qcc_model_bundled_inputs(qcc_model *model, const qcc_options *options, qcc_arrays **out,

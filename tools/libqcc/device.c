@@ -39,7 +39,7 @@ static qcc_status run_helpers(qcc_model *model, const qcc_options *options, cons
                               ir_arena *arena)
 {
     qcc_arrays *inputs;
-    RT_TRY(api_bundled_inputs(method, arena, &inputs));
+    RT_TRY(api_example_inputs(model, method, arena, &inputs));
     /* Only weights are observed, so "auto" can do without the inputs that "on-device" asks for. */
     if (!inputs && method->graph->params.count > 1 &&
         !(options->quantize == API_AUTO && pass_drop_helper_inputs(method)))

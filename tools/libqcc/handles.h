@@ -59,7 +59,7 @@ struct qcc_options {
     IR_LIST(api_setting) settings; /* All that were made by name, in order. */
     const char *cache_folder;
     int cache_megabytes;
-    bool cache, no_winograd, perf_map;
+    bool cache, no_winograd, perf_map, map_weights;
     bool interpret, profile;
 };
 
@@ -68,6 +68,12 @@ struct qcc_arrays {
     fe_arrays list;
 };
 
+/* Example inputs that are no part of the module, so that no file can come to hold them. */
+typedef struct api_examples {
+    const char *method;
+    qcc_arrays *inputs; /* In an arena of their own; NULL if there are none. */
+} api_examples;
+
 struct qcc_model {
     ir_arena *arena;
     int borrowers; /* Programs that interpret it, each of which puts off its freeing. */
@@ -75,6 +81,7 @@ struct qcc_model {
     ir_module *module;
     qcc_quantization quantization;
     qcc_arrays *observations;
+    api_examples examples;
     int block_count; /* In the options with which it was loaded. */
     bool is_spoiled; /* Quantizing stopped half way. */
 };
@@ -88,6 +95,7 @@ struct qcc_program {
     const int *results;           /* By output: its number among the stages' values. */
     qcc_model *borrowed;          /* If anything in it is interpreted. */
     int64_t revision;             /* The model's, when that was copied from it. */
+    ir_sources sources;           /* The model's. */
     const char *device;           /* For qcc_program_device. */
     rt_threads threads;
     bool profile;
@@ -109,7 +117,7 @@ qcc_status api_create(const qcc_options *options, qcc_status (*fill)(ir_arena *a
                       void *data, qcc_error *error);
 
 /* With no module yet. */
-qcc_model *api_new_model(ir_arena *arena, qcc_error *error);
+qcc_model *api_new_model(ir_arena *arena, const qcc_options *options, qcc_error *error);
 /* Runs `work`, which may allocate in the model's arenas and report through its context. */
 qcc_status api_use_model(qcc_model *model, qcc_status (*work)(void *data), void *data,
                          qcc_error *error);
@@ -167,8 +175,9 @@ bool api_is_quantized(const ir_graph *graph);
 /* Whether the mode, or the model's being prepared, leaves quantizing to api_quantize_for_device. */
 bool api_is_for_device(const ir_method *entry, api_quantize mode);
 qcc_status api_quantize_for_device(qcc_model *model, const qcc_options *options, ir_method *entry);
-/* Gives NULL if the method has none. */
-qcc_status api_bundled_inputs(const ir_method *method, ir_arena *arena, qcc_arrays **out);
+/* Gives the method's example inputs, else its bundled inputs, else NULL. */
+qcc_status api_example_inputs(const qcc_model *model, const ir_method *method, ir_arena *arena,
+                              qcc_arrays **out);
 
 #define API_REQUIRE(condition, error) \
     RT_TRY((condition) ? QCC_OK       \

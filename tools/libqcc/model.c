@@ -4,6 +4,7 @@
 #include "frontend/onnx/onnx.h"
 #include "frontend/qir/qir.h"
 #include "frontend/qmod.h"
+#include "frontend/sources.h"
 #include "ir/clone.h"
 #include "passes/pipelines.h"
 #include "tools/libqcc/handles.h"
@@ -24,9 +25,10 @@ static qcc_status read_module(void *data, ir_context *ctx, ir_module **out)
                        : fe_load_model(ctx, r->path, out);
 }
 
-qcc_model *api_new_model(ir_arena *arena, qcc_error *error)
+qcc_model *api_new_model(ir_arena *arena, const qcc_options *options, qcc_error *error)
 {
     qcc_model model = {arena, .ctx = ir_context_new(arena, error), .quantization = {"none"}};
+    model.ctx->maps_weights = options->map_weights;
     return ir_copy(arena, &model, 1, sizeof model);
 }
 
@@ -56,14 +58,18 @@ static void fix_dim(ir_context *ctx, const api_fixed_dim *dim, ir_table *binding
 static qcc_status load(ir_arena *arena, void *data)
 {
     request *r = data;
-    r->model = api_new_model(arena, r->error);
     const qcc_options *options = api_options(r->options);
+    r->model = api_new_model(arena, options, r->error);
     r->model->block_count = options->blocks.count;
     pass_loading loading = {read_module,       r,      options->method, options->blocks,
                             options->host_ops, {arena}};
     for (int i = 0; i < options->dims.count; i++)
         fix_dim(r->model->ctx, &options->dims.items[i], &loading.sizes);
-    return pass_load_for_host(r->model->ctx, &loading, &r->model->module);
+    RT_TRY(pass_load_for_host(r->model->ctx, &loading, &r->model->module));
+    if (!r->contents)
+        fe_note_source(r->model->ctx, r->path);
+    fe_note_weights_sources(r->model->ctx, r->path);
+    return QCC_OK;
 }
 
 qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_model **out,
@@ -175,6 +181,7 @@ static qcc_status save(void *data)
 {
     request *r = data;
     r->scratch = ir_arena_new(r->model->arena);
+    RT_TRY(fe_check_not_a_source(r->model->ctx, r->path));
     if (fe_has_extension(r->path, ".qir"))
         return save_module(r, fe_save_qir);
     if (fe_has_extension(r->path, ".qmod"))

@@ -313,6 +313,8 @@ static qcc_status apply(const setting *s)
         return set_budget(s);
     if (is(s, "skip-pass"))
         return pass_skip(o->arena, &o->passes, s->value, s->error);
+    if (is(s, "map-weights"))
+        return set_flag(s, &o->map_weights);
     if (is(s, "block"))
         return pass_add_block(o->arena, &o->blocks, s->value, s->error);
     return apply_to_program(s);

@@ -1,3 +1,4 @@
+#include "frontend/sources.h"
 #include "ir/ops/custom.h"
 #include "passes/pipelines.h"
 #include "tools/libqcc/cache/folder.h"
@@ -161,6 +162,7 @@ static qcc_status compile(void *data)
     RT_TRY(api_copy_entry(r->model, options, r->scratch, &method));
     RT_TRY(pass_run(r->flatten, method, &(pass_options){0}));
     describe_weights(r->program, method->graph, r->scratch);
+    r->program->sources = fe_copy_sources(r->program->arena, r->model->ctx->sources);
     RT_TRY(build(r, method));
     return api_add_bounds(r->program, options, r->model->ctx->error);
 }

@@ -76,6 +76,8 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   dim *        "NAME=N" fixes a named dimension; "NAME<=N" makes a larger size an error;
  *                loading reads it too, to decide an ONNX If
  *   block *      "POSITION", "node:NAME" or "op:NAME" keeps nodes on the host; read by loading
+ *   map-weights  "1" has loading leave weights in their files, which saves memory and time. The
+ *                files must then not be rewritten while the model or one of its programs lives
  *   threads      threads for each run; the cores this process may use
  *   device       "cpu"; or "cuda" or "cuda:N" for an NVIDIA GPU, which gives the same results
  *   cpu, target  LLVM's names of a CPU and a target triple; this machine's. A GPU's name, such as
@@ -115,7 +117,7 @@ QCC_API void qcc_options_set_samples(qcc_options *options, int64_t batches, qcc_
 
 /* Takes memory from the host; NULL functions mean the system's. Loading reads this, and then the
  * model, its programs and their contexts use it until they are freed. LLVM and the libraries that
- * parse JSON, ZIP and images still use malloc, and model files are mapped. */
+ * parse JSON, ZIP and images still use malloc, and files are mapped while they are read. */
 QCC_API void qcc_options_set_allocator(qcc_options *options, qcc_allocate_fn allocate,
                                        qcc_release_fn release, void *user);
 
@@ -162,8 +164,8 @@ QCC_API qcc_status qcc_arrays_save(const char *path, const qcc_array *arrays, si
 
 /* ---- Models. ---- */
 
-/* Reads a model in the format that its extension names. Weights stay mapped, so their file must
- * not be rewritten in place while the model or one of its programs lives. */
+/* Reads a model in the format that its extension names. The weights are copied, so its files may
+ * then change or go, unless "map-weights" is set. */
 QCC_API qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_model **out,
                                   qcc_error *error);
 /* Reads a file's contents, which are a .qmod unless `name` ends in .qir or .onnx. They are copied,
@@ -181,6 +183,11 @@ QCC_API qcc_status qcc_model_bundle_inputs(qcc_model *model, const qcc_options *
  */
 QCC_API qcc_status qcc_model_bundled_inputs(qcc_model *model, const qcc_options *options,
                                             qcc_arrays **out, qcc_error *error);
+/* Keeps a copy of example inputs that are never saved or written. While the model lives, they take
+ * the place of its bundled inputs in quantizing, measuring and packing an object's weights. */
+QCC_API qcc_status qcc_model_set_example_inputs(qcc_model *model, const qcc_options *options,
+                                                const qcc_array *inputs, size_t count,
+                                                qcc_error *error);
 
 /* Quantizes the entry method in place. Earlier programs that use the model (see qcc_compile) then
  * refuse to run. A failure may leave it half quantized, and then it can only be freed: other calls
@@ -233,7 +240,12 @@ QCC_API qcc_status qcc_options_set_observations(qcc_options *options, const qcc_
 
 /* Writes the model as .qmod; as .qir, with a .safetensors file of the same name for its weights; or
  * the entry method's kernels as .ll, .s or .ptx; or as .qconfig, the "qconfig" options with the
- * choice of "min-sqnr". A failure leaves any old file as it was.
+ * choice of "min-sqnr". A failure leaves any old file as it was, and a kill leaves the old model or
+ * the new. SIGINT, SIGTERM, SIGHUP and SIGQUIT are blocked on the calling thread while it has
+ * temporary files.
+ *
+ * A path that the model or a qconfig was read from fails with QCC_BAD_USAGE. If the weights or the
+ * header would replace a file that qcc did not write for this path, that fails with QCC_IO_ERROR.
  *
  * A .onnx file holds the entry method in standard operators, with its weights in PATH.data if they
  * pass 2 GB. What ONNX cannot express fails with QCC_UNSUPPORTED.
@@ -359,6 +371,7 @@ QCC_API const qcc_timing *qcc_context_timing(const qcc_context *context, size_t 
 
 /* Compares a program with the float model that it was made from: `original` is that model loaded
  * again and not quantized, and `options` are those that made the program. Neither is changed.
+ * If the model's files were modified between the two loads, this fails with QCC_BAD_MODEL.
  *
  * The data is `inputs`, as for qcc_run; if that is NULL, the calibration data; else the bundled
  * inputs. With none, this fails with QCC_BAD_USAGE. Of much data it takes a fixed part, which is

@@ -79,6 +79,8 @@ static const option table[] = {
      "(default: this machine's)"},
     {"--target", "TRIPLE", "target", TARGET, "LLVM's target triple (default: this machine)"},
     {"--no-winograd", NULL, "winograd", DISABLE, "save memory, at some cost to 3x3 convolutions"},
+    {"--map-weights", NULL, "map-weights", FORWARD,
+     "save memory by leaving weights in their files"},
     {"--no-cache", NULL, "cache", DISABLE, "neither read nor write the cache of compiled models"},
     {"--cache-dir", "DIR", "cache-dir", FORWARD, "its folder (default: ~/.cache/qcc/compiled)"},
     {"--cache-size", "MB", "cache-size", FORWARD, "its greatest size (default: 4000)"},
@@ -143,11 +145,11 @@ static qcc_status apply(const parser *p, const option *o, const char *value)
     case TARGET: break;
     case BUDGET: out->budget = value; break;
     case MODE: out->prepares = strcmp(value, "prepare-on-device") == 0; break;
-    case QCONFIG: out->qconfig = true; break;
+    case QCONFIG: out->qconfigs[out->qconfig_count++] = value; break;
     case SAVE_QCONFIG: out->save_qconfig = value; break;
     case REPORT: out->report = value; break;
     case DISABLE: value = "0"; break;
-    case CALIBRATE: out->calibrate = true; break;
+    case CALIBRATE: out->calibrate = value; break;
     case IMAGE: out->image_option = o->name; break;
     case INPUT: out->inputs[out->input_count++] = value; break;
     case BUNDLE: out->bundle = true; break;
@@ -239,7 +241,8 @@ qcc_status parse_arguments(int argc, char **argv, qcc_options *options, qcc_opti
 {
     *out = (arguments){.options = options,
                        .host_options = host_options,
-                       .inputs = (const char **)allocate((size_t)argc, sizeof *out->inputs)};
+                       .inputs = (const char **)allocate((size_t)argc, sizeof *out->inputs),
+                       .qconfigs = (const char **)allocate((size_t)argc, sizeof *out->qconfigs)};
     parser p = {argv + (argc > 0), out};
     bool options_ended = false;
     while (*p.next && !out->help && !out->version) {

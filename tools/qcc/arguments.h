@@ -10,13 +10,15 @@ typedef struct arguments {
     const char *model;
     const char **inputs; /* Each is FILE or NAME=FILE. */
     size_t input_count;
+    const char **qconfigs;
+    size_t qconfig_count;
+    const char *calibrate;
     const char *output; /* --output */
     const char *save;   /* -o */
     const char *report, *save_qconfig;
     const char *budget;       /* --min-sqnr */
     const char *image_option; /* The name of one that was given. */
-    bool calibrate, qconfig, prepares, bundle, interpret, verify, bench, profile, json, help,
-        version;
+    bool prepares, bundle, interpret, verify, bench, profile, json, help, version;
 } arguments;
 
 /* What concerns the library goes into the options. */

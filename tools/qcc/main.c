@@ -2,6 +2,7 @@
 #include "accuracy.h"
 #include "bench.h"
 #include "bundle.h"
+#include "overwrites.h"
 #include "progress.h"
 #include "report.h"
 #include "run.h"
@@ -64,7 +65,7 @@ static qcc_status prepare_model(const arguments *args, handles *h)
     const qcc_quantization *done = qcc_model_quantization(h->model);
     if (args->calibrate && !done->samples && strcmp(done->kind, "dynamic") != 0 && !args->report)
         print_note("qcc", "ignoring --calibrate, since %s", why_uncalibrated(h->model));
-    if (args->qconfig && why_unconfigured(args, done))
+    if (args->qconfig_count && why_unconfigured(args, done))
         print_note("qcc", "ignoring --qconfig, since %s", why_unconfigured(args, done));
     qcc_error error;
     if (args->save_qconfig)
@@ -97,6 +98,7 @@ static qcc_status process_model(const arguments *args, handles *h)
     const char *path = args->model;
     qcc_error error;
     double start = now();
+    TRY(check_overwrites(args));
     TRY(load_if_needed(args, h));
     TRY(prepare_model(args, h));
     if (args->save)

@@ -1,6 +1,6 @@
 /* A draft as protocol buffers. The weights are never copied: they are chunks of the file. */
-#include "frontend/files.h"
 #include "frontend/onnx/export/draft.h"
+#include "frontend/side_file.h"
 #include "onnx.pb.h"
 
 #include <pb_encode.h>
@@ -204,18 +204,38 @@ static pieces model_of(const export_draft *d, const ir_text *graph, pieces *data
     return file;
 }
 
-static fe_file file_of(const char *path, const pieces *contents)
+static fe_file file_of(const char *path, pieces contents)
 {
-    return (fe_file){path, contents->chunks.items, (size_t)contents->chunks.count};
+    return (fe_file){path, contents.chunks.items, (size_t)contents.chunks.count};
+}
+
+/* A model whose weights are external data. */
+typedef struct split_model {
+    const export_draft *draft;
+    const char *path;
+    ir_text graph;
+    pieces data;
+} split_model;
+
+/* Also lays out the data, which starts with its mark. Its name does not change its bytes. */
+static fe_file compose_split_model(void *model, const char *data_name)
+{
+    split_model *m = model;
+    const char *mark = fe_side_mark(m->draft->arena, m->path);
+    m->data = (pieces){m->draft->arena};
+    append(&m->data, mark, strlen(mark));
+    return file_of(m->path, model_of(m->draft, &m->graph, &m->data, data_name));
 }
 
 qcc_status export_write(const export_draft *d, const char *path, size_t most_bytes)
 {
     ir_text graph = graph_without_tensors(d);
-    pieces data = {d->arena}, model = model_of(d, &graph, &data, NULL);
-    if (model.size <= most_bytes)
-        return fe_write_file(path, model.chunks.items, (size_t)model.chunks.count, d->ctx->error);
+    pieces whole = model_of(d, &graph, NULL, NULL);
+    if (whole.size <= most_bytes)
+        return fe_write_file(path, whole.chunks.items, (size_t)whole.chunks.count, d->ctx->error);
     const char *data_path = ir_format(d->arena, "%s.data", path);
-    model = model_of(d, &graph, &data, fe_base_name(data_path));
-    return fe_write_pair(file_of(data_path, &data), file_of(path, &model), d->ctx->error);
+    split_model split = {d, path, graph};
+    compose_split_model(&split, fe_base_name(data_path));
+    return fe_write_with_weights(d->ctx, d->arena, file_of(data_path, split.data),
+                                 compose_split_model, &split);
 }

@@ -22,6 +22,7 @@ static ir_module *save_and_load(const ir_module *module, const char *path)
 {
     ir_module *loaded;
     ASSERT_OK(fe_save_qir(module, path));
+    test_ctx->maps_weights = true;
     ASSERT_OK(fe_load_model(test_ctx, path, &loaded));
     return loaded;
 }

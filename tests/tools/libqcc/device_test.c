@@ -3,6 +3,7 @@
 #include "tools/libqcc/handles.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #define MODELS QCC_SOURCE_DIR "/tests/passes/device/Inputs/"
 
@@ -53,7 +54,8 @@ static void load_text(const char *text)
 
 static void save_and_load(void)
 {
-    ASSERT_OK(qcc_model_save(model, "m.qmod", options, &test_error));
+    ASSERT_OK(qcc_model_save(model, "next.qmod", options, &test_error));
+    ck_assert_int_eq(rename("next.qmod", "m.qmod"), 0);
     load("m.qmod");
 }
 

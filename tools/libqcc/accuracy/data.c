@@ -16,13 +16,13 @@ static qcc_status find_data(api_lab *lab, const ir_method *signature)
                                &lab->samples);
     }
     if (!lab->given) {
-        qcc_arrays *bundled;
-        RT_TRY(api_bundled_inputs(signature, lab->arena, &bundled));
-        if (!bundled || !bundled->list.items)
+        qcc_arrays *examples;
+        RT_TRY(api_example_inputs(lab->model, signature, lab->arena, &examples));
+        if (!examples || !examples->list.items)
             return rt_fail(lab->error, QCC_BAD_USAGE, NULL,
                            "measuring accuracy needs real data: give calibration data or inputs");
-        lab->given = bundled->list.items;
-        lab->given_count = (size_t)bundled->list.count;
+        lab->given = examples->list.items;
+        lab->given_count = (size_t)examples->list.count;
     }
     lab->input_count = lab->given_count;
     for (size_t i = 0; i < lab->given_count; i++)

@@ -1,3 +1,4 @@
+#include "frontend/sources.h"
 #include "tools/libqcc/accuracy/findings.h"
 
 #include <string.h>
@@ -109,6 +110,7 @@ qcc_status qcc_measure(qcc_model *original, const qcc_program *program, const qc
     if (strcmp(original->quantization.kind, "none") != 0)
         return rt_fail(error, QCC_BAD_USAGE, NULL,
                        "expected the original model, found one that has been quantized");
+    RT_TRY(fe_check_unchanged(program->sources, original->ctx->sources, error));
     request r = {
         {original, api_options(options), NULL, error, inputs, input_count}, program, flags};
     qcc_status status = api_use_model(original, measure, &r, error);

@@ -3,6 +3,7 @@
  * The source and the options lead to a list of the weights files that the source names. With those
  * files too, they lead to the saved module, and to notes on what a saved module does not hold. */
 #include "frontend/qmod.h"
+#include "frontend/sources.h"
 #include "tools/libqcc/cache/folder.h"
 
 #include <string.h>
@@ -40,9 +41,10 @@ static bool is_repeatable(const qcc_options *o)
 /* An option counts unless it is known not to, so that a new one cannot bring up a stale model. */
 static void mix_options(api_digest *digest, const qcc_options *o)
 {
-    static const char *const apart[] = {
-        "threads", "device",    "cpu",        "target",   "winograd",  "profile", "interpret",
-        "cache",   "cache-dir", "cache-size", "perf-map", "calibrate", "qconfig", NULL};
+    static const char *const apart[] = {"threads",   "device",      "cpu",       "target",
+                                        "winograd",  "profile",     "interpret", "cache",
+                                        "cache-dir", "cache-size",  "perf-map",  "calibrate",
+                                        "qconfig",   "map-weights", NULL};
     for (int i = 0; i < o->settings.count; i++)
         if (!is_among(o->settings.items[i].name, apart)) {
             api_mix_text(digest, o->settings.items[i].name);
@@ -165,23 +167,28 @@ static bool fetch(const lookup *l, rt_cache_key key, fe_chunk *out)
 
 typedef struct revival {
     const char *entry, *source;
-    fe_chunk notes;
+    const qcc_options *options;
+    fe_chunk notes, names; /* The latter are of the source's weights files. */
     qcc_model *model;
 } revival;
 
 static qcc_status revive(ir_arena *arena, void *data)
 {
     revival *r = data;
-    r->model = api_new_model(arena, NULL);
+    r->model = api_new_model(arena, r->options, NULL);
     RT_TRY(fe_load_qmod(r->model->ctx, r->entry, &r->model->module));
+    const char *name = r->names.data;
+    for (size_t at = 0; at < r->names.size; at += strlen(name + at) + 1)
+        ir_note_weights_file(r->model->ctx, name + at);
+    fe_note_source(r->model->ctx, r->source);
+    fe_note_weights_sources(r->model->ctx, r->source);
     return apply_notes(r->model, r->source, r->notes) ? QCC_OK : QCC_BAD_MODEL;
 }
 
 static bool fetch_model(lookup *l)
 {
-    revival r = {.source = l->path};
-    fe_chunk names;
-    if (!fetch(l, key_of("files", &l->source), &names) || !digest_whole(l, names, &l->whole) ||
+    revival r = {.source = l->path, .options = l->options};
+    if (!fetch(l, key_of("files", &l->source), &r.names) || !digest_whole(l, r.names, &l->whole) ||
         !fetch(l, key_of("notes", &l->whole), &r.notes))
         return false;
     r.entry = module_path(l);

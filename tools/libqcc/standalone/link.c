@@ -1,5 +1,6 @@
 /* A shared library is an object and the runtime, which the user's C compiler builds from source. So
  * any target that has a compiler will do. */
+#include "frontend/interrupts.h"
 #include "ir/text.h"
 #include "tools/libqcc/standalone/standalone.h"
 
@@ -21,6 +22,7 @@ typedef struct build {
     const char *path, *folder; /* Of the result; and for the work. */
     IR_LIST(const char *) command;
     qcc_error *error;
+    sigset_t *signals; /* The caller's mask. Interrupts wait for as long as the folder exists. */
 } build;
 
 /* ---- The folder ---- */
@@ -41,6 +43,10 @@ static qcc_status make_folder(build *b)
     const char *parent = getenv("TMPDIR");
     parent = parent && *parent ? parent : "/tmp";
     char *path = ir_format(b->arena, "%s/qcc-XXXXXX", parent);
+    b->signals = IR_NEW(b->arena, sigset_t);
+    void **held = ir_arena_defer(b->arena, fe_release_interrupts);
+    *b->signals = fe_hold_interrupts();
+    *held = b->signals;
     void **folder = ir_arena_defer(b->arena, remove_folder);
     b->folder = *folder = mkdtemp(path);
     if (b->folder)
@@ -105,6 +111,21 @@ static qcc_status compose_command(build *b, const cg_object_file *object)
     return QCC_OK;
 }
 
+/* The command gets the caller's signal mask, so that Ctrl-C ends it. Returns 0 or an errno. */
+static int spawn(const build *b, const posix_spawn_file_actions_t *actions, pid_t *child)
+{
+    posix_spawnattr_t attributes;
+    int problem = posix_spawnattr_init(&attributes);
+    if (problem)
+        return problem;
+    posix_spawnattr_setsigmask(&attributes, b->signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    problem = posix_spawnp(child, b->command.items[0], actions, &attributes,
+                           (char *const *)b->command.items, environ);
+    posix_spawnattr_destroy(&attributes);
+    return problem;
+}
+
 /* Returns 0, or why the command could not start. What it prints goes to `log`. */
 static int start(const build *b, const char *log, pid_t *child)
 {
@@ -116,8 +137,7 @@ static int start(const build *b, const char *log, pid_t *child)
     if (!problem)
         problem = posix_spawn_file_actions_adddup2(&actions, 1, 2);
     if (!problem)
-        problem = posix_spawnp(child, b->command.items[0], &actions, NULL,
-                               (char *const *)b->command.items, environ);
+        problem = spawn(b, &actions, child);
     posix_spawn_file_actions_destroy(&actions);
     return problem;
 }
@@ -147,15 +167,24 @@ static qcc_status run_command(const build *b)
     return status == 0 && access(in_folder(b, "out"), F_OK) == 0 ? QCC_OK : report_failure(b, log);
 }
 
+/* The library's mapping belongs to `keep`, and outlasts its file. */
+static qcc_status link_in_folder(build *b, const cg_object_file *object, ir_arena *keep,
+                                 fe_chunk *out)
+{
+    rt_mapping *library;
+    RT_TRY(make_folder(b));
+    RT_TRY(compose_command(b, object));
+    RT_TRY(run_command(b));
+    RT_TRY(fe_map_file(keep, in_folder(b, "out"), &library, b->error));
+    *out = (fe_chunk){library->data, library->size};
+    return QCC_OK;
+}
+
 qcc_status api_link_shared(ir_arena *arena, const cg_object_file *object, const char *path,
                            fe_chunk *out, qcc_error *error)
 {
-    build b = {arena, path, .error = error};
-    rt_mapping *library;
-    RT_TRY(make_folder(&b));
-    RT_TRY(compose_command(&b, object));
-    RT_TRY(run_command(&b));
-    RT_TRY(fe_map_file(arena, in_folder(&b, "out"), &library, error));
-    *out = (fe_chunk){library->data, library->size};
-    return QCC_OK;
+    build b = {ir_arena_new(arena), path, .error = error};
+    qcc_status status = link_in_folder(&b, object, arena, out);
+    ir_arena_free(b.arena);
+    return status;
 }

@@ -68,10 +68,10 @@ static qcc_status pack_weights(writer *w, const ir_method *entry)
     cg_object_method *method = &w->methods.items[0];
     rt_context *context = api_new_runtime(w->arena, method->plan, api_threads(w->options));
     qcc_array *guesses = IR_ARRAY(w->arena, qcc_array, method->plan->inputs.count);
-    qcc_arrays *bundled;
-    RT_TRY(api_bundled_inputs(entry, w->arena, &bundled));
-    bool bound =
-        bundled && rt_bind(context, bundled->list.items, qcc_arrays_count(bundled), NULL) == QCC_OK;
+    qcc_arrays *examples;
+    RT_TRY(api_example_inputs(w->model, entry, w->arena, &examples));
+    bool bound = examples &&
+                 rt_bind(context, examples->list.items, qcc_arrays_count(examples), NULL) == QCC_OK;
     for (int i = 0; !bound && i < RT_COUNT(sides); i++)
         bound = bind_guess(context, method->inputs, sides[i], guesses);
     qcc_status status = bound ? rt_rehearse(context, NULL) : QCC_BAD_DATA;
@@ -101,7 +101,7 @@ qcc_status api_save_standalone(qcc_model *model, const qcc_options *options, con
     cg_options target = api_target(options);
     cg_object_file object;
     RT_TRY(api_object_name(arena, path, &name, error));
-    RT_TRY(api_check_header_path(arena, header_path, error));
+    RT_TRY(api_check_header_path(model->ctx, arena, header_path));
     RT_TRY(cg_begin_object(arena, &target, &w.object, error));
     RT_TRY(add_methods(&w));
     RT_TRY(cg_finish_object(w.object, name, w.methods.items, w.methods.count, &object, error));
@@ -109,5 +109,5 @@ qcc_status api_save_standalone(qcc_model *model, const qcc_options *options, con
     fe_chunk header = api_write_header(arena, name, &object, w.methods.items, w.methods.count);
     if (fe_has_extension(path, ".so"))
         RT_TRY(api_link_shared(arena, &object, path, &code, error));
-    return fe_write_pair((fe_file){path, &code, 1}, (fe_file){header_path, &header, 1}, error);
+    return fe_write_files((fe_file[]){{path, &code, 1}, {header_path, &header, 1}}, 2, error);
 }

@@ -9,7 +9,7 @@
 /* The identifier with which the functions in the file at `path` start. */
 qcc_status api_object_name(ir_arena *arena, const char *path, const char **out, qcc_error *error);
 /* Fails if a file that qcc did not write is in the way. */
-qcc_status api_check_header_path(ir_arena *arena, const char *path, qcc_error *error);
+qcc_status api_check_header_path(ir_context *ctx, ir_arena *arena, const char *path);
 fe_chunk api_write_header(ir_arena *arena, const char *name, const cg_object_file *object,
                           const cg_object_method *methods, int count);
 

@@ -4,6 +4,7 @@
 #include "ir/interpret.h"
 #include "tests/support/scratch.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 
 enum { COUNT = 1001 };
@@ -54,8 +55,23 @@ START_TEST(weights_leave_a_file_that_would_pass_the_limit)
 
     ASSERT_OK(fe_export_onnx(ramps(), "./m.onnx", size - 1));
     ck_assert_uint_lt(size_of("m.onnx"), 1000);
-    ck_assert_uint_eq(size_of("m.onnx.data"), 4096 + COUNT * sizeof(int32_t));
+    ck_assert_uint_eq(size_of("m.onnx.data"),
+                      4096 + 4096 + COUNT * sizeof(int32_t)); /* The mark takes a page. */
     assert_holds_ramps("m.onnx");
+}
+END_TEST
+
+START_TEST(external_data_replaces_only_its_own)
+{
+    test_write("m.onnx.data", "precious", 8);
+    ASSERT_FAILS(fe_export_onnx(ramps(), "m.onnx", 1000), QCC_IO_ERROR, "m.onnx.data: error: ");
+    ck_assert_str_eq(test_read("m.onnx.data"), "precious");
+    ck_assert_int_eq(remove("m.onnx.data"), 0);
+    for (int i = 0; i < 2; i++) {
+        ASSERT_OK(fe_export_onnx(ramps(), "m.onnx", 1000));
+        assert_holds_ramps("m.onnx");
+        ck_assert_int_eq(test_count_files(), 2);
+    }
 }
 END_TEST
 
@@ -74,6 +90,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("external");
     TCase *tests = test_scratch_case(suite, "export");
     tcase_add_test(tests, weights_leave_a_file_that_would_pass_the_limit);
+    tcase_add_test(tests, external_data_replaces_only_its_own);
     tcase_add_test(tests, a_failure_leaves_the_old_model);
     return suite;
 }
