@@ -89,7 +89,8 @@ def test_a_stored_model_runs(name, quantize, expected):
 
 
 def test_a_prepared_model_keeps_the_names_of_its_methods():
-    text = qcc.compile(NETWORK, IMAGES, quantize="prepare-on-device", interpret=True).ir
+    options = {"quantize": "prepare-on-device", "bundle_inputs": True, "interpret": True}
+    text = qcc.compile(NETWORK, IMAGES, **options).ir
     for helper in ("reset_observers", "observe", "quantize", "quantized", "bundled_inputs"):
         assert f"method @{helper}_forward(" in text
 

@@ -23,7 +23,8 @@ OPTIONS = [
 
 @pytest.mark.parametrize("name", ["model.qmod", "model.qir"])
 def test_a_saved_model_loads_and_suits_the_command(digits, tmp_path, name):
-    model = qcc.compile(digits.path, digits.pixels.astype(np.float64), calibrate=digits.pixels)
+    example = digits.pixels.astype(np.float64)
+    model = qcc.compile(digits.path, example, calibrate=digits.pixels, bundle_inputs=True)
     model.save(tmp_path / name)
     expected = model(digits.pixels)
     np.testing.assert_array_equal(qcc.load(tmp_path / name)(digits.pixels), expected)
@@ -31,6 +32,40 @@ def test_a_saved_model_loads_and_suits_the_command(digits, tmp_path, name):
     command = [sys.executable, "-m", "qcc", name, "--output=y.npy"]
     subprocess.run(command, cwd=tmp_path, check=True)
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), expected)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"min_sqnr": 20}, {"quantize": "prepare-on-device"}, {"calibrate": np.eye(64) * 16}],
+)
+def test_example_inputs_are_stored_only_when_asked(digits, tmp_path, options):
+    secret = np.random.default_rng(0).uniform(0, 16, (4, 64)).astype(np.float32)
+    model = qcc.compile(digits.path, secret, **options)
+    for name in ("m.qmod", "m.qir", "m.o"):
+        model.save(tmp_path / name)
+    for stored in (pickle.dumps(model), *(path.read_bytes() for path in tmp_path.iterdir())):
+        assert secret[0].tobytes() not in stored
+    assert "bundled_inputs" not in model.ir
+    asked = qcc.compile(digits.path, secret, bundle_inputs=True, **options)
+    assert secret.tobytes() in pickle.dumps(asked)
+
+
+def test_example_inputs_leave_the_bundled_ones_alone(digits, tmp_path):
+    bundled = digits.pixels[:4]
+    prepared = qcc.compile(digits.path, bundled, bundle_inputs=True, quantize="prepare-on-device")
+    prepared.save(tmp_path / "m.qmod")
+    assert bundled.tobytes() in pickle.dumps(qcc.compile(tmp_path / "m.qmod", digits.pixels[4:8]))
+
+
+def test_example_inputs_serve_on_device_quantization(digits, tmp_path):
+    qcc.compile(digits.path, quantize="prepare-on-device").save(tmp_path / "m.qmod")
+    model = qcc.compile(tmp_path / "m.qmod", digits.pixels, quantize="on-device")
+    assert model.quantization.kind == "on-device"
+
+
+def test_bundling_needs_example_inputs(digits):
+    with pytest.raises(qcc.UsageError, match="needs example_inputs"):
+        qcc.compile(digits.path, bundle_inputs=True)
 
 
 def test_loading_adds_no_quantization(digits):

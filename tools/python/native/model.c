@@ -50,7 +50,10 @@ static PyObject *load_quantized(PyObject *module, PyObject *args)
     return loaded(module, status, model, &error);
 }
 
-static PyObject *bundle_inputs(PyObject *module, PyObject *args)
+typedef qcc_status input_taker(qcc_model *model, const qcc_options *options,
+                               const qcc_array *inputs, size_t count, qcc_error *error);
+
+static PyObject *give_inputs(PyObject *module, PyObject *args, input_taker *take)
 {
     qcc_model *model;
     qcc_options *options;
@@ -61,9 +64,19 @@ static PyObject *bundle_inputs(PyObject *module, PyObject *args)
         !py_view(values, names, &views))
         return NULL;
     qcc_error error;
-    qcc_status status = qcc_model_bundle_inputs(model, options, views.arrays, views.count, &error);
+    qcc_status status = take(model, options, views.arrays, views.count, &error);
     py_release(&views);
     return py_outcome(module, status, &error);
+}
+
+static PyObject *bundle_inputs(PyObject *module, PyObject *args)
+{
+    return give_inputs(module, args, qcc_model_bundle_inputs);
+}
+
+static PyObject *set_example_inputs(PyObject *module, PyObject *args)
+{
+    return give_inputs(module, args, qcc_model_set_example_inputs);
 }
 
 static PyObject *quantize(PyObject *module, PyObject *args)
@@ -119,8 +132,13 @@ static PyObject *write_model(PyObject *module, PyObject *args)
 }
 
 PyMethodDef py_model_functions[] = {
-    {"load", load, METH_VARARGS},           {"load_quantized", load_quantized, METH_VARARGS},
-    {"quantization", quantization, METH_O}, {"bundle_inputs", bundle_inputs, METH_VARARGS},
-    {"quantize", quantize, METH_VARARGS},   {"save", save, METH_VARARGS},
-    {"write", write_model, METH_VARARGS},   {0},
+    {"load", load, METH_VARARGS},
+    {"load_quantized", load_quantized, METH_VARARGS},
+    {"quantization", quantization, METH_O},
+    {"bundle_inputs", bundle_inputs, METH_VARARGS},
+    {"quantize", quantize, METH_VARARGS},
+    {"save", save, METH_VARARGS},
+    {"write", write_model, METH_VARARGS},
+    {"set_example_inputs", set_example_inputs, METH_VARARGS},
+    {0},
 };

@@ -23,24 +23,25 @@ def _prepare(
     source: Any, example: Any, shapes: Any, calibrate: Data | None, options: Options
 ) -> tuple[Source, Options]:
     """Loads the model, and adds the calibration data to the options."""
-    opened = replace(open_source(source, example, shapes, options.handle), example=example)
+    opened = replace(open_source(source, example, shapes, options), example=example)
     if calibrate is None or is_path(calibrate):
         return opened, options.plus(calibrate=calibrate)
     samples = Samples(calibrate, options.progress, opened.structure)
     return opened, replace(options, samples=samples)
 
 
-def _bundle(source: Source, options: Options, example: Any) -> None:
+def _give_example(source: Source, options: Options, example: Any, bundle: bool) -> None:
     args, kwargs = arguments_of(example)
     if source.structure:
         args, kwargs = tuple(source.structure.flatten(args, kwargs)), {}
     # A program for the interpreter costs next to nothing, and knows the inputs' types.
     inputs = Program(source.module, options.lasting().plus(interpret=True).handle)
-    native.bundle_inputs(source.module, options.handle, *inputs.bind(args, kwargs))
+    give = native.bundle_inputs if bundle else native.set_example_inputs
+    give(source.module, options.handle, *inputs.bind(args, kwargs))
 
 
 def _quantized(
-    source: Any, example: Any, shapes: Any, calibrate: Data | None, options: Options
+    source: Any, example: Any, shapes: Any, calibrate: Data | None, options: Options, bundle: bool
 ) -> tuple[Source, Options]:
     only_files = is_path(source) and (calibrate is None or is_path(calibrate))
     if only_files and example is None and shapes is None:  # The library's cache may have it.
@@ -48,7 +49,7 @@ def _quantized(
         return open_file(source, options.handle, quantize=True), options
     opened, options = _prepare(source, example, shapes, calibrate, options)
     if example is not None:
-        _bundle(opened, options, example)
+        _give_example(opened, options, example, bundle)
     native.quantize(opened.module, options.handle)
     return opened, options
 
@@ -65,6 +66,7 @@ def compile(
     dims: Mapping[str, int] | None = None,
     dynamic_shapes: Any = None,
     threads: int | None = None,
+    bundle_inputs: bool = False,
     progress: Listener | bool = True,
     **options: Any,
 ) -> Model:
@@ -84,17 +86,22 @@ def compile(
         dims: Fixes named dimensions.
         dynamic_shapes: For a PyTorch module, as for `torch.export.export`.
         threads: For each call. The default is the cores that this process may use.
+        bundle_inputs: Whether saved files and pickles are to hold `example_inputs`.
         progress: Whether to show it on a terminal; or a function of a stage, the steps done and
             their total, which may raise an exception to stop.
         options: Any other of the command line's, such as `device="cuda"` or `optimize=1`.
     """
     if observations is not None and min_sqnr is not None:
         raise UsageError("min_sqnr changes what is observed, so it cannot use observations")
+    if bundle_inputs and example_inputs is None:
+        raise UsageError("bundle_inputs needs example_inputs")
     options |= {"min_sqnr": min_sqnr, "quantize": quantize, "qconfig": qconfig}
     options |= {"dims": dims, "threads": threads}
     with Progress(progress) as shown:
         given = Options(Options.spell(options), shown, observations=observations)
-        opened, settled = _quantized(source, example_inputs, dynamic_shapes, calibrate, given)
+        opened, settled = _quantized(
+            source, example_inputs, dynamic_shapes, calibrate, given, bundle_inputs
+        )
         kind, samples, choice, sqnr = native.quantization(opened.module)
         quantization = Quantization(kind, samples, choice, None if choice is None else sqnr)
         return Model(opened, settled, quantization)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from qcc._library import native
+from qcc._options import Options
 from qcc._samples import Structure
 from qcc.errors import EXPORT_FOLDER, UsageError
 
@@ -55,27 +56,28 @@ def _name_for(contents: bytes) -> str:
     return "model.qir" if is_text else "model.onnx"
 
 
-def _open_module(source: Any, example: Any, shapes: Any, options: "native.Options") -> Source:
+def _open_module(source: Any, example: Any, shapes: Any, options: Options) -> Source:
     front_end = importlib.import_module("qcc.torch")
     with tempfile.TemporaryDirectory(prefix=EXPORT_FOLDER) as folder:
         exported = front_end.export_module(source, example, shapes, Path(folder))
-        # The weights stay mapped when their file is gone.
-        module, original = (native.load(options, os.fsencode(exported.path)) for _ in range(2))
+        # The weights' file is about to lose its name, so nothing can change it.
+        mapping = options.plus(map_weights=True).handle
+        module, original = (native.load(mapping, os.fsencode(exported.path)) for _ in range(2))
     return Source(type(source).__name__, module, lambda: original, exported)
 
 
-def open_source(source: Any, example: Any, shapes: Any, options: "native.Options") -> Source:
+def open_source(source: Any, example: Any, shapes: Any, options: Options) -> Source:
     if is_from_torch(source):
         return _open_module(source, example, shapes, options)
     if shapes is not None:
         raise UsageError("dynamic_shapes is for a PyTorch module; a file names its own dimensions")
     if is_path(source):
-        return open_file(source, options)
+        return open_file(source, options.handle)
     if hasattr(source, "SerializeToString"):
-        return _open_bytes(source.SerializeToString(), "model.onnx", options)
+        return _open_bytes(source.SerializeToString(), "model.onnx", options.handle)
     if isinstance(source, bytes | bytearray | memoryview):
         contents = bytes(source)
-        return _open_bytes(contents, _name_for(contents), options)
+        return _open_bytes(contents, _name_for(contents), options.handle)
     raise UsageError(
         "expected a path, the bytes of a model, an onnx.ModelProto, a torch.nn.Module or a "
         f"torch.export.ExportedProgram, found {type(source).__name__}"

@@ -257,3 +257,12 @@ def test_a_tensor_without_data_is_bad_data():
 def test_trying_size_one_warns_of_nothing(recwarn):
     compile_float(Function(lambda x: x.var(1)), normal(2, 3))
     assert not [warning for warning in recwarn if "degrees of freedom" in str(warning.message)]
+
+
+def test_the_example_is_stored_only_when_asked(tmp_path):
+    module, example = nn.Linear(32, 4).eval(), normal(2, 32)
+    for is_asked in (False, True):
+        model = qcc.compile(module, example, bundle_inputs=is_asked)
+        model.save(tmp_path / "model.qmod")
+        for stored in (pickle.dumps(model), (tmp_path / "model.qmod").read_bytes()):
+            assert (example.numpy().tobytes() in stored) == is_asked

@@ -73,7 +73,8 @@ class CompiledRegion:
         with tempfile.TemporaryDirectory(prefix="qcc-") as folder:
             path = Path(folder) / "region.qir"
             symbols = writer.write(translator.method, "region", path)
-            model = qcc.compile(path, **options)
+            # The weights' file is about to lose its name, so nothing can change it.
+            model = qcc.compile(path, **{**options, "map_weights": True})
         ops = [node for node in outline.nodes if isinstance(node.target, torch._ops.OpOverload)]
         paths = (frame.path for node in ops for frame in module_calls(node)[-1:] if frame.path)
         self.region = Region(tuple(map(op_name, ops)), tuple(dict.fromkeys(paths)), model)

@@ -14,7 +14,15 @@ from qcc.errors import UsageError
 from qcc.torch.translate import module_calls, op_name
 
 # A region has neither the model's inputs nor its outputs.
-_FOR_WHOLE_MODELS = "calibrate", "min_sqnr", "dims", "dim", "dynamic_shapes", "example_inputs"
+_FOR_WHOLE_MODELS = (
+    "calibrate",
+    "min_sqnr",
+    "dims",
+    "dim",
+    "dynamic_shapes",
+    "example_inputs",
+    "bundle_inputs",
+)
 
 
 def _covers(pattern: str, path: str) -> bool:
