@@ -170,16 +170,16 @@ bool fe_is_temporary(const char *name)
 /* Not mkstemp, whose files ignore the umask. Returns a descriptor, or -1 and sets errno. */
 static int create_temporary(draft *d)
 {
+    char path[sizeof d->temporary];
     for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
-        snprintf(d->temporary, sizeof d->temporary, "%.*s.qcc-%ld-%d.tmp", folder_length(d->target),
-                 d->target, (long)getpid(), attempt);
-        int descriptor = open(d->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        snprintf(path, sizeof path, "%.*s.qcc-%ld-%d.tmp", folder_length(d->target), d->target,
+                 (long)getpid(), attempt);
+        int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (descriptor >= 0)
+            memcpy(d->temporary, path, strlen(path) + 1);
+        if (descriptor >= 0 || errno != EEXIST)
             return descriptor;
-        if (errno != EEXIST)
-            break;
     }
-    d->temporary[0] = '\0';
     return -1;
 }
 
