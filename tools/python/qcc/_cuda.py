@@ -4,7 +4,7 @@ import functools
 import sys
 from typing import Any, TypeAlias
 
-from qcc._arrays import DTYPES, Array, DType, conform, is_tensor
+from qcc._arrays import DTYPES, DType, conform, is_tensor
 
 # What the library needs of an input: its qcc_dtype, its shape and its address.
 Place: TypeAlias = tuple[int, tuple[int, ...], int]
@@ -31,7 +31,7 @@ def conform_on_gpu(value: Any, name: str, dtype: DType) -> Any:
     return value.resolve_neg().contiguous()
 
 
-def place_of(value: Array | Any, dtype: DType) -> Place:
+def place_of(value: Any, dtype: DType) -> Place:
     address = value.data_ptr() if is_tensor(value) else value.ctypes.data
     return DTYPES.index(dtype), tuple(value.shape), address
 

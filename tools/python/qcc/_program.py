@@ -73,7 +73,12 @@ class Program:
         self.lock = threading.RLock()  # For the module, and so for runs that use it.
         self._idle: list[native.Context] = []
 
-    def bind(self, args: Sequence[Any], kwargs: dict[str, Any], convert: Callable[[Any, str, DType], Any] = conform) -> tuple[list[Array], Names]:
+    def bind(
+        self,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        convert: Callable[[Any, str, DType], Any] = conform,
+    ) -> tuple[list[Array], Names]:
         """Converts the inputs, and puts them in order."""
         if len(args) + len(kwargs) != len(self._names):
             return self._bind_wrongly(args, kwargs)
