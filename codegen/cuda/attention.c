@@ -62,7 +62,7 @@ static gpu_fma_operand probabilities_of(const emitter *e)
 
 static gpu_fma_operand values_of(const emitter *e)
 {
-    gpu_panel panel = {tile_keys(e), GPU_FMA_ACROSS * e->tile.values * FLOAT_SIZE};
+    gpu_panel panel = {tile_keys(e), GPU_FMA_ACROSS * e->tile.values * FLOAT_SIZE, GPU_PLAIN};
     int offset = gpu_panel_bytes(probabilities_of(e).panel);
     need_memory(e, offset + gpu_panel_bytes(panel));
     return (gpu_fma_operand){gpu_plus(e->k->b, e->memory, offset), panel};

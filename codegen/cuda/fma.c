@@ -122,7 +122,7 @@ gpu_pipeline gpu_fma_pipeline(const gpu_fma_sums *s, gpu_matrix left, cg_value f
         gpu_loader_new(left, (gpu_panel){GPU_FMA_DOWN * s->rows, depth * FLOAT_SIZE}, first_row);
     right = gpu_fma_right(right, s->is_by_depth);
     if (s->is_by_depth) {
-        p.right = (gpu_loader){right, {depth, columns * FLOAT_SIZE}};
+        p.right = (gpu_loader){right, {depth, columns * FLOAT_SIZE, GPU_PLAIN}};
         p.first_column = first_column;
     } else {
         p.right = gpu_loader_new(right, (gpu_panel){columns, depth * FLOAT_SIZE}, first_column);

@@ -38,7 +38,7 @@ void gpu_prefetch_weights(gpu_kernel *k, const gpu_work *work, gpu_corner corner
 /* ---- Choosing tiles ----
  *
  * A larger tile reads less for each product, so the largest wins that still gives each
- * multiprocessor a block. None takes over 99 KB of shared memory, which every level has. */
+ * multiprocessor a block. */
 
 // clang-format off
 /* By whether the level has `wgmma`. */
@@ -86,14 +86,22 @@ static void offer_split(gpu_menu *menu, gpu_split_tile tile, int least_rows)
               ir_format(menu->b->arena, "split mma %dx%d", tile.rows, tile.columns));
 }
 
+/* Whether the epilogue would spill beside a large tile's sums: it holds a residual, or takes long
+ * runs of bytes through more steps than requantizing does. */
+static bool needs_many_registers(const gpu_stage *stage)
+{
+    enum { SHORT_FORMULA = 24 };
+    return gpu_reads_each_element(stage) ||
+           (gpu_widest_element(stage) == 1 && stage->kernel.cost > SHORT_FORMULA);
+}
+
 void gpu_offer_integer_product(gpu_menu *menu)
 {
     const gpu_work *work = menu->work;
     bool is_aligned = gpu_piece_of(menu->ctx, &work->left) == PTX_CHUNK &&
                       gpu_piece_of(menu->ctx, &work->right) == PTX_CHUNK;
-    /* Gathering pieces, or holding a residual, takes the registers that half the sums would. */
     bool is_narrow = gpu_column_count(work->stages)->high <= narrow_tiles->columns || !is_aligned ||
-                     gpu_reads_each_element(work->stages);
+                     needs_many_registers(work->stages);
     const gpu_staged_tile *tiles = is_narrow ? narrow_tiles : large_tiles;
     offer_staged(menu, &tiles[menu->level->has_wide_multiply], gpu_blocks_to_fill(menu, 1));
     offer_staged(menu, &medium_tile, is_aligned ? gpu_blocks_to_fill(menu, 0.5) : 0);

@@ -174,9 +174,9 @@ void gpu_emit_staged(gpu_kernel *k, const gpu_work *work, const void *tile)
     gpu_corner corner = gpu_place_tile(k, work, e.tile.rows, e.tile.columns);
     gpu_matrix input = gpu_input_matrix(k, work);
     int line_bytes = choose_line_bytes(input.length);
-    e.left = (gpu_panel){e.tile.rows, line_bytes, .is_swizzled = true};
-    e.right = (gpu_panel){e.tile.columns, line_bytes, .is_swizzled = true,
-                          .run = choose_run(work->stages)};
+    e.left = (gpu_panel){e.tile.rows, line_bytes, GPU_SWIZZLED};
+    e.right =
+        (gpu_panel){e.tile.columns, line_bytes, GPU_SWIZZLED, .run = choose_run(work->stages)};
     gpu_pipeline pipeline = {.stages = e.tile.stages * (128 / line_bytes),
                              .await_product = e.tile.is_wide ? await_wide_multiply : NULL};
     pipeline.left = gpu_loader_new(input, e.left, corner.row);

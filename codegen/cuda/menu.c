@@ -1,6 +1,10 @@
 #include "codegen/cuda/work.h"
 
+#include <assert.h>
 #include <ctype.h>
+
+/* What a block can have on every GPU of every level; sm_86 has the least. */
+enum { MOST_SHARED_BYTES = 99 << 10 };
 
 /* Such as "mma_64x64_7" for "mma 64x64", so that NVIDIA's profilers show something useful. */
 static const char *stem_for(const gpu_menu *menu, const char *algorithm)
@@ -19,6 +23,7 @@ void gpu_offer(gpu_menu *menu, ir_dim suits, gpu_emit_fn emit, const void *tile,
         return;
     gpu_kernel k = {menu->b, menu->ctx, menu->level, menu->siblings};
     emit(&k, menu->work, tile);
+    assert(k.shared_bytes <= MOST_SHARED_BYTES);
     const char *name = gpu_end_kernel(&k, stem_for(menu, algorithm));
     IR_PUSH(menu->b->arena, menu->offerings, (gpu_offering){k, name, algorithm, suits});
     menu->is_complete = ir_dim_is(suits, 1);

@@ -6,7 +6,7 @@ enum { BANK_ROW_BYTES = 128 }; /* All 32 banks, once. */
 
 int gpu_panel_pitch(gpu_panel panel)
 {
-    return panel.line_bytes + (panel.is_swizzled ? 0 : PTX_CHUNK);
+    return panel.line_bytes + (panel.layout == GPU_PADDED ? PTX_CHUNK : 0);
 }
 
 int gpu_panel_bytes(gpu_panel panel)
@@ -16,7 +16,7 @@ int gpu_panel_bytes(gpu_panel panel)
 
 cg_value gpu_chunk_in_panel(cg_builder *b, gpu_panel panel, cg_value line, cg_value chunk)
 {
-    if (panel.is_swizzled) {
+    if (panel.layout == GPU_SWIZZLED) {
         cg_value bank_row = gpu_over(b, line, BANK_ROW_BYTES / panel.line_bytes);
         chunk =
             LLVMBuildXor(b->ir, chunk, gpu_modulo(b, bank_row, panel.line_bytes / PTX_CHUNK), "");

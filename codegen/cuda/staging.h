@@ -8,12 +8,17 @@
 
 #include "codegen/cuda/matrix.h"
 
+/* Threads that read the same place in 8 lines at once must meet different banks of shared memory.
+ */
+typedef enum gpu_layout {
+    GPU_PADDED,   /* For that, a chunk of padding follows each line; */
+    GPU_SWIZZLED, /* or the numbers of its chunks are XORed with its own, as `wgmma` expects. */
+    GPU_PLAIN,    /* For threads that all read one line. */
+} gpu_layout;
+
 typedef struct gpu_panel {
     int lines, line_bytes; /* The second is a power of two. */
-    /* Threads read the same place in 8 lines at once, and must meet 8 different banks of shared
-     * memory. So either each line is followed by a chunk of padding, or it is swizzled: the numbers
-     * of its chunks are XORed with that of the line. `wgmma` expects just that swizzle. */
-    bool is_swizzled;
+    gpu_layout layout;
     /* If this is over 2, the lines are reordered so that the tensor cores give each thread runs of
      * this many neighbouring columns, in place of pairs. */
     int run;

@@ -21,15 +21,25 @@ static bool is_usable_in_place(const rt_device_session *s, int buffer)
            rt_cuda_owner(s->cuda, home) == s->cuda->ordinal;
 }
 
+/* Freeing waits for the whole GPU. So a buffer that grows, as with a decoder's past, takes half as
+ * much again as it had, if there is room. */
+static qcc_status grow(const rt_cuda *cuda, rt_buffer *buffer, size_t bytes, qcc_error *error)
+{
+    size_t ample = buffer->data ? buffer->capacity + buffer->capacity / 2 : 0;
+    buffer->capacity = ample;
+    if (ample > bytes && rt_cuda_replace(cuda, &buffer->data, ample, NULL) == QCC_OK)
+        return QCC_OK;
+    buffer->capacity = bytes;
+    return rt_cuda_replace(cuda, &buffer->data, bytes, error);
+}
+
 static qcc_status place_own(rt_device_session *s, int buffer, qcc_error *error)
 {
     const rt_context *c = s->context;
     rt_buffer *owned = &s->owned[buffer];
     size_t bytes = size_of(c, buffer);
-    if (!owned->data || bytes > owned->capacity) {
-        RT_TRY(rt_cuda_replace(s->cuda, &owned->data, bytes, error));
-        owned->capacity = bytes;
-    }
+    if (!owned->data || bytes > owned->capacity)
+        RT_TRY(grow(s->cuda, owned, bytes, error));
     s->addresses[buffer] = owned->data;
     if (c->plan->buffers.items[buffer].kind == RT_INPUT && bytes)
         RT_CUDA_TRY(s->cuda, copy(owned->data, c->buffers[buffer], bytes, s->stream),

@@ -11,7 +11,7 @@ from gpu.case import Array, Arrays, Case, as_tuple
 from gpu.device import Cpu
 from gpu.prepare import Prepared, Sample
 
-RUNS = 4  # The third and fourth replay a graph.
+RUNS = 4  # A run replays a graph if an earlier one had its sizes and addresses.
 
 
 def _difference(found: Array, expected: Array) -> str | None:
@@ -54,6 +54,18 @@ def _repeat(model: qcc.Model, samples: list[Sample], device: Cpu | None) -> str 
     return f"runs {list(problems)}: {problems[min(problems)]}" if problems else None
 
 
+def _reuse(model: qcc.Model, samples: list[Sample], device: Cpu) -> str | None:
+    """New values in the same tensors. Each result is freed, so that the next gets its address."""
+    given = device.tensors(samples[0].inputs)
+    for run in range(RUNS):
+        sample = samples[run % len(samples)]
+        for tensor, values in zip(given, sample.inputs, strict=True):
+            tensor.copy_(torch.from_numpy(values))
+        if problem := compare(model(*given), sample.outputs, device):
+            return f"run {run + 1} in the same tensors: {problem}"
+    return None
+
+
 def _refuses(model: qcc.Model, inputs: Arrays, device: Cpu | None) -> bool:
     try:
         model(*(device.tensors(inputs) if device else inputs))
@@ -66,7 +78,8 @@ def check(case: Case, model: qcc.Model, prepared: Prepared, device: Cpu) -> Iter
     """Yields what is wrong."""
     for kind, place in (("arrays", None), ("tensors", device)):
         for size, samples in prepared.samples.items():
-            if problem := _repeat(model, samples, place):
+            problem = _repeat(model, samples, place) or (place and _reuse(model, samples, place))
+            if problem:
                 yield f"{size}, {kind}, {problem}"
         if case.refused:
             bad, good = (

@@ -118,7 +118,8 @@ def quick_cases() -> list[Case]:
     tokens = {
         f"{n} x {length}": indices(211, n, length) for n, length in ((2, 37), (1, 1), (1, 70))
     }
-    texts = {f"{n} x {length}": sentences(211, n, length) for n, length in ((3, 19), (1, 131))}
+    shapes = (3, 19), (1, 131), (17, 250), (15, 300)
+    texts = {f"{n} x {length}": sentences(211, n, length) for n, length in shapes}
     tiny_bert = partial(Bert, 211, 128, 2, 2)
     softmaxes = partial(Formula, lambda x: (x.softmax(-1), x.log_softmax(-1), x.softmax(1)))
     return [
