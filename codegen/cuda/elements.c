@@ -78,7 +78,7 @@ void gpu_read(cg_builder *b, gpu_run run, cg_value *values)
 void gpu_write(cg_builder *b, gpu_run run, const cg_value *values)
 {
     int bytes = run.count * (int)rt_dtype_size(run.dtype), piece = (int)rt_min(bytes, PTX_CHUNK);
-    cg_value words[MOST_WORDS];
+    cg_value words[MOST_WORDS] = {0};
     pack(b, run.dtype, values, run.count, words);
     for (int at = 0; at < bytes; at += piece)
         ptx_store(b, gpu_plus(b, run.address, at), piece, run.when, words + at / 4);

@@ -45,7 +45,7 @@ static int round_depth(const emitter *e)
 
 static chunks load_chunks(const emitter *e, const operand *o, cg_value position)
 {
-    chunks c;
+    chunks c = {0};
     gpu_offset at = gpu_position_at(&o->matrix, position, round_depth(e));
     for (int i = 0; i < o->count; i++) {
         gpu_run run = gpu_locate(&o->matrix, o->lines[i], at, PTX_CHUNK);
@@ -116,7 +116,7 @@ static void store_partials(const emitter *e)
 static void add_partials(const emitter *e, const gpu_patch *patch, int row, cg_value first)
 {
     cg_builder *b = e->k->b;
-    cg_value totals[RUN], part[RUN];
+    cg_value totals[RUN] = {0}, part[RUN];
     for (int64_t warp = 0; warp < e->tile.warps; warp++) {
         gpu_read(b,
                  (gpu_run){gpu_plus(b, first, warp * e->tile.rows * row_pitch(e)), QCC_I32,

@@ -358,7 +358,8 @@ static void write_once(const gpu_patch *p, int access, int row, cg_value writes)
 void gpu_begin_pass(gpu_rows *rows, int pass, cg_value writes)
 {
     const cg_kernel *k = &rows->stage->kernel;
-    gpu_patch no_columns = {rows, .width = 1};
+    cg_value none = NULL;
+    gpu_patch no_columns = {rows, .width = 1, .starts = &none, .inside = &none};
     for (ir_term term = 0; term < step_count(rows->stage); term++)
         for (int row = 0; k->slots[term].live && k->slots[term].pass == pass && row < rows->count;
              row++)

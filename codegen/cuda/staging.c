@@ -92,7 +92,7 @@ void gpu_start_panel(const gpu_loader *l, cg_value start, cg_value shared)
 {
     const gpu_matrix *m = &l->matrix;
     cg_builder *b = m->k->b;
-    gpu_offset pieces[PTX_CHUNK];
+    gpu_offset pieces[PTX_CHUNK] = {0};
     start = gpu_add_scaled(b, start, l->chunk, elements_in(l, PTX_CHUNK));
     for (int i = 0; i < elements_in(l, PTX_CHUNK); i += m->piece)
         pieces[i / m->piece] =

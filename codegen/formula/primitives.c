@@ -136,6 +136,6 @@ cg_value cg_combine(cg_builder *b, const ir_step *reduce, cg_value total, cg_val
 {
     static const ir_primitive primitives[] = {
         [IR_SUM] = IR_ADD, [IR_PRODUCT] = IR_MUL, [IR_MINIMUM] = IR_MIN, [IR_MAXIMUM] = IR_MAX};
-    return cg_primitive(b, primitives[reduce->integer], reduce->dtype, reduce->dtype,
-                        (cg_value[]){total, x});
+    const cg_value operands[3] = {total, x};
+    return cg_primitive(b, primitives[reduce->integer], reduce->dtype, reduce->dtype, operands);
 }
