@@ -22,7 +22,8 @@ typedef struct element_format {
     void (*widen)(const void *source, float *target, int64_t count);
 } element_format;
 
-/* Those that qcc computes in come first, each at the index of its type. */
+/* Those that qcc computes in come first, each at the index of its type. F64 is read as f32
+ * unless f64 is asked for. */
 static const element_format formats[] = {
     [QCC_F32] = {"F32", 4, QCC_F32},
     [QCC_I8] = {"I8", 1, QCC_I8, true},
@@ -227,7 +228,7 @@ static int64_t convert_integers(const element_format *format, const uint8_t *sou
 
 static int64_t convert(const element_format *format, const uint8_t *source, rt_tensor *target)
 {
-    if (format == &formats[QCC_F64])
+    if (format == &formats[QCC_F64] && target->dtype == QCC_F32)
         return narrow_doubles(source, target);
     if (format == &formats[target->dtype] && target->dtype != QCC_BOOL) {
         memcpy(target->data, source, rt_tensor_bytes(target));
@@ -272,7 +273,8 @@ qcc_status fe_load_tensor(fe_safetensors *file, fe_stored_tensor *stored, qcc_dt
         return rt_fail(error, QCC_UNSUPPORTED, file->path,
                        "expected integers, bools or floats of 16 to 64 bits in \"%s\", found %s",
                        stored->key, stored->format);
-    if (dtype != format->dtype && (rt_dtype_is_float(dtype) || rt_dtype_is_float(format->dtype)))
+    bool is_own_type = dtype == format->dtype || format == &formats[dtype];
+    if (!is_own_type && (rt_dtype_is_float(dtype) || rt_dtype_is_float(format->dtype)))
         return damaged(file, error, "expected %s in \"%s\", found %s", rt_dtype_name(dtype),
                        stored->key, stored->format);
     if (!stored->loaded[dtype])

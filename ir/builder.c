@@ -170,11 +170,13 @@ ir_value *ir_constant(ir_builder *b, rt_tensor *tensor)
 ir_value *ir_scalar(ir_builder *b, qcc_dtype dtype, double value)
 {
     rt_tensor *tensor = ir_tensor_new(b->graph->arena, dtype, 0, NULL);
-    if (dtype == QCC_F32)
-        *(float *)tensor->data = (float)value;
-    else
-        rt_set_integer(tensor, 0, (int64_t)value);
+    rt_set_real(tensor, 0, value);
     return ir_constant(b, tensor);
+}
+
+ir_value *ir_scalar_like(ir_builder *b, const ir_value *x, double value)
+{
+    return x ? ir_scalar(b, x->type->dtype, value) : NULL;
 }
 
 ir_value *ir_dim_value(ir_builder *b, qcc_dtype dtype, ir_dim dim)
@@ -200,6 +202,11 @@ static ir_value *to_shape(ir_builder *b, const ir_op *op, ir_value *x, const ir_
 ir_value *ir_reshape(ir_builder *b, ir_value *x, ir_shape shape)
 {
     return to_shape(b, &ir_op_reshape, x, &shape);
+}
+
+ir_value *ir_unsqueeze(ir_builder *b, ir_value *x, int64_t axis)
+{
+    return ir_build(b, &ir_op_unsqueeze, IR_ARGS(x), IR_ATTRS(IR_INT("axis", axis)));
 }
 
 ir_value *ir_expand(ir_builder *b, ir_value *x, ir_shape shape)

@@ -42,6 +42,7 @@ void ir_build_expansion(ir_builder *b, const ir_node *n, ir_values args,
 /* Takes a reference to `tensor`. */
 ir_value *ir_constant(ir_builder *b, rt_tensor *tensor);
 ir_value *ir_scalar(ir_builder *b, qcc_dtype dtype, double value);
+ir_value *ir_scalar_like(ir_builder *b, const ir_value *x, double value);
 /* A scalar that holds the run-time value of `dim`. */
 ir_value *ir_dim_value(ir_builder *b, qcc_dtype dtype, ir_dim dim);
 
@@ -50,6 +51,8 @@ ir_value *ir_cast(ir_builder *b, ir_value *x, qcc_dtype dtype);
 ir_value *ir_reshape(ir_builder *b, ir_value *x, ir_shape shape);
 ir_value *ir_expand(ir_builder *b, ir_value *x, ir_shape shape);
 ir_value *ir_expect_shape(ir_builder *b, ir_value *x, ir_shape shape);
+/* Inserts an axis of size 1. A negative `axis` counts from the end of the result. */
+ir_value *ir_unsqueeze(ir_builder *b, ir_value *x, int64_t axis);
 /* Axis `i` of the result is axis `order[i]` of `x`. */
 ir_value *ir_permute(ir_builder *b, ir_value *x, const int64_t *order);
 /* Moves one axis, keeping the others in order. Negative axes count from the end. */

@@ -7,6 +7,7 @@
 #define QCC_IR_FORMULA_H
 
 #include "ir/op.h"
+#include "runtime/sums.h"
 
 typedef enum ir_primitive {
     IR_NUMBER,     /* `real` or `integer`. */
@@ -54,9 +55,10 @@ typedef enum ir_reduction { IR_SUM, IR_PRODUCT, IR_MINIMUM, IR_MAXIMUM } ir_redu
 
 /* A reduction gathers element i into partial result i % IR_LANES, in order, and then combines the
  * upper half of those with the lower until one is left. So it does not depend on the vector width.
+ * Each partial result of an f32 sum has spans, as in runtime/sums.h.
  * A minimum or maximum is NaN if any element is, and takes -0 to be below +0, so any order gives
  * it. */
-enum { IR_LANES = 16 };
+enum { IR_LANES = 16, IR_ROW_SPAN = IR_LANES * RT_SPAN };
 
 typedef struct ir_step {
     ir_primitive primitive;

@@ -255,6 +255,11 @@ qcc_status ir_broadcast_args(ir_node *n, ir_shape *shape)
     return QCC_OK;
 }
 
+bool ir_is_f64(const ir_node *n)
+{
+    return ir_arg_dtype(n, 0) == QCC_F64;
+}
+
 qcc_status ir_infer_elementwise(ir_node *n)
 {
     ir_shape shape;

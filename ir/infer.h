@@ -59,6 +59,9 @@ qcc_status ir_broadcast_args(ir_node *n, ir_shape *shape);
  * never above 1. An expression such as 2 * (height / 2) must match, which keeps shapes simple. */
 bool ir_may_broadcast(ir_dim dim);
 
+/* For ir_op.expands: whether the first operand is f64. */
+bool ir_is_f64(const ir_node *n);
+
 /* Ready-made inference. */
 qcc_status ir_infer_elementwise(ir_node *n); /* Broadcasts; the last operand's element type. */
 qcc_status ir_infer_predicate(ir_node *n);   /* Broadcasts; bool. */

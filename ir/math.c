@@ -1,8 +1,15 @@
 #include "ir/math.h"
 
+#include "ir/math_f64.h"
+
 #include <math.h>
 
 #define POLYNOMIAL(f, x, coefficients) ir_polynomial(f, x, coefficients, RT_COUNT(coefficients))
+
+static bool is_f64(const ir_formula *f, ir_term x)
+{
+    return ir_term_dtype(f, x) == QCC_F64;
+}
 
 /* x * factor + offset, rounded once. */
 static ir_term affine(ir_formula *f, ir_term x, double factor, double offset)
@@ -45,7 +52,7 @@ typedef struct binade {
 static binade binade_of(ir_formula *f, ir_term x, double factor, int boost)
 {
     /* Adding this rounds to an integer, and leaves the biased exponent in the low bits. */
-    bool wide = ir_term_dtype(f, x) == QCC_F64;
+    bool wide = is_f64(f, x);
     const double shifter = (wide ? 0x1.8p52 + 1023 : 0x1.8p23 + 127) + boost;
     ir_term shifted = affine(f, x, factor, shifter), n = ir_with(f, IR_SUB, shifted, shifter);
     ir_term bits = ir_with(f, IR_SHIFT_LEFT, ir_bitcast(f, shifted), wide ? 52 : 23);
@@ -62,6 +69,8 @@ static ir_term less_ln2s(ir_formula *f, ir_term x, ir_term n)
 
 ir_term ir_exp(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_exp_f64(f, x);
     /* exp(x) = 2^(n - 1) * 2 exp(r), with n = round(x / ln 2). Halving the power lets n reach 128,
      * and makes it zero at the low end of the clamp. */
     static const double twice_exp[] = {
@@ -73,6 +82,8 @@ ir_term ir_exp(ir_formula *f, ir_term x)
 
 ir_term ir_expm1_negative(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_expm1_f64(f, x);
     /* (exp(r) - 1 - r) / r^2 */
     static const double tail[] = {0x1.6bebf2p-10, 0x1.1227f6p-7, 0x1.555674p-5, 0x1.5554bp-3,
                                   0x1.fffffep-2};
@@ -101,18 +112,24 @@ static ir_term sigmoid_denominator(ir_formula *f, ir_term x)
 
 ir_term ir_sigmoid(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_sigmoid_f64(f, x);
     ir_term denominator = sigmoid_denominator(f, at_least(f, x, sigmoid_floor));
     return ir_binary(f, IR_DIV, ir_number(f, x, 1), denominator);
 }
 
 ir_term ir_silu(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_silu_f64(f, x);
     x = at_least(f, x, sigmoid_floor);
     return ir_binary(f, IR_DIV, x, sigmoid_denominator(f, x));
 }
 
 ir_term ir_softplus(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_softplus_f64(f, x);
     /* max(x, 0) + log(1 + e), where e = exp(-|x|), and log(1 + e) is odd in z = e / (1 + e / 2). */
     static const double log_over_z[] = {0x1.1ed7bep-11, 0x1.1ebd0ep-9, 0x1.99d208p-7, 0x1.555502p-4,
                                         1};
@@ -142,6 +159,8 @@ static ir_term saturate(ir_formula *f, ir_term x, const odd_rational *curve)
 
 ir_term ir_tanh(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_tanh_f64(f, x);
     static const odd_rational curve = {
         0x1.004952p+3,
         5,
@@ -152,6 +171,8 @@ ir_term ir_tanh(ir_formula *f, ir_term x)
 
 ir_term ir_erf(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_erf_f64(f, x);
     static const odd_rational curve = {
         0x1.cfe798p+1,
         6,
@@ -169,6 +190,8 @@ static ir_term gate(ir_formula *f, ir_term x, const odd_rational *curve)
 
 ir_term ir_gelu(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_gelu_f64(f, x);
     /* erf(x / sqrt(2)) / 2 */
     static const odd_rational curve = {
         0x1.488f68p+2,
@@ -180,6 +203,8 @@ ir_term ir_gelu(ir_formula *f, ir_term x)
 
 ir_term ir_gelu_tanh(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_gelu_tanh_f64(f, x);
     /* tanh(sqrt(2 / pi) * (x + 0.044715 x^3)) / 2 */
     static const odd_rational curve = {
         0x1.34af16p+2,
@@ -233,6 +258,8 @@ static ir_term nan_where(ir_formula *f, ir_term invalid, ir_term x)
 
 ir_term ir_log(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_log_f64(f, x);
     ir_term result = ir_convert(f, ir_with(f, IR_MUL, wide_log2(f, x), M_LN2), QCC_F32);
     return nan_where(f, ir_with(f, IR_LESS, x, 0), result);
 }
@@ -242,14 +269,19 @@ static ir_term has_fraction(ir_formula *f, ir_term x)
     return ir_not(f, ir_binary(f, IR_EQUAL, ir_unary(f, IR_FLOOR, x), x));
 }
 
-ir_term ir_pow(ir_formula *f, ir_term a, ir_term b)
+/* |a| to the power b. */
+static ir_term magnitude_power(ir_formula *f, ir_term a, ir_term b)
 {
     ir_term log2_a = wide_log2(f, a), wide_b = ir_convert(f, b, QCC_F64);
     ir_term product = ir_binary(f, IR_MUL, log2_a, wide_b);
     /* A factor of 0 wins even over infinity and NaN. */
     product = except_at(f, log2_a, 0, 0, except_at(f, wide_b, 0, 0, product));
-    ir_term size = narrow_exp2(f, product);
+    return narrow_exp2(f, product);
+}
 
+ir_term ir_pow(ir_formula *f, ir_term a, ir_term b)
+{
+    ir_term size = is_f64(f, a) ? ir_magnitude_power_f64(f, a, b) : magnitude_power(f, a, b);
     ir_term fractional = has_fraction(f, b), whole = ir_not(f, fractional);
     ir_term odd = ir_binary(f, IR_AND, whole, has_fraction(f, ir_with(f, IR_MUL, b, 0.5)));
     ir_term flips = ir_binary(f, IR_AND, odd, ir_with(f, IR_LESS, ir_bitcast(f, a), 0));
@@ -287,6 +319,8 @@ static ir_term sine_of_turns(ir_formula *f, ir_term t)
 
 ir_term ir_sin(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_sin_f64(f, x, 0);
     ir_term t = turns_of(f, x);
     t = ir_binary(f, IR_MIN, t, affine(f, t, -1, 0.5));
     t = ir_binary(f, IR_MAX, t, affine(f, t, -1, -0.5));
@@ -296,5 +330,7 @@ ir_term ir_sin(ir_formula *f, ir_term x)
 
 ir_term ir_cos(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_sin_f64(f, x, 1);
     return sine_of_turns(f, affine(f, ir_unary(f, IR_ABS, turns_of(f, x)), -1, 0.25));
 }

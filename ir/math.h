@@ -1,4 +1,5 @@
-/* Transcendental functions as formulas on f32, so that no result depends on a C library.
+/* Transcendental functions as formulas, so that no result depends on a C library. What follows
+ * is for f32; ir/math_f64.h has the errors in f64.
  *
  * None branches. All keep NaN, and have the right limits at infinity and the right sign of zero.
  * The coefficients are minimax fits. The errors are against the exact value, in units of the last

@@ -20,12 +20,14 @@ enum {
     IR_I32 = 1 << QCC_I32,
     IR_I64 = 1 << QCC_I64,
     IR_BOOL = 1 << QCC_BOOL,
+    IR_F64 = 1 << QCC_F64,
     IR_A_PACKED = 1 << RT_DTYPE_COUNT,
     IR_A_MODULE = IR_A_PACKED << 1,
     IR_BYTES = IR_I8 | IR_U8,
     IR_INDICES = IR_I32 | IR_I64,
     IR_INTEGERS = IR_BYTES | IR_INDICES,
-    IR_NUMBERS = IR_F32 | IR_INTEGERS,
+    IR_FLOATS = IR_F32 | IR_F64,
+    IR_NUMBERS = IR_FLOATS | IR_INTEGERS,
     IR_ANY_TENSOR = IR_NUMBERS | IR_BOOL,
     IR_ANY_DATA = IR_ANY_TENSOR | IR_A_PACKED,
 };
@@ -71,7 +73,7 @@ typedef enum ir_role {
     IR_JOINS,         /* Likewise, from all its operands. */
 } ir_role;
 
-enum { IR_MAX_OPERANDS = 8, IR_MAX_ATTRS = 8, IR_MAX_EXPANDED_RESULTS = 4 };
+enum { IR_MAX_OPERANDS = 8, IR_MAX_ATTRS = 9, IR_MAX_EXPANDED_RESULTS = 4 };
 
 struct ir_op {
     const char *name;
@@ -85,13 +87,15 @@ struct ir_op {
      * and element types have been checked. It may normalize attributes, such as a negative axis. */
     qcc_status (*infer)(ir_node *n);
 
-    /* The meaning of an op is given once, in one of four ways. The first three serve both the
+    /* The meaning of an op is given once, in one of five ways. The first three serve both the
      * interpreter and the code generator, which is why the two agree to the bit. */
 
     /* One element of result `y`, from the operands' elements `x`; see ir/formula.h. */
     ir_term (*formula)(ir_formula *f, const ir_value *y, const ir_term *x);
     /* Results `y` built from operands `x` with simpler ops. An omitted operand is NULL. */
     void (*expand)(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y);
+    /* If set, `expand` is only for the nodes that this picks, and `eval` is for the rest. */
+    bool (*expands)(const ir_node *n);
     /* Turns a view of the operand into one of the result, if strides can; see ir/view.h. */
     bool (*view)(const ir_node *n, ir_view *view);
     /* A plain loop for the interpreter; see ir/interpret.h. The op has a generator of its own. */
@@ -119,6 +123,12 @@ void ir_put_accepted(ir_text *text, unsigned accepts);
 static inline bool ir_has(const ir_node *n, unsigned traits)
 {
     return (n->op->traits & traits) != 0;
+}
+
+/* Whether the node stands for its op's `expand`. */
+static inline bool ir_expands(const ir_node *n)
+{
+    return n->op->expand && (!n->op->expands || n->op->expands(n));
 }
 
 #endif

@@ -30,6 +30,8 @@ static void put_element(printer *p, const rt_tensor *tensor, int64_t index)
 {
     if (tensor->dtype == QCC_F32)
         ir_put_float(p->text, ((const float *)tensor->data)[index]);
+    else if (tensor->dtype == QCC_F64)
+        ir_put_double(p->text, rt_get_real(tensor, index));
     else if (tensor->dtype == QCC_BOOL)
         ir_puts(p->text, rt_get_integer(tensor, index) ? "true" : "false");
     else

@@ -81,7 +81,7 @@ void ir_put_name(ir_text *text, const char *name)
         ir_puts(text, name);
 }
 
-void ir_put_float(ir_text *text, float value)
+static void put_real(ir_text *text, double value, bool is_f32)
 {
     if (!isfinite(value)) {
         ir_puts(text, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
@@ -89,19 +89,37 @@ void ir_put_float(ir_text *text, float value)
     }
     char digits[32];
     locale_t previous = ir_enter_c_locale();
-    for (int precision = FLT_DIG; precision <= FLT_DECIMAL_DIG; precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, (double)value);
-        if (strtof(digits, NULL) == value)
+    for (int precision = is_f32 ? FLT_DIG : DBL_DIG; precision <= DBL_DECIMAL_DIG; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, value);
+        if ((is_f32 ? strtof(digits, NULL) : strtod(digits, NULL)) == value)
             break;
     }
     ir_leave_c_locale(previous);
     ir_printf(text, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0");
 }
 
+void ir_put_float(ir_text *text, float value)
+{
+    put_real(text, value, true);
+}
+
+void ir_put_double(ir_text *text, double value)
+{
+    put_real(text, value, false);
+}
+
 float ir_read_float(const char *string, char **end)
 {
     locale_t previous = ir_enter_c_locale();
     float value = strtof(string, end);
+    ir_leave_c_locale(previous);
+    return value;
+}
+
+double ir_read_double(const char *string, char **end)
+{
+    locale_t previous = ir_enter_c_locale();
+    double value = strtod(string, end);
     ir_leave_c_locale(previous);
     return value;
 }

@@ -25,7 +25,9 @@ void ir_put_quoted(ir_text *text, const char *string);
 void ir_put_name(ir_text *text, const char *name);
 /* The shortest digits that read back exactly, with a point or an exponent; or inf, -inf, nan. */
 void ir_put_float(ir_text *text, float value);
-/* strtof, with a decimal point whatever the locale. */
+void ir_put_double(ir_text *text, double value);
+/* strtof and strtod, with a decimal point whatever the locale. */
 float ir_read_float(const char *string, char **end);
+double ir_read_double(const char *string, char **end);
 
 #endif

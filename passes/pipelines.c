@@ -56,6 +56,12 @@ const pass *const pass_export[] = {
     NULL,
 };
 
+const pass *const pass_complete[] = {
+    &pass_inline,
+    &pass_carry_nan,
+    NULL,
+};
+
 static const pass *const plain_lowering[] = {
     &pass_inline_observers,
     &pass_freeze,

@@ -18,6 +18,8 @@ extern const pass *const pass_adopt_trained[];
 extern const pass *const pass_on_device[];
 /* Makes a method one flat graph, with static layers in the form that ONNX has for them. */
 extern const pass *const pass_export[];
+/* Comes before lowering or interpreting: leaves a method that means all that a run must do. */
+extern const pass *const pass_complete[];
 /* Leaves kernels, views and buffers, as the code generator wants them. */
 const pass *const *pass_lowering(int optimize);
 /* In place of the optimized one, for a GPU. */

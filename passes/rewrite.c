@@ -137,7 +137,7 @@ qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data)
 
 ir_value *pass_expand(pass_rewriter *rw, ir_node *n)
 {
-    if (!n->op->expand)
+    if (!ir_expands(n))
         return NULL;
     if (n->guards.count)
         IR_PUSH(n->graph->arena, n->graph->expanded, n);

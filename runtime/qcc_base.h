@@ -32,7 +32,7 @@ typedef enum qcc_dtype {
     QCC_I32 = 3,
     QCC_I64 = 4,
     QCC_BOOL = 5,
-    QCC_F64 = 6 /* For data only: models compute in QCC_F32. */
+    QCC_F64 = 6
 } qcc_dtype;
 
 #define QCC_MAX_RANK 8

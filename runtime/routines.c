@@ -2,6 +2,7 @@
 
 #include "runtime/float_mode.h"
 #include "runtime/statistics.h"
+#include "runtime/sums.h"
 #include "runtime/tensor.h"
 
 #include <math.h>
@@ -49,6 +50,7 @@ static int64_t integer_at(const qcc_array *array, int64_t index)
     }
 
 DEFINE_UPDATE(update_f32, float, float)
+DEFINE_UPDATE(update_f64, double, double)
 DEFINE_UPDATE(update_i8, int8_t, uint64_t)
 DEFINE_UPDATE(update_u8, uint8_t, uint64_t)
 DEFINE_UPDATE(update_i32, int32_t, uint64_t)
@@ -60,7 +62,7 @@ static void apply(rt_update update, const qcc_array *y, int64_t at, const void *
 {
     static void (*const by_dtype[RT_DTYPE_COUNT])(rt_update, void *, const void *, int64_t) = {
         [QCC_F32] = update_f32, [QCC_I8] = update_i8,   [QCC_U8] = update_u8,
-        [QCC_I32] = update_i32, [QCC_I64] = update_i64,
+        [QCC_I32] = update_i32, [QCC_I64] = update_i64, [QCC_F64] = update_f64,
     };
     if (count == 0)
         return;
@@ -72,6 +74,17 @@ static void apply(rt_update update, const qcc_array *y, int64_t at, const void *
 
 /* ---- cumsum ---- */
 
+/* One line of `length` floats, `step` apart. */
+static void scan_floats(const float *x, float *y, int64_t length, int64_t step, bool exclusive)
+{
+    rt_sum sum = {0};
+    for (int64_t at = 0; at != length * step; at += step) {
+        float before = rt_sum_total(&sum);
+        *rt_next_term(&sum) += x[at];
+        y[at] = exclusive ? before : rt_sum_total(&sum);
+    }
+}
+
 static void cumsum(const qcc_array *x, const qcc_array *y, int64_t axis, bool exclusive,
                    bool reverse)
 {
@@ -79,6 +92,11 @@ static void cumsum(const qcc_array *x, const qcc_array *y, int64_t axis, bool ex
     int64_t inner = span(x, axis + 1, x->rank), step = reverse ? -inner : inner;
     for (int64_t block = 0; block < count; block += length * inner) {
         int64_t at = reverse ? block + (length - 1) * inner : block;
+        if (x->dtype == QCC_F32 && length > RT_SPAN) {
+            for (int64_t i = at; i < at + inner; i++)
+                scan_floats(address(x, i), address(y, i), length, step, exclusive);
+            continue;
+        }
         if (exclusive)
             memset(address(y, at), 0, bytes(y, inner));
         else
@@ -105,12 +123,13 @@ typedef struct heap {
 static int64_t order_key(const heap *h, int64_t position)
 {
     int64_t index = h->first + position * h->stride;
-    if (h->x->dtype != QCC_F32)
+    if (!rt_dtype_is_float(h->x->dtype))
         return integer_at(h->x, index);
-    float value = ((const float *)h->x->data)[index];
-    int32_t bits;
+    double value = h->x->dtype == QCC_F32 ? ((const float *)h->x->data)[index]
+                                          : ((const double *)h->x->data)[index];
+    int64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    return isnan(value) ? INT64_MAX : bits < 0 ? -(bits & INT32_MAX) : bits;
+    return isnan(value) ? INT64_MAX : bits < 0 ? -(bits & INT64_MAX) : bits;
 }
 
 static bool precedes(const heap *h, int64_t a, int64_t b)

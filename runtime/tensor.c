@@ -207,6 +207,15 @@ double rt_get_real(const rt_tensor *tensor, int64_t index)
     }
 }
 
+void rt_set_real(rt_tensor *tensor, int64_t index, double value)
+{
+    switch (tensor->dtype) {
+    case QCC_F32: ((float *)tensor->data)[index] = (float)value; break;
+    case QCC_F64: ((double *)tensor->data)[index] = value; break;
+    default: rt_set_integer(tensor, index, (int64_t)value); break;
+    }
+}
+
 rt_short_text rt_describe_shape(qcc_dtype dtype, int rank, const int64_t *dims)
 {
     rt_short_text shape;

@@ -86,6 +86,8 @@ const char *rt_array_flaw(const qcc_array *array);
 int64_t rt_get_integer(const rt_tensor *tensor, int64_t index);
 void rt_set_integer(rt_tensor *tensor, int64_t index, int64_t value);
 double rt_get_real(const rt_tensor *tensor, int64_t index);
+/* Rounds to a float type, or truncates to any other. */
+void rt_set_real(rt_tensor *tensor, int64_t index, double value);
 
 /* Such as "f32[7, 64]". */
 rt_short_text rt_describe_shape(qcc_dtype dtype, int rank, const int64_t *dims);

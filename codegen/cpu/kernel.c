@@ -6,6 +6,7 @@
 #include "codegen/cpu/memory.h"
 #include "codegen/cpu/neon.h"
 #include "codegen/formula/primitives.h"
+#include "codegen/formula/sums.h"
 
 typedef struct emitter {
     cg_builder *b;
@@ -18,7 +19,8 @@ typedef struct emitter {
     cg_value coordinates[QCC_MAX_RANK];
     cg_value *bases, *rows; /* By access: its memory, and column 0 of the current row there. */
     cg_value *scalars;      /* By step: those that are the same along a row. */
-    cg_var *totals, *nans;  /* By step: a reduction's, and whether its input has been NaN. */
+    cg_sum *totals;         /* By step: a reduction's. */
+    cg_var *nans;           /* By step: whether it has been NaN, if a reduction reads it. */
     cg_var *signs;          /* By step: see join_signs. */
 
     int pass;
@@ -33,6 +35,11 @@ static const ir_step *step_of(const emitter *e, ir_term term)
 static int last_axis(const emitter *e)
 {
     return e->k->domain.rank - 1;
+}
+
+static ir_dim column_count(const emitter *e)
+{
+    return e->k->domain.dims[last_axis(e)];
 }
 
 static cg_value word(cg_builder *b, cg_type type, int index)
@@ -222,10 +229,11 @@ static cg_value join_signs(cg_builder *b, const ir_step *reduce, cg_value signs,
 static void begin_reduction(emitter *e, ir_term term)
 {
     const ir_step *step = step_of(e, term);
-    e->totals[term] = cg_var_new(e->b, cg_splat(e->b, e->scalars[step->in[1]], CG_WIDTH));
+    e->totals[term] = cg_sum_new(e->b, cg_splat(e->b, e->scalars[step->in[1]], CG_WIDTH),
+                                 cg_is_long_reduction(step, column_count(e)));
     if (!cg_is_float_extreme(step))
         return;
-    cg_type bits = cg_vector(e->b->i32, CG_WIDTH);
+    cg_type bits = cg_vector(step->dtype == QCC_F32 ? e->b->i32 : e->b->i64, CG_WIDTH);
     e->nans[step->in[0]] = cg_var_new(e->b, cg_int(bits, 0));
     e->signs[term] = cg_var_new(e->b, cg_int(bits, step->integer == IR_MINIMUM ? 0 : -1));
 }
@@ -237,7 +245,8 @@ static void accumulate(emitter *e, ir_term term)
     cg_value x = value_of(e, step->in[0], CG_WIDTH);
     if (e->mask)
         x = cg_select(b, e->mask, x, value_of(e, step->in[1], CG_WIDTH));
-    cg_set(b, e->totals[term], cg_combine(b, step, cg_get(b, e->totals[term]), x));
+    cg_var total = e->totals[term].span;
+    cg_set(b, total, cg_combine(b, step, cg_get(b, total), x));
     if (!cg_is_float_extreme(step))
         return;
     cg_set(b, e->signs[term], join_signs(b, step, cg_get(b, e->signs[term]), x));
@@ -256,17 +265,20 @@ static cg_value finish_extreme(emitter *e, ir_term term, cg_value total)
         step->integer == IR_MINIMUM ? "llvm.vector.reduce.or" : "llvm.vector.reduce.and";
     cg_value sign = cg_get(b, e->signs[term]), nans = cg_get(b, e->nans[step->in[0]]);
     sign = cg_intrinsic(b, join, CG_TYPES(LLVMTypeOf(sign)), CG_ARGS(sign));
-    total = cg_intrinsic(b, "llvm.copysign", CG_TYPES(b->f32), CG_ARGS(total, sign));
+    cg_type type = LLVMTypeOf(total);
+    total =
+        cg_intrinsic(b, "llvm.copysign", CG_TYPES(type), CG_ARGS(total, cg_bitcast(b, sign, type)));
     nans = cg_intrinsic(b, "llvm.vector.reduce.or", CG_TYPES(LLVMTypeOf(nans)), CG_ARGS(nans));
-    total = LLVMBuildOr(b->ir, cg_bitcast(b, total, b->i32), nans, ""); /* All ones is a NaN. */
-    return cg_bitcast(b, total, b->f32);
+    total = LLVMBuildOr(b->ir, cg_bitcast(b, total, LLVMTypeOf(nans)), nans,
+                        ""); /* All ones is a NaN. */
+    return cg_bitcast(b, total, type);
 }
 
 static void end_reduction(emitter *e, ir_term term)
 {
     cg_builder *b = e->b;
     const ir_step *step = step_of(e, term);
-    cg_value total = cg_get(b, e->totals[term]);
+    cg_value total = cg_sum_total(b, e->totals[term]);
     for (int half = CG_WIDTH / 2; half > 0; half /= 2) {
         cg_value low = cg_lanes(b, total, 0, 1, half);
         total = cg_combine(b, step, low, cg_lanes(b, total, half, 1, half));
@@ -305,14 +317,54 @@ static void emit_vector(emitter *e, cg_value column, cg_value mask)
     emit_writes(e, CG_WIDTH);
 }
 
+static void for_each_reduction(emitter *e, void (*emit)(emitter *e, ir_term term))
+{
+    for (ir_term term = 0; term < e->k->formula.steps.count; term++)
+        if (cg_is_reduced_in(e->k, term, e->pass))
+            emit(e, term);
+}
+
+static void emit_vectors(emitter *e, cg_value begin, cg_value end)
+{
+    CG_FOR (e->b, column, begin, end, CG_WIDTH)
+        emit_vector(e, column.index, NULL);
+}
+
+static bool has_long_sum(const emitter *e)
+{
+    for (ir_term term = 0; term < e->k->formula.steps.count; term++)
+        if (cg_is_reduced_in(e->k, term, e->pass) && e->totals[term].earlier.type)
+            return true;
+    return false;
+}
+
+static void end_span(emitter *e, ir_term term)
+{
+    cg_end_span(e->b, e->totals[term]);
+}
+
+/* The whole vectors of a row, a span at a time. */
+static void emit_spans(emitter *e, cg_value whole)
+{
+    cg_builder *b = e->b;
+    CG_FOR (b, start, cg_i64(b, 0), whole, IR_ROW_SPAN) {
+        cg_value end = cg_add(b, start.index, cg_i64(b, IR_ROW_SPAN));
+        cg_value is_full = cg_compare(b, LLVMIntSLE, end, whole);
+        emit_vectors(e, start.index, cg_select(b, is_full, end, whole));
+        CG_IF (b, is_full)
+            for_each_reduction(e, end_span);
+    }
+}
+
 static void emit_columns(emitter *e)
 {
     cg_builder *b = e->b;
     cg_value whole = LLVMBuildAnd(b->ir, e->column_end, cg_i64(b, -CG_WIDTH), "");
-    ir_dim columns = e->k->domain.dims[last_axis(e)];
-    if (columns->high >= CG_WIDTH)
-        CG_FOR (b, column, e->column_begin, whole, CG_WIDTH)
-            emit_vector(e, column.index, NULL);
+    ir_dim columns = column_count(e);
+    if (has_long_sum(e))
+        emit_spans(e, whole);
+    else if (columns->high >= CG_WIDTH)
+        emit_vectors(e, e->column_begin, whole);
     ir_dim rest = ir_dim_mod(e->k->formula.ctx, columns, ir_dim_const(e->k->formula.ctx, CG_WIDTH));
     if (ir_dim_is(rest, 0))
         return;
@@ -331,13 +383,6 @@ static void emit_scalars(emitter *e, cg_rate rate)
         if (slot->live && slot->rate == rate && slot->pass == e->pass && !e->scalars[term])
             e->scalars[term] = emit_step(e, term, 0);
     }
-}
-
-static void for_each_reduction(emitter *e, void (*emit)(emitter *e, ir_term term))
-{
-    for (ir_term term = 0; term < e->k->formula.steps.count; term++)
-        if (cg_is_reduced_in(e->k, term, e->pass))
-            emit(e, term);
 }
 
 static cg_value row_of(emitter *e, int index, cg_value row)
@@ -398,7 +443,7 @@ static void load_arguments(emitter *e)
         return;
     }
     e->column_begin = cg_i64(b, 0);
-    e->column_end = size_of(e, e->k->domain.dims[last_axis(e)]);
+    e->column_end = size_of(e, column_count(e));
     e->spill = CG_FIELD(b, pointer, e->block, rt_block, spill);
     cg_value padded = cg_add(b, e->column_end, cg_i64(b, CG_WIDTH - 1));
     e->spill_pitch = LLVMBuildAnd(b->ir, padded, cg_i64(b, -CG_WIDTH), "");
@@ -411,7 +456,7 @@ cg_function cg_emit_kernel(cg_builder *b, const cg_kernel *k, const char *stem)
     e.bases = IR_ARRAY(b->arena, cg_value, k->accesses.count);
     e.rows = IR_ARRAY(b->arena, cg_value, k->accesses.count);
     e.scalars = IR_ARRAY(b->arena, cg_value, steps);
-    e.totals = IR_ARRAY(b->arena, cg_var, steps);
+    e.totals = IR_ARRAY(b->arena, cg_sum, steps);
     e.nans = IR_ARRAY(b->arena, cg_var, steps);
     e.signs = IR_ARRAY(b->arena, cg_var, steps);
     load_arguments(&e);

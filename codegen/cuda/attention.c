@@ -15,6 +15,7 @@ enum { FEW_ROWS = 2, USUAL_KEYS = 8, MOST_KEYS = 16 }; /* For each thread. */
 typedef struct tile {
     int rows, keys, values; /* For each thread. */
     bool holds_keys;
+    bool is_long; /* Whether it takes sums longer than a span. */
 } tile;
 
 typedef struct emitter {
@@ -41,7 +42,8 @@ static void need_memory(const emitter *e, int bytes)
 
 static gpu_patch compute_scores(const emitter *e, cg_value first_key)
 {
-    gpu_fma_sums sums = gpu_fma_sums_new(e->k, e->tile.rows, e->tile.keys, false);
+    bool is_long = e->tile.is_long && gpu_depth_of(e->work)->high > RT_SPAN;
+    gpu_fma_sums sums = gpu_fma_sums_new(e->k, e->tile.rows, e->tile.keys, false, is_long);
     gpu_pipeline pipeline =
         gpu_fma_pipeline(&sums, e->queries, e->place.first_row, e->keys, first_key);
     pipeline.memory = e->memory;
@@ -99,7 +101,7 @@ static void multiply_values(const emitter *e, const gpu_patch *patch, cg_value f
     ptx_barrier(b);
     cg_value left = cg_sub(b, gpu_size(e->k, e->keys.lines), first_key);
     gpu_fma_operand probabilities = probabilities_of(e);
-    gpu_fma_multiply(&e->results, probabilities, values_of(e),
+    gpu_fma_multiply(&e->results, probabilities, values_of(e), first_key,
                      gpu_min(b, left, gpu_int(b, tile_keys(e))));
 }
 
@@ -139,6 +141,7 @@ static void visit_each_tile(const emitter *e, int pass)
         gpu_patch patch = compute_scores(e, key.index);
         if (gives_probabilities(e, pass))
             start_values(e, key.index);
+        gpu_reach_column(e->rows, pass, key.index);
         visit(e, &patch, key.index, pass);
         if (gives_probabilities(e, pass))
             ptx_barrier(b);
@@ -155,7 +158,7 @@ static void emit_passes(const emitter *e)
         start_values(e, gpu_int(b, 0));
     for (int pass = 0; pass < e->work->stages->kernel.passes; pass++) {
         gpu_begin_pass(e->rows, pass, gpu_is_zero(b, e->results.across));
-        gpu_begin_reductions(e->rows, pass);
+        gpu_begin_reductions(e->rows, pass, e->tile.is_long);
         if (e->tile.holds_keys)
             visit(e, &all, gpu_int(b, 0), pass);
         else if (gpu_visits_columns(e->rows, pass))
@@ -199,7 +202,7 @@ static void emit_attention(gpu_kernel *k, const gpu_work *work, const void *data
     if (e.next)
         e.values = gpu_fma_right(
             gpu_stacked_matrix(k, &work->values, &e.place.batch, e.place.matrix, false), true);
-    e.results = gpu_fma_sums_new(k, e.tile.rows, e.tile.values, true);
+    e.results = gpu_fma_sums_new(k, e.tile.rows, e.tile.values, true, e.tile.is_long);
     e.rows = gpu_rows_at(&e.results, work->stages, &e.place);
     for (int row = 0; row < e.tile.rows; row++) /* Of the blocks with these scores, one writes. */
         e.rows->items[row].inside =
@@ -253,6 +256,9 @@ void gpu_offer_attention(gpu_menu *menu)
     ir_dim keys = gpu_column_count(menu->work->stages);
     int most =
         (int)rt_ceil_div(rt_min(keys->high, (int64_t)GPU_FMA_ACROSS * MOST_KEYS), GPU_FMA_ACROSS);
+    ir_dim longest = ir_dim_max(menu->ctx, keys, gpu_depth_of(menu->work));
+    offer(menu, (tile){.rows = FEW_ROWS, .keys = USUAL_KEYS, .is_long = true},
+          gpu_at_least(menu->ctx, longest, RT_SPAN + 1), 0);
     if (most > 0)
         offer_held(menu, 1, (int)rt_min(most, USUAL_KEYS));
     if (most > USUAL_KEYS)

@@ -3,6 +3,7 @@
 
 typedef struct tile {
     int rows, columns; /* For each thread. */
+    bool is_long;      /* Whether it takes sums longer than a span. */
 } tile;
 
 static gpu_place shape_of(const gpu_work *work)
@@ -74,7 +75,7 @@ static void emit_product(gpu_kernel *k, const gpu_work *work, const void *data)
     gpu_matrix right =
         is_matmul ? gpu_stacked_matrix(k, &work->right, &place.batch, place.matrix, !is_by_depth)
                   : gpu_weight_matrix(k, work);
-    gpu_fma_sums sums = gpu_fma_sums_new(k, t->rows, t->columns, is_by_depth);
+    gpu_fma_sums sums = gpu_fma_sums_new(k, t->rows, t->columns, is_by_depth, t->is_long);
     gpu_pipeline pipeline =
         gpu_fma_pipeline(&sums, left, place.first_row, right, place.first_column);
     pipeline.memory = gpu_reserve_shared(k, gpu_pipeline_bytes(&pipeline));
@@ -86,7 +87,7 @@ static void emit_product(gpu_kernel *k, const gpu_work *work, const void *data)
     gpu_write_patch(&patch, 0);
 }
 
-static void offer(gpu_menu *menu, tile t, int least_blocks)
+static void offer(gpu_menu *menu, tile t, ir_dim fits, int least_blocks)
 {
     ir_context *ctx = menu->ctx;
     t.columns = gpu_columns_for_each(gpu_column_count(menu->work->stages), t.columns);
@@ -94,17 +95,21 @@ static void offer(gpu_menu *menu, tile t, int least_blocks)
         gpu_float_blocks(menu->work, GPU_FMA_DOWN * t.rows, tiles_across(ctx, menu->work, t));
     ir_dim is_filled =
         gpu_usually_at_least(ctx, shape_of(menu->work).rows, GPU_FMA_DOWN * t.rows / 2);
-    ir_dim suits = least_blocks
-                       ? ir_dim_min(ctx, gpu_usually_at_least(ctx, blocks, least_blocks), is_filled)
-                       : NULL;
+    if (least_blocks)
+        fits = ir_dim_min(
+            ctx, fits, ir_dim_min(ctx, gpu_usually_at_least(ctx, blocks, least_blocks), is_filled));
     gpu_offer(
-        menu, suits, emit_product, &t,
+        menu, fits, emit_product, &t,
         ir_format(menu->b->arena, "fma %dx%d", GPU_FMA_DOWN * t.rows, GPU_FMA_ACROSS * t.columns));
 }
 
 void gpu_offer_float_product(gpu_menu *menu)
 {
-    offer(menu, (tile){8, 8}, gpu_blocks_to_fill(menu, 2));
-    offer(menu, (tile){4, 4}, gpu_blocks_to_fill(menu, 0.5));
-    offer(menu, (tile){1, 1}, 0);
+    ir_dim is_long = gpu_at_least(menu->ctx, gpu_depth_of(menu->work), RT_SPAN + 1);
+    ir_dim always = ir_dim_const(menu->ctx, 1);
+    offer(menu, (tile){4, 4, .is_long = true}, is_long, gpu_blocks_to_fill(menu, 0.5));
+    offer(menu, (tile){1, 1, .is_long = true}, is_long, 0);
+    offer(menu, (tile){8, 8}, always, gpu_blocks_to_fill(menu, 2));
+    offer(menu, (tile){4, 4}, always, gpu_blocks_to_fill(menu, 0.5));
+    offer(menu, (tile){1, 1}, always, 0);
 }

@@ -2,7 +2,7 @@
 
 enum { FLOAT_SIZE = 4, QUAD = PTX_CHUNK / FLOAT_SIZE, MOST_EACH = 16 };
 
-gpu_fma_sums gpu_fma_sums_new(gpu_kernel *k, int rows, int columns, bool is_by_depth)
+gpu_fma_sums gpu_fma_sums_new(gpu_kernel *k, int rows, int columns, bool is_by_depth, bool is_long)
 {
     cg_builder *b = k->b;
     gpu_fma_sums s = {k, .rows = rows, .columns = columns, .is_by_depth = is_by_depth};
@@ -10,9 +10,9 @@ gpu_fma_sums gpu_fma_sums_new(gpu_kernel *k, int rows, int columns, bool is_by_d
     s.across = gpu_modulo(b, gpu_over(b, k->thread, GPU_FMA_LANE_SPACING), GPU_FMA_ACROSS);
     s.down = gpu_modulo(b, k->thread, GPU_FMA_LANE_SPACING);
     s.down = gpu_add_scaled(b, s.down, gpu_over(b, k->thread, PTX_WARP), GPU_FMA_LANE_SPACING);
-    s.sums = IR_ARRAY(b->arena, cg_var, rows * columns);
+    s.sums = IR_ARRAY(b->arena, cg_sum, rows * columns);
     for (int i = 0; i < rows * columns; i++)
-        s.sums[i] = cg_var_new(b, LLVMConstNull(b->f32));
+        s.sums[i] = cg_sum_new(b, LLVMConstNull(b->f32), is_long);
     return s;
 }
 
@@ -31,7 +31,7 @@ gpu_comb gpu_fma_runs(const gpu_fma_sums *s, cg_value first)
 void gpu_fma_hand_over(const gpu_fma_sums *s, const gpu_patch *patch)
 {
     for (int i = 0; i < s->rows * s->columns; i++)
-        gpu_set_sum(patch, i / s->columns, i % s->columns, cg_get(s->k->b, s->sums[i]));
+        gpu_set_sum(patch, i / s->columns, i % s->columns, cg_sum_total(s->k->b, s->sums[i]));
 }
 
 /* ---- Multiplying ---- */
@@ -80,17 +80,21 @@ static void multiply_quads(const gpu_fma_sums *s, gpu_fma_operand left, gpu_fma_
                              : read_along_depth(b, right, runs, depth);
     for (int step = 0; step < QUAD; step++)
         for (int i = 0; i < s->rows * s->columns; i++) {
-            cg_value sum = cg_get(b, s->sums[i]);
+            cg_value sum = cg_get(b, s->sums[i].span);
             cg_set(
-                b, s->sums[i],
+                b, s->sums[i].span,
                 cg_intrinsic(b, "llvm.fma", CG_TYPES(b->f32),
                              CG_ARGS(x.at[i / s->columns][step], w.at[i % s->columns][step], sum)));
         }
 }
 
 void gpu_fma_multiply(const gpu_fma_sums *s, gpu_fma_operand left, gpu_fma_operand right,
-                      cg_value depth)
+                      cg_value start, cg_value depth)
 {
+    if (s->sums->earlier.type)
+        CG_IF (s->k->b, cg_is_past_span(s->k->b, start, RT_SPAN))
+            for (int i = 0; i < s->rows * s->columns; i++)
+                cg_end_span(s->k->b, s->sums[i]);
     CG_FOR (s->k->b, quad, gpu_int(s->k->b, 0), depth, QUAD)
         multiply_quads(s, left, right, quad.index);
 }
@@ -145,7 +149,7 @@ static void multiply_stage(const void *data, cg_value left, cg_value right, cg_v
     if (!gpu_is_multiple(k->ctx, loader->matrix.length, whole))
         depth = gpu_min(k->b, cg_sub(k->b, gpu_size(k, loader->matrix.length), start), depth);
     gpu_fma_multiply(p->sums, (gpu_fma_operand){left, loader->panel},
-                     (gpu_fma_operand){right, p->pipeline->right.panel}, depth);
+                     (gpu_fma_operand){right, p->pipeline->right.panel}, start, depth);
 }
 
 void gpu_fma_product(const gpu_fma_sums *s, const gpu_pipeline *pipeline)

@@ -28,10 +28,11 @@ typedef struct gpu_fma_sums {
      * columns come in runs; or along the depth. */
     bool is_by_depth;
     int run;
-    cg_var *sums;
+    cg_sum *sums;
 } gpu_fma_sums;
 
-gpu_fma_sums gpu_fma_sums_new(gpu_kernel *k, int rows, int columns, bool is_by_depth);
+/* Sums that may be longer than a span take three times the registers. */
+gpu_fma_sums gpu_fma_sums_new(gpu_kernel *k, int rows, int columns, bool is_by_depth, bool is_long);
 /* Its rows and its runs, in a tile that starts at `first`. */
 gpu_comb gpu_fma_rows(const gpu_fma_sums *s, cg_value first);
 gpu_comb gpu_fma_runs(const gpu_fma_sums *s, cg_value first);
@@ -42,10 +43,10 @@ typedef struct gpu_fma_operand {
     gpu_panel panel;
 } gpu_fma_operand;
 
-/* Adds the first `depth` terms, rounded up to 4. Past the true depth, the left must be +0 and the
- * right -0: their product, -0, is the only number whose addition never changes a bit. */
+/* Adds `depth` terms from `start` on, rounded up to 4. Past the true depth, the left must be +0 and
+ * the right -0: their product, -0, is the only number whose addition never changes a bit. */
 void gpu_fma_multiply(const gpu_fma_sums *s, gpu_fma_operand left, gpu_fma_operand right,
-                      cg_value depth);
+                      cg_value start, cg_value depth);
 /* The right operand with that padding. */
 gpu_matrix gpu_fma_right(gpu_matrix matrix, bool is_by_depth);
 /* The stages that gpu_fma_product takes. The caller gives them memory. */

@@ -54,3 +54,9 @@ ir_dim gpu_usually_at_least(ir_context *ctx, ir_dim size, int64_t least)
 {
     return value_at_ones(size) >= least ? ir_dim_const(ctx, 1) : gpu_at_least(ctx, size, least);
 }
+
+ir_dim gpu_depth_of(const gpu_work *work)
+{
+    const ir_shape *left = &work->left.view.shape;
+    return work->op == &ir_op_matmul ? left->dims[left->rank - 1] : work->right.view.shape.dims[1];
+}

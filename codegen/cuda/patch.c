@@ -122,7 +122,7 @@ gpu_rows *gpu_rows_new(gpu_kernel *k, const gpu_stage *stage, gpu_comb comb, ir_
         cg_value index = gpu_plus(b, comb.first, (int64_t)i * comb.step);
         row->offsets = IR_ARRAY(b->arena, cg_value, stage->kernel.accesses.count);
         row->values = IR_ARRAY(b->arena, cg_value, step_count(stage));
-        row->totals = IR_ARRAY(b->arena, cg_var, step_count(stage));
+        row->totals = IR_ARRAY(b->arena, cg_sum, step_count(stage));
         row->inside = gpu_is_inside(k, index, size, comb.tile);
         if (row->inside)
             index = gpu_min(b, index, gpu_plus(b, gpu_size(k, size), -1));

@@ -12,6 +12,7 @@
 #define QCC_CODEGEN_CUDA_PATCH_H
 
 #include "codegen/cuda/work.h"
+#include "codegen/formula/sums.h"
 
 /* Indices first, first + step, ... along an axis. A block's threads together cover a `tile` of
  * them, which starts at a multiple of its length. */
@@ -25,7 +26,7 @@ typedef struct gpu_row {
     cg_value coordinates[QCC_MAX_RANK];
     cg_value *offsets; /* By access: of column 0. */
     cg_value *values;  /* By step. The first row has those that all rows share. */
-    cg_var *totals;    /* By step: this thread's part of a reduction. */
+    cg_sum *totals;    /* By step: this thread's part of a reduction. */
 } gpu_row;
 
 /* A thread's rows. They can serve one patch after another along the row. */

@@ -26,12 +26,27 @@ static cg_value align_below(cg_builder *b, cg_value divisor, cg_value rest)
     return cg_select(b, is_at_least(b, rest, aligned), aligned, half);
 }
 
-/* C's fmodf, by long division, each of whose subtractions is exact. LLVM would round a quotient. */
+static cg_value times(cg_builder *b, cg_value x, double factor)
+{
+    return LLVMBuildFMul(b->ir, x, LLVMConstReal(b->f64, factor), "");
+}
+
+/* align_below for any positive f64: a number that may be subnormal is scaled up first. */
+static cg_value align_any_below(cg_builder *b, cg_value divisor, cg_value rest)
+{
+    cg_value one = LLVMConstReal(b->f64, 1), is_large = is_at_least(b, rest, one);
+    divisor = cg_select(b, is_at_least(b, divisor, one), divisor, times(b, divisor, 0x1p64));
+    cg_value aligned =
+        align_below(b, divisor, cg_select(b, is_large, rest, times(b, rest, 0x1p64)));
+    return cg_select(b, is_large, aligned, times(b, aligned, 0x1p-64));
+}
+
+/* C's fmod, by long division, each of whose subtractions is exact. LLVM would round a quotient. */
 static cg_value exact_remainder(cg_builder *b, const cg_value *x)
 {
-    enum { MOST_DIGITS = 280 }; /* From the least f32 to the greatest. */
-    cg_value dividend = LLVMBuildFPExt(b->ir, call(b, "llvm.fabs", x, 1), b->f64, "");
-    cg_value divisor = LLVMBuildFPExt(b->ir, call(b, "llvm.fabs", x + 1, 1), b->f64, "");
+    enum { MOST_DIGITS = 2100 }; /* From the least f64 to the greatest. */
+    cg_value dividend = LLVMBuildFPCast(b->ir, call(b, "llvm.fabs", x, 1), b->f64, "");
+    cg_value divisor = LLVMBuildFPCast(b->ir, call(b, "llvm.fabs", x + 1, 1), b->f64, "");
     cg_value finite =
         LLVMBuildFCmp(b->ir, LLVMRealOLT, dividend, LLVMConstReal(b->f64, INFINITY), "");
     cg_value defined = gpu_both(
@@ -41,11 +56,11 @@ static cg_value exact_remainder(cg_builder *b, const cg_value *x)
     cg_value none = gpu_int(b, 0), all = gpu_int(b, MOST_DIGITS);
     CG_FOR (b, digit, none, cg_select(b, is_at_least(b, start, divisor), all, none), 1) {
         cg_value old = cg_get(b, rest);
-        cg_value less = LLVMBuildFSub(b->ir, old, align_below(b, divisor, old), "");
+        cg_value less = LLVMBuildFSub(b->ir, old, align_any_below(b, divisor, old), "");
         cg_set(b, rest, less);
         digit.end = cg_select(b, is_at_least(b, less, divisor), all, none);
     }
-    cg_value magnitude = LLVMBuildFPTrunc(b->ir, cg_get(b, rest), b->f32, "");
+    cg_value magnitude = LLVMBuildFPCast(b->ir, cg_get(b, rest), LLVMTypeOf(x[0]), "");
     return call(b, "llvm.copysign", CG_ARGS(magnitude, x[0]));
 }
 
@@ -74,15 +89,29 @@ cg_value gpu_primitive(cg_builder *b, ir_primitive primitive, qcc_dtype dtype, q
         value = ptx_round(b, x[0]);
     else if (primitive == IR_NARROW)
         value = LLVMBuildTrunc(b->ir, x[0], cg_scalar_type(b, dtype), "");
-    else if (primitive == IR_REM && dtype == QCC_F32)
+    else if (primitive == IR_REM && rt_dtype_is_float(dtype))
         value = exact_remainder(b, x);
     else if ((primitive == IR_MIN || primitive == IR_MAX) && dtype == QCC_F32)
         value = bound(b, primitive, x);
     return value ? value : cg_primitive(b, primitive, dtype, from, x);
 }
 
+/* The GPU's minimum and maximum of f64 drop NaN, so these are put together from parts. */
+static cg_value wide_extreme(cg_builder *b, bool is_minimum, cg_value x, cg_value y)
+{
+    cg_value bits = cg_bitcast(b, x, b->i64);
+    bits = LLVMBuildBinOp(b->ir, is_minimum ? LLVMOr : LLVMAnd, bits, cg_bitcast(b, y, b->i64), "");
+    cg_value chosen =
+        cg_primitive(b, is_minimum ? IR_MIN : IR_MAX, QCC_F64, QCC_F64, (cg_value[]){x, y});
+    cg_value is_tie = LLVMBuildFCmp(b->ir, LLVMRealOEQ, x, y, "");
+    chosen = cg_select(b, is_tie, cg_bitcast(b, bits, b->f64), chosen);
+    return cg_select(b, LLVMBuildFCmp(b->ir, LLVMRealUNO, x, x, ""), x, chosen);
+}
+
 cg_value gpu_combine(cg_builder *b, const ir_step *reduce, cg_value total, cg_value x)
 {
+    if (cg_is_float_extreme(reduce) && reduce->dtype == QCC_F64)
+        return wide_extreme(b, reduce->integer == IR_MINIMUM, total, x);
     if (cg_is_float_extreme(reduce))
         return call(b, reduce->integer == IR_MINIMUM ? "llvm.minimum" : "llvm.maximum",
                     CG_ARGS(total, x));

@@ -15,7 +15,8 @@ static cg_value identity_of(const gpu_rows *rows, ir_term term)
 
 bool gpu_is_ordered(const gpu_rows *rows, ir_term term)
 {
-    return step_of(rows, term)->dtype == QCC_F32 && !cg_is_float_extreme(step_of(rows, term));
+    return rt_dtype_is_float(step_of(rows, term)->dtype) &&
+           !cg_is_float_extreme(step_of(rows, term));
 }
 
 bool gpu_visits_columns(const gpu_rows *rows, int pass)
@@ -29,11 +30,24 @@ bool gpu_visits_columns(const gpu_rows *rows, int pass)
     return false;
 }
 
-void gpu_begin_reductions(gpu_rows *rows, int pass)
+void gpu_begin_reductions(gpu_rows *rows, int pass, bool may_be_long)
 {
     GPU_EACH_REDUCTION(term, rows, pass)
     for (int row = 0; row < rows->count; row++)
-        rows->items[row].totals[term] = cg_var_new(rows->k->b, identity_of(rows, term));
+        rows->items[row].totals[term] =
+            cg_sum_new(rows->k->b, identity_of(rows, term),
+                       may_be_long && cg_is_long_reduction(step_of(rows, term),
+                                                           gpu_column_count(rows->stage)));
+}
+
+void gpu_reach_column(const gpu_rows *rows, int pass, cg_value column)
+{
+    cg_builder *b = rows->k->b;
+    GPU_EACH_REDUCTION(term, rows, pass)
+    if (rows->items->totals[term].earlier.type)
+        CG_IF (b, cg_is_past_span(b, column, IR_ROW_SPAN))
+            for (int row = 0; row < rows->count; row++)
+                cg_end_span(b, rows->items[row].totals[term]);
 }
 
 cg_value gpu_contribution(const gpu_patch *patch, ir_term term, int row, int column)
@@ -47,7 +61,7 @@ cg_value gpu_contribution(const gpu_patch *patch, ir_term term, int row, int col
 void gpu_add_to_total(const gpu_rows *rows, ir_term term, int row, cg_value x)
 {
     cg_builder *b = rows->k->b;
-    cg_var total = rows->items[row].totals[term];
+    cg_var total = rows->items[row].totals[term].span;
     cg_set(b, total, gpu_combine(b, step_of(rows, term), cg_get(b, total), x));
 }
 
@@ -63,7 +77,7 @@ cg_value gpu_fold_lanes(const gpu_rows *rows, ir_term term, int row, int count, 
 {
     cg_builder *b = rows->k->b;
     const ir_step *step = step_of(rows, term);
-    cg_value total = cg_get(b, rows->items[row].totals[term]);
+    cg_value total = cg_sum_total(b, rows->items[row].totals[term]);
     for (int half = count / 2; half > 0; half /= 2)
         total = gpu_combine(b, step, total, gpu_exchange(b, total, step->dtype, half * spacing));
     return total;

@@ -18,7 +18,9 @@ bool gpu_is_ordered(const gpu_rows *rows, ir_term term);
 bool gpu_visits_columns(const gpu_rows *rows, int pass);
 
 /* Starts the totals of the pass's reductions. It follows gpu_begin_pass. */
-void gpu_begin_reductions(gpu_rows *rows, int pass);
+void gpu_begin_reductions(gpu_rows *rows, int pass, bool may_be_long);
+/* Ends the span of each long sum, if one ends just before `column`. */
+void gpu_reach_column(const gpu_rows *rows, int pass, cg_value column);
 /* What an element adds to the reduction: past the edge, the value that changes nothing. */
 cg_value gpu_contribution(const gpu_patch *patch, ir_term term, int row, int column);
 void gpu_add_to_total(const gpu_rows *rows, ir_term term, int row, cg_value x);

@@ -33,8 +33,13 @@ typedef struct emitter {
     int run, chunk;
     cg_value team, member; /* Within the block, and within the team. */
     gpu_rows *rows;
-    cg_value terms; /* The team's room for a chunk of them; NULL until it is needed. */
+    cg_value terms[RT_DTYPE_COUNT]; /* The team's room for a chunk; NULL until it is needed. */
 } emitter;
+
+static qcc_dtype dtype_of(const emitter *e, ir_term term)
+{
+    return ir_term_dtype(&e->rows->stage->kernel.formula, term);
+}
 
 static gpu_patch patch_at(const emitter *e, cg_value start)
 {
@@ -53,24 +58,27 @@ static void walk_terms(const emitter *e, ir_term term)
 {
     cg_builder *b = e->k->b;
     ir_dim columns = gpu_column_count(e->rows->stage);
-    cg_value first = gpu_add_scaled(b, e->terms, gpu_modulo(b, e->member, IR_LANES), sizeof(float));
+    qcc_dtype dtype = dtype_of(e, term);
+    int64_t size = (int64_t)rt_dtype_size(dtype);
+    cg_value first = gpu_add_scaled(b, e->terms[dtype], gpu_modulo(b, e->member, IR_LANES), size);
     for (int64_t column = 0; column < rt_min(e->chunk, columns->high); column += IR_LANES) {
         cg_value x;
-        gpu_read(b, (gpu_run){gpu_plus(b, first, column * (int64_t)sizeof(float)), QCC_F32, 1}, &x);
+        gpu_read(b, (gpu_run){gpu_plus(b, first, column * size), dtype, 1}, &x);
         gpu_add_to_total(e->rows, term, 0, x);
     }
 }
 
 static void gather_in_order(const emitter *e, const gpu_patch *patch, ir_term term)
 {
-    const int64_t run_bytes = e->run * (int64_t)sizeof(float);
+    qcc_dtype dtype = dtype_of(e, term);
+    const int64_t run_bytes = e->run * (int64_t)rt_dtype_size(dtype);
     cg_builder *b = e->k->b;
-    cg_value own = gpu_add_scaled(b, e->terms, e->member, run_bytes);
+    cg_value own = gpu_add_scaled(b, e->terms[dtype], e->member, run_bytes);
     for (int i = 0; i < e->shape.runs; i++) {
         cg_value values[RUN];
         for (int j = 0; j < e->run; j++)
             values[j] = gpu_contribution(patch, term, 0, i * e->run + j);
-        gpu_write(b, (gpu_run){gpu_plus(b, own, run_bytes * e->shape.team * i), QCC_F32, e->run},
+        gpu_write(b, (gpu_run){gpu_plus(b, own, run_bytes * e->shape.team * i), dtype, e->run},
                   values);
     }
     ptx_barrier(b);
@@ -99,7 +107,7 @@ static int warps_with_totals(const emitter *e, ir_term term)
 
 static gpu_run total_at(const emitter *e, ir_term term, cg_value address)
 {
-    return (gpu_run){address, e->rows->stage->kernel.formula.steps.items[term].dtype, 1};
+    return (gpu_run){address, dtype_of(e, term), 1};
 }
 
 /* Each warp leaves its total in shared memory, and every thread then combines them all. */
@@ -144,10 +152,13 @@ static void emit_pass(emitter *e, const gpu_patch *held, int pass)
 {
     cg_builder *b = e->k->b;
     gpu_begin_pass(e->rows, pass, gpu_is_zero(b, e->member));
-    gpu_begin_reductions(e->rows, pass);
+    gpu_begin_reductions(e->rows, pass, true);
     GPU_EACH_REDUCTION(term, e->rows, pass)
-    if (gpu_is_ordered(e->rows, term) && !e->terms)
-        e->terms = reserve_for_team(e, e->chunk * (int)sizeof(float));
+    {
+        qcc_dtype dtype = dtype_of(e, term);
+        if (gpu_is_ordered(e->rows, term) && !e->terms[dtype])
+            e->terms[dtype] = reserve_for_team(e, e->chunk * (int)rt_dtype_size(dtype));
+    }
     if (held)
         visit(e, held, pass);
     else if (gpu_visits_columns(e->rows, pass))
@@ -155,6 +166,7 @@ static void emit_pass(emitter *e, const gpu_patch *held, int pass)
                 e->chunk) {
             gpu_patch patch = patch_at(e, start.index);
             gpu_load_early(&patch, false);
+            gpu_reach_column(e->rows, pass, start.index);
             visit(e, &patch, pass);
         }
     end_reductions(e, pass);

@@ -142,9 +142,7 @@ static ir_dim count_multiply_adds(ir_context *ctx, const gpu_work *work)
 {
     if (!work->op || work->right.argument < 0)
         return ir_dim_const(ctx, 0);
-    const ir_shape *left = &work->left.view.shape;
-    ir_dim depth =
-        work->op == &ir_op_matmul ? ir_last_dim(ctx, left) : work->right.view.shape.dims[1];
+    ir_dim depth = gpu_depth_of(work);
     if (work->values.argument >= 0)
         depth = ir_dim_add(ctx, depth, gpu_column_count(&work->stages[1]));
     return ir_dim_mul(ctx, ir_shape_count(ctx, &work->result), depth);

@@ -16,7 +16,7 @@ typedef struct emitter {
     gpu_offset pixel;
     int run;
     cg_value channel; /* The first of the run. */
-    cg_var totals[RUN];
+    cg_sum totals[RUN];
 } emitter;
 
 static cg_value next_total(const emitter *e, cg_value total, cg_value x, cg_value weight)
@@ -45,7 +45,7 @@ static void add_tap(const emitter *e, cg_value row, cg_value column, const cg_va
     gpu_offset tap = gpu_tap_at(&e->input, row, column, e->channel);
     gpu_read(b, gpu_locate(&e->input, e->pixel, tap, e->run), x);
     for (int i = 0; i < e->run; i++)
-        cg_set(b, e->totals[i], next_total(e, cg_get(b, e->totals[i]), x[i], weights[i]));
+        cg_set(b, e->totals[i].span, next_total(e, cg_get(b, e->totals[i].span), x[i], weights[i]));
 }
 
 static void read_weights(const emitter *e, cg_value index, int count, cg_value *values)
@@ -81,6 +81,10 @@ static void loop_over_taps(const emitter *e, cg_value taps, cg_value width)
         for (int i = 0; i < e->run; i++)
             read_weights(e, cg_add(b, cg_mul(b, gpu_plus(b, e->channel, i), taps), tap.index), 1,
                          &weights[i]);
+        if (e->totals->earlier.type)
+            CG_IF (b, cg_is_past_span(b, tap.index, RT_SPAN))
+                for (int i = 0; i < e->run; i++)
+                    cg_end_span(b, e->totals[i]);
         add_tap(e, row, column, weights);
     }
 }
@@ -101,15 +105,17 @@ static void emit_window(gpu_kernel *k, const gpu_work *work, const void *tile)
         start = LLVMConstReal(b->f32, work->op == &ir_op_window_max ? -INFINITY : 0);
         e.input.fill = cg_bitcast(b, start, b->i32);
     }
-    for (int i = 0; i < e.run; i++)
-        e.totals[i] = cg_var_new(b, start);
     ir_dim taps = ir_dim_product(k->ctx, work->window.kernel, 2), width = work->window.kernel[1];
+    bool is_long =
+        e.input.dtype == QCC_F32 && work->op != &ir_op_window_max && taps->high > RT_SPAN;
+    for (int i = 0; i < e.run; i++)
+        e.totals[i] = cg_sum_new(b, start, is_long);
     if (ir_dim_is_const(taps) && taps->constant <= MOST_UNROLLED_TAPS)
         unroll_taps(&e, (int)taps->constant, (int)width->constant);
     else
         loop_over_taps(&e, gpu_size(k, taps), gpu_size(k, width));
     for (int i = 0; i < e.run; i++)
-        gpu_set_sum(&patch, 0, i, cg_get(b, e.totals[i]));
+        gpu_set_sum(&patch, 0, i, cg_sum_total(b, e.totals[i]));
     gpu_write_patch(&patch, 0);
 }
 

@@ -39,6 +39,9 @@ typedef struct gpu_work {
     ir_window window;
 } gpu_work;
 
+/* The number of terms in each sum of a product's first contraction. */
+ir_dim gpu_depth_of(const gpu_work *work);
+
 /* The kernels that have been offered for one gpu_work. */
 typedef struct gpu_menu {
     ir_context *ctx;

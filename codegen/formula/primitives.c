@@ -128,7 +128,7 @@ cg_value cg_primitive(cg_builder *b, ir_primitive primitive, qcc_dtype dtype, qc
 
 bool cg_is_float_extreme(const ir_step *reduce)
 {
-    return reduce->dtype == QCC_F32 &&
+    return rt_dtype_is_float(reduce->dtype) &&
            (reduce->integer == IR_MINIMUM || reduce->integer == IR_MAXIMUM);
 }
 

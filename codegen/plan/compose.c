@@ -22,7 +22,8 @@ static ir_term term_of(void *data, const ir_value *value)
         return *term;
     /* Constants are data, so that equal layers share code. The exception is a zero point of 0,
      * which every relu gives, and which saves a quarter of an epilogue. */
-    if (value->type->dtype != QCC_F32 && ir_is_all(cg_outer_value(c->stage->group, value), 0))
+    if (!rt_dtype_is_float(value->type->dtype) &&
+        ir_is_all(cg_outer_value(c->stage->group, value), 0))
         return ir_integer(&c->kernel.formula, value->type->dtype, 0);
     return ir_element(&c->kernel.formula, value);
 }

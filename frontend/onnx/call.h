@@ -31,6 +31,9 @@ struct onnx_call {
     int input_count;
     /* Both have at least ONNX_MOST_OPERANDS items. An input that is left out is NULL. */
     ir_value **x, **y;
+    /* Three of ONNX's types become f32. For each such input this says which it was, and is 0 for
+     * any other. Outputs that are f32 take `*element`, which starts as the first of those. */
+    int *elements, *element;
 };
 
 /* Reports "Op in 'node': text", unless something has failed already. Returns NULL. */
@@ -41,6 +44,11 @@ ir_value *onnx_report(onnx_call *c, qcc_status status, const char *format, ...) 
 static inline bool onnx_ok(const onnx_call *c)
 {
     return c->b->status == QCC_OK;
+}
+
+static inline bool onnx_is_half(int64_t element)
+{
+    return element == ONNX_FLOAT16 || element == ONNX_BFLOAT16;
 }
 
 /* Whether the node names an output at `index`. */

@@ -19,9 +19,9 @@ static onnx_fraction reduced(ir_context *ctx, ir_dim top, ir_dim bottom)
 }
 
 /* Tries the convergents of the continued fraction in turn. */
-onnx_fraction onnx_fraction_of(ir_context *ctx, float value)
+onnx_fraction onnx_fraction_of(ir_context *ctx, double value, qcc_dtype dtype)
 {
-    const double largest = 0x1p31, magnitude = fabsf(value);
+    const double largest = 0x1p31, magnitude = fabs(value);
     double rest = magnitude, top = 1, bottom = 0, last_top = 0, last_bottom = 1;
     while (top < largest && bottom < largest && rest < largest) {
         double whole = floor(rest), next_top = whole * top + last_top;
@@ -30,7 +30,7 @@ onnx_fraction onnx_fraction_of(ir_context *ctx, float value)
         last_bottom = bottom;
         top = next_top;
         bottom = next_bottom;
-        if ((float)(top / bottom) == magnitude)
+        if ((dtype == QCC_F32 ? (float)(top / bottom) : top / bottom) == magnitude)
             return (onnx_fraction){ir_dim_const(ctx, (int64_t)copysign(top, value)),
                                    ir_dim_const(ctx, (int64_t)bottom)};
         rest = 1 / (rest - whole);

@@ -12,7 +12,7 @@ typedef struct onnx_fraction {
 
 onnx_fraction onnx_whole(ir_context *ctx, ir_dim value);
 /* The simplest fraction that rounds to `value`: 7/10 for 0.7f. */
-onnx_fraction onnx_fraction_of(ir_context *ctx, float value);
+onnx_fraction onnx_fraction_of(ir_context *ctx, double value, qcc_dtype dtype);
 bool onnx_fraction_is_const(onnx_fraction a);
 
 onnx_fraction onnx_fraction_neg(ir_context *ctx, onnx_fraction a);

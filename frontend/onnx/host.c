@@ -40,9 +40,12 @@ static ir_attr field_of_tensor(onnx_call *c, const onnx_attribute *a)
                     LONGEST_LIST, a->name);
     if (!onnx_ok(c) || !tensor)
         return (ir_attr){a->name, IR_ATTR_INT};
-    if (tensor->dtype == QCC_F32)
-        return (ir_attr){a->name, IR_ATTR_FLOATS, .count = (int)tensor->count,
-                         .reals = tensor->data};
+    if (rt_dtype_is_float(tensor->dtype)) {
+        float *reals = IR_ARRAY(c->arena, float, tensor->count);
+        for (int64_t i = 0; i < tensor->count; i++)
+            reals[i] = (float)rt_get_real(tensor, i);
+        return (ir_attr){a->name, IR_ATTR_FLOATS, .count = (int)tensor->count, .reals = reals};
+    }
     int64_t *ints = IR_ARRAY(c->arena, int64_t, tensor->count);
     for (int64_t i = 0; i < tensor->count; i++)
         ints[i] = rt_get_integer(tensor, i);

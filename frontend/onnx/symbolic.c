@@ -140,7 +140,7 @@ static number compute(const ir_node *n, const number *x)
 /* A size is taken to fit i32. Anything else that might wrap is left to run time. */
 static number stored_as(ir_context *ctx, qcc_dtype dtype, number a)
 {
-    if (dtype == QCC_F32)
+    if (rt_dtype_is_float(dtype))
         return a;
     a = onnx_fraction_trunc(ctx, a);
     if (!a.top || dtype == QCC_BOOL || (dtype == QCC_I32 && !ir_dim_is_const(a.top)))

@@ -3,9 +3,7 @@
 #include "frontend/half.h"
 #include "frontend/onnx/external.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <math.h>
 #include <pb_decode.h>
 #include <string.h>
 
@@ -25,7 +23,7 @@ static const struct {
     {"string"},
     [ONNX_BOOL] = {"bool", 1, QCC_BOOL},
     [ONNX_FLOAT16] = {"float16", 2, QCC_F32},
-    [ONNX_DOUBLE] = {"double", 8, QCC_F32},
+    [ONNX_DOUBLE] = {"double", 8, QCC_F64},
     {"uint32"},
     {"uint64"},
     {"complex64"},
@@ -61,22 +59,11 @@ const char *onnx_element_name(ir_arena *arena, int64_t element)
     return is_listed(element) ? elements[element].name : ir_format(arena, "%" PRId64, element);
 }
 
-/* A finite value stays finite: masks made of the lowest double rely on that. */
-static void narrow_doubles(const uint8_t *source, float *target, int64_t count)
-{
-    for (int64_t i = 0; i < count; i++) {
-        double value;
-        memcpy(&value, source + i * 8, sizeof value);
-        target[i] = (float)(isfinite(value) ? fmax(fmin(value, FLT_MAX), -FLT_MAX) : value);
-    }
-}
-
 static void convert(int element, const uint8_t *source, void *target, int64_t count)
 {
     switch (element) {
     case ONNX_FLOAT16: fe_widen_f16(source, target, count); break;
     case ONNX_BFLOAT16: fe_widen_bf16(source, target, count); break;
-    case ONNX_DOUBLE: narrow_doubles(source, target, count); break;
     case ONNX_BOOL:
         for (int64_t i = 0; i < count; i++)
             ((uint8_t *)target)[i] = source[i] != 0;

@@ -37,8 +37,8 @@ const onnx_fraction *onnx_numbers_of(onnx_importer *im, const ir_value *value)
         return facts->numbers;
     onnx_fraction *numbers = IR_ARRAY(im->model->arena, onnx_fraction, tensor->count);
     for (int64_t i = 0; i < tensor->count; i++) {
-        numbers[i] = tensor->dtype == QCC_F32
-                         ? onnx_fraction_of(ctx, ((const float *)tensor->data)[i])
+        numbers[i] = rt_dtype_is_float(tensor->dtype)
+                         ? onnx_fraction_of(ctx, rt_get_real(tensor, i), tensor->dtype)
                          : onnx_whole(ctx, ir_dim_const(ctx, rt_get_integer(tensor, i)));
         facts->lacks_numbers |= !numbers[i].top;
     }
@@ -91,8 +91,8 @@ static ir_value *constant_from(ir_builder *b, const ir_type *type, const onnx_fr
     rt_tensor *tensor = ir_tensor_new(b->graph->arena, type->dtype, type->shape.rank, dims);
     for (int64_t i = 0; i < tensor->count; i++) {
         int64_t top = numbers[i].top->constant;
-        if (type->dtype == QCC_F32)
-            ((float *)tensor->data)[i] = (float)((double)top / (double)numbers[i].bottom->constant);
+        if (rt_dtype_is_float(type->dtype))
+            rt_set_real(tensor, i, (double)top / (double)numbers[i].bottom->constant);
         else
             rt_set_integer(tensor, i, top);
     }
@@ -111,7 +111,7 @@ static ir_value *materialize(ir_builder *b, const ir_value *value, const onnx_fr
     }
     if (constant)
         return constant_from(b, value->type, numbers);
-    if (value->type->dtype == QCC_F32 || value->node->op == &ir_op_sizes)
+    if (rt_dtype_is_float(value->type->dtype) || value->node->op == &ir_op_sizes)
         return NULL;
     ir_value *sizes =
         ir_build(b, &ir_op_sizes, IR_NO_ARGS, IR_ATTRS(IR_DIMS("values", count, dims)));

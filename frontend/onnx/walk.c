@@ -15,6 +15,7 @@ typedef struct frame {
     onnx_attributes arguments; /* Of the enclosing function. */
     const char *prefix;        /* For the names of its nodes. */
     ir_value **values;         /* By slot. */
+    int *elements;             /* Likewise; see onnx_call. */
 } frame;
 
 static qcc_status run_graph(frame *f, ir_value **outputs);
@@ -25,15 +26,17 @@ static frame frame_for(frame outer, const onnx_graph *graph)
 {
     outer.graph = graph;
     outer.values = IR_ARRAY(outer.importer->model->arena, ir_value *, graph->slots.count);
+    outer.elements = IR_ARRAY(outer.importer->model->arena, int, graph->slots.count);
     return outer;
 }
 
-static void bind(frame *f, const char *name, ir_value *value)
+static void bind(frame *f, const char *name, ir_value *value, int element)
 {
     const onnx_slot *slot = ir_name_find(&f->graph->slots, name);
     f->values[slot->index] = value;
     if (!value)
         return;
+    f->elements[slot->index] = value->type->dtype == QCC_F32 ? element : 0;
     onnx_facts_of(f->importer, value)->holders += slot->reader_count;
     if (!value->name)
         value->name = ir_strdup(f->importer->builder.graph->arena, name);
@@ -48,10 +51,17 @@ static ir_value *look_up(frame *f, const char *name)
         ir_arena *arena = ir_arena_new(f->importer->model->arena);
         rt_tensor *tensor = NULL;
         b->status = onnx_load_tensor(f->importer->model, slot->initializer, arena, &tensor);
-        bind(f, name, ir_constant(b, tensor));
+        bind(f, name, ir_constant(b, tensor), slot->initializer->element);
         ir_arena_free(arena);
     }
     return slot ? f->values[slot->index] : NULL;
+}
+
+/* Of a name that has been looked up. */
+static int element_of(const frame *f, const char *name)
+{
+    const onnx_slot *slot = *name ? ir_name_find(&f->graph->slots, name) : NULL;
+    return slot ? f->elements[slot->index] : 0;
 }
 
 static void release_reads(frame *f, const onnx_node *node)
@@ -63,7 +73,8 @@ static void release_reads(frame *f, const onnx_node *node)
     }
 }
 
-static qcc_status bind_outputs(frame *f, onnx_call *c)
+/* `inner` is the graph that gave the outputs, or NULL. */
+static qcc_status bind_outputs(frame *f, onnx_call *c, const frame *inner)
 {
     const onnx_names *names = &c->node->outputs;
     for (int i = 0; i < names->count; i++) {
@@ -72,7 +83,8 @@ static qcc_status bind_outputs(frame *f, onnx_call *c)
         const onnx_slot *slot = ir_name_find(&f->graph->slots, names->items[i]);
         if (slot->reader_count && !c->y[i])
             onnx_refuse(c, "output %d, '%s', is unsupported", i + 1, names->items[i]);
-        bind(f, names->items[i], c->y[i]);
+        bind(f, names->items[i], c->y[i],
+             inner ? element_of(inner, inner->graph->outputs.items[i].name) : *c->element);
     }
     return c->b->status;
 }
@@ -89,7 +101,7 @@ static qcc_status run_inner(frame *f, onnx_call *c, frame *inner)
     release_reads(f, c->node);
     c->y = IR_ARRAY(f->importer->model->arena, ir_value *, count);
     RT_TRY(run_graph(inner, c->y));
-    RT_TRY(bind_outputs(f, c));
+    RT_TRY(bind_outputs(f, c, inner));
     for (int i = 0; i < count; i++)
         if (c->y[i])
             onnx_release(f->importer, c->y[i]);
@@ -109,7 +121,7 @@ static qcc_status call_function(frame *f, onnx_call *c, const onnx_function *fun
     for (int i = 0; i < function->defaults.count; i++)
         IR_PUSH(c->arena, inner.arguments, function->defaults.items[i]);
     for (int i = 0; i < count && i < params->count; i++)
-        bind(&inner, params->items[i].name, c->x[i]);
+        bind(&inner, params->items[i].name, c->x[i], c->elements[i]);
     return run_inner(f, c, &inner);
 }
 
@@ -156,8 +168,11 @@ static qcc_status take_branch(frame *f, onnx_call *c)
     RT_TRY(c->b->status);
     RT_TRY(onnx_survey(f->importer->model, branch, f->opsets));
     frame inner = frame_for(*f, branch);
-    for (int i = 0; i < branch->captures.count; i++)
-        bind(&inner, branch->captures.items[i], look_up(f, branch->captures.items[i]));
+    for (int i = 0; i < branch->captures.count; i++) {
+        const char *name = branch->captures.items[i];
+        ir_value *value = look_up(f, name);
+        bind(&inner, name, value, element_of(f, name));
+    }
     return run_inner(f, c, &inner);
 }
 
@@ -187,7 +202,7 @@ static qcc_status convert(frame *f, onnx_call *c, const onnx_operator *op)
     } else {
         onnx_convert_custom(c, f->graph);
     }
-    RT_TRY(bind_outputs(f, c));
+    RT_TRY(bind_outputs(f, c, NULL));
     onnx_sweep(f->importer, mark);
     release_reads(f, c->node);
     return QCC_OK;
@@ -219,8 +234,13 @@ static qcc_status run_node(frame *f, const onnx_node *node, ir_arena *arena)
     c.input_count = node->inputs.count;
     c.x = IR_ARRAY(arena, ir_value *, rt_max(node->inputs.count, ONNX_MOST_OPERANDS));
     c.y = IR_ARRAY(arena, ir_value *, rt_max(node->outputs.count, ONNX_MOST_OPERANDS));
-    for (int i = 0; i < node->inputs.count; i++)
+    c.elements = IR_ARRAY(arena, int, rt_max(node->inputs.count, ONNX_MOST_OPERANDS));
+    c.element = IR_NEW(arena, int);
+    for (int i = 0; i < node->inputs.count; i++) {
         c.x[i] = look_up(f, node->inputs.items[i]);
+        c.elements[i] = element_of(f, node->inputs.items[i]);
+        *c.element = *c.element ? *c.element : c.elements[i];
+    }
     resolve_attributes(f, &c);
     RT_TRY(c.b->status);
     const onnx_function *function = onnx_callee(model, node);
@@ -249,6 +269,6 @@ qcc_status onnx_walk(onnx_importer *im, ir_value *const *inputs, ir_value **outp
     const onnx_graph *graph = im->model->graph;
     frame f = frame_for((frame){im, .opsets = &im->model->opsets, .prefix = ""}, graph);
     for (int i = 0; i < graph->inputs.count; i++)
-        bind(&f, graph->inputs.items[i].name, inputs[i]);
+        bind(&f, graph->inputs.items[i].name, inputs[i], graph->inputs.items[i].element);
     return run_graph(&f, outputs);
 }

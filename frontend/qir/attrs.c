@@ -38,7 +38,7 @@ static void parse_list(qir_lexer *in, ir_attr *attr)
         if (attr->kind == IR_ATTR_INTS)
             IR_PUSH(in->arena, ints, qir_read_integer(in, QCC_I64));
         else if (attr->kind == IR_ATTR_FLOATS)
-            IR_PUSH(in->arena, reals, qir_read_float(in));
+            IR_PUSH(in->arena, reals, (float)qir_read_real(in, QCC_F32));
         else
             IR_PUSH(in->arena, dims, qir_parse_dim(in));
     }
@@ -91,7 +91,7 @@ static ir_attr parse_value(qir_lexer *in, const ir_attr *declared)
     case IR_ATTR_INT: attr.integer = qir_read_integer(in, QCC_I64); break;
     case IR_ATTR_CHOICE: attr.integer = parse_one_of(in, declared->choices, "a choice"); break;
     case IR_ATTR_DTYPE: attr.integer = qir_parse_dtype(in); break;
-    case IR_ATTR_FLOAT: attr.real = qir_read_float(in); break;
+    case IR_ATTR_FLOAT: attr.real = (float)qir_read_real(in, QCC_F32); break;
     case IR_ATTR_DIM: parse_single_dim(in, &attr); break;
     case IR_ATTR_TEXT: attr.text = qir_read_string(in); break;
     case IR_ATTR_RECORD: parse_record(in, &attr); break;

@@ -360,18 +360,20 @@ int64_t qir_read_integer(qir_lexer *in, qcc_dtype dtype)
     return value;
 }
 
-float qir_read_float(qir_lexer *in)
+double qir_read_real(qir_lexer *in, qcc_dtype dtype)
 {
     qir_token first = in->token;
     bool negative = qir_accept(in, "-");
     char *end = NULL;
-    float value = 0;
+    double value = 0;
     if (at_non_finite(in) || consists_of(in->token, "0123456789.eE+-"))
-        value = ir_read_float(in->token.text, &end);
+        value = dtype == QCC_F32 ? ir_read_float(in->token.text, &end)
+                                 : ir_read_double(in->token.text, &end);
     if (end != in->token.text + in->token.size)
         expected_from(in, first, "a number");
     if (isinf(value) && !at_non_finite(in))
-        expected_from(in, first, "a number that fits f32");
+        expected_from(in, first,
+                      ir_format(in->arena, "a number that fits %s", rt_dtype_name(dtype)));
     qir_advance(in);
     return negative ? -value : value;
 }

@@ -77,6 +77,6 @@ bool qir_at_scalar(const qir_lexer *in);
 qcc_dtype qir_skip_scalar(qir_lexer *in);
 /* An integer in the range of `dtype`; or for bool, `true` or `false`. */
 int64_t qir_read_integer(qir_lexer *in, qcc_dtype dtype);
-float qir_read_float(qir_lexer *in);
+double qir_read_real(qir_lexer *in, qcc_dtype dtype);
 
 #endif

@@ -95,8 +95,8 @@ static void read_elements(qir_lexer *in, qir_token start, rt_tensor *tensor)
     for (int64_t i = 0; qir_ok(in) && i < tensor->count; i++) {
         while (qir_at(in, "[") || qir_at(in, "]") || qir_at(in, ","))
             qir_advance(in);
-        if (tensor->dtype == QCC_F32)
-            ((float *)tensor->data)[i] = qir_read_float(in);
+        if (rt_dtype_is_float(tensor->dtype))
+            rt_set_real(tensor, i, qir_read_real(in, tensor->dtype));
         else
             rt_set_integer(tensor, i, qir_read_integer(in, tensor->dtype));
     }

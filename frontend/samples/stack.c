@@ -210,12 +210,13 @@ qcc_status fe_stack_of(ir_arena *arena, const char *name, fe_arrays arrays, fe_i
 /* ---- Reading. ---- */
 
 /* Infinities pass: an attention mask may hold them. */
-static qcc_status convert_reals(const column *c, int64_t sample, const rt_tensor *from, float *to)
+static qcc_status convert_reals(const column *c, int64_t sample, const rt_tensor *from,
+                                rt_tensor *to)
 {
     for (int64_t i = 0; i < from->count; i++) {
         double value = rt_get_real(from, i);
-        to[i] = (float)value;
-        if (isnan(value) || (isinf(to[i]) && !isinf(value)))
+        rt_set_real(to, i, value);
+        if (isnan(value) || (isinf(rt_get_real(to, i)) && !isinf(value)))
             return refuse(c, "element %" PRId64 " of sample %" PRId64 " is %s", i, sample,
                           isnan(value) ? "NaN" : "too large for f32");
     }
@@ -247,8 +248,8 @@ static qcc_status read_column(ir_arena *arena, column *c, int64_t sample, qcc_ar
     int dropped = stored->rank > c->input->rank;
     rt_tensor *data =
         ir_tensor_new(arena, c->input->dtype, stored->rank - dropped, stored->dims + dropped);
-    RT_TRY(data->dtype == QCC_F32 ? convert_reals(c, sample, stored, data->data)
-                                  : convert_integers(c, sample, stored, data));
+    RT_TRY(rt_dtype_is_float(data->dtype) ? convert_reals(c, sample, stored, data)
+                                          : convert_integers(c, sample, stored, data));
     *out = fe_fill_input(arena, c->input, rt_tensor_array(data, NULL));
     return QCC_OK;
 }

@@ -120,31 +120,39 @@ static qcc_status map(machine *m, ir_term term, rt_tensor *result)
 
 /* ---- Reductions ---- */
 
-static float combine_floats(ir_reduction reduction, float total, float x)
+static double combine_reals(ir_reduction reduction, qcc_dtype dtype, double total, double x)
 {
     switch (reduction) {
-    case IR_SUM: return total + x;
-    case IR_PRODUCT: return total * x;
-    case IR_MINIMUM: return total < x || (total == x && signbit(total)) ? total : x;
-    default: return total > x || (total == x && signbit(x)) ? total : x;
+    case IR_SUM: total += x; break;
+    case IR_PRODUCT: total *= x; break;
+    case IR_MINIMUM: return isnan(total) || total < x || (total == x && signbit(total)) ? total : x;
+    default: return isnan(total) || total > x || (total == x && signbit(x)) ? total : x;
     }
+    return dtype == QCC_F32 ? (float)total : total; /* As if it had been computed in f32. */
 }
 
-static float reduce_floats(ir_reduction reduction, float start, const float *x, int64_t count)
+/* Reduces the `count` elements of `x` from `first` on. */
+static double reduce_reals(ir_reduction reduction, double start, const rt_tensor *x, int64_t first,
+                           int64_t count)
 {
-    float lanes[IR_LANES];
-    int unordered = 0;
+    bool has_spans = reduction == IR_SUM && x->dtype == QCC_F32;
+    rt_sum sums[IR_LANES] = {0};
+    double lanes[IR_LANES];
     for (int lane = 0; lane < IR_LANES; lane++)
         lanes[lane] = start;
-    for (int64_t i = 0; i < count; i += IR_LANES)
-        for (int lane = 0; lane < rt_min(IR_LANES, count - i); lane++) {
-            lanes[lane] = combine_floats(reduction, lanes[lane], x[i + lane]);
-            unordered |= isnan(x[i + lane]);
-        }
+    for (int64_t i = 0; i < count; i++) {
+        if (has_spans)
+            *rt_next_term(&sums[i % IR_LANES]) += ((const float *)x->data)[first + i];
+        else
+            lanes[i % IR_LANES] =
+                combine_reals(reduction, x->dtype, lanes[i % IR_LANES], rt_get_real(x, first + i));
+    }
+    for (int lane = 0; has_spans && lane < IR_LANES; lane++)
+        lanes[lane] = rt_sum_total(&sums[lane]);
     for (int half = IR_LANES / 2; half > 0; half /= 2)
         for (int lane = 0; lane < half; lane++)
-            lanes[lane] = combine_floats(reduction, lanes[lane], lanes[lane + half]);
-    return unordered ? NAN : lanes[0];
+            lanes[lane] = combine_reals(reduction, x->dtype, lanes[lane], lanes[lane + half]);
+    return lanes[0];
 }
 
 static int64_t combine_integers(ir_reduction reduction, int64_t total, int64_t x)
@@ -164,10 +172,9 @@ static void reduce_rows(const machine *m, const ir_step *step, rt_tensor *result
     ir_reduction reduction = (ir_reduction)step->integer;
     int64_t columns = x->dims[x->rank - 1];
     for (int64_t row = 0; row < result->count; row++) {
-        if (x->dtype == QCC_F32) {
-            const float *values = (const float *)x->data + row * columns;
-            ((float *)result->data)[row] =
-                reduce_floats(reduction, (float)start->real, values, columns);
+        if (rt_dtype_is_float(x->dtype)) {
+            rt_set_real(result, row,
+                        reduce_reals(reduction, start->real, x, row * columns, columns));
             continue;
         }
         int64_t total = start->integer;

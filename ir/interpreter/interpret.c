@@ -66,12 +66,12 @@ static qcc_status evaluate(ir_evaluation *e)
         RT_TRY(check_guard(e, &n->guards.items[i]));
     for (int i = 0; i < n->results.count; i++)
         RT_TRY(check_result_size(e, ir_result(n, i)->type));
+    if (ir_expands(n))
+        return evaluate_expansion(e);
     if (n->op->eval)
         return n->op->eval(e);
     if (n->op->formula)
         return ir_evaluate_formula(e);
-    if (n->op->expand)
-        return evaluate_expansion(e);
     ir_view view = ir_dense_view(ir_ctx(n), ir_arg_shape(n, 0));
     n->op->view(n, &view);
     e->results[0] = ir_read_view(e, e->args[0], &view);

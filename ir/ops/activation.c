@@ -2,20 +2,20 @@
 #include "ir/math.h"
 #include "ir/ops/elementwise.h"
 
-/* An op on one f32 operand, with attributes. */
-#define ACTIVATION_OP(part, op, text, ...)                   \
-    const ir_op ir_op_##op = {.name = #op,                   \
-                              .doc = (text),                 \
-                              .operands = {{"x", IR_F32}},   \
-                              .attrs = {__VA_ARGS__},        \
-                              .traits = IR_ELEMENTWISE,      \
-                              .role = (part),                \
-                              .infer = ir_infer_elementwise, \
+/* An op on one float operand, with attributes. */
+#define ACTIVATION_OP(part, op, text, ...)                    \
+    const ir_op ir_op_##op = {.name = #op,                    \
+                              .doc = (text),                  \
+                              .operands = {{"x", IR_FLOATS}}, \
+                              .attrs = {__VA_ARGS__},         \
+                              .traits = IR_ELEMENTWISE,       \
+                              .role = (part),                 \
+                              .infer = ir_infer_elementwise,  \
                               .formula = (op)}
 
 static ir_term attribute(ir_formula *f, const ir_value *y, const char *name)
 {
-    return ir_real(f, QCC_F32, ir_attr_of(y->node, name)->real);
+    return ir_real(f, y->type->dtype, ir_attr_of(y->node, name)->real);
 }
 
 /* ---- Piecewise polynomials ---- */
@@ -67,7 +67,7 @@ ACTIVATION_OP(IR_ACTIVATION, hardtanh, "x clamped to [min, max].",
               {"min", IR_ATTR_FLOAT, .real = -1}, {"max", IR_ATTR_FLOAT, .real = 1});
 ACTIVATION_OP(IR_FIXED_QPARAMS, hardsigmoid, "alpha * x + beta, clamped to [0, 1].",
               {"alpha", IR_ATTR_FLOAT, .real = 1.0F / 6}, {"beta", IR_ATTR_FLOAT, .real = 0.5F});
-IR_UNARY_OP_AS(IR_ACTIVATION, hardswish, IR_F32, "x * hardsigmoid(x).", hardswish(f, x[0]));
+IR_UNARY_OP_AS(IR_ACTIVATION, hardswish, IR_FLOATS, "x * hardsigmoid(x).", hardswish(f, x[0]));
 
 /* ---- Smooth functions; ir/math.h gives their accuracy ---- */
 
@@ -84,17 +84,17 @@ static ir_term elu(ir_formula *f, const ir_value *y, const ir_term *x)
     return below_zero(f, x[0], ir_binary(f, IR_MUL, alpha, ir_expm1_negative(f, x[0])));
 }
 
-IR_UNARY_OP(exp, IR_F32, "e to the power x.", ir_exp(f, x[0]));
-IR_UNARY_OP(log, IR_F32, "The natural logarithm.", ir_log(f, x[0]));
-IR_UNARY_OP(sin, IR_F32, "The sine.", ir_sin(f, x[0]));
-IR_UNARY_OP(cos, IR_F32, "The cosine.", ir_cos(f, x[0]));
-IR_UNARY_OP_AS(IR_ACTIVATION, erf, IR_F32, "The error function.", ir_erf(f, x[0]));
-IR_UNARY_OP_AS(IR_FIXED_QPARAMS, tanh, IR_F32, "The hyperbolic tangent.", ir_tanh(f, x[0]));
-IR_UNARY_OP_AS(IR_FIXED_QPARAMS, sigmoid, IR_F32, "1 / (1 + exp(-x)).", ir_sigmoid(f, x[0]));
-IR_UNARY_OP_AS(IR_ACTIVATION, silu, IR_F32, "x * sigmoid(x).", ir_silu(f, x[0]));
+IR_UNARY_OP(exp, IR_FLOATS, "e to the power x.", ir_exp(f, x[0]));
+IR_UNARY_OP(log, IR_FLOATS, "The natural logarithm.", ir_log(f, x[0]));
+IR_UNARY_OP(sin, IR_FLOATS, "The sine.", ir_sin(f, x[0]));
+IR_UNARY_OP(cos, IR_FLOATS, "The cosine.", ir_cos(f, x[0]));
+IR_UNARY_OP_AS(IR_ACTIVATION, erf, IR_FLOATS, "The error function.", ir_erf(f, x[0]));
+IR_UNARY_OP_AS(IR_FIXED_QPARAMS, tanh, IR_FLOATS, "The hyperbolic tangent.", ir_tanh(f, x[0]));
+IR_UNARY_OP_AS(IR_FIXED_QPARAMS, sigmoid, IR_FLOATS, "1 / (1 + exp(-x)).", ir_sigmoid(f, x[0]));
+IR_UNARY_OP_AS(IR_ACTIVATION, silu, IR_FLOATS, "x * sigmoid(x).", ir_silu(f, x[0]));
 ACTIVATION_OP(IR_ACTIVATION, gelu,
               "x * (1 + erf(x / sqrt(2))) / 2, or the usual approximation of that by tanh.",
               {"approximate", IR_ATTR_CHOICE, .choices = approximations});
-IR_UNARY_OP_AS(IR_ACTIVATION, softplus, IR_F32, "log(1 + exp(x)).", ir_softplus(f, x[0]));
+IR_UNARY_OP_AS(IR_ACTIVATION, softplus, IR_FLOATS, "log(1 + exp(x)).", ir_softplus(f, x[0]));
 ACTIVATION_OP(IR_ACTIVATION, elu, "x, or alpha * (exp(x) - 1) if it is negative.",
               {"alpha", IR_ATTR_FLOAT, .real = 1});

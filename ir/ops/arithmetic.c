@@ -4,7 +4,7 @@
 
 static bool is_float(const ir_value *y)
 {
-    return y->type->dtype == QCC_F32;
+    return rt_dtype_is_float(y->type->dtype);
 }
 
 static ir_term divisor(ir_formula *f, const ir_value *y, ir_term b)
@@ -89,21 +89,17 @@ IR_BINARY_OP(maximum, IR_NUMBERS, 0, "The greater, or NaN if either is.", extrem
 IR_UNARY_OP(neg, IR_NUMBERS, "-x.", ir_unary(f, IR_NEG, x[0]));
 IR_UNARY_OP(abs, IR_NUMBERS, "The magnitude.", magnitude(f, y, x[0]));
 IR_UNARY_OP(sign, IR_NUMBERS, "1 above zero and -1 below; otherwise x.", sign(f, x[0]));
-IR_UNARY_OP(reciprocal, IR_F32, "1 / x.", reciprocal(f, x[0]));
-IR_UNARY_OP(sqrt, IR_F32, "The square root.", ir_unary(f, IR_SQRT, x[0]));
-IR_UNARY_OP(rsqrt, IR_F32, "1 / sqrt(x).", reciprocal(f, ir_unary(f, IR_SQRT, x[0])));
-IR_UNARY_OP(floor, IR_F32, "The nearest integer at or below x.", ir_unary(f, IR_FLOOR, x[0]));
-IR_UNARY_OP(ceil, IR_F32, "The nearest integer at or above x.", ir_unary(f, IR_CEIL, x[0]));
-IR_UNARY_OP(round, IR_F32, "The nearest integer; ties go to even.", ir_unary(f, IR_ROUND, x[0]));
+IR_UNARY_OP(reciprocal, IR_FLOATS, "1 / x.", reciprocal(f, x[0]));
+IR_UNARY_OP(sqrt, IR_FLOATS, "The square root.", ir_unary(f, IR_SQRT, x[0]));
+IR_UNARY_OP(rsqrt, IR_FLOATS, "1 / sqrt(x).", reciprocal(f, ir_unary(f, IR_SQRT, x[0])));
+IR_UNARY_OP(floor, IR_FLOATS, "The nearest integer at or below x.", ir_unary(f, IR_FLOOR, x[0]));
+IR_UNARY_OP(ceil, IR_FLOATS, "The nearest integer at or above x.", ir_unary(f, IR_CEIL, x[0]));
+IR_UNARY_OP(round, IR_FLOATS, "The nearest integer; ties go to even.", ir_unary(f, IR_ROUND, x[0]));
 IR_UNARY_OP(copy, IR_ANY_TENSOR, "x itself, in memory of its own.", x[0]);
 
 static qcc_status infer_cast(ir_node *n)
 {
-    qcc_dtype dtype = (qcc_dtype)ir_int_attr(n, "dtype");
-    if (!(IR_ANY_TENSOR & 1U << dtype))
-        return ir_invalid(n, "expected a type that models compute in, found %s",
-                          rt_dtype_name(dtype));
-    return ir_yield_tensor(n, dtype, *ir_arg_shape(n, 0));
+    return ir_yield_tensor(n, (qcc_dtype)ir_int_attr(n, "dtype"), *ir_arg_shape(n, 0));
 }
 
 static ir_term cast(ir_formula *f, const ir_value *y, const ir_term *x)

@@ -1,18 +1,23 @@
-/* Sums of products. A float sum starts at 0 and takes its terms in order, each by one fma; tiles
- * and threads divide the results, never a sum, so they cannot change it. */
+/* Sums of products. A float sum starts at 0 and takes its terms in order, each by one fma, in the
+ * spans of runtime/sums.h. Tiles and threads divide the results, never a sum, so they cannot change
+ * it. There are no tiles for f64, which expands to a row reduction. */
 #include "ir/infer.h"
 #include "ir/interpret.h"
 #include "ir/interpreter/walk.h"
+#include "ir/ops/reduce.h"
 #include "ir/view.h"
+#include "runtime/sums.h"
 
 #include <math.h>
 
 static float dot(const float *a, const float *b, int64_t b_stride, int64_t depth)
 {
-    float sum = 0;
-    for (int64_t k = 0; k < depth; k++)
-        sum = fmaf(a[k], b[k * b_stride], sum);
-    return sum;
+    rt_sum sum = {0};
+    for (int64_t k = 0; k < depth; k++) {
+        float *span = rt_next_term(&sum);
+        *span = fmaf(a[k], b[k * b_stride], *span);
+    }
+    return rt_sum_total(&sum);
 }
 
 static qcc_status infer_linear(ir_node *n)
@@ -22,7 +27,7 @@ static qcc_status infer_linear(ir_node *n)
     RT_TRY(ir_linear_shape(n, ir_arg_shape(n, 1), &shape));
     if (ir_arg(n, 2))
         RT_TRY(ir_expect_channels(n, 2, ir_arg_shape(n, 1)->dims[0]));
-    return ir_yield_tensor(n, QCC_F32, shape);
+    return ir_yield_tensor(n, ir_arg_dtype(n, 0), shape);
 }
 
 static qcc_status eval_linear(ir_evaluation *e)
@@ -38,15 +43,23 @@ static qcc_status eval_linear(ir_evaluation *e)
     return QCC_OK;
 }
 
+static void expand_linear(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
+{
+    y[0] = ir_dot_rows(b, ir_unsqueeze(b, x[0], -2), x[1]);
+    y[0] = x[2] ? IR_BUILD(b, add, y[0], x[2]) : y[0];
+}
+
 const ir_op ir_op_linear = {
     .name = "linear",
     .doc = "x[..., K] times the transpose of weight[N, K], plus bias[N].",
-    .operands = {{"x", IR_F32, IR_MATRIX},
-                 {"weight", IR_F32, IR_DENSE},
-                 {"bias", IR_F32, IR_OPTIONAL}},
+    .operands = {{"x", IR_FLOATS, IR_MATRIX},
+                 {"weight", IR_FLOATS, IR_SAME | IR_DENSE},
+                 {"bias", IR_FLOATS, IR_SAME | IR_OPTIONAL}},
     .traits = IR_CONTRACTION,
     .role = IR_WEIGHTED,
     .infer = infer_linear,
+    .expand = expand_linear,
+    .expands = ir_is_f64,
     .eval = eval_linear,
 };
 
@@ -70,7 +83,7 @@ static qcc_status infer_matmul(ir_node *n)
                           ir_describe_arg(n, 0), ir_describe_arg(n, 1));
     shape.dims[shape.rank++] = a->dims[a->rank - 2];
     shape.dims[shape.rank++] = b->dims[b->rank - 1];
-    return ir_yield_tensor(n, QCC_F32, shape);
+    return ir_yield_tensor(n, ir_arg_dtype(n, 0), shape);
 }
 
 /* The offsets of an operand's matrices, one for each of the result's. */
@@ -99,12 +112,19 @@ static qcc_status eval_matmul(ir_evaluation *e)
     return QCC_OK;
 }
 
+static void expand_matmul(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
+{
+    y[0] = ir_sum_products(b, x[0], x[1]);
+}
+
 const ir_op ir_op_matmul = {
     .name = "matmul",
     .doc = "a[..., M, K] times b[..., K, N]; the leading axes broadcast.",
-    .operands = {{"a", IR_F32, IR_DENSE_ROWS}, {"b", IR_F32}},
+    .operands = {{"a", IR_FLOATS, IR_DENSE_ROWS}, {"b", IR_FLOATS, IR_SAME}},
     .traits = IR_CONTRACTION,
     .infer = infer_matmul,
+    .expand = expand_matmul,
+    .expands = ir_is_f64,
     .eval = eval_matmul,
 };
 

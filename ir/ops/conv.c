@@ -71,7 +71,7 @@ qcc_status ir_check_conv_channels(ir_node *n, ir_dim *outputs)
         QCC_OK)
         return ir_invalid(n, "expected %s input channels, but %s", ir_dim_text(ctx, inputs),
                           ir_describe_arg(n, 0));
-    if (ir_arg_dtype(n, 0) == QCC_F32)
+    if (rt_dtype_is_float(ir_arg_dtype(n, 0)))
         return QCC_OK;
     ir_dim products =
         ir_dim_affine(ctx, ir_dim_product(ctx, weight + 2, 2), inputs->constant / groups, 0);
@@ -88,10 +88,10 @@ static qcc_status infer_conv(ir_node *n)
     const ir_dim *x = ir_arg_shape(n, 0)->dims;
     ir_window w = ir_read_window(n, ir_arg_shape(n, 1)->dims + 2);
     RT_TRY(is_transposed(n) ? fit_transposed(n, &w) : ir_fit_window(n, x + 2, false, &w));
-    bool real = ir_arg_dtype(n, 0) == QCC_F32;
+    bool real = rt_dtype_is_float(ir_arg_dtype(n, 0));
     if (ir_arg(n, 2))
         RT_TRY(real ? ir_expect_channels(n, 2, channels) : ir_expect_rank(n, 2, 0, 0));
-    return ir_yield_tensor(n, real ? QCC_F32 : QCC_I32,
+    return ir_yield_tensor(n, real ? ir_arg_dtype(n, 0) : QCC_I32,
                            (ir_shape){4, {x[0], channels, w.size[0], w.size[1]}});
 }
 
@@ -275,7 +275,7 @@ static ir_value *transposed(const conv *c, const ir_node *n, ir_value *x, ir_val
 
 static void expand_conv(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
 {
-    bool real = x[0]->type->dtype == QCC_F32;
+    bool real = rt_dtype_is_float(x[0]->type->dtype);
     conv c = {b, ir_ctx(n), ir_read_window(n, ir_shape_of(x[1])->dims + 2),
               ir_int_attr(n, "groups"), real ? NULL : x[2]};
     for (int i = 0; i < 2; i++)
@@ -289,8 +289,10 @@ static void expand_conv(ir_builder *b, const ir_node *n, ir_value *const *x, ir_
     y[0] = ir_permute(b, image, TO_CHANNELS_FIRST);
 }
 
-#define FLOAT_OPERANDS \
-    .operands = {{"x", IR_F32}, {"weight", IR_F32}, {"bias", IR_F32, IR_OPTIONAL}}
+#define FLOAT_OPERANDS                           \
+    .operands = {{"x", IR_FLOATS},               \
+                 {"weight", IR_FLOATS, IR_SAME}, \
+                 {"bias", IR_FLOATS, IR_SAME | IR_OPTIONAL}}
 #define INTEGER_OPERANDS \
     .operands = {{"x", IR_U8}, {"weight", IR_I8}, {"zero_point", IR_I32}}, .traits = IR_QUANTIZED
 #define CONV_OP(op, text, operands, ...)                                                     \

@@ -26,7 +26,7 @@ static qcc_status infer_conv1d(ir_node *n)
     const ir_dim *x = ir_arg_shape(n, 0)->dims;
     ir_window w = window_of(n);
     RT_TRY(ir_fit_window(n, (ir_dim[]){w.kernel[0], x[2]}, false, &w));
-    return ir_yield_tensor(n, QCC_F32, (ir_shape){3, {x[0], channels, w.size[1]}});
+    return ir_yield_tensor(n, ir_arg_dtype(n, 0), (ir_shape){3, {x[0], channels, w.size[1]}});
 }
 
 static ir_value *as_image(ir_builder *b, ir_value *x)
@@ -51,7 +51,9 @@ const ir_op ir_op_conv1d = {
     .name = "conv1d",
     .doc = "Convolves x[N, C, L] with weight[O, C / groups, K], plus bias[O]. `stride` and "
            "`dilation` have one item and default to 1; `pads` are [left, right] and default to 0.",
-    .operands = {{"x", IR_F32}, {"weight", IR_F32}, {"bias", IR_F32, IR_OPTIONAL}},
+    .operands = {{"x", IR_FLOATS},
+                 {"weight", IR_FLOATS, IR_SAME},
+                 {"bias", IR_FLOATS, IR_SAME | IR_OPTIONAL}},
     .attrs = {{"groups", IR_ATTR_INT, .integer = 1}, IR_WINDOW_ATTRS},
     .infer = infer_conv1d,
     .expand = expand_conv1d,

@@ -12,9 +12,9 @@ IR_COMPARISON_OP(gt, IR_NUMBERS, 0, "a > b.", ir_binary(f, IR_LESS, x[1], x[0]))
 IR_COMPARISON_OP(ge, IR_NUMBERS, 0, "a >= b.", ir_binary(f, IR_LESS_EQUAL, x[1], x[0]));
 
 IR_ELEMENTWISE_OP(isnan, "Whether x is NaN.", ir_infer_predicate, 0, ir_is_nan(f, x[0]),
-                  {"x", IR_F32});
+                  {"x", IR_FLOATS});
 IR_ELEMENTWISE_OP(isinf, "Whether x is infinite, of either sign.", ir_infer_predicate, 0,
-                  ir_with(f, IR_EQUAL, ir_unary(f, IR_ABS, x[0]), INFINITY), {"x", IR_F32});
+                  ir_with(f, IR_EQUAL, ir_unary(f, IR_ABS, x[0]), INFINITY), {"x", IR_FLOATS});
 
 IR_BINARY_OP(logical_and, IR_BOOL, IR_COMMUTATIVE, "Whether both hold.",
              ir_binary(f, IR_AND, x[0], x[1]));

@@ -57,7 +57,7 @@ const ir_op ir_op_max_pool2d = {
     .name = "max_pool2d",
     .doc =
         "The greatest in each `kernel` window of x[N, C, H, W]; padding never wins." IR_WINDOW_DOC,
-    .operands = {{"x", IR_F32 | IR_BYTES}},
+    .operands = {{"x", IR_FLOATS | IR_BYTES}},
     .attrs = {{"kernel", IR_ATTR_DIMS, .required = true},
               IR_WINDOW_ATTRS,
               {"ceil_mode", IR_ATTR_BOOL}},
@@ -81,6 +81,11 @@ static ir_value *within(ir_builder *b, ir_value *x, ir_value *begin, ir_value *e
     return IR_BUILD(b, logical_and, from, IR_BUILD(b, lt, x, end));
 }
 
+static qcc_dtype average_type(const ir_node *n)
+{
+    return ir_result(n, 0)->type->dtype;
+}
+
 /* How many taps of each window along an axis count, as a column. */
 static ir_value *count_taps(ir_builder *b, const ir_node *n, const ir_window *w, int axis,
                             bool padding_counts)
@@ -94,7 +99,7 @@ static ir_value *count_taps(ir_builder *b, const ir_node *n, const ir_window *w,
     ir_value *starts = steps(b, w->size[axis], ir_dim_const(ctx, w->stride[axis]), true);
     ir_value *taps = IR_BUILD(
         b, add, starts, steps(b, w->kernel[axis], ir_dim_const(ctx, w->dilation[axis]), false));
-    return ir_reduce_rows(b, IR_SUM, ir_cast(b, within(b, taps, first, last), QCC_F32));
+    return ir_reduce_rows(b, IR_SUM, ir_cast(b, within(b, taps, first, last), average_type(n)));
 }
 
 /* How many taps of each window lie in the image, or with `padding_counts` in its padding too. */
@@ -105,7 +110,7 @@ static ir_value *count_window(ir_builder *b, const ir_node *n, const ir_window *
     for (int i = 0; i < 2; i++)
         unpadded &= ir_dim_is(w->before[i], 0) && ir_dim_is(w->after[i], 0);
     if (!ir_int_attr(n, "ceil_mode") && (unpadded || padding_counts))
-        return ir_dim_value(b, QCC_F32, ir_dim_product(ir_ctx(n), w->kernel, 2));
+        return ir_dim_value(b, average_type(n), ir_dim_product(ir_ctx(n), w->kernel, 2));
     ir_value *rows = count_taps(b, n, w, 0, padding_counts);
     return IR_BUILD(b, mul, rows, ir_move_axis(b, count_taps(b, n, w, 1, padding_counts), 0, 1));
 }
@@ -132,7 +137,7 @@ const ir_op ir_op_avg_pool2d = {
     .name = "avg_pool2d",
     .doc = "The mean of each `kernel` window of x[N, C, H, W]. What sticks out beyond the padding "
            "in `ceil_mode` never counts." IR_WINDOW_DOC,
-    .operands = {{"x", IR_F32}},
+    .operands = {{"x", IR_FLOATS}},
     AVERAGE_ATTRS,
     .role = IR_AVERAGES,
     .infer = infer_pool,
@@ -182,6 +187,7 @@ static ir_value *average_last_axis(ir_builder *b, ir_value *x, ir_dim out)
         return NULL;
     ir_context *ctx = b->graph->ctx;
     ir_shape shape = *ir_shape_of(x), result = shape;
+    qcc_dtype dtype = x->type->dtype;
     ir_dim in = shape.dims[3];
     ir_value *starts = steps(b, out, in, true);
     ir_value *gap = IR_BUILD(b, sub, starts, steps(b, in, out, false));
@@ -191,8 +197,8 @@ static ir_value *average_last_axis(ir_builder *b, ir_value *x, ir_dim out)
     shape.dims[shape.rank++] = in;
     result.dims[3] = out;
     x = ir_reshape(b, x, shape);
-    x = ir_reduce_rows(b, IR_SUM, IR_BUILD(b, where, covered, x, ir_scalar(b, QCC_F32, 0)));
-    x = IR_BUILD(b, div, x, ir_reduce_rows(b, IR_SUM, ir_cast(b, covered, QCC_F32)));
+    x = ir_reduce_rows(b, IR_SUM, IR_BUILD(b, where, covered, x, ir_scalar_like(b, x, 0)));
+    x = IR_BUILD(b, div, x, ir_reduce_rows(b, IR_SUM, ir_cast(b, covered, dtype)));
     return ir_reshape(b, x, result);
 }
 
@@ -221,7 +227,7 @@ const ir_op ir_op_adaptive_avg_pool2d = {
     .name = "adaptive_avg_pool2d",
     .doc =
         "Averages x[N, C, H, W] down to `size`, over windows that cover it as evenly as they can.",
-    .operands = {{"x", IR_F32}},
+    .operands = {{"x", IR_FLOATS}},
     .attrs = {{"size", IR_ATTR_DIMS, .required = true}},
     .role = IR_AVERAGES,
     .infer = infer_adaptive,

@@ -38,10 +38,22 @@ ir_value *ir_row_means(ir_builder *b, ir_value *x)
     if (!x)
         return NULL;
     /* A narrow integer holds neither the sum nor the count. */
-    qcc_dtype dtype = x->type->dtype, wide = dtype == QCC_F32 ? QCC_F32 : QCC_I64;
+    qcc_dtype dtype = x->type->dtype, wide = rt_dtype_is_float(dtype) ? dtype : QCC_I64;
     ir_value *count = ir_dim_value(b, wide, ir_last_dim(b->graph->ctx, ir_shape_of(x)));
     ir_value *sum = ir_reduce_rows(b, IR_SUM, ir_cast(b, x, wide));
     return ir_cast(b, IR_BUILD(b, div, sum, count), dtype);
+}
+
+ir_value *ir_dot_rows(ir_builder *b, ir_value *x, ir_value *y)
+{
+    ir_value *sums = ir_reduce_rows(b, IR_SUM, IR_BUILD(b, mul, x, y));
+    return ir_build(b, &ir_op_squeeze, IR_ARGS(sums), IR_ATTRS(IR_INT("axis", -1)));
+}
+
+ir_value *ir_sum_products(ir_builder *b, ir_value *left, ir_value *right)
+{
+    ir_value *rows = ir_unsqueeze(b, left, -2);
+    return ir_dot_rows(b, rows, ir_unsqueeze(b, ir_move_axis(b, right, -1, -2), -3));
 }
 
 ir_value *ir_reduce_axes(ir_builder *b, const ir_op *op, ir_value *x, unsigned axes, bool keepdim)
@@ -101,6 +113,14 @@ static ir_value *as_rows(ir_builder *b, const ir_node *n, ir_value *x)
     return ir_reshape(b, ir_permute(b, x, order), rows);
 }
 
+/* Every factor adds its rounding to a product's error, so f32 is multiplied in f64. */
+static ir_value *row_products(ir_builder *b, ir_value *x)
+{
+    if (!x || x->type->dtype != QCC_F32)
+        return ir_reduce_rows(b, IR_PRODUCT, x);
+    return ir_cast(b, ir_reduce_rows(b, IR_PRODUCT, ir_cast(b, x, QCC_F64)), QCC_F32);
+}
+
 #define REDUCTION_OP(op, part, text, reduced_rows)                                             \
     static void expand_##op(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y) \
     {                                                                                          \
@@ -116,7 +136,7 @@ static ir_value *as_rows(ir_builder *b, const ir_node *n, ir_value *x)
                               .expand = expand_##op}
 
 REDUCTION_OP(sum, IR_STAYS_FLOAT, "The sum", ir_reduce_rows(b, IR_SUM, rows));
-REDUCTION_OP(prod, IR_STAYS_FLOAT, "The product", ir_reduce_rows(b, IR_PRODUCT, rows));
+REDUCTION_OP(prod, IR_STAYS_FLOAT, "The product", row_products(b, rows));
 REDUCTION_OP(amin, IR_STAYS_FLOAT, "The least element", ir_reduce_rows(b, IR_MINIMUM, rows));
 REDUCTION_OP(amax, IR_STAYS_FLOAT, "The greatest element", ir_reduce_rows(b, IR_MAXIMUM, rows));
 REDUCTION_OP(mean, IR_AVERAGES, "The mean", ir_row_means(b, rows));

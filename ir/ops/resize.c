@@ -54,7 +54,10 @@ static qcc_status infer_taps(ir_node *n)
     ir_dim taps = nearest ? ir_dim_const(ctx, 1) : ir_dim_affine(ctx, reach(n), 2, 0);
     ir_shape shape = {2, {taps, dim_attr(n, "to")}};
     RT_TRY(ir_yield_tensor(n, QCC_I64, shape));
-    return nearest ? QCC_OK : ir_yield_tensor(n, QCC_F32, shape);
+    qcc_dtype dtype = (qcc_dtype)ir_int_attr(n, "dtype");
+    if (!rt_dtype_is_float(dtype))
+        return ir_invalid(n, "expected f32 or f64 for 'dtype', found %s", rt_dtype_name(dtype));
+    return nearest ? QCC_OK : ir_yield_tensor(n, dtype, shape);
 }
 
 /* All in f64, which holds any position exactly. The scale is `grown / original`. */
@@ -149,7 +152,7 @@ static ir_term weight(ir_formula *f, const sampling *s, ir_term offset)
         ir_term scale = ir_binary(f, IR_DIV, s->grown, s->original);
         distance = ir_binary(f, IR_MUL, distance, ir_with(f, IR_MIN, scale, 1));
     }
-    return ir_convert(f, filter(f, s->node, distance), QCC_F32);
+    return ir_convert(f, filter(f, s->node, distance), ir_result(s->node, 1)->type->dtype);
 }
 
 static ir_term taps(ir_formula *f, const ir_value *y, const ir_term *x)
@@ -179,9 +182,10 @@ const ir_op ir_op_resize_taps = {
     .name = "resize_taps",
     .doc = "What `resize` reads along one axis: i64 indices [taps, to] and, unless the mode is "
            "nearest, their weights before normalization.",
-    .operands = {{"scale", IR_F32, IR_OPTIONAL}},
+    .operands = {{"scale", IR_FLOATS, IR_OPTIONAL}},
     .attrs = {{"from", IR_ATTR_DIM, .required = true},
               {"to", IR_ATTR_DIM, .required = true},
+              {"dtype", IR_ATTR_DTYPE, .integer = QCC_F32},
               SAMPLING_ATTRS},
     .infer = infer_taps,
     .formula = taps,
@@ -230,8 +234,9 @@ static ir_value *row_of(ir_builder *b, ir_value *table, int64_t index)
 static ir_node *build_taps(ir_builder *b, const ir_node *n, ir_value *scales, int axis)
 {
     ir_dim from = ir_arg_shape(n, 0)->dims[axis], to = ir_attr_of(n, "shape")->dims[axis];
-    ir_attr attrs[IR_MAX_ATTRS] = {IR_DIM("from", from), IR_DIM("to", to)};
-    for (int i = 2; i < IR_MAX_ATTRS; i++)
+    ir_attr attrs[IR_MAX_ATTRS] = {IR_DIM("from", from), IR_DIM("to", to),
+                                   IR_INT("dtype", ir_is_f64(n) ? QCC_F64 : QCC_F32)};
+    for (int i = 3; i < IR_MAX_ATTRS; i++)
         attrs[i] = *ir_attr_of(n, ir_op_resize_taps.attrs[i].name);
     ir_value *scale = scales ? row_of(b, scales, axis) : NULL;
     return ir_build_node(b, &ir_op_resize_taps, IR_ARGS(scale), (ir_attrs){IR_MAX_ATTRS, attrs});
@@ -245,9 +250,10 @@ static ir_value *pick(ir_builder *b, ir_value *x, int axis, ir_value *indices)
 /* The slices of `x` at `indices`, each times its weight. */
 static ir_value *weigh(ir_builder *b, ir_value *x, int axis, ir_value *indices, ir_value *weights)
 {
-    ir_value *slices = ir_cast(b, pick(b, x, axis, indices), QCC_F32);
-    if (!slices)
+    ir_value *slices = pick(b, x, axis, indices);
+    if (!slices || !weights)
         return NULL;
+    slices = ir_cast(b, slices, weights->type->dtype);
     ir_shape shape = *ir_shape_of(weights);
     for (int i = axis + 1; i < ir_shape_of(x)->rank; i++)
         shape.dims[shape.rank++] = ir_dim_const(b->graph->ctx, 1);
@@ -293,7 +299,7 @@ const ir_op ir_op_resize = {
     .doc =
         "Resamples x to a shape, as ONNX's Resize does. `scales`, one for each axis, replace the "
         "ratios of the sizes in mapping coordinates. Interpolated bytes round and saturate.",
-    .operands = {{"x", IR_ANY_TENSOR}, {"scales", IR_F32, IR_OPTIONAL}},
+    .operands = {{"x", IR_ANY_TENSOR}, {"scales", IR_FLOATS, IR_OPTIONAL}},
     .attrs = {{"shape", IR_ATTR_DIMS, .required = true}, SAMPLING_ATTRS},
     .role = IR_KEEPS_QPARAMS,
     .infer = infer_resize,

@@ -26,7 +26,7 @@ static void expand_search(ir_builder *b, const ir_node *n, ir_value *const *x, i
     ir_value *rows = ir_move_axis(b, x[0], axis, -1);
     ir_value *best = ir_reduce_rows(b, n->op == &ir_op_argmax ? IR_MAXIMUM : IR_MINIMUM, rows);
     ir_value *found = IR_BUILD(b, eq, rows, best);
-    if (x[0]->type->dtype == QCC_F32)
+    if (rt_dtype_is_float(x[0]->type->dtype))
         found = IR_BUILD(b, logical_or, found, IR_BUILD(b, isnan, rows));
     positions = IR_BUILD(b, where, found, positions, nowhere);
     positions = ir_reduce_rows(b, last ? IR_MAXIMUM : IR_MINIMUM, positions);

@@ -1,6 +1,7 @@
 /* Ops whose elements depend on one another. Their loops are in runtime/routines.c. */
 #include "ir/ops/sequential.h"
 
+#include "ir/builder.h"
 #include "ir/infer.h"
 #include "ir/interpret.h"
 #include "ir/ops/index.h"
@@ -83,6 +84,21 @@ static const char *const reductions[] = {
     [RT_UPDATE_REPLACE] = "none", [RT_UPDATE_ADD] = "add", [RT_UPDATE_MUL] = "mul",
     [RT_UPDATE_MIN] = "min",      [RT_UPDATE_MAX] = "max", NULL};
 
+/* Any number of updates may land on one element, so f32 is added and multiplied in f64. */
+static bool accumulates_f32(const ir_node *n)
+{
+    int64_t reduction = ir_int_attr(n, "reduction");
+    return ir_arg_dtype(n, 0) == QCC_F32 &&
+           (reduction == RT_UPDATE_ADD || reduction == RT_UPDATE_MUL);
+}
+
+static void expand_scatter_nd(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
+{
+    ir_value *base = ir_cast(b, x[0], QCC_F64), *updates = ir_cast(b, x[2], QCC_F64);
+    y[0] =
+        ir_cast(b, ir_result(ir_build_like(b, n, IR_ARGS(base, x[1], updates), NULL), 0), QCC_F32);
+}
+
 const ir_op ir_op_scatter_nd = {
     .name = "scatter_nd",
     .doc = "x with `updates` written over, or reduced into, the slices that `gather_nd` would "
@@ -92,6 +108,8 @@ const ir_op ir_op_scatter_nd = {
                  {"updates", IR_ANY_TENSOR, IR_DENSE}},
     .attrs = {{"reduction", IR_ATTR_CHOICE, .choices = reductions}},
     .infer = infer_scatter_nd,
+    .expand = expand_scatter_nd,
+    .expands = accumulates_f32,
     .eval = ir_eval_routine,
     .routine = RT_SCATTER_ND,
 };

@@ -2,11 +2,11 @@
 
 #include "ir/infer.h"
 #include "ir/interpret.h"
+#include "ir/ops/reduce.h"
+#include "runtime/sums.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-enum { LONGEST_STEP = 1 << 20 };
 
 /* ---- Attributes ---- */
 
@@ -17,7 +17,7 @@ static qcc_status check_steps(ir_node *n, const char *name, int axes)
         return ir_invalid(n, "expected %d item%s in '%s', found %d", axes, axes == 1 ? "" : "s",
                           name, steps->count);
     for (int i = 0; i < steps->count; i++)
-        if (steps->ints[i] < 1 || steps->ints[i] > LONGEST_STEP)
+        if (steps->ints[i] < 1 || steps->ints[i] > IR_LONGEST_WINDOW)
             return ir_invalid(n, "expected a %s from 1 to 2^20, found %" PRId64, name,
                               steps->ints[i]);
     return QCC_OK;
@@ -122,12 +122,12 @@ static qcc_status yield_image(ir_node *n, ir_dim channels)
         RT_TRY(ir_expect(n, "the kernel's size", kernel->dims[i], RT_AT_LEAST,
                          ir_dim_const(ir_ctx(n), 1)));
         RT_TRY(ir_expect(n, "the kernel's size", kernel->dims[i], RT_AT_MOST,
-                         ir_dim_const(ir_ctx(n), LONGEST_STEP)));
+                         ir_dim_const(ir_ctx(n), IR_LONGEST_WINDOW)));
     }
     if (ir_arg(n, 2))
         RT_TRY(ir_expect_rank(n, 2, 0, 0));
     ir_shape shape = {4, {ir_arg_shape(n, 0)->dims[0], size->dims[0], size->dims[1], channels}};
-    return ir_yield_tensor(n, ir_arg_dtype(n, 0) == QCC_F32 ? QCC_F32 : QCC_I32, shape);
+    return ir_yield_tensor(n, ir_arg_dtype(n, 0) == QCC_U8 ? QCC_I32 : ir_arg_dtype(n, 0), shape);
 }
 
 static qcc_status infer_pool(ir_node *n)
@@ -174,21 +174,32 @@ typedef struct patch {
     bool maximum;
 } patch;
 
-static float float_patch(const patch *p)
+static float float_at(const patch *p, int64_t tap, int64_t k, float padding)
 {
-    const float *x = p->x->data, *weight = p->weight ? p->weight->data : NULL;
-    float padding = p->maximum ? -INFINITY : 0, total = padding;
+    return p->pixels[tap] < 0 ? padding
+                              : ((const float *)p->x->data)[p->pixels[tap] + p->first_input + k];
+}
+
+static float float_maximum(const patch *p)
+{
+    float most = -INFINITY;
+    for (int64_t tap = 0; tap < p->taps; tap++) {
+        float value = float_at(p, tap, 0, -INFINITY);
+        most = value > most || isnan(value) ? value : most;
+    }
+    return most;
+}
+
+static float float_sum(const patch *p)
+{
+    const float *weight = p->weight ? (const float *)p->weight->data + p->first_weight : NULL;
+    rt_sum sum = {0};
     for (int64_t tap = 0; tap < p->taps; tap++)
         for (int64_t k = 0; k < p->depth; k++) {
-            float value = p->pixels[tap] < 0 ? padding : x[p->pixels[tap] + p->first_input + k];
-            if (weight)
-                total = fmaf(value, weight[p->first_weight + tap * p->depth + k], total);
-            else if (p->maximum)
-                total = value > total || isnan(value) ? value : total;
-            else
-                total += value;
+            float value = float_at(p, tap, k, 0), *span = rt_next_term(&sum);
+            *span = weight ? fmaf(value, weight[tap * p->depth + k], *span) : *span + value;
         }
-    return total;
+    return rt_sum_total(&sum);
 }
 
 static int32_t integer_patch(const patch *p)
@@ -242,11 +253,55 @@ static qcc_status eval_window(ir_evaluation *e)
         p.first_input = mixes ? 0 : channel;
         p.first_weight = channel * p.taps * p.depth;
         if (y->dtype == QCC_F32)
-            ((float *)y->data)[i] = float_patch(&p);
+            ((float *)y->data)[i] = p.maximum ? float_maximum(&p) : float_sum(&p);
         else
             ((int32_t *)y->data)[i] = integer_patch(&p);
     }
     return QCC_OK;
+}
+
+/* ---- In f64, for which there are no tiles: im2col, and then a row reduction ---- */
+
+static ir_value *multiples(ir_builder *b, ir_dim count, int64_t step)
+{
+    ir_value *numbers = ir_build(b, &ir_op_arange, IR_NO_ARGS, IR_ATTRS(IR_DIM("size", count)));
+    return IR_BUILD(b, mul, numbers, ir_scalar(b, QCC_I64, (double)step));
+}
+
+/* From x[N, H, W, C], the taps of each window as [N, OH, OW, KH, KW, C]. */
+static ir_value *gather_taps(ir_builder *b, ir_value *x, const ir_window *w, double padding)
+{
+    ir_context *ctx = b->graph->ctx;
+    ir_dim zero = ir_dim_const(ctx, 0), before[4] = {zero, w->before[0], w->before[1], zero};
+    ir_dim after[4] = {zero, zero, zero, zero};
+    for (int i = 0; i < 2; i++) {
+        ir_dim end = ir_dim_add(ctx, w->before[i], ir_shape_of(x)->dims[1 + i]);
+        after[1 + i] = ir_dim_max(ctx, ir_dim_sub(ctx, ir_window_reach(ctx, w, i), end), zero);
+    }
+    x = ir_build(b, &ir_op_pad, IR_ARGS(x, ir_scalar_like(b, x, padding)),
+                 IR_ATTRS(IR_DIMS("before", 4, before), IR_DIMS("after", 4, after)));
+    for (int i = 1; i >= 0; i--) {
+        ir_value *starts = ir_unsqueeze(b, multiples(b, w->size[i], w->stride[i]), 1);
+        ir_value *taps = IR_BUILD(b, add, starts, multiples(b, w->kernel[i], w->dilation[i]));
+        x = ir_build(b, &ir_op_index_select, IR_ARGS(x, taps), IR_ATTRS(IR_INT("axis", 1 + i)));
+    }
+    return ir_move_axis(b, x, 3, 2);
+}
+
+static ir_value *merge_from(ir_builder *b, ir_value *x, int axis)
+{
+    return ir_build(b, &ir_op_flatten, IR_ARGS(x), IR_ATTRS(IR_INT("first", axis)));
+}
+
+static void expand_window(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
+{
+    ir_window w = ir_window_of(n);
+    bool is_maximum = n->op == &ir_op_window_max, mixes = n->op == &ir_op_convolve;
+    ir_value *taps = gather_taps(b, x[0], &w, is_maximum ? -INFINITY : 0);
+    ir_value *rows = mixes ? ir_unsqueeze(b, merge_from(b, taps, 3), 3)
+                           : merge_from(b, ir_move_axis(b, taps, 5, 3), 4);
+    y[0] = x[1] ? ir_dot_rows(b, rows, merge_from(b, x[1], 1))
+                : ir_reduce_axes(b, is_maximum ? &ir_op_amax : &ir_op_sum, rows, 1U << 4, false);
 }
 
 #define WINDOW_OP(op, text, inference, more_traits, ...)                            \
@@ -258,20 +313,24 @@ static qcc_status eval_window(ir_evaluation *e)
                                         IR_WINDOW_ATTRS},                           \
                               .traits = IR_CONTRACTION | (more_traits),             \
                               .infer = (inference),                                 \
+                              .expand = expand_window,                              \
+                              .expands = ir_is_f64,                                 \
                               .eval = eval_window}
 
 WINDOW_OP(convolve, "Convolves x[N, H, W, C] with weight[O, KH, KW, C], summing in that order.",
-          infer_convolve, 0, {"x", IR_F32, IR_MATRIX}, {"weight", IR_F32, IR_DENSE});
+          infer_convolve, 0, {"x", IR_FLOATS, IR_MATRIX},
+          {"weight", IR_FLOATS, IR_SAME | IR_DENSE});
 WINDOW_OP(convolve_int8, "`convolve` on x - zero_point, exactly, in i32. The zero point is a code.",
           infer_convolve, IR_QUANTIZED, {"x", IR_U8, IR_MATRIX}, {"weight", IR_I8, IR_DENSE},
           {"zero_point", IR_I32});
 WINDOW_OP(depthwise, "Convolves each channel of x[N, H, W, C] with its own weight[C, KH, KW, 1].",
-          infer_depthwise, 0, {"x", IR_F32, IR_MATRIX}, {"weight", IR_F32, IR_DENSE});
+          infer_depthwise, 0, {"x", IR_FLOATS, IR_MATRIX},
+          {"weight", IR_FLOATS, IR_SAME | IR_DENSE});
 WINDOW_OP(depthwise_int8,
           "`depthwise` on x - zero_point, exactly, in i32. The zero point is a code.",
           infer_depthwise, IR_QUANTIZED, {"x", IR_U8, IR_MATRIX}, {"weight", IR_I8, IR_DENSE},
           {"zero_point", IR_I32});
 WINDOW_OP(window_sum, "The sum of each window of x[N, H, W, C]; i32 for u8.", infer_pool, 0,
-          {"x", IR_F32 | IR_U8, IR_MATRIX});
+          {"x", IR_FLOATS | IR_U8, IR_MATRIX});
 WINDOW_OP(window_max, "The greatest in each window of x[N, H, W, C], or NaN; i32 for u8.",
-          infer_pool, 0, {"x", IR_F32 | IR_U8, IR_MATRIX});
+          infer_pool, 0, {"x", IR_FLOATS | IR_U8, IR_MATRIX});

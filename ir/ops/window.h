@@ -7,6 +7,8 @@
 
 #include "ir/builder.h"
 
+enum { IR_LONGEST_WINDOW = 1 << 20 }; /* Along one axis. It bounds strides and dilations too. */
+
 /* Each pair is height, then width. Output o and tap j meet input o * stride + j * dilation -
  * before, which is padding if it lies outside the image. */
 typedef struct ir_window {

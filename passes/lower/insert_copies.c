@@ -33,7 +33,7 @@ static qcc_status expect_fused(const ir_node *n)
         return ir_invalid(n, "expected tensors: a packed weight cannot leave a compiled method");
     if (ir_is_on_host(n))
         return ir_invalid(n, "expected only nodes that qcc compiles, but the host runs this one");
-    if (pass_needs_kernel(n) || n->op->expand || n->op == &ir_op_call_method)
+    if (pass_needs_kernel(n) || ir_expands(n) || n->op == &ir_op_call_method)
         return ir_invalid(n, "expected the passes 'inline', 'lower' and 'fuse' to have run");
     return QCC_OK;
 }

@@ -1,6 +1,6 @@
 /* Views cost nothing, but a kernel cannot fuse across one, and reads a permuted operand slowly. So
  * this pass moves views past the ops that do not care, until they cancel or reach an edge. */
-#include "passes/rewrite.h"
+#include "passes/lower/masks.h"
 
 #include <string.h>
 
@@ -175,18 +175,6 @@ static ir_value *sink_reshape(pass_rewriter *rw, ir_node *n)
     return ir_reshape(rw->b, ir_result(moved, 0), *ir_shape_of(ir_result(n, 0)));
 }
 
-/* Keys that a group of heads shares are scaled once, not once for each head. */
-static ir_value *scale_before_expand(pass_rewriter *rw, ir_node *n)
-{
-    const ir_node *expand = full_view(n, &ir_op_expand);
-    ir_value *factor = ir_arg(n, ir_arg(n, 0)->node == expand);
-    if (!expand || !is_single(rw->pc->ctx, factor))
-        return NULL;
-    ir_value *scaled =
-        IR_BUILD(rw->b, mul, ir_arg(expand, 0), ir_reshape(rw->b, factor, (ir_shape){0}));
-    return ir_expand(rw->b, scaled, *ir_shape_of(ir_result(n, 0)));
-}
-
 static ir_value *ignore_order(pass_rewriter *rw, ir_node *n)
 {
     const ir_node *permute =
@@ -202,7 +190,7 @@ static const pass_rule rules[] = {
     {.include = pass_batch_rules},
     {NULL, sink_permute},
     {NULL, sink_reshape},
-    {&ir_op_mul, scale_before_expand},
+    {NULL, pass_compute_before_expand},
     {NULL, ignore_order},
     {&ir_op_cat, sink_permute_past_axes},
     {&ir_op_narrow, sink_permute_past_axes},

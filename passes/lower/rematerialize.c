@@ -1,4 +1,4 @@
-#include "passes/pass.h"
+#include "passes/lower/masks.h"
 
 static qcc_status decode_before(ir_node *user, int index, ir_arena *arena)
 {
@@ -18,6 +18,8 @@ static qcc_status run(pass_context *pc)
         for (int i = 0; n->op->formula && i < n->arg_count; i++)
             if (ir_producer(ir_arg(n, i), &ir_op_decode))
                 RT_TRY(decode_before(n, i, pc->arena));
+    IR_EACH_NODE (n, pc->method->graph)
+        RT_TRY(pass_recompute_masks(n));
     ir_remove_dead_nodes(pc->method->graph);
     return QCC_OK;
 }
@@ -25,6 +27,6 @@ static qcc_status run(pass_context *pc)
 const pass pass_rematerialize = {
     .name = "rematerialize",
     .doc = "Gives each elementwise user of a `decode` its own, so that kernels share the codes and "
-           "not a float copy of them.",
+           "not a float copy of them; and of a large mask likewise, so that it is never stored.",
     .run = run,
 };

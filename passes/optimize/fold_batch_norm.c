@@ -35,6 +35,8 @@ static bool find_layer(const ir_value *value, layer *out)
     bool linear = ir_producer(y, &ir_op_linear);
     if (!linear && !ir_producer(y, &ir_op_conv2d) && !ir_producer(y, &ir_op_conv_transpose2d))
         return false;
+    if (y->type->dtype != QCC_F32)
+        return false;
     const ir_node *n = y->node;
     int axis = linear ? ir_shape_of(y)->rank - 1 : 1;
     *out = (layer){n, ir_constant_of(ir_arg(n, 1)), ir_constant_of(ir_arg(n, 2)), axis,

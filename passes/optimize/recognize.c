@@ -1,3 +1,4 @@
+#include "ir/ops/window.h"
 #include "passes/optimize/algebra.h"
 #include "passes/rewrite.h"
 
@@ -43,6 +44,11 @@ static bool is_image(const ir_value *value, int *budget)
     return slides_window(n->op);
 }
 
+static bool suits_window(ir_dim size)
+{
+    return size->high > 0 && size->low <= IR_LONGEST_WINDOW;
+}
+
 /* A pool reads an image as it lies, where `mean` would first transpose it. */
 static ir_value *make_global_pool(pass_rewriter *rw, ir_node *n)
 {
@@ -51,7 +57,7 @@ static ir_value *make_global_pool(pass_rewriter *rw, ir_node *n)
     const ir_dim *dims = ir_shape_of(x)->dims;
     int budget = 64;
     if (x->type->dtype != QCC_F32 || axes->count != 2 || axes->ints[0] < 2 || axes->ints[1] < 2 ||
-        !is_image(x, &budget) || ir_dim_is(dims[2], 0) || ir_dim_is(dims[3], 0))
+        !is_image(x, &budget) || !suits_window(dims[2]) || !suits_window(dims[3]))
         return NULL;
     ir_dim one = ir_dim_const(rw->pc->ctx, 1), size[] = {one, one};
     ir_value *y =

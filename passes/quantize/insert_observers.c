@@ -13,7 +13,7 @@ static bool has_float_weight(inserter *in, const ir_node *n)
     if (pass_role_of(n) != IR_WEIGHTED)
         return false;
     const ir_value *weight = ir_arg(n, 1);
-    return pass_is_known(&in->known, weight) && !ir_producer(weight, &ir_op_dequantize) &&
+    return pass_is_known(&in->known, weight) && !pass_is_dequantized(weight) &&
            ir_shape_count(in->pc->ctx, ir_shape_of(weight))->low > 0;
 }
 

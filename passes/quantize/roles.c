@@ -47,6 +47,24 @@ const ir_value *pass_qparams_source(const ir_value *x)
     return x;
 }
 
+static bool leads_back_to_codes(const ir_value *x, int *budget)
+{
+    const ir_node *n = x->node;
+    if (!n || --*budget < 0)
+        return false;
+    if (n->op == &ir_op_dequantize || n->op == &ir_op_decode)
+        return true;
+    for (int i = 0; ir_has(n, IR_MOVES_DATA | IR_ELEMENTWISE) && i < n->arg_count; i++)
+        if (leads_back_to_codes(ir_arg(n, i), budget))
+            return true;
+    return false;
+}
+
+bool pass_is_dequantized(const ir_value *weight)
+{
+    return leads_back_to_codes(weight, &(int){PASS_LONGEST_LOOK_BACK});
+}
+
 int pass_channel_axis(const ir_node *layer)
 {
     return layer->op == &ir_op_conv_transpose2d;

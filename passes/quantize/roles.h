@@ -20,6 +20,9 @@ int pass_source_count(const ir_node *n);
 /* The value whose qparams `x` has, through ops that keep them. It looks back only so far. */
 const ir_value *pass_qparams_source(const ir_value *x);
 
+/* Whether a weight is made from codes of the model's own, as it is or rearranged. */
+bool pass_is_dequantized(const ir_value *weight);
+
 /* The axis of a layer's weight along which its output channels lie. */
 int pass_channel_axis(const ir_node *layer);
 /* A bound on a sum of products of codes. The size of the weight must be fixed. */

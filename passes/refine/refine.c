@@ -14,7 +14,7 @@ static bool has_one_layer(const ir_value *weight)
 
 bool pass_read_layer(ir_node *n, pass_weighted *out)
 {
-    if (n->op != &ir_op_linear && n->op != &ir_op_conv2d)
+    if ((n->op != &ir_op_linear && n->op != &ir_op_conv2d) || ir_arg(n, 0)->type->dtype != QCC_F32)
         return false;
     ir_node *reader = pass_observer_of(ir_arg(n, 1)->node) ? ir_arg(n, 1)->node : n;
     const rt_tensor *weight = ir_constant_of(ir_arg(reader, 1));

@@ -5,6 +5,7 @@
 
 #include "runtime/context.h"
 #include "runtime/drivers/grid.h"
+#include "runtime/sums.h"
 
 typedef struct rt_job {
     rt_context *context;
@@ -42,6 +43,12 @@ bool rt_still_holds(char *workspace, int64_t key);
 /* Adds room for `bytes` to a workspace of `*size`, and returns its offset. */
 int64_t rt_set_aside(int64_t *size, int64_t bytes);
 int64_t rt_spill_bytes(const rt_call *call, int64_t columns);
+
+/* Calls a float tile on each span of its depth in turn, and joins them in `totals`, which has a
+ * double for each element of the target. `source_step` is the bytes from one k to the next. */
+void rt_call_in_spans(rt_tile_fn fn, rt_tile tile, int64_t source_step, double *totals);
+/* The room for the totals of so many sums of that depth. */
+int64_t rt_totals_bytes(int64_t sums, int64_t depth);
 
 /* Calls one of the step's kernels, and makes the job fail if a check in it does. */
 void rt_call_kernel(rt_job *job, int index, rt_block *block);

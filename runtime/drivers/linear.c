@@ -25,10 +25,11 @@ typedef struct linear {
     const rt_scheme *scheme;
     const rt_form *form;
     int64_t rows, channels, size; /* `size` is that of an input element. */
+    bool has_spans;               /* Whether its sums are long float ones. */
     int64_t block_rows, block_channels;
     rt_grid grid;
     int64_t prepared_pitch;
-    int64_t input, staged, prepared, sums, transposed; /* Offsets into a workspace. */
+    int64_t input, staged, prepared, sums, totals, transposed; /* Offsets into a workspace. */
 } linear;
 
 /* Rows in memory. */
@@ -86,6 +87,15 @@ static void finish_tile(const linear *l, const rt_tile *tile, rt_block block, ch
     rt_call_kernel(l->job, 0, &block);
 }
 
+/* `row` counts from the start of the block, and the tile has just reached term `end`. */
+static void join_spans(const linear *l, const rt_tile *tile, int64_t row, int64_t end,
+                       char *workspace)
+{
+    double *totals = (double *)(workspace + l->totals) + row * l->block_channels;
+    if (end % RT_SPAN == 0 || end == l->form->depth)
+        rt_join_spans(tile->target, totals, tile->rows * l->block_channels, end, l->form->depth);
+}
+
 static void multiply_block(const linear *l, rows input, rt_span range, rt_span channels,
                            char *workspace)
 {
@@ -98,13 +108,15 @@ static void multiply_block(const linear *l, rows input, rt_span range, rt_span c
     for (int64_t k = 0; k == 0 || k < form->depth; k += form->depth_block) {
         tile.depth = rt_min(form->depth_block, form->depth - k);
         tile.panels = rt_form_at(form, channels.begin / RT_PANEL, k);
-        tile.accumulate = k > 0;
+        tile.accumulate = l->has_spans ? k % RT_SPAN > 0 : k > 0;
         for (int64_t row = range.begin; row < range.end; row += tile.rows) {
             int64_t local = row - range.begin;
             tile.rows = rt_next_tile(scheme, range.end - row);
             tile.source = input.data + local * input.pitch + k * scheme->depth_pitch;
             tile.target = workspace + l->sums + (one_pass ? 0 : local * tile.target_pitch);
             rt_multiplier(scheme, tile.rows)(&tile);
+            if (l->has_spans)
+                join_spans(l, &tile, local, k + tile.depth, workspace);
             if (k + tile.depth == form->depth)
                 finish_tile(l, &tile,
                             (rt_block){row, row + tile.rows, channels.begin, channels.end},
@@ -167,6 +179,9 @@ static int64_t lay_out_workspace(linear *l)
     int64_t size = 0, tile = l->scheme->tile_rows;
     l->input = rt_set_aside(&size, sizeof(rows));
     l->sums = rt_set_aside(&size, l->block_rows * l->block_channels * SUM_SIZE);
+    l->totals = rt_set_aside(
+        &size,
+        l->has_spans ? rt_totals_bytes(l->block_rows * l->block_channels, l->form->depth) : 0);
     l->transposed = rt_set_aside(&size, tile * l->block_channels * SUM_SIZE);
     l->staged = rt_set_aside(&size, tile * l->form->depth * l->size + RT_PATCH_SLACK);
     l->prepared = rt_set_aside(&size, l->block_rows * l->prepared_pitch + RT_PATCH_SLACK);
@@ -185,6 +200,7 @@ static qcc_status drive(rt_job *job, const rt_image *image)
     int64_t depth = args[RT_LINEAR_DEPTH].n;
     l.scheme = &schemes->items[rt_choose_scheme(schemes, l.rows, depth, rt_usable_forms(job))];
     l.size = (int64_t)rt_dtype_size(dtype);
+    l.has_spans = dtype == QCC_F32 && depth > RT_SPAN;
     rt_weights weights = rt_weights_of(job);
     RT_TRY(rt_get_form(job, l.scheme->form, &weights, &l.form));
 

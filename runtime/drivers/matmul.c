@@ -13,7 +13,7 @@ typedef struct matmul {
     int64_t batch, rows, depth, columns, value_columns;
     int64_t row_parts, column_parts, block_rows;
     int64_t pitch, value_pitch;
-    int64_t right, values, sums, probabilities, spill; /* Offsets into a workspace. */
+    int64_t right, values, sums, totals, probabilities, spill; /* Offsets into a workspace. */
 } matmul;
 
 static rt_matrix matrix_at(const matmul *m, int operand, int64_t index)
@@ -30,9 +30,10 @@ static rt_matrix matrix_at(const matmul *m, int operand, int64_t index)
 }
 
 static void multiply(const matmul *m, rt_matrix left, const void *panels, int64_t columns,
-                     float *sums, int64_t pitch)
+                     char *workspace, int64_t pitch)
 {
     const int64_t size = sizeof(float);
+    float *sums = (float *)(workspace + m->sums);
     rt_tile tile = {.source_pitch = left.row_stride * size,
                     .target_pitch = pitch * size,
                     .depth = left.columns,
@@ -43,24 +44,25 @@ static void multiply(const matmul *m, rt_matrix left, const void *panels, int64_
         tile.rows = rt_min(m->scheme->tile_rows, left.rows - row);
         tile.source = left.data + row * left.row_stride;
         tile.target = sums + row * pitch;
-        rt_multiplier(m->scheme, tile.rows)(&tile);
+        rt_call_in_spans(rt_multiplier(m->scheme, tile.rows), tile, size,
+                         (double *)(workspace + m->totals));
     }
 }
 
 static void run_block(const matmul *m, rt_matrix left, rt_block block, char *workspace)
 {
-    float *sums = (float *)(workspace + m->sums);
     float *probabilities = (float *)(workspace + m->probabilities);
-    multiply(m, left, workspace + m->right, block.column_end - block.column_begin, sums, m->pitch);
+    multiply(m, left, workspace + m->right, block.column_end - block.column_begin, workspace,
+             m->pitch);
     block.spill = workspace + m->spill;
-    block.sums = sums;
+    block.sums = workspace + m->sums;
     block.pitch = m->pitch;
     block.next = probabilities;
     rt_call_kernel(m->job, 0, &block);
     if (!m->attention || m->value_columns == 0)
         return;
     left = (rt_matrix){probabilities, left.rows, m->columns, m->pitch, 1};
-    multiply(m, left, workspace + m->values, m->value_columns, sums, m->value_pitch);
+    multiply(m, left, workspace + m->values, m->value_columns, workspace, m->value_pitch);
     block.column_end = m->value_columns;
     block.pitch = m->value_pitch;
     rt_call_kernel(m->job, 1, &block);
@@ -115,6 +117,9 @@ static int64_t lay_out_workspace(matmul *m)
     m->right = rt_set_aside(&size, m->depth * m->pitch * element);
     m->values = rt_set_aside(&size, m->columns * m->value_pitch * element);
     m->sums = rt_set_aside(&size, m->block_rows * rt_max(m->pitch, m->value_pitch) * element);
+    m->totals =
+        rt_set_aside(&size, rt_max(rt_totals_bytes(m->block_rows * m->pitch, m->depth),
+                                   rt_totals_bytes(m->block_rows * m->value_pitch, m->columns)));
     m->probabilities = rt_set_aside(&size, m->block_rows * m->pitch * element);
     m->spill = rt_set_aside(&size, rt_spill_bytes(&m->job->step->calls[0], m->columns));
     return size;

@@ -16,13 +16,14 @@ typedef struct window {
     rt_job *job;
     rt_image image;
     const rt_form *form; /* NULL in a pool. */
+    bool adds_floats;
     int64_t channels, padded_channels, padded_bytes, taps;
     int64_t padding_bytes; /* Enough for a run to move along, if that is not too much. */
     int64_t lines, tasks, block_pixels;
     int64_t last_inner; /* The last column whose taps stay clear of the right edge. */
     /* Tiles read whole panels. Pixels from here on would overrun the input, so they read a copy. */
     const char *tail;
-    int64_t addresses, padding, tail_copy, sums; /* Offsets into a workspace. */
+    int64_t addresses, padding, tail_copy, sums, totals; /* Offsets into a workspace. */
 } window;
 
 /* Returns whether the next pixel's taps follow on from these. */
@@ -70,7 +71,11 @@ static void run_block(const window *w, int64_t line, rt_span columns, char *work
         tile.rows =
             locate_taps(w, line, x, workspace, &last) ? run_length(w, x, columns.end, last) : 1;
         tile.target = workspace + w->sums + (x - columns.begin) * tile.target_pitch;
-        w->job->step->window(&tile);
+        if (w->adds_floats)
+            rt_call_in_spans(w->job->step->window, tile, sizeof *taps,
+                             (double *)(workspace + w->totals));
+        else
+            w->job->step->window(&tile);
     }
     int64_t first = line * w->image.output[1];
     rt_block block = {first + columns.begin, first + columns.end, 0, w->channels};
@@ -119,6 +124,7 @@ static int64_t lay_out(window *w)
     w->padding = rt_set_aside(&size, w->padding_bytes);
     w->tail_copy = rt_set_aside(&size, 2 * w->padded_bytes);
     w->sums = rt_set_aside(&size, w->block_pixels * w->padded_channels * SUM_SIZE);
+    w->totals = rt_set_aside(&size, rt_totals_bytes(w->block_pixels * w->padded_channels, w->taps));
     return size;
 }
 
@@ -127,6 +133,8 @@ qcc_status rt_drive_window(rt_job *job)
     window w = {job, rt_image_of(job), .channels = job->args[RT_LINEAR_CHANNELS].n};
     int64_t outputs = job->args[RT_LINEAR_ROWS].n * w.channels;
     w.taps = job->args[RT_LINEAR_DEPTH].n;
+    w.adds_floats =
+        job->step->dtype == QCC_F32 && job->args[RT_WINDOW_OPERATION].n != RT_WINDOW_MAX;
     if (outputs == 0)
         return QCC_OK;
     if (job->args[RT_WINDOW_OPERATION].n == RT_WINDOW_DOT) {

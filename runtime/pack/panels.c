@@ -88,6 +88,8 @@ qcc_status rt_pack_panels(rt_job *job, const rt_weights *weights, rt_buffer *mem
     rt_form model = {rt_ceil_div(weights->channels, RT_PANEL)};
     model.depth = real ? weights->depth : rt_round_up(weights->depth, RT_DEPTH_UNIT);
     model.depth_block = rt_even_blocks(model.depth, real ? FLOAT_DEPTH_BLOCK : INTEGER_DEPTH_BLOCK);
+    if (real && model.depth > RT_SPAN) /* No block may straddle two spans. */
+        model.depth_block = FLOAT_DEPTH_BLOCK;
     model.panel_pitch = model.depth * RT_PANEL * (int64_t)rt_dtype_size(weights->dtype);
     int64_t size = model.panels * model.panel_pitch;
     RT_TRY(rt_new_form(job, weights, model, 0, size, memory));

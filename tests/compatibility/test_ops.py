@@ -252,6 +252,12 @@ def test_every_expected_value_is_checked():
     assert sorted(name for names in RESULTS.values() for name in names) == sorted(EXPECTED)
 
 
+def test_the_other_float_types_keep_their_meaning():
+    half, brain, taps = qcc.load(INPUTS / "floats.qir")(np.array([2049.0, 257.0]))
+    assert (half.tolist(), brain.tolist()) == ([2048, 257], [2048, 256])
+    np.testing.assert_allclose(taps, [[1, 1 / 3, 2 / 3], [0, 2 / 3, 1 / 3]], 1e-14)
+
+
 def test_the_stored_models_use_every_op_and_attribute():
     """A new one goes in a new file, since a stored file never changes."""
     text = "".join(path.read_text() for path in INPUTS.glob("*.qir"))

@@ -39,8 +39,8 @@ rt_tensor *test_sample(qcc_dtype dtype, test_fill fill, int rank, const int64_t 
     rt_tensor *tensor = ir_tensor_new(test_ctx->arena, dtype, rank, dims);
     int low = dtype == QCC_I8 ? INT8_MIN : 0, high = dtype == QCC_BOOL ? 1 : low + UINT8_MAX;
     for (int64_t i = 0; i < tensor->count; i++) {
-        if (dtype == QCC_F32)
-            ((float *)tensor->data)[i] = draw_float(fill);
+        if (rt_dtype_is_float(dtype))
+            rt_set_real(tensor, i, draw_float(fill));
         else
             rt_set_integer(tensor, i, draw(fill, low, high));
     }

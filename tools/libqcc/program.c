@@ -117,6 +117,7 @@ qcc_status api_lower(ir_method *method, const qcc_options *options)
 {
     int optimize = options->passes.optimize;
     bool for_gpu = optimize && api_target(options).on_gpu;
+    RT_TRY(pass_run(pass_complete, method, &options->passes));
     return pass_run(for_gpu ? pass_gpu_lowering : pass_lowering(optimize), method,
                     &options->passes);
 }
@@ -140,6 +141,8 @@ static qcc_status build(const request *r, ir_method *flat)
         return api_generate_code(r->program, flat, r->options);
     ir_method *method;
     RT_TRY(api_copy_entry(r->model, r->options, r->keep, &method));
+    RT_TRY(pass_run(r->flatten, method, &(pass_options){0}));
+    RT_TRY(pass_run(pass_complete, method, &(pass_options){0}));
     return api_prepare_to_interpret(r->program, method);
 }
 

@@ -37,6 +37,13 @@ double get_real(const qcc_array *array, size_t index)
     }
 }
 
+double set_real(qcc_dtype dtype, void *data, size_t index, double value)
+{
+    if (dtype == QCC_F32)
+        return ((float *)data)[index] = (float)value;
+    return ((double *)data)[index] = value;
+}
+
 bool set_integer(qcc_dtype dtype, void *data, size_t index, int64_t value)
 {
     switch (dtype) {
@@ -67,8 +74,8 @@ static bool is_int64(double value)
 static bool convert_element(const qcc_array *array, size_t index, qcc_dtype dtype, void *data)
 {
     double real = get_real(array, index);
-    if (dtype == QCC_F32) {
-        float rounded = ((float *)data)[index] = (float)real;
+    if (is_float(dtype)) {
+        double rounded = set_real(dtype, data, index, real);
         if (is_float(array->dtype))
             return isfinite(rounded) || !isfinite(real);
         return is_int64(rounded) && (int64_t)rounded == get_integer(array, index);

@@ -11,6 +11,8 @@ size_t element_count(const qcc_array *array);
 /* Any element reads as a real; integers are for integer and bool arrays. */
 double get_real(const qcc_array *array, size_t index);
 int64_t get_integer(const qcc_array *array, size_t index);
+/* For a float type. Returns the value as it was rounded. */
+double set_real(qcc_dtype dtype, void *data, size_t index, double value);
 /* For an integer or bool type. Returns false if the type does not have that value. */
 bool set_integer(qcc_dtype dtype, void *data, size_t index, int64_t value);
 /* An element as text, a real one with so many significant digits. */

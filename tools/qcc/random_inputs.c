@@ -113,8 +113,8 @@ static void fill(qcc_array *array, generator *random)
     void *data = allocate(count, qcc_dtype_size(array->dtype));
     bool ones = array->dtype == QCC_BOOL || strcasestr(array->name, "mask");
     for (size_t i = 0; i < count; i++) {
-        if (array->dtype == QCC_F32)
-            ((float *)data)[i] = standard_normal(random);
+        if (is_float(array->dtype))
+            set_real(array->dtype, data, i, standard_normal(random));
         else
             set_integer(array->dtype, data, i, ones || erand48(random->state) < 0.5);
     }

@@ -59,14 +59,6 @@ export_edge *export_tensor(export_draft *d, rt_tensor *tensor, const char *name)
     return *place;
 }
 
-static void set_real(rt_tensor *tensor, int64_t index, double value)
-{
-    if (tensor->dtype == QCC_F64)
-        ((double *)tensor->data)[index] = value;
-    else
-        ((float *)tensor->data)[index] = (float)value;
-}
-
 export_edge *export_integer(export_draft *d, qcc_dtype dtype, int64_t value)
 {
     rt_tensor *tensor = ir_tensor_new(d->arena, dtype, 0, NULL);
@@ -79,7 +71,7 @@ export_edge *export_scalar(export_draft *d, qcc_dtype dtype, double value)
     if (!rt_dtype_is_float(dtype))
         return export_integer(d, dtype, (int64_t)value);
     rt_tensor *tensor = ir_tensor_new(d->arena, dtype, 0, NULL);
-    set_real(tensor, 0, value);
+    rt_set_real(tensor, 0, value);
     return export_tensor(d, tensor, NULL);
 }
 
@@ -110,7 +102,7 @@ export_edge *export_cast(export_draft *d, export_edge *x, qcc_dtype from, qcc_dt
     rt_tensor *tensor = ir_tensor_new(d->arena, to, old->rank, old->dims);
     for (int64_t i = 0; i < old->count; i++) {
         if (rt_dtype_is_float(to))
-            set_real(tensor, i, rt_get_real(old, i));
+            rt_set_real(tensor, i, rt_get_real(old, i));
         else
             rt_set_integer(tensor, i, rt_get_integer(old, i));
     }

@@ -1,5 +1,7 @@
 /* The elementwise ops whose formulas are longer than ONNX's way of saying them. */
 #include "frontend/onnx/export/rules.h"
+#include "frontend/onnx/model.h"
+#include "ir/ops/half.h"
 
 static export_edge *with_alpha(export_call *c)
 {
@@ -25,9 +27,10 @@ static export_edge *silu(export_call *c)
 
 static export_edge *hardtanh(export_call *c)
 {
-    export_edge *low = export_scalar(c->d, QCC_F32, ir_attr_of(c->n, "min")->real);
+    qcc_dtype dtype = ir_arg_dtype(c->n, 0);
+    export_edge *low = export_scalar(c->d, dtype, ir_attr_of(c->n, "min")->real);
     return EXPORT(c->d, "Clip", c->x[0], low,
-                  export_scalar(c->d, QCC_F32, ir_attr_of(c->n, "max")->real));
+                  export_scalar(c->d, dtype, ir_attr_of(c->n, "max")->real));
 }
 
 static export_edge *clamp(export_call *c)
@@ -41,6 +44,13 @@ static export_edge *prelu(export_call *c)
     return keeps_shape ? export_plain(c) : NULL;
 }
 
+static export_edge *round_to_half(export_call *c)
+{
+    int element = ir_int_attr(c->n, "format") == IR_F16 ? ONNX_FLOAT16 : ONNX_BFLOAT16;
+    export_edge *half = export_with(c, EXPORT_ATTRS(EXPORT_INT("to", element)));
+    return export_one(c->d, "Cast", EXPORT_IN(half), EXPORT_ATTRS(EXPORT_INT("to", ONNX_FLOAT)));
+}
+
 static export_edge *not_equal(export_call *c)
 {
     return EXPORT(c->d, "Not", export_plain(c));
@@ -49,11 +59,12 @@ static export_edge *not_equal(export_call *c)
 const export_rule export_elementwise_rules[] = {
     {&ir_op_remainder, export_plain, "Mod", IR_INTEGERS, true},
     {&ir_op_pow, export_plain, "Pow", .widens = true},
-    {&ir_op_minimum, export_plain, "Min", IR_F32},
-    {&ir_op_maximum, export_plain, "Max", IR_F32},
+    {&ir_op_minimum, export_plain, "Min", IR_FLOATS},
+    {&ir_op_maximum, export_plain, "Max", IR_FLOATS},
     {&ir_op_abs, export_plain, "Abs"},
     {&ir_op_sign, export_plain, "Sign"},
     {&ir_op_reciprocal, export_plain, "Reciprocal"},
+    {&ir_op_round_to_half, round_to_half, "Cast"},
     {&ir_op_ne, not_equal, "Equal", .widens = true},
     {&ir_op_isnan, export_plain, "IsNaN"},
     {&ir_op_isinf, export_plain, "IsInf"},

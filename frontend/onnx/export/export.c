@@ -143,7 +143,7 @@ static qcc_status replace(exporter *e, ir_node *n)
         build_parts(&b, prepack, n, results);
     else if (n->body)
         build_body(&b, arena, n, results);
-    else if (n->op->expand)
+    else if (ir_expands(n))
         ir_build_expansion(&b, n, ir_args(arena, n), results);
     else
         return refuse(n);

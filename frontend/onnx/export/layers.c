@@ -44,7 +44,7 @@ static export_edge *layer_norm(export_call *c)
         if (!ir_same_shape(ir_arg_shape(c->n, i), &row))
             return NULL;
     if (!c->x[1]) {
-        export_edge *one = export_scalar(d, QCC_F32, 1);
+        export_edge *one = export_scalar(d, ir_arg_dtype(c->n, 0), 1);
         c->x[1] = EXPORT(d, "Expand", one, export_sizes(d, 1, row.dims));
     }
     return with_epsilon(c);
@@ -112,7 +112,7 @@ const export_rule export_layer_rules[] = {
     {&ir_op_prod, reduce, "ReduceProd", .widens = true},
     {&ir_op_amin, reduce, "ReduceMin", .widens = true},
     {&ir_op_amax, reduce, "ReduceMax", .widens = true},
-    {&ir_op_mean, reduce, "ReduceMean", IR_F32},
+    {&ir_op_mean, reduce, "ReduceMean", IR_FLOATS},
     {&ir_op_argmax, search, "ArgMax", .widens = true},
     {&ir_op_argmin, search, "ArgMin", .widens = true},
     {&ir_op_cumsum, cumsum, .widens = true},

@@ -188,18 +188,19 @@ static export_edge *pool(export_call *c)
     return dtype == QCC_F32 ? x : export_cast(d, EXPORT(d, "Round", x), QCC_F32, QCC_I32);
 }
 
+/* Runtimes have few of these in f64, which is therefore written as its expansion. */
 const export_rule export_window_rules[] = {
-    {&ir_op_conv2d, conv},
+    {&ir_op_conv2d, conv, .dtypes = IR_F32},
     {&ir_op_conv2d_int8, conv},
-    {&ir_op_conv_transpose2d, conv_transpose},
+    {&ir_op_conv_transpose2d, conv_transpose, .dtypes = IR_F32},
     {&ir_op_max_pool2d, max_pool},
-    {&ir_op_avg_pool2d, avg_pool},
+    {&ir_op_avg_pool2d, avg_pool, .dtypes = IR_F32},
     {&ir_op_avg_pool2d_int8, avg_pool},
-    {&ir_op_convolve, convolve},
+    {&ir_op_convolve, convolve, .dtypes = IR_F32},
     {&ir_op_convolve_int8, convolve},
-    {&ir_op_depthwise, convolve},
+    {&ir_op_depthwise, convolve, .dtypes = IR_F32},
     {&ir_op_depthwise_int8, convolve},
-    {&ir_op_window_sum, pool},
-    {&ir_op_window_max, pool},
+    {&ir_op_window_sum, pool, .dtypes = IR_F32 | IR_U8},
+    {&ir_op_window_max, pool, .dtypes = IR_F32 | IR_U8},
     {0},
 };

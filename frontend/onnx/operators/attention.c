@@ -47,8 +47,9 @@ static void apply_mask_input(onnx_call *c, masking *m, ir_dim keys)
     onnx_expect_rank(c, MASK, 1, 4);
     if (c->opset >= 24) {
         ir_dim missing = ir_dim_sub(c->ctx, keys, onnx_dim(c, mask, -1));
-        mask = onnx_pad_axis(c, mask, -1, onnx_size(c, 0), missing,
-                             onnx_like(c, mask, onnx_dtype_of(mask) == QCC_F32 ? -INFINITY : 0));
+        mask = onnx_pad_axis(
+            c, mask, -1, onnx_size(c, 0), missing,
+            onnx_like(c, mask, rt_dtype_is_float(onnx_dtype_of(mask)) ? -INFINITY : 0));
     }
     *(is_bool ? &m->allowed : &m->bias) = mask;
 }
@@ -92,8 +93,9 @@ static ir_value *score_bias(onnx_call *c, ir_dim queries, ir_dim keys)
     masking m = masking_for(c, queries, keys);
     if (!m.allowed)
         return m.bias;
-    ir_value *bias = m.bias ? m.bias : ir_scalar(c->b, QCC_F32, 0);
-    return IR_BUILD(c->b, where, m.allowed, bias, ir_scalar(c->b, QCC_F32, -INFINITY));
+    ir_value *bias = m.bias ? m.bias : onnx_like(c, onnx_as_real(c, c->x[QUERY]), 0);
+    return IR_BUILD(c->b, where, m.allowed, bias,
+                    onnx_like(c, onnx_as_real(c, c->x[QUERY]), -INFINITY));
 }
 
 /* A query that may see no key gives zeros. Causality alone always leaves it one. */
@@ -102,8 +104,9 @@ static ir_value *zero_blind_rows(onnx_call *c, ir_value *x, ir_value *bias)
     if (!bias || !(c->x[MASK] || c->x[KEY_COUNTS] || onnx_has(c, "left_window_size")))
         return x;
     ir_value *best = ir_reduce_rows(c->b, IR_MAXIMUM, bias);
-    ir_value *blind = IR_BUILD(c->b, eq, best, ir_scalar(c->b, QCC_F32, -INFINITY));
-    return IR_BUILD(c->b, where, blind, ir_scalar(c->b, QCC_F32, 0), x);
+    ir_value *blind =
+        IR_BUILD(c->b, eq, best, onnx_like(c, onnx_as_real(c, c->x[QUERY]), -INFINITY));
+    return IR_BUILD(c->b, where, blind, onnx_like(c, onnx_as_real(c, c->x[QUERY]), 0), x);
 }
 
 /* ---- Attention ---- */
@@ -130,7 +133,7 @@ static ir_value *scaled_scores(onnx_call *c, ir_value *query, ir_value *key)
     ir_value *scores = IR_BUILD(c->b, matmul, query, key);
     if (onnx_has(c, "scale"))
         return onnx_scale(c, scores, onnx_float(c, "scale", 1));
-    ir_value *size = ir_dim_value(c->b, QCC_F32, onnx_dim(c, query, -1));
+    ir_value *size = ir_dim_value(c->b, onnx_dtype_of(query), onnx_dim(c, query, -1));
     return IR_BUILD(c->b, mul, scores, IR_BUILD(c->b, rsqrt, size));
 }
 
@@ -139,7 +142,7 @@ static ir_value *capped(onnx_call *c, ir_value *scores)
     float cap = onnx_float(c, "softcap", 0);
     if (cap <= 0)
         return scores;
-    return onnx_scale(c, IR_BUILD(c->b, tanh, onnx_scale(c, scores, 1 / cap)), cap);
+    return onnx_scale(c, IR_BUILD(c->b, tanh, onnx_scale(c, scores, 1.0 / cap)), cap);
 }
 
 static ir_value *attention(onnx_call *c)

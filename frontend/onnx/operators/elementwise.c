@@ -1,5 +1,6 @@
 /* Arithmetic, comparisons, casts and activations. */
 #include "frontend/onnx/operators/table.h"
+#include "ir/ops/half.h"
 
 #include <float.h>
 #include <math.h>
@@ -19,7 +20,7 @@ static ir_value *same_op(onnx_call *c)
 
 static ir_value *in_float(onnx_call *c)
 {
-    ir_value *y = ir_build(c->b, c->op, IR_ARGS(ir_cast(c->b, c->x[0], QCC_F32)), IR_NO_ATTRS);
+    ir_value *y = ir_build(c->b, c->op, IR_ARGS(onnx_as_real(c, c->x[0])), IR_NO_ATTRS);
     return ir_cast(c->b, y, onnx_dtype_of(c->x[0]));
 }
 
@@ -46,7 +47,8 @@ static ir_value *mod(onnx_call *c)
 static ir_value *power(onnx_call *c)
 {
     qcc_dtype dtype = onnx_dtype_of(c->x[0]);
-    qcc_dtype common = onnx_dtype_of(c->x[1]) == QCC_F32 ? QCC_F32 : dtype;
+    qcc_dtype exponent = onnx_dtype_of(c->x[1]);
+    qcc_dtype common = dtype != QCC_F64 && rt_dtype_is_float(exponent) ? exponent : dtype;
     ir_value *base = ir_cast(c->b, c->x[0], common);
     return ir_cast(c->b, IR_BUILD(c->b, pow, base, ir_cast(c->b, c->x[1], common)), dtype);
 }
@@ -63,20 +65,35 @@ static ir_value *is_inf(onnx_call *c)
     if (negative && positive)
         return same_op(c);
     double sought = negative ? -INFINITY : positive ? INFINITY : NAN;
-    return IR_BUILD(c->b, eq, c->x[0], ir_scalar(c->b, QCC_F32, sought));
+    return IR_BUILD(c->b, eq, c->x[0], onnx_like(c, c->x[0], sought));
 }
 
 /* ---- Casts and copies ---- */
 
+/* An integer passes through f64, which holds it more exactly than f32 would. */
+static ir_value *round_to_half(onnx_call *c, int element)
+{
+    ir_value *x = c->x[0];
+    x = onnx_dtype_of(x) == QCC_F32 ? x : ir_cast(c->b, x, QCC_F64);
+    return ir_build(c->b, &ir_op_round_to_half, IR_ARGS(x),
+                    IR_ATTRS(IR_INT("format", element == ONNX_FLOAT16 ? IR_F16 : IR_BF16)));
+}
+
+static ir_value *cast_to(onnx_call *c, qcc_dtype dtype, int64_t element)
+{
+    *c->element = (int)element;
+    return onnx_is_half(element) ? round_to_half(c, (int)element) : ir_cast(c->b, c->x[0], dtype);
+}
+
 static ir_value *cast(onnx_call *c)
 {
-    onnx_count(c, "to", 0);
-    return ir_cast(c->b, c->x[0], onnx_type(c, "to", QCC_F32));
+    int64_t element = onnx_count(c, "to", 0);
+    return cast_to(c, onnx_type(c, "to", QCC_F32), element);
 }
 
 static ir_value *cast_like(onnx_call *c)
 {
-    return ir_cast(c->b, c->x[0], onnx_dtype_of(c->x[1]));
+    return cast_to(c, onnx_dtype_of(c->x[1]), c->elements[1]);
 }
 
 static ir_value *identity(onnx_call *c)
@@ -88,7 +105,7 @@ static ir_value *dropout(onnx_call *c)
 {
     if (c->x[2] && !ir_is_all(c->x[2], 0) && !ir_is_all(c->x[1], 0))
         return onnx_refuse(c, "training mode is unsupported; export the model for inference");
-    ir_value *kept = ir_scalar(c->b, c->opset < 10 ? QCC_F32 : QCC_BOOL, 1);
+    ir_value *kept = ir_scalar(c->b, c->opset < 10 ? onnx_dtype_of(c->x[0]) : QCC_BOOL, 1);
     c->y[1] = ir_expand(c->b, kept, onnx_shape(c, c->x[0]));
     return c->x[0];
 }
@@ -99,7 +116,7 @@ static ir_value *clip_bound(onnx_call *c, int index, const char *name, float wid
 {
     if (c->opset >= 11)
         return onnx_as_scalar(c, c->x[index]);
-    return ir_scalar(c->b, QCC_F32, onnx_float(c, name, widest));
+    return onnx_like(c, onnx_as_real(c, c->x[0]), onnx_float(c, name, widest));
 }
 
 static ir_value *clip(onnx_call *c)
@@ -151,7 +168,7 @@ static ir_value *celu(onnx_call *c)
 {
     ir_value *x = c->x[0];
     float alpha = onnx_float(c, "alpha", 1);
-    ir_value *scaled = onnx_scale(c, x, 1 / alpha);
+    ir_value *scaled = onnx_scale(c, x, 1.0 / alpha);
     if (alpha > 0)
         return onnx_scale(c, IR_BUILD(c->b, elu, scaled), alpha);
     ir_value *growth = IR_BUILD(c->b, exp, scaled);

@@ -101,7 +101,7 @@ static ir_value *scatter_by(onnx_call *c, int reduction, ir_value *x, ir_value *
 /* The old element counts as one of those averaged, and integers round down. */
 static ir_value *scatter_means(onnx_call *c, ir_value *indices)
 {
-    qcc_dtype dtype = onnx_dtype_of(c->x[0]), wide = dtype == QCC_F32 ? QCC_F32 : QCC_I64;
+    qcc_dtype dtype = onnx_dtype_of(c->x[0]), wide = rt_dtype_is_float(dtype) ? QCC_F64 : QCC_I64;
     ir_value *x = ir_cast(c->b, c->x[0], wide), *one = ir_scalar(c->b, wide, 1);
     ir_value *sums = scatter_by(c, RT_UPDATE_ADD, x, indices, ir_cast(c->b, c->x[2], wide));
     ir_value *counts = ir_expand(c->b, one, onnx_shape(c, x));

@@ -42,22 +42,19 @@ static ir_value *transposed(onnx_call *c, ir_value *matrix)
 static bool is_weight(onnx_call *c, const ir_value *x)
 {
     const ir_node *n = ir_producer(x, &ir_op_dequantize);
-    return onnx_rank(x) == 2 && onnx_dtype_of(x) == QCC_F32 &&
+    return onnx_rank(x) == 2 && rt_dtype_is_float(onnx_dtype_of(x)) &&
            onnx_is_fixed(c->importer, n ? ir_arg(n, 0) : x);
 }
 
 /* ---- Products ---- */
 
-/* The products are views, so they fuse into the sum and are never stored. */
 static ir_value *sum_of_products(onnx_call *c, ir_value *a, ir_value *b)
 {
     ir_dim depth = onnx_dim(c, a, -1), rows = onnx_dim(c, b, -2);
     if (ir_dim_compare(c->ctx, depth, RT_EQUAL, rows) == IR_NEVER)
         return onnx_invalid(c, "expected %s rows in the right matrix, found %s",
                             ir_dim_text(c->ctx, depth), ir_dim_text(c->ctx, rows));
-    a = onnx_unsqueeze(c, a, -2);
-    b = onnx_unsqueeze(c, swap_axes(c, b), -3);
-    return onnx_squeeze(c, ir_reduce_rows(c->b, IR_SUM, IR_BUILD(c->b, mul, a, b)), -1);
+    return ir_sum_products(c->b, a, b);
 }
 
 ir_value *onnx_matmul(onnx_call *c, ir_value *a, ir_value *b)
@@ -68,8 +65,8 @@ ir_value *onnx_matmul(onnx_call *c, ir_value *a, ir_value *b)
         return IR_BUILD(c->b, linear, a, transposed(c, b));
     ir_value *left = onnx_rank(a) == 1 ? onnx_unsqueeze(c, a, 0) : a;
     ir_value *right = onnx_rank(b) == 1 ? onnx_unsqueeze(c, b, 1) : b;
-    ir_value *y = onnx_dtype_of(a) == QCC_F32 ? IR_BUILD(c->b, matmul, left, right)
-                                              : sum_of_products(c, left, right);
+    ir_value *y = rt_dtype_is_float(onnx_dtype_of(a)) ? IR_BUILD(c->b, matmul, left, right)
+                                                      : sum_of_products(c, left, right);
     y = onnx_rank(a) == 1 ? onnx_squeeze(c, y, -2) : y;
     return onnx_rank(b) == 1 ? onnx_squeeze(c, y, -1) : y;
 }

@@ -53,7 +53,7 @@ static moments moments_over(onnx_call *c, unsigned axes)
 
 static ir_value *inverse_deviation(onnx_call *c, ir_value *variance)
 {
-    return IR_BUILD(c->b, rsqrt, IR_BUILD(c->b, add, variance, onnx_like(c, NULL, epsilon(c))));
+    return IR_BUILD(c->b, rsqrt, IR_BUILD(c->b, add, variance, onnx_like(c, variance, epsilon(c))));
 }
 
 static ir_value *layer_norm(onnx_call *c)
@@ -62,8 +62,9 @@ static ir_value *layer_norm(onnx_call *c)
     int axis = onnx_axis(c, onnx_int(c, "axis", -1), onnx_rank(x));
     if (c->op == &ir_op_layer_norm && (onnx_wants(c, 1) || onnx_wants(c, 2))) {
         moments m = moments_over(c, ~0U << axis);
-        c->y[1] = m.mean;
-        c->y[2] = inverse_deviation(c, m.variance);
+        qcc_dtype stash = onnx_type(c, "stash_type", QCC_F32);
+        c->y[1] = ir_cast(c->b, m.mean, stash);
+        c->y[2] = ir_cast(c->b, inverse_deviation(c, m.variance), stash);
     }
     if (axis < onnx_rank(x) - 1)
         return affine(c, normalize_rows(c, c->op, onnx_merge_from(c, x, axis)), c->x[1], c->x[2]);
@@ -107,6 +108,8 @@ static ir_value *batch_norm(onnx_call *c)
         return NULL;
     if (!onnx_int(c, "spatial", 1))
         return onnx_refuse(c, "expected 1 for 'spatial'");
+    for (int i = 1; i < c->input_count; i++) /* Each pair of them may have a type of its own. */
+        c->x[i] = ir_cast(c->b, c->x[i], onnx_dtype_of(c->x[0]));
     if (onnx_int(c, "training_mode", 0)) {
         moments m = moments_over(c, ~2U);
         ir_shape channels = ONNX_SHAPE(onnx_dim(c, c->x[0], 1));
@@ -149,7 +152,7 @@ static ir_value *local_response_norm(onnx_call *c)
         ir_value *term = ir_narrow(c->b, squares, 1, onnx_size(c, i), onnx_dim(c, x, 1), 1);
         total = i ? IR_BUILD(c->b, add, total, term) : term;
     }
-    total = onnx_scale(c, total, onnx_float(c, "alpha", 1e-4F) / (float)size);
+    total = onnx_scale(c, total, (double)onnx_float(c, "alpha", 1e-4F) / (double)size);
     total = IR_BUILD(c->b, add, total, onnx_like(c, x, onnx_float(c, "bias", 1)));
     total = IR_BUILD(c->b, pow, total, onnx_like(c, x, onnx_float(c, "beta", 0.75F)));
     return IR_BUILD(c->b, div, x, total);

@@ -5,16 +5,21 @@
 ir_value *onnx_like(onnx_call *c, const ir_value *x, double value)
 {
     qcc_dtype dtype = onnx_dtype_of(x);
-    if (dtype == QCC_F32 || fabs(value) <= (double)RT_MAX_ELEMENTS)
+    if (rt_dtype_is_float(dtype) || fabs(value) <= (double)RT_MAX_ELEMENTS)
         return ir_scalar(c->b, dtype, value);
     return onnx_invalid(c, "expected attributes that are numbers of type %s", rt_dtype_name(dtype));
 }
 
-ir_value *onnx_scale(onnx_call *c, ir_value *x, float factor)
+ir_value *onnx_as_real(onnx_call *c, ir_value *x)
+{
+    return rt_dtype_is_float(onnx_dtype_of(x)) ? x : ir_cast(c->b, x, QCC_F32);
+}
+
+ir_value *onnx_scale(onnx_call *c, ir_value *x, double factor)
 {
     if (factor == 1)
         return x;
-    ir_value *real = ir_cast(c->b, x, QCC_F32);
+    ir_value *real = onnx_as_real(c, x);
     return ir_cast(c->b, IR_BUILD(c->b, mul, real, onnx_like(c, real, factor)), onnx_dtype_of(x));
 }
 

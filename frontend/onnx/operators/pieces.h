@@ -6,8 +6,10 @@
 
 /* A scalar of the type of `x`, which must be able to hold it. */
 ir_value *onnx_like(onnx_call *c, const ir_value *x, double value);
+/* A float as it is; anything else as f32. */
+ir_value *onnx_as_real(onnx_call *c, ir_value *x);
 /* `x * factor`, or `x` itself for 1. */
-ir_value *onnx_scale(onnx_call *c, ir_value *x, float factor);
+ir_value *onnx_scale(onnx_call *c, ir_value *x, double factor);
 /* A tensor of one element, as a scalar. NULL stays NULL. */
 ir_value *onnx_as_scalar(onnx_call *c, ir_value *x);
 ir_value *onnx_scalar_if_single(onnx_call *c, ir_value *x);

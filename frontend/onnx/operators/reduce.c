@@ -3,8 +3,6 @@
 
 #include "frontend/onnx/operators/table.h"
 
-#include <float.h>
-
 static unsigned reduced_axes(onnx_call *c)
 {
     onnx_list axes = onnx_sizes(c, 1, "axes");
@@ -38,24 +36,24 @@ static ir_value *reduce_sum_square(onnx_call *c)
 
 static ir_value *reduce_l2(onnx_call *c)
 {
-    ir_value *x = ir_cast(c->b, c->x[0], QCC_F32);
+    ir_value *x = onnx_as_real(c, c->x[0]);
     ir_value *total = reduce_with(c, &ir_op_sum, IR_BUILD(c->b, mul, x, x));
     return ir_cast(c->b, IR_BUILD(c->b, sqrt, total), onnx_dtype_of(c->x[0]));
 }
 
 static ir_value *reduce_log_sum(onnx_call *c)
 {
-    ir_value *total = reduce_with(c, &ir_op_sum, ir_cast(c->b, c->x[0], QCC_F32));
+    ir_value *total = reduce_with(c, &ir_op_sum, onnx_as_real(c, c->x[0]));
     return ir_cast(c->b, IR_BUILD(c->b, log, total), onnx_dtype_of(c->x[0]));
 }
 
 /* The shift is kept finite, so that infinities do not cancel to NaN. */
 static ir_value *reduce_log_sum_exp(onnx_call *c)
 {
-    ir_value *x = ir_cast(c->b, c->x[0], QCC_F32);
+    ir_value *x = onnx_as_real(c, c->x[0]);
     ir_value *shift = ir_reduce_axes(c->b, &ir_op_amax, x, reduced_axes(c), true);
-    shift = ir_build(c->b, &ir_op_hardtanh, IR_ARGS(shift),
-                     IR_ATTRS(IR_FLOAT("min", -FLT_MAX), IR_FLOAT("max", FLT_MAX)));
+    ir_value *zero = onnx_like(c, shift, 0);
+    shift = IR_BUILD(c->b, where, IR_BUILD(c->b, isinf, shift), zero, shift);
     ir_value *powers = IR_BUILD(c->b, exp, IR_BUILD(c->b, sub, x, shift));
     ir_value *y = IR_BUILD(c->b, log, reduce_with(c, &ir_op_sum, powers));
     y = IR_BUILD(c->b, add, y, ir_reshape(c->b, shift, onnx_shape(c, y)));

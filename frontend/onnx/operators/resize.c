@@ -51,7 +51,7 @@ static const onnx_fraction *given_scales(onnx_call *c, int index, int count)
     if (attribute && attribute->reals.count == count) {
         onnx_fraction *scales = IR_ARRAY(c->arena, onnx_fraction, count);
         for (int i = 0; i < count; i++)
-            scales[i] = onnx_fraction_of(c->ctx, attribute->reals.items[i]);
+            scales[i] = onnx_fraction_of(c->ctx, attribute->reals.items[i], QCC_F32);
         return scales;
     }
     if (c->x[index] && ir_dim_is(onnx_element_count(c, c->x[index]), count))
@@ -69,7 +69,7 @@ static void resize_by_scales(onnx_call *c, resizing *r, int index)
             /* A fixed size is rounded in f32 first, as other implementations do. */
             float product =
                 (float)r->from.dims[r->axes[i]]->constant * (float)approximate(scales[i]);
-            size = onnx_fraction_of(c->ctx, product);
+            size = onnx_fraction_of(c->ctx, product, QCC_F32);
         }
         set_size(c, r, r->axes[i], scales[i], size);
     }
@@ -80,7 +80,7 @@ static void resize_to_sizes(onnx_call *c, resizing *r)
     enum { STRETCH, NOT_LARGER, NOT_SMALLER };
     int policy = ONNX_CHOICE(c, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller");
     onnx_list sizes = onnx_exactly(c, 3, "sizes", r->count);
-    onnx_fraction scale = {0}, half = onnx_fraction_of(c->ctx, 0.5F);
+    onnx_fraction scale = {0}, half = onnx_fraction_of(c->ctx, 0.5F, QCC_F32);
     for (int i = 0; i < sizes.count; i++) {
         r->to.dims[r->axes[i]] = sizes.items[i];
         onnx_fraction ratio = {sizes.items[i], r->from.dims[r->axes[i]]};
@@ -157,10 +157,11 @@ static void modernize(onnx_call *c, const resizing *r)
 static ir_value *cropped_positions(onnx_call *c, const resizing *r, int i)
 {
     ir_dim one = onnx_size(c, 1), to = r->to.dims[r->axes[i]];
+    qcc_dtype dtype = onnx_dtype_of(c->x[1]);
     ir_value *start = ir_narrow(c->b, c->x[1], 0, onnx_size(c, i), one, 1);
     ir_value *end = ir_narrow(c->b, c->x[1], 0, onnx_size(c, r->count + i), one, 1);
-    ir_value *gaps = ir_dim_value(c->b, QCC_F32, ir_dim_sub(c->ctx, to, one));
-    ir_value *shares = IR_BUILD(c->b, div, ir_cast(c->b, onnx_arange(c, to), QCC_F32), gaps);
+    ir_value *gaps = ir_dim_value(c->b, dtype, ir_dim_sub(c->ctx, to, one));
+    ir_value *shares = IR_BUILD(c->b, div, ir_cast(c->b, onnx_arange(c, to), dtype), gaps);
     ir_value *single = IR_BUILD(c->b, isnan, shares);
     shares = IR_BUILD(c->b, where, single, onnx_like(c, shares, 0.5), shares);
     ir_value *offsets = IR_BUILD(c->b, mul, shares, IR_BUILD(c->b, sub, end, start));
@@ -174,8 +175,8 @@ static ir_value *slices_at(onnx_call *c, ir_value *x, ir_value *positions, int a
 
 static ir_value *crop_axis(onnx_call *c, ir_value *x, ir_value *positions, int axis)
 {
-    ir_value *last =
-        ir_dim_value(c->b, QCC_F32, ir_dim_affine(c->ctx, onnx_dim(c, x, axis), 1, -1));
+    ir_value *last = ir_dim_value(c->b, onnx_dtype_of(positions),
+                                  ir_dim_affine(c->ctx, onnx_dim(c, x, axis), 1, -1));
     positions = IR_BUILD(c->b, mul, positions, last);
     ir_value *clamped = IR_BUILD(c->b, clamp, positions, onnx_like(c, last, 0), last);
     ir_value *below = IR_BUILD(c->b, floor, clamped), *low = slices_at(c, x, below, axis);
@@ -194,6 +195,7 @@ static ir_value *crop_and_resize(onnx_call *c, const resizing *r)
     if (onnx_rank(c->x[1]) != 1 || !ir_dim_is(onnx_dim(c, c->x[1], 0), 2 * (int64_t)r->count))
         return onnx_invalid(c, "expected %d values for 'roi'", 2 * r->count);
     ir_value *y = c->x[0];
+    c->x[1] = ir_cast(c->b, c->x[1], onnx_dtype_of(y) == QCC_F64 ? QCC_F64 : QCC_F32);
     for (int i = 0; i < r->count; i++)
         y = crop_axis(c, y, cropped_positions(c, r, i), r->axes[i]);
     return y;

@@ -16,6 +16,7 @@ static ir_value *tensor_attribute(onnx_call *c)
         return NULL;
     onnx_tensor named = *value->tensor;
     named.name = c->node->name;
+    *c->element = named.element;
     rt_tensor *tensor = NULL;
     c->b->status = onnx_load_tensor(c->importer->model, &named, c->arena, &tensor);
     return ir_constant(c->b, tensor);
@@ -82,8 +83,9 @@ static ir_value *size_of(onnx_call *c)
 static ir_dim range_length(onnx_call *c, ir_value *const *x)
 {
     const rt_tensor *t[] = {ir_constant_of(x[0]), ir_constant_of(x[1]), ir_constant_of(x[2])};
-    if (t[0] && t[1] && t[2] && t[0]->dtype == QCC_F32) {
-        float span = (float)(rt_get_real(t[1], 0) - rt_get_real(t[0], 0));
+    if (t[0] && t[1] && t[2] && rt_dtype_is_float(t[0]->dtype)) {
+        double span = rt_get_real(t[1], 0) - rt_get_real(t[0], 0);
+        span = t[0]->dtype == QCC_F32 ? (float)span : span;
         double length = ceil(span / rt_get_real(t[2], 0));
         return fabs(length) < 0x1p62 ? onnx_size(c, (int64_t)length) : NULL;
     }

@@ -22,7 +22,6 @@ static ir_value *select_codes(pass_rewriter *rw, ir_node *n)
     return pass_dequantize(rw->b, pass_select_from(rw, n, codes_or_zero_point, &q), &q);
 }
 
-/* A NaN, which a max pool would have passed on as the lowest code, now loses to its neighbours. */
 static ir_value *quantize_first(pass_rewriter *rw, ir_node *n)
 {
     pass_affine q;

@@ -110,7 +110,7 @@ def as_array(value):
 def as_computed(value):
     array = as_array(value)
     is_float = onnx.helper.np_dtype_to_tensor_dtype(array.dtype) in FLOATS
-    return array.astype(np.float32) if is_float else array
+    return array.astype(np.float32) if is_float and array.dtype != np.float64 else array
 
 
 def with_constants(case, names):

@@ -168,6 +168,15 @@ static float random_float(bool extreme)
     return copysignf(sizes[random_below(RT_COUNT(sizes))], unit);
 }
 
+static double random_double(bool extreme)
+{
+    double x = random_float(extreme);
+    if (random_below(4) == 0)
+        return x;
+    x *= 1 + (double)random_below(1 << 28) * 0x1p-52;
+    return extreme ? ldexp(x, (int)random_below(2000) - 1000) : x;
+}
+
 static int64_t random_integer(qcc_dtype dtype, bool extreme)
 {
     if (dtype == QCC_BOOL)
@@ -185,16 +194,17 @@ static void fill(rt_tensor *tensor, content kind, int64_t length, bool extreme)
     for (int64_t i = 0; i < tensor->count; i++) {
         if (kind == SCALE)
             ((float *)tensor->data)[i] = fabsf(random_float(false)) + 0.01F;
-        else if (tensor->dtype == QCC_F32)
-            ((float *)tensor->data)[i] = random_float(extreme);
+        else if (rt_dtype_is_float(tensor->dtype))
+            rt_set_real(tensor, i,
+                        tensor->dtype == QCC_F32 ? random_float(extreme) : random_double(extreme));
         else if (kind == INDEX)
             rt_set_integer(tensor, i, random_below(rt_max(2 * length, 1)) - length);
         else if (kind == ZERO_POINT)
             rt_set_integer(tensor, i, random_below(128));
         else
             rt_set_integer(tensor, i, random_integer(tensor->dtype, extreme));
-        if (kind == NONZERO && rt_get_integer(tensor, i) == 0)
-            rt_set_integer(tensor, i, -1);
+        if (kind == NONZERO && rt_get_real(tensor, i) == 0)
+            rt_set_real(tensor, i, -1);
     }
 }
 
@@ -330,7 +340,7 @@ static void check_model(const struct op_case *c, qcc_dtype dtype, const extent *
 
 START_TEST(agrees_on_named_sizes)
 {
-    for (qcc_dtype dtype = 0; dtype < QCC_F64; dtype++)
+    for (qcc_dtype dtype = 0; dtype <= QCC_F64; dtype++)
         if (dtypes_of(&cases[_i]) & 1U << dtype)
             check_model(&cases[_i], dtype, NULL);
 }

@@ -53,7 +53,7 @@ static int64_t largest_value(const ir_graph *graph, const ir_table *sizes)
 static double magnitude(const rt_tensor *tensor)
 {
     double largest = 0;
-    for (int64_t i = 0; tensor && tensor->dtype == QCC_F32 && i < tensor->count; i++)
+    for (int64_t i = 0; tensor && rt_dtype_is_float(tensor->dtype) && i < tensor->count; i++)
         if (!isnan(largest) && !(fabs(rt_get_real(tensor, i)) <= largest))
             largest = fabs(rt_get_real(tensor, i));
     return largest;

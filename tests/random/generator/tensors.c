@@ -141,8 +141,8 @@ rt_tensor *gen_sample(const gen_tensor *t, const ir_table *sizes, bool wild)
     int rarity = GEN_ONE_OF(int, 1, 4, 30);
     for (int64_t i = 0; i < tensor->count; i++) {
         bool extreme = wild && gen_one_in(rarity);
-        if (t->dtype == QCC_F32)
-            ((float *)tensor->data)[i] = any_float(t->content, extreme);
+        if (rt_dtype_is_float(t->dtype))
+            rt_set_real(tensor, i, any_float(t->content, extreme));
         else
             rt_set_integer(tensor, i, integer_for(t, bound, extreme));
     }

@@ -178,6 +178,6 @@ bool api_has_signal(const api_lab *lab, int output)
     const ir_node *last = lab->exact->graph->last;
     bool any_float = false;
     for (int i = 0; i < last->arg_count; i++)
-        any_float |= ir_arg(last, i)->type->dtype == QCC_F32;
-    return !any_float || ir_arg(last, output)->type->dtype == QCC_F32;
+        any_float |= rt_dtype_is_float(ir_arg(last, i)->type->dtype);
+    return !any_float || rt_dtype_is_float(ir_arg(last, output)->type->dtype);
 }

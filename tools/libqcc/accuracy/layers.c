@@ -47,6 +47,10 @@ static const char *why_float(const examiner *e, const pass_named_layer *layer)
     const pass_qconfig *qconfig = pass_qconfig_of(e->qconfigs, n);
     if (qconfig->leave_float)
         return "the qconfig says so";
+    if (ir_arg(n, 1)->type->dtype == QCC_F64)
+        return "it computes in f64";
+    if (pass_is_dequantized(ir_arg(n, 1)))
+        return "its weight keeps the model's own codes";
     if (!ir_constant_of(ir_arg(n, 1)))
         return "its weight is not a constant";
     if (n->op != &ir_op_linear && (!e->draft->quantization.samples || !qconfig->observer))
@@ -80,12 +84,12 @@ static void list_layers(const examiner *e)
     }
     const qcc_layer *built;
     for (size_t i = 0; (built = qcc_program_layer(e->program, i)); i++)
-        if (finding_for(e, built->name) && built->weight_dtype != QCC_F32)
+        if (finding_for(e, built->name) && !rt_dtype_is_float(built->weight_dtype))
             finding_for(e, built->name)->public.weight_dtype = built->weight_dtype;
     for (int i = 0; i < e->survey.layers.count; i++) {
         qcc_layer_accuracy *layer = &accuracy->layers.items[i].public;
-        layer->reason =
-            (layer->weight_dtype == QCC_F32 ? why_float : why_int8)(e, &e->survey.layers.items[i]);
+        layer->reason = (rt_dtype_is_float(layer->weight_dtype) ? why_float : why_int8)(
+            e, &e->survey.layers.items[i]);
     }
     IR_EACH_NODE (n, e->survey.graph)
         if (pass_is_layer(n))
@@ -222,7 +226,7 @@ static qcc_status find_accumulated_errors(const examiner *e, ir_arena *arena)
     bool *in_float = IR_ARRAY(arena, bool, e->survey.layers.count), any = false;
     for (int i = 0; i < e->survey.layers.count && e->lab->options->has_budget; i++) {
         in_float[i] = e->survey.layers.items[i].is_rounded &&
-                      e->accuracy->layers.items[i].public.weight_dtype == QCC_F32;
+                      rt_dtype_is_float(e->accuracy->layers.items[i].public.weight_dtype);
         any |= in_float[i];
     }
     qcc_model *draft = e->draft;

@@ -21,7 +21,7 @@ typedef struct request {
 static const char *warning_for(const api_output_finding *output, const api_match *match)
 {
     bool are_amounts =
-        output->dtype == QCC_F32 || output->dtype == QCC_I8 || output->dtype == QCC_U8;
+        rt_dtype_is_float(output->dtype) || output->dtype == QCC_I8 || output->dtype == QCC_U8;
     if (match->spoiled)
         return "has infinities or NaNs that differ from float's";
     if (api_has_become_constant(match))

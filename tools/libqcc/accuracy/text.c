@@ -34,7 +34,7 @@ static void put_output(ir_text *text, const qcc_accuracy *accuracy,
     put_name(text, output->public.name);
     ir_printf(text, ": %s dB, cosine %s", api_fixed(arena, output->public.sqnr, 1),
               api_fixed(arena, output->public.cosine, 5));
-    if (output->dtype != QCC_F32)
+    if (!rt_dtype_is_float(output->dtype))
         ir_printf(text, ", %s%% differ", api_fixed(arena, 100 * output->differing, 1));
     ir_puts(text, " against float, on ");
     put_data(text, accuracy, accuracy->for_outputs);
@@ -67,7 +67,7 @@ static void put_layer(ir_text *text, const api_layer_finding *layer)
               api_fixed(arena, figures->accumulated_sqnr, 1), range_text(arena, layer->seen),
               range_text(arena, layer->chosen), api_fixed(arena, 100 * layer->clipped, 3),
               brief(arena, 1000 * layer->seconds),
-              figures->weight_dtype == QCC_F32 ? "float" : "int8");
+              rt_dtype_is_float(figures->weight_dtype) ? "float" : "int8");
     put_name(text, figures->name);
     ir_printf(text, " (%s)\n", figures->reason);
     if (!figures->warning)
