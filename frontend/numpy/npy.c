@@ -115,12 +115,12 @@ static void normalize_bools(uint8_t *values, int64_t count)
         values[i] = values[i] != 0;
 }
 
-static qcc_status check_signed(const fe_npy_source *source, const uint64_t *values, int64_t count)
+static qcc_status check_signed(fe_npy_source *source, const uint64_t *values, int64_t count)
 {
     for (int64_t i = 0; i < count; i++) {
         if (values[i] > INT64_MAX)
-            return fe_npy_fail(source, "element %" PRId64 " is %" PRIu64 ", too large for i64", i,
-                               values[i]);
+            return fe_npy_decline(source, "element %" PRId64 " is %" PRIu64 ", too large for i64",
+                                  i, values[i]);
     }
     return QCC_OK;
 }

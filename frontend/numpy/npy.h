@@ -19,6 +19,7 @@ typedef struct fe_npy_source {
     void *stream;
     /* Called after the last byte, unless it is NULL. Returns as `read` does. */
     const char *(*finish)(void *stream);
+    bool is_unrepresentable; /* Set by fe_npy_decline. */
 } fe_npy_source;
 
 /* An element type as it is stored. */
@@ -38,9 +39,12 @@ typedef struct fe_npy_header {
 /* Reports a fault in the source's data, naming the file and the array. */
 void fe_npy_report(const fe_npy_source *source, const char *format, ...) RT_PRINTF(2);
 #define fe_npy_fail(source, ...) (fe_npy_report(source, __VA_ARGS__), QCC_BAD_DATA)
+/* The same for an array that is sound, but that no qcc_array can hold, such as one of strings. */
+#define fe_npy_decline(source, ...) \
+    ((source)->is_unrepresentable = true, fe_npy_fail(source, __VA_ARGS__))
 
 /* Parses the Python dictionary that describes an array. */
-qcc_status fe_npy_parse_header(const fe_npy_source *source, const char *text, fe_npy_header *out);
+qcc_status fe_npy_parse_header(fe_npy_source *source, const char *text, fe_npy_header *out);
 /* Everything that goes before the array's data. */
 fe_chunk fe_npy_format_header(ir_arena *arena, const qcc_array *array);
 

@@ -14,7 +14,7 @@ static const fe_npy_type types[] = {
 };
 
 typedef struct parser {
-    const fe_npy_source *source;
+    fe_npy_source *source;
     const char *start, *at;
     fe_npy_header *header;
 } parser;
@@ -73,8 +73,8 @@ static const char *describe_unsupported(char kind)
 static qcc_status parse_type(parser *p)
 {
     if (accept(p, "["))
-        return fe_npy_fail(p->source,
-                           "expected real numbers or booleans, found structured records");
+        return fe_npy_decline(p->source,
+                              "expected real numbers or booleans, found structured records");
     word descr;
     RT_TRY(parse_string(p, &descr));
     const char *code = descr.text + (strspn(descr.text, "<>|=") > 0);
@@ -85,8 +85,8 @@ static qcc_status parse_type(parser *p)
             return QCC_OK;
         }
     }
-    return fe_npy_fail(p->source, "expected real numbers or booleans, found %s ('%s')",
-                       describe_unsupported(code[0]), descr.text);
+    return fe_npy_decline(p->source, "expected real numbers or booleans, found %s ('%s')",
+                          describe_unsupported(code[0]), descr.text);
 }
 
 static qcc_status parse_order(parser *p)
@@ -117,7 +117,7 @@ static qcc_status parse_shape(parser *p)
         return expected(p, "'('");
     for (header->rank = 0; !accept(p, ")"); header->rank++) {
         if (header->rank == QCC_MAX_RANK)
-            return fe_npy_fail(p->source, "expected at most %d axes, found more", QCC_MAX_RANK);
+            return fe_npy_decline(p->source, "expected at most %d axes, found more", QCC_MAX_RANK);
         RT_TRY(parse_size(p, &header->shape[header->rank]));
         if (!accept(p, ",") && *p->at != ')')
             return expected(p, "',' or ')'");
@@ -148,7 +148,7 @@ static qcc_status parse_field(parser *p, bool seen[RT_COUNT(fields)])
     return fe_npy_fail(p->source, "damaged header: unknown or repeated key '%s'", key.text);
 }
 
-qcc_status fe_npy_parse_header(const fe_npy_source *source, const char *text, fe_npy_header *out)
+qcc_status fe_npy_parse_header(fe_npy_source *source, const char *text, fe_npy_header *out)
 {
     parser p = {source, text, text, out};
     bool seen[RT_COUNT(fields)] = {false};

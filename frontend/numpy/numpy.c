@@ -2,35 +2,59 @@
 
 #include "frontend/numpy/npz.h"
 
-static qcc_status read_file(ir_arena *arena, ir_arena *scratch, const char *path, fe_arrays *out,
-                            qcc_error *error)
-{
+typedef struct reader {
+    ir_arena *arena;
     fe_array_file file;
-    RT_TRY(fe_open_array_file(scratch, path, &file, error));
-    uint64_t total = 0;
-    for (int i = 0; i < file.entries.count; i++) {
-        const fe_array_entry *entry = &file.entries.items[i];
-        ir_arena *stream = ir_arena_new(scratch);
-        fe_npy_source source;
-        fe_npy_header header;
-        rt_tensor *tensor;
-        RT_TRY(fe_open_array(stream, &file, entry, &source));
-        RT_TRY(fe_check_unpacking(&file, &source, entry->size, total));
-        RT_TRY(fe_npy_read_header(stream, &source, &header));
-        RT_TRY(fe_npy_read_elements(arena, &source, &header, &tensor));
-        IR_PUSH(arena, *out, rt_tensor_array(tensor, ir_strdup(arena, entry->name)));
-        ir_arena_free(stream);
-        total += entry->size;
-    }
+    qcc_error error; /* The file reports here, since an omission keeps its message. */
+    uint64_t unpacked;
+    fe_arrays *arrays;
+    fe_omissions *omitted;
+} reader;
+
+static qcc_status read_array(reader *r, ir_arena *stream, const fe_array_entry *entry,
+                             fe_npy_source *source)
+{
+    fe_npy_header header;
+    rt_tensor *tensor;
+    RT_TRY(fe_open_array(stream, &r->file, entry, source));
+    RT_TRY(fe_npy_read_header(stream, source, &header));
+    RT_TRY(fe_check_unpacking(&r->file, source, entry->size, r->unpacked));
+    r->unpacked += entry->size;
+    RT_TRY(fe_npy_read_elements(r->arena, source, &header, &tensor));
+    IR_PUSH(r->arena, *r->arrays, rt_tensor_array(tensor, ir_strdup(r->arena, entry->name)));
     return QCC_OK;
 }
 
-qcc_status fe_read_arrays(ir_arena *arena, const char *path, fe_arrays *out, qcc_error *error)
+static qcc_status read_file(reader *r, ir_arena *scratch, const char *path)
+{
+    RT_TRY(fe_open_array_file(scratch, path, &r->file, &r->error));
+    for (int i = 0; i < r->file.entries.count; i++) {
+        const fe_array_entry *entry = &r->file.entries.items[i];
+        ir_arena *stream = ir_arena_new(scratch);
+        fe_npy_source source;
+        qcc_status status = read_array(r, stream, entry, &source);
+        ir_arena_free(stream);
+        if (status == QCC_OK)
+            continue;
+        if (!source.is_unrepresentable || !r->omitted)
+            return status;
+        IR_PUSH(
+            r->arena, *r->omitted,
+            (fe_omission){ir_strdup(r->arena, entry->name), ir_strdup(r->arena, r->error.message)});
+    }
+    return r->file.entries.count && !r->arrays->count ? QCC_BAD_DATA : QCC_OK;
+}
+
+qcc_status fe_read_arrays(ir_arena *arena, const char *path, fe_arrays *out, fe_omissions *omitted,
+                          qcc_error *error)
 {
     *out = (fe_arrays){0};
     ir_arena *scratch = ir_arena_new(arena);
-    qcc_status status = read_file(arena, scratch, path, out, error);
+    reader r = {arena, .arrays = out, .omitted = omitted};
+    qcc_status status = read_file(&r, scratch, path);
     ir_arena_free(scratch);
+    if (status != QCC_OK && error)
+        *error = r.error;
     return status;
 }
 

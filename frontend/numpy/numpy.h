@@ -6,10 +6,19 @@
 
 typedef IR_LIST(qcc_array) fe_arrays;
 
+/* An array that is sound, but that no qcc_array can hold. */
+typedef struct fe_omission {
+    const char *name, *message;
+} fe_omission;
+
+typedef IR_LIST(fe_omission) fe_omissions;
+
 /* Reads either kind of file, whatever its extension, into aligned row-major arrays that `arena`
  * owns. The array of a .npy file has no name. Types that qcc lacks are widened: float16 to f32,
- * int16 and uint16 to i32, uint32 and uint64 to i64. */
-qcc_status fe_read_arrays(ir_arena *arena, const char *path, fe_arrays *out, qcc_error *error);
+ * int16 and uint16 to i32, uint32 and uint64 to i64. An array of strings, objects or the like is
+ * listed in `omitted`; it is an error if that is NULL, or if the file has no other kind. */
+qcc_status fe_read_arrays(ir_arena *arena, const char *path, fe_arrays *out, fe_omissions *omitted,
+                          qcc_error *error);
 
 /* Writes the kind of file that the extension names. In a .npz file, an array with no name is
  * called arr_N after its position. A failure leaves any old file as it was. */

@@ -10,7 +10,6 @@
 
 typedef struct listing {
     ir_arena *arena;
-    bool (*wanted)(const char *name);
     fe_paths folders, files;
     ir_table seen; /* Folders, by device and inode. */
 } listing;
@@ -19,6 +18,12 @@ bool fe_is_folder(const char *path)
 {
     struct stat info;
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool fe_is_regular_file(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
 }
 
 static void close_folder(void *folder)
@@ -55,7 +60,7 @@ static void add_entry(listing *l, ir_arena *scratch, const char *folder, const c
     const char *path = ir_format(scratch, "%s%s%s", folder, separator, name);
     if (fe_is_folder(path))
         IR_PUSH(l->arena, l->folders, ir_strdup(l->arena, path));
-    else if (l->wanted(name))
+    else
         IR_PUSH(l->arena, l->files, ir_strdup(l->arena, path));
 }
 
@@ -78,10 +83,9 @@ static int add_entries(listing *l, ir_arena *scratch, const char *path)
     }
 }
 
-qcc_status fe_list_folder(ir_arena *arena, const char *path, bool (*wanted)(const char *name),
-                          fe_paths *out, qcc_error *error)
+qcc_status fe_list_folder(ir_arena *arena, const char *path, fe_paths *out, qcc_error *error)
 {
-    listing l = {arena, wanted, .seen = {arena}};
+    listing l = {arena, .seen = {arena}};
     IR_PUSH(arena, l.folders, path);
     for (int i = 0; i < l.folders.count; i++) {
         int known = l.folders.count;

@@ -7,10 +7,11 @@
 typedef IR_LIST(const char *) fe_paths;
 
 bool fe_is_folder(const char *path);
+/* Unlike a pipe, such a file can be read twice, and without waiting. */
+bool fe_is_regular_file(const char *path);
 
-/* The `wanted` files in and below a folder, sorted by their paths' bytes. Hidden files and folders
+/* The files in and below a folder, sorted by their paths' bytes. Hidden files and folders
  * are left out. Links are followed, but no folder is listed twice. */
-qcc_status fe_list_folder(ir_arena *arena, const char *path, bool (*wanted)(const char *name),
-                          fe_paths *out, qcc_error *error);
+qcc_status fe_list_folder(ir_arena *arena, const char *path, fe_paths *out, qcc_error *error);
 
 #endif

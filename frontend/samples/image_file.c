@@ -1,5 +1,6 @@
 #include "frontend/samples/image_file.h"
 
+#include <libexif/exif-data.h>
 #include <string.h>
 
 #define PNG_SIGNATURE "\x89PNG\r\n\x1A\n"
@@ -17,29 +18,24 @@ static fe_chunk after(fe_chunk bytes, size_t offset)
     return slice(bytes, offset, SIZE_MAX);
 }
 
-/* 0 past the end. */
-static size_t number_at(fe_chunk bytes, size_t offset, size_t size, bool big_endian)
+/* Big-endian; 0 past the end. */
+static size_t number_at(fe_chunk bytes, size_t offset, size_t size)
 {
     fe_chunk digits = slice(bytes, offset, size);
     size_t value = 0;
     for (size_t i = 0; digits.size == size && i < size; i++)
-        value = value << 8 | ((const uint8_t *)digits.data)[big_endian ? i : size - 1 - i];
+        value = value << 8 | ((const uint8_t *)digits.data)[i];
     return value;
 }
 
 /* ---- PNG: chunks of a length, a type, the data and a checksum. ---- */
-
-bool fe_is_png(fe_chunk file)
-{
-    return fe_starts_with(file, PNG_SIGNATURE);
-}
 
 /* Gives the data of the next chunk of that type, and moves past it. */
 static bool next_chunk(fe_chunk *rest, const char *type, fe_chunk *out)
 {
     while (rest->size && !fe_starts_with(after(*rest, 4), "IEND")) {
         bool found = fe_starts_with(after(*rest, 4), type);
-        *out = slice(*rest, 8, number_at(*rest, 0, 4, true));
+        *out = slice(*rest, 8, number_at(*rest, 0, 4));
         *rest = after(*rest, 8 + out->size + 4);
         if (found)
             return true;
@@ -57,7 +53,12 @@ static fe_chunk first_chunk(fe_chunk file, const char *type)
 fe_image_size fe_size_of_png(fe_chunk file)
 {
     fe_chunk header = first_chunk(file, "IHDR");
-    return (fe_image_size){number_at(header, 4, 4, true), number_at(header, 0, 4, true)};
+    return (fe_image_size){number_at(header, 4, 4), number_at(header, 0, 4)};
+}
+
+fe_chunk fe_exif_of_png(fe_chunk file)
+{
+    return first_chunk(file, "eXIf");
 }
 
 fe_chunk fe_png_stream(ir_arena *arena, fe_chunk file)
@@ -72,18 +73,13 @@ fe_chunk fe_png_stream(ir_arena *arena, fe_chunk file)
 
 /* ---- JPEG: segments of 0xFF, a marker, a length that counts itself, and the data. ---- */
 
-bool fe_is_jpeg(fe_chunk file)
-{
-    return fe_starts_with(file, "\xFF\xD8\xFF");
-}
-
 enum { APPLICATION_1 = 0xE1, START_OF_SCAN = 0xDA, PADDING = 0xFF };
 
 /* Gives the marker and data of the next segment before the pixels, and moves past it. */
 static bool next_segment(fe_chunk *rest, size_t *marker, fe_chunk *out)
 {
-    size_t length = number_at(*rest, 2, 2, true);
-    *marker = number_at(*rest, 1, 1, true);
+    size_t length = number_at(*rest, 2, 2);
+    *marker = number_at(*rest, 1, 1);
     if (!fe_starts_with(*rest, "\xFF") || *marker == START_OF_SCAN)
         return false;
     *out = after(slice(*rest, 2, length), 2);
@@ -91,53 +87,39 @@ static bool next_segment(fe_chunk *rest, size_t *marker, fe_chunk *out)
     return true;
 }
 
-static fe_chunk exif_of_jpeg(fe_chunk file)
+fe_chunk fe_exif_of_jpeg(fe_chunk file)
 {
     size_t marker;
     for (fe_chunk rest = after(file, 2), data; next_segment(&rest, &marker, &data);)
         if (marker == APPLICATION_1 && fe_starts_with(data, "Exif"))
-            return after(data, 6);
+            return data;
     return slice(file, 0, 0);
 }
 
-bool fe_jpeg_has_end(fe_chunk file)
+/* ---- EXIF ---- */
+
+static void release_tags(void *tags)
 {
-    size_t marker;
-    fe_chunk rest = after(file, 2), data;
-    while (next_segment(&rest, &marker, &data)) /* A thumbnail in one has an end of its own. */
-        continue;
-    return memmem(rest.data, rest.size, "\xFF\xD9", 2) != NULL;
+    exif_data_unref(tags);
 }
 
-/* ---- EXIF: a TIFF header, which leads to entries of a tag, a type, a count and a value. ---- */
-
-static size_t orientation_code(fe_chunk exif)
+int fe_orientation_in(ir_arena *arena, fe_chunk exif)
 {
-    enum { ENTRY_SIZE = 12, ORIENTATION = 0x112, LONG = 4 };
-    bool big_endian = fe_starts_with(exif, "MM");
-    fe_chunk directory = after(exif, number_at(exif, 4, 4, big_endian));
-    size_t count = number_at(directory, 0, 2, big_endian);
-    for (size_t i = 0; i < count; i++) {
-        fe_chunk entry = slice(directory, 2 + i * ENTRY_SIZE, ENTRY_SIZE);
-        if (number_at(entry, 0, 2, big_endian) == ORIENTATION)
-            return number_at(entry, 8, number_at(entry, 2, 2, big_endian) == LONG ? 4 : 2,
-                             big_endian);
-    }
-    return 0;
-}
+    static const char prefix[] = "Exif\0"; /* libexif needs it, and only JPEG is sure to have it. */
+    exif = slice(exif, fe_starts_with(exif, prefix) ? sizeof prefix : 0, UINT16_MAX);
+    uint8_t *data = ir_alloc(arena, sizeof prefix + exif.size, 1);
+    memcpy(data, prefix, sizeof prefix);
+    memcpy(data + sizeof prefix, exif.data, exif.size);
 
-fe_orientation fe_orientation_of(fe_chunk file)
-{
-    static const fe_orientation by_code[] = {
-        [2] = {.flip_columns = true},
-        [3] = {.flip_rows = true, .flip_columns = true},
-        [4] = {.flip_rows = true},
-        [5] = {.transpose = true},
-        [6] = {.flip_rows = true, .transpose = true},
-        [7] = {.flip_rows = true, .flip_columns = true, .transpose = true},
-        [8] = {.flip_columns = true, .transpose = true},
-    };
-    size_t code =
-        orientation_code(fe_is_png(file) ? first_chunk(file, "eXIf") : exif_of_jpeg(file));
-    return by_code[code < RT_COUNT(by_code) ? code : 0];
+    void **holder = ir_arena_defer(arena, release_tags);
+    ExifData *tags = *holder = ir_require(arena, exif_data_new());
+    exif_data_unset_option(tags, EXIF_DATA_OPTION_FOLLOW_SPECIFICATION); /* That invents tags. */
+    exif_data_load_data(tags, data, (unsigned)(sizeof prefix + exif.size));
+    ExifEntry *entry = exif_content_get_entry(tags->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+    if (!entry)
+        return 0;
+    exif_entry_fix(entry); /* Makes a short of any other integer. */
+    return entry->format == EXIF_FORMAT_SHORT && entry->size >= sizeof(ExifShort)
+               ? exif_get_short(entry->data, exif_data_get_byte_order(tags))
+               : 0;
 }

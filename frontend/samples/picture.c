@@ -1,108 +1,98 @@
 #include "frontend/samples/picture.h"
 
-#include "frontend/samples/image_file.h"
+#include "frontend/samples/decoder.h"
 
 #include <inttypes.h>
 #include <limits.h>
-#include <stb_image.h>
-#include <string.h>
 
-typedef struct decoder {
-    ir_arena *arena;
-    const char *path;
-    qcc_error *error;
-    fe_chunk file;
-    int height, width, stored_channels;
-    bool wide;
-} decoder;
-
-#define refuse(d, ...) rt_fail((d)->error, QCC_BAD_DATA, (d)->path, __VA_ARGS__)
-
-static bool failed_with(const char *reason)
+qcc_status fe_check_pixel_count(const fe_decoder *d, uint64_t height, uint64_t width)
 {
-    return stbi_failure_reason() && strcmp(stbi_failure_reason(), reason) == 0;
-}
-
-static qcc_status undecodable(const decoder *d)
-{
-    if (failed_with("outofmem"))
-        return rt_no_memory(d->error);
-    return refuse(d, "the image is truncated, damaged or of a rare kind");
-}
-
-static qcc_status read_header(decoder *d)
-{
-    /* stb knows more formats, some of which it would see in almost any bytes. */
-    if (!fe_is_jpeg(d->file) && !fe_is_png(d->file))
-        return refuse(d, "expected a JPEG or PNG image, found %s", fe_describe_foreign(d->file));
-    if (d->file.size > INT_MAX)
-        return refuse(d, "expected a JPEG or PNG image, found a file of over 2 GiB");
-    int size = (int)d->file.size;
-    /* stb gives no size for a PNG file that it finds too large. */
-    bool known =
-        stbi_info_from_memory(d->file.data, size, &d->width, &d->height, &d->stored_channels);
-    fe_image_size claimed =
-        fe_is_png(d->file) ? fe_size_of_png(d->file) : (fe_image_size){d->height, d->width};
-    if (claimed.height * claimed.width > FE_MAX_PIXELS)
-        return refuse(d, "expected at most %d pixels, found %" PRIu64 "x%" PRIu64, FE_MAX_PIXELS,
-                      claimed.height, claimed.width);
-    if (!known)
-        return undecodable(d);
-    d->wide = stbi_is_16_bit_from_memory(d->file.data, size);
-    return QCC_OK;
-}
-
-/* stb would unpack all of a PNG file's stream, however few pixels the header announces. So this
- * first tries it in a buffer that cannot grow. */
-static qcc_status check_unpacking(const decoder *d)
-{
-    enum { ROW_OVERHEAD = 4, ALLOWANCE = 1 << 20 }; /* Filter bytes, interlacing and padding. */
-    int64_t row = (int64_t)d->width * d->stored_channels * (d->wide ? 2 : 1) + ROW_OVERHEAD;
-    int64_t room = rt_min(row * d->height + ALLOWANCE, INT_MAX);
-    ir_arena *scratch = ir_arena_new(d->arena);
-    fe_chunk stream = fe_png_stream(scratch, d->file);
-    char *buffer = ir_tensor_new(scratch, QCC_U8, 1, &room)->data;
-    int size = stbi_zlib_decode_buffer(buffer, (int)room, stream.data, (int)stream.size);
-    ir_arena_free(scratch);
-    if (size >= 0)
+    if (height * width <= FE_MAX_PIXELS)
         return QCC_OK;
-    if (failed_with("output buffer limit"))
-        return refuse(d, "the image unpacks to more than its %dx%d pixels need", d->height,
-                      d->width);
-    return undecodable(d);
+    return fe_refuse_image(d, "expected at most %d pixels, found %" PRIu64 "x%" PRIu64,
+                           FE_MAX_PIXELS, height, width);
 }
 
-static qcc_status decode(decoder *d, int channels, fe_picture *out)
+static qcc_status decode(fe_decoder *d)
 {
-    const uint8_t *data = d->file.data;
-    int size = (int)d->file.size, stored;
-    void **values = ir_arena_defer(d->arena, stbi_image_free);
-    if (d->wide)
-        *values = stbi_load_16_from_memory(data, size, &d->width, &d->height, &stored, channels);
-    else
-        *values = stbi_load_from_memory(data, size, &d->width, &d->height, &stored, channels);
-    *out = (fe_picture){d->height, d->width, channels, d->wide, *values};
-    return *values ? QCC_OK : undecodable(d);
+    if (d->kind == FE_NO_IMAGE)
+        return fe_refuse_image(d, "expected a " FE_IMAGE_FORMATS " image, found %s",
+                               fe_describe_foreign(d->file));
+    if (d->kind == FE_UNREADABLE_IMAGE)
+        return fe_refuse_image(
+            d, "qcc cannot read this format of image; convert it to " FE_IMAGE_FORMATS
+               ", or remove it");
+    if (d->file.size > INT_MAX)
+        return fe_refuse_image(d, "expected an image, found a file of over 2 GiB");
+    if (d->kind == FE_WEBP)
+        return fe_decode_webp(d);
+    return d->kind == FE_TIFF ? fe_decode_tiff(d) : fe_decode_with_stb(d);
 }
 
-static fe_picture turn_upright(ir_arena *arena, fe_picture stored, fe_orientation turn)
+/* What makes the stored pixels upright: first the flips, then the transposition. */
+typedef struct turn {
+    bool flip_rows, flip_columns, transpose;
+} turn;
+
+static turn turn_for(int orientation)
 {
-    if (!turn.flip_rows && !turn.flip_columns && !turn.transpose)
+    static const turn turns[] = {
+        [2] = {.flip_columns = true},
+        [3] = {.flip_rows = true, .flip_columns = true},
+        [4] = {.flip_rows = true},
+        [5] = {.transpose = true},
+        [6] = {.flip_rows = true, .transpose = true},
+        [7] = {.flip_rows = true, .flip_columns = true, .transpose = true},
+        [8] = {.flip_columns = true, .transpose = true},
+    };
+    return turns[orientation < RT_COUNT(turns) ? orientation : 0];
+}
+
+static unsigned value_at(const fe_picture *picture, int64_t pixel, int channel)
+{
+    int64_t index = pixel * picture->channels + channel;
+    return picture->wide ? ((const uint16_t *)picture->values)[index]
+                         : ((const uint8_t *)picture->values)[index];
+}
+
+/* BT.601 luma, with the weights in 256ths that stb gives the other formats. */
+static unsigned grey_at(const fe_picture *picture, int64_t pixel)
+{
+    return (77 * value_at(picture, pixel, 0) + 150 * value_at(picture, pixel, 1) +
+            29 * value_at(picture, pixel, 2)) >>
+           8;
+}
+
+static void copy_pixel(const fe_picture *stored, int64_t from, int channels, void *values,
+                       int64_t to)
+{
+    for (int channel = 0; channel < channels; channel++) {
+        unsigned value = channels == 1 && stored->channels > 1 ? grey_at(stored, from)
+                                                               : value_at(stored, from, channel);
+        if (stored->wide)
+            ((uint16_t *)values)[to * channels + channel] = (uint16_t)value;
+        else
+            ((uint8_t *)values)[to * channels + channel] = (uint8_t)value;
+    }
+}
+
+/* Turns the picture upright, and gives it the wanted channels. */
+static fe_picture rearrange(ir_arena *arena, fe_picture stored, turn t, int channels)
+{
+    if (!t.flip_rows && !t.flip_columns && !t.transpose && stored.channels == channels)
         return stored;
-    size_t pixel = (size_t)stored.channels * (stored.wide ? 2 : 1);
-    char *values = ir_alloc(arena, (size_t)(stored.height * stored.width), pixel);
-    const char *from = stored.values;
+    void *values =
+        ir_alloc(arena, (size_t)(stored.height * stored.width * channels), stored.wide ? 2 : 1);
     for (int64_t row = 0; row < stored.height; row++) {
-        for (int64_t column = 0; column < stored.width; column++, from += pixel) {
-            int64_t y = turn.flip_rows ? stored.height - 1 - row : row;
-            int64_t x = turn.flip_columns ? stored.width - 1 - column : column;
-            int64_t to = turn.transpose ? x * stored.height + y : y * stored.width + x;
-            memcpy(values + (size_t)to * pixel, from, pixel);
+        for (int64_t column = 0; column < stored.width; column++) {
+            int64_t y = t.flip_rows ? stored.height - 1 - row : row;
+            int64_t x = t.flip_columns ? stored.width - 1 - column : column;
+            int64_t to = t.transpose ? x * stored.height + y : y * stored.width + x;
+            copy_pixel(&stored, row * stored.width + column, channels, values, to);
         }
     }
-    return (fe_picture){turn.transpose ? stored.width : stored.height,
-                        turn.transpose ? stored.height : stored.width, stored.channels, stored.wide,
-                        values};
+    return (fe_picture){t.transpose ? stored.width : stored.height,
+                        t.transpose ? stored.height : stored.width, channels, stored.wide, values};
 }
 
 qcc_status fe_read_picture(ir_arena *arena, const char *path, int channels, fe_picture *out,
@@ -110,13 +100,9 @@ qcc_status fe_read_picture(ir_arena *arena, const char *path, int channels, fe_p
 {
     rt_mapping *mapping;
     RT_TRY(fe_map_file(arena, path, &mapping, error));
-    decoder d = {arena, path, error, {mapping->data, mapping->size}};
-    RT_TRY(read_header(&d));
-    if (fe_is_png(d.file))
-        RT_TRY(check_unpacking(&d));
-    else if (!fe_jpeg_has_end(d.file)) /* A newer stb would make up the missing pixels. */
-        return refuse(&d, "the image is truncated");
-    RT_TRY(decode(&d, channels, out));
-    *out = turn_upright(arena, *out, fe_orientation_of(d.file));
+    fe_chunk file = {mapping->data, mapping->size};
+    fe_decoder d = {arena, path, error, file, fe_kind_of_image(path, file), channels};
+    RT_TRY(decode(&d));
+    *out = rearrange(arena, d.stored, turn_for(d.orientation), channels);
     return QCC_OK;
 }

@@ -4,7 +4,7 @@
 
 #include "ir/arena.h"
 
-enum { FE_MAX_PIXELS = 1 << 28 };
+enum { FE_MAX_PIXELS = 1 << 28, FE_RGB = 3, FE_RGBA = 4 };
 
 typedef struct fe_picture {
     int64_t height, width;
@@ -13,8 +13,8 @@ typedef struct fe_picture {
     const void *values; /* [height, width, channels] */
 } fe_picture;
 
-/* Reads a JPEG or PNG file, whatever its extension, as grey (1 channel) or RGB (3). Alpha is
- * dropped, and the picture is turned as its EXIF data says. `arena` owns the values. */
+/* Reads an image, or its first frame or page, as grey (1 channel) or RGB (3). Alpha is dropped, and
+ * the picture is turned as its orientation tag says. `arena` owns the values. */
 qcc_status fe_read_picture(ir_arena *arena, const char *path, int channels, fe_picture *out,
                            qcc_error *error);
 

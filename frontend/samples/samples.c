@@ -2,6 +2,7 @@
 
 #include "frontend/samples/folder.h"
 #include "frontend/samples/image.h"
+#include "frontend/samples/image_kind.h"
 #include "frontend/samples/stack.h"
 
 #include <assert.h>
@@ -12,6 +13,7 @@
 typedef struct sample_file {
     const char *path;
     int64_t first; /* The index of its first sample. */
+    bool is_image;
 } sample_file;
 
 struct fe_samples {
@@ -20,7 +22,8 @@ struct fe_samples {
     qcc_error error; /* Open files report here, since the context's place changes between calls. */
     fe_inputs inputs;
     fe_sample_options options;
-    bool is_folder;
+    fe_image_format format; /* Chosen when the first image is found. */
+    bool is_folder, has_images;
     IR_LIST(sample_file) files;
     int64_t count;
 
@@ -29,17 +32,6 @@ struct fe_samples {
     ir_arena *file;   /* Owns the stack. */
     ir_arena *sample; /* Owns the arrays that were read last. */
 };
-
-static bool is_image(const char *path)
-{
-    return fe_has_extension(path, ".jpg") || fe_has_extension(path, ".jpeg") ||
-           fe_has_extension(path, ".png");
-}
-
-static bool is_data(const char *path)
-{
-    return is_image(path) || fe_has_extension(path, ".npz") || fe_has_extension(path, ".npy");
-}
 
 static void renew(fe_samples *s, ir_arena **arena)
 {
@@ -88,29 +80,58 @@ static qcc_status conclude(fe_samples *s, qcc_status status)
 
 /* ---- Opening. ---- */
 
-static qcc_status add_file(fe_samples *s, const char *path)
+static qcc_status add_image(fe_samples *s, const char *path)
+{
+    if (!s->format.input)
+        RT_TRY(
+            fe_choose_image_format(s->arena, path, s->inputs, &s->options, &s->format, &s->error));
+    IR_PUSH(s->arena, s->files, (sample_file){path, s->count++, .is_image = true});
+    return QCC_OK;
+}
+
+static qcc_status add_stack(fe_samples *s, const char *path)
 {
     IR_PUSH(s->arena, s->files, (sample_file){path, s->count});
-    if (!is_image(path))
-        RT_TRY(open_stack(s, &s->files.items[s->files.count - 1]));
-    s->count += s->stack ? s->stack->count : 1;
+    qcc_status status = open_stack(s, &s->files.items[s->files.count - 1]);
+    if (status == QCC_OK)
+        s->count += s->stack->count;
+    else if (s->has_images && s->stack->is_for_another_use) /* Such as the images' labels. */
+        s->files.count--;
+    else
+        return status;
     close_file(s);
     return QCC_OK;
+}
+
+static bool is_numpy_file(const char *path)
+{
+    return fe_has_extension(path, ".npz") || fe_has_extension(path, ".npy");
 }
 
 static qcc_status add_folder(fe_samples *s, const char *path)
 {
     fe_paths paths;
-    RT_TRY(fe_list_folder(s->arena, path, is_data, &paths, &s->error));
-    if (paths.count == 0)
-        return fe_input_fail(&s->error, path, s->inputs.items,
-                             "the folder has no .npz, .npy, JPEG or PNG files");
+    RT_TRY(fe_list_folder(s->arena, path, &paths, &s->error));
+    bool *is_image = IR_ARRAY(s->arena, bool, paths.count);
+    const char *first_image = NULL;
+    for (int i = paths.count - 1; i >= 0; i--) {
+        is_image[i] = !is_numpy_file(paths.items[i]) && fe_is_image(paths.items[i]);
+        first_image = is_image[i] ? paths.items[i] : first_image;
+    }
     /* To a model that takes no images, one is a stray file. */
-    for (int i = 0; i < paths.count; i++)
-        if (!is_image(paths.items[i]) || fe_takes_images(s->inputs))
-            RT_TRY(add_file(s, paths.items[i]));
-    /* If that leaves nothing, reading the first image says why. */
-    return s->count ? QCC_OK : add_file(s, paths.items[0]);
+    s->has_images = first_image && fe_takes_images(s->inputs);
+    for (int i = 0; i < paths.count; i++) {
+        if (is_numpy_file(paths.items[i]))
+            RT_TRY(add_stack(s, paths.items[i]));
+        else if (is_image[i] && s->has_images)
+            RT_TRY(add_image(s, paths.items[i]));
+    }
+    if (s->count)
+        return QCC_OK;
+    if (first_image) /* This says why the model takes none. */
+        return add_image(s, first_image);
+    return fe_input_fail(&s->error, path, s->inputs.items,
+                         "the folder has no images, and no .npz or .npy files");
 }
 
 static qcc_status add_batches(fe_samples *s, const char *name)
@@ -120,7 +141,7 @@ static qcc_status add_batches(fe_samples *s, const char *name)
         return rt_fail(&s->error, QCC_BAD_DATA, name,
                        "expected from 1 to %d batches, found %" PRId64, INT_MAX / 2, count);
     for (int64_t i = 0; i < count; i++)
-        RT_TRY(add_file(s, ir_format(s->arena, "%s[%" PRId64 "]", name, i)));
+        RT_TRY(add_stack(s, ir_format(s->arena, "%s[%" PRId64 "]", name, i)));
     return QCC_OK;
 }
 
@@ -129,7 +150,9 @@ static qcc_status add_all(fe_samples *s, const char *path)
     if (s->options.feed.read)
         return add_batches(s, path);
     s->is_folder = fe_is_folder(path);
-    return s->is_folder ? add_folder(s, path) : add_file(s, path);
+    if (s->is_folder)
+        return add_folder(s, path);
+    return fe_is_image(path) ? add_image(s, path) : add_stack(s, path);
 }
 
 qcc_status fe_open_samples(ir_arena *arena, const char *path, const ir_method *method,
@@ -168,8 +191,8 @@ static const sample_file *move_to(fe_samples *s, int64_t index)
 
 static qcc_status read_from(fe_samples *s, const sample_file *file, int64_t index, qcc_array *out)
 {
-    if (is_image(file->path))
-        return fe_read_image(s->sample, file->path, s->inputs, &s->options, out, &s->error);
+    if (file->is_image)
+        return fe_read_image(s->sample, file->path, s->format, out, &s->error);
     if (!s->stack)
         RT_TRY(open_stack(s, file));
     if (index >= s->stack->count)

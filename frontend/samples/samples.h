@@ -1,8 +1,9 @@
-/* Calibration data: a .npz or .npy file with samples stacked on axis 0, a JPEG or PNG image, or a
+/* Calibration data: a .npz or .npy file with samples stacked on axis 0, an image, or a
  * folder of such files; or batches from the host. Only the last sample read is in memory. */
 #ifndef QCC_FRONTEND_SAMPLES_SAMPLES_H
 #define QCC_FRONTEND_SAMPLES_SAMPLES_H
 
+#include "frontend/samples/normalization.h"
 #include "ir/module.h"
 
 typedef struct fe_samples fe_samples;
@@ -17,10 +18,10 @@ typedef struct fe_feed {
 
 /* Where samples come from, and how images become inputs. All zeros means the defaults. */
 typedef struct fe_sample_options {
-    int64_t height, width;     /* By default the model's, else each image's own. */
-    int mean_count, std_count; /* One number for all channels, or one for each. */
-    float mean[4], std[4];     /* Of values from 0 to 1; ImageNet's for three channels. */
-    fe_feed feed;              /* If it is set, the path only names the data in errors. */
+    int64_t height, width; /* By default the model's, else each image's own. */
+    fe_normalization_options normalization;
+    const char *model_path; /* Near which a preprocessing file may lie; or NULL. */
+    fe_feed feed;           /* If it is set, the path only names the data in errors. */
 } fe_sample_options;
 
 /* Finds the samples for a method's inputs. They live in `arena`, and no longer need the method.

@@ -176,10 +176,14 @@ qcc_status fe_open_stack(ir_arena *arena, const char *path, fe_inputs inputs, bo
     for (int i = 0; i < inputs.count; i++) {
         column *c = &stack->columns[i];
         const fe_array_entry *entry;
+        stack->is_for_another_use = true;
         RT_TRY(choose_entry(&entries, stack, i, &entry));
-        RT_TRY(blame(fe_open_rows(arena, &stack->file, entry, &c->rows), c));
+        qcc_status status = blame(fe_open_rows(arena, &stack->file, entry, &c->rows), c);
+        stack->is_for_another_use = status == QCC_OK || c->rows.source.is_unrepresentable;
+        RT_TRY(status);
         RT_TRY(divide(c, in_folder && !inputs.items[0].names_batch));
     }
+    stack->is_for_another_use = false;
     return count_samples(stack);
 }
 

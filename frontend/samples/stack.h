@@ -8,6 +8,7 @@
 
 typedef struct fe_stack {
     int64_t count;
+    bool is_for_another_use; /* Opening failed on names, types or shapes, and not on damage. */
 
     fe_array_file file;
     fe_inputs inputs;
@@ -15,7 +16,8 @@ typedef struct fe_stack {
 } fe_stack;
 
 /* Checks names, types and shapes. A file `in_folder` whose arrays fit the inputs as they stand is
- * one sample, unless axis 0 is known to be the batch: it may as well be a length. */
+ * one sample, unless axis 0 is known to be the batch: it may as well be a length. `out` is set
+ * even on failure. */
 qcc_status fe_open_stack(ir_arena *arena, const char *path, fe_inputs inputs, bool in_folder,
                          fe_stack **out, qcc_error *error);
 /* The same for arrays in memory, which are copied. One with no name goes to the input at its

@@ -38,7 +38,7 @@ static qcc_status load(ir_text file, fe_arrays *out)
     ck_assert_ptr_nonnull(stream);
     ck_assert_uint_eq(fwrite(ir_string(&file), 1, file.size, stream), file.size);
     ck_assert_int_eq(fclose(stream), 0);
-    return fe_read_arrays(arena, npy_path, out, &error);
+    return fe_read_arrays(arena, npy_path, out, NULL, &error);
 }
 
 static qcc_array load_one(ir_text file)
@@ -298,7 +298,7 @@ START_TEST(reads_back_what_it_writes)
     ck_assert_int_eq(save(npz_path, arrays, (size_t)_i), QCC_OK);
     arrays[5].name = "arr_5";
     fe_arrays found;
-    ck_assert_int_eq(fe_read_arrays(arena, npz_path, &found, &error), QCC_OK);
+    ck_assert_int_eq(fe_read_arrays(arena, npz_path, &found, NULL, &error), QCC_OK);
     ck_assert_int_eq(found.count, _i);
     for (int i = 0; i < found.count; i++)
         expect_array(found.items[i], arrays[i]);
@@ -311,7 +311,7 @@ START_TEST(a_failed_write_keeps_the_old_file)
     ck_assert_int_eq(save(npz_path, twins, 2), QCC_BAD_DATA);
     expect_message(npz_path, "two arrays are named 'x'");
     fe_arrays found;
-    ck_assert_int_eq(fe_read_arrays(arena, npz_path, &found, &error), QCC_OK);
+    ck_assert_int_eq(fe_read_arrays(arena, npz_path, &found, NULL, &error), QCC_OK);
     ck_assert_int_eq(found.count, 1);
     expect_array(found.items[0], old);
 }
@@ -323,7 +323,7 @@ START_TEST(writes_through_a_symbolic_link)
     ck_assert_int_eq(symlink(npy_path, npz_path), 0);
     ck_assert_int_eq(save(npz_path, &array, 1), QCC_OK);
     fe_arrays found;
-    ck_assert_int_eq(fe_read_arrays(arena, npy_path, &found, &error), QCC_OK);
+    ck_assert_int_eq(fe_read_arrays(arena, npy_path, &found, NULL, &error), QCC_OK);
     expect_array(found.items[0], array);
 }
 

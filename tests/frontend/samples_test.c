@@ -193,6 +193,11 @@ static void save_png(const char *path, int height, int width, int channels, cons
     ck_assert(stbi_write_png(path, width, height, channels, values, 0));
 }
 
+static fe_sample_options normalized(const char *preset)
+{
+    return (fe_sample_options){.normalization.preset = fe_find_normalization(preset)};
+}
+
 START_TEST(images_take_the_form_of_the_input)
 {
     save_png("a.PNG", 1, 2, 4, (uint8_t[]){255, 0, 51, 9, 0, 102, 255, 255});
@@ -200,14 +205,16 @@ START_TEST(images_take_the_form_of_the_input)
     ck_assert_str_eq(show(0, 0), "u8[1, 1, 2, 3] 255 0 51 0 102 255");
     ASSERT_OK(load("%x: u8[2, 3, h, w]", "a.PNG"));
     ck_assert_str_eq(show(0, 0), "u8[2, 3, 1, 2] 255 0 0 102 51 255 255 0 0 102 51 255");
-    ASSERT_OK(load("%x: f32[3, h, w]", "."));
+    ASSERT_FAILS(load("%x: f32[3, h, w]", "."), QCC_BAD_USAGE, "cannot tell how the model wants");
+    ASSERT_OK(load_with("%x: f32[3, h, w]", ".", normalized("imagenet")));
     ck_assert_str_eq(show(0, 0), "f32[3, 1, 2] 2.249 -2.118 -2.036 -0.25 -0.9156 2.64");
-    ASSERT_OK(
-        load_with("%x: f32[n, 3, h, w]", ".", (fe_sample_options){0, 0, 1, 3, {1}, {1, 2, 4}}));
+    fe_normalization_options own = {
+        .parts = {{1, 1, 1}, {1, 2, 4}}, .has_mean = true, .has_std = true};
+    ASSERT_OK(load_with("%x: f32[n, 3, h, w]", ".", (fe_sample_options){.normalization = own}));
     ck_assert_str_eq(show(0, 0), "f32[1, 3, 1, 2] 0 -1 -0.5 -0.3 -0.2 0");
 
     save_png("a.PNG", 1, 2, 1, (uint8_t[]){51, 255});
-    ASSERT_OK(load("%x: f32[n, 1, h, w]", "."));
+    ASSERT_OK(load_with("%x: f32[n, 1, h, w]", ".", normalized("0..1")));
     ck_assert_str_eq(show(0, 0), "f32[1, 1, 1, 2] 0.2 1");
     ASSERT_OK(load("%x: u8[n, h, w, 3]", "."));
     ck_assert_str_eq(show(0, 0), "u8[1, 1, 2, 3] 51 51 51 255 255 255");
@@ -219,7 +226,7 @@ START_TEST(sixteen_bits_are_kept)
     static const char png[] = "\x89PNG\r\n\x1A\n\0\0\0\15IHDR\0\0\0\1\0\0\0\1\20\0\0\0\0...."
                               "\0\0\0\16IDAT\x78\1\1\3\0\xFC\xFF\0\0\x64........\0\0\0\0IEND....";
     test_write("a.png", png, sizeof png - 1);
-    ASSERT_OK(load("%x: f32[n, 1, h, w]", "."));
+    ASSERT_OK(load_with("%x: f32[n, 1, h, w]", ".", normalized("0..1")));
     ck_assert_str_eq(show(0, 0), "f32[1, 1, 1, 1] 0.001526");
 }
 
@@ -239,7 +246,7 @@ START_TEST(images_are_filtered_and_cropped)
 
 START_TEST(bad_images_are_refused)
 {
-    const char *rgb = "%x: f32[n, 3, 8, 8]";
+    const char *rgb = "%x: u8[n, 3, 8, 8]";
     uint8_t noise[32 * 32];
     for (int i = 0; i < RT_COUNT(noise); i++)
         noise[i] = (uint8_t)(i * i);
@@ -248,7 +255,8 @@ START_TEST(bad_images_are_refused)
     ASSERT_FAILS(load("%x: f32[n, 64]", "."), QCC_BAD_DATA,
                  "a.jpeg: error: input 'x': expected samples for f32[n, 64], found an image");
     ASSERT_FAILS(load_with(rgb, ".", (fe_sample_options){9, 9}), QCC_BAD_DATA, "size");
-    ASSERT_FAILS(load_with(rgb, ".", (fe_sample_options){.mean_count = 2}), QCC_BAD_DATA, "mean");
+    ASSERT_FAILS(load_with(rgb, ".", normalized("clip")), QCC_BAD_DATA,
+                 "bytes cannot be normalized");
 
     struct stat info;
     ck_assert(stat("a.jpeg", &info) == 0 && truncate("a.jpeg", info.st_size - 100) == 0);
@@ -258,26 +266,32 @@ START_TEST(bad_images_are_refused)
 }
 
 /* Orientation 6 in each format. A sanitizer sees any read outside the copy. */
-#define EXIF "MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6"
+#define EXIF "MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0"
 #define CHUNK(text) {text, sizeof(text) - 1}
 static const fe_chunk turned[] = {
-    CHUNK("\xFF\xD8\xFF\xE0\0\3.\xFF\xFF\xE1\0\34Exif\0\0" EXIF),
-    CHUNK("\x89PNG\r\n\x1A\n\0\0\0\1IDAT.....\0\0\0\24eXIf" EXIF),
+    CHUNK("\xFF\xD8\xFF\xE0\0\3.\xFF\xFF\xE1\0\36Exif\0\0" EXIF),
+    CHUNK("\x89PNG\r\n\x1A\n\0\0\0\1IDAT.....\0\0\0\26eXIf" EXIF),
 };
+
+static int orientation_of(fe_chunk file, bool is_png)
+{
+    return fe_orientation_in(test_ctx->arena,
+                             is_png ? fe_exif_of_png(file) : fe_exif_of_jpeg(file));
+}
 
 START_TEST(damaged_exif_data_turns_nothing)
 {
     size_t size = turned[_i].size;
     for (size_t kept = 1; kept <= size; kept++) {
         uint8_t *copy = memcpy(malloc(kept), turned[_i].data, kept);
-        ck_assert(fe_orientation_of((fe_chunk){copy, kept}).transpose == (kept == size));
+        ck_assert_int_eq(orientation_of((fe_chunk){copy, kept}, _i), kept == size ? 6 : 0);
         free(copy);
     }
     for (size_t at = 0; at < size; at++) {
         uint8_t *copy = memcpy(malloc(size), turned[_i].data, size);
         copy[at] ^= 0xF0;
-        fe_orientation turn = fe_orientation_of((fe_chunk){copy, size});
-        ck_assert(!turn.flip_columns && turn.flip_rows == turn.transpose);
+        int code = orientation_of((fe_chunk){copy, size}, _i);
+        ck_assert(code == 0 || code == 6 || code > 8);
         free(copy);
     }
 }

@@ -28,7 +28,7 @@ static void check_round_trip(ir_context *ctx, const qcc_array *array)
     fe_npy_encode(ctx->arena, array, chunks);
     fuzz_provide("saved", fuzz_join(ctx->arena, (fe_file){NULL, chunks, FE_NPY_CHUNK_COUNT}));
     fe_arrays again;
-    qcc_status status = fe_read_arrays(ctx->arena, "saved", &again, ctx->error);
+    qcc_status status = fe_read_arrays(ctx->arena, "saved", &again, NULL, ctx->error);
     if (status != QCC_NO_MEMORY && (status != QCC_OK || !are_equal(array, again.items)))
         fuzz_abort(ctx, "The saved array does not load as the same.");
 }
@@ -104,7 +104,7 @@ qcc_status fuzz_read_arrays(ir_context *ctx, fe_chunk contents)
     fe_array_file file;
     RT_TRY(fe_open_array_file(ctx->arena, path, &file, ctx->error));
     fe_arrays arrays;
-    bool is_whole = fe_read_arrays(ctx->arena, path, &arrays, ctx->error) == QCC_OK;
+    bool is_whole = fe_read_arrays(ctx->arena, path, &arrays, NULL, ctx->error) == QCC_OK;
     if (is_whole && arrays.count)
         check_round_trip(ctx, arrays.items);
     for (int i = 0; i < file.entries.count; i++)

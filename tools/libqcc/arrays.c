@@ -1,7 +1,9 @@
 #include "frontend/samples/image.h"
+#include "frontend/samples/image_kind.h"
 #include "tools/libqcc/handles.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 typedef struct request {
     const char *path;
@@ -12,6 +14,7 @@ typedef struct request {
     ir_arena *arena;
     const qcc_port *port; /* For an image. */
     const qcc_options *options;
+    const char *model_path;
 } request;
 
 static qcc_status read_image(ir_arena *arena, const request *r)
@@ -28,9 +31,13 @@ static qcc_status read_image(ir_arena *arena, const request *r)
     }
     ir_puts(&type, "]");
     input.type_text = ir_string(&type);
+    fe_sample_options options = r->options->images;
+    options.model_path = r->model_path;
+    fe_image_format format;
+    RT_TRY(fe_choose_image_format(arena, r->path, (fe_inputs){&input, 1}, &options, &format,
+                                  r->error));
     IR_PUSH(arena, r->loaded->list, (qcc_array){0});
-    return fe_read_image(arena, r->path, (fe_inputs){&input, 1}, &r->options->images,
-                         r->loaded->list.items, r->error);
+    return fe_read_image(arena, r->path, format, r->loaded->list.items, r->error);
 }
 
 static qcc_status load(ir_arena *arena, void *data)
@@ -40,7 +47,7 @@ static qcc_status load(ir_arena *arena, void *data)
     r->loaded->arena = arena;
     if (r->port)
         return read_image(arena, r);
-    return fe_read_arrays(arena, r->path, &r->loaded->list, r->error);
+    return fe_read_arrays(arena, r->path, &r->loaded->list, &r->loaded->omitted, r->error);
 }
 
 qcc_status qcc_arrays_load(const char *path, qcc_arrays **out, qcc_error *error)
@@ -54,16 +61,37 @@ qcc_status qcc_arrays_load(const char *path, qcc_arrays **out, qcc_error *error)
     return QCC_OK;
 }
 
+static qcc_status load_image(request r, qcc_arrays **out)
+{
+    RT_TRY(api_create(r.options, load, &r, r.error));
+    *out = r.loaded;
+    return QCC_OK;
+}
+
 qcc_status qcc_arrays_load_image(const char *path, const qcc_port *port, const qcc_options *options,
                                  qcc_arrays **out, qcc_error *error)
 {
     API_REQUIRE(out != NULL, error);
     *out = NULL;
     API_REQUIRE(path != NULL && port != NULL, error);
-    request r = {path, error, .port = port, .options = api_options(options)};
-    RT_TRY(api_create(options, load, &r, error));
-    *out = r.loaded;
-    return QCC_OK;
+    return load_image((request){path, error, .port = port, .options = api_options(options)}, out);
+}
+
+qcc_status qcc_program_load_image(const qcc_program *program, const char *path,
+                                  const qcc_port *port, const qcc_options *options,
+                                  qcc_arrays **out, qcc_error *error)
+{
+    API_REQUIRE(out != NULL, error);
+    *out = NULL;
+    API_REQUIRE(program != NULL && path != NULL && port != NULL, error);
+    return load_image((request){path, error, .port = port, .options = api_options(options),
+                                .model_path = program->model_path},
+                      out);
+}
+
+int qcc_is_image(const char *path)
+{
+    return fe_is_image(path);
 }
 
 void qcc_arrays_free(qcc_arrays *arrays)
@@ -80,6 +108,14 @@ size_t qcc_arrays_count(const qcc_arrays *arrays)
 const qcc_array *qcc_arrays_get(const qcc_arrays *arrays, size_t index)
 {
     return arrays ? API_ITEM(arrays->list, index) : NULL;
+}
+
+const char *qcc_arrays_omitted(const qcc_arrays *arrays, size_t index, qcc_error *reason)
+{
+    const fe_omission *omission = arrays ? API_ITEM(arrays->omitted, index) : NULL;
+    if (omission && reason)
+        snprintf(reason->message, sizeof reason->message, "%s", omission->message);
+    return omission ? omission->name : NULL;
 }
 
 qcc_arrays *api_copy_arrays(ir_arena *arena, const qcc_arrays *arrays)

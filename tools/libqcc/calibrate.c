@@ -1,5 +1,6 @@
 /* Observers' attributes are shared between a model and its programs, so calibrating is no more than
  * compiling the observed method and running it. */
+#include "frontend/samples/variation.h"
 #include "tools/libqcc/handles.h"
 
 typedef struct calibration {
@@ -8,6 +9,7 @@ typedef struct calibration {
     fe_samples *samples;
     qcc_program *program;
     qcc_context *context;
+    fe_variation variation;
 } calibration;
 
 static void release(void *resource)
@@ -35,11 +37,12 @@ static qcc_status compile(calibration *c, const qcc_options *options)
     return qcc_context_new(c->program, &c->context, c->error);
 }
 
-static qcc_status run_sample(const calibration *c, int64_t index)
+static qcc_status run_sample(calibration *c, int64_t index)
 {
     const qcc_array *inputs;
     const char *source;
     RT_TRY(fe_read_sample(c->samples, index, &inputs, &source));
+    fe_watch_sample(&c->variation, inputs, (size_t)c->program->inputs.count);
     qcc_error failure;
     qcc_status status = qcc_run(c->context, inputs, (size_t)c->program->inputs.count, &failure);
     c->model->ctx->error = c->error; /* The interpreter reports through the model. */
@@ -58,7 +61,7 @@ static qcc_status run_samples(calibration *c, const qcc_options *options)
         RT_TRY(api_progress(options, "calibrate", i + 1, count, c->error));
     }
     c->model->quantization.samples = count;
-    return QCC_OK;
+    return fe_check_variation(&c->variation, options->calibrate, c->error);
 }
 
 typedef struct saved_state {
@@ -85,16 +88,23 @@ void api_save_state(ir_arena *arena, const ir_graph *graph)
     }
 }
 
+qcc_status api_open_samples(ir_arena *arena, const qcc_model *model, const ir_method *method,
+                            const qcc_options *options, fe_samples **out)
+{
+    fe_sample_options images = options->images;
+    images.model_path = model->path;
+    return fe_open_samples(arena, options->calibrate, method, &images, out);
+}
+
 static qcc_status observe_samples(qcc_model *model, const ir_method *method,
                                   const qcc_options *options)
 {
     ir_arena *arena = ir_arena_new(model->arena);
     calibration *c = IR_NEW(arena, calibration);
-    *c = (calibration){model, model->ctx->error};
+    *c = (calibration){model, model->ctx->error, .variation = {arena}};
     *ir_arena_defer(arena, release) = c;
     api_save_state(arena, method->graph); /* The samples advance it. */
-    qcc_status status =
-        fe_open_samples(arena, options->calibrate, method, &options->images, &c->samples);
+    qcc_status status = api_open_samples(arena, model, method, options, &c->samples);
     if (status == QCC_OK)
         status = run_samples(c, options);
     ir_arena_free(arena);

@@ -66,6 +66,7 @@ struct qcc_options {
 struct qcc_arrays {
     ir_arena *arena;
     fe_arrays list;
+    fe_omissions omitted;
 };
 
 /* Example inputs that are no part of the module, so that no file can come to hold them. */
@@ -79,6 +80,7 @@ struct qcc_model {
     int borrowers; /* Programs that interpret it, each of which puts off its freeing. */
     ir_context *ctx;
     ir_module *module;
+    const char *path; /* From fe_anchor_model_path; NULL if it was loaded from memory. */
     qcc_quantization quantization;
     qcc_arrays *observations;
     api_examples examples;
@@ -96,6 +98,7 @@ struct qcc_program {
     qcc_model *borrowed;          /* If anything in it is interpreted. */
     int64_t revision;             /* The model's, when that was copied from it. */
     ir_sources sources;           /* The model's. */
+    const char *model_path;       /* Likewise. */
     const char *device;           /* For qcc_program_device. */
     rt_threads threads;
     bool profile;
@@ -147,6 +150,9 @@ const char *const *api_node_names(ir_arena *arena, const ir_node *group);
 qcc_status api_add_bounds(qcc_program *program, const qcc_options *options, qcc_error *error);
 /* Runs the observers of the entry method on every sample of the calibration data. */
 qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options);
+/* Opens that data, for the inputs of `method`. */
+qcc_status api_open_samples(ir_arena *arena, const qcc_model *model, const ir_method *method,
+                            const qcc_options *options, fe_samples **out);
 /* Whether there is anything to calibrate on. */
 bool api_can_calibrate(const qcc_options *options);
 void api_record_observations(qcc_model *model, const ir_method *method);

@@ -4,6 +4,7 @@
 #include "frontend/onnx/onnx.h"
 #include "frontend/qir/qir.h"
 #include "frontend/qmod.h"
+#include "frontend/samples/preprocessing.h"
 #include "frontend/sources.h"
 #include "ir/clone.h"
 #include "passes/pipelines.h"
@@ -66,8 +67,10 @@ static qcc_status load(ir_arena *arena, void *data)
     for (int i = 0; i < options->dims.count; i++)
         fix_dim(r->model->ctx, &options->dims.items[i], &loading.sizes);
     RT_TRY(pass_load_for_host(r->model->ctx, &loading, &r->model->module));
-    if (!r->contents)
+    if (!r->contents) {
         fe_note_source(r->model->ctx, r->path);
+        r->model->path = fe_anchor_model_path(arena, r->path);
+    }
     fe_note_weights_sources(r->model->ctx, r->path);
     return QCC_OK;
 }

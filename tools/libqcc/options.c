@@ -214,22 +214,41 @@ static qcc_status set_image_size(const setting *s)
 }
 
 /* One number or three. The limits catch numbers that were meant for values from 0 to 255. */
-static qcc_status set_channels(const setting *s, float least, float *place, int *count)
+static qcc_status set_channels(const setting *s, float least, float *place, bool *is_given)
 {
-    enum { RGB = 3 };
-    float numbers[RGB];
+    float numbers[FE_RGB];
     int found = 0;
     bool valid = true;
     char *end = NULL;
-    for (const char *at = s->value; valid && found < RGB && (!end || *end == ','); at = end + 1) {
+    for (const char *at = s->value; valid && found < FE_RGB && (!end || *end == ',');
+         at = end + 1) {
         float number = numbers[found++] = ir_read_float(at, &end);
         valid = end != at && number >= least && number <= 1;
     }
     if (!valid || *end || found == 2)
         return reject(s, least > 0 ? "R,G,B or one number, above 0 and up to 1"
                                    : "R,G,B or one number, from 0 to 1");
-    memcpy(place, numbers, (size_t)found * sizeof *place);
-    *count = found;
+    for (int i = 0; i < FE_RGB; i++)
+        place[i] = numbers[found == 1 ? 0 : i];
+    *is_given = true;
+    return QCC_OK;
+}
+
+static qcc_status set_normalization(const setting *s)
+{
+    const fe_normalization *preset = fe_find_normalization(s->value);
+    if (!preset)
+        return reject(s, FE_NORMALIZATION_NAMES);
+    s->options->images.normalization.preset = preset;
+    return QCC_OK;
+}
+
+static qcc_status set_channel_order(const setting *s)
+{
+    bool is_bgr = strcmp(s->value, "bgr") == 0;
+    if (!is_bgr && strcmp(s->value, "rgb") != 0)
+        return reject(s, "rgb or bgr");
+    s->options->images.normalization.parts.order = is_bgr ? FE_ORDER_BGR : FE_ORDER_RGB;
     return QCC_OK;
 }
 
@@ -295,6 +314,7 @@ static qcc_status apply_to_program(const setting *s)
 static qcc_status apply(const setting *s)
 {
     qcc_options *o = s->options;
+    fe_normalization_options *pixels = &o->images.normalization;
     if (is(s, "method"))
         return set_text(s, &o->method);
     if (is(s, "quantize"))
@@ -304,9 +324,13 @@ static qcc_status apply(const setting *s)
     if (is(s, "image-size"))
         return set_image_size(s);
     if (is(s, "image-mean"))
-        return set_channels(s, 0, o->images.mean, &o->images.mean_count);
+        return set_channels(s, 0, pixels->parts.mean, &pixels->has_mean);
     if (is(s, "image-std"))
-        return set_channels(s, FLT_MIN, o->images.std, &o->images.std_count);
+        return set_channels(s, FLT_MIN, pixels->parts.std, &pixels->has_std);
+    if (is(s, "image-normalize"))
+        return set_normalization(s);
+    if (is(s, "image-channels"))
+        return set_channel_order(s);
     if (is(s, "qconfig"))
         return api_add_qconfig(o, s->value, s->error);
     if (is(s, "min-sqnr"))

@@ -163,6 +163,7 @@ static qcc_status compile(void *data)
     RT_TRY(pass_run(r->flatten, method, &(pass_options){0}));
     describe_weights(r->program, method->graph, r->scratch);
     r->program->sources = fe_copy_sources(r->program->arena, r->model->ctx->sources);
+    r->program->model_path = ir_strdup(r->program->arena, r->model->path);
     RT_TRY(build(r, method));
     return api_add_bounds(r->program, options, r->model->ctx->error);
 }

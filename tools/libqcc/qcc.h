@@ -63,8 +63,13 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   calibrate    a .npz or .npy file of samples, or a folder of those or of images; with it,
  *                "auto" means "static" for a model that is not quantized already
  *   image-size   "N" or "HxW", to which images are scaled and cropped; the model's, else their own
+ *   image-normalize
+ *                what an f32 input takes: "imagenet", "clip", "caffe", "0..1", "-1..1" or "0..255"
  *   image-mean, image-std
- *                "R,G,B" or one number, for values from 0 to 1; ImageNet's for three channels
+ *                the same as "R,G,B" or one number each, for values from 0 to 1. With none of the
+ *                three, the model's preprocessing file decides, or else images are refused
+ *   image-channels
+ *                "rgb" or "bgr"; what "caffe" or that file says, else "rgb"
  *   qconfig *    "PRESET" for all layers, "NAME=PRESET" for a module or node, or the path of a
  *                .qconfig file of those, which is read at once and may fail as any file does
  *   min-sqnr     decibels; layers stay in float until every output reaches that signal-to-noise
@@ -151,13 +156,17 @@ QCC_API qcc_status qcc_options_set_host_op(qcc_options *options, const char *nam
 
 /* ---- Named arrays, from and to NumPy's files. ---- */
 
-/* Reads a .npy file, which gives one array with no name, or a .npz file. */
+/* Reads a .npy file, which gives one array with no name, or a .npz file. Of the latter it omits
+ * arrays that no qcc_array can hold, such as strings, unless that would leave none. */
 QCC_API qcc_status qcc_arrays_load(const char *path, qcc_arrays **out, qcc_error *error);
 QCC_API void qcc_arrays_free(qcc_arrays *arrays);
 /* To these two, NULL is an empty set. */
 QCC_API size_t qcc_arrays_count(const qcc_arrays *arrays);
 /* NULL if `index` is out of range. The arrays lie in a row, so the first serves as a list. */
 QCC_API const qcc_array *qcc_arrays_get(const qcc_arrays *arrays, size_t index);
+/* The name of an omitted array, or NULL past the last. `reason`, unless it is NULL, is given the
+ * error to show if that array is needed. */
+QCC_API const char *qcc_arrays_omitted(const qcc_arrays *arrays, size_t index, qcc_error *reason);
 /* Writes a .npz file, or a .npy file of one array. A failure leaves any old file as it was. */
 QCC_API qcc_status qcc_arrays_save(const char *path, const qcc_array *arrays, size_t count,
                                    qcc_error *error);
@@ -200,8 +209,8 @@ QCC_API qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *optio
                                       qcc_error *error);
 
 /* qcc_model_load and then qcc_model_quantize. With "cache" it keeps the result, and does neither
- * again while the options and the contents of the model and calibration files stay the same. A
- * model from the cache has no observations. */
+ * again while the options and the contents of the model, preprocessing and calibration files stay
+ * the same. A model from the cache has no observations. */
 QCC_API qcc_status qcc_model_load_quantized(const char *path, const qcc_options *options,
                                             qcc_model **out, qcc_error *error);
 
@@ -306,7 +315,15 @@ QCC_API const char *qcc_program_cpu(const qcc_program *program);
 /* "cpu", or a GPU such as "cuda:0". */
 QCC_API const char *qcc_program_device(const qcc_program *program);
 
-/* Reads a JPEG or PNG file as calibration would, into one array for the input `port`. */
+/* Whether the file's name or contents are an image's, even of a format that qcc cannot read. */
+QCC_API int qcc_is_image(const char *path);
+/* Reads a JPEG, PNG, WebP, TIFF, BMP or GIF file as calibration would, into one array for the input
+ * `port`. If neither the options nor the preprocessing file of the program's model say how an f32
+ * input is normalized, this fails with QCC_BAD_USAGE. */
+QCC_API qcc_status qcc_program_load_image(const qcc_program *program, const char *path,
+                                          const qcc_port *port, const qcc_options *options,
+                                          qcc_arrays **out, qcc_error *error);
+/* The same by the options alone, for any port, such as a standalone model's. */
 QCC_API qcc_status qcc_arrays_load_image(const char *path, const qcc_port *port,
                                          const qcc_options *options, qcc_arrays **out,
                                          qcc_error *error);

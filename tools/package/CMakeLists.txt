@@ -26,7 +26,7 @@ endfunction()
 
 set(runtime_libraries -lm -ldl -pthread)
 set(static_libraries ${QCC_LLVM_LIBRARY} ${QCC_JANSSON_LDFLAGS} ${QCC_LIBZIP_LDFLAGS}
-                     ${QCC_STB_LDFLAGS} ${QCC_XXHASH_LDFLAGS} ${runtime_libraries}
+                     ${QCC_IMAGES_LDFLAGS} ${QCC_XXHASH_LDFLAGS} ${runtime_libraries}
                      -Wl,--build-id) # The cache tells builds apart by it.
 
 find_package(nanopb CONFIG REQUIRED)

@@ -12,5 +12,6 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler, libc6-dev") # For -o NAME.so.
 # For the static library.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "llvm-${QCC_LLVM_MAJOR}-dev, libjansson-dev, libzip-dev, libstb-dev, libxxhash-dev")
+    "llvm-${QCC_LLVM_MAJOR}-dev, libjansson-dev, libzip-dev, libstb-dev, libxxhash-dev, \
+libwebp-dev, libtiff-dev, libexif-dev")
 include(CPack)

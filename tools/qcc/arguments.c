@@ -41,12 +41,15 @@ static const option table[] = {
      "prepare-on-device or on-device"},
     {"--calibrate", "DATA", "calibrate", CALIBRATE,
      "samples for static quantization: .npz or .npy,\n"
-     "or a folder of those or of JPEG or PNG images"},
+     "or a folder of those or of images"},
     {"--image-size", "N|HxW", "image-size", IMAGE,
      "scale and crop images (default: the model's size)"},
-    {"--image-mean", "R,G,B", "image-mean", IMAGE,
-     "subtract from pixels of 0 to 1 (default: ImageNet's)"},
-    {"--image-std", "R,G,B", "image-std", IMAGE, "then divide by this (default: ImageNet's)"},
+    {"--image-normalize", "NAME", "image-normalize", IMAGE,
+     "the pixels that the model takes: imagenet, clip, caffe,\n"
+     "0..1, -1..1 or 0..255 (default: as its preprocessing file says)"},
+    {"--image-mean", "R,G,B", "image-mean", IMAGE, "or subtract this from pixels of 0 to 1,"},
+    {"--image-std", "R,G,B", "image-std", IMAGE, "and then divide by this"},
+    {"--image-channels", "ORDER", "image-channels", IMAGE, "rgb or bgr"},
     {"--qconfig", "[NAME=]PRESET", "qconfig", QCONFIG,
      "how to quantize all layers, or those under NAME:\n"
      "default, compact, float, default_dynamic, per_channel_dynamic, minmax,\n"
@@ -64,7 +67,7 @@ static const option table[] = {
     {"--dim", "NAME=N", "dim", TARGET, "fix a named dimension, or bound it with 'NAME<=N'"},
     {"--block", "WHAT", "block", FORWARD, "keep on the host: a position, node:NAME or op:NAME"},
     {"--input", "[NAME=]FILE", NULL, INPUT,
-     "read inputs from .npz, .npy, JPEG or PNG\n"
+     "read inputs from .npz, .npy or an image\n"
      "(default: the bundled inputs, else random ones)"},
     {"--bundle-inputs", NULL, NULL, BUNDLE, "store --input in the model that -o writes"},
     {"--output", "FILE", NULL, OUTPUT, "write the outputs to .npz or .npy"},

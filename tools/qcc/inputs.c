@@ -61,10 +61,34 @@ static qcc_status load_file(const arguments *args, const qcc_program *program, i
 {
     const char *path = file->path;
     const qcc_port *port = file->port ? file->port : qcc_program_input(program, 0);
-    if (port && (has_extension(path, ".jpg") || has_extension(path, ".jpeg") ||
-                 has_extension(path, ".png")))
-        return qcc_arrays_load_image(path, port, args->options, &file->arrays, error);
+    if (port && qcc_is_image(path))
+        return qcc_program_load_image(program, path, port, args->options, &file->arrays, error);
     return qcc_arrays_load(path, &file->arrays, error);
+}
+
+static bool is_input_of(const qcc_program *program, const input_file *file, const char *name)
+{
+    const qcc_port *port;
+    for (size_t i = 0; (port = qcc_program_input(program, i)); i++)
+        if ((!file->port || file->port == port) && strcmp(port->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* An array of strings or the like does no harm, unless it is named for an input. */
+static qcc_status check_omitted(const qcc_program *program, const input_file *file)
+{
+    name_list unused = {0};
+    const char *name;
+    qcc_error reason;
+    for (size_t i = 0; (name = qcc_arrays_omitted(file->arrays, i, &reason)); i++) {
+        if (is_input_of(program, file, name))
+            return check_library(QCC_BAD_DATA, &reason, file->path);
+        list_add(&unused, format_text("'%s'", name));
+    }
+    if (unused.count)
+        print_note(file->path, "ignoring %s, which no input can hold", list_text(&unused));
+    return QCC_OK;
 }
 
 static qcc_status read_files(const arguments *args, const qcc_program *program, inputs *in)
@@ -76,6 +100,7 @@ static qcc_status read_files(const arguments *args, const qcc_program *program, 
         qcc_error error;
         TRY(split_argument(program, args->inputs[i], file));
         TRY(check_library(load_file(args, program, file, &error), &error, file->path));
+        TRY(check_omitted(program, file));
     }
     return QCC_OK;
 }

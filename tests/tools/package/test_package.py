@@ -184,7 +184,7 @@ def test_the_debian_package(tmp_path):
     (package,) = tmp_path.glob("qcc_*.deb")
     depends = run("dpkg-deb", "--field", package, "Depends")
     names = {re.match(r" ?([a-z]+)", item)[1] for item in depends.split(",")}
-    assert {"libc", "libjansson", "libllvm", "libstb", "libzip"} <= names
+    assert {"libc", "libjansson", "libllvm", "libstb", "libtiff", "libwebp", "libzip"} <= names
     assert "libqcc" not in names
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     assert "3 of 3 layers" in run(tmp_path / "root/usr/bin/qcc", EXAMPLES / "digits.qir")

@@ -17,6 +17,17 @@ import pytest
 import qcc
 
 
+def test_data_that_does_not_vary_is_refused(digits):
+    zeros = np.zeros_like(digits.pixels[:4])
+    for data in (zeros, {"pixels": zeros}, iter(zeros)):
+        with pytest.raises(qcc.DataError, match="the data does not vary"):
+            qcc.compile(digits.path, calibrate=data)
+    with pytest.raises(qcc.DataError, match="the data does not vary"):
+        qcc.observe(digits.path, calibrate=zeros)
+    with pytest.raises(qcc.DataError, match="the data does not vary"):
+        qcc.compile(digits.path, zeros, min_sqnr=30)
+
+
 def test_every_form_of_the_same_samples_gives_one_model(digits):
     x = digits.pixels
     expected = qcc.compile(digits.path, calibrate=digits.data)(x)

@@ -165,6 +165,7 @@ static qcc_status meet_budget(void *data)
     if (lab->options->quantize == API_AUTO && api_is_quantized(lab->exact->graph))
         return rt_fail(lab->error, QCC_BAD_USAGE, lab->exact->loc.file,
                        "min-sqnr needs a float model, but this one is quantized already");
+    RT_TRY(api_check_data_varies(lab));
     double *plain = IR_ARRAY(lab->arena, double, lab->output_count);
     RT_TRY(attempt(b, NULL, plain));
     if (!b->winner)

@@ -1,6 +1,8 @@
 /* The real data on which a lab runs. */
 #include "tools/libqcc/accuracy/lab.h"
 
+#include "frontend/samples/variation.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -12,8 +14,7 @@ static qcc_status find_data(api_lab *lab, const ir_method *signature)
     const qcc_options *options = lab->options;
     if (!lab->given && options->calibrate) {
         lab->input_count = (size_t)signature->graph->params.count - 1;
-        return fe_open_samples(lab->arena, options->calibrate, signature, &options->images,
-                               &lab->samples);
+        return api_open_samples(lab->arena, lab->model, signature, options, &lab->samples);
     }
     if (!lab->given) {
         qcc_arrays *examples;
@@ -125,4 +126,16 @@ qcc_status api_load_sample(api_lab *lab, api_selection selection, int64_t index)
             lab->inputs[i].shape[0] = selection.rows;
     }
     return QCC_OK;
+}
+
+qcc_status api_check_data_varies(api_lab *lab)
+{
+    fe_variation variation = {lab->arena, .varies = lab->input_count == 0};
+    api_selection all = {api_sample_count(lab)};
+    for (int64_t i = 0; i < all.samples && !variation.varies; i++) {
+        RT_TRY(api_load_sample(lab, all, i));
+        fe_watch_sample(&variation, lab->inputs, lab->input_count);
+    }
+    return fe_check_variation(
+        &variation, lab->samples ? lab->options->calibrate : lab->exact->loc.file, lab->error);
 }

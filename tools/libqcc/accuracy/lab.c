@@ -18,8 +18,8 @@ qcc_status api_draft(const api_lab *lab, const qcc_options *options, const pass 
                      ir_arena *arena, qcc_model **out)
 {
     qcc_model *draft = *out = IR_NEW(arena, qcc_model);
-    *draft = (qcc_model){arena, .ctx = lab->model->ctx, .examples = lab->model->examples,
-                         .block_count = lab->model->block_count};
+    *draft = (qcc_model){arena, .ctx = lab->model->ctx, .path = lab->model->path,
+                         .examples = lab->model->examples, .block_count = lab->model->block_count};
     *ir_arena_defer(arena, release_draft) = draft;
     ir_arena *scratch = ir_arena_new(arena);
     RT_TRY(ir_clone_module(lab->model->module, scratch, &draft->module));

@@ -41,6 +41,8 @@ typedef struct api_selection {
 } api_selection;
 
 qcc_status api_open_data(api_lab *lab, const qcc_options *fixed);
+/* Fails on a placeholder such as zeros, on which any budget would be met. */
+qcc_status api_check_data_varies(api_lab *lab);
 int64_t api_sample_count(const api_lab *lab);
 /* About as much as `work` multiply-adds allow. */
 api_selection api_select(const api_lab *lab, double work);

@@ -40,17 +40,12 @@ static bool mix_contents(api_digest *digest, ir_arena *parent, const char *path)
     return readable;
 }
 
-static bool any_name(const char *name)
-{
-    return true;
-}
-
 bool api_mix_file(api_digest *digest, ir_arena *arena, const char *path)
 {
     fe_paths files;
     if (!fe_is_folder(path))
         return mix_contents(digest, arena, path);
-    bool readable = fe_list_folder(arena, path, any_name, &files, NULL) == QCC_OK;
+    bool readable = fe_list_folder(arena, path, &files, NULL) == QCC_OK;
     for (int i = 0; readable && i < files.count; i++) {
         api_mix_text(digest, files.items[i] + strlen(path));
         readable = mix_contents(digest, arena, files.items[i]);

@@ -3,6 +3,7 @@
  * The source and the options lead to a list of the weights files that the source names. With those
  * files too, they lead to the saved module, and to notes on what a saved module does not hold. */
 #include "frontend/qmod.h"
+#include "frontend/samples/preprocessing.h"
 #include "frontend/sources.h"
 #include "tools/libqcc/cache/folder.h"
 
@@ -63,10 +64,22 @@ static bool mix_named_file(const lookup *l, api_digest *digest, const char *path
     return api_mix_file(digest, l->arena, path);
 }
 
+/* What the model's preprocessing file says, since calibrating on images may go by it. */
+static void mix_preprocessing(const lookup *l, api_digest *digest)
+{
+    const char *path = fe_anchor_model_path(l->arena, l->path);
+    fe_normalization said;
+    bool found;
+    if (path && fe_read_preprocessing(l->arena, path, &found, &said, NULL) == QCC_OK && found)
+        api_mix(digest, &said, sizeof said);
+}
+
 static bool digest_source(const lookup *l, api_digest *digest)
 {
     *digest = (api_digest){0};
     mix_options(digest, l->options);
+    if (l->options->calibrate)
+        mix_preprocessing(l, digest);
     return mix_named_file(l, digest, l->path) &&
            (!l->options->calibrate || mix_named_file(l, digest, l->options->calibrate));
 }
@@ -180,6 +193,7 @@ static qcc_status revive(ir_arena *arena, void *data)
     const char *name = r->names.data;
     for (size_t at = 0; at < r->names.size; at += strlen(name + at) + 1)
         ir_note_weights_file(r->model->ctx, name + at);
+    r->model->path = fe_anchor_model_path(arena, r->source);
     fe_note_source(r->model->ctx, r->source);
     fe_note_weights_sources(r->model->ctx, r->source);
     return apply_notes(r->model, r->source, r->notes) ? QCC_OK : QCC_BAD_MODEL;

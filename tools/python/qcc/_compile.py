@@ -19,13 +19,27 @@ Data: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 QConfig: TypeAlias = str | os.PathLike[str] | Mapping[str, str] | Sequence[str]
 
 
+def _timm_normalization(source: Any, options: Options) -> dict[str, Any]:
+    """A timm module knows how its images are normalized. The options come first."""
+    config = getattr(source, "pretrained_cfg", None)
+    given = dict(options.settings).keys() & {"image-normalize", "image-mean", "image-std"}
+    if given or not isinstance(config, Mapping):
+        return {}
+    mean, std = (tuple(config.get(key) or ()) for key in ("mean", "std"))
+    # What the options would refuse must not stop a model that is never given an image.
+    fits = {len(mean), len(std)} <= {1, 3} and all(0 <= x <= 1 for x in mean + std) and all(std)
+    return {"image_mean": mean, "image_std": std} if fits else {}
+
+
 def _prepare(
     source: Any, example: Any, shapes: Any, calibrate: Data | None, options: Options
 ) -> tuple[Source, Options]:
     """Loads the model, and adds the calibration data to the options."""
     opened = replace(open_source(source, example, shapes, options), example=example)
-    if calibrate is None or is_path(calibrate):
-        return opened, options.plus(calibrate=calibrate)
+    if calibrate is None:
+        return opened, options
+    if is_path(calibrate):
+        return opened, options.plus(calibrate=calibrate, **_timm_normalization(source, options))
     samples = Samples(calibrate, options.progress, opened.structure)
     return opened, replace(options, samples=samples)
 

@@ -5,8 +5,12 @@ import re
 # Debian's and Ubuntu's package for each library; {} is the first number of its version.
 _PACKAGES = {
     "libLLVM": "libllvm{}",
+    "libexif": "libexif{}",
     "libjansson": "libjansson{}",
     "libstb": "libstb{}",
+    "libtiff": "libtiff{}",
+    "libwebp": "libwebp{}",
+    "libwebpdemux": "libwebpdemux{}",
     "libxxhash": "libxxhash{}",
     "libzip": "libzip{}",
 }

@@ -99,3 +99,38 @@ def test_refusals_name_the_cause(qcc, model, data, option):
     assert "array 'x': the archive has two arrays of this name" in said()
     np.savez(data, x=X.astype("f8") * 1e300, ids=IDS)
     assert "input 'x': " in said() and "element 0" in said()
+
+
+@pytest.mark.parametrize(
+    "spare",
+    [
+        np.array(["cat", "dog"]),
+        np.array([b"cat"]),
+        np.array([{"a": 1}, None]),
+        np.array(["2020-01-01"], "M8[D]"),
+        np.array([1], "m8[s]"),
+        np.zeros(2, [("größe", "f4"), ("名", "U3")]),
+        np.zeros(2, "V3"),
+        np.array([1j]),
+        np.array([1], np.longdouble),
+        np.array([2**64 - 1], np.uint64),
+        np.zeros((1,) * 9),
+    ],
+    ids=lambda spare: str(spare.dtype.char),
+)
+@pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
+def test_an_unused_array_may_have_any_type(qcc, model, data, spare):
+    output = output_of(qcc, model, f"--input={data}")
+    calibrated = quantized(qcc, model, f"--calibrate={data}")
+    np.savez(data, spare=spare, x=X, ids=IDS)
+    np.testing.assert_array_equal(output_of(qcc, model, f"--input={data}"), output)
+    assert "ignoring 'spare'" in qcc.command(model, "--interpret", f"--input={data}").stderr
+    assert quantized(qcc, model, f"--calibrate={data}") == calibrated
+
+
+def test_no_array_takes_the_place_of_one_of_strings(qcc, data):
+    model = model_of(qcc, "%x: f32[2]", "return %x")
+    np.savez(data, x=np.array(["a", "b"]), labels=np.ones(2))
+    assert "array 'x': expected real numbers" in refusal(qcc, model, f"--input=x={data}")
+    np.savez(data, np.array(["a", "b"]), np.ones(2))
+    assert "no array is named for input 'x'" in refusal(qcc, model, f"--input={data}")
