@@ -1,6 +1,6 @@
 pkg_check_modules(QCC_JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 pkg_check_modules(QCC_LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip>=1.6)
-pkg_check_modules(QCC_IMAGES REQUIRED IMPORTED_TARGET GLOBAL stb libwebp libwebpdemux
+pkg_check_modules(QCC_IMAGES REQUIRED IMPORTED_TARGET GLOBAL stb libjpeg libwebp libwebpdemux
                   libtiff-4>=4.5 libexif)
 pkg_check_modules(QCC_XXHASH REQUIRED IMPORTED_TARGET GLOBAL libxxhash>=0.8)
 

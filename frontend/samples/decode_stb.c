@@ -109,8 +109,6 @@ qcc_status fe_decode_with_stb(fe_decoder *d)
     if (d->kind == FE_PNG) {
         RT_TRY(check_unpacking(d, h));
         d->orientation = fe_orientation_in(d->arena, fe_exif_of_png(d->file));
-    } else if (d->kind == FE_JPEG) {
-        d->orientation = fe_orientation_in(d->arena, fe_exif_of_jpeg(d->file));
     }
     return decode(d, h);
 }

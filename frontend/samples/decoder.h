@@ -23,8 +23,8 @@ typedef struct fe_decoder {
 /* To be called before any memory is taken for the pixels. Each side is below 2^32. */
 qcc_status fe_check_pixel_count(const fe_decoder *d, uint64_t height, uint64_t width);
 
-/* JPEG, PNG, BMP and GIF. */
-qcc_status fe_decode_with_stb(fe_decoder *d);
+qcc_status fe_decode_with_stb(fe_decoder *d); /* PNG, BMP and GIF. */
+qcc_status fe_decode_jpeg(fe_decoder *d);
 qcc_status fe_decode_webp(fe_decoder *d);
 qcc_status fe_decode_tiff(fe_decoder *d);
 

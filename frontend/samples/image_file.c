@@ -71,31 +71,6 @@ fe_chunk fe_png_stream(ir_arena *arena, fe_chunk file)
     return (fe_chunk){stream, size};
 }
 
-/* ---- JPEG: segments of 0xFF, a marker, a length that counts itself, and the data. ---- */
-
-enum { APPLICATION_1 = 0xE1, START_OF_SCAN = 0xDA, PADDING = 0xFF };
-
-/* Gives the marker and data of the next segment before the pixels, and moves past it. */
-static bool next_segment(fe_chunk *rest, size_t *marker, fe_chunk *out)
-{
-    size_t length = number_at(*rest, 2, 2);
-    *marker = number_at(*rest, 1, 1);
-    if (!fe_starts_with(*rest, "\xFF") || *marker == START_OF_SCAN)
-        return false;
-    *out = after(slice(*rest, 2, length), 2);
-    *rest = after(*rest, *marker == PADDING ? 1 : 2 + length);
-    return true;
-}
-
-fe_chunk fe_exif_of_jpeg(fe_chunk file)
-{
-    size_t marker;
-    for (fe_chunk rest = after(file, 2), data; next_segment(&rest, &marker, &data);)
-        if (marker == APPLICATION_1 && fe_starts_with(data, "Exif"))
-            return data;
-    return slice(file, 0, 0);
-}
-
 /* ---- EXIF ---- */
 
 static void release_tags(void *tags)

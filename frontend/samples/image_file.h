@@ -4,8 +4,7 @@
 
 #include "frontend/files.h"
 
-/* Each is empty if there is none. */
-fe_chunk fe_exif_of_jpeg(fe_chunk file);
+/* Empty if there is none. */
 fe_chunk fe_exif_of_png(fe_chunk file);
 /* The value of the orientation tag in EXIF data, or 0. */
 int fe_orientation_in(ir_arena *arena, fe_chunk exif);

@@ -24,9 +24,12 @@ static qcc_status decode(fe_decoder *d)
                ", or remove it");
     if (d->file.size > INT_MAX)
         return fe_refuse_image(d, "expected an image, found a file of over 2 GiB");
-    if (d->kind == FE_WEBP)
-        return fe_decode_webp(d);
-    return d->kind == FE_TIFF ? fe_decode_tiff(d) : fe_decode_with_stb(d);
+    switch (d->kind) {
+    case FE_JPEG: return fe_decode_jpeg(d);
+    case FE_WEBP: return fe_decode_webp(d);
+    case FE_TIFF: return fe_decode_tiff(d);
+    default: return fe_decode_with_stb(d);
+    }
 }
 
 /* What makes the stored pixels upright: first the flips, then the transposition. */

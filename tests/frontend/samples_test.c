@@ -265,32 +265,27 @@ START_TEST(bad_images_are_refused)
     ASSERT_FAILS(load(rgb, "."), QCC_BAD_DATA, "found another format (for input 'x')");
 }
 
-/* Orientation 6 in each format. A sanitizer sees any read outside the copy. */
-#define EXIF "MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0"
-#define CHUNK(text) {text, sizeof(text) - 1}
-static const fe_chunk turned[] = {
-    CHUNK("\xFF\xD8\xFF\xE0\0\3.\xFF\xFF\xE1\0\36Exif\0\0" EXIF),
-    CHUNK("\x89PNG\r\n\x1A\n\0\0\0\1IDAT.....\0\0\0\26eXIf" EXIF),
-};
+/* Orientation 6. A sanitizer sees any read outside a copy. */
+static const char turned[] = "\x89PNG\r\n\x1A\n\0\0\0\1IDAT.....\0\0\0\26eXIf"
+                             "MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0";
 
-static int orientation_of(fe_chunk file, bool is_png)
+static int orientation_of(fe_chunk png)
 {
-    return fe_orientation_in(test_ctx->arena,
-                             is_png ? fe_exif_of_png(file) : fe_exif_of_jpeg(file));
+    return fe_orientation_in(test_ctx->arena, fe_exif_of_png(png));
 }
 
 START_TEST(damaged_exif_data_turns_nothing)
 {
-    size_t size = turned[_i].size;
+    size_t size = sizeof turned - 1;
     for (size_t kept = 1; kept <= size; kept++) {
-        uint8_t *copy = memcpy(malloc(kept), turned[_i].data, kept);
-        ck_assert_int_eq(orientation_of((fe_chunk){copy, kept}, _i), kept == size ? 6 : 0);
+        uint8_t *copy = memcpy(malloc(kept), turned, kept);
+        ck_assert_int_eq(orientation_of((fe_chunk){copy, kept}), kept == size ? 6 : 0);
         free(copy);
     }
     for (size_t at = 0; at < size; at++) {
-        uint8_t *copy = memcpy(malloc(size), turned[_i].data, size);
+        uint8_t *copy = memcpy(malloc(size), turned, size);
         copy[at] ^= 0xF0;
-        int code = orientation_of((fe_chunk){copy, size}, _i);
+        int code = orientation_of((fe_chunk){copy, size});
         ck_assert(code == 0 || code == 6 || code > 8);
         free(copy);
     }
@@ -310,6 +305,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, sixteen_bits_are_kept);
     tcase_add_test(tests, images_are_filtered_and_cropped);
     tcase_add_test(tests, bad_images_are_refused);
-    tcase_add_loop_test(tests, damaged_exif_data_turns_nothing, 0, RT_COUNT(turned));
+    tcase_add_test(tests, damaged_exif_data_turns_nothing);
     return suite;
 }

@@ -13,5 +13,5 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler, libc6-dev") # For -o NAME
 # For the static library.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "llvm-${QCC_LLVM_MAJOR}-dev, libjansson-dev, libzip-dev, libstb-dev, libxxhash-dev, \
-libwebp-dev, libtiff-dev, libexif-dev")
+libjpeg-dev, libwebp-dev, libtiff-dev, libexif-dev")
 include(CPack)

@@ -204,7 +204,8 @@ START_TEST(observing_leaves_the_state_of_a_model_alone)
               "%new = add %old, %x\n set_attr %self, @total, %new\n return %new\n } }");
     input = (qcc_array){"x", QCC_F32, 1, {1}, (const float[]){2}};
     ASSERT_OK(bundle());
-    ASSERT_OK(qcc_arrays_save("x.npz", &input, 1, &test_error));
+    qcc_array samples = {"x", QCC_F32, 1, {2}, (const float[]){2, 1}};
+    ASSERT_OK(qcc_arrays_save("x.npz", &samples, 1, &test_error));
     set("calibrate", "x.npz");
     if (_i)
         ASSERT_OK(quantize("prepare-on-device"));

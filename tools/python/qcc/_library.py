@@ -7,6 +7,7 @@ _PACKAGES = {
     "libLLVM": "libllvm{}",
     "libexif": "libexif{}",
     "libjansson": "libjansson{}",
+    "libjpeg": "libjpeg{}",
     "libstb": "libstb{}",
     "libtiff": "libtiff{}",
     "libwebp": "libwebp{}",

@@ -33,7 +33,9 @@ def check_same(model, expected, x):
 def test_a_timm_module_knows_its_normalization(photo):
     torch.manual_seed(0)
     module = timm.create_model("test_convnext", pretrained_cfg_overlay={"mean": (0, 0.5, 1)}).eval()
-    x = timm.data.create_transform(32, crop_pct=1, mean=(0, 0.5, 1), std=module.pretrained_cfg["std"])(Image.open(photo))[None]
+    x = timm.data.create_transform(
+        32, crop_pct=1, mean=(0, 0.5, 1), std=module.pretrained_cfg["std"]
+    )(Image.open(photo))[None]
     check_same(qcc.compile(module, x, calibrate=photo), qcc.compile(module, x, calibrate=[x]), x)
 
     raw = torch.tensor(PIXELS).permute(2, 0, 1)[None].float()

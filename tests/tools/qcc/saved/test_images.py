@@ -49,7 +49,10 @@ def test_jpeg_modes(read, tmp_path, mode):
     np.testing.assert_allclose(read(path).astype(int), Image.open(path).convert("RGB"), 0, 2)
 
 
-@pytest.mark.parametrize(("name", "endian"), [("a.JPG", "<"), ("a.jpg", ">"), ("a.png", ">"), ("a.webp", "<"), ("a.tiff", "<")])
+@pytest.mark.parametrize(
+    ("name", "endian"),
+    [("a.JPG", "<"), ("a.jpg", ">"), ("a.png", ">"), ("a.webp", "<"), ("a.tiff", "<")],
+)
 def test_exif_orientation(read, tmp_path, name, endian):
     path = tmp_path / name
     PICTURE.save(path)
@@ -91,7 +94,9 @@ def test_cmyk(read, tmp_path, name):
 @pytest.mark.parametrize("name", ["a.webp", "a.tif", "a.bmp"])
 def test_colour_for_a_grey_input(qcc, tmp_path, name):
     PICTURE.save(tmp_path / name, lossless=True)
-    found = output_of(qcc, model_of(qcc, "%x: u8[h, w, 1]", "return %x"), f"--input={tmp_path / name}")
+    found = output_of(
+        qcc, model_of(qcc, "%x: u8[h, w, 1]", "return %x"), f"--input={tmp_path / name}"
+    )
     np.testing.assert_allclose(found[..., 0].astype(int), PICTURE.convert("L"), 0, 1)
 
 
@@ -108,7 +113,9 @@ def tiff(height, width, bands, blocks, tile=None, sample_format=1):
     tags = {256: [width], 257: [height], 258: [16], 262: [1 if bands in (1, 2, 9) else 2]}
     tags |= {277: [bands], 339: [sample_format]} | ({338: [2]} if bands in (2, 4) else {})
     starts, sizes = [8 + i * size for i in range(len(blocks))], [size] * len(blocks)
-    tags |= {322: [tile], 323: [tile], 324: starts, 325: sizes} if tile else {273: starts, 279: sizes}
+    tags |= (
+        {322: [tile], 323: [tile], 324: starts, 325: sizes} if tile else {273: starts, 279: sizes}
+    )
     entries = [
         struct.pack(">HHII", tag, 4, 1, *values)
         if len(values) == 1
@@ -155,6 +162,14 @@ def test_a_truncated_image_is_refused(qcc, convolution, tmp_path, name):
     assert f"{path}: error: the image is truncated" in line
 
 
+def test_a_jpeg_that_names_a_missing_table_is_refused(qcc, convolution, tmp_path):
+    path = tmp_path / "a.jpg"
+    PICTURE.save(path)
+    scan = b"\xff\xda\0\x0c\3\1"
+    write(path, path.read_bytes().replace(scan + b"\0", scan + b"\2"))
+    assert "Huffman table 0x02 was not defined" in refusal(qcc, convolution, f"--input={path}")
+
+
 def test_calibration_skips_no_image(qcc, convolution, tmp_path):
     folder = tmp_path / "photos"
     write(folder / "cars.txt", "BMW, Mercedes-Benz and Volkswagen")
@@ -166,7 +181,13 @@ def test_calibration_skips_no_image(qcc, convolution, tmp_path):
     assert "calibrated on 9 samples" in qcc.command(convolution, f"--calibrate={folder}").stdout
 
     heic, raw = b"\0\0\0\x18ftypheic", (folder / "c.tif").read_bytes()
-    for name, contents in [("x.HEIC", heic), ("x.jpg", heic), ("x", heic), ("x.avif", "?"), ("x.NEF", raw)]:
+    for name, contents in [
+        ("x.HEIC", heic),
+        ("x.jpg", heic),
+        ("x", heic),
+        ("x.avif", "?"),
+        ("x.NEF", raw),
+    ]:
         path = write(folder / name, contents)
         said = refusal(qcc, convolution, f"--calibrate={folder}")
         assert f"{path}: error: qcc cannot read this format" in said
