@@ -1,5 +1,5 @@
 /* libtiff's RGBA interface reads strips and tiles of any compression and colour space. It would
- * also flip the picture, multiply it by alpha and cut it to 8 bits, each of which is undone here.
+ * also flip the picture, multiply it by alpha and cut it to 8 bits, all prevented here.
  */
 #include "frontend/samples/decoder.h"
 
@@ -99,7 +99,7 @@ static bool is_wide(const TIFFRGBAImage *image)
 
 /* Takes the place of libtiff's routine that converts a strip or tile, and keeps all 16 bits. Each
  * row of the block is followed by `unused` pixels. */
-// NOLINTNEXTLINE(readability-non-const-parameter): libtiff fixes the signature.
+// NOLINTBEGIN(readability-non-const-parameter): libtiff fixes the signature.
 static void copy_wide_block(TIFFRGBAImage *image, uint32_t *raster, uint32_t left, uint32_t top,
                             uint32_t width, uint32_t height, int32_t unused, int32_t raster_skew,
                             unsigned char *block)
@@ -115,6 +115,7 @@ static void copy_wide_block(TIFFRGBAImage *image, uint32_t *raster, uint32_t lef
                 *to++ = from[is_rgb ? channel : 0];
     }
 }
+// NOLINTEND(readability-non-const-parameter)
 
 static qcc_status read_pixels(fe_decoder *d, tiff_reader *r)
 {

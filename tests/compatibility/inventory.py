@@ -106,10 +106,10 @@ def options(folder):
     table = re.search(r"Sets an option.*?\*/", HEADER.read_text(), re.S)[0]
     for names in re.findall(r"^ \*   ([a-z-]+(?:, [a-z-]+)*)", table, re.M):
         yield from names.split(", ")
-    for option in ("quantize", "qconfig", "skip-pass"):
+    for option in ("quantize", "qconfig", "skip-pass", "image-normalize"):
         refusal = subprocess.run([QCC, f"--{option}=?"], capture_output=True, text=True).stderr
         refusal = refusal.replace(", or ", " or ")
-        choices = max(re.findall(r"(?:[\w-]+, )+[\w-]+(?: or [\w-]+)?", refusal), key=len)
+        choices = max(re.findall(r"(?:[\w.-]+, )+[\w.-]+(?: or [\w.-]+)?", refusal), key=len)
         yield from (f"{option}={word}" for word in re.split(", | or ", choices))
     for name in re.findall(r"^\S+", run(QCC_OPT, "--list-passes"), re.M):
         yield f"print-after={name}"

@@ -9,6 +9,7 @@ LISTS = ["c", "symbols", "flags", "options", "environment", "json_keys", "ops", 
 # A value for each option that does not take "1".
 SAMPLES = {"quantize": "auto", "qconfig": "fc=float", "dim": "n<=1"}
 SAMPLES |= {"skip-pass": "all", "print-after": "all", "device": "cpu"}
+SAMPLES |= {"image-normalize": "imagenet", "image-channels": "bgr"}
 
 
 def promises(name):

@@ -24,8 +24,9 @@ def observed(qcc, samples, preset):
         %w = constant [[1.0]]
         %y = linear %h, %w
         return %y"""
-    path = write(qcc, "%x: f32[batch, n, 1]", body)
-    np.savez(qcc.folder / "samples.npz", x=samples[..., None])
+    path = write(qcc, "%x: f32[batch, n, 1], %other: f32[batch, 2]", body)
+    # Some input must vary, even where the layer's does not.
+    np.savez(qcc.folder / "samples.npz", x=samples[..., None], other=[[0, 1]] * len(samples))
     saved = qcc.folder / "saved.qir"
     data = f"--calibrate={qcc.folder / 'samples.npz'}"
     qcc.command(path, data, f"--qconfig={preset}", "-o", saved)

@@ -142,7 +142,8 @@ def test_a_flat_image_meets_half_a_step_of_error(qcc):
     weight = floats(16, 1, 5, 5)
     path = save(qcc, parse("g (float[n,1,5,5] x) => (y) { y = Conv(x, w) }", w=weight))
     inputs = {"x": np.full((1, 1, 5, 5), 255, np.float32)}
-    options = calibration(qcc, inputs), "--skip-pass=correct-bias"
+    white_and_black = {"x": np.concatenate([inputs["x"], 0 * inputs["x"]])}
+    options = calibration(qcc, white_and_black), "--skip-pass=correct-bias"
     step = np.abs(weight).max((1, 2, 3)) / 127.5
 
     def worst_error(*skip):

@@ -63,7 +63,7 @@ def test_folding_into_a_shared_weight(qcc):
     x = f32(1, shape=(1, 1, 1, 1))
     assert np.ravel(run(qcc, model, "--quantize=none", x=x)).tolist() == [7, 2]
     data = qcc.folder / "calibration.npz"
-    np.savez(data, x=x)
+    np.savez(data, x=np.concatenate([x, x / 2]))
     found = run(qcc, model, f"--calibrate={data}", x=x)
     np.testing.assert_allclose(np.ravel(found), [7, 2], rtol=0.01)
 
@@ -99,8 +99,8 @@ def test_channel_axis_is_not_0(qcc):
         "g (float[1,2,1,1] x) => (y) { y = ConvTranspose(x, w) }",
         w=f32(1, 0.01, 100, 1, 0.01, 100, shape=(2, 3, 1, 1)),
     )
-    y = run_static(qcc, model, 1, x=f32(1, 1, shape=(1, 2, 1, 1)))
-    np.testing.assert_allclose(y.ravel(), [2, 0.02, 200], rtol=0.025)
+    y = run_static(qcc, model, 1, x=f32(1, 2, shape=(1, 2, 1, 1)))
+    np.testing.assert_allclose(y.ravel(), [3, 0.03, 300], rtol=0.025)
 
 
 @pytest.mark.parametrize("masked", [-np.inf, np.finfo(np.float32).min])

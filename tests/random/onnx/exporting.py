@@ -66,7 +66,13 @@ def check_quantized_export(g, model, folder):
     finite = all(np.isfinite(x.elements).all() for x in g.inputs + all_results(g))
     calibrate = g.maybe(samples, 0.7) if finite and g.inputs else None
     path = folder / "quantized.qir"
-    qcc.compile(model, calibrate=calibrate, **OPTIONS).save(path)
+    try:
+        quantized = qcc.compile(model, calibrate=calibrate, **OPTIONS)
+    except qcc.DataError as refusal:
+        if "does not vary" not in str(refusal):
+            raise
+        quantized = qcc.compile(model, **OPTIONS)
+    quantized.save(path)
     expose_layers(path)
     text = path.read_text()
     dynamic = dict(re.findall(rf"({NAME}) = linear_dynamic ({NAME})", text))

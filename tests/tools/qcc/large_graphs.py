@@ -243,6 +243,7 @@ def write_data(text, path):
         name, dtype, dims = param.replace(": ", "[").rstrip("]").split("[")
         shape = [int(dim) if dim.isdigit() else 1 for dim in dims.split(", ")]
         arrays[name] = np.ones(shape, np.float32 if dtype == "f32" else np.int64)
+        arrays[name].flat[:1] = 0  # Calibration data must vary.
     np.savez(path, **arrays)
 
 
