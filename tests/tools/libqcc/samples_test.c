@@ -1,8 +1,9 @@
-/* Calibration data that the host gives by callback. */
+/* Calibration data that the host gives by callback, and images that it loads. */
 #include "tests/support/scratch.h"
 #include "tools/libqcc/qcc.h"
 
 #include <math.h>
+#include <stb_image_write.h>
 #include <stdio.h>
 
 static const char MODEL[] = "qir 1\n"
@@ -91,6 +92,30 @@ START_TEST(there_must_be_a_batch)
                  "batches, found 0");
 }
 
+START_TEST(the_batches_must_vary)
+{
+    static const double zeros[4];
+    qcc_array batches[] = {{NULL, QCC_F64, 2, {2, 2}, zeros}, {NULL, QCC_F64, 2, {2, 2}, zeros}};
+    int64_t samples;
+    ASSERT_FAILS(quantize(batches, 2, "fed.qir", &samples), QCC_BAD_DATA, "does not vary");
+}
+
+START_TEST(an_image_for_a_port_needs_its_normalization)
+{
+    ck_assert(stbi_write_png("a.png", 1, 1, 1, (uint8_t[]){51}, 0));
+    const qcc_port port = {"x", QCC_F32, 3, {1, 1, 1}};
+    qcc_arrays *image;
+    ASSERT_FAILS(qcc_arrays_load_image("a.png", &port, NULL, &image, &test_error), QCC_BAD_USAGE,
+                 "image-normalize=0..255");
+    qcc_options *told;
+    ASSERT_OK(qcc_options_new(&told, &test_error));
+    ASSERT_OK(qcc_options_set(told, "image-normalize", "0..255", &test_error));
+    ASSERT_OK(qcc_arrays_load_image("a.png", &port, told, &image, &test_error));
+    ck_assert_float_eq_tol(*(const float *)qcc_arrays_get(image, 0)->data, 51, 1e-4F);
+    qcc_arrays_free(image);
+    qcc_options_free(told);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("samples");
@@ -98,5 +123,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, batches_calibrate_as_a_file_does, 0, 2);
     tcase_add_loop_test(tests, a_bad_batch_is_named, 0, RT_COUNT(bad_batches));
     tcase_add_test(tests, there_must_be_a_batch);
+    tcase_add_test(tests, the_batches_must_vary);
+    tcase_add_test(tests, an_image_for_a_port_needs_its_normalization);
     return suite;
 }
