@@ -5,8 +5,13 @@ import re
 # Debian's and Ubuntu's package for each library; {} is the first number of its version.
 _PACKAGES = {
     "libLLVM": "libllvm{}",
+    "libexif": "libexif{}",
     "libjansson": "libjansson{}",
+    "libjpeg": "libjpeg{}",
     "libstb": "libstb{}",
+    "libtiff": "libtiff{}",
+    "libwebp": "libwebp{}",
+    "libwebpdemux": "libwebpdemux{}",
     "libxxhash": "libxxhash{}",
     "libzip": "libzip{}",
 }
