@@ -190,6 +190,39 @@ ir_term ir_gelu_tanh(ir_formula *f, ir_term x)
     return gate(f, x, &curve);
 }
 
+/* ---- The tail of the error function ---- */
+
+/* exp(x) in f64 for x from -106 to 0, as exp(x / 256) squared 8 times. It takes no float apart
+ * into bits, which an ONNX file could not do. */
+static ir_term wide_exp_negative(ir_formula *f, ir_term x)
+{
+    static const double taylor[] = {
+        1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120,
+        1.0 / 24,      1.0 / 6,      1.0 / 2,     1,          1};
+    enum { SQUARINGS = 8 };
+    ir_term y = POLYNOMIAL(f, ir_with(f, IR_MUL, x, 1.0 / (1 << SQUARINGS)), taylor);
+    for (int i = 0; i < SQUARINGS; i++)
+        y = ir_binary(f, IR_MUL, y, y);
+    return y;
+}
+
+ir_term ir_erfc(ir_formula *f, ir_term x)
+{
+    /* exp(a^2) erfc(a), in terms of t = 3 / (3 + a). */
+    static const double scaled_erfc[] = {
+        0x1.dbe1d8bd01d65p-5, -0x1.3962fe3bfeec2p-2, 0x1.249a524877b4bp-1, -0x1.fa49950d24efdp-2,
+        0x1.d1203b6c6b0ddp-2, -0x1.17f335ec10616p-5, 0x1.a5e352d21d7e6p-3, 0x1.56f426189f061p-3,
+        0x1.83e95dc30b368p-3, 0x1.80f114fbf128ep-3,  0x1.d273eaa24p-19};
+    const double vanishes = 10.25; /* From here on the result rounds to 0. */
+    ir_term a = ir_convert(f, at_most(f, ir_unary(f, IR_ABS, x), vanishes), QCC_F64);
+    ir_term three = ir_number(f, a, 3);
+    ir_term t = ir_binary(f, IR_DIV, three, ir_binary(f, IR_ADD, a, three));
+    ir_term bell = wide_exp_negative(f, ir_unary(f, IR_NEG, ir_binary(f, IR_MUL, a, a)));
+    ir_term tail = ir_binary(f, IR_MUL, bell, POLYNOMIAL(f, t, scaled_erfc));
+    ir_term mirrored = affine(f, tail, -1, 2);
+    return ir_convert(f, ir_select(f, ir_with(f, IR_LESS, x, 0), mirrored, tail), QCC_F32);
+}
+
 /* ---- Logarithms and powers ---- */
 
 /* log2 |x| in f64, where no f32 is subnormal. */

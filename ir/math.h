@@ -27,6 +27,7 @@ ir_term ir_gelu_tanh(ir_formula *f, ir_term x);
 /* These compute in f64. A power that f32 can hold is exact, and its special cases are C's. */
 ir_term ir_log(ir_formula *f, ir_term x);            /* 0.501 ulp */
 ir_term ir_pow(ir_formula *f, ir_term a, ir_term b); /* 0.501 ulp */
+ir_term ir_erfc(ir_formula *f, ir_term x);           /* 0.55 ulp */
 /* For any finite x: 0.6 ulp, or 2^-50 right beside a zero. */
 ir_term ir_sin(ir_formula *f, ir_term x);
 ir_term ir_cos(ir_formula *f, ir_term x);

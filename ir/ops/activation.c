@@ -89,6 +89,7 @@ IR_UNARY_OP(log, IR_F32, "The natural logarithm.", ir_log(f, x[0]));
 IR_UNARY_OP(sin, IR_F32, "The sine.", ir_sin(f, x[0]));
 IR_UNARY_OP(cos, IR_F32, "The cosine.", ir_cos(f, x[0]));
 IR_UNARY_OP_AS(IR_ACTIVATION, erf, IR_F32, "The error function.", ir_erf(f, x[0]));
+IR_UNARY_OP(erfc, IR_F32, "1 - erf(x), accurate also where that is tiny.", ir_erfc(f, x[0]));
 IR_UNARY_OP_AS(IR_FIXED_QPARAMS, tanh, IR_F32, "The hyperbolic tangent.", ir_tanh(f, x[0]));
 IR_UNARY_OP_AS(IR_FIXED_QPARAMS, sigmoid, IR_F32, "1 / (1 + exp(-x)).", ir_sigmoid(f, x[0]));
 IR_UNARY_OP_AS(IR_ACTIVATION, silu, IR_F32, "x * sigmoid(x).", ir_silu(f, x[0]));

@@ -248,6 +248,11 @@ def test_each_op_keeps_its_meaning(method):
         np.testing.assert_allclose(y, EXPECTED[name], rtol=2e-6, atol=2e-6, err_msg=name)
 
 
+def test_erfc_keeps_its_meaning():
+    expected = np.vectorize(math.erfc)(a)
+    np.testing.assert_allclose(qcc.load(INPUTS / "erfc.qir")(a), expected, rtol=2e-7)
+
+
 def test_every_expected_value_is_checked():
     assert sorted(name for names in RESULTS.values() for name in names) == sorted(EXPECTED)
 

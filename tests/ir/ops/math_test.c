@@ -124,6 +124,7 @@ static const struct function {
     {&ir_op_erf, erf, 5, 6},
     {&ir_op_gelu, gelu, 6, .scaled = 2.5e-7},
     {&ir_op_gelu, gelu_tanh, 6, .scaled = 2.5e-7},
+    {&ir_op_erfc, erfc, 11, 0.55},
     {&ir_op_log, log, 3, 0.501},
     {&ir_op_sin, sin, 1e6, 0.6, .absolute = 0x1p-50},
     {&ir_op_cos, cos, 1e6, 0.6, .absolute = 0x1p-50},

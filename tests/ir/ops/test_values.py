@@ -169,6 +169,7 @@ def test_float_functions(check):
         "sin %t": Near(np.sin(w)),
         "cos %t": Near(np.cos(w)),
         "erf %t": Near(erf(w)),
+        "erfc %t": Near(np.vectorize(math.erfc)(w)),
         "tanh %t": Near(np.tanh(w)),
         "sigmoid %t": Near(1 / (1 + np.exp(-w))),
         "silu %t": Near(w / (1 + np.exp(-w))),
