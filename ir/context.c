@@ -11,6 +11,13 @@ ir_context *ir_context_new(ir_arena *arena, qcc_error *error)
     return ctx;
 }
 
+qcc_status ir_ask(const ir_context *ctx, ir_poll poll)
+{
+    if (poll.should_stop && poll.should_stop(poll.user))
+        return rt_fail(ctx->error, QCC_CANCELLED, NULL, "the call was cancelled");
+    return QCC_OK;
+}
+
 void ir_note_weights_file(ir_context *ctx, const char *name)
 {
     IR_PUSH(ctx->arena, ctx->weights_files, ir_strdup(ctx->arena, name));

@@ -15,6 +15,12 @@ typedef struct ir_source {
 
 typedef IR_LIST(ir_source) ir_sources;
 
+/* Lets the host stop long work. All zeros never does. */
+typedef struct ir_poll {
+    int (*should_stop)(void *user);
+    void *user;
+} ir_poll;
+
 typedef struct ir_context {
     ir_arena *arena;
     qcc_error *error; /* Where the call in progress reports; may be NULL. */
@@ -27,10 +33,14 @@ typedef struct ir_context {
     bool maps_weights;   /* Loading leaves weights in their files, and does not copy them. */
     ir_sources sources;  /* See frontend/sources.h. */
     ir_watcher *watcher; /* May be NULL. See ir/interpret.h. */
+    ir_poll loading_poll;
 } ir_context;
 
 /* The context lives in `arena`, and is freed with it. */
 ir_context *ir_context_new(ir_arena *arena, qcc_error *error);
+
+/* Fails with QCC_CANCELLED if the host wants to stop. */
+qcc_status ir_ask(const ir_context *ctx, ir_poll poll);
 
 void ir_note_weights_file(ir_context *ctx, const char *name);
 

@@ -101,6 +101,7 @@ static void print_if_asked(const pass_context *pc, const pass *p)
 
 static qcc_status run_one(pass_context *pc, const pass *p)
 {
+    RT_TRY(ir_ask(pc->ctx, pc->options->poll));
     ir_graph *graph = pc->method->graph;
     graph->node_limit = IR_MAX_NODES + (int64_t)IR_MAX_GROWTH * graph->node_count;
     RT_TRY(p->run ? p->run(pc) : pass_rewrite(pc, p->rules, NULL));

@@ -22,6 +22,7 @@ typedef struct pass_options {
     void (*log)(void *user, const char *text, size_t size);
     void *log_user;
     pass_checker *checker; /* May be NULL. See passes/check.h. */
+    ir_poll poll;          /* Asked before each pass. */
 } pass_options;
 
 typedef struct pass_context {

@@ -211,6 +211,7 @@ static void resolve_attributes(const frame *f, onnx_call *c)
 static qcc_status run_node(frame *f, const onnx_node *node, ir_arena *arena)
 {
     onnx_model *model = f->importer->model;
+    RT_TRY(ir_ask(model->ctx, model->ctx->loading_poll));
     onnx_call c = {f->importer, &f->importer->builder, model->ctx, arena, node};
     c.b->name = ir_format(model->ctx->arena, "%s%s", f->prefix, node->name);
     if (f->graph == model->graph)

@@ -9,6 +9,8 @@
 #include "passes/pipelines.h"
 #include "tools/libqcc/handles.h"
 
+#include <string.h>
+
 typedef struct request {
     qcc_model *model;
     const qcc_options *options;
@@ -60,6 +62,7 @@ static qcc_status load(ir_arena *arena, void *data)
     request *r = data;
     const qcc_options *options = api_options(r->options);
     r->model = api_new_model(arena, options, r->error);
+    r->model->ctx->loading_poll = options->passes.poll;
     r->model->block_count = options->blocks.count;
     pass_loading loading = {read_module,       r,      options->method, options->blocks,
                             options->host_ops, {arena}};
@@ -169,10 +172,37 @@ static qcc_status save_listing(const request *r, cg_listing listing, bool needs_
     return fe_write_file(r->path, &(fe_chunk){ir_string(&text), text.size}, 1, r->error);
 }
 
+static ir_dim size_called(ir_context *ctx, const qcc_options *options, const char *name)
+{
+    for (int i = options->dims.count - 1; i >= 0; i--) {
+        const api_fixed_dim *dim = &options->dims.items[i];
+        if (!dim->is_bound && strcmp(dim->name, name) == 0)
+            return ir_dim_const(ctx, dim->size);
+    }
+    return ir_dim_symbol(ctx, name);
+}
+
+/* States each "NAME<=N" in the method itself, for a format that has no other place for it. */
+static qcc_status check_bounds_in(ir_method *method, const qcc_options *options)
+{
+    ir_context *ctx = method->graph->ctx;
+    ir_builder b = ir_builder_before(method->graph->first);
+    for (int i = 0; i < options->dims.count; i++) {
+        const api_fixed_dim *dim = &options->dims.items[i];
+        if (dim->is_bound)
+            ir_build(&b, &ir_op_check_size, IR_ARGS(ir_scalar(&b, QCC_BOOL, true)),
+                     IR_ATTRS(IR_DIM("size", size_called(ctx, options, dim->name)),
+                              IR_INT("relation", RT_AT_MOST),
+                              IR_DIM("bound", ir_dim_const(ctx, dim->size))));
+    }
+    return b.status;
+}
+
 static qcc_status save_onnx(const request *r)
 {
     ir_method *method;
     RT_TRY(api_copy_entry(r->model, r->options, r->scratch, &method));
+    RT_TRY(check_bounds_in(method, r->options));
     RT_TRY(pass_run(pass_export, method, &r->options->passes));
     return fe_export_onnx(method, r->path, FE_ONNX_MOST_BYTES);
 }

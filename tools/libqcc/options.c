@@ -68,6 +68,11 @@ void qcc_options_set_progress(qcc_options *options, qcc_progress_fn progress, vo
     options->progress_user = user;
 }
 
+void qcc_options_set_poll(qcc_options *options, qcc_poll_fn poll, void *user)
+{
+    options->passes.poll = (ir_poll){poll, user};
+}
+
 void qcc_options_set_samples(qcc_options *options, int64_t batches, qcc_samples_fn fn, void *user)
 {
     options->images.feed = (fe_feed){fn, user, batches};

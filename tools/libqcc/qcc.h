@@ -105,6 +105,11 @@ QCC_API void qcc_options_set_log(qcc_options *options, qcc_write_fn write, void 
 typedef int (*qcc_progress_fn)(void *user, const char *stage, int64_t done, int64_t total);
 QCC_API void qcc_options_set_progress(qcc_options *options, qcc_progress_fn progress, void *user);
 
+/* Is asked, on the calling thread, before each pass over a model and before each node that is read
+ * from an ONNX file. A result other than 0 makes the call in progress fail with QCC_CANCELLED. */
+typedef int (*qcc_poll_fn)(void *user);
+QCC_API void qcc_options_set_poll(qcc_options *options, qcc_poll_fn poll, void *user);
+
 /* Gives batch `index` of the calibration data: an array for each input, named or placed as for
  * qcc_run, and valid until the next call. It runs on the calling thread, and is asked for each
  * batch more than once, mostly in order. Arrays that fit the inputs are one sample; others are

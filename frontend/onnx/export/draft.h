@@ -4,7 +4,7 @@
 #define QCC_FRONTEND_ONNX_EXPORT_DRAFT_H
 
 #include "frontend/onnx/model.h"
-#include "ir/type.h"
+#include "ir/graph.h"
 
 enum { EXPORT_OPSET = 20, EXPORT_IR_VERSION = 9, EXPORT_MOST_OUTPUTS = 3 };
 
@@ -61,6 +61,11 @@ typedef struct export_port {
     const ir_type *type;
 } export_port;
 
+typedef struct export_check {
+    export_edge *count; /* [1] if the check holds, else [2]. */
+    const char *message;
+} export_check;
+
 typedef struct export_draft {
     ir_context *ctx;
     ir_arena *arena;
@@ -70,6 +75,7 @@ typedef struct export_draft {
     IR_LIST(export_node *) nodes;
     IR_LIST(export_edge *) initializers;
     ir_table known_nodes, known_tensors, known_sizes;
+    IR_LIST(export_check) checks;
 } export_draft;
 
 /* ---- draft.c ---- */
@@ -97,10 +103,19 @@ export_edge *export_permuted(export_draft *d, export_edge *x, int rank, const in
 
 /* ---- sizes.c: the run-time values of dimensions, from the inputs' shapes ---- */
 
+export_edge *export_axis_size(export_draft *d, export_edge *x, int axis);
 export_edge *export_sizes(export_draft *d, int count, const ir_dim *dims);
 export_edge *export_size_scalar(export_draft *d, ir_dim dim);
 export_edge *export_range(export_draft *d, ir_dim count);
 export_edge *export_reshape(export_draft *d, export_edge *x, const ir_shape *shape);
+
+/* ---- guards.c: making the model fail at sizes for which it would be wrong ---- */
+
+void export_guard(export_draft *d, const ir_guard *guard);
+/* Runtimes do not check that axes of the same name have the same size. */
+void export_input_guards(export_draft *d);
+/* `x`, once all the checks so far have passed. */
+export_edge *export_guarded(export_draft *d, export_edge *x, qcc_dtype dtype);
 
 /* ---- names.c ---- */
 

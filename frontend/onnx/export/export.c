@@ -130,11 +130,6 @@ static qcc_status replace(exporter *e, ir_node *n)
     ir_value **results =
         IR_ARRAY(arena, ir_value *, rt_max(n->results.count, IR_MAX_EXPANDED_RESULTS));
     const ir_node *prepack = ir_producer(ir_arg(n, 0), &ir_op_linear_prepack);
-    if (n->op == &ir_op_check_size && n->guards.count && *ir_attr_of(n, "subject")->text) {
-        ir_node_report(
-            n, "cannot export a model that is right only for some sizes; fix them with --dim");
-        return QCC_UNSUPPORTED;
-    }
     if (is_worth_folding(n))
         ir_fold(&b, n, results);
     else if (n->op == &ir_op_get_attr && ir_attribute_of(n)->slot->tensor)
@@ -164,10 +159,18 @@ static bool can_wait(const ir_node *n)
            (n->op == &ir_op_get_attr && !ir_attribute_of(n));
 }
 
+/* Other ops become operators that fail by themselves at a wrong size. Slice would clamp. */
+static bool needs_its_guards(const ir_node *n)
+{
+    return n->op == &ir_op_check_size || n->op == &ir_op_expect_shape || n->op == &ir_op_narrow;
+}
+
 static qcc_status write_nodes(exporter *e, ir_graph *graph)
 {
     ir_remove_dead_nodes(graph);
     for (ir_node *n = graph->first; n != graph->last;) {
+        for (int i = 0; needs_its_guards(n) && i < n->guards.count; i++)
+            export_guard(&e->draft, &n->guards.items[i]);
         if (can_wait(n) || (!is_worth_folding(n) && write_node(e, n))) {
             n = n->next;
             continue;
@@ -217,6 +220,8 @@ static qcc_status add_output(exporter *e, const ir_method *method, int index, ir
     if (*namesake && *namesake != edge)
         return ir_fail(d->ctx, QCC_UNSUPPORTED, method->loc,
                        "cannot export an input and an output that are both called '%s'", name);
+    if (!*namesake)
+        edge = export_guarded(d, edge, value->type->dtype);
     while (!*namesake && (edge->is_settled || edge->tensor))
         edge = EXPORT(d, "Identity", edge);
     edge->name = name;
@@ -230,6 +235,7 @@ static qcc_status draft_method(exporter *e, ir_method *method)
 {
     ir_table ports = {e->draft.arena};
     RT_TRY(add_inputs(e, method, &ports));
+    export_input_guards(&e->draft);
     RT_TRY(write_nodes(e, method->graph));
     if (!method->graph->last->arg_count)
         return ir_fail(e->draft.ctx, QCC_UNSUPPORTED, method->loc,

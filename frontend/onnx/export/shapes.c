@@ -91,6 +91,18 @@ static export_edge *along_axis(export_call *c)
     return export_with(c, EXPORT_ATTRS(EXPORT_INT("axis", ir_int_attr(c->n, "axis"))));
 }
 
+/* ONNX counts a negative index from the end. Without `wrap`, it must be out of range instead. */
+static export_edge *gather(export_call *c)
+{
+    if (!ir_int_attr(c->n, "wrap")) {
+        qcc_dtype dtype = ir_arg_dtype(c->n, 1);
+        export_edge *is_negative = EXPORT(c->d, "Less", c->x[1], export_integer(c->d, dtype, 0));
+        export_edge *beyond = export_integer(c->d, dtype, rt_dtype_min(dtype));
+        c->x[1] = EXPORT(c->d, "Where", is_negative, beyond, c->x[1]);
+    }
+    return along_axis(c);
+}
+
 static export_edge *gather_nd(export_call *c)
 {
     c->x[1] = export_cast(c->d, c->x[1], ir_arg_dtype(c->n, 1), QCC_I64);
@@ -166,8 +178,8 @@ const export_rule export_shape_rules[] = {
     {&ir_op_expand, expand},
     {&ir_op_narrow, narrow},
     {&ir_op_cat, along_axis, "Concat"},
-    {&ir_op_index_select, along_axis, "Gather"},
-    {&ir_op_gather, along_axis, "GatherElements"},
+    {&ir_op_index_select, gather, "Gather"},
+    {&ir_op_gather, gather, "GatherElements"},
     {&ir_op_gather_nd, gather_nd, "GatherND"},
     {&ir_op_scatter_nd, scatter_nd, "ScatterND"},
     {&ir_op_softmax, along_axis, "Softmax"},

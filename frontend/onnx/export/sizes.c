@@ -5,14 +5,18 @@
 
 static export_edge *size_of(export_draft *d, ir_dim dim);
 
+export_edge *export_axis_size(export_draft *d, export_edge *x, int axis)
+{
+    return export_one(d, "Shape", EXPORT_IN(x),
+                      EXPORT_ATTRS(EXPORT_INT("start", axis), EXPORT_INT("end", axis + 1)));
+}
+
 static export_edge *symbol_of(export_draft *d, ir_dim symbol)
 {
     for (const export_port *p = d->inputs.items; p < d->inputs.items + d->inputs.count; p++)
         for (int axis = 0; axis < p->type->shape.rank; axis++)
             if (p->type->shape.dims[axis] == symbol)
-                return export_one(
-                    d, "Shape", EXPORT_IN(p->edge),
-                    EXPORT_ATTRS(EXPORT_INT("start", axis), EXPORT_INT("end", axis + 1)));
+                return export_axis_size(d, p->edge, axis);
     assert(!"the verifier lets no symbol through that an input does not bind");
     return NULL;
 }

@@ -280,10 +280,11 @@ def test_if_on_a_named_size_holds_for_one_branch(qcc, option):
         assert "in 's': expected the condition of this If (it depends on 'n', and" in done.stderr
 
 
-def test_if_on_a_named_size_is_exported_only_with_that_size_fixed(qcc):
+def test_if_on_a_named_size_is_exported_for_one_branch(qcc):
     model = parse(SQUEEZE, **INDICES | {"first": [0]})
     path, inputs = save(qcc, model), {"x": floats(4, 3)}
-    assert "with --dim" in qcc.command(path, "-o", qcc.folder / "out.onnx", status=1).stderr
+    with pytest.raises(Exception, match="the condition of this If"):
+        reference(export(qcc, path)[1], inputs)
     assert_same(reference(export(qcc, path, "--dim=n=4")[1], inputs), reference(model, inputs))
 
 

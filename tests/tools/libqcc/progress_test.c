@@ -55,11 +55,45 @@ START_TEST(any_report_can_cancel)
     ck_assert_uint_eq(l.heard.size, strlen("calibrate 0/3;") * (size_t)(_i + 1));
 }
 
+static int count_down(void *user)
+{
+    return (*(int *)user)-- == 0;
+}
+
+static qcc_status build_with(const qcc_options *options)
+{
+    qcc_model *model;
+    qcc_program *program = NULL;
+    qcc_status status =
+        qcc_model_load_quantized(QCC_SOURCE_DIR "/docs/examples/digits.qir", options, &model, NULL);
+    if (status == QCC_OK)
+        status = qcc_compile(model, options, &program, NULL);
+    qcc_program_free(program);
+    qcc_model_free(model);
+    return status;
+}
+
+START_TEST(any_poll_can_cancel)
+{
+    int polls = 0, left = 0;
+    qcc_options *options;
+    ASSERT_OK(qcc_options_new(&options, &test_error));
+    qcc_options_set_poll(options, count_down, &left);
+    for (qcc_status status; (status = build_with(options)) != QCC_OK; left = ++polls) {
+        ck_assert_int_eq(status, QCC_CANCELLED);
+        ck_assert_int_eq(left, -1);
+    }
+    ck_assert_int_eq(left, 0);
+    ck_assert_int_gt(polls, 10);
+    qcc_options_free(options);
+}
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("progress");
     TCase *tests = test_scratch_case(suite, "progress");
     tcase_add_test(tests, every_sample_is_reported);
+    tcase_add_test(tests, any_poll_can_cancel);
     tcase_add_loop_test(tests, any_report_can_cancel, 0, SAMPLES + 1);
     return suite;
 }

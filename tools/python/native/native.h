@@ -40,6 +40,16 @@ void py_append(PyObject **list, PyObject *item);
         PyEval_RestoreThread(thread);                \
     } while (0)
 
+/* ---- Ctrl-C ---- */
+
+/* Python runs signal handlers only there. */
+bool py_is_main_thread(void);
+/* Has SIGINT also cancel the context, until py_stop_watching. False, having done nothing, on
+ * another thread or if the signal has no handler. */
+bool py_watch_for_interrupt(qcc_context *context);
+/* Leaves the context ready to run. */
+void py_stop_watching(qcc_context *context);
+
 /* ---- Handles ---- */
 
 /* A capsule that frees `handle`, even if this fails, and until then keeps `parent` alive. */

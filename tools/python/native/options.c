@@ -48,6 +48,16 @@ static int tell_progress(void *user, const char *stage, int64_t done, int64_t to
     return stop;
 }
 
+static int check_signals(void *unused)
+{
+    if (!py_is_main_thread())
+        return 0;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    bool stop = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    PyGILState_Release(lock);
+    return stop;
+}
+
 static void write_log(void *user, const char *text, size_t size)
 {
     const hooked_options *hooked = user;
@@ -89,6 +99,7 @@ static PyObject *new_options(PyObject *module, PyObject *args)
     }
     *hooked = made;
     qcc_options_set_progress(hooked->options, tell_progress, hooked);
+    qcc_options_set_poll(hooked->options, check_signals, NULL);
     qcc_options_set_log(hooked->options, write_log, hooked);
     if (hooked->read != Py_None)
         qcc_options_set_samples(hooked->options, batches, read_batch, hooked);

@@ -1,5 +1,7 @@
 #include "native.h"
 
+#include <time.h>
+
 static const char PROGRAM[] = "qcc.program", CONTEXT[] = "qcc.context";
 
 int py_to_program(PyObject *capsule, void *out)
@@ -12,9 +14,19 @@ static void release_program(void *program)
     qcc_program_free(program);
 }
 
-static void release_context(void *context)
+/* Watching for Ctrl-C takes system calls, which a run that is known to be brief does without. */
+typedef struct runner {
+    qcc_context *context;
+    uint64_t brief_shapes; /* A hash of the inputs' shapes in the last brief run, or 0. */
+} runner;
+
+static const double BRIEF_SECONDS = 0.01;
+
+static void release_runner(void *handle)
 {
-    qcc_context_free(context);
+    runner *r = handle;
+    qcc_context_free(r->context);
+    PyMem_Free(r);
 }
 
 static PyObject *compile(PyObject *module, PyObject *args)
@@ -97,12 +109,15 @@ static PyObject *new_context(PyObject *module, PyObject *capsule)
     const qcc_program *program = py_unwrap(capsule, PROGRAM);
     if (!program)
         return NULL;
-    qcc_context *context;
+    runner *r = PyMem_Calloc(1, sizeof *r);
+    if (!r)
+        return PyErr_NoMemory();
     qcc_error error;
-    qcc_status status = qcc_context_new(program, &context, &error);
-    if (status != QCC_OK)
-        return py_raise(module, status, &error);
-    return py_wrap(context, CONTEXT, release_context, capsule);
+    qcc_status status = qcc_context_new(program, &r->context, &error);
+    if (status == QCC_OK)
+        return py_wrap(r, CONTEXT, release_runner, capsule);
+    PyMem_Free(r);
+    return py_raise(module, status, &error);
 }
 
 /* The address that `allocate` gives for an output's type and shape. */
@@ -130,9 +145,46 @@ static PyObject *new_outputs(PyObject *module, const qcc_context *context, PyObj
     return outputs;
 }
 
-static PyObject *run_on(PyObject *module, qcc_context *context, const py_views *inputs,
-                        PyObject *allocate)
+/* FNV-1a, on whole sizes. */
+static uint64_t hash_of_shapes(const py_views *inputs)
 {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < inputs->count; i++)
+        for (int axis = 0; axis < inputs->arrays[i].rank; axis++)
+            hash = (hash ^ (uint64_t)inputs->arrays[i].shape[axis]) * 0x100000001b3;
+    return hash;
+}
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* After Ctrl-C, Python's handler runs. If that raises nothing the run starts again, which is safe
+ * since a cancelled run writes no attribute. */
+static qcc_status run_interruptibly(runner *r, const py_views *inputs, const qcc_buffer *outputs,
+                                    size_t count, qcc_error *error)
+{
+    uint64_t shapes = hash_of_shapes(inputs);
+    qcc_status status = QCC_CANCELLED;
+    while (status == QCC_CANCELLED && PyErr_CheckSignals() == 0) {
+        double start = seconds_now();
+        bool is_watched = shapes != r->brief_shapes && py_watch_for_interrupt(r->context);
+        PY_UNLOCKED(status = qcc_run_into(r->context, inputs->arrays, inputs->count, outputs, count,
+                                          error));
+        if (is_watched)
+            py_stop_watching(r->context);
+        if (status == QCC_OK && seconds_now() < start + BRIEF_SECONDS)
+            r->brief_shapes = shapes;
+    }
+    return status;
+}
+
+static PyObject *run_on(PyObject *module, runner *r, const py_views *inputs, PyObject *allocate)
+{
+    qcc_context *context = r->context;
     qcc_error error;
     qcc_status status = qcc_infer_shapes(context, inputs->arrays, inputs->count, &error);
     if (status != QCC_OK)
@@ -144,8 +196,7 @@ static PyObject *run_on(PyObject *module, qcc_context *context, const py_views *
     PyObject *outputs =
         buffers ? new_outputs(module, context, allocate, buffers) : PyErr_NoMemory();
     if (outputs)
-        PY_UNLOCKED(
-            status = qcc_run_into(context, inputs->arrays, inputs->count, buffers, count, &error));
+        status = run_interruptibly(r, inputs, buffers, count, &error);
     PyMem_Free(buffers);
     if (status == QCC_OK)
         return outputs;
@@ -158,11 +209,11 @@ static PyObject *run(PyObject *module, PyObject *args)
     PyObject *capsule, *values, *names;
     if (!PyArg_ParseTuple(args, "OOO", &capsule, &values, &names))
         return NULL;
-    qcc_context *context = py_unwrap(capsule, CONTEXT);
+    runner *r = py_unwrap(capsule, CONTEXT);
     py_views inputs;
-    if (!context || !py_view(values, names, &inputs))
+    if (!r || !py_view(values, names, &inputs))
         return NULL;
-    PyObject *outputs = run_on(module, context, &inputs, NULL);
+    PyObject *outputs = run_on(module, r, &inputs, NULL);
     py_release(&inputs);
     return outputs;
 }
@@ -187,8 +238,8 @@ static PyObject *run_at(PyObject *module, PyObject *args)
     PyObject *capsule, *places, *allocate;
     if (!PyArg_ParseTuple(args, "OO!O", &capsule, &PyList_Type, &places, &allocate))
         return NULL;
-    qcc_context *context = py_unwrap(capsule, CONTEXT);
-    if (!context)
+    runner *r = py_unwrap(capsule, CONTEXT);
+    if (!r)
         return NULL;
     size_t count = (size_t)PyList_Size(places);
     py_views inputs = {0, PyMem_Calloc(count, sizeof(qcc_array))};
@@ -197,7 +248,7 @@ static PyObject *run_at(PyObject *module, PyObject *args)
     while (inputs.count < count && read_place(PyList_GetItem(places, (Py_ssize_t)inputs.count),
                                               &inputs.arrays[inputs.count]))
         inputs.count++;
-    PyObject *addresses = inputs.count == count ? run_on(module, context, &inputs, allocate) : NULL;
+    PyObject *addresses = inputs.count == count ? run_on(module, r, &inputs, allocate) : NULL;
     PyMem_Free(inputs.arrays);
     return addresses;
 }
