@@ -42,6 +42,10 @@ typedef struct ir_guard {
     const char *subject; /* Such as "the input's features". */
 } ir_guard;
 
+/* In a node's name, this comes between the path of its module and the name that its file gives it,
+ * if those are unrelated. Either then selects the node. */
+#define IR_OWN_NAME_MARK "//"
+
 struct ir_node {
     const ir_op *op;
     ir_graph *graph; /* NULL once the node is removed. */

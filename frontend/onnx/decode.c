@@ -1,6 +1,7 @@
 /* From the bytes of a file to an onnx_model, through nanopb's callbacks. */
 #include "frontend/files.h"
 #include "frontend/onnx/model.h"
+#include "frontend/onnx/node_name.h"
 #include "onnx.pb.h"
 
 #include <pb_decode.h>
@@ -238,10 +239,24 @@ static bool read_attribute(decoder *d, pb_istream_t *stream, void *target)
     return (a.kind != ONNX_A_TENSOR || a.tensor) && (a.kind != ONNX_A_GRAPH || a.graph);
 }
 
+static bool read_metadata(decoder *d, pb_istream_t *stream, void *target)
+{
+    onnx_node *node = target;
+    const char *key = "", *value = "";
+    wire_Setting wire = {.key = READ(string, &key), .value = READ(string, &value)};
+    bool ok = decode(d, stream, wire_Setting_fields, &wire);
+    if (strcmp(key, "pkg.torch.onnx.name_scopes") == 0)
+        node->scopes = value;
+    else if (strcmp(key, "pkg.onnxscript.rewriter.rule_name") == 0)
+        node->rewrites = value;
+    return ok;
+}
+
 static bool read_node(decoder *d, pb_istream_t *stream, void *target)
 {
     onnx_node *node = IR_NEW(d->arena, onnx_node);
     node->name = node->op_type = node->domain = node->overload = "";
+    node->scopes = node->rewrites = "";
     node->position = ((onnx_nodes *)target)->count;
     IR_PUSH(d->arena, *(onnx_nodes *)target, node);
     wire_Node wire = {.name = READ(string, &node->name),
@@ -250,10 +265,12 @@ static bool read_node(decoder *d, pb_istream_t *stream, void *target)
                       .overload = READ(string, &node->overload),
                       .inputs = READ(name, &node->inputs),
                       .outputs = READ(name, &node->outputs),
+                      .metadata = READ(metadata, node),
                       .attributes = READ(attribute, &node->attributes)};
     bool ok = decode(d, stream, wire_Node_fields, &wire);
     for (int i = 0; !*node->name && i < node->outputs.count; i++)
         node->name = node->outputs.items[i];
+    node->name = onnx_node_name(d->arena, node);
     return ok;
 }
 

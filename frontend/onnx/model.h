@@ -75,7 +75,8 @@ typedef struct onnx_attribute {
 typedef IR_LIST(onnx_attribute) onnx_attributes;
 
 typedef struct onnx_node {
-    const char *name; /* Its own, else that of its first output. */
+    const char *name; /* Its own, else that of its first output; but see onnx_node_name. */
+    const char *scopes, *rewrites; /* From the metadata of PyTorch's exporter. */
     const char *op_type, *domain, *overload;
     onnx_names inputs, outputs; /* An empty name is one left out. */
     onnx_attributes attributes;

@@ -58,7 +58,14 @@ static bool is_separator(char c)
     return c == '.' || c == '/';
 }
 
-bool pass_covers_name(const char *pattern, const char *name)
+/* What follows IR_OWN_NAME_MARK; NULL if the name has none. */
+static const char *own_name(const char *name)
+{
+    const char *mark = name ? strstr(name, IR_OWN_NAME_MARK) : NULL;
+    return mark ? mark + strlen(IR_OWN_NAME_MARK) : NULL;
+}
+
+static bool covers(const char *pattern, const char *name)
 {
     size_t length = strlen(pattern);
     if (!name || !length)
@@ -68,9 +75,15 @@ bool pass_covers_name(const char *pattern, const char *name)
         return true;
     /* What '?' and '[a-z]' match would depend on the locale. */
     locale_t locale = ir_enter_c_locale();
-    bool matches = fnmatch(pattern, name, 0) == 0;
+    /* With FNM_LEADING_DIR, "*.conv1" matches the module's path in "a.conv1//node". */
+    bool matches = fnmatch(pattern, name, own_name(name) ? FNM_LEADING_DIR : 0) == 0;
     ir_leave_c_locale(locale);
     return matches;
+}
+
+bool pass_covers_name(const char *pattern, const char *name)
+{
+    return covers(pattern, name) || covers(pattern, own_name(name));
 }
 
 /* ---- Finding a node's choices ---- */
@@ -103,9 +116,8 @@ const pass_qconfig_index *pass_index_qconfigs(ir_arena *arena, const pass_qconfi
 
 typedef void choice_visitor(void *data, const pass_qconfig_choice *choice);
 
-/* Visits the choices whose pattern covers `name` in the sense of pass_covers_name. */
-static void visit_covering(const pass_qconfig_index *index, const char *name, choice_visitor *visit,
-                           void *data)
+static void visit_plain(const pass_qconfig_index *index, const char *name, choice_visitor *visit,
+                        void *data)
 {
     for (size_t end = 1; index->plain.count && name[end - 1]; end++) {
         bool is_part = !name[end] || is_separator(name[end]) || is_separator(name[end - 1]);
@@ -114,12 +126,28 @@ static void visit_covering(const pass_qconfig_index *index, const char *name, ch
         if (choice)
             visit(data, choice);
     }
+}
+
+/* Visits the choices whose pattern covers `name` in the sense of pass_covers_name. */
+static void visit_covering(const pass_qconfig_index *index, const char *name, choice_visitor *visit,
+                           void *data)
+{
+    visit_plain(index, name, visit, data);
+    if (own_name(name))
+        visit_plain(index, own_name(name), visit, data);
     for (int i = 0; i < index->wild.count; i++)
         if (pass_covers_name(index->wild.items[i]->pattern, name))
             visit(data, index->wild.items[i]);
 }
 
+static const pass_qconfig_choice *exact_choice(const pass_qconfig_index *index, const char *name)
+{
+    const pass_qconfig_choice *choice = ir_name_find(&index->exact, name);
+    return choice || !own_name(name) ? choice : ir_name_find(&index->exact, own_name(name));
+}
+
 typedef struct contest {
+    const char *name;
     const pass_qconfig_choice *exact, *best;
     size_t longest;
 } contest;
@@ -127,7 +155,8 @@ typedef struct contest {
 static void compete(void *data, const pass_qconfig_choice *choice)
 {
     contest *c = data;
-    size_t length = strlen(choice->pattern);
+    bool is_own = own_name(c->name) && strcmp(choice->pattern, own_name(c->name)) == 0;
+    size_t length = strlen(is_own ? c->name : choice->pattern);
     bool is_overridden = c->exact && choice < c->exact;
     if (!is_overridden && (length > c->longest || (length == c->longest && choice > c->best))) {
         c->best = choice;
@@ -138,8 +167,8 @@ static void compete(void *data, const pass_qconfig_choice *choice)
 const pass_qconfig *pass_qconfig_of(const pass_qconfig_index *index, const ir_node *n)
 {
     const char *name = ir_node_label(n);
-    const pass_qconfig_choice *exact = ir_name_find(&index->exact, name);
-    contest c = {exact, exact, exact ? strlen(name) : 0};
+    const pass_qconfig_choice *exact = exact_choice(index, name);
+    contest c = {name, exact, exact, exact ? strlen(name) : 0};
     visit_covering(index, name, compete, &c);
     return c.best ? c.best->qconfig : index->general;
 }
@@ -170,7 +199,10 @@ qcc_status pass_check_qconfigs(const pass_qconfigs *qconfigs, const ir_graph *gr
     ir_table matched = {ir_arena_new(graph->arena)};
     const pass_qconfig_index *index = pass_index_qconfigs(matched.arena, qconfigs);
     IR_EACH_NODE (n, graph) {
-        note_match(&matched, ir_name_find(&index->exact, ir_node_label(n)));
+        if (n->constant ||
+            n->op == &ir_op_get_attr) /* A qconfig does nothing to a weight itself. */
+            continue;
+        note_match(&matched, exact_choice(index, ir_node_label(n)));
         visit_covering(index, ir_node_label(n), note_match, &matched);
     }
     qcc_status status = QCC_OK;

@@ -39,8 +39,10 @@ qcc_status api_quantize_with(qcc_model *model, const qcc_options *given, const p
         return rt_fail(model->ctx->error, QCC_BAD_USAGE, NULL,
                        "static quantization needs calibration data");
     RT_TRY(pass_run(pass_prepare, method, &options));
-    if (mode == API_NONE || (mode == API_AUTO && api_is_quantized(method->graph)))
+    if (mode == API_NONE || (mode == API_AUTO && api_is_quantized(method->graph))) {
+        RT_TRY(pass_check_qconfigs(&options.qconfigs, method->graph, method->loc, true));
         return pass_run(mode == API_AUTO ? pass_adopt_trained : pass_adopt, method, &options);
+    }
     bool is_static = (mode == API_AUTO || mode == API_STATIC) && api_can_calibrate(given);
     options.observe_activations = is_static;
     RT_TRY(pass_check_qconfigs(&options.qconfigs, method->graph, method->loc, is_static));
