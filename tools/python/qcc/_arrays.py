@@ -15,6 +15,7 @@ Names: TypeAlias = tuple[bytes | None, ...] | None
 
 # In the order of qcc_dtype.
 DTYPES = tuple(map(np.dtype, ["float32", "int8", "uint8", "int32", "int64", "bool", "float64"]))
+DLPACK_CPU = 1
 
 
 def encode(text: str) -> bytes:
@@ -30,6 +31,26 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def is_array(value: object) -> bool:
+    return hasattr(value, "shape") or hasattr(value, "__dlpack__")
+
+
+def is_foreign(value: object) -> bool:
+    """Whether it is an array that neither NumPy nor PyTorch made, and that speaks DLPack."""
+    return hasattr(value, "__dlpack__") and not (isinstance(value, np.ndarray) or is_tensor(value))
+
+
+def _from_dlpack(value: Any) -> Array:
+    try:
+        if value.__dlpack_device__()[0] == DLPACK_CPU:
+            return np.from_dlpack(value)
+        return np.from_dlpack(value, device="cpu")
+    except (BufferError, RuntimeError, TypeError) as cause:
+        if hasattr(value, "__array__"):  # That may manage a type or a layout that DLPack does not.
+            return np.asarray(value)
+        raise ValueError(f"DLPack: {cause}") from None
+
+
 def to_tensors(arrays: list[Array]) -> list[Any]:
     return list(map(sys.modules["torch"].from_numpy, arrays))
 
@@ -37,7 +58,7 @@ def to_tensors(arrays: list[Array]) -> list[Any]:
 def to_array(value: Any) -> Array:
     """Raises RuntimeError, TypeError or ValueError if NumPy cannot hold the value."""
     if not is_tensor(value):
-        return np.asarray(value)
+        return _from_dlpack(value) if is_foreign(value) else np.asarray(value)
     try:
         array: Array = value.numpy()
     except (RuntimeError, TypeError):  # It has a gradient, another device, or a type like bfloat16.

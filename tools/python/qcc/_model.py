@@ -53,7 +53,7 @@ class Model:
         them; for a PyTorch module, what that returns. They are tensors if the inputs are."""
         outputs = self._run(args, kwargs)
         if self._structure:
-            return self._structure.unflatten(outputs)
+            return self._structure.unflatten(outputs, args, kwargs)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def run(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -71,6 +71,12 @@ class Model:
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         values, named = self._flatten(args, kwargs)
+        outputs = self._run_flat(values, named)
+        if self._structure:
+            self._structure.write_back(values, outputs)
+        return outputs
+
+    def _run_flat(self, values: Sequence[Any], named: dict[str, Any]) -> list[Any]:
         if self.device != "cpu" and any(map(is_cuda_tensor, (*values, *named.values()))):
             return self._program.run_on_gpu(values, named)
         outputs = self._program.run(*self._program.bind(values, named))

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from qcc._arrays import Array, Names, dense, encode_names, is_tensor, nearest_dtype, to_array
+from qcc._arrays import Array, Names, dense, encode_names, is_array, nearest_dtype, to_array
 from qcc._progress import Progress
 from qcc.errors import DataError, UsageError
 
@@ -22,7 +22,10 @@ class Structure(Protocol):
     @property
     def arguments(self) -> Mapping[str, Any]: ...
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]: ...
-    def unflatten(self, outputs: list[Any]) -> Any: ...
+    def write_back(self, inputs: Sequence[Any], outputs: list[Any]) -> None: ...
+    def unflatten(
+        self, outputs: list[Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any: ...
 
 
 def arguments_of(batch: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -30,13 +33,20 @@ def arguments_of(batch: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     if isinstance(batch, Mapping):
         return (), dict(batch)
     # A data loader makes lists of tensors; a list of numbers, or of lists, is itself an array.
-    holds_arrays = isinstance(batch, list) and any(hasattr(item, "shape") for item in batch)
+    holds_arrays = isinstance(batch, list) and any(map(is_array, batch))
     return (tuple(batch) if isinstance(batch, tuple) or holds_arrays else (batch,)), {}
+
+
+def _whole(data: Any) -> Array:
+    try:
+        return to_array(data)
+    except (RuntimeError, TypeError, ValueError) as cause:
+        raise DataError(f"calibrate: expected an array: {cause}") from None
 
 
 def _rows(data: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Arrays by name have their samples stacked on axis 0, as in a .npz file."""
-    columns = {name: to_array(value) for name, value in data.items()}
+    columns = {name: _whole(value) for name, value in data.items()}
     lengths = {name: len(column) for name, column in columns.items() if column.ndim}
     if len(set(lengths.values())) != 1:
         raise DataError(f"calibrate: expected as many samples in each array, found {lengths}")
@@ -94,11 +104,11 @@ class Samples:
     def _batches(data: Any) -> Iterable[Any]:
         if isinstance(data, Mapping):
             return _rows(data)
-        is_iterable = isinstance(data, Iterable) or hasattr(data, "__getitem__")
-        if not is_iterable or getattr(data, "ndim", 1) == 0:
+        batches: Iterable[Any] = _whole(data) if hasattr(data, "__dlpack__") else data
+        is_iterable = isinstance(batches, Iterable) or hasattr(batches, "__getitem__")
+        if not is_iterable or getattr(batches, "ndim", 1) == 0:
             found = type(data).__name__
             raise UsageError(f"calibrate: expected a path or an iterable of batches, found {found}")
-        batches: Iterable[Any] = to_array(data) if is_tensor(data) else data
         return batches
 
     def _entries(self, batch: Any) -> list[tuple[str, Array]]:

@@ -59,6 +59,13 @@ def test_the_block_list(entry):
     assert [region.modules for region in regions] == [("0", "1"), ("3", "4")]
 
 
+@pytest.mark.parametrize("options", [{"block": ["node:9"]}, {"qconfig": {"9": "float"}}])
+def test_a_name_of_no_module_is_an_error(options):
+    model, _ = compiled(sandwich(nn.Identity()), **options)
+    with pytest.raises(Exception, match="names '9', but no module is called that"):
+        model(normal(3, 8))
+
+
 def test_quantizing_on_request():
     module, x = sandwich(Function(torch.atan)), normal(3, 8)
     model, regions = compiled(module, quantize="dynamic", qconfig={"3": "float"})

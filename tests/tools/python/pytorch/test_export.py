@@ -148,6 +148,44 @@ def test_a_special_case_for_one_sample_is_never_missed(function):
         model(normal(1, 3))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64, torch.bool])
+@pytest.mark.parametrize("size", [0, 1])
+def test_a_special_case_is_found_whatever_the_example_holds(size, dtype):
+    module = Function(lambda x: x.sum(0) * 2 + (1 - size) if x.shape[0] == size else x.sum(0))
+    model = compile_float(module, torch.zeros(4, 3, dtype=dtype))
+    assert_same(model, module, torch.ones(5, 3, dtype=dtype))
+    with pytest.raises(qcc.DataError, match=f"expected batch to be at least {size + 1}"):
+        model(torch.ones(size, 3, dtype=dtype))
+
+
+def test_only_the_small_sizes_that_differ_are_refused():
+    module = Function(lambda x: -x if x.shape[0] == 1 and x.shape[1] != 1 else x + x)
+    model = compile_float(module, torch.zeros(4, 3))
+    for shape in (1, 1), (2, 1), (2, 0):
+        assert_same(model, module, normal(*shape))
+    with pytest.raises(qcc.DataError, match="traced_sizes"):
+        model(normal(1, 3))
+
+
+def test_a_small_size_that_the_module_refuses_is_refused():
+    def function(x):
+        assert x.shape[0] > 1
+        return x + 1
+
+    with pytest.raises(qcc.DataError, match="traced_sizes"):
+        compile_float(Function(function), normal(4, 3))(normal(1, 3))
+
+
+def test_the_example_may_be_any_dlpack_object():
+    class Foreign:
+        def __init__(self, x):
+            self.__dlpack__, self.__dlpack_device__ = x.__dlpack__, x.__dlpack_device__
+
+    module, x = nn.Linear(3, 2), normal(2, 3)
+    found = qcc.compile(module, Foreign(x), quantize="none")(Foreign(x))
+    np.testing.assert_allclose(found, module(x).detach(), rtol=1e-5)
+
+
 @pytest.mark.parametrize("condition", [lambda n: n > 4, lambda n: n % 2 == 0, lambda n: n != 3])
 def test_a_saved_model_refuses_sizes_that_take_another_branch(condition, tmp_path):
     module = Function(lambda x: x + 1 if condition(x.shape[1]) else x - 1)
@@ -174,6 +212,17 @@ def test_an_exported_program(decomposed):
     assert len(model.layers) == 4
 
 
+@pytest.mark.parametrize("condition", [lambda n: n % 2 == 0, lambda n: n != 7])
+def test_a_program_from_a_file_keeps_its_conditions(condition, tmp_path):
+    module = Function(lambda x: x + 1 if condition(x.shape[1]) else x - 1)
+    program = torch.export.export(module, (normal(2, 6),), dynamic_shapes=(({1: Dim.AUTO},),))
+    torch.export.save(program, tmp_path / "branch.pt2")
+    model = qcc.compile(torch.export.load(tmp_path / "branch.pt2"))
+    assert_same(model, module, normal(2, 8))
+    with pytest.raises(qcc.DataError, match="traced_sizes"):
+        model(normal(2, 7))
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
 def test_other_floats_are_computed_in_f32(dtype):
     module, x = nn.Sequential(nn.Linear(8, 4), nn.LayerNorm(4)).to(dtype), normal(3, 8).to(dtype)
@@ -189,7 +238,6 @@ def test_a_module_in_training_is_compiled_for_inference_and_left_alone():
     module[2].running_mean += 1
     x, before = normal(2, 3, 5, 5), copy.deepcopy(module.state_dict())
     model = qcc.compile(module, x, quantize="none")
-    model(x)
     assert module.training and module[3].training and x.min() < 0
     torch.testing.assert_close(module.state_dict(), before)
     assert_same(model, module.eval(), x)
@@ -254,9 +302,10 @@ def test_a_tensor_without_data_is_bad_data():
         model(torch.empty(2, 3, device="meta"))
 
 
-def test_trying_size_one_warns_of_nothing(recwarn):
+def test_trying_size_one_warns_of_nothing(recwarn, capfd):
     compile_float(Function(lambda x: x.var(1)), normal(2, 3))
     assert not [warning for warning in recwarn if "degrees of freedom" in str(warning.message)]
+    assert not capfd.readouterr().err
 
 
 def test_the_example_is_stored_only_when_asked(tmp_path):

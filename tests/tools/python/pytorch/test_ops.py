@@ -1,5 +1,6 @@
 """ATen ops, by rule or by decomposition, give what eager PyTorch does."""
 
+import itertools
 import math
 
 import pytest
@@ -184,23 +185,98 @@ def test_a_factor_is_refused_at_sizes_where_pytorch_ignores_it():
         model(normal(2, 3, 7))
 
 
-@pytest.mark.parametrize("qconfig", ["float", "compact"])
+BY_INDEX = {
+    "embedding": lambda table, i: F.embedding(i, table),
+    "index_select": lambda table, i: table.index_select(0, i),
+    "gather": lambda table, i: table.gather(0, i[:, None]),
+    "scatter": lambda table, i: table.scatter(0, i[:, None], 1.0),
+    "scatter_add": lambda table, i: table.scatter_add(0, i[:, None], table),
+    "scatter_reduce": lambda table, i: table.scatter_reduce(0, i[:, None], -table, "amax"),
+    "index_add": lambda table, i: table.index_add(0, i, table[:2], alpha=2),
+    "index_copy": lambda table, i: table.index_copy(1, i, table[:, 5:7]),
+    "one_hot": lambda table, i: F.one_hot(i, 3),
+    "max_unpool": lambda table, i: F.max_unpool1d(table[None, :1, :2], i[None, None], 2),
+    "nll_loss": lambda table, i: F.nll_loss(table[:2], i),
+    "scalar": lambda table, i: table[0, 0].gather(0, i[1]),
+}
+
+
+@pytest.mark.parametrize("name", BY_INDEX)
+def test_a_bad_index_is_an_error_where_pytorch_raises_one(name):
+    table = normal(300, 64)
+    module = Function(lambda i: BY_INDEX[name](table, i))
+    models = [compile_float(module, torch.tensor([2, 0]), dynamic_shapes={})]
+    models += [qcc.compile(module, torch.tensor([2, 0]), qconfig="compact", dynamic_shapes={})]
+    for bad in -1, 300:
+        with pytest.raises((IndexError, RuntimeError)):
+            module(torch.tensor([2, bad]))
+        for model in models:
+            with pytest.raises(qcc.DataError, match=f"index {bad} is out of range"):
+                model(torch.tensor([2, bad]))
+
+
+def test_a_negative_index_counts_from_the_end_where_it_does_in_pytorch():
+    def function(x, i):
+        return x.index_fill(1, i, 7), x.take(i), x[:, i], x.index_put((i,), x[1])
+
+    compile_float(Function(function), normal(3, 4), torch.tensor([0, -1]), dynamic_shapes={})
+
+
+def extremes(x):
+    pairs = torch.stack([x, -x / 2], 1)
+    return [
+        *(x.erfc().log(), x.erfc(), x.expm1(), x.log1p(), x.sinh(), x.cosh(), x.logit()),
+        *(F.softplus(x, 10), F.softplus(x, -2), F.logsigmoid(x), x.logaddexp(x * 0.9)),
+        *(x.xlogy(x), pairs.std(1), *torch.std_mean(pairs, 1, keepdim=True), pairs.logsumexp(1)),
+    ]
+
+
+def test_no_function_cancels_or_overflows_where_pytorch_does_not():
+    sizes = torch.tensor([1e-30, 1e-7, 0.3, 4, 9, 30, 88.5, 1e3, 1e25, 1e38])
+    x = torch.cat([sizes, -sizes])
+    found = qcc.compile(Function(extremes), x, quantize="none")(x)
+    expected = extremes(x)
+    torch.testing.assert_close(found[0], expected[0], rtol=1e-6, atol=1e-7)
+    torch.testing.assert_close(found[1:], expected[1:], rtol=1e-5, atol=1e-36, equal_nan=True)
+    assert found[0][3].item() == pytest.approx(math.log(math.erfc(4)), rel=1e-6)
+
+
 @pytest.mark.parametrize(
-    "lookup",
+    "function",
     [
-        lambda table, i: F.embedding(i, table),
-        lambda table, i: table.index_select(0, i),
-        lambda table, i: table.gather(0, i[:, None]),
+        lambda x: F.interpolate(x, scale_factor=0.7),
+        lambda x: x[..., : math.ceil(x.shape[2] * 0.55)],
     ],
 )
-def test_a_negative_index_is_an_error_where_pytorch_raises_one(lookup, qconfig):
-    table = normal(300, 64)
-    module = Function(lambda i: lookup(table, i))
-    model = qcc.compile(module, torch.tensor([2, 0]), qconfig=qconfig)
-    with pytest.raises((IndexError, RuntimeError)):
-        module(torch.tensor([2, -1]))
-    with pytest.raises(qcc.DataError, match="index -1 is out of range"):
-        model(torch.tensor([2, -1]))
+def test_a_size_times_a_decimal_is_pytorchs_or_is_refused(function):
+    module, refused = Function(function), []
+    model = compile_float(module, normal(2, 3, 40))
+    for size in range(3, 200):
+        try:
+            assert_same(model, module, normal(2, 3, size))
+        except qcc.DataError:
+            refused.append(size)
+    assert refused in ([90, 170, 180], [100, 180])
+    compile_float(module, normal(2, 3, refused[0]))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+def test_nearest_takes_pytorchs_pixel_at_every_border(mode):
+    def function(x, like):
+        by_factor = (F.interpolate(x, scale_factor=k, mode=mode) for k in (3, 41, 1.5))
+        return F.interpolate(x, like.shape[2], mode=mode), *by_factor
+
+    module, free = Function(function), [{2: "old"}, {2: "new"}]
+    model = compile_float(module, normal(1, 2, 9), normal(1, 2, 7), dynamic_shapes=free)
+    for old, new in itertools.product(range(2, 50, 4), range(2, 100, 4)):
+        assert_same(model, module, normal(1, 2, old), normal(1, 2, new))
+
+
+def test_calibration_leaves_the_coordinates_of_an_interpolation_alone():
+    module = Function(lambda x, w: F.interpolate(F.conv2d(x, w), (301, 7)), W["2d"])
+    x = normal(2, 2, 400, 9)
+    model = qcc.compile(module, x, calibrate=[x], dynamic_shapes=[{2: "height"}])
+    torch.testing.assert_close(model(x), module(x), rtol=0, atol=1.5)
 
 
 @pytest.mark.parametrize("topic", SEQUENCES)

@@ -18,7 +18,7 @@ SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 _INFIX = {"Add": " + ", "Mul": " * ", "FloorDiv": " / ", "CleanDiv": " / "}
 _INFIX |= {"Mod": " % ", "PythonMod": " % "}
-_ROUNDING = {"TruncToInt", "FloorToInt", "CeilToInt", "floor", "ceiling"}
+ROUNDING = {"TruncToInt", "FloorToInt", "CeilToInt", "floor", "ceiling"}
 
 
 def plain(value: Any) -> Any:
@@ -45,7 +45,7 @@ def divide(a: Size, b: Size) -> Size:
     return plain(FloorDiv(sympy.sympify(a), sympy.sympify(b)))
 
 
-def _ratio(number: Any) -> tuple[Size, Size]:
+def ratio(number: Any) -> tuple[Size, Size]:
     """A float expression as a quotient of whole ones."""
     kind = type(number).__name__
     if number.is_integer:
@@ -56,7 +56,7 @@ def _ratio(number: Any) -> tuple[Size, Size]:
         return fraction.numerator, fraction.denominator
     if kind == "ToFloat":
         return number.args[0], 1
-    parts = [_ratio(part) for part in number.args]
+    parts = [ratio(part) for part in number.args]
     if kind in ("IntTrueDiv", "FloatTrueDiv"):
         return parts[0][0] * parts[1][1], parts[0][1] * parts[1][0]
     if kind == "Mul":
@@ -74,8 +74,8 @@ def dim_text(size: Size, name_of: Callable[[Size], str | None], nested: bool = F
     if name := name_of(size):
         return name
     kind, parts = type(size).__name__, size.args
-    if kind in _ROUNDING:
-        top, bottom = _ratio(parts[0])
+    if kind in ROUNDING:
+        top, bottom = ratio(parts[0])
         top += bottom - 1 if kind.lower().startswith("ceil") else 0
         return dim_text(divide(top, bottom), name_of, nested)
     if kind in ("Min", "Max"):
@@ -109,18 +109,20 @@ def _shortfall(condition: Any) -> Size:
     if isinstance(condition, sympy.And):
         return sum(_shortfall(part) for part in condition.args)
     if isinstance(condition, sympy.Or):
-        return sympy.Min(*(_shortfall(part) for part in condition.args))
+        return sympy.Min(*(_shortfall(part) for part in condition.args), evaluate=False)
     if not isinstance(condition, sympy.Rel):
         raise UnsupportedError(f"sizes cannot be checked for {condition}")
-    top, bottom = _ratio(condition.lhs - condition.rhs)
+    top, bottom = ratio(condition.lhs - condition.rhs)
     excess = top if sympy.sympify(bottom).is_positive else top * bottom
+    # Left to itself, SymPy would simplify these for sizes that are positive, which 0 is not.
+    greater = functools.partial(sympy.Max, evaluate=False)
     return {
-        "<=": lambda: sympy.Max(excess, 0),
-        "<": lambda: sympy.Max(excess + 1, 0),
-        ">=": lambda: sympy.Max(-excess, 0),
-        ">": lambda: sympy.Max(1 - excess, 0),
-        "==": lambda: sympy.Max(excess, -excess),
-        "!=": lambda: 1 - sympy.Min(sympy.Max(excess, -excess), 1),
+        "<=": lambda: greater(excess, 0),
+        "<": lambda: greater(excess + 1, 0),
+        ">=": lambda: greater(-excess, 0),
+        ">": lambda: greater(1 - excess, 0),
+        "==": lambda: greater(excess, -excess),
+        "!=": lambda: 1 - sympy.Min(greater(excess, -excess), 1, evaluate=False),
     }[condition.rel_op]()
 
 

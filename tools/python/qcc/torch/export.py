@@ -3,8 +3,7 @@
 import inspect
 import logging
 import re
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,9 @@ from qcc._samples import arguments_of
 from qcc.errors import Error, UnsupportedError, UsageError
 from qcc.torch import axes, program, tracing, writer
 from qcc.torch.dims import Shape, Size, is_symbolic, shape_of
+from qcc.torch.small_sizes import Comparison
+from qcc.torch.snapshot import preserved
+from qcc.torch.state import refuse_remembered_sizes, refuse_state
 from qcc.torch.structure import Exported, Place, port_name, take_apart
 from qcc.torch.translate import Translator
 
@@ -48,17 +50,6 @@ def _as_input(x: torch.Tensor, module: torch.nn.Module) -> torch.Tensor:
     return x.int_repr() if x.is_quantized else x
 
 
-def _agree(found: torch.Tensor, expected: torch.Tensor) -> bool:
-    """To within rounding, which the choice of kernels affects."""
-    if found.shape != expected.shape:
-        return False
-    if not expected.is_floating_point():
-        return bool(torch.equal(found, expected))
-    tolerance = max(1e-3, 16 * torch.finfo(expected.dtype).eps)
-    largest = expected.nan_to_num(0, 0, 0).abs().max().item() if expected.numel() else 0
-    return bool(torch.allclose(found, expected, tolerance, tolerance * largest, equal_nan=True))
-
-
 @dataclass
 class _Attempt:
     """A module traced with some axes free."""
@@ -70,8 +61,10 @@ class _Attempt:
     def __post_init__(self) -> None:
         self.tensors = [axes.widened(place, x, self.plan) for place, x in self.inputs.items()]
         free = [[axis for at, axis in self.plan if at == place] for place in self.inputs]
-        traced = tracing.trace(self.flat, self.tensors, free)
+        with preserved(self.flat.inner):
+            traced = tracing.trace(self.flat, self.tensors, free)
         self.results, self.places = self.flat.notes.results, self.flat.notes.places
+        self.returned = self.flat.notes.returned
         self.program = tracing.functional(traced)
         tracing.keep_free_axes(self.program)
         shapes = (shape_of(node.meta["val"]) for node in program.user_inputs(self.program))
@@ -82,8 +75,11 @@ class _Attempt:
         symbols, bounds = self._read_plan()
         inputs, outputs = list(self.inputs), self.places
         translator = program.translate(self.program, tracing.ROOT, inputs, outputs, symbols)
-        conditions = tracing.assumptions(self.program) + bounds + self._special_cases()
-        conditions = translator.usable(conditions)
+        conditions = tracing.assumptions(self.program) + bounds
+        shapes = list(self.shapes.values())
+        comparison = Comparison(self.flat, self.program, self.results, self.tensors, shapes)
+        conditions = translator.usable(conditions + comparison.conditions(conditions))
+        self.smallest = comparison.smallest
         self._check_example(translator, conditions)
         return translator, conditions
 
@@ -101,45 +97,6 @@ class _Attempt:
             bounds += [sympy.Ge(size, freedom.least)] if freedom.least else []
             bounds += [sympy.Le(size, freedom.most)] if freedom.most else []
         return symbols, bounds
-
-    def _special_cases(self) -> list[Any]:
-        """A trace takes free sizes to exceed 1, so it would miss `if batch == 1`. Running the
-        module and its graph at size 1 finds such cases."""
-        alike: dict[tuple[bool, int], set[Size]] = {}
-        values = self._symbol_values(self.tensors)
-        for shape in self.shapes.values():
-            for axis, size in enumerate(shape):
-                if size in values:
-                    alike.setdefault((axis == 0, values[size]), set()).add(size)
-        groups = list(alike.values())
-        groups += [set(values)] if len(groups) > 1 else []
-        with warnings.catch_warnings(action="ignore"):  # The user did not ask for these sizes.
-            failing = [g for g in groups if not self._holds(values | dict.fromkeys(g, 1))]
-        failing = [g for g in failing if not any(other < g for other in failing)]
-        return [sympy.Or(*(size >= 2 for size in group)) for group in failing]
-
-    def _symbol_values(self, tensors: Sequence[torch.Tensor]) -> dict[Size, int]:
-        return {
-            size: value
-            for shape, x in zip(self.shapes.values(), tensors, strict=True)
-            for size, value in zip(shape, x.shape, strict=True)
-            if is_symbolic(size) and size.is_Symbol
-        }
-
-    def _holds(self, values: Mapping[Size, int]) -> bool:
-        try:
-            cut = [
-                x[tuple(slice(int(sympy.sympify(size).subs(values))) for size in shape)]
-                for shape, x in zip(self.shapes.values(), self.tensors, strict=True)
-            ]
-            expected = self.flat(*(x.clone() for x in cut))
-        except Exception:  # The module does not take such sizes, so there is nothing to match.
-            return True
-        try:
-            found = program.run(self.program, [x.clone() for x in cut])
-        except Exception:
-            return False
-        return len(found) == len(expected) and all(map(_agree, found, expected))
 
     def _check_example(self, translator: Translator, conditions: Sequence[Any]) -> None:
         """What was traced on a widened example must take the example itself."""
@@ -161,7 +118,7 @@ class _Attempt:
 def _first_that_works(
     flat: tracing.FlatModule, inputs: dict[Place, torch.Tensor], plans: Sequence[axes.Plan]
 ) -> tuple[_Attempt, Translator, list[Any]]:
-    name = type(getattr(flat, tracing.ROOT)).__name__
+    name = type(flat.inner).__name__
     for plan in plans:
         try:
             attempt = _Attempt(flat, inputs, plan)
@@ -201,9 +158,13 @@ def _export_module(module: torch.nn.Module, example: Any, shapes: Any, folder: P
         plans = [axes.given_plan(shapes, [*list(given)[: len(args)], *kwargs], inputs)]
     flat = tracing.FlatModule(module, arguments, len(args))
     with tracing.for_inference(flat):
+        refuse_state(flat, [axes.widened(place, x, plans[0]) for place, x in inputs.items()])
         attempt, translator, conditions = _first_that_works(flat, inputs, plans)
+        if attempt.smallest:
+            refuse_remembered_sizes(flat, attempt.tensors, attempt.smallest)
     path = _write(translator, conditions, type(module).__name__, folder)
-    return Exported(path, positional, arguments, attempt.results)
+    written = tuple(program.written_inputs(attempt.program))
+    return Exported(path, positional, arguments, attempt.results, written, attempt.returned)
 
 
 def _traced_values(nodes: Sequence[Any], spec: Any) -> Any:
@@ -214,6 +175,8 @@ def _traced_values(nodes: Sequence[Any], spec: Any) -> Any:
 
 def _export_program(exported: ExportedProgram, folder: Path) -> Exported:
     names = exported.module_call_graph[0].signature.forward_arg_names
+    symbolic = [node.meta["val"] for node in program.user_inputs(exported)]
+    stored = tracing.stored_assumptions(exported, symbolic)
     graph = tracing.functional(exported)
     args, kwargs = _traced_values(program.user_inputs(graph), graph.call_spec.in_spec)
     positional = (names or [f"args_{i}" for i in range(len(args))])[: len(args)]
@@ -224,8 +187,9 @@ def _export_program(exported: ExportedProgram, folder: Path) -> Exported:
     returned = _traced_values(program.user_outputs(graph), graph.call_spec.out_spec)
     results = take_apart(returned, (), outputs)
     translator = program.translate(graph, "", list(inputs), list(outputs), {})
-    conditions = translator.usable(tracing.assumptions(graph))
-    return Exported(_write(translator, conditions, "model", folder), positional, arguments, results)
+    conditions = translator.usable(tracing.assumptions(graph) + stored)
+    path = _write(translator, conditions, "model", folder)
+    return Exported(path, positional, arguments, results, tuple(program.written_inputs(graph)))
 
 
 def export_module(source: Any, example_inputs: Any, dynamic_shapes: Any, folder: Path) -> Exported:

@@ -24,16 +24,27 @@ def _placeholders(program: ExportedProgram) -> Iterator[tuple[Node, Any]]:
     return zip(nodes, program.graph_signature.input_specs, strict=True)
 
 
+def _results(program: ExportedProgram) -> Iterator[tuple[Any, Any]]:
+    nodes = program.graph.output_node().args[0]
+    return zip(nodes, program.graph_signature.output_specs, strict=True)
+
+
 def user_inputs(program: ExportedProgram) -> list[Node]:
     return [node for node, spec in _placeholders(program) if spec.kind == InputKind.USER_INPUT]
 
 
 def user_outputs(program: ExportedProgram) -> list[Any]:
-    """Writes to inputs are dropped, since a model never changes its caller's arrays."""
-    results = zip(
-        program.graph.output_node().args[0], program.graph_signature.output_specs, strict=True
-    )
-    return [result for result, spec in results if spec.kind == OutputKind.USER_OUTPUT]
+    return [result for result, spec in _results(program) if spec.kind == OutputKind.USER_OUTPUT]
+
+
+def written_inputs(program: ExportedProgram) -> dict[int, Node]:
+    """The final value of each input that is changed in place, by its place among the tensors."""
+    names = [node.name for node in user_inputs(program) if is_tensor(node)]
+    return {
+        names.index(spec.target): result
+        for result, spec in _results(program)
+        if spec.kind == OutputKind.USER_INPUT_MUTATION
+    }
 
 
 def _state(program: ExportedProgram, spec: Any) -> Any:
@@ -43,14 +54,18 @@ def _state(program: ExportedProgram, spec: Any) -> Any:
 
 
 def run(program: ExportedProgram, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-    """Runs the graph in PyTorch, whatever sizes it was traced for."""
+    """Runs the graph in PyTorch, whatever sizes it was traced for. Returns its outputs, and then
+    the final values of its inputs."""
     rest = iter(inputs)
     values = [
         next(rest) if spec.kind == InputKind.USER_INPUT else _state(program, spec)
         for _, spec in _placeholders(program)
     ]
-    results = zip(program.graph_module(*values), program.graph_signature.output_specs, strict=True)
-    return [result for result, spec in results if spec.kind == OutputKind.USER_OUTPUT]
+    nodes = program.graph.output_node().args[0]
+    results = dict(zip(nodes, program.graph_module(*values), strict=True))
+    written = {i: results[node] for i, node in written_inputs(program).items()}
+    outputs = [results[node] for node in user_outputs(program)]
+    return outputs + [written.get(i, x) for i, x in enumerate(inputs)]
 
 
 def _refuse_state(program: ExportedProgram, root: str) -> None:
@@ -129,6 +144,9 @@ def translate(
             translator.add_weight(node, spec.target, _state(program, spec))
     _add_nodes(translator, program.graph)
     outputs = [node for node in user_outputs(program) if isinstance(node, Node)]
+    written = written_inputs(program)
+    outputs += written.values()
+    output_places = [*output_places, *((*input_places[i], "new") for i in written)]
     if not outputs:
         raise UnsupportedError("expected the module to return at least one tensor")
     for node, place in zip(outputs, output_places, strict=True):

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 
+from qcc._arrays import is_array, is_foreign, to_array
 from qcc.errors import DataError, UnsupportedError
 
 Place: TypeAlias = tuple[Any, ...]  # The keys that lead to a tensor.
@@ -50,9 +51,9 @@ class Fixed:
     value: Any
 
     def collect(self, value: Any, place: str, found: list[Any]) -> None:
-        is_array = hasattr(value, "shape") and not isinstance(value, np.generic)
-        if is_array or value != self.value:
-            given = "an array" if is_array else repr(value)
+        has_elements = is_array(value) and not isinstance(value, np.generic)
+        if has_elements or value != self.value:
+            given = "an array" if has_elements else repr(value)
             raise DataError(f"input '{place}': expected {self.value!r}, as traced, found {given}")
 
     def build(self, arrays: Iterator[Any]) -> Any:
@@ -104,8 +105,8 @@ def _items_of(value: Any) -> dict[Any, Any] | None:
 
 def take_apart(value: Any, place: Place, tensors: dict[Place, torch.Tensor]) -> Tree:
     """Returns the structure of a value, and adds its tensors to `tensors`."""
-    if isinstance(value, np.ndarray):
-        value = torch.tensor(value)
+    if isinstance(value, np.ndarray) or is_foreign(value):
+        value = torch.from_numpy(to_array(value).copy())
     if isinstance(value, torch.Tensor):
         tensors[place] = value
         return Leaf(value.dtype, qparams_of(value))
@@ -127,6 +128,27 @@ def port_name(place: Place) -> str:
     return ".".join(map(str, place))
 
 
+def _overlap(a: Any, b: Any) -> bool:
+    if any(isinstance(x, torch.Tensor) and not x.is_cpu for x in (a, b)):
+        return (
+            isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor) and torch._C._overlaps(a, b)
+        )
+    a, b = (_bits(x) if isinstance(x, torch.Tensor) else to_array(x) for x in (a, b))
+    return bool(np.shares_memory(a, b))
+
+
+def _bits(x: torch.Tensor) -> Any:
+    """A view, also of a type that NumPy lacks."""
+    return x.detach().view(torch.int16 if x.dtype == torch.bfloat16 else x.dtype).numpy()
+
+
+def _check_writable(x: Any, others: Sequence[Any]) -> None:
+    if not isinstance(x, torch.Tensor) and not (is_array(x) and to_array(x).flags.writeable):
+        raise DataError("the module writes to an input, which must be an array that can be written")
+    if any(_overlap(x, other) for other in others):
+        raise DataError("the module writes to an input, which must share no memory with another")
+
+
 @dataclass(frozen=True)
 class Exported:
     """A module written as QIR, and how to call that as the module is called."""
@@ -135,23 +157,48 @@ class Exported:
     positional: Sequence[str]  # The names of the arguments, by position.
     arguments: dict[str, Tree]
     results: Tree
+    written: tuple[int, ...] = ()  # The inputs whose new values are the model's last outputs.
+    returned: str | None = None  # An argument, a dictionary, that the module fills and returns.
 
     def flatten(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> list[Any]:
         """The tensors among the arguments, in the order of the model's inputs."""
-        if len(args) == 1 and isinstance(args[0], Mapping) and not self._takes_mapping():
-            kwargs = {**args[0], **kwargs}
-            args = args[1:]
-        given = dict(zip(self.positional, args, strict=False), **kwargs)
-        if len(given) != len(args) + len(kwargs) or given.keys() != self.arguments.keys():
-            given = self._completed(args, kwargs, given)
+        given = self._by_name(args, kwargs)
         found: list[Any] = []
         for name, tree in self.arguments.items():
             tree.collect(given[name], name, found)
         return found
 
-    def unflatten(self, outputs: Sequence[Any]) -> Any:
-        """What the module would return."""
-        return self.results.build(iter(outputs))
+    def write_back(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        """Changes the caller's arrays as the module would have."""
+        for i in self.written:
+            others = [x for j, x in enumerate(inputs) if j != i]
+            _check_writable(inputs[i], others)
+        for i, new in zip(self.written, outputs[len(outputs) - len(self.written) :], strict=True):
+            if isinstance(inputs[i], torch.Tensor):
+                inputs[i].detach().copy_(torch.as_tensor(new))
+            else:
+                to_array(inputs[i])[...] = to_array(new)
+
+    def unflatten(
+        self, outputs: Sequence[Any], args: tuple[Any, ...], kwargs: Mapping[str, Any]
+    ) -> Any:
+        """What the module would return, given those arguments."""
+        result = self.results.build(iter(outputs))
+        if self.returned is None:
+            return result
+        argument = self._by_name(args, kwargs)[self.returned]
+        argument.clear()
+        argument.update(result)
+        return argument
+
+    def _by_name(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        if len(args) == 1 and isinstance(args[0], Mapping) and not self._takes_mapping():
+            kwargs = {**args[0], **kwargs}
+            args = args[1:]
+        given = dict(zip(self.positional, args, strict=False), **kwargs)
+        if len(given) != len(args) + len(kwargs) or given.keys() != self.arguments.keys():
+            return self._completed(args, kwargs, given)
+        return given
 
     def _takes_mapping(self) -> bool:
         return bool(self.positional) and type(self.arguments.get(self.positional[0])) is Container

@@ -5,7 +5,7 @@ import io
 import logging
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from torch.export import Dim, ExportedProgram
 from torch.utils import _pytree as pytree
 from torch.utils._sympy.functions import Mod, PythonMod
 
+from qcc.errors import UnsupportedError
 from qcc.torch import free_sizes, rules
 from qcc.torch.dims import shape_of
 from qcc.torch.quantized import QuantizedTensors, stand_ins
@@ -25,6 +26,12 @@ ROOT = "module"
 _ABOUT_LAYOUT = (">", 1), ("<=", 2**31 - 1)
 _TORCH = Path(torch.__file__).parent
 _INSIDE_OPS = _TORCH, Path(__file__).parent
+
+
+def _layout(argument: Any) -> tuple[Tree, list[int], object]:
+    """Its structure, the identities of its tensors, and what keeps those from being reused."""
+    tensors: dict[Place, torch.Tensor] = {}
+    return take_apart(argument, (), tensors), list(map(id, tensors.values())), tensors
 
 
 class FlatModule(torch.nn.Module):
@@ -38,12 +45,27 @@ class FlatModule(torch.nn.Module):
         self.arguments, self.by_position = arguments, by_position
         self.notes = _Notes()
 
+    @property
+    def inner(self) -> Any:
+        return getattr(self, ROOT)
+
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         with free_sizes.Equivalents(), QuantizedTensors() as quantized:
             rest = iter(tensors)
             values = {name: quantized.build(tree, rest) for name, tree in self.arguments.items()}
-            args = [values.pop(name) for name in list(values)[: self.by_position]]
-            result = getattr(self, ROOT)(*args, **values)
+            before = {name: _layout(value) for name, value in values.items()}
+            given = list(values.items())
+            args = [value for _, value in given[: self.by_position]]
+            result = self.inner(*args, **dict(given[self.by_position :]))
+        self.notes.returned = None
+        for name, value in given:
+            if value is result and isinstance(value, MutableMapping):
+                self.notes.returned = name
+            elif _layout(value)[:2] != before[name][:2]:
+                raise UnsupportedError(
+                    f"it adds, removes or replaces items of its argument '{name}', which the "
+                    "caller of a compiled model would not see; return them instead"
+                )
         outputs: dict[Place, torch.Tensor] = {}
         self.notes.results = quantized.mark(take_apart(result, (), outputs), iter(outputs.values()))
         self.notes.places = list(outputs)
@@ -55,6 +77,7 @@ class _Notes:
 
     results: Tree = Fixed(None)
     places: Sequence[Place] = ()
+    returned: str | None = None
 
 
 @contextlib.contextmanager
@@ -90,6 +113,8 @@ def _tracing() -> Iterator[None]:
         logging.disable(logging.ERROR)
         stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
         stack.enter_context(warnings.catch_warnings(action="ignore", category=FutureWarning))
+        # By now such attributes are known to be mere caches.
+        warnings.filterwarnings("ignore", "The tensor attributes? .* assigned during export")
         formulas = torch._meta_registrations
         stack.enter_context(_set(formulas, "pooling_output_shape_pad_lr", free_sizes.pooled_size))
         yield
@@ -138,17 +163,32 @@ def _is_about_layout(guard: Any) -> bool:
     return isinstance(condition, sympy.Rel) and (condition.rel_op, condition.rhs) in _ABOUT_LAYOUT
 
 
+def _size_environment(program: ExportedProgram) -> Any:
+    """None if every size is fixed."""
+    for node in program.graph.find_nodes(op="placeholder"):
+        for size in getattr(node.meta.get("val"), "shape", ()):
+            if isinstance(size, torch.SymInt):
+                return size.node.shape_env
+    return None
+
+
+def stored_assumptions(program: ExportedProgram, inputs: Sequence[Any]) -> list[Any]:
+    """A program from a file has its assumptions only as code. Running that on its symbolic
+    `inputs` makes PyTorch note them again."""
+    environment = _size_environment(program)
+    if environment is None or not program._guards_code:
+        return []
+    known = len(environment.guards)
+    if check := getattr(program.module(), "_guards_fn", None):
+        check(*inputs)
+    return [environment.replace(guard.expr) for guard in environment.guards[known:]]
+
+
 def assumptions(program: ExportedProgram) -> list[Any]:
     """What the trace took to be true of sizes, beyond their being 2 or more."""
-    sizes = [
-        size
-        for node in program.graph.find_nodes(op="placeholder")
-        for size in getattr(node.meta.get("val"), "shape", ())
-        if isinstance(size, torch.SymInt)
-    ]
-    if not sizes:
+    environment = _size_environment(program)
+    if environment is None:
         return []
-    environment = sizes[0].node.shape_env
     guards = [guard.expr for guard in environment.guards if not _is_about_layout(guard)]
     conditions = [environment.replace(guard) for guard in guards]
     for size, bounds in program.range_constraints.items():

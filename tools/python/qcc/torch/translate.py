@@ -14,6 +14,7 @@ from qcc.errors import UnsupportedError
 from qcc.torch import rules
 from qcc.torch.builder import Builder, Frame, Method, Scope, Value, Weight, stored_type
 from qcc.torch.dims import SYMBOLIC, Size, as_check, check_expressible, is_symbolic, plain, shape_of
+from qcc.torch.rounding import rounding_conditions
 from qcc.torch.writer import contains, live_lines
 
 # The result's own type and shape say all that these could.
@@ -73,6 +74,8 @@ class Translator:
         number = self.size(number)
         if is_symbolic(number) and not number.free_symbols <= self._symbols:
             raise UnsupportedError("a size or number depends on the values in a tensor")
+        if is_symbolic(number):
+            self.conditions += rounding_conditions(number)
         return number
 
     def _like(self, name: str, tensor: torch.Tensor) -> Value:
@@ -199,7 +202,8 @@ class Translator:
 
     def usable(self, conditions: Sequence[Any]) -> list[Any]:
         """These conditions and the rules' own, in the method's symbols."""
-        stated = [self.size(condition) for condition in [*conditions, *self.conditions]]
+        roundings = [c for condition in conditions for c in rounding_conditions(condition)]
+        stated = map(self.size, dict.fromkeys([*conditions, *roundings, *self.conditions]))
         return [c for c in stated if is_symbolic(c) and c.free_symbols <= self._symbols]
 
     def describe(self, node: Node) -> str:

@@ -1,11 +1,13 @@
 """The backend of `torch.compile(model, backend="qcc")`."""
 
+import traceback
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.eval_frame import OptimizedModule
 from torch._export.utils import _special_op_to_preserve_cia
 from torch.export.exported_program import _override_composite_implicit_decomp
 from torch.utils import _pytree as pytree
@@ -26,6 +28,15 @@ def _records_gradients(graph: torch.fx.GraphModule) -> bool:
     return any(getattr(x, "grad_fn", None) for x in pytree.tree_leaves(results))
 
 
+def _compiled_module() -> torch.nn.Module | None:
+    """What was given to torch.compile, if that is a module. A backend is not told, but is called
+    from within the module's wrapper."""
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code is OptimizedModule.__call__.__code__:
+            return frame.f_locals["self"]._orig_mod
+    return None
+
+
 def compile_graph(
     graph: torch.fx.GraphModule,
     example_inputs: Sequence[Any],
@@ -42,6 +53,8 @@ def compile_graph(
     if mode not in (None, "default"):
         raise UsageError(f"the qcc backend has no modes, found {mode!r}; pass options instead")
     settings = Settings.read(options or {})
+    if (root := _compiled_module()) is not None:
+        settings.check_names(root)
     if _records_gradients(graph):
         warnings.warn(
             "qcc computes no gradients, so this graph stays in PyTorch; "

@@ -76,16 +76,34 @@ class Settings:
         _ = Options(Options.spell(rest)).handle  # Refuses a bad option now, not in the first run.
         return Settings(block, on_region, rest)
 
+    def check_names(self, root: torch.nn.Module) -> None:
+        """After a graph break, a path may start at any submodule."""
+        paths = [path.split(".") for path, _ in root.named_modules(remove_duplicate=False)]
+        ends = {".".join(parts[i:]) for parts in paths for i in range(len(parts))}
+        entries = (entry for entry in self.block if isinstance(entry, str))
+        blocked = [entry.removeprefix("node:") for entry in entries if entry.startswith("node:")]
+        for option, names in ("block", blocked), ("qconfig", self._qconfigs() or ()):
+            for name in names:
+                if name and not any(_covers(name, path) for path in ends):
+                    raise UsageError(f"{option} names '{name}', but no module is called that")
+
+    def _qconfigs(self) -> Mapping[str, str] | None:
+        """The presets by name, unless the option is a file."""
+        qconfig = self.compile_options.get("qconfig")
+        if isinstance(qconfig, str) and "=" in qconfig:
+            qconfig = [qconfig]
+        if isinstance(qconfig, list | tuple):
+            return dict(entry.rpartition("=")[::2] for entry in qconfig)
+        return qconfig if isinstance(qconfig, Mapping) else None
+
     def blocks(self, node: Node) -> bool:
         return any(_blocks(entry, node) for entry in self.block)
 
     def for_modules(self, paths: Iterable[str]) -> dict[str, Any]:
         """A qconfig may name only what is in the region."""
         options = {"threads": torch.get_num_threads(), "progress": False, **self.compile_options}
-        qconfig, paths = options.get("qconfig"), list(paths)
-        if isinstance(qconfig, list | tuple):
-            qconfig = dict(entry.rpartition("=")[::2] for entry in qconfig)
-        if isinstance(qconfig, Mapping):
+        qconfig, paths = self._qconfigs(), list(paths)
+        if qconfig is not None:
             options["qconfig"] = {
                 name: preset
                 for name, preset in qconfig.items()

@@ -21,7 +21,8 @@ def _in_result_type(op: str, b: Builder, *operands: Operand) -> Value:
 
 
 for _op in (
-    *("neg", "abs", "reciprocal", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "erf", "tanh"),
+    *("neg", "abs", "reciprocal", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "erf", "erfc"),
+    "tanh",
     *("sigmoid", "relu", "silu", "hardsigmoid", "hardswish", "mul", "remainder", "fmod"),
     *("minimum", "maximum", "logical_and", "logical_or", "logical_xor", "logical_not"),
 ):
@@ -158,8 +159,9 @@ def elu(b: Builder, x: Value, alpha: float = 1, scale: float = 1, input_scale: f
 def softplus(b: Builder, x: Value, beta: float = 1, threshold: float = 20) -> Value:
     steep = scaled(b, x, beta)
     y: Value = scaled(b, b("softplus", steep), 1 / beta)
-    # From 17 on, softplus(x) rounds to x anyway.
-    return y if threshold >= 17 else b("where", b("gt", steep, float(threshold)), x, y)
+    if beta == 1 and threshold >= 17:  # From 17 on, softplus(x) rounds to x anyway.
+        return y
+    return b("where", b("gt", steep, float(threshold)), x, y)
 
 
 @rule("log1p")
@@ -212,10 +214,7 @@ def sinh(b: Builder, x: Value) -> Value:
 
 @rule("cosh")
 def cosh(b: Builder, x: Value) -> Value:
-    grown = b("exp", b.cast(x, FLOAT))
-    return b("mul", b("add", grown, b("reciprocal", grown)), 0.5)
-
-
-@rule("erfc")
-def erfc(b: Builder, x: Value) -> Value:
-    return b("sub", 1.0, b("erf", b.cast(x, FLOAT)))
+    """By way of exp(|x| / 2), since exp(|x|) overflows before the result does."""
+    root = b("exp", b("mul", b("abs", b.cast(x, FLOAT)), 0.5))
+    half = b("mul", b("mul", root, 0.5), root)
+    return b("add", half, b("div", 0.25, half))

@@ -8,6 +8,7 @@ import torch
 from qcc.errors import UnsupportedError
 from qcc.torch.builder import INDEX, Builder, Operand, Value, with_size
 from qcc.torch.dims import Shape, Size
+from qcc.torch.rules.elementwise import scaled
 from qcc.torch.rules.table import rule
 from qcc.torch.rules.views import from_start, slice_start
 
@@ -21,11 +22,15 @@ def embedding(b: Builder, table: Value, indices: Value, *for_training: object) -
 
 @rule("index_select")
 def index_select(b: Builder, x: Value, axis: int, indices: Value) -> Value:
-    return b("index_select", x, b.along(indices, 0, 1), axis=axis, wrap=False) if x.rank else x
+    if not x.rank:
+        return b("index_select", b.along(x, 0, 1), b.reshape(indices, ()), wrap=False)
+    return b("index_select", x, b.along(indices, 0, 1), axis=axis, wrap=False)
 
 
 @rule("gather")
 def gather(b: Builder, x: Value, axis: int, indices: Value, sparse_grad: bool = False) -> Value:
+    if not x.rank or not indices.rank:
+        return b("index_select", b.along(x, 0, 1), indices, wrap=False)
     return b("gather", x, indices, axis=axis, wrap=False)
 
 
@@ -100,11 +105,67 @@ def index_put(b: Builder, x: Value, indices: Indices, new: Value, add: bool = Fa
     return b.permute(b.shaped(y, plan.x.shape), _inverse(plan.order))
 
 
+def _not_negative(b: Builder, indices: Value, size: Size) -> Value:
+    """The indices themselves; but the run fails for one that is not in [0, size)."""
+    return b.shaped(b("index_select", b.arange(size), indices, wrap=False), indices.shape)
+
+
+def _put_slices(b: Builder, x: Value, axis: int, indices: Value, new: Value, add: bool) -> Value:
+    whole = x if x.rank else b.reshape(x, [1])
+    axis %= whole.rank
+    indices = _not_negative(b, b.along(indices, 0, 1), whole.shape[axis])
+    return b.reshape(index_put(b, whole, [*[None] * axis, indices], new, add), x.shape)
+
+
+@rule("index_copy.default")
+def index_copy(b: Builder, x: Value, axis: int, indices: Value, source: Value) -> Value:
+    return _put_slices(b, x, axis, indices, source, add=False)
+
+
+@rule("index_add.default")
+def index_add(
+    b: Builder, x: Value, axis: int, indices: Value, source: Value, alpha: Operand = 1
+) -> Value:
+    if x.dtype == torch.bool:
+        raise UnsupportedError("expected numbers to add, found bool")
+    source = b.shaped(scaled(b, source, alpha), source.shape)
+    return _put_slices(b, x, axis, indices, source, add=True)
+
+
+@rule("index_fill.int_Scalar index_fill.int_Tensor")
+def index_fill(b: Builder, x: Value, axis: int, indices: Value, value: Operand) -> Value:
+    """Unlike `index_copy`, to which PyTorch would reduce it, this counts from the end."""
+    whole = x if x.rank else b.reshape(x, [1])
+    places = [*[None] * (axis % whole.rank), b.along(indices, 0, 1)]
+    return b.reshape(index_put(b, whole, places, b.cast(value, x.dtype)), x.shape)
+
+
+@rule("max_unpool2d.default max_unpool3d.default")
+def max_unpool(
+    b: Builder, x: Value, indices: Value, size: Sequence[Size], *window: object
+) -> Value:
+    """Each index is a place in its own plane."""
+    planes = math.prod(x.shape[: -len(size)])
+    rows = planes, math.prod(x.shape[-len(size) :])
+    zeros = b.expand(b.cast(0, x.dtype), (planes, math.prod(b.shape[-len(size) :])))
+    filled = scatter(b, zeros, 1, b.reshape(indices, rows), b.reshape(x, rows))
+    return b.reshape(filled, b.shape)
+
+
+@rule("one_hot")
+def one_hot(b: Builder, indices: Value, classes: Size = -1) -> Value:
+    indices = _not_negative(b, indices, b.shape[-1])
+    return b("eq", b.unsqueeze(indices, -1), b.arange(b.shape[-1]))
+
+
 @rule("scatter.src scatter.value")
 def scatter(
     b: Builder, x: Value, axis: int, indices: Value, source: Operand, reduction: str = "none"
 ) -> Value:
-    source = b.cast(source, x.dtype)
+    if not x.rank:
+        y = scatter(b, b.along(x, 0, 1), 0, b.along(indices, 0, 1), source, reduction)
+        return b.reshape(y, (), always=True)
+    source, indices = b.cast(source, x.dtype), _not_negative(b, indices, x.shape[axis])
     for i in range(source.rank):
         source = b.narrow(source, i, 0, indices.shape[i])
     coordinates = [

@@ -54,16 +54,43 @@ def any_(b: Builder, x: Value, dim: Axes = None, keepdim: bool = False) -> Value
     return x if b.shape == x.shape else _reduce("amax", b, x, dim, keepdim)
 
 
+def _mean_square(
+    b: Builder, x: Value, deviations: Value, axes: list[int], correction: float | None
+) -> Value:
+    total = b("sum", b("mul", deviations, deviations), axes=axes, keepdim=len(b.shape) == x.rank)
+    count = math.prod(x.shape[axis] for axis in axes) - (1 if correction is None else correction)
+    return b("div", total, b("relu", b.cast(count, FLOAT)))
+
+
+@rule("std_mean.correction")
+def std_mean(
+    b: Builder, x: Value, dim: Axes = None, correction: float | None = None, keepdim: bool = False
+) -> list[Value]:
+    """PyTorch squares in float64. Scaling first keeps squares in float32 from leaving its range."""
+    axes = _listed(x, dim)
+    mean = b("mean", x, axes=axes, keepdim=True)
+    centered = b("sub", x, mean)
+    largest = b("amax", b("abs", centered), axes=axes, keepdim=True)
+    unit = b("maximum", largest, torch.finfo(FLOAT).tiny)
+    spread = b("sqrt", _mean_square(b, x, b("div", centered, unit), axes, correction))
+    unit, mean = (b.reshape(y, b.shape, always=True) for y in (unit, mean))
+    return [b("mul", spread, unit), mean]
+
+
+@rule("std.correction")
+def std(
+    b: Builder, x: Value, dim: Axes = None, correction: float | None = None, keepdim: bool = False
+) -> Value:
+    return std_mean(b, x, dim, correction, keepdim)[0]
+
+
 @rule("var_mean.correction")
 def var_mean(
     b: Builder, x: Value, dim: Axes = None, correction: float | None = None, keepdim: bool = False
 ) -> list[Value]:
     axes = _listed(x, dim)
     mean = b("mean", x, axes=axes, keepdim=True)
-    centered = b("sub", x, mean)
-    total = b("sum", b("mul", centered, centered), axes=axes, keepdim=keepdim)
-    count = math.prod(x.shape[axis] for axis in axes) - (1 if correction is None else correction)
-    variance = b("div", total, b("relu", b.cast(count, FLOAT)))
+    variance = _mean_square(b, x, b("sub", x, mean), axes, correction)
     return [variance, b.reshape(mean, b.shape, always=True)]
 
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from qcc.errors import UnsupportedError
@@ -119,32 +120,67 @@ def _effective(b: Builder, factor: float, size: Size, shortcuts: Sequence[int]) 
     return factor
 
 
+def _scale_factors(arguments: Sequence[Any]) -> Sequence[float]:
+    """One for each axis, or none. An op takes them as a list, or one by one."""
+    is_list = len(arguments) == 1 and not isinstance(arguments[0], float)
+    factors = (arguments[0] or []) if is_list else arguments
+    if any(is_symbolic(factor) for factor in factors):
+        raise UnsupportedError("expected fixed scale factors")
+    return [] if None in factors else factors
+
+
 def _resize(
     b: Builder, x: Value, factors: Sequence[Any], shortcuts: Sequence[int] = (), **attributes: Any
 ) -> Value:
     """PyTorch maps coordinates by the factors that it was given, not by the ratios of sizes."""
-    if x.dtype != FLOAT and attributes["mode"] != "nearest":
+    if x.dtype != FLOAT:
         raise UnsupportedError(f"expected floats, found {x.dtype}")
-    if len(factors) == 1 and not isinstance(factors[0], float):
-        factors = factors[0] or []
-    scales = None
-    if any(is_symbolic(factor) for factor in factors):
-        raise UnsupportedError("expected fixed scale factors")
-    if factors and None not in factors and any(factor != int(factor) for factor in factors):
+    factors, scales = _scale_factors(factors), None
+    if any(factor != int(factor) for factor in factors):
         pairs = zip(factors, x.shape[2:], strict=True)
         factors = [_effective(b, factor, size, shortcuts) for factor, size in pairs]
         scales = b.constant(torch.tensor([1, 1, *factors], dtype=FLOAT))
     return b("resize", x, scales, shape=b.shape, **attributes)
 
 
-def _nearest(exact: bool, b: Builder, x: Value, size: Any, *factors: Any) -> Value:
-    coordinates, rounding = (
-        ("half_pixel", "round_prefer_ceil") if exact else ("asymmetric", "floor")
-    )
+def _only_repeats(size: Size, new_size: Size, factor: float | None) -> bool:
+    """Whether PyTorch's float32 coordinates repeat each pixel equally often."""
+    count = divide(new_size, size) if size != 0 else 0
+    is_whole = not is_symbolic(count) and count * size == new_size and factor in (None, count)
+    return bool(is_whole and count and float(np.float32(1 / count)) >= 1 / count)
+
+
+def _nearest_indices(
+    b: Builder, exact: bool, size: Size, new_size: Size, factor: float | None
+) -> Value:
+    """In float32 as in PyTorch, whose rounding decides between two pixels at their border."""
+    step = 1 / factor if factor else b("div", b.cast(size, FLOAT), b.cast(new_size, FLOAT))
+    places = b.cast(b.arange(new_size), FLOAT)
+    sources = b("mul", b("add", places, 0.5) if exact else places, step)
+    return b("minimum", b.cast(sources, INDEX), b.operand(size - 1, INDEX))
+
+
+def _nearest_factors(b: Builder, exact: bool, x: Value, factors: Sequence[float]) -> list[Any]:
+    if not factors:
+        return [None] * (x.rank - 2)
     shortcuts = (1, 2) if x.rank == 4 and not exact else ()
-    return _resize(
-        b, x, factors, shortcuts, mode="nearest", coordinates=coordinates, rounding=rounding
-    )
+    used = [_effective(b, *pair, shortcuts) for pair in zip(factors, x.shape[2:], strict=True)]
+    # PyTorch takes those shortcuts only for small images, or for channels-last ones.
+    extent = sum(b.shape[2:])
+    if used != list(factors) and (is_symbolic(extent) or extent > 128):
+        raise UnsupportedError("at this size, PyTorch's result depends on the memory format")
+    return used
+
+
+def _nearest(exact: bool, b: Builder, x: Value, size: Any, *arguments: Any) -> Value:
+    factors = _nearest_factors(b, exact, x, _scale_factors(arguments))
+    axes = list(zip(x.shape[2:], b.shape[2:], factors, strict=True))
+    if all(_only_repeats(*axis) for axis in axes):
+        mapping = {"coordinates": "asymmetric", "rounding": "floor"}
+        return b("resize", x, shape=b.shape, mode="nearest", **mapping)
+    for i in reversed(range(len(axes))):
+        x = b("index_select", x, _nearest_indices(b, exact, *axes[i]), axis=2 + i)
+    return x
 
 
 def _interpolate(
