@@ -103,6 +103,14 @@ def _items_of(value: Any) -> dict[Any, Any] | None:
     return None
 
 
+def parts_of(value: Any, place: Place = ()) -> dict[Place, Any]:
+    """The value, and all that it holds at any depth."""
+    parts = {place: value}
+    for key, item in (_items_of(value) or {}).items():
+        parts |= parts_of(item, (*place, key))
+    return parts
+
+
 def take_apart(value: Any, place: Place, tensors: dict[Place, torch.Tensor]) -> Tree:
     """Returns the structure of a value, and adds its tensors to `tensors`."""
     if isinstance(value, np.ndarray) or is_foreign(value):

@@ -19,7 +19,7 @@ from qcc.errors import UnsupportedError
 from qcc.torch import free_sizes, rules
 from qcc.torch.dims import shape_of
 from qcc.torch.quantized import QuantizedTensors, stand_ins
-from qcc.torch.structure import Fixed, Place, Tree, take_apart
+from qcc.torch.structure import Fixed, Place, Tree, parts_of, take_apart
 from qcc.torch.translate import op_name
 
 ROOT = "module"
@@ -28,10 +28,9 @@ _TORCH = Path(torch.__file__).parent
 _INSIDE_OPS = _TORCH, Path(__file__).parent
 
 
-def _layout(argument: Any) -> tuple[Tree, list[int], object]:
-    """Its structure, the identities of its tensors, and what keeps those from being reused."""
-    tensors: dict[Place, torch.Tensor] = {}
-    return take_apart(argument, (), tensors), list(map(id, tensors.values())), tensors
+def _is_unchanged(argument: Any, before: dict[Place, Any]) -> bool:
+    after = parts_of(argument)
+    return after.keys() == before.keys() and all(after[place] is before[place] for place in after)
 
 
 class FlatModule(torch.nn.Module):
@@ -53,7 +52,7 @@ class FlatModule(torch.nn.Module):
         with free_sizes.Equivalents(), QuantizedTensors() as quantized:
             rest = iter(tensors)
             values = {name: quantized.build(tree, rest) for name, tree in self.arguments.items()}
-            before = {name: _layout(value) for name, value in values.items()}
+            before = {name: parts_of(value) for name, value in values.items()}
             given = list(values.items())
             args = [value for _, value in given[: self.by_position]]
             result = self.inner(*args, **dict(given[self.by_position :]))
@@ -61,7 +60,7 @@ class FlatModule(torch.nn.Module):
         for name, value in given:
             if value is result and isinstance(value, MutableMapping):
                 self.notes.returned = name
-            elif _layout(value)[:2] != before[name][:2]:
+            elif not _is_unchanged(value, before[name]):
                 raise UnsupportedError(
                     f"it adds, removes or replaces items of its argument '{name}', which the "
                     "caller of a compiled model would not see; return them instead"
