@@ -4,6 +4,7 @@
 
 #include "runtime/threads.h"
 
+#include "runtime/cgroup.h"
 #include "runtime/float_mode.h"
 
 #include <pthread.h>
@@ -11,8 +12,6 @@
 #include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -53,24 +52,12 @@ double rt_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-static int64_t quota_cores(void)
-{
-    char line[64] = "", *rest;
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file)
-        return RT_MAX_THREADS;
-    int64_t quota = strtoll(fgets(line, sizeof line, file) ? line : "", &rest, 10);
-    int64_t period = quota > 0 ? strtoll(rest, NULL, 10) : 0;
-    fclose(file);
-    return period > 0 ? rt_ceil_div(quota, period) : RT_MAX_THREADS;
-}
-
 int rt_available_cores(void)
 {
     cpu_set_t set;
     int64_t cores = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
                                                                 : sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)rt_max(1, rt_min(rt_min(cores, quota_cores()), RT_MAX_THREADS));
+    return (int)rt_max(1, rt_min(rt_min(cores, rt_quota_cores("")), RT_MAX_THREADS));
 }
 
 /* One turn of a wait. Now and then it yields, in case the awaited thread needs this core. */

@@ -16,7 +16,7 @@ typedef struct rt_threads {
     void *user;
 } rt_threads;
 
-/* The cores that this process may use, by its affinity and its container's quota. */
+/* The cores that this process may use, by its affinity and its cgroups' quotas. */
 int rt_available_cores(void);
 
 /* Its own threads start on first need; if the system refuses some, the rest do their work. Returns
