@@ -183,6 +183,7 @@ cg_value cg_intrinsic(cg_builder *b, const char *name, const cg_type *types, int
         LLVMGetIntrinsicDeclaration(b->module, id, (cg_type *)types, (size_t)type_count);
     cg_type type = LLVMGlobalGetValueType(function), params[MOST_ARGS];
     cg_value cast[MOST_ARGS];
+    assert(LLVMCountParamTypes(type) == (unsigned)arg_count);
     LLVMGetParamTypes(type, params);
     /* Versions of LLVM spell the operands of some intrinsics as different vectors of one size. */
     for (int i = 0; i < arg_count; i++)

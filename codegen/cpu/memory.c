@@ -2,6 +2,8 @@
 
 #include "codegen/cpu/kernel.h"
 
+#include <string.h>
+
 cg_value cg_element_at(cg_builder *b, cg_value pointer, qcc_dtype dtype, cg_value index)
 {
     return cg_offset(b, pointer, cg_scale(b, index, (int64_t)rt_dtype_size(dtype)));
@@ -77,6 +79,27 @@ static void store_prefix(cg_builder *b, const cg_span *span, cg_value value, int
     }
 }
 
+/* Calls llvm.masked.load or one of its kin. Until LLVM 22, an alignment stands before the mask;
+ * since then it is an attribute, and 1 if left out. */
+static cg_value call_masked(cg_builder *b, const char *name, cg_type type, cg_value where,
+                            cg_value mask, cg_value stored)
+{
+    cg_type types[] = {type, LLVMTypeOf(where)};
+    cg_type signature = LLVMIntrinsicGetType(LLVMGetTypeContext(type),
+                                             LLVMLookupIntrinsicID(name, strlen(name)), types, 2);
+    cg_value args[4];
+    int count = 0;
+    if (stored)
+        args[count++] = stored;
+    args[count++] = where;
+    if (LLVMCountParamTypes(signature) == RT_COUNT(args))
+        args[count++] = cg_int(b->i32, 1);
+    args[count++] = mask;
+    if (!stored)
+        args[count++] = LLVMConstNull(type); /* For the lanes that are off. */
+    return cg_intrinsic(b, name, types, RT_COUNT(types), args, count);
+}
+
 static cg_value read_dense(cg_builder *b, const cg_span *span)
 {
     cg_type type = stored_type(b, span);
@@ -84,16 +107,14 @@ static cg_value read_dense(cg_builder *b, const cg_span *span)
         return cg_load(b, type, span->first);
     if (known_prefix(b, span->mask))
         return load_prefix(b, span, known_prefix(b, span->mask));
-    return cg_intrinsic(b, "llvm.masked.load", CG_TYPES(type, b->pointer),
-                        CG_ARGS(span->first, cg_int(b->i32, 1), span->mask, LLVMConstNull(type)));
+    return call_masked(b, "llvm.masked.load", type, span->first, span->mask, NULL);
 }
 
 static cg_value gather(cg_builder *b, const cg_span *span)
 {
     cg_type type = stored_type(b, span);
     cg_value lanes = addresses(b, span);
-    return cg_intrinsic(b, "llvm.masked.gather", CG_TYPES(type, LLVMTypeOf(lanes)),
-                        CG_ARGS(lanes, cg_int(b->i32, 1), mask_of(b, span), LLVMConstNull(type)));
+    return call_masked(b, "llvm.masked.gather", type, lanes, mask_of(b, span), NULL);
 }
 
 /* A stride that is known only at run time is often 1, from an axis that might have broadcast. */
@@ -126,18 +147,14 @@ cg_value cg_read(cg_builder *b, cg_span span)
 void cg_write(cg_builder *b, cg_span span, cg_value value)
 {
     cg_type type = stored_type(b, &span);
-    cg_value alignment = cg_int(b->i32, 1);
     if (span.dtype == QCC_BOOL)
         value = LLVMBuildZExt(b->ir, value, type, "");
     if (!is_dense(b, &span)) {
-        cg_value lanes = addresses(b, &span);
-        cg_intrinsic(b, "llvm.masked.scatter", CG_TYPES(type, LLVMTypeOf(lanes)),
-                     CG_ARGS(value, lanes, alignment, mask_of(b, &span)));
+        call_masked(b, "llvm.masked.scatter", type, addresses(b, &span), mask_of(b, &span), value);
     } else if (span.mask && known_prefix(b, span.mask)) {
         store_prefix(b, &span, value, known_prefix(b, span.mask));
     } else if (span.mask) {
-        cg_intrinsic(b, "llvm.masked.store", CG_TYPES(type, b->pointer),
-                     CG_ARGS(value, span.first, alignment, span.mask));
+        call_masked(b, "llvm.masked.store", type, span.first, span.mask, value);
     } else {
         cg_store(b, value, span.first);
     }
