@@ -6,8 +6,6 @@
 #define XXH_INLINE_ALL /* So that a hash's state needs no allocation. */
 #include <xxhash.h>
 
-enum { BLOCK_SIZE = 4 << 20 };
-
 static fe_checksum digest(const XXH3_state_t *state)
 {
     fe_checksum sum;
@@ -24,17 +22,16 @@ fe_checksum fe_sum_chunks(const fe_chunk *chunks, size_t count)
     return digest(&state);
 }
 
-fe_checksum fe_sum_mapped(fe_chunk bytes, const rt_mapping *mapping)
+qcc_status fe_sum_file(fe_reader *file, size_t offset, fe_checksum *out, qcc_error *error)
 {
     XXH3_state_t state;
     XXH3_64bits_reset(&state);
-    const uint8_t *start = bytes.data;
-    for (size_t done = 0; done < bytes.size;) {
-        size_t size = (size_t)rt_min(BLOCK_SIZE, (int64_t)(bytes.size - done));
-        XXH3_64bits_update(&state, start + done, size);
-        done += size;
-        if (mapping)
-            rt_mapping_evict(mapping, mapping->data, (size_t)(start + done - mapping->data));
+    void *block = ir_alloc(file->arena, (size_t)rt_min(FE_READ_BLOCK, (int64_t)file->size), 1);
+    for (; offset < file->size; offset += FE_READ_BLOCK) {
+        size_t size = (size_t)rt_min(FE_READ_BLOCK, (int64_t)(file->size - offset));
+        RT_TRY(fe_read_part(file, offset, block, size, error));
+        XXH3_64bits_update(&state, block, size);
     }
-    return digest(&state);
+    *out = digest(&state);
+    return QCC_OK;
 }

@@ -11,7 +11,7 @@ typedef struct fe_checksum {
 } fe_checksum;
 
 fe_checksum fe_sum_chunks(const fe_chunk *chunks, size_t count);
-/* For bytes that lie in `mapping`, unless that is NULL. Gives their pages back as it goes. */
-fe_checksum fe_sum_mapped(fe_chunk bytes, const rt_mapping *mapping);
+/* Of a file, from `offset` to its end. */
+qcc_status fe_sum_file(fe_reader *file, size_t offset, fe_checksum *out, qcc_error *error);
 
 #endif

@@ -65,33 +65,31 @@ bool fe_is_same_file(const char *a, const char *b)
 
 /* ---- Reading ---- */
 
-static void release_mapping(void *mapping)
+static qcc_status read_first(ir_arena *arena, fe_reader *file, size_t size, fe_chunk *out,
+                             qcc_error *error)
 {
-    rt_mapping_release(mapping);
+    void *data = ir_alloc(arena, size, 1);
+    *out = (fe_chunk){data, size};
+    return fe_read_part(file, 0, data, size, error);
 }
 
-static bool is_broken_link(const char *path)
+qcc_status fe_read_file(ir_arena *arena, const char *path, int most_gib, fe_chunk *out,
+                        qcc_error *error)
 {
-    struct stat facts;
-    return stat(path, &facts) != 0 && errno == ENOENT && lstat(path, &facts) == 0;
-}
-
-qcc_status fe_map_file(ir_arena *arena, const char *path, rt_mapping **out, qcc_error *error)
-{
-    void **holder = ir_arena_defer(arena, release_mapping);
-    qcc_status status = rt_mapping_open(ir_arena_allocator(arena), path, out, error);
-    if (status == QCC_OK)
-        *holder = *out;
-    else if (status == QCC_IO_ERROR && is_broken_link(path))
-        rt_append(error, " (it is a broken link)");
+    fe_reader *file;
+    RT_TRY(fe_open_reader(arena, path, &file, error));
+    if (file->size > (size_t)most_gib << 30)
+        return rt_fail(error, QCC_UNSUPPORTED, path, "expected at most %d GiB, found %zu bytes",
+                       most_gib, file->size);
+    qcc_status status = read_first(arena, file, file->size, out, error);
+    fe_pause_reader(file);
     return status;
 }
 
-rt_mapping *fe_map_copy(ir_arena *arena, const void *data, size_t size)
+qcc_status fe_read_start(ir_arena *arena, fe_reader *file, fe_chunk *out, qcc_error *error)
 {
-    void **holder = ir_arena_defer(arena, release_mapping);
-    *holder = rt_mapping_copy(ir_arena_allocator(arena), data, size);
-    return ir_require(arena, *holder);
+    enum { START_SIZE = 64 };
+    return read_first(arena, file, (size_t)rt_min((int64_t)file->size, START_SIZE), out, error);
 }
 
 bool fe_starts_with(fe_chunk bytes, const char *prefix)
@@ -130,15 +128,18 @@ const char *fe_describe_foreign(fe_chunk contents)
 /* ---- Writing ----
  * The functions that return an int give 0 or an errno. */
 
-enum { NAME_ATTEMPTS = 1000 };
+enum { NAME_ATTEMPTS = 1000, PRIVATE = S_IRUSR | S_IWUSR };
 
-/* New contents, waiting beside the file that they will replace. */
+/* New contents, waiting to replace a file. They have no name until they are whole, so that a kill
+ * leaves nothing behind; but some file systems, such as NFS, cannot do that. */
 typedef struct draft {
+    int folder; /* The paths are relative to it. */
+    int descriptor;
     char target[PATH_MAX];
     char temporary[PATH_MAX + 64]; /* Empty unless that file exists. */
 } draft;
 
-static int write_chunk(int descriptor, fe_chunk chunk)
+int fe_write_chunk(int descriptor, fe_chunk chunk)
 {
     for (size_t done = 0; done < chunk.size;) {
         ssize_t written = write(descriptor, (const char *)chunk.data + done, chunk.size - done);
@@ -149,15 +150,13 @@ static int write_chunk(int descriptor, fe_chunk chunk)
     return 0;
 }
 
-static int write_and_close(int descriptor, const fe_file *file)
+static int write_contents(int descriptor, const fe_file *file)
 {
-    int problem = 0;
+    int problem = file->produce ? file->produce(descriptor, file->producer) : 0;
     for (size_t i = 0; !problem && i < file->count; i++)
-        problem = write_chunk(descriptor, file->chunks[i]);
+        problem = fe_write_chunk(descriptor, file->chunks[i]);
     /* Not everything can be synced. */
     if (!problem && !file->is_scratch && fsync(descriptor) != 0 && errno != EINVAL)
-        problem = errno;
-    if (close(descriptor) != 0 && !problem)
         problem = errno;
     return problem;
 }
@@ -167,20 +166,72 @@ bool fe_is_temporary(const char *name)
     return strncmp(name, ".qcc-", strlen(".qcc-")) == 0 && fe_has_extension(name, ".tmp");
 }
 
-/* Not mkstemp, whose files ignore the umask. Returns a descriptor, or -1 and sets errno. */
-static int create_temporary(draft *d)
+/* Only through /proc can an ordinary user give an unnamed file a name. */
+static rt_short_text path_in_proc(const draft *d)
+{
+    rt_short_text path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", d->descriptor);
+    return path;
+}
+
+static int link_as(const draft *d, const char *path)
+{
+    return linkat(AT_FDCWD, path_in_proc(d).text, d->folder, path, AT_SYMLINK_FOLLOW) ? errno : 0;
+}
+
+static int create_as(draft *d, const char *path, mode_t mode)
+{
+    d->descriptor = openat(d->folder, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return d->descriptor < 0 ? errno : 0;
+}
+
+/* Gives the draft's file a temporary name; or, if it has no file, creates one with `mode`. */
+static int take_temporary_name(draft *d, mode_t mode)
 {
     char path[sizeof d->temporary];
-    for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
+    int problem = EEXIST;
+    for (int attempt = 0; problem == EEXIST && attempt < NAME_ATTEMPTS; attempt++) {
         snprintf(path, sizeof path, "%.*s.qcc-%ld-%d.tmp", folder_length(d->target), d->target,
                  (long)getpid(), attempt);
-        int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (descriptor >= 0)
-            memcpy(d->temporary, path, strlen(path) + 1);
-        if (descriptor >= 0 || errno != EEXIST)
-            return descriptor;
+        problem = d->descriptor < 0 ? create_as(d, path, mode) : link_as(d, path);
     }
-    return -1;
+    if (!problem)
+        memcpy(d->temporary, path, strlen(path) + 1);
+    return problem;
+}
+
+static void discard_draft(draft *d)
+{
+    if (d->temporary[0])
+        unlinkat(d->folder, d->temporary, 0);
+    if (d->descriptor >= 0)
+        close(d->descriptor);
+    d->descriptor = -1;
+}
+
+static int create_draft(draft *d, mode_t mode)
+{
+    char parent[PATH_MAX + 1];
+    snprintf(parent, sizeof parent, "%.*s.", folder_length(d->target), d->target);
+    d->descriptor = openat(d->folder, parent, O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+    if (d->descriptor >= 0 && access(path_in_proc(d).text, F_OK) == 0)
+        return 0;
+    discard_draft(d);
+    return take_temporary_name(d, mode);
+}
+
+/* A link cannot replace a file, so an old one takes a link and then a rename. */
+static int publish_draft(draft *d)
+{
+    if (!d->temporary[0]) {
+        int problem = link_as(d, d->target);
+        if (problem != EEXIST || (problem = take_temporary_name(d, 0)) != 0)
+            return problem;
+    }
+    if (renameat(d->folder, d->temporary, d->folder, d->target) != 0)
+        return errno;
+    d->temporary[0] = '\0';
+    return 0;
 }
 
 /* Such as a device or a pipe, which cannot be replaced. */
@@ -193,12 +244,25 @@ static bool is_special(const fe_file *file)
 static int write_in_place(const fe_file *file)
 {
     int descriptor = open(file->path, O_WRONLY | O_CLOEXEC);
-    return descriptor < 0 ? errno : write_and_close(descriptor, file);
+    if (descriptor < 0)
+        return errno;
+    int problem = write_contents(descriptor, file);
+    close(descriptor);
+    return problem;
 }
 
 static const char *subject_of(const fe_file *file)
 {
     return file->stands_for ? file->stands_for : file->path;
+}
+
+/* A user who may not give a file to the old one's group must not open it to another group. */
+static void take_permissions(int descriptor, const struct stat *old)
+{
+    bool has_group = fchown(descriptor, old->st_uid, old->st_gid) == 0 ||
+                     fchown(descriptor, (uid_t)-1, old->st_gid) == 0;
+    mode_t mode = old->st_mode & ACCESSPERMS, group_as_others = (mode & S_IRWXO) << 3;
+    fchmod(descriptor, has_group ? mode : mode & (~(mode_t)S_IRWXG | group_as_others));
 }
 
 static int write_draft(draft *d, const fe_file *file)
@@ -208,20 +272,10 @@ static int write_draft(draft *d, const fe_file *file)
     if (!realpath(file->path, d->target) &&
         snprintf(d->target, sizeof d->target, "%s", file->path) >= PATH_MAX)
         return ENAMETOOLONG;
-    int descriptor = create_temporary(d);
-    if (descriptor < 0)
-        return errno;
-    if (exists)
-        fchmod(descriptor, old.st_mode & ACCESSPERMS);
-    return write_and_close(descriptor, file);
-}
-
-static int publish_draft(draft *d)
-{
-    if (d->temporary[0] && rename(d->temporary, d->target) != 0)
-        return errno;
-    d->temporary[0] = '\0';
-    return 0;
+    int problem = create_draft(d, exists ? PRIVATE : DEFFILEMODE);
+    if (!problem && exists)
+        take_permissions(d->descriptor, &old);
+    return problem ? problem : write_contents(d->descriptor, file);
 }
 
 static qcc_status check(int problem, const fe_file *file, qcc_error *error)
@@ -234,7 +288,9 @@ static qcc_status check(int problem, const fe_file *file, qcc_error *error)
 
 static qcc_status replace_files(const fe_file *files, int count, qcc_error *error)
 {
-    draft drafts[FE_MOST_FILES_AT_ONCE] = {0};
+    draft drafts[FE_MOST_FILES_AT_ONCE];
+    for (int i = 0; i < count; i++)
+        drafts[i] = (draft){.folder = AT_FDCWD, .descriptor = -1};
     sigset_t signals = fe_hold_interrupts();
     qcc_status status = QCC_OK;
     for (int i = 0; status == QCC_OK && i < count; i++)
@@ -242,8 +298,7 @@ static qcc_status replace_files(const fe_file *files, int count, qcc_error *erro
     for (int i = 0; status == QCC_OK && i < count; i++)
         status = check(publish_draft(&drafts[i]), &files[i], error);
     for (int i = 0; i < count; i++)
-        if (drafts[i].temporary[0])
-            unlink(drafts[i].temporary);
+        discard_draft(&drafts[i]);
     fe_release_interrupts(&signals);
     return status;
 }
@@ -271,6 +326,18 @@ qcc_status fe_write_scratch_file(const char *path, const fe_chunk *chunks, size_
                                  qcc_error *error)
 {
     return fe_write_files(&(fe_file){path, chunks, count, true}, 1, error);
+}
+
+bool fe_write_private_file(int folder, const fe_file *file)
+{
+    draft d = {.folder = folder, .descriptor = -1};
+    snprintf(d.target, sizeof d.target, "%s", file->path);
+    sigset_t signals = fe_hold_interrupts();
+    bool is_written = create_draft(&d, PRIVATE) == 0 && write_contents(d.descriptor, file) == 0 &&
+                      publish_draft(&d) == 0;
+    discard_draft(&d);
+    fe_release_interrupts(&signals);
+    return is_written;
 }
 
 void fe_make_folders(ir_arena *arena, const char *path)

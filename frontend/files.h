@@ -1,8 +1,8 @@
-/* Reading files by mapping them, and writing them so that no reader sees half of one. */
+/* Naming files, reading whole ones, and writing them so that no reader sees half of one. */
 #ifndef QCC_FRONTEND_FILES_H
 #define QCC_FRONTEND_FILES_H
 
-#include "ir/arena.h"
+#include "frontend/reader.h"
 
 typedef struct fe_chunk {
     const void *data;
@@ -26,10 +26,11 @@ bool fe_is_same_file(const char *a, const char *b);
 
 /* ---- Reading ---- */
 
-/* The arena releases the mapping. */
-qcc_status fe_map_file(ir_arena *arena, const char *path, rt_mapping **out, qcc_error *error);
-/* The same for a copy of a file's contents. */
-rt_mapping *fe_map_copy(ir_arena *arena, const void *data, size_t size);
+/* Gives `arena` a whole file, unless it has over `most_gib` GiB. See reader.h for parts of one. */
+qcc_status fe_read_file(ir_arena *arena, const char *path, int most_gib, fe_chunk *out,
+                        qcc_error *error);
+/* As much of a file's start as tells its format. */
+qcc_status fe_read_start(ir_arena *arena, fe_reader *file, fe_chunk *out, qcc_error *error);
 
 bool fe_starts_with(fe_chunk bytes, const char *prefix);
 /* What a file is that is not what it should be, such as "an empty file" or "another format". */
@@ -56,6 +57,9 @@ typedef struct fe_file {
     bool is_scratch;
     /* For a stand-in: the file whose permissions it takes, and which errors name. */
     const char *stands_for;
+    /* Writes the contents itself, in place of chunks, unless it is NULL. Returns 0 or an errno. */
+    int (*produce)(int descriptor, void *producer);
+    void *producer;
 } fe_file;
 
 enum { FE_MOST_FILES_AT_ONCE = 4 };
@@ -63,6 +67,12 @@ enum { FE_MOST_FILES_AT_ONCE = 4 };
 /* The same for files that belong together. Once all are on disk, they replace the old ones in
  * order. */
 qcc_status fe_write_files(const fe_file *files, int count, qcc_error *error);
+
+/* For a producer. Returns 0 or an errno. */
+int fe_write_chunk(int descriptor, fe_chunk chunk);
+
+/* Replaces a file in an open folder with one that only the user can read, following no link. */
+bool fe_write_private_file(int folder, const fe_file *file);
 
 /* Whether a file is named as these functions name one that is still being written. */
 bool fe_is_temporary(const char *name);

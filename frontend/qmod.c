@@ -82,53 +82,61 @@ static qcc_status check_version(const fe_safetensors *file, qcc_error *error)
     return QCC_OK;
 }
 
+static qcc_status mismatch(const fe_safetensors *file, const char *part, qcc_error *error)
+{
+    return rt_fail(error, QCC_BAD_MODEL, file->path,
+                   "the %s does not match its checksum; the file is damaged", part);
+}
+
 static qcc_status check_sums(const fe_safetensors *file, qcc_error *error)
 {
     const char *head = DIGITS_OF(file->head, HEAD_CHECKSUM);
-    const char *body = DIGITS_OF(file->head, BODY_CHECKSUM), *part = NULL;
+    const char *body = DIGITS_OF(file->head, BODY_CHECKSUM);
     if (!head || !body || memcmp(head, sum_head(file->head, head).digits, DIGITS) != 0)
-        part = "header";
-    else if (memcmp(body, fe_sum_mapped(file->body, file->mapping).digits, DIGITS) != 0)
-        part = "data";
-    if (!part)
-        return QCC_OK;
-    return rt_fail(error, QCC_BAD_MODEL, file->path,
-                   "the %s does not match its checksum; the file is damaged", part);
+        return mismatch(file, "header", error);
+    fe_checksum sum;
+    RT_TRY(fe_sum_file(file->reader, file->head.size, &sum, error));
+    return memcmp(body, sum.digits, DIGITS) == 0 ? QCC_OK : mismatch(file, "data", error);
 }
 
 static qcc_status read_module(ir_context *ctx, fe_safetensors *file, ir_module **out)
 {
     RT_TRY(check_version(file, ctx->error));
     RT_TRY(check_sums(file, ctx->error));
-    file->lends_tensors = file->mapping && ctx->maps_weights;
+    file->lends_tensors = ctx->maps_weights;
     const char *text = ir_name_find(&file->metadata, "qir");
     return fe_parse_qir_in(ctx, file, narrow(file->arena, text ? text : ""), out);
 }
 
-/* Maps the file unless it is given its `contents`. */
-static qcc_status load(ir_context *ctx, const char *path, const fe_chunk *contents, ir_module **out)
+qcc_status fe_load_qmod_from(ir_context *ctx, fe_reader *reader, ir_module **out)
 {
     *out = NULL;
-    ir_arena *arena = ir_arena_new(ctx->arena);
     fe_safetensors *file;
-    qcc_status status = contents ? fe_read_safetensors(arena, path, *contents, &file, ctx->error)
-                                 : fe_open_safetensors(arena, path, &file, ctx->error);
+    qcc_status status = fe_read_safetensors(reader, &file, ctx->error);
     if (status == QCC_BAD_MODEL)
         rt_append(ctx->error, "\nnote: the file is damaged, or is not a saved module");
-    if (status == QCC_OK)
-        status = read_module(ctx, file, out);
-    ir_arena_free(arena);
-    return status;
+    return status == QCC_OK ? read_module(ctx, file, out) : status;
 }
 
 qcc_status fe_load_qmod(ir_context *ctx, const char *path, ir_module **out)
 {
-    return load(ctx, path, NULL, out);
+    *out = NULL;
+    ir_arena *arena = ir_arena_new(ctx->arena);
+    fe_reader *reader;
+    qcc_status status = fe_open_reader(arena, path, &reader, ctx->error);
+    if (status == QCC_OK)
+        status = fe_load_qmod_from(ctx, reader, out);
+    ir_arena_free(arena);
+    return status;
 }
 
 qcc_status fe_read_qmod(ir_context *ctx, const char *name, fe_chunk contents, ir_module **out)
 {
-    return load(ctx, name, &contents, out);
+    ir_arena *arena = ir_arena_new(ctx->arena);
+    qcc_status status =
+        fe_load_qmod_from(ctx, fe_memory_reader(arena, name, contents.data, contents.size), out);
+    ir_arena_free(arena);
+    return status;
 }
 
 /* ---- Saving ---- */

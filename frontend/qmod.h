@@ -10,6 +10,8 @@ enum { FE_QMOD_VERSION = 1 };
 
 /* Checks every byte, and gives a verified module. Weights that stay mapped are not resident. */
 qcc_status fe_load_qmod(ir_context *ctx, const char *path, ir_module **out);
+/* The same for a file that is open. The reader's arena is the scratch memory. */
+qcc_status fe_load_qmod_from(ir_context *ctx, fe_reader *reader, ir_module **out);
 /* The same for contents in memory, which are copied. `name` stands for them in errors. */
 qcc_status fe_read_qmod(ir_context *ctx, const char *name, fe_chunk contents, ir_module **out);
 

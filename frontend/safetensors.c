@@ -56,22 +56,23 @@ static void release_json(void *json)
 
 #define damaged(file, error, ...) rt_fail(error, QCC_BAD_MODEL, (file)->path, __VA_ARGS__)
 
-static qcc_status find_header(fe_safetensors *file, fe_chunk contents, qcc_error *error)
+static qcc_status find_header(fe_safetensors *file, qcc_error *error)
 {
-    const uint8_t *data = contents.data;
-    size_t size = contents.size;
+    fe_chunk start;
+    RT_TRY(fe_read_start(file->arena, file->reader, &start, error));
+    const uint8_t *data = start.data;
+    size_t size = file->reader->size;
     if (size <= LENGTH_SIZE || data[LENGTH_SIZE] != '{')
-        return damaged(file, error, "expected safetensors, found %s",
-                       fe_describe_foreign(contents));
+        return damaged(file, error, "expected safetensors, found %s", fe_describe_foreign(start));
     uint64_t length;
     memcpy(&length, data, sizeof length);
     size_t room = (size_t)rt_min((int64_t)size - LENGTH_SIZE, FE_LARGEST_HEADER);
     if (length > room)
         return damaged(file, error, "expected a header of at most %zu bytes, found one of %" PRIu64,
                        room, length);
-    file->head = (fe_chunk){data, LENGTH_SIZE + length};
-    file->body = (fe_chunk){data + LENGTH_SIZE + length, size - LENGTH_SIZE - length};
-    return QCC_OK;
+    void *head = ir_alloc(file->arena, LENGTH_SIZE + length, 1);
+    file->head = (fe_chunk){head, LENGTH_SIZE + length};
+    return fe_read_part(file->reader, 0, head, file->head.size, error);
 }
 
 /* Returns the length of a list of sizes, or -1 if it is something else or longer than `most`. */
@@ -155,13 +156,14 @@ static qcc_status index_tensors(fe_safetensors *file, qcc_error *error)
     if (!tensors)
         return QCC_OK;
     qsort(tensors, (size_t)file->tensors.count, sizeof *tensors, compare_places);
+    size_t body_size = file->reader->size - file->head.size;
     for (int i = 0; i < file->tensors.count; i++) {
         fe_stored_tensor *t = &tensors[i];
-        if ((uint64_t)t->end > file->body.size)
+        if ((uint64_t)t->end > body_size)
             return damaged(file, error,
                            "expected %" PRId64 " bytes of data to hold \"%s\", found %zu; "
                            "the file is cut short",
-                           t->end, t->key, file->body.size);
+                           t->end, t->key, body_size);
         if (i > 0 && t->begin < t[-1].end)
             return damaged(file, error, "expected \"%s\" and \"%s\" to lie apart, but they overlap",
                            t[-1].key, t->key);
@@ -170,12 +172,12 @@ static qcc_status index_tensors(fe_safetensors *file, qcc_error *error)
     return QCC_OK;
 }
 
-qcc_status fe_read_safetensors(ir_arena *arena, const char *path, fe_chunk contents,
-                               fe_safetensors **out, qcc_error *error)
+qcc_status fe_read_safetensors(fe_reader *reader, fe_safetensors **out, qcc_error *error)
 {
+    ir_arena *arena = reader->arena;
     fe_safetensors *file = IR_NEW(arena, fe_safetensors);
-    *file = (fe_safetensors){arena, ir_strdup(arena, path), .metadata = {arena}, .index = {arena}};
-    RT_TRY(find_header(file, contents, error));
+    *file = (fe_safetensors){arena, reader->path, reader, .metadata = {arena}, .index = {arena}};
+    RT_TRY(find_header(file, error));
     RT_TRY(read_header(file, error));
     RT_TRY(index_tensors(file, error));
     *out = file;
@@ -185,11 +187,9 @@ qcc_status fe_read_safetensors(ir_arena *arena, const char *path, fe_chunk conte
 qcc_status fe_open_safetensors(ir_arena *arena, const char *path, fe_safetensors **out,
                                qcc_error *error)
 {
-    rt_mapping *mapping;
-    RT_TRY(fe_map_file(arena, path, &mapping, error));
-    RT_TRY(fe_read_safetensors(arena, path, (fe_chunk){mapping->data, mapping->size}, out, error));
-    (*out)->mapping = mapping;
-    return QCC_OK;
+    fe_reader *reader;
+    RT_TRY(fe_open_reader(arena, path, &reader, error));
+    return fe_read_safetensors(reader, out, error);
 }
 
 /* ---- Elements ---- */
@@ -229,37 +229,48 @@ static int64_t convert(const element_format *format, const uint8_t *source, rt_t
 {
     if (format == &formats[QCC_F64])
         return narrow_doubles(source, target);
-    if (format == &formats[target->dtype] && target->dtype != QCC_BOOL) {
-        memcpy(target->data, source, rt_tensor_bytes(target));
-        return target->count;
-    }
     if (!format->widen)
         return convert_integers(format, source, target);
     format->widen(source, target->data, target->count);
     return target->count;
 }
 
+static qcc_status read_converted(fe_safetensors *file, const fe_stored_tensor *stored,
+                                 const element_format *format, rt_tensor *tensor, qcc_error *error)
+{
+    ir_arena *scratch = ir_arena_new(file->arena);
+    size_t size = (size_t)(stored->end - stored->begin);
+    uint8_t *source = ir_alloc(scratch, size, 1);
+    RT_TRY(
+        fe_read_part(file->reader, file->head.size + (size_t)stored->begin, source, size, error));
+    int64_t converted = convert(format, source, tensor);
+    ir_arena_free(scratch);
+    if (converted == tensor->count)
+        return QCC_OK;
+    return damaged(file, error,
+                   "expected values that fit %s in \"%s\", but element %" PRId64 " does not",
+                   rt_dtype_name(tensor->dtype), stored->key, converted);
+}
+
 static qcc_status load(fe_safetensors *file, const fe_stored_tensor *stored,
                        const element_format *format, qcc_dtype dtype, rt_tensor **out,
                        qcc_error *error)
 {
-    const uint8_t *source = (const uint8_t *)file->body.data + stored->begin;
-    /* Bools are copied, to see that each is 0 or 1. */
-    if (file->lends_tensors && format == &formats[dtype] && dtype != QCC_BOOL) {
+    fe_reader *reader = file->reader;
+    size_t offset = file->head.size + (size_t)stored->begin;
+    /* Bools are converted, to see that each is 0 or 1. */
+    bool is_usable = format == &formats[dtype] && dtype != QCC_BOOL;
+    if (is_usable && file->lends_tensors && !reader->memory) {
+        RT_TRY(fe_map_reader(reader, error));
         rt_tensor **holder = ir_tensor_holder(file->arena);
         *holder = rt_tensor_map(ir_arena_allocator(file->arena), dtype, stored->rank, stored->dims,
-                                file->mapping, source);
+                                reader->mapping, reader->mapping->data + offset);
         *out = ir_require(file->arena, *holder);
         return QCC_OK;
     }
     rt_tensor *tensor = ir_tensor_new(file->arena, dtype, stored->rank, stored->dims);
-    int64_t converted = convert(format, source, tensor);
-    if (file->mapping)
-        rt_mapping_evict(file->mapping, source, (size_t)(stored->end - stored->begin));
-    if (converted < tensor->count)
-        return damaged(file, error,
-                       "expected values that fit %s in \"%s\", but element %" PRId64 " does not",
-                       rt_dtype_name(dtype), stored->key, converted);
+    RT_TRY(is_usable ? fe_read_part(reader, offset, tensor->data, rt_tensor_bytes(tensor), error)
+                     : read_converted(file, stored, format, tensor, error));
     *out = tensor;
     return QCC_OK;
 }

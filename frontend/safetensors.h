@@ -21,20 +21,19 @@ typedef struct fe_stored_tensor {
 typedef struct fe_safetensors {
     ir_arena *arena;
     const char *path;
-    rt_mapping *mapping;               /* NULL for a file in memory. */
-    bool lends_tensors;                /* Whether tensors may lie in the mapping; false at first. */
-    fe_chunk head, body;               /* The length with the header, and all that follows. */
+    fe_reader *reader;
+    bool lends_tensors;                /* Whether tensors may lie in a mapping; false at first. */
+    fe_chunk head;                     /* The length with the header. The tensors' bytes follow. */
     ir_table metadata;                 /* From names to texts. */
     IR_LIST(fe_stored_tensor) tensors; /* In the order of their bytes. */
     ir_table index;                    /* From keys to those. */
 } fe_safetensors;
 
-/* Maps the file and checks its header, but reads no tensor. The result lives in `arena`. */
+/* Opens the file and checks its header, but reads no tensor. The result lives in `arena`. */
 qcc_status fe_open_safetensors(ir_arena *arena, const char *path, fe_safetensors **out,
                                qcc_error *error);
-/* The same for contents in memory, which must outlive the result but not its tensors. */
-qcc_status fe_read_safetensors(ir_arena *arena, const char *path, fe_chunk contents,
-                               fe_safetensors **out, qcc_error *error);
+/* The same for a file that is open. The result lives in the reader's arena. */
+qcc_status fe_read_safetensors(fe_reader *reader, fe_safetensors **out, qcc_error *error);
 /* Gives a tensor to which the file's arena has a reference. It is a copy, unless the file lends its
  * tensors and this one needs no conversion: of any float to f32, or of any integer to an integer
  * type that holds its values. */

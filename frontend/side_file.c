@@ -6,6 +6,8 @@
 #include "ir/text.h"
 
 #include <assert.h>
+#include <dirent.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,10 +24,18 @@ const char *fe_side_mark(ir_arena *arena, const char *output)
     return ir_string(&mark);
 }
 
-static bool has_mark(const rt_mapping *file, const char *mark, size_t offset)
+static qcc_status find_mark(ir_arena *arena, fe_side_file side, bool *found, qcc_error *error)
 {
-    return file->size >= offset &&
-           fe_starts_with((fe_chunk){file->data + offset, file->size - offset}, mark);
+    fe_reader *file;
+    size_t size = strlen(side.mark);
+    *found = false;
+    RT_TRY(fe_open_reader(arena, side.path, &file, error));
+    if (file->size < side.mark_offset + size)
+        return QCC_OK;
+    char *text = ir_alloc(arena, size, 1);
+    RT_TRY(fe_read_part(file, side.mark_offset, text, size, error));
+    *found = memcmp(text, side.mark, size) == 0;
+    return QCC_OK;
 }
 
 qcc_status fe_check_side_file(ir_context *ctx, ir_arena *arena, fe_side_file side)
@@ -35,26 +45,23 @@ qcc_status fe_check_side_file(ir_context *ctx, ir_arena *arena, fe_side_file sid
         return QCC_OK;
     RT_TRY(fe_check_not_a_source(ctx, side.path));
     /* qcc makes no links, so whatever a link leads to was not written for this output. */
-    if (S_ISREG(facts.st_mode)) {
-        rt_mapping *old;
-        RT_TRY(fe_map_file(arena, side.path, &old, ctx->error));
-        if (has_mark(old, side.mark, side.mark_offset))
-            return QCC_OK;
-    }
+    bool has_mark = false;
+    if (S_ISREG(facts.st_mode))
+        RT_TRY(find_mark(arena, side, &has_mark, ctx->error));
+    if (has_mark)
+        return QCC_OK;
     return rt_fail(ctx->error, QCC_IO_ERROR, side.path,
                    "%s belongs here, but qcc did not write this file for this output; move it, or "
                    "choose another name",
                    side.role);
 }
 
-static qcc_status check_weights_path(ir_context *ctx, ir_arena *arena, fe_file weights,
-                                     const char *output)
+static fe_side_file side_file_of(ir_arena *arena, fe_file weights, const char *output)
 {
     const char *mark = fe_side_mark(arena, output), *head = weights.chunks[0].data;
     const char *found = memmem(head, weights.chunks[0].size, mark, strlen(mark));
     assert(found);
-    fe_side_file side = {weights.path, "the weights file", mark, (size_t)(found - head)};
-    return fe_check_side_file(ctx, arena, side);
+    return (fe_side_file){weights.path, "the weights file", mark, (size_t)(found - head)};
 }
 
 static bool is_regular(const char *path)
@@ -88,12 +95,39 @@ static qcc_status replace_pair(ir_context *ctx, ir_arena *arena, fe_file weights
     return status;
 }
 
+static void close_folder(void *folder)
+{
+    closedir(folder);
+}
+
+/* Those that a killed process left for this output, whose model no longer reads them. */
+static void remove_stand_ins(ir_context *ctx, ir_arena *arena, fe_side_file weights)
+{
+    const char *folder = fe_path_beside(arena, weights.path, ".");
+    void **holder = ir_arena_defer(arena, close_folder);
+    DIR *listing = *holder = opendir(folder);
+    ir_context quiet = *ctx;
+    quiet.error = NULL;
+    for (const struct dirent *file; listing && (file = readdir(listing));) {
+        if (fnmatch("qcc-*.weights", file->d_name, 0) != 0)
+            continue;
+        fe_side_file stand_in = weights;
+        stand_in.path = fe_path_beside(arena, weights.path, file->d_name);
+        if (fe_check_side_file(&quiet, arena, stand_in) == QCC_OK)
+            unlink(stand_in.path);
+    }
+}
+
 qcc_status fe_write_with_weights(ir_context *ctx, ir_arena *arena, fe_file weights,
                                  fe_compose_fn *compose, void *data)
 {
     fe_file model = compose(data, fe_base_name(weights.path));
-    RT_TRY(check_weights_path(ctx, arena, weights, model.path));
+    fe_side_file side = side_file_of(arena, weights, model.path);
+    RT_TRY(fe_check_side_file(ctx, arena, side));
     if (is_regular(weights.path) && is_regular(model.path))
-        return replace_pair(ctx, arena, weights, model, compose, data);
-    return fe_write_files((fe_file[]){weights, model}, 2, ctx->error);
+        RT_TRY(replace_pair(ctx, arena, weights, model, compose, data));
+    else
+        RT_TRY(fe_write_files((fe_file[]){weights, model}, 2, ctx->error));
+    remove_stand_ins(ctx, arena, side);
+    return QCC_OK;
 }

@@ -5,10 +5,8 @@
 #include "runtime/pages.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { HUGE_PAGE = 2 << 20 };
@@ -46,45 +44,21 @@ void rt_pages_free(void *memory, size_t size)
     munmap(memory, size);
 }
 
-/* Returns why the file cannot be mapped, or NULL. */
-static const char *map_file(int file, rt_mapping *mapping)
+qcc_status rt_mapping_new(rt_allocator allocator, const char *path, int descriptor, size_t size,
+                          rt_mapping **out, qcc_error *error)
 {
-    struct stat info;
-    if (file < 0 || fstat(file, &info) != 0)
-        return strerror(errno);
-    if (!S_ISREG(info.st_mode))
-        return S_ISDIR(info.st_mode) ? "it is a folder" : "it is not a regular file";
-    mapping->size = (size_t)info.st_size;
-    mapping->data = mapping->size ? mmap(NULL, mapping->size, PROT_READ, MAP_PRIVATE, file, 0) : "";
-    return mapping->data == MAP_FAILED ? strerror(errno) : NULL;
-}
-
-qcc_status rt_mapping_open(rt_allocator allocator, const char *path, rt_mapping **out,
-                           qcc_error *error)
-{
-    rt_mapping *mapping = rt_alloc_zeroed(allocator, sizeof *mapping);
+    rt_mapping *mapping = rt_alloc(allocator, sizeof *mapping);
     if (!mapping)
         return rt_no_memory(error);
-    /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const char *problem = map_file(file, mapping);
-    if (file >= 0)
-        close(file);
-    if (problem) {
+    const void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : "";
+    if (data == MAP_FAILED) {
+        rt_report(error, path, "cannot map the file: %s", strerror(errno));
         rt_free(mapping);
-        return rt_fail(error, QCC_IO_ERROR, path, "cannot read the file: %s", problem);
+        return QCC_IO_ERROR;
     }
-    atomic_init(&mapping->references, 1);
+    *mapping = (rt_mapping){.references = 1, .data = data, .size = size};
     *out = mapping;
     return QCC_OK;
-}
-
-rt_mapping *rt_mapping_copy(rt_allocator allocator, const void *data, size_t size)
-{
-    rt_mapping *mapping = size < SIZE_MAX / 2 ? rt_alloc(allocator, sizeof *mapping + size) : NULL;
-    if (mapping)
-        *mapping = (rt_mapping){1, memcpy(mapping + 1, data, size), size, true};
-    return mapping;
 }
 
 rt_mapping *rt_mapping_retain(rt_mapping *mapping)
@@ -97,7 +71,7 @@ void rt_mapping_release(rt_mapping *mapping)
 {
     if (!mapping || atomic_fetch_sub(&mapping->references, 1) > 1)
         return;
-    if (mapping->size && !mapping->is_copy)
+    if (mapping->size)
         munmap((void *)mapping->data, mapping->size);
     rt_free(mapping);
 }
@@ -107,6 +81,6 @@ void rt_mapping_evict(const rt_mapping *mapping, const void *data, size_t size)
     size_t begin = (size_t)((const uint8_t *)data - mapping->data), end = begin + size;
     begin += -begin % page_size();
     end -= end % page_size();
-    if (begin < end && !mapping->is_copy)
+    if (begin < end)
         madvise((void *)(mapping->data + begin), end - begin, MADV_DONTNEED);
 }

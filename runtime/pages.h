@@ -15,16 +15,14 @@ typedef struct rt_mapping {
     atomic_int references;
     const uint8_t *data; /* Never NULL. */
     size_t size;
-    bool is_copy; /* Of contents in memory, which follow this structure. */
 } rt_mapping;
 
-qcc_status rt_mapping_open(rt_allocator allocator, const char *path, rt_mapping **out,
-                           qcc_error *error);
-/* NULL if memory is short. */
-rt_mapping *rt_mapping_copy(rt_allocator allocator, const void *data, size_t size);
+/* Maps an open file of that size, which may then be closed. `path` names it in errors. */
+qcc_status rt_mapping_new(rt_allocator allocator, const char *path, int descriptor, size_t size,
+                          rt_mapping **out, qcc_error *error);
 rt_mapping *rt_mapping_retain(rt_mapping *mapping);
 void rt_mapping_release(rt_mapping *mapping);
-/* Takes part of a mapping out of resident memory. It stays readable, so a copy stays resident. */
+/* Takes part of a mapping out of resident memory. It stays readable. */
 void rt_mapping_evict(const rt_mapping *mapping, const void *data, size_t size);
 
 #endif

@@ -54,6 +54,32 @@ def qcc(tmp_path):
     return Qcc(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def build_preload(tmp_path_factory):
+    """Compiles a file of tools/qcc/Inputs into a library for LD_PRELOAD."""
+
+    def build(name):
+        library = tmp_path_factory.mktemp("preload") / "preload.so"
+        source = ROOT / "tests" / "tools" / "qcc" / "Inputs" / name
+        subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+        return library
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def run_meddled(build_preload):
+    """Runs a command, and a shell's line just after its use number `at` of the file at `path`."""
+    library = build_preload("meddle.c")
+
+    def run(command, path, at, line):
+        settings = {"LD_PRELOAD": library, "MEDDLE_FILE": path, "MEDDLE_AT": at, "MEDDLE_BY": line}
+        environment = os.environ | {name: str(value) for name, value in settings.items()}
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+
+    return run
+
+
 @pytest.fixture
 def emulator(monkeypatch):
     """Gives the processes that a test starts an emulated GPU, and returns its driver's path."""

@@ -3,27 +3,31 @@
 #include "frontend/numpy/npz.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* An archive may unpack to this allowance, plus this many times its own size. Real data shrinks
  * far less, unless it is mostly padding or masks, and then only many samples of it are large. What
  * is streamed costs time but no memory, so it may go further; constant data shrinks 1,000 times. */
 enum { UNPACK_ALLOWANCE = 256 << 20, HELD_RATIO = 100, STREAMED_RATIO = 500 };
 
-static const char *read_memory(void *stream, void *target, size_t size)
+typedef struct cursor {
+    fe_reader *file;
+    size_t offset;
+} cursor;
+
+static const char *read_at_cursor(void *stream, void *target, size_t size)
 {
-    const uint8_t **cursor = stream;
-    memcpy(target, *cursor, size);
-    *cursor += size;
-    return NULL;
+    cursor *c = stream;
+    c->offset += size;
+    return fe_try_read_part(c->file, c->offset - size, target, size);
 }
 
 qcc_status fe_open_array_file(ir_arena *arena, const char *path, fe_array_file *out,
                               qcc_error *error)
 {
     *out = (fe_array_file){path, error};
-    RT_TRY(fe_map_file(arena, path, &out->bytes, error));
-    fe_chunk contents = {out->bytes->data, out->bytes->size};
+    fe_chunk contents;
+    RT_TRY(fe_open_reader(arena, path, &out->bytes, error));
+    RT_TRY(fe_read_start(arena, out->bytes, &contents, error));
     if (fe_starts_with(contents, "PK"))
         return fe_npz_open(arena, out);
     if (!fe_starts_with(contents, FE_NPY_MAGIC))
@@ -39,8 +43,8 @@ qcc_status fe_open_array(ir_arena *arena, const fe_array_file *file, const fe_ar
     *out = (fe_npy_source){file->path, entry->name, file->error, entry->size};
     if (file->archive)
         return fe_npz_open_array(arena, file, entry, out);
-    out->read = read_memory;
-    out->stream = ir_copy(arena, (const void *)&file->bytes->data, 1, sizeof file->bytes->data);
+    out->read = read_at_cursor;
+    out->stream = ir_copy(arena, &(cursor){file->bytes}, 1, sizeof(cursor));
     return QCC_OK;
 }
 

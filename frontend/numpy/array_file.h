@@ -13,7 +13,7 @@ typedef struct fe_array_entry {
 typedef struct fe_array_file {
     const char *path;
     qcc_error *error;
-    rt_mapping *bytes;
+    fe_reader *bytes;
     struct zip *archive; /* NULL for a .npy file. */
     IR_LIST(fe_array_entry) entries;
 } fe_array_file;

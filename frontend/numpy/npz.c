@@ -1,11 +1,12 @@
 #include "frontend/numpy/npz.h"
 
-#include "frontend/interrupts.h"
+#include "frontend/numpy/zip_sink.h"
 #include "ir/table.h"
 
-#include <limits.h>
-#include <stdlib.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 #include <zip.h>
 
 #define MEMBER_EXTENSION ".npy"
@@ -99,12 +100,26 @@ static qcc_status list_arrays(ir_arena *arena, fe_array_file *file)
     return QCC_OK;
 }
 
+/* libzip reads through a stream of its own, which it closes with the source. */
+static zip_source_t *source_of(const fe_reader *reader, zip_error_t *cause)
+{
+    int descriptor = fcntl(reader->descriptor, F_DUPFD_CLOEXEC, 0);
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "rb");
+    zip_error_set(cause, ZIP_ER_OPEN, errno);
+    zip_source_t *source = stream ? zip_source_filep_create(stream, 0, -1, cause) : NULL;
+    if (!source && stream)
+        fclose(stream);
+    else if (!source && descriptor >= 0)
+        close(descriptor);
+    return source;
+}
+
 qcc_status fe_npz_open(ir_arena *arena, fe_array_file *file)
 {
     void **archive = ir_arena_defer(arena, discard_archive);
     zip_error_t cause;
     zip_error_init(&cause);
-    zip_source_t *bytes = zip_source_buffer_create(file->bytes->data, file->bytes->size, 0, &cause);
+    zip_source_t *bytes = source_of(file->bytes, &cause);
     file->archive = *archive = bytes ? zip_open_from_source(bytes, ZIP_RDONLY, &cause) : NULL;
     if (!file->archive) {
         zip_source_free(bytes);
@@ -153,6 +168,22 @@ static qcc_status add_arrays(ir_arena *scratch, zip_t *archive, const char *path
     return QCC_OK;
 }
 
+typedef struct pending {
+    void **archive;
+    fe_zip_sink *sink;
+} pending;
+
+/* libzip writes nothing until the archive is closed. */
+static int write_archive(int descriptor, void *data)
+{
+    const pending *p = data;
+    p->sink->descriptor = descriptor;
+    if (zip_close(*p->archive) != 0)
+        return p->sink->problem ? p->sink->problem : ENOMEM;
+    *p->archive = NULL;
+    return 0;
+}
+
 qcc_status fe_npz_write(ir_arena *scratch, const char *path, const qcc_array *arrays, size_t count,
                         qcc_error *error)
 {
@@ -160,22 +191,10 @@ qcc_status fe_npz_write(ir_arena *scratch, const char *path, const qcc_array *ar
         static const char end_record[22] = "PK\5\6";
         return fe_write_file(path, &(fe_chunk){end_record, sizeof end_record}, 1, error);
     }
+    fe_zip_sink *sink = IR_NEW(scratch, fe_zip_sink);
     void **archive = ir_arena_defer(scratch, discard_archive);
-    int code = 0;
-    char target[PATH_MAX]; /* libzip would replace a symbolic link, not the file behind it. */
-    *archive = zip_open(realpath(path, target) ? target : path, ZIP_CREATE | ZIP_TRUNCATE, &code);
-    if (!*archive) {
-        zip_error_t cause;
-        zip_error_init_with_code(&cause, code);
-        return open_failed(QCC_IO_ERROR, path, "cannot write", &cause, error);
-    }
+    *archive = ir_require(scratch, fe_new_zip(sink));
     RT_TRY(add_arrays(scratch, *archive, path, arrays, count, error));
-    /* Nothing is written until now, and then to a temporary file, which is renamed. */
-    sigset_t signals = fe_hold_interrupts();
-    bool is_written = zip_close(*archive) == 0;
-    fe_release_interrupts(&signals);
-    if (!is_written)
-        return rt_fail(error, QCC_IO_ERROR, path, "cannot write: %s", zip_strerror(*archive));
-    *archive = NULL;
-    return QCC_OK;
+    fe_file file = {path, .produce = write_archive, .producer = &(pending){archive, sink}};
+    return fe_write_files(&file, 1, error);
 }

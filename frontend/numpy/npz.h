@@ -4,7 +4,7 @@
 
 #include "frontend/numpy/array_file.h"
 
-/* Opens the archive in the file's mapping, and lists its arrays. */
+/* Opens the archive that the file's reader has open, and lists its arrays. */
 qcc_status fe_npz_open(ir_arena *arena, fe_array_file *file);
 /* Gives `source` the bytes of an array, for as long as `arena` lives. */
 qcc_status fe_npz_open_array(ir_arena *arena, const fe_array_file *file,

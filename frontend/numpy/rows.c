@@ -9,7 +9,8 @@ static qcc_status start_over(fe_rows *rows)
     rows->next = 0;
     RT_TRY(fe_open_array(rows->stream, rows->file, rows->entry, &rows->source));
     RT_TRY(fe_check_streaming(rows->file, &rows->source, rows->entry->size));
-    return fe_npy_read_header(rows->stream, &rows->source, &rows->header);
+    RT_TRY(fe_npy_read_header(rows->stream, &rows->source, &rows->header));
+    return fe_check_reader(rows->file->bytes, rows->file->error);
 }
 
 qcc_status fe_open_rows(ir_arena *arena, const fe_array_file *file, const fe_array_entry *entry,
@@ -38,14 +39,14 @@ static fe_npy_header header_of_rows(const fe_rows *rows, int64_t count)
 
 static qcc_status read_next(ir_arena *arena, fe_rows *rows, int64_t count, rt_tensor **out)
 {
-    const rt_mapping *bytes = rows->file->bytes;
     fe_npy_header part = header_of_rows(rows, count);
     uint64_t size = (uint64_t)rt_element_count(part.rank, part.shape) * part.type.size;
     RT_TRY(fe_check_unpacking(rows->file, &rows->source, size, 0));
-    RT_TRY(fe_npy_read_elements(arena, &rows->source, &part, out));
+    qcc_status status = fe_npy_read_elements(arena, &rows->source, &part, out);
     rows->next += count;
-    rt_mapping_evict(bytes, bytes->data, bytes->size);
-    return QCC_OK;
+    /* libzip would see a change only in a member's checksum, after its last row. */
+    RT_TRY(fe_check_reader(rows->file->bytes, rows->file->error));
+    return status;
 }
 
 /* Neither a compressed stream nor its checksum lets anything be skipped unread. */

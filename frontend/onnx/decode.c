@@ -12,7 +12,46 @@ typedef struct decoder {
     int depth;
     size_t position;   /* Of the message begun last. */
     qcc_status status; /* Of a failure that has been reported. */
+
+    size_t offset;   /* Of the next byte. */
+    uint8_t *window; /* The file's bytes from window_begin to window_end. */
+    size_t window_begin, window_end;
 } decoder;
+
+/* ---- The file, as nanopb's stream. It asks for a byte at a time, so a window is read ahead. ----
+ */
+
+enum { WINDOW_SIZE = 16 << 10 };
+
+static bool move_window(decoder *d)
+{
+    fe_reader *file = d->model->file;
+    size_t size = (size_t)rt_min(WINDOW_SIZE, (int64_t)(file->size - d->offset));
+    d->window_begin = d->offset;
+    d->window_end = d->offset + size;
+    if (d->status == QCC_OK)
+        d->status = fe_read_part(file, d->offset, d->window, size, d->model->ctx->error);
+    return d->status == QCC_OK;
+}
+
+static bool take_bytes(pb_istream_t *stream, pb_byte_t *target, size_t count)
+{
+    decoder *d = stream->state;
+    for (size_t size; count; count -= size, target += size, d->offset += size) {
+        if ((d->offset < d->window_begin || d->offset >= d->window_end) && !move_window(d))
+            return false;
+        size = (size_t)rt_min((int64_t)count, (int64_t)(d->window_end - d->offset));
+        memcpy(target, d->window + (d->offset - d->window_begin), size);
+    }
+    return true;
+}
+
+static pb_istream_t stream_of(decoder *d, size_t size)
+{
+    return (pb_istream_t){.callback = take_bytes, .state = d, .bytes_left = size};
+}
+
+/* ---- Fields ---- */
 
 /* Reads one occurrence of a field into `target`. */
 typedef bool reader(decoder *d, pb_istream_t *stream, void *target);
@@ -34,14 +73,14 @@ static bool read_field(pb_istream_t *stream, const pb_field_t *unused, void **ar
 /* nanopb passes a field that is a single number in a buffer of its own. */
 static bool lies_in_file(const decoder *d, const pb_istream_t *stream)
 {
-    return (uintptr_t)stream->state - (uintptr_t)d->model->file->data <= d->model->file->size;
+    return stream->state == d;
 }
 
 static bool decode(decoder *d, pb_istream_t *stream, const pb_msgdesc_t *fields, void *message)
 {
     if (!lies_in_file(d, stream))
         return false;
-    d->position = (size_t)((const uint8_t *)stream->state - d->model->file->data);
+    d->position = d->offset;
     return pb_decode_ex(stream, fields, message, PB_DECODE_NOINIT);
 }
 
@@ -49,17 +88,19 @@ static bool decode(decoder *d, pb_istream_t *stream, const pb_msgdesc_t *fields,
 
 static bool read_string(decoder *d, pb_istream_t *stream, void *target)
 {
-    const char *bytes = stream->state;
     size_t size = stream->bytes_left;
+    char *bytes = IR_ARRAY(d->arena, char, size + 1);
+    if (!lies_in_file(d, stream) || !pb_read(stream, (pb_byte_t *)bytes, size))
+        return false;
     if (memchr(bytes, 0, size)) {
         ir_text escaped = {d->arena};
         for (size_t i = 0; i < size; i++)
             ir_write(&escaped, bytes[i] ? &bytes[i] : "\\0", bytes[i] ? 1 : 2);
         *(const char **)target = ir_string(&escaped);
     } else {
-        *(const char **)target = ir_strndup(d->arena, bytes, size);
+        *(const char **)target = bytes;
     }
-    return lies_in_file(d, stream) && pb_read(stream, NULL, size);
+    return true;
 }
 
 static bool read_domain(decoder *d, pb_istream_t *stream, void *target)
@@ -98,20 +139,43 @@ static bool read_floats(decoder *d, pb_istream_t *stream, void *target)
     return true;
 }
 
+static bool append_all(pb_istream_t *stream, ir_text *text)
+{
+    pb_byte_t piece[1024];
+    while (stream->bytes_left) {
+        size_t size = (size_t)rt_min(sizeof piece, (int64_t)stream->bytes_left);
+        if (!pb_read(stream, piece, size))
+            return false;
+        ir_write(text, piece, size);
+    }
+    return true;
+}
+
+/* Goes back for the piece that was left in the file, now that another follows it. */
+static bool start_joining(decoder *d, onnx_bytes *bytes)
+{
+    size_t resume = d->offset;
+    pb_istream_t first = stream_of(d, bytes->size);
+    bytes->joined.arena = d->arena;
+    d->offset = bytes->offset;
+    bool ok = append_all(&first, &bytes->joined);
+    d->offset = resume;
+    return ok;
+}
+
 static bool read_bytes(decoder *d, pb_istream_t *stream, void *target)
 {
     onnx_bytes *bytes = target;
-    if (!bytes->data && lies_in_file(d, stream)) {
-        bytes->data = stream->state;
-    } else if (stream->bytes_left) {
-        bytes->joined.arena = d->arena;
-        if (!bytes->joined.size && bytes->size)
-            ir_write(&bytes->joined, bytes->data, bytes->size);
-        ir_write(&bytes->joined, stream->state, stream->bytes_left);
-        bytes->data = (const uint8_t *)bytes->joined.data;
+    if (!bytes->size && lies_in_file(d, stream)) {
+        *bytes = (onnx_bytes){.offset = d->offset, .size = stream->bytes_left};
+        d->offset += stream->bytes_left;
+        stream->bytes_left = 0;
+        return true;
     }
+    if (stream->bytes_left && !bytes->joined.size && !start_joining(d, bytes))
+        return false;
     bytes->size += stream->bytes_left;
-    return pb_read(stream, NULL, stream->bytes_left);
+    return append_all(stream, &bytes->joined);
 }
 
 /* ---- Tensors and types ---- */
@@ -307,12 +371,12 @@ static bool read_function(decoder *d, pb_istream_t *stream, void *unused)
 static qcc_status read_model(decoder *d)
 {
     onnx_model *model = d->model;
-    pb_istream_t stream = pb_istream_from_buffer(model->file->data, model->file->size);
+    pb_istream_t stream = stream_of(d, model->file->size);
     wire_Model wire = {.graph = READ(graph, &model->graph),
                        .opsets = READ(opset, &model->opsets),
                        .functions = READ(function, NULL)};
     if (decode(d, &stream, wire_Model_fields, &wire))
-        return QCC_OK;
+        return d->status;
     RT_TRY(d->status);
     return onnx_bad_model(model,
                           "expected an ONNX model, but the file is damaged, cut short or of "
@@ -324,12 +388,15 @@ qcc_status onnx_decode(onnx_model *model)
 {
     model->data_files = model->opsets = model->function_index = (ir_table){model->arena};
     if (!model->file)
-        RT_TRY(fe_map_file(model->arena, model->loc.file, &model->file, model->ctx->error));
+        RT_TRY(fe_open_reader(model->arena, model->loc.file, &model->file, model->ctx->error));
+    fe_chunk start;
+    RT_TRY(fe_read_start(model->arena, model->file, &start, model->ctx->error));
     if (!model->file->size)
         return onnx_bad_model(model, "expected an ONNX model, found an empty file");
-    if (fe_is_lfs_pointer(model->file->data, model->file->size))
+    if (fe_is_lfs_pointer(start.data, start.size))
         return onnx_bad_model(model, "expected an ONNX model, found " FE_LFS_POINTER_TEXT);
-    RT_TRY(read_model(&(decoder){model, model->arena}));
+    uint8_t *window = IR_ARRAY(model->arena, uint8_t, WINDOW_SIZE);
+    RT_TRY(read_model(&(decoder){model, model->arena, .window = window}));
     if (!model->graph || !model->opsets.count)
         return onnx_bad_model(model,
                               "expected an ONNX model, but the file is damaged, cut short or of "

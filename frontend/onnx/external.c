@@ -44,7 +44,7 @@ static bool lies_with_model(const onnx_model *model, const char *real_path)
             lies_under(real_path, fe_path_beside(model->arena, real_model, ".")));
 }
 
-static qcc_status open_data(onnx_model *model, const onnx_tensor *tensor, rt_mapping **file)
+static qcc_status open_data(onnx_model *model, const onnx_tensor *tensor, fe_reader **file)
 {
     const char *location = tensor->location;
     if (!*location)
@@ -64,10 +64,13 @@ static qcc_status open_data(onnx_model *model, const onnx_tensor *tensor, rt_map
                         real_path);
     ir_note_weights_file(model->ctx, location);
     qcc_error cause;
-    qcc_status status = fe_map_file(model->arena, path, file, &cause);
+    fe_chunk start;
+    qcc_status status = fe_open_reader(model->arena, path, file, &cause);
+    if (status == QCC_OK)
+        status = fe_read_start(model->arena, *file, &start, &cause);
     if (status != QCC_OK)
         return bad_data(model, tensor, status, "cannot be opened:\n%s", cause.message);
-    if (fe_is_lfs_pointer((*file)->data, (*file)->size))
+    if (fe_is_lfs_pointer(start.data, start.size))
         return bad_data(model, tensor, QCC_BAD_MODEL, "is %s", FE_LFS_POINTER_TEXT);
     return QCC_OK;
 }
@@ -86,7 +89,7 @@ static bool read_size(const char *text, size_t *value)
 qcc_status onnx_find_external(onnx_model *model, const onnx_tensor *tensor, size_t size,
                               onnx_region *region)
 {
-    rt_mapping *file = ir_name_find(&model->data_files, tensor->location);
+    fe_reader *file = ir_name_find(&model->data_files, tensor->location);
     if (!file)
         RT_TRY(open_data(model, tensor, &file));
     *ir_name_place(&model->data_files, tensor->location) = file;
@@ -103,6 +106,6 @@ qcc_status onnx_find_external(onnx_model *model, const onnx_tensor *tensor, size
         return bad_data(model, tensor, QCC_BAD_MODEL,
                         "is too short: expected at least %zu bytes, found %zu", offset + size,
                         file->size);
-    *region = (onnx_region){file, file->data + offset};
+    *region = (onnx_region){file, offset};
     return QCC_OK;
 }

@@ -5,11 +5,11 @@
 #include "frontend/onnx/model.h"
 
 typedef struct onnx_region {
-    rt_mapping *file; /* NULL if the data is in an arena. */
-    const uint8_t *data;
+    fe_reader *file;
+    size_t offset;
 } onnx_region;
 
-/* Finds the `size` bytes of a tensor, mapping its file if that has not been done yet. */
+/* Finds the `size` bytes of a tensor, opening its file if that has not been done yet. */
 qcc_status onnx_find_external(onnx_model *model, const onnx_tensor *tensor, size_t size,
                               onnx_region *region);
 

@@ -147,12 +147,12 @@ static qcc_status import(onnx_model *model, ir_module **out)
     return build_method(model, ir_add_method(module, "forward"));
 }
 
-/* Maps the file unless it is given its `contents`. */
+/* Opens the file unless it is given its `contents`. */
 static qcc_status load(ir_context *ctx, const char *path, const fe_chunk *contents, ir_module **out)
 {
     onnx_model model = {ctx, ir_arena_new(ctx->arena), {ir_strdup(ctx->arena, path)}};
     if (contents)
-        model.file = fe_map_copy(model.arena, contents->data, contents->size);
+        model.file = fe_memory_reader(model.arena, path, contents->data, contents->size);
     ir_module *module = NULL;
     qcc_status status = import(&model, &module);
     ir_arena_free(model.arena);

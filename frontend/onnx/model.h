@@ -1,7 +1,8 @@
-/* An ONNX file, decoded. The elements of its tensors stay in the mapped file. */
+/* An ONNX file, decoded. The elements of its tensors stay in the file. */
 #ifndef QCC_FRONTEND_ONNX_MODEL_H
 #define QCC_FRONTEND_ONNX_MODEL_H
 
+#include "frontend/reader.h"
 #include "ir/context.h"
 #include "ir/text.h"
 
@@ -43,9 +44,8 @@ typedef IR_LIST(int64_t) onnx_ints;
 typedef IR_LIST(float) onnx_floats;
 
 typedef struct onnx_bytes {
-    const uint8_t *data;
-    size_t size;
-    ir_text joined; /* Holds the data if it came in several pieces. */
+    size_t offset, size; /* In the file, */
+    ir_text joined;      /* unless the data came in several pieces, and is here. */
 } onnx_bytes;
 
 typedef struct onnx_tensor {
@@ -134,8 +134,8 @@ typedef struct onnx_model {
     ir_context *ctx;
     ir_arena *arena; /* Lasts as long as the import. */
     ir_loc loc;
-    rt_mapping *file;
-    ir_table data_files; /* The mappings of external data, by location. */
+    fe_reader *file;
+    ir_table data_files; /* The readers of external data, by location. */
 
     onnx_graph *graph;
     ir_table opsets; /* Versions, by domain. */

@@ -86,23 +86,38 @@ static void convert(int element, const uint8_t *source, void *target, int64_t co
 }
 
 /* In pieces, so that a large tensor is never resident twice. */
-static void copy_elements(int element, onnx_region region, rt_tensor *target)
+static qcc_status copy_elements(onnx_model *model, int element, onnx_region region,
+                                rt_tensor *target)
 {
-    enum { PIECE = 1 << 20 };
     size_t size = elements[element].size, target_size = rt_dtype_size(target->dtype);
-    for (int64_t first = 0; first < target->count; first += PIECE) {
-        int64_t count = rt_min(PIECE, target->count - first);
-        const uint8_t *source = region.data + (size_t)first * size;
+    int64_t piece = rt_min(FE_READ_BLOCK / (int64_t)size, target->count);
+    ir_arena *scratch = ir_arena_new(model->arena);
+    uint8_t *source = ir_alloc(scratch, (size_t)piece, size);
+    for (int64_t first = 0; first < target->count; first += piece) {
+        int64_t count = rt_min(piece, target->count - first);
+        RT_TRY(fe_read_part(region.file, region.offset + (size_t)first * size, source,
+                            (size_t)count * size, model->ctx->error));
         convert(element, source, (char *)target->data + (size_t)first * target_size, count);
-        if (region.file)
-            rt_mapping_evict(region.file, source, (size_t)count * size);
     }
+    ir_arena_free(scratch);
+    return QCC_OK;
+}
+
+static onnx_region region_of(onnx_model *model, const onnx_bytes *bytes, ir_arena *arena)
+{
+    if (!bytes->joined.size)
+        return (onnx_region){model->file, bytes->offset};
+    return (onnx_region){fe_memory_reader(arena, NULL, bytes->joined.data, bytes->size)};
 }
 
 static qcc_status unpack_varints(onnx_model *model, const onnx_tensor *tensor, int64_t count,
                                  ir_arena *arena, onnx_region *region)
 {
-    pb_istream_t stream = pb_istream_from_buffer(tensor->varints.data, tensor->varints.size);
+    onnx_region packed = region_of(model, &tensor->varints, arena);
+    uint8_t *bytes = ir_alloc(arena, tensor->varints.size, 1);
+    RT_TRY(
+        fe_read_part(packed.file, packed.offset, bytes, tensor->varints.size, model->ctx->error));
+    pb_istream_t stream = pb_istream_from_buffer(bytes, tensor->varints.size);
     size_t size = elements[tensor->element].size;
     uint8_t *data = ir_alloc(arena, (size_t)rt_min(count, (int64_t)stream.bytes_left), size);
     int64_t found = 0;
@@ -113,7 +128,7 @@ static qcc_status unpack_varints(onnx_model *model, const onnx_tensor *tensor, i
         return onnx_bad_model(model,
                               "expected %" PRId64 " elements in the tensor '%s', found %" PRId64,
                               count, tensor->name, found);
-    *region = (onnx_region){NULL, data};
+    *region = (onnx_region){fe_memory_reader(arena, NULL, data, (size_t)count * size)};
     return QCC_OK;
 }
 
@@ -128,7 +143,7 @@ static qcc_status find_elements(onnx_model *model, const onnx_tensor *tensor, in
     if (tensor->raw.size != size)
         return onnx_bad_model(model, "expected %zu bytes in the tensor '%s', found %zu", size,
                               tensor->name, tensor->raw.size);
-    *region = (onnx_region){tensor->raw.joined.size ? NULL : model->file, tensor->raw.data};
+    *region = region_of(model, &tensor->raw, arena);
     return QCC_OK;
 }
 
@@ -147,27 +162,39 @@ static qcc_status check_header(onnx_model *model, const onnx_tensor *tensor, qcc
     return QCC_OK;
 }
 
+static qcc_status make_tensor(onnx_model *model, const onnx_tensor *tensor, qcc_dtype dtype,
+                              onnx_region region, ir_arena *arena, rt_tensor **out)
+{
+    int rank = tensor->dims.count;
+    const int64_t *dims = tensor->dims.items;
+    size_t size = elements[tensor->element].size;
+    bool usable = size == rt_dtype_size(dtype) && dtype != QCC_BOOL;
+    bool may_borrow = model->ctx->maps_weights && !region.file->memory;
+    if (may_borrow && usable && region.offset % size == 0) {
+        RT_TRY(fe_map_reader(region.file, model->ctx->error));
+        rt_mapping *mapping = region.file->mapping;
+        rt_tensor **holder = ir_tensor_holder(arena);
+        *holder = rt_tensor_map(ir_arena_allocator(arena), dtype, rank, dims, mapping,
+                                mapping->data + region.offset);
+        *out = ir_require(arena, *holder);
+        return QCC_OK;
+    }
+    *out = ir_tensor_new(arena, dtype, rank, dims);
+    return copy_elements(model, tensor->element, region, *out);
+}
+
 qcc_status onnx_load_tensor(onnx_model *model, const onnx_tensor *tensor, ir_arena *arena,
                             rt_tensor **out)
 {
     qcc_dtype dtype;
     onnx_region region;
-    int rank = tensor->dims.count;
-    const int64_t *dims = tensor->dims.items;
     RT_TRY(check_header(model, tensor, &dtype));
-    RT_TRY(find_elements(model, tensor, rt_element_count(rank, dims), arena, &region));
-
-    size_t size = elements[tensor->element].size;
-    bool usable = size == rt_dtype_size(dtype) && dtype != QCC_BOOL;
-    bool may_borrow = region.file && (region.file->is_copy || model->ctx->maps_weights);
-    if (may_borrow && usable && (uintptr_t)region.data % size == 0) {
-        rt_tensor **holder = ir_tensor_holder(arena);
-        *holder =
-            rt_tensor_map(ir_arena_allocator(arena), dtype, rank, dims, region.file, region.data);
-        *out = ir_require(arena, *holder);
-        return QCC_OK;
-    }
-    *out = ir_tensor_new(arena, dtype, rank, dims);
-    copy_elements(tensor->element, region, *out);
-    return QCC_OK;
+    int64_t count = rt_element_count(tensor->dims.count, tensor->dims.items);
+    ir_arena *scratch = ir_arena_new(model->arena);
+    RT_TRY(find_elements(model, tensor, count, scratch, &region));
+    qcc_status status = make_tensor(model, tensor, dtype, region, arena, out);
+    if (tensor->is_external) /* Each tensor may have a file of its own. */
+        fe_pause_reader(region.file);
+    ir_arena_free(scratch);
+    return status;
 }

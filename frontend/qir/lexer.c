@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { LARGEST_TEXT = 1 << 30, LONGEST_QUOTATION = 60 };
+enum { LONGEST_QUOTATION = 60 };
 static const char digits[] = "0123456789";
 
 static const char *end_of_name(const char *at)
@@ -221,9 +221,9 @@ qir_lexer qir_lexer_new(ir_context *ctx, ir_arena *arena, const char *path, cons
     text += mark;
     size -= mark;
     qir_lexer in = {ctx, arena, .token.loc.file = ir_strdup(ctx->arena, path)};
-    if (size > LARGEST_TEXT) {
+    if (size > (size_t)QIR_MOST_GIB << 30) {
         qir_fail_as(&in, QCC_UNSUPPORTED, in.token.loc,
-                    "expected at most 1 GiB of QIR text, found %zu bytes", size);
+                    "expected at most %d GiB of QIR text, found %zu bytes", QIR_MOST_GIB, size);
         return in;
     }
     size_t length = text_length(text, size);

@@ -7,6 +7,9 @@
 
 #include "ir/context.h"
 
+/* The most text in one file. */
+enum { QIR_MOST_GIB = 1 };
+
 typedef enum qir_token_kind {
     QIR_END,
     QIR_WORD,   /* A keyword, or a name that starts with neither a digit nor a point. */

@@ -131,10 +131,10 @@ qcc_status fe_parse_qir_in(ir_context *ctx, fe_safetensors *weights, fe_chunk te
 qcc_status fe_load_qir(ir_context *ctx, const char *path, ir_module **out)
 {
     ir_arena *arena = ir_arena_new(ctx->arena);
-    rt_mapping *file;
-    qcc_status status = fe_map_file(arena, path, &file, ctx->error);
+    fe_chunk text;
+    qcc_status status = fe_read_file(arena, path, QIR_MOST_GIB, &text, ctx->error);
     if (status == QCC_OK)
-        status = fe_parse_qir(ctx, path, (const char *)file->data, file->size, out);
+        status = fe_parse_qir(ctx, path, text.data, text.size, out);
     ir_arena_free(arena);
     return status;
 }

@@ -108,9 +108,9 @@ static fe_picture turn_upright(ir_arena *arena, fe_picture stored, fe_orientatio
 qcc_status fe_read_picture(ir_arena *arena, const char *path, int channels, fe_picture *out,
                            qcc_error *error)
 {
-    rt_mapping *mapping;
-    RT_TRY(fe_map_file(arena, path, &mapping, error));
-    decoder d = {arena, path, error, {mapping->data, mapping->size}};
+    enum { MOST_GIB = 2 };
+    decoder d = {arena, path, error};
+    RT_TRY(fe_read_file(arena, path, MOST_GIB, &d.file, error));
     RT_TRY(read_header(&d));
     if (fe_is_png(d.file))
         RT_TRY(check_unpacking(&d));

@@ -44,13 +44,14 @@ START_TEST(replacing_keeps_links_permissions_and_mappings)
 {
     test_write("file", "old", 3);
     ck_assert(chmod("file", 0600) == 0 && symlink("file", "link") == 0);
-    rt_mapping *old;
-    ASSERT_OK(fe_map_file(test_ctx->arena, "file", &old, &test_error));
+    fe_reader *old;
+    ASSERT_OK(fe_open_reader(test_ctx->arena, "file", &old, &test_error));
+    ASSERT_OK(fe_map_reader(old, &test_error));
     ASSERT_OK(greet("link"));
     ck_assert(S_ISLNK(mode_of("link")));
     ck_assert_uint_eq(mode_of("file") & ACCESSPERMS, 0600);
     ck_assert_str_eq(test_read("file"), "hello, world");
-    ck_assert_mem_eq(old->data, "old", 3);
+    ck_assert_mem_eq(old->mapping->data, "old", 3);
 }
 
 START_TEST(writes_into_a_pipe)
@@ -94,11 +95,61 @@ START_TEST(a_failed_pair_replaces_neither)
     ck_assert_int_eq(test_count_files(), 1);
 }
 
+static const struct {
+    const char *path, *message;
+} unreadable[] = {
+    {"/", "/: error: cannot read the file: it is a folder"},
+    {"pipe", "pipe: error: cannot read the file: it is not a regular file"},
+    {"absent", "absent: error: cannot read the file: No such file or directory"},
+    {"link", "link: error: cannot read the file: No such file or directory (it is a broken link)"},
+};
+
+START_TEST(reading_says_why_it_fails)
+{
+    fe_chunk contents;
+    ck_assert(mkfifo("pipe", 0600) == 0 && symlink("absent", "link") == 0);
+    ASSERT_FAILS(fe_read_file(test_ctx->arena, unreadable[_i].path, 1, &contents, &test_error),
+                 QCC_IO_ERROR, unreadable[_i].message);
+}
+
+START_TEST(a_file_past_the_limit_is_not_read)
+{
+    fe_chunk contents;
+    test_write("huge", "", 0);
+    ck_assert_int_eq(truncate("huge", (1 << 30) + 1), 0);
+    ASSERT_FAILS(fe_read_file(test_ctx->arena, "huge", 1, &contents, &test_error), QCC_UNSUPPORTED,
+                 "huge: error: expected at most 1 GiB, found 1073741825 bytes");
+}
+
+START_TEST(a_reader_keeps_to_one_version)
+{
+    char text[4] = "";
+    fe_reader *file;
+    test_write("file", "old", 3);
+    ASSERT_OK(fe_open_reader(test_ctx->arena, "file", &file, &test_error));
+    fe_pause_reader(file);
+    ASSERT_OK(fe_read_part(file, 0, text, 1, &test_error));
+    test_write("file", "new", 3);
+    ASSERT_OK(fe_read_part(file, 1, text + 1, 2, &test_error));
+    ck_assert_str_eq(text, "old");
+    fe_pause_reader(file);
+    ASSERT_FAILS(fe_read_part(file, 0, text, 3, &test_error), QCC_IO_ERROR, "it changed");
+}
+
+START_TEST(replacing_keeps_the_owner)
+{
+    const uid_t user = geteuid() ? geteuid() : 12345; /* Only root can give a file away. */
+    const gid_t group = geteuid() ? getegid() : 54321;
+    struct stat facts;
+    test_write("file", "old", 3);
+    ck_assert_int_eq(chown("file", user, group), 0);
+    ASSERT_OK(greet("file"));
+    ck_assert(stat("file", &facts) == 0 && facts.st_uid == user && facts.st_gid == group);
+}
+
 START_TEST(refuses_a_folder)
 {
-    rt_mapping *file;
     ASSERT_FAILS(greet("."), QCC_IO_ERROR, "cannot write the file");
-    ASSERT_FAILS(fe_map_file(test_ctx->arena, ".", &file, &test_error), QCC_IO_ERROR, "a folder");
 }
 
 Suite *test_suite(void)
@@ -111,6 +162,10 @@ Suite *test_suite(void)
     tcase_add_test(tests, writes_into_a_pipe);
     tcase_add_test(tests, a_failed_write_leaves_the_old_file);
     tcase_add_test(tests, a_failed_pair_replaces_neither);
+    tcase_add_loop_test(tests, reading_says_why_it_fails, 0, RT_COUNT(unreadable));
+    tcase_add_test(tests, a_file_past_the_limit_is_not_read);
+    tcase_add_test(tests, a_reader_keeps_to_one_version);
+    tcase_add_test(tests, replacing_keeps_the_owner);
     tcase_add_test(tests, refuses_a_folder);
     return suite;
 }

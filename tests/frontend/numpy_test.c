@@ -279,10 +279,10 @@ START_TEST(writes_the_format_exactly)
     /* Padding makes the data start at byte 128. */
     const char *header = "{'descr': '<i4', 'fortran_order': False, 'shape': (2,), }";
     ir_text expected = make_npy(arena, 1, ir_format(arena, "%-117s\n", header), pair, sizeof pair);
-    rt_mapping *file;
-    ck_assert_int_eq(fe_map_file(arena, npy_path, &file, &error), QCC_OK);
-    ck_assert_uint_eq(file->size, expected.size);
-    ck_assert_mem_eq(file->data, expected.data, expected.size);
+    fe_chunk file;
+    ck_assert_int_eq(fe_read_file(arena, npy_path, 1, &file, &error), QCC_OK);
+    ck_assert_uint_eq(file.size, expected.size);
+    ck_assert_mem_eq(file.data, expected.data, expected.size);
 }
 
 START_TEST(reads_back_what_it_writes)

@@ -44,11 +44,11 @@ static void assert_is_the_model(const ir_module *module)
 /* Saves the model, and gives a copy of the file that may be changed. */
 static uint8_t *saved_bytes(size_t *size)
 {
-    rt_mapping *file;
+    fe_chunk file;
     ASSERT_OK(fe_save_qmod(test_parse(model), "m.qmod"));
-    ASSERT_OK(fe_map_file(test_ctx->arena, "m.qmod", &file, &test_error));
-    *size = file->size;
-    return ir_copy(test_ctx->arena, file->data, file->size, 1);
+    ASSERT_OK(fe_read_file(test_ctx->arena, "m.qmod", 1, &file, &test_error));
+    *size = file.size;
+    return ir_copy(test_ctx->arena, file.data, file.size, 1);
 }
 
 static qcc_status read_bytes(const uint8_t *bytes, size_t size)

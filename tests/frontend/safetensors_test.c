@@ -95,7 +95,7 @@ START_TEST(maps_a_tensor_once)
     rt_tensor *first, *second;
     ASSERT_OK(load(file, "t", QCC_F32, &first));
     ASSERT_OK(load(file, "t", QCC_F32, &second));
-    ck_assert_ptr_eq(first->data, file->body.data);
+    ck_assert_ptr_eq(first->data, file->reader->mapping->data + file->head.size);
     ck_assert_ptr_eq(first, second);
 }
 

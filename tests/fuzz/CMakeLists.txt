@@ -3,7 +3,7 @@
 
 add_library(qcc_fuzz_support OBJECT fuzz.c)
 target_link_libraries(qcc_fuzz_support PUBLIC qcc_frontend qcc_passes)
-target_link_options(qcc_fuzz_support PUBLIC LINKER:--wrap=rt_mapping_open)
+target_link_options(qcc_fuzz_support PUBLIC LINKER:--wrap=fe_open_reader)
 
 add_library(qcc_fuzz_exercise STATIC exercise.c mutate.c)
 target_link_libraries(qcc_fuzz_exercise PUBLIC qcc_frontend qcc_passes qcc_codegen)

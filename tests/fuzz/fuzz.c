@@ -1,11 +1,12 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "ir/text.h"
-#include "runtime/pages.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 enum { MOST_BYTES = 32 << 20, MOST_FILES = 4 };
@@ -26,15 +27,22 @@ void fuzz_provide(const char *path, fe_chunk contents)
     files[file_count++].contents = contents;
 }
 
-/* The linker puts this in place of rt_mapping_open. NOLINTNEXTLINE(bugprone-reserved-identifier) */
-qcc_status __wrap_rt_mapping_open(rt_allocator allocator, const char *path, rt_mapping **out,
-                                  qcc_error *error)
+static int file_in_memory(fe_chunk contents)
 {
+    int descriptor = memfd_create("fuzz", MFD_CLOEXEC);
+    if (pwrite(descriptor, contents.data, contents.size, 0) != (ssize_t)contents.size)
+        abort();
+    return descriptor;
+}
+
+/* The linker puts this in place of fe_open_reader. NOLINTNEXTLINE(bugprone-reserved-identifier) */
+qcc_status __wrap_fe_open_reader(ir_arena *arena, const char *path, fe_reader **out,
+                                 qcc_error *error)
+{
+    *out = fe_new_reader(arena, path);
     for (int i = file_count - 1; i >= 0; i--)
-        if (strcmp(files[i].path, path) == 0) {
-            *out = rt_mapping_copy(allocator, files[i].contents.data, files[i].contents.size);
-            return *out ? QCC_OK : rt_no_memory(error);
-        }
+        if (strcmp(files[i].path, path) == 0)
+            return fe_adopt_file(*out, file_in_memory(files[i].contents), error);
     return rt_fail(error, QCC_IO_ERROR, path, "cannot read the file: it was not provided");
 }
 

@@ -17,6 +17,12 @@ static fe_chunk with_length(ir_arena *arena, fe_chunk input)
     return fuzz_join(arena, (fe_file){path, chunks, RT_COUNT(chunks)});
 }
 
+static qcc_status read_memory(ir_context *ctx, fe_chunk contents, fe_safetensors **out)
+{
+    fe_reader *reader = fe_memory_reader(ctx->arena, path, contents.data, contents.size);
+    return fe_read_safetensors(reader, out, ctx->error);
+}
+
 static void check_loads_as(ir_context *ctx, fe_safetensors *file, const qcc_array *expected)
 {
     fe_stored_tensor *stored = ir_name_find(&file->index, expected->name);
@@ -32,7 +38,7 @@ static void check_round_trip(ir_context *ctx, const fe_tensor_store *store)
 {
     fe_chunk saved = fuzz_join(ctx->arena, fe_safetensors_file(store, path));
     fe_safetensors *file;
-    if (fe_read_safetensors(ctx->arena, path, saved, &file, ctx->error) != QCC_OK)
+    if (read_memory(ctx, saved, &file) != QCC_OK)
         fuzz_abort(ctx, "The saved file does not load.");
     for (int i = 0; i < store->arrays.count; i++)
         check_loads_as(ctx, file, &store->arrays.items[i]);
@@ -46,7 +52,7 @@ static qcc_status read_safetensors(ir_context *ctx, fe_chunk input)
     fe_safetensors *mapped, *copied;
     RT_TRY(fe_open_safetensors(ctx->arena, path, &mapped, ctx->error));
     mapped->lends_tensors = true;
-    RT_TRY(fe_read_safetensors(ctx->arena, path, contents, &copied, ctx->error));
+    RT_TRY(read_memory(ctx, contents, &copied));
     fe_tensor_store store = fe_tensor_store_new(ctx->arena);
     for (int i = 0; i < mapped->tensors.count; i++) {
         fe_stored_tensor *stored = &mapped->tensors.items[i];

@@ -2,8 +2,10 @@
 #include "runtime/tensor.h"
 #include "tests/support/suite.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define THIS_FILE QCC_SOURCE_DIR "/tests/runtime/memory_test.c"
 
@@ -97,7 +99,9 @@ START_TEST(mapped_tensors_are_copied_only_if_misaligned)
 {
     ledger books = {0};
     rt_mapping *file;
-    ck_assert_int_eq(rt_mapping_open(counted(&books), THIS_FILE, &file, NULL), QCC_OK);
+    int descriptor = open(THIS_FILE, O_RDONLY);
+    ck_assert_int_eq(rt_mapping_new(counted(&books), "", descriptor, 16, &file, NULL), QCC_OK);
+    close(descriptor);
     rt_tensor *aligned = rt_tensor_map(counted(&books), QCC_I32, 0, NULL, file, file->data + 4);
     rt_tensor *copied = rt_tensor_map(counted(&books), QCC_I32, 0, NULL, file, file->data + 3);
     ck_assert_ptr_eq(aligned->data, file->data + 4);
@@ -111,22 +115,14 @@ START_TEST(mapped_tensors_are_copied_only_if_misaligned)
     ck_assert_uint_eq(books.live_bytes, 0);
 }
 
-static const struct {
-    const char *path, *message;
-} unreadable[] = {
-    {"/", "/: error: cannot read the file: it is a folder"},
-    {"/dev/null", "/dev/null: error: cannot read the file: it is not a regular file"},
-    {"absent", "absent: error: cannot read the file: No such file or directory"},
-};
-
 START_TEST(mapping_says_why_it_fails)
 {
     ledger books = {0};
     rt_mapping *file;
     qcc_error error;
-    qcc_status status = rt_mapping_open(counted(&books), unreadable[_i].path, &file, &error);
+    qcc_status status = rt_mapping_new(counted(&books), "closed", -1, 16, &file, &error);
     ck_assert_int_eq(status, QCC_IO_ERROR);
-    ck_assert_str_eq(error.message, unreadable[_i].message);
+    ck_assert_str_eq(error.message, "closed: error: cannot map the file: Bad file descriptor");
     ck_assert_uint_eq(books.live_bytes, 0);
 }
 
@@ -138,7 +134,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_buffer_allocates_only_to_grow);
     tcase_add_test(tests, an_alias_in_a_slot_keeps_its_elements);
     tcase_add_test(tests, mapped_tensors_are_copied_only_if_misaligned);
-    tcase_add_loop_test(tests, mapping_says_why_it_fails, 0, RT_COUNT(unreadable));
+    tcase_add_test(tests, mapping_says_why_it_fails);
     Suite *suite = suite_create("runtime/memory");
     suite_add_tcase(suite, tests);
     return suite;

@@ -49,9 +49,9 @@ void test_write(const char *path, const void *data, size_t size)
 
 const char *test_read(const char *path)
 {
-    rt_mapping *file;
-    ASSERT_OK(fe_map_file(test_ctx->arena, path, &file, &test_error));
-    return ir_strndup(test_ctx->arena, (const char *)file->data, file->size);
+    fe_chunk file;
+    ASSERT_OK(fe_read_file(test_ctx->arena, path, 1, &file, &test_error));
+    return ir_strndup(test_ctx->arena, file.data, file.size);
 }
 
 int test_count_files(void)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import stat
 import subprocess
 
 import numpy as np
@@ -175,11 +176,81 @@ def test_it_keeps_to_its_size_and_to_its_own_files(cache):
     cache.expect(True)
 
 
-def test_a_folder_that_others_can_write_is_not_used(cache):
-    cache.folder.mkdir(parents=True)
-    cache.folder.chmod(0o777)
+def test_what_was_read_last_is_kept(cache):
     cache.run()
-    assert not cache.entries()
+    for path in cache.entries():
+        os.utime(path, (0, 0))
+    newer = cache.folder / f"{'0' * 32}.code.qcache"
+    newer.write_bytes(bytes(999_000))
+    os.utime(newer, (1, 1))
+    cache.expect(True)
+    cache.run("--cache-size=1", "--qconfig=fc1=float")
+    assert not newer.exists()
+    cache.expect(True)
+
+
+# ---- Trust ----
+
+
+def open_to_the_group(path):
+    path.chmod(path.stat().st_mode | 0o020)
+
+
+def open_to_all(path):
+    path.chmod(path.stat().st_mode | 0o002)
+
+
+def give_away(path):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a file away")
+    os.chown(path, 12345, -1)
+
+
+def replace_by_link(path):
+    path.symlink_to(path.rename(path.parent.parent / path.name))
+
+
+@pytest.mark.parametrize("expose", [open_to_the_group, open_to_all, give_away])
+def test_a_folder_that_others_can_write_is_not_used(cache, expose):
+    cache.run()
+    entries = cache.entries()
+    expose(cache.folder)
+    cache.expect(False)
+    cache.run("--qconfig=fc1=float")
+    assert cache.entries() == entries
+
+
+@pytest.mark.parametrize("expose", [open_to_the_group, open_to_all, give_away, replace_by_link])
+@pytest.mark.parametrize("kind", ["code", "model"])
+def test_an_entry_that_others_can_write_is_made_again(cache, expose, kind):
+    cache.run()
+    (path,) = cache.folder.glob(f"*.{kind}.qcache")
+    expose(path)
+    cache.expect(kind != "model")
+    assert (path.lstat().st_mode, path.lstat().st_uid) == (stat.S_IFREG | 0o600, os.geteuid())
+
+
+def test_it_works_for_a_user_who_shares_with_a_group(cache):
+    before = os.umask(0o002)
+    try:
+        (cache.qcc.folder / "caches").mkdir(0o775)
+        cache.expect(False)
+        cache.expect(True)
+    finally:
+        os.umask(before)
+
+
+def test_a_folder_that_is_swapped_meanwhile_is_not_used(cache, run_meddled):
+    """The swap comes just after qcc has found the first folder private."""
+    cache.run()
+    other = cache.folder.with_name("other")
+    cache.folder.rename(other)
+    other.chmod(0o777)
+    cache.folder.mkdir(0o700)
+    swap = f"mv {cache.folder} {cache.folder}.old && mv {other} {cache.folder}"
+    done = run_meddled([cache.qcc.path, cache.model, "--json"], cache.model, 0, swap)
+    assert not other.exists()
+    assert json.loads(done.stdout)["cached"] is False
 
 
 def test_processes_share_it(cache):

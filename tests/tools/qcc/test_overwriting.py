@@ -147,17 +147,14 @@ def test_a_mismatched_pair_does_not_run(qcc):
 
 
 @pytest.fixture(scope="module")
-def interrupter(tmp_path_factory):
-    library = tmp_path_factory.mktemp("interrupt") / "interrupt.so"
-    source = Path(__file__).parent / "Inputs" / "interrupt.c"
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
-    return library
+def interrupter(build_preload):
+    return build_preload("interrupt.c")
 
 
-def interrupted(qcc, interrupter, number, at, *arguments):
-    """Whether the command got as far as rename number `at`, and so was sent the signal."""
+def interrupted(qcc, interrupter, number, at, *arguments, call="rename", **more):
+    """Whether the command got as far as that call's number `at`, and so was sent the signal."""
     settings = {"LD_PRELOAD": interrupter, "INTERRUPT_SIGNAL": int(number), "INTERRUPT_AT": at}
-    settings["TMPDIR"] = Path.cwd()
+    settings |= {"INTERRUPT_CALL": call, "TMPDIR": Path.cwd(), **more}
     done = subprocess.run(
         [qcc.path, *arguments],
         env=os.environ | {name: str(value) for name, value in settings.items()},
@@ -178,23 +175,52 @@ def test_a_kill_leaves_a_whole_model(qcc, interrupter):
         found.append({old: "old", new: "new"}.get(logits(qcc, "model.qir"), "a mixture"))
         if not killed:
             break
-    assert found == ["old", "old", "new", "new", "new"]
+    assert found == ["old", "new", "new", "new"]
 
 
 def test_a_stand_in_for_private_weights_is_private(qcc, interrupter):
     qcc.command("digits.qir", "-o", "model.qir")
     Path("model.safetensors").chmod(0o600)
-    assert interrupted(qcc, interrupter, signal.SIGKILL, 2, "digits.qir", "-o", "model.qir")
+    assert interrupted(qcc, interrupter, signal.SIGKILL, 1, "digits.qir", "-o", "model.qir")
     assert [path.stat().st_mode & 0o777 for path in Path().glob("qcc-*.weights")] == [0o600]
 
 
+def test_the_next_save_removes_a_stand_in(qcc, interrupter):
+    for name in ["other.qir", "model.qir"]:
+        qcc.command("digits.qir", "-o", name)
+        assert interrupted(qcc, interrupter, signal.SIGKILL, 1, "digits.qir", "-o", name)
+    qcc.command("digits.qir", "--quantize=none", "-o", "model.qir")
+    (left,) = Path().glob("qcc-*.weights")
+    assert left.name in Path("other.qir").read_text()
+
+
+OUTPUTS = ["-o=m.qir", "-o=m.qmod", "-o=m.o", "--output=m.npz"]
+
+
+@pytest.mark.parametrize("option", [*OUTPUTS, "-o=m.onnx", "--output=m.npy", "--report=m.html"])
+def test_a_kill_while_writing_leaves_no_temporary_file(qcc, interrupter, option):
+    try:
+        os.close(os.open(".", os.O_TMPFILE | os.O_WRONLY))
+    except OSError:
+        pytest.skip("this file system has no unnamed files")
+    arguments = ["digits.qir", "--input=digits-test.npz", option]
+    for _ in ["a new file", "an old one"]:
+        before = contents()
+        for at in itertools.count():
+            if not interrupted(qcc, interrupter, signal.SIGKILL, at, *arguments, call="fsync"):
+                break
+            assert contents() == before
+        assert at > 0
+
+
+@pytest.mark.parametrize("system", [{}, {"NO_UNNAMED_FILES": 1}])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("option", ["-o=m.qir", "-o=m.qmod", "-o=m.o", "--output=m.npz"])
-def test_an_interrupt_leaves_no_temporary_file(qcc, interrupter, number, option):
+@pytest.mark.parametrize("option", OUTPUTS)
+def test_an_interrupt_leaves_no_temporary_file(qcc, interrupter, number, option, system):
     qcc.command("digits.qir", option)
     before = set(Path().iterdir())
     for at in itertools.count():
-        if not interrupted(qcc, interrupter, number, at, "digits.qir", option):
+        if not interrupted(qcc, interrupter, number, at, "digits.qir", option, **system):
             break
         assert set(Path().iterdir()) == before
     assert at > 0

@@ -21,11 +21,11 @@ qcc_status api_add_qconfig(qcc_options *options, const char *value, qcc_error *e
     if (!names_file(value))
         return pass_add_qconfig(options->arena, qconfigs, value, error);
     ir_arena *scratch = ir_arena_new(options->arena);
-    rt_mapping *file;
-    qcc_status status = fe_map_file(scratch, value, &file, error);
+    enum { MOST_GIB = 1 };
+    fe_chunk text;
+    qcc_status status = fe_read_file(scratch, value, MOST_GIB, &text, error);
     if (status == QCC_OK)
-        status = pass_read_qconfigs(options->arena, qconfigs, value, (const char *)file->data,
-                                    file->size, error);
+        status = pass_read_qconfigs(options->arena, qconfigs, value, text.data, text.size, error);
     ir_arena_free(scratch);
     return status;
 }

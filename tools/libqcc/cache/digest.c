@@ -7,9 +7,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-/* A file's pages are given back after this many bytes, so that hashing it takes no memory. */
-enum { BLOCK_SIZE = 8 << 20 };
-
 void api_mix(api_digest *digest, const void *data, size_t size)
 {
     XXH128_hash_t added = XXH3_128bits(data, size);
@@ -25,16 +22,23 @@ void api_mix_text(api_digest *digest, const char *text)
 
 /* ---- Files ---- */
 
+static qcc_status mix_blocks(api_digest *digest, ir_arena *arena, const char *path)
+{
+    fe_reader *file;
+    RT_TRY(fe_open_reader(arena, path, &file, NULL));
+    void *block = ir_alloc(arena, (size_t)rt_min(FE_READ_BLOCK, (int64_t)file->size), 1);
+    for (size_t done = 0; done < file->size; done += FE_READ_BLOCK) {
+        size_t size = (size_t)rt_min(FE_READ_BLOCK, (int64_t)(file->size - done));
+        RT_TRY(fe_read_part(file, done, block, size, NULL));
+        api_mix(digest, block, size);
+    }
+    return QCC_OK;
+}
+
 static bool mix_contents(api_digest *digest, ir_arena *parent, const char *path)
 {
     ir_arena *arena = ir_arena_new(parent);
-    rt_mapping *file;
-    bool readable = fe_map_file(arena, path, &file, NULL) == QCC_OK;
-    for (size_t done = 0; readable && done < file->size; done += BLOCK_SIZE) {
-        size_t size = (size_t)rt_min(BLOCK_SIZE, (int64_t)(file->size - done));
-        api_mix(digest, file->data + done, size);
-        rt_mapping_evict(file, file->data + done, size);
-    }
+    bool readable = mix_blocks(digest, arena, path) == QCC_OK;
     api_mix_text(digest, NULL);
     ir_arena_free(arena);
     return readable;

@@ -15,10 +15,48 @@ enum {
     ABANDONED_AFTER = 3600 /* Seconds, for the temporary file of a process that was killed. */
 };
 
+/* ---- Trust. Entries are machine code, so whoever can write one can act as this user. ---- */
+
+/* The group's bits also cover whomever an access control list names. */
+static bool is_private(const struct stat *facts)
+{
+    return facts->st_uid == geteuid() && !(facts->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static void close_folder(void *folder)
+{
+    closedir(folder);
+}
+
+/* NULL unless the folder is private. Someone who can write a parent may swap it at any time, so the
+ * check is of the open folder, and entries are reached only through that. */
+static DIR *open_folder(ir_arena *arena, const char *path)
+{
+    void **holder = ir_arena_defer(arena, close_folder);
+    DIR *folder = *holder = opendir(path);
+    struct stat facts;
+    return folder && fstat(dirfd(folder), &facts) == 0 && is_private(&facts) ? folder : NULL;
+}
+
+/* An entry is checked too, since it may date from a time when others could write the folder. */
+fe_reader *api_open_entry(const api_cache *cache, ir_arena *arena, const char *name)
+{
+    enum { FLAGS = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW };
+    DIR *folder = open_folder(arena, cache->folder);
+    fe_reader *file = fe_new_reader(arena, name);
+    if (!folder || fe_adopt_file(file, openat(dirfd(folder), name, FLAGS), NULL) != QCC_OK ||
+        !is_private(&file->facts))
+        return NULL;
+    /* The time of access marks it as used. To other readers, that of writing would be a change. */
+    futimens(file->descriptor,
+             (struct timespec[]){{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}});
+    return file;
+}
+
 /* ---- Keeping to the size ---- */
 
 typedef struct entry {
-    const char *path;
+    const char *name;
     int64_t size;
     struct timespec used;
 } entry;
@@ -37,25 +75,18 @@ static bool is_abandoned(const char *name, const struct stat *facts)
     return fe_is_temporary(name) && time(NULL) - facts->st_mtime > ABANDONED_AFTER;
 }
 
-static void close_folder(void *folder)
+static entries list_entries(ir_arena *arena, DIR *folder)
 {
-    closedir(folder);
-}
-
-static entries list_entries(ir_arena *arena, const char *folder)
-{
-    void **holder = ir_arena_defer(arena, close_folder);
-    DIR *listing = *holder = opendir(folder);
     entries found = {0};
     struct stat facts;
-    for (const struct dirent *file; listing && (file = readdir(listing));) {
-        const char *path = ir_format(arena, "%s/%s", folder, file->d_name);
-        if (lstat(path, &facts) != 0)
+    for (const struct dirent *file; (file = readdir(folder));) {
+        const char *name = file->d_name;
+        if (fstatat(dirfd(folder), name, &facts, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
-        if (is_entry(file->d_name))
-            IR_PUSH(arena, found, (entry){path, facts.st_size, facts.st_mtim});
-        else if (is_abandoned(file->d_name, &facts))
-            unlink(path);
+        if (is_entry(name))
+            IR_PUSH(arena, found, (entry){ir_strdup(arena, name), facts.st_size, facts.st_atim});
+        else if (is_abandoned(name, &facts))
+            unlinkat(dirfd(folder), name, 0);
     }
     return found;
 }
@@ -67,9 +98,9 @@ static int newest_first(const void *left, const void *right)
     return (order > 0) - (order < 0);
 }
 
-static void trim(api_cache *cache, ir_arena *arena)
+static void trim(api_cache *cache, ir_arena *arena, DIR *folder)
 {
-    entries all = list_entries(arena, cache->folder);
+    entries all = list_entries(arena, folder);
     if (all.count)
         qsort(all.items, (size_t)all.count, sizeof(entry), newest_first);
     int64_t room = cache->most_bytes;
@@ -77,43 +108,39 @@ static void trim(api_cache *cache, ir_arena *arena)
         if (i < MOST_ENTRIES && all.items[i].size <= room)
             room -= all.items[i].size;
         else
-            unlink(all.items[i].path);
+            unlinkat(dirfd(folder), all.items[i].name, 0);
     /* Other processes write too, so look again well before the room could be gone. */
     cache->room = room / 8;
 }
 
-void api_write_entry(api_cache *cache, ir_arena *arena, const fe_file *file)
+void api_write_entry(api_cache *cache, ir_arena *arena, fe_file file)
 {
     int64_t size = 0;
-    for (size_t i = 0; i < file->count; i++)
-        size += (int64_t)file->chunks[i].size;
-    if (size <= cache->most_bytes &&
-        fe_write_scratch_file(file->path, file->chunks, file->count, NULL) == QCC_OK &&
+    for (size_t i = 0; i < file.count; i++)
+        size += (int64_t)file.chunks[i].size;
+    file.is_scratch = true;
+    DIR *folder = size <= cache->most_bytes ? open_folder(arena, cache->folder) : NULL;
+    if (folder && fe_write_private_file(dirfd(folder), &file) &&
         atomic_fetch_sub(&cache->room, size) < size)
-        trim(cache, arena);
-}
-
-void api_mark_used(const char *path)
-{
-    utimensat(AT_FDCWD, path, NULL, 0);
+        trim(cache, arena, folder);
 }
 
 /* ---- Entries ---- */
 
-const char *api_entry_path(const api_cache *cache, ir_arena *arena, const rt_cache_key *key)
+const char *api_entry_name(const api_cache *cache, ir_arena *arena, const rt_cache_key *key)
 {
     api_digest digest = cache->build;
     api_mix_text(&digest, key->description);
     api_mix(&digest, key->source, key->source_size);
-    return ir_format(arena, "%s/%016" PRIx64 "%016" PRIx64 ".%s.qcache", cache->folder,
-                     digest.words[0], digest.words[1], key->kind);
+    return ir_format(arena, "%016" PRIx64 "%016" PRIx64 ".%s.qcache", digest.words[0],
+                     digest.words[1], key->kind);
 }
 
 /* It covers the name, so that one entry cannot pass for another. */
-static api_digest checksum(const char *path, const void *data, size_t size)
+static api_digest checksum(const char *name, const void *data, size_t size)
 {
     api_digest sum = {0};
-    api_mix_text(&sum, fe_base_name(path));
+    api_mix_text(&sum, name);
     api_mix(&sum, data, size);
     return sum;
 }
@@ -129,28 +156,27 @@ typedef struct request {
 static qcc_status read_entry(void *data)
 {
     const request *r = data;
-    const char *path = api_entry_path(r->cache, r->arena, r->key);
-    rt_mapping *file;
-    RT_TRY(fe_map_file(r->arena, path, &file, NULL));
-    if (file->size < sizeof(api_digest))
+    const char *name = api_entry_name(r->cache, r->arena, r->key);
+    fe_reader *file = api_open_entry(r->cache, r->arena, name);
+    api_digest stored;
+    if (!file || file->size < sizeof stored)
         return QCC_BAD_DATA;
-    size_t size = file->size - sizeof(api_digest);
-    api_digest sum = checksum(path, file->data, size);
-    if (memcmp(&sum, file->data + size, sizeof sum) != 0 ||
-        !rt_reserve(r->cache->allocator, r->fetched, size))
-        return QCC_BAD_DATA;
-    memcpy(r->fetched->data, file->data, size);
-    api_mark_used(path);
-    return QCC_OK;
+    size_t size = file->size - sizeof stored;
+    RT_TRY(fe_read_part(file, size, &stored, sizeof stored, NULL));
+    if (!rt_reserve(r->cache->allocator, r->fetched, size))
+        return QCC_NO_MEMORY;
+    RT_TRY(fe_read_part(file, 0, r->fetched->data, size, NULL));
+    api_digest sum = checksum(name, r->fetched->data, size);
+    return memcmp(&sum, &stored, sizeof sum) == 0 ? QCC_OK : QCC_BAD_DATA;
 }
 
 static qcc_status write_entry(void *data)
 {
     const request *r = data;
-    const char *path = api_entry_path(r->cache, r->arena, r->key);
-    api_digest sum = checksum(path, r->kept.data, r->kept.size);
+    const char *name = api_entry_name(r->cache, r->arena, r->key);
+    api_digest sum = checksum(name, r->kept.data, r->kept.size);
     api_write_entry(r->cache, r->arena,
-                    &(fe_file){path, (fe_chunk[]){r->kept, {&sum, sizeof sum}}, 2});
+                    (fe_file){name, (fe_chunk[]){r->kept, {&sum, sizeof sum}}, 2});
     return QCC_OK;
 }
 
@@ -165,7 +191,11 @@ static bool serve(request *r, qcc_status (*body)(void *data))
 
 static bool fetch(rt_cache *cache, const rt_cache_key *key, rt_buffer *out)
 {
-    return serve(&(request){(api_cache *)cache, key, out}, read_entry);
+    if (serve(&(request){(api_cache *)cache, key, out}, read_entry))
+        return true;
+    rt_free(out->data);
+    *out = (rt_buffer){0};
+    return false;
 }
 
 static void keep(rt_cache *cache, const rt_cache_key *key, const void *data, size_t size)
@@ -186,14 +216,6 @@ static const char *default_folder(ir_arena *arena)
     return home && *home == '/' ? ir_format(arena, "%s/.cache/qcc/compiled", home) : NULL;
 }
 
-/* Entries are machine code, so whoever can write the folder can act as this user. */
-static bool is_private(const char *folder)
-{
-    struct stat facts;
-    return stat(folder, &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == geteuid() &&
-           !(facts.st_mode & S_IWOTH) && (!(facts.st_mode & S_IWGRP) || facts.st_gid == getegid());
-}
-
 api_cache *api_open_cache(ir_arena *arena, const qcc_options *options)
 {
     if (!options->cache)
@@ -203,7 +225,10 @@ api_cache *api_open_cache(ir_arena *arena, const qcc_options *options)
         return NULL;
     fe_make_folders(arena, ir_format(arena, "%s/", named));
     char *folder = IR_ARRAY(arena, char, PATH_MAX); /* The host may change its working directory. */
-    if (!realpath(named, folder) || !is_private(folder))
+    ir_arena *scratch = ir_arena_new(arena);
+    bool is_usable = realpath(named, folder) && open_folder(scratch, folder);
+    ir_arena_free(scratch);
+    if (!is_usable)
         return NULL;
     api_cache *cache = IR_NEW(arena, api_cache);
     *cache = (api_cache){{fetch, keep},

@@ -1,6 +1,6 @@
 /* The cache on disk: one folder, with a file for each entry, named by the digest of its key.
  *
- * Processes share it without locks. A file appears whole, by renaming; it is checked when it is
+ * Processes share it without locks. A file appears whole; it is checked when it is
  * read; and removing it does no harm to whoever has it open. */
 #ifndef QCC_TOOLS_LIBQCC_CACHE_FOLDER_H
 #define QCC_TOOLS_LIBQCC_CACHE_FOLDER_H
@@ -22,10 +22,12 @@ typedef struct api_cache {
 /* NULL if the options ask for no cache, or there is no folder that only this user can write. */
 api_cache *api_open_cache(ir_arena *arena, const qcc_options *options);
 
-/* For an entry that checks itself. */
-const char *api_entry_path(const api_cache *cache, ir_arena *arena, const rt_cache_key *key);
-/* Writes an entry, and removes those that went unused longest if the cache is then too large. */
-void api_write_entry(api_cache *cache, ir_arena *arena, const fe_file *file);
-void api_mark_used(const char *path);
+/* For an entry that checks itself. `arena` keeps the folder open, so it should not live long. */
+const char *api_entry_name(const api_cache *cache, ir_arena *arena, const rt_cache_key *key);
+/* Also marks the entry as used. NULL if it is missing, or if someone else could have written it. */
+fe_reader *api_open_entry(const api_cache *cache, ir_arena *arena, const char *name);
+/* Writes an entry, whose name is the file's path. Then removes those that went unused longest, if
+ * the cache is too large. */
+void api_write_entry(api_cache *cache, ir_arena *arena, fe_file file);
 
 #endif

@@ -87,10 +87,10 @@ static rt_cache_key key_of(const char *kind, const api_digest *digest)
     return (rt_cache_key){kind, NULL, digest, sizeof *digest};
 }
 
-static const char *module_path(const lookup *l)
+static const char *module_entry(const lookup *l)
 {
     rt_cache_key key = key_of("model", &l->whole);
-    return api_entry_path(l->cache, l->arena, &key);
+    return api_entry_name(l->cache, l->arena, &key);
 }
 
 /* ---- Notes: what quantizing did, and then the line and column of each module, method and node,
@@ -166,6 +166,7 @@ static bool fetch(const lookup *l, rt_cache_key key, fe_chunk *out)
 }
 
 typedef struct revival {
+    const api_cache *cache;
     const char *entry, *source;
     const qcc_options *options;
     fe_chunk notes, names; /* The latter are of the source's weights files. */
@@ -176,7 +177,10 @@ static qcc_status revive(ir_arena *arena, void *data)
 {
     revival *r = data;
     r->model = api_new_model(arena, r->options, NULL);
-    RT_TRY(fe_load_qmod(r->model->ctx, r->entry, &r->model->module));
+    ir_arena *scratch = ir_arena_new(arena);
+    fe_reader *entry = api_open_entry(r->cache, scratch, r->entry);
+    RT_TRY(entry ? fe_load_qmod_from(r->model->ctx, entry, &r->model->module) : QCC_IO_ERROR);
+    ir_arena_free(scratch);
     const char *name = r->names.data;
     for (size_t at = 0; at < r->names.size; at += strlen(name + at) + 1)
         ir_note_weights_file(r->model->ctx, name + at);
@@ -187,14 +191,13 @@ static qcc_status revive(ir_arena *arena, void *data)
 
 static bool fetch_model(lookup *l)
 {
-    revival r = {.source = l->path, .options = l->options};
+    revival r = {.cache = l->cache, .source = l->path, .options = l->options};
     if (!fetch(l, key_of("files", &l->source), &r.names) || !digest_whole(l, r.names, &l->whole) ||
         !fetch(l, key_of("notes", &l->whole), &r.notes))
         return false;
-    r.entry = module_path(l);
+    r.entry = module_entry(l);
     if (api_create(l->options, revive, &r, NULL) != QCC_OK)
         return false;
-    api_mark_used(r.entry);
     l->model = r.model;
     return true;
 }
@@ -219,9 +222,9 @@ static void keep_model(const lookup *l, fe_chunk names)
     fe_file file;
     ir_text notes = write_notes(l);
     l->model->ctx->error = NULL;
-    if (fe_qmod_file(l->arena, l->model->module, module_path(l), &file) != QCC_OK)
+    if (fe_qmod_file(l->arena, l->model->module, module_entry(l), &file) != QCC_OK)
         return;
-    api_write_entry(l->cache, l->arena, &file);
+    api_write_entry(l->cache, l->arena, file);
     keep(l, key_of("notes", &l->whole), (fe_chunk){notes.data, notes.size});
     keep(l, key_of("files", &l->source), names);
 }

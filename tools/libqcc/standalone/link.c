@@ -144,12 +144,14 @@ static int start(const build *b, const char *log, pid_t *child)
 
 static qcc_status report_failure(const build *b, const char *log)
 {
-    rt_mapping *said;
-    RT_TRY(fe_map_file(b->arena, log, &said, b->error));
-    int size = (int)rt_min((int64_t)said->size, LONGEST_COMPLAINT);
-    size -= size && said->data[size - 1] == '\n';
+    fe_reader *file;
+    char said[LONGEST_COMPLAINT];
+    RT_TRY(fe_open_reader(b->arena, log, &file, b->error));
+    int size = (int)rt_min((int64_t)file->size, LONGEST_COMPLAINT);
+    RT_TRY(fe_read_part(file, 0, said, (size_t)size, b->error));
+    size -= size && said[size - 1] == '\n';
     return rt_fail(b->error, QCC_IO_ERROR, b->path, "the C compiler '%s' failed to link%s%.*s",
-                   b->command.items[0], size ? ":\n" : "", size, (const char *)said->data);
+                   b->command.items[0], size ? ":\n" : "", size, said);
 }
 
 static qcc_status run_command(const build *b)
@@ -171,12 +173,13 @@ static qcc_status run_command(const build *b)
 static qcc_status link_in_folder(build *b, const cg_object_file *object, ir_arena *keep,
                                  fe_chunk *out)
 {
-    rt_mapping *library;
+    fe_reader *library;
     RT_TRY(make_folder(b));
     RT_TRY(compose_command(b, object));
     RT_TRY(run_command(b));
-    RT_TRY(fe_map_file(keep, in_folder(b, "out"), &library, b->error));
-    *out = (fe_chunk){library->data, library->size};
+    RT_TRY(fe_open_reader(keep, in_folder(b, "out"), &library, b->error));
+    RT_TRY(fe_map_reader(library, b->error));
+    *out = (fe_chunk){library->mapping->data, library->size};
     return QCC_OK;
 }
 
