@@ -90,12 +90,12 @@ static const char *verify(const fe_reader *reader)
     return is_same ? NULL : changed;
 }
 
-static const char *resume(fe_reader *reader)
+/* Leaves errno set if it fails. The path may lead to another file by now, which `verify` finds. */
+static bool resume(fe_reader *reader)
 {
-    if (reader->descriptor >= 0)
-        return NULL;
-    reader->descriptor = open(reader->path, OPEN_FLAGS);
-    return reader->descriptor < 0 ? strerror(errno) : verify(reader);
+    if (reader->descriptor < 0)
+        reader->descriptor = open(reader->path, OPEN_FLAGS);
+    return reader->descriptor >= 0;
 }
 
 static const char *read_fully(int descriptor, size_t offset, char *target, size_t size)
@@ -118,9 +118,9 @@ const char *fe_try_read_part(fe_reader *reader, size_t offset, void *target, siz
         memcpy(target, reader->memory + offset, size);
         return NULL;
     }
-    const char *cause = resume(reader);
-    if (!cause)
-        cause = read_fully(reader->descriptor, offset, target, size);
+    if (!resume(reader))
+        return strerror(errno);
+    const char *cause = read_fully(reader->descriptor, offset, target, size);
     return cause ? cause : verify(reader);
 }
 
@@ -132,14 +132,14 @@ qcc_status fe_read_part(fe_reader *reader, size_t offset, void *target, size_t s
 
 qcc_status fe_check_reader(fe_reader *reader, qcc_error *error)
 {
-    return check(reader, verify(reader), error);
+    return check(reader, resume(reader) ? verify(reader) : strerror(errno), error);
 }
 
 qcc_status fe_map_reader(fe_reader *reader, qcc_error *error)
 {
     if (reader->mapping)
         return QCC_OK;
-    RT_TRY(check(reader, resume(reader), error));
+    RT_TRY(fe_check_reader(reader, error));
     return rt_mapping_new(ir_arena_allocator(reader->arena), reader->path, reader->descriptor,
                           reader->size, &reader->mapping, error);
 }

@@ -38,22 +38,28 @@ static qcc_status find_mark(ir_arena *arena, fe_side_file side, bool *found, qcc
     return QCC_OK;
 }
 
-qcc_status fe_check_side_file(ir_context *ctx, ir_arena *arena, fe_side_file side)
+static qcc_status check_replaceable(ir_sources sources, ir_arena *arena, fe_side_file side,
+                                    qcc_error *error)
 {
     struct stat facts;
     if (lstat(side.path, &facts) != 0)
         return QCC_OK;
-    RT_TRY(fe_check_not_a_source(ctx, side.path));
+    RT_TRY(fe_check_not_a_source(sources, side.path, error));
     /* qcc makes no links, so whatever a link leads to was not written for this output. */
     bool has_mark = false;
     if (S_ISREG(facts.st_mode))
-        RT_TRY(find_mark(arena, side, &has_mark, ctx->error));
+        RT_TRY(find_mark(arena, side, &has_mark, error));
     if (has_mark)
         return QCC_OK;
-    return rt_fail(ctx->error, QCC_IO_ERROR, side.path,
+    return rt_fail(error, QCC_IO_ERROR, side.path,
                    "%s belongs here, but qcc did not write this file for this output; move it, or "
                    "choose another name",
                    side.role);
+}
+
+qcc_status fe_check_side_file(ir_context *ctx, ir_arena *arena, fe_side_file side)
+{
+    return check_replaceable(ctx->sources, arena, side, ctx->error);
 }
 
 static fe_side_file side_file_of(ir_arena *arena, fe_file weights, const char *output)
@@ -106,14 +112,12 @@ static void remove_stand_ins(ir_context *ctx, ir_arena *arena, fe_side_file weig
     const char *folder = fe_path_beside(arena, weights.path, ".");
     void **holder = ir_arena_defer(arena, close_folder);
     DIR *listing = *holder = opendir(folder);
-    ir_context quiet = *ctx;
-    quiet.error = NULL;
     for (const struct dirent *file; listing && (file = readdir(listing));) {
         if (fnmatch("qcc-*.weights", file->d_name, 0) != 0)
             continue;
         fe_side_file stand_in = weights;
         stand_in.path = fe_path_beside(arena, weights.path, file->d_name);
-        if (fe_check_side_file(&quiet, arena, stand_in) == QCC_OK)
+        if (check_replaceable(ctx->sources, arena, stand_in, NULL) == QCC_OK)
             unlink(stand_in.path);
     }
 }

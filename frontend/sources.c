@@ -39,11 +39,11 @@ ir_sources fe_copy_sources(ir_arena *arena, ir_sources sources)
     return copy;
 }
 
-qcc_status fe_check_not_a_source(ir_context *ctx, const char *path)
+qcc_status fe_check_not_a_source(ir_sources sources, const char *path, qcc_error *error)
 {
-    for (int i = 0; i < ctx->sources.count; i++)
-        if (fe_is_same_file(ctx->sources.items[i].real_path, path))
-            return rt_fail(ctx->error, QCC_BAD_USAGE, path,
+    for (int i = 0; i < sources.count; i++)
+        if (fe_is_same_file(sources.items[i].real_path, path))
+            return rt_fail(error, QCC_BAD_USAGE, path,
                            "the model was read from this file, so qcc will not replace it; choose "
                            "another name");
     return QCC_OK;

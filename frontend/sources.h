@@ -9,8 +9,8 @@ void fe_note_source(ir_context *ctx, const char *path);
 void fe_note_weights_sources(ir_context *ctx, const char *model_path);
 ir_sources fe_copy_sources(ir_arena *arena, ir_sources sources);
 
-/* Fails if `path` leads to one of the context's sources, by whatever links. */
-qcc_status fe_check_not_a_source(ir_context *ctx, const char *path);
+/* Fails if `path` leads to one of the sources, by whatever links. */
+qcc_status fe_check_not_a_source(ir_sources sources, const char *path, qcc_error *error);
 /* Fails if a file that is in both lists was modified between the two readings. */
 qcc_status fe_check_unchanged(ir_sources first, ir_sources second, qcc_error *error);
 

@@ -105,13 +105,16 @@ static zip_source_t *source_of(const fe_reader *reader, zip_error_t *cause)
 {
     int descriptor = fcntl(reader->descriptor, F_DUPFD_CLOEXEC, 0);
     FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, "rb");
-    zip_error_set(cause, ZIP_ER_OPEN, errno);
-    zip_source_t *source = stream ? zip_source_filep_create(stream, 0, -1, cause) : NULL;
-    if (!source && stream)
+    if (!stream) {
+        zip_error_set(cause, ZIP_ER_OPEN, errno);
+        if (descriptor >= 0)
+            close(descriptor);
+        return NULL;
+    }
+    zip_source_t *source = zip_source_filep_create(stream, 0, -1, cause);
+    if (!source)
         fclose(stream);
-    else if (!source && descriptor >= 0)
-        close(descriptor);
-    return source;
+    return source; /* NOLINT(clang-analyzer-unix.Stream): the source owns the stream. */
 }
 
 qcc_status fe_npz_open(ir_arena *arena, fe_array_file *file)

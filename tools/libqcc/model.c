@@ -181,7 +181,7 @@ static qcc_status save(void *data)
 {
     request *r = data;
     r->scratch = ir_arena_new(r->model->arena);
-    RT_TRY(fe_check_not_a_source(r->model->ctx, r->path));
+    RT_TRY(qcc_check_output(r->path, r->model, r->options, r->error));
     if (fe_has_extension(r->path, ".qir"))
         return save_module(r, fe_save_qir);
     if (fe_has_extension(r->path, ".qmod"))

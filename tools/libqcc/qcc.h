@@ -117,7 +117,7 @@ QCC_API void qcc_options_set_samples(qcc_options *options, int64_t batches, qcc_
 
 /* Takes memory from the host; NULL functions mean the system's. Loading reads this, and then the
  * model, its programs and their contexts use it until they are freed. LLVM and the libraries that
- * parse JSON, ZIP and images still use malloc, and files are mapped while they are read. */
+ * parse JSON, ZIP and images still use malloc. */
 QCC_API void qcc_options_set_allocator(qcc_options *options, qcc_allocate_fn allocate,
                                        qcc_release_fn release, void *user);
 
@@ -238,14 +238,18 @@ QCC_API qcc_status qcc_observations_merge(const qcc_array *arrays, size_t count,
 QCC_API qcc_status qcc_options_set_observations(qcc_options *options, const qcc_array *arrays,
                                                 size_t count, qcc_error *error);
 
+/* Fails with QCC_BAD_USAGE if `path` leads, by whatever links, to a file that the model was read
+ * from, or that the options "qconfig" or "calibrate" read. `model` may be NULL. */
+QCC_API qcc_status qcc_check_output(const char *path, const qcc_model *model,
+                                    const qcc_options *options, qcc_error *error);
 /* Writes the model as .qmod; as .qir, with a .safetensors file of the same name for its weights; or
  * the entry method's kernels as .ll, .s or .ptx; or as .qconfig, the "qconfig" options with the
  * choice of "min-sqnr". A failure leaves any old file as it was, and a kill leaves the old model or
  * the new. SIGINT, SIGTERM, SIGHUP and SIGQUIT are blocked on the calling thread while it has
  * temporary files.
  *
- * A path that the model or a qconfig was read from fails with QCC_BAD_USAGE. If the weights or the
- * header would replace a file that qcc did not write for this path, that fails with QCC_IO_ERROR.
+ * The path must pass qcc_check_output. If the weights or the header would replace a file that qcc
+ * did not write for this path, that fails with QCC_IO_ERROR.
  *
  * A .onnx file holds the entry method in standard operators, with its weights in PATH.data if they
  * pass 2 GB. What ONNX cannot express fails with QCC_UNSUPPORTED.

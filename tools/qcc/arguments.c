@@ -145,7 +145,7 @@ static qcc_status apply(const parser *p, const option *o, const char *value)
     case TARGET: break;
     case BUDGET: out->budget = value; break;
     case MODE: out->prepares = strcmp(value, "prepare-on-device") == 0; break;
-    case QCONFIG: out->qconfigs[out->qconfig_count++] = value; break;
+    case QCONFIG: out->qconfig_count++; break;
     case SAVE_QCONFIG: out->save_qconfig = value; break;
     case REPORT: out->report = value; break;
     case DISABLE: value = "0"; break;
@@ -241,8 +241,7 @@ qcc_status parse_arguments(int argc, char **argv, qcc_options *options, qcc_opti
 {
     *out = (arguments){.options = options,
                        .host_options = host_options,
-                       .inputs = (const char **)allocate((size_t)argc, sizeof *out->inputs),
-                       .qconfigs = (const char **)allocate((size_t)argc, sizeof *out->qconfigs)};
+                       .inputs = (const char **)allocate((size_t)argc, sizeof *out->inputs)};
     parser p = {argv + (argc > 0), out};
     bool options_ended = false;
     while (*p.next && !out->help && !out->version) {

@@ -10,7 +10,6 @@ typedef struct arguments {
     const char *model;
     const char **inputs; /* Each is FILE or NAME=FILE. */
     size_t input_count;
-    const char **qconfigs;
     size_t qconfig_count;
     const char *calibrate;
     const char *output; /* --output */

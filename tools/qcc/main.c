@@ -62,6 +62,7 @@ static qcc_status quantize_model(const arguments *args, handles *h)
 static qcc_status prepare_model(const arguments *args, handles *h)
 {
     TRY(args->verify ? verify_model(args, h->model, h->options) : quantize_model(args, h));
+    TRY(check_overwrites(args, h->model, NULL));
     const qcc_quantization *done = qcc_model_quantization(h->model);
     if (args->calibrate && !done->samples && strcmp(done->kind, "dynamic") != 0 && !args->report)
         print_note("qcc", "ignoring --calibrate, since %s", why_uncalibrated(h->model));
@@ -98,7 +99,7 @@ static qcc_status process_model(const arguments *args, handles *h)
     const char *path = args->model;
     qcc_error error;
     double start = now();
-    TRY(check_overwrites(args));
+    TRY(check_overwrites(args, NULL, h->options));
     TRY(load_if_needed(args, h));
     TRY(prepare_model(args, h));
     if (args->save)

@@ -4,7 +4,9 @@
 
 #include "arguments.h"
 
-/* Fails if a file that one argument writes is, by whatever links, a file that another reads. */
-qcc_status check_overwrites(const arguments *args);
+/* Fails if a file that one argument writes is, by whatever links, a file that another reads.
+ * Only a loaded model tells of its weights files, but `model` may be NULL. */
+qcc_status check_overwrites(const arguments *args, const qcc_model *model,
+                            const qcc_options *options);
 
 #endif

@@ -80,6 +80,12 @@ def test_saving_does_not_replace_a_qconfig_that_was_read(folder):
         qcc.compile("digits.qir", qconfig="a.qconfig").save("a.qconfig")
 
 
+def test_a_report_does_not_replace_weights(folder, digits):
+    onnx.save(onnx.load("digits.onnx"), "m.onnx", save_as_external_data=True, location="m.txt")
+    with pytest.raises(qcc.UsageError, match="was read from this file"):
+        qcc.compile("m.onnx").report(digits.pixels[:2]).save("m.txt")
+
+
 def test_a_report_is_not_made_against_another_model(folder, digits):
     model = qcc.compile("digits.onnx", digits.pixels)
     qcc.compile("digits.qir").save("digits.onnx")

@@ -1,7 +1,6 @@
 """A file that another process truncates or rewrites while qcc reads it gives an error."""
 
 import itertools
-import os
 import resource
 import shutil
 import subprocess
@@ -93,7 +92,7 @@ def test_more_weights_files_than_descriptors(qcc, options):
     apart = {"all_tensors_to_one_file": False, "size_threshold": 0}
     onnx.save(model, "sum.onnx", save_as_external_data=True, **apart)
     np.save("zeros.npy", np.zeros(2, np.float32))
-    assert os.path.exists("w99")
+    assert Path("w99").exists()
     subprocess.run(
         [qcc.path, "sum.onnx", "--input=zeros.npy", "--output=y.npy", *options],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)),

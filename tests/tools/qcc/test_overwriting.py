@@ -57,6 +57,8 @@ def test_the_model_is_not_replaced(qcc, name):
         "--input=pixels=digits-test.npz --output=./digits-test.npz",
         "--calibrate=digits-test.npz --output=digits-test.npz",
         "--calibrate=. --output=digits-test.npz",
+        "--calibrate=samples --output=digits-test.npz",
+        "--calibrate=samples --output=samples/link.npz",
         "--qconfig=a.qconfig --save-qconfig=a.qconfig",
         "--input=digits-test.npz --report=link.txt",
     ],
@@ -64,7 +66,9 @@ def test_the_model_is_not_replaced(qcc, name):
 def test_other_sources_are_not_replaced(qcc, options):
     Path("a.qconfig").write_text("qconfig 1\n")
     Path("link.txt").symlink_to("digits.qir")
-    assert_refused(qcc, ["digits.qir", *options.split()], 2, "would replace this file")
+    Path("samples").mkdir()
+    Path("samples/link.npz").symlink_to("../digits-test.npz")
+    assert_refused(qcc, ["digits.qir", *options.split()], 2, "; choose another name")
 
 
 def test_the_weights_of_the_source_are_not_replaced(qcc):
@@ -73,10 +77,12 @@ def test_the_weights_of_the_source_are_not_replaced(qcc):
     assert_refused(qcc, ["float.qir", "-o", "model.qir"], 2, "model.safetensors: error: the model")
 
 
-def test_external_data_is_not_replaced(qcc):
-    model = onnx.load("digits.onnx")
-    onnx.save(model, "split.onnx", save_as_external_data=True, location="data.onnx")
-    assert_refused(qcc, ["split.onnx", "-o", "data.onnx"], 2, "was read from this file")
+@pytest.mark.parametrize("option", ["-o=data.onnx", "--output=data.npy", "--report=data.json"])
+def test_external_data_is_not_replaced(qcc, option):
+    model, name = onnx.load("digits.onnx"), option.split("=")[1]
+    onnx.save(model, "split.onnx", save_as_external_data=True, location=name)
+    arguments = ["split.onnx", "--input=digits-test.npz", option]
+    assert_refused(qcc, arguments, 2, "was read from this file")
 
 
 # ---- Side files ----

@@ -32,6 +32,7 @@ struct qcc_accuracy {
     api_selection for_outputs, for_layers;
     IR_LIST(api_output_finding) outputs;
     IR_LIST(api_layer_finding) layers;
+    ir_sources sources; /* Of the model, which saving this must not replace. */
 };
 
 qcc_status api_measure_layers(api_lab *lab, const qcc_program *program, qcc_accuracy *accuracy);

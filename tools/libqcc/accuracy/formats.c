@@ -1,5 +1,6 @@
 /* The formats of a report, and what they share. */
 #include "frontend/files.h"
+#include "frontend/sources.h"
 #include "tools/libqcc/accuracy/findings.h"
 #include "tools/libqcc/embedded.h"
 
@@ -130,5 +131,6 @@ qcc_status qcc_accuracy_save(qcc_accuracy *accuracy, const char *path, qcc_error
         return rt_fail(error, QCC_BAD_USAGE, path,
                        "expected a name that ends in .html, .txt or .json");
     RT_TRY(qcc_accuracy_text(accuracy, dot + 1, &text, error));
+    RT_TRY(fe_check_not_a_source(accuracy->sources, path, error));
     return fe_write_file(path, &(fe_chunk){text, strlen(text)}, 1, error);
 }

@@ -93,6 +93,7 @@ static qcc_status measure(void *data)
     const char *name = ir_strdup(r->keep, module->loc.file ? module->loc.file : module->name);
     r->accuracy = IR_NEW(r->keep, qcc_accuracy);
     *r->accuracy = (qcc_accuracy){r->keep, name, kind, api_sample_count(lab)};
+    r->accuracy->sources = fe_copy_sources(r->keep, module->ctx->sources);
     RT_TRY(find_subject(r));
     RT_TRY(measure_outputs(r));
     return r->flags ? api_measure_layers(lab, r->program, r->accuracy) : QCC_OK;

@@ -30,22 +30,9 @@ qcc_status api_add_qconfig(qcc_options *options, const char *value, qcc_error *e
     return status;
 }
 
-static qcc_status check_not_read(const qcc_options *options, const char *path, qcc_error *error)
-{
-    for (int i = 0; i < options->settings.count; i++) {
-        const api_setting *setting = &options->settings.items[i];
-        if (strcmp(setting->name, "qconfig") == 0 && fe_is_same_file(setting->value, path))
-            return rt_fail(error, QCC_BAD_USAGE, path,
-                           "the option 'qconfig' reads this file, so qcc will not replace it; "
-                           "choose another name");
-    }
-    return QCC_OK;
-}
-
 qcc_status api_save_qconfig(const qcc_model *model, const qcc_options *options, const char *path,
                             ir_arena *scratch)
 {
-    RT_TRY(check_not_read(options, path, model->ctx->error));
     ir_text text = {scratch};
     if (model->quantization.qconfig)
         ir_puts(&text, model->quantization.qconfig);

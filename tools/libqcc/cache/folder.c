@@ -23,28 +23,35 @@ static bool is_private(const struct stat *facts)
     return facts->st_uid == geteuid() && !(facts->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-static void close_folder(void *folder)
+typedef struct private_folder {
+    DIR *listing;
+    int descriptor;
+} private_folder;
+
+static void close_listing(void *listing)
 {
-    closedir(folder);
+    closedir(listing);
 }
 
-/* NULL unless the folder is private. Someone who can write a parent may swap it at any time, so the
- * check is of the open folder, and entries are reached only through that. */
-static DIR *open_folder(ir_arena *arena, const char *path)
+/* Fails unless the folder is private. Someone who can write a parent may swap it at any time, so
+ * the check is of the open folder, and entries are reached only through that. */
+static bool open_folder(ir_arena *arena, const char *path, private_folder *out)
 {
-    void **holder = ir_arena_defer(arena, close_folder);
-    DIR *folder = *holder = opendir(path);
+    void **holder = ir_arena_defer(arena, close_listing);
+    out->listing = *holder = opendir(path);
+    out->descriptor = out->listing ? dirfd(out->listing) : -1;
     struct stat facts;
-    return folder && fstat(dirfd(folder), &facts) == 0 && is_private(&facts) ? folder : NULL;
+    return out->descriptor >= 0 && fstat(out->descriptor, &facts) == 0 && is_private(&facts);
 }
 
 /* An entry is checked too, since it may date from a time when others could write the folder. */
 fe_reader *api_open_entry(const api_cache *cache, ir_arena *arena, const char *name)
 {
     enum { FLAGS = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW };
-    DIR *folder = open_folder(arena, cache->folder);
+    private_folder folder;
     fe_reader *file = fe_new_reader(arena, name);
-    if (!folder || fe_adopt_file(file, openat(dirfd(folder), name, FLAGS), NULL) != QCC_OK ||
+    if (!open_folder(arena, cache->folder, &folder) ||
+        fe_adopt_file(file, openat(folder.descriptor, name, FLAGS), NULL) != QCC_OK ||
         !is_private(&file->facts))
         return NULL;
     /* The time of access marks it as used. To other readers, that of writing would be a change. */
@@ -75,18 +82,18 @@ static bool is_abandoned(const char *name, const struct stat *facts)
     return fe_is_temporary(name) && time(NULL) - facts->st_mtime > ABANDONED_AFTER;
 }
 
-static entries list_entries(ir_arena *arena, DIR *folder)
+static entries list_entries(ir_arena *arena, private_folder folder)
 {
     entries found = {0};
     struct stat facts;
-    for (const struct dirent *file; (file = readdir(folder));) {
+    for (const struct dirent *file; (file = readdir(folder.listing));) {
         const char *name = file->d_name;
-        if (fstatat(dirfd(folder), name, &facts, AT_SYMLINK_NOFOLLOW) != 0)
+        if (fstatat(folder.descriptor, name, &facts, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
         if (is_entry(name))
             IR_PUSH(arena, found, (entry){ir_strdup(arena, name), facts.st_size, facts.st_atim});
         else if (is_abandoned(name, &facts))
-            unlinkat(dirfd(folder), name, 0);
+            unlinkat(folder.descriptor, name, 0);
     }
     return found;
 }
@@ -98,7 +105,7 @@ static int newest_first(const void *left, const void *right)
     return (order > 0) - (order < 0);
 }
 
-static void trim(api_cache *cache, ir_arena *arena, DIR *folder)
+static void trim(api_cache *cache, ir_arena *arena, private_folder folder)
 {
     entries all = list_entries(arena, folder);
     if (all.count)
@@ -108,7 +115,7 @@ static void trim(api_cache *cache, ir_arena *arena, DIR *folder)
         if (i < MOST_ENTRIES && all.items[i].size <= room)
             room -= all.items[i].size;
         else
-            unlinkat(dirfd(folder), all.items[i].name, 0);
+            unlinkat(folder.descriptor, all.items[i].name, 0);
     /* Other processes write too, so look again well before the room could be gone. */
     cache->room = room / 8;
 }
@@ -119,8 +126,9 @@ void api_write_entry(api_cache *cache, ir_arena *arena, fe_file file)
     for (size_t i = 0; i < file.count; i++)
         size += (int64_t)file.chunks[i].size;
     file.is_scratch = true;
-    DIR *folder = size <= cache->most_bytes ? open_folder(arena, cache->folder) : NULL;
-    if (folder && fe_write_private_file(dirfd(folder), &file) &&
+    private_folder folder;
+    if (size <= cache->most_bytes && open_folder(arena, cache->folder, &folder) &&
+        fe_write_private_file(folder.descriptor, &file) &&
         atomic_fetch_sub(&cache->room, size) < size)
         trim(cache, arena, folder);
 }
@@ -226,7 +234,7 @@ api_cache *api_open_cache(ir_arena *arena, const qcc_options *options)
     fe_make_folders(arena, ir_format(arena, "%s/", named));
     char *folder = IR_ARRAY(arena, char, PATH_MAX); /* The host may change its working directory. */
     ir_arena *scratch = ir_arena_new(arena);
-    bool is_usable = realpath(named, folder) && open_folder(scratch, folder);
+    bool is_usable = realpath(named, folder) && open_folder(scratch, folder, &(private_folder){0});
     ir_arena_free(scratch);
     if (!is_usable)
         return NULL;
