@@ -233,6 +233,8 @@ static ir_term wide_exp_negative(ir_formula *f, ir_term x)
 
 ir_term ir_erfc(ir_formula *f, ir_term x)
 {
+    if (is_f64(f, x))
+        return ir_erfc_f64(f, x);
     /* exp(a^2) erfc(a), in terms of t = 3 / (3 + a). */
     static const double scaled_erfc[] = {
         0x1.dbe1d8bd01d65p-5, -0x1.3962fe3bfeec2p-2, 0x1.249a524877b4bp-1, -0x1.fa49950d24efdp-2,

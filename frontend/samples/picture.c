@@ -101,9 +101,9 @@ static fe_picture rearrange(ir_arena *arena, fe_picture stored, turn t, int chan
 qcc_status fe_read_picture(ir_arena *arena, const char *path, int channels, fe_picture *out,
                            qcc_error *error)
 {
-    rt_mapping *mapping;
-    RT_TRY(fe_map_file(arena, path, &mapping, error));
-    fe_chunk file = {mapping->data, mapping->size};
+    enum { MOST_GIB = 2 };
+    fe_chunk file;
+    RT_TRY(fe_read_file(arena, path, MOST_GIB, &file, error));
     fe_decoder d = {arena, path, error, file, fe_kind_of_image(path, file), channels};
     RT_TRY(decode(&d));
     *out = rearrange(arena, d.stored, turn_for(d.orientation), channels);

@@ -122,14 +122,14 @@ static void release_json(void *json)
 
 static qcc_status parse(ir_arena *arena, config *c)
 {
-    rt_mapping *file;
-    RT_TRY(fe_map_file(arena, c->path, &file, c->error));
+    fe_chunk file;
+    RT_TRY(fe_read_file(arena, c->path, 1, &file, c->error));
     void **holder = ir_arena_defer(arena, release_json);
     json_error_t problem;
     /* Jansson aborts on a fraction if the locale's decimal point takes several bytes. */
     locale_t locale = ir_enter_c_locale();
     c->object = *holder =
-        json_loadb((const char *)file->data, file->size, JSON_DECODE_INT_AS_REAL, &problem);
+        json_loadb((const char *)file.data, file.size, JSON_DECODE_INT_AS_REAL, &problem);
     ir_leave_c_locale(locale);
     return c->object ? QCC_OK
                      : refuse(c, "expected JSON, but at line %d: %s", problem.line, problem.text);

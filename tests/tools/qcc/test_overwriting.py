@@ -57,6 +57,8 @@ def test_the_model_is_not_replaced(qcc, name):
         "--input=pixels=digits-test.npz --output=./digits-test.npz",
         "--calibrate=digits-test.npz --output=digits-test.npz",
         "--calibrate=. --output=digits-test.npz",
+        "--calibrate=samples --output=digits-test.npz",
+        "--calibrate=samples --output=samples/link.npz",
         "--qconfig=a.qconfig --save-qconfig=a.qconfig",
         "--input=digits-test.npz --report=link.txt",
     ],
@@ -64,7 +66,9 @@ def test_the_model_is_not_replaced(qcc, name):
 def test_other_sources_are_not_replaced(qcc, options):
     Path("a.qconfig").write_text("qconfig 1\n")
     Path("link.txt").symlink_to("digits.qir")
-    assert_refused(qcc, ["digits.qir", *options.split()], 2, "would replace this file")
+    Path("samples").mkdir()
+    Path("samples/link.npz").symlink_to("../digits-test.npz")
+    assert_refused(qcc, ["digits.qir", *options.split()], 2, "; choose another name")
 
 
 def test_the_weights_of_the_source_are_not_replaced(qcc):
@@ -73,10 +77,12 @@ def test_the_weights_of_the_source_are_not_replaced(qcc):
     assert_refused(qcc, ["float.qir", "-o", "model.qir"], 2, "model.safetensors: error: the model")
 
 
-def test_external_data_is_not_replaced(qcc):
-    model = onnx.load("digits.onnx")
-    onnx.save(model, "split.onnx", save_as_external_data=True, location="data.onnx")
-    assert_refused(qcc, ["split.onnx", "-o", "data.onnx"], 2, "was read from this file")
+@pytest.mark.parametrize("option", ["-o=data.onnx", "--output=data.npy", "--report=data.json"])
+def test_external_data_is_not_replaced(qcc, option):
+    model, name = onnx.load("digits.onnx"), option.split("=")[1]
+    onnx.save(model, "split.onnx", save_as_external_data=True, location=name)
+    arguments = ["split.onnx", "--input=digits-test.npz", option]
+    assert_refused(qcc, arguments, 2, "was read from this file")
 
 
 # ---- Side files ----
@@ -147,17 +153,14 @@ def test_a_mismatched_pair_does_not_run(qcc):
 
 
 @pytest.fixture(scope="module")
-def interrupter(tmp_path_factory):
-    library = tmp_path_factory.mktemp("interrupt") / "interrupt.so"
-    source = Path(__file__).parent / "Inputs" / "interrupt.c"
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
-    return library
+def interrupter(build_preload):
+    return build_preload("interrupt.c")
 
 
-def interrupted(qcc, interrupter, number, at, *arguments):
-    """Whether the command got as far as rename number `at`, and so was sent the signal."""
+def interrupted(qcc, interrupter, number, at, *arguments, call="rename", **more):
+    """Whether the command got as far as that call's number `at`, and so was sent the signal."""
     settings = {"LD_PRELOAD": interrupter, "INTERRUPT_SIGNAL": int(number), "INTERRUPT_AT": at}
-    settings["TMPDIR"] = Path.cwd()
+    settings |= {"INTERRUPT_CALL": call, "TMPDIR": Path.cwd(), **more}
     done = subprocess.run(
         [qcc.path, *arguments],
         env=os.environ | {name: str(value) for name, value in settings.items()},
@@ -178,23 +181,52 @@ def test_a_kill_leaves_a_whole_model(qcc, interrupter):
         found.append({old: "old", new: "new"}.get(logits(qcc, "model.qir"), "a mixture"))
         if not killed:
             break
-    assert found == ["old", "old", "new", "new", "new"]
+    assert found == ["old", "new", "new", "new"]
 
 
 def test_a_stand_in_for_private_weights_is_private(qcc, interrupter):
     qcc.command("digits.qir", "-o", "model.qir")
     Path("model.safetensors").chmod(0o600)
-    assert interrupted(qcc, interrupter, signal.SIGKILL, 2, "digits.qir", "-o", "model.qir")
+    assert interrupted(qcc, interrupter, signal.SIGKILL, 1, "digits.qir", "-o", "model.qir")
     assert [path.stat().st_mode & 0o777 for path in Path().glob("qcc-*.weights")] == [0o600]
 
 
+def test_the_next_save_removes_a_stand_in(qcc, interrupter):
+    for name in ["other.qir", "model.qir"]:
+        qcc.command("digits.qir", "-o", name)
+        assert interrupted(qcc, interrupter, signal.SIGKILL, 1, "digits.qir", "-o", name)
+    qcc.command("digits.qir", "--quantize=none", "-o", "model.qir")
+    (left,) = Path().glob("qcc-*.weights")
+    assert left.name in Path("other.qir").read_text()
+
+
+OUTPUTS = ["-o=m.qir", "-o=m.qmod", "-o=m.o", "--output=m.npz"]
+
+
+@pytest.mark.parametrize("option", [*OUTPUTS, "-o=m.onnx", "--output=m.npy", "--report=m.html"])
+def test_a_kill_while_writing_leaves_no_temporary_file(qcc, interrupter, option):
+    try:
+        os.close(os.open(".", os.O_TMPFILE | os.O_WRONLY))
+    except OSError:
+        pytest.skip("this file system has no unnamed files")
+    arguments = ["digits.qir", "--input=digits-test.npz", option]
+    for _ in ["a new file", "an old one"]:
+        before = contents()
+        for at in itertools.count():
+            if not interrupted(qcc, interrupter, signal.SIGKILL, at, *arguments, call="fsync"):
+                break
+            assert contents() == before
+        assert at > 0
+
+
+@pytest.mark.parametrize("system", [{}, {"NO_UNNAMED_FILES": 1}])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("option", ["-o=m.qir", "-o=m.qmod", "-o=m.o", "--output=m.npz"])
-def test_an_interrupt_leaves_no_temporary_file(qcc, interrupter, number, option):
+@pytest.mark.parametrize("option", OUTPUTS)
+def test_an_interrupt_leaves_no_temporary_file(qcc, interrupter, number, option, system):
     qcc.command("digits.qir", option)
     before = set(Path().iterdir())
     for at in itertools.count():
-        if not interrupted(qcc, interrupter, number, at, "digits.qir", option):
+        if not interrupted(qcc, interrupter, number, at, "digits.qir", option, **system):
             break
         assert set(Path().iterdir()) == before
     assert at > 0
