@@ -25,65 +25,65 @@ qcc_status cg_open_builder(ir_arena *arena, const cg_options *options, bool to_r
 }
 
 qcc_status cg_plan_method(cg_builder *b, const ir_method *method, const cg_options *options,
-                          ir_arena *keep, rt_plan *plan)
+                          ir_arena *keep, cg_program *program)
 {
     cg_planner p;
-    RT_TRY(cg_begin_plan(&p, method, keep, b->arena, plan));
-    cg_plan_guards(&p, method->graph);
-    cg_plan_buffers(&p);
+    RT_TRY(cg_begin_plan(&p, method, options, keep, b->arena, program));
+    program->cpu = ir_strdup(keep, b->target->cpu);
     if (options->on_gpu)
-        RT_TRY(gpu_plan_steps(&p, b, options));
+        RT_TRY(gpu_plan_steps(&p, b));
     else
-        cg_plan_cpu_steps(&p, b, options);
-    if (options->profile && !b->standalone)
-        cg_plan_extents(&p);
+        cg_plan_cpu_steps(&p, b);
     return check_sizes(&p);
 }
 
 /* Makes the plan in `keep`, and the LLVM module in `scratch`. */
 static qcc_status generate(const ir_method *method, const cg_options *options, bool to_run,
-                           ir_arena *keep, ir_arena *scratch, rt_plan *plan, cg_builder **out)
+                           ir_arena *keep, ir_arena *scratch, cg_program *program, cg_builder **out)
 {
     qcc_error *error = method->graph->ctx->error;
     RT_TRY(cg_open_builder(scratch, options, to_run, out, error));
-    return cg_plan_method(*out, method, options, keep, plan);
+    return cg_plan_method(*out, method, options, keep, program);
 }
 
 qcc_status cg_add_device_code(cg_builder *b, ir_arena *keep, rt_plan *plan, qcc_error *error)
 {
-    ir_text code = {b->arena};
+    ir_text text = {keep};
+    ir_write(&text, plan->text.items, (size_t)plan->text.count);
+    plan->head.gpu.code = plan->text.count;
     RT_TRY(cg_finish_module(b, error));
-    RT_TRY(cg_write_assembly(b, &code, error));
-    plan->device.code = ir_strdup(keep, ir_string(&code));
+    RT_TRY(cg_write_assembly(b, &text, error));
+    plan->text.items = (char *)ir_string(&text);
+    plan->text.count = plan->text.capacity = (int)text.size + 1;
     return QCC_OK;
 }
 
 static void unload_from_device(void *data)
 {
-    const rt_device_plan *plan = data;
-    plan->functions->unload(plan->program);
+    const rt_program *program = data;
+    program->device->unload(program->loaded);
 }
 
-static qcc_status load_on_device(cg_builder *b, ir_arena *keep, rt_plan *plan, qcc_error *error)
+static qcc_status load_on_device(cg_builder *b, ir_arena *keep, rt_program *program,
+                                 qcc_error *error)
 {
-    RT_TRY(cg_add_device_code(b, keep, plan, error));
-    *ir_arena_defer(keep, unload_from_device) = &plan->device;
-    return plan->device.functions->load(plan, ir_arena_allocator(keep), &plan->device.program,
-                                        error);
+    RT_TRY(cg_add_device_code(b, keep, &program->plan, error));
+    *ir_arena_defer(keep, unload_from_device) = program;
+    return program->device->load(program, ir_arena_allocator(keep), error);
 }
 
 qcc_status cg_compile(const ir_method *method, const cg_options *options, ir_arena *arena,
                       cg_program *out)
 {
     ir_arena *scratch = ir_arena_new(arena);
+    qcc_error *error = method->graph->ctx->error;
+    rt_program *program = &out->runnable;
     cg_builder *b;
-    qcc_status status = generate(method, options, true, arena, scratch, &out->plan, &b);
+    qcc_status status = generate(method, options, true, arena, scratch, out, &b);
     if (status == QCC_OK) {
-        out->cpu = ir_strdup(arena, b->target->cpu);
-        out->plan.cache = options->cache;
-        qcc_error *error = method->graph->ctx->error;
-        status = options->on_gpu ? load_on_device(b, arena, &out->plan, error)
-                                 : cg_load_module(b, options, arena, error);
+        program->cache = options->cache;
+        status = options->on_gpu ? load_on_device(b, arena, program, error)
+                                 : cg_load_module(b, options, arena, &program->functions, error);
     }
     ir_arena_free(scratch);
     return status;
@@ -93,9 +93,8 @@ qcc_status cg_list(const ir_method *method, const cg_options *options, cg_listin
                    ir_text *out)
 {
     ir_arena *scratch = ir_arena_new(out->arena);
-    rt_plan plan;
     cg_builder *b;
-    qcc_status status = generate(method, options, false, scratch, scratch, &plan, &b);
+    qcc_status status = generate(method, options, false, scratch, scratch, &(cg_program){0}, &b);
     if (status == QCC_OK)
         status = cg_finish_module(b, method->graph->ctx->error);
     if (status == QCC_OK && listing == CG_ASSEMBLY)
@@ -106,22 +105,14 @@ qcc_status cg_list(const ir_method *method, const cg_options *options, cg_listin
     return status;
 }
 
-qcc_status cg_plan_signature(const ir_method *method, ir_arena *arena, rt_plan *out)
+qcc_status cg_plan_signature(const ir_method *method, const cg_options *options, ir_arena *arena,
+                             cg_program *out)
 {
     ir_arena *scratch = ir_arena_new(arena);
-    qcc_status status = cg_begin_plan(&(cg_planner){0}, method, arena, scratch, out);
+    cg_planner p;
+    qcc_status status = cg_begin_plan(&p, method, options, arena, scratch, out);
+    if (status == QCC_OK)
+        cg_close_block(&p, RT_RETURN, RT_NONE);
     ir_arena_free(scratch);
     return status;
-}
-
-qcc_status cg_plan_sizes(const ir_method *method, ir_arena *arena, rt_plan *out, const ir_dim *dims,
-                         int count, rt_size *sizes)
-{
-    cg_planner p;
-    RT_TRY(cg_begin_plan(&p, method, arena, ir_arena_new(arena), out));
-    cg_plan_guards(&p, method->graph);
-    for (int i = 0; i < count; i++)
-        sizes[i] = cg_size(&p, dims[i]);
-    ir_arena_free(p.scratch);
-    return check_sizes(&p);
 }

@@ -3,7 +3,13 @@
 #define QCC_CODEGEN_CODEGEN_H
 
 #include "ir/module.h"
-#include "runtime/plan.h"
+#include "runtime/program.h"
+
+/* The most that a named size of the inputs may be. */
+typedef struct cg_bound {
+    const char *name;
+    int64_t most;
+} cg_bound;
 
 typedef struct cg_options {
     const char *cpu, *triple; /* NULL for this machine's. */
@@ -18,12 +24,16 @@ typedef struct cg_options {
     bool on_gpu;     /* Whether the kernels are for NVIDIA's; `cpu` then names a level of those. */
     int gpu_ordinal;
     int multiprocessors; /* For tests: chooses tiles as if the GPU had this many, unless 0. */
+    bool private_state;  /* Whether each context has attributes of its own to write. */
+    const cg_bound *bounds;
+    int bound_count;
 } cg_options;
 
-/* The plan, its code and its weights belong to `arena`, and need nothing else. It must not move. */
+/* Its plan, code and weights belong to one arena, and need nothing else. It must not move. */
 typedef struct cg_program {
-    rt_plan plan;
+    rt_program runnable; /* If it has steps for the host, the caller must add `hosts`. */
     const char *cpu;
+    IR_LIST(const ir_node *) nodes; /* By step. They last only as long as the method does. */
 } cg_program;
 
 /* The method must have been through a lowering pipeline. */
@@ -35,9 +45,7 @@ qcc_status cg_list(const ir_method *method, const cg_options *options, cg_listin
                    ir_text *out);
 
 /* A plan with inputs and outputs but no steps, which is enough for rt_bind. Any method will do. */
-qcc_status cg_plan_signature(const ir_method *method, ir_arena *arena, rt_plan *out);
-/* The same with the method's guards, and with `dims` among its sizes, at the indices in `sizes`. */
-qcc_status cg_plan_sizes(const ir_method *method, ir_arena *arena, rt_plan *out, const ir_dim *dims,
-                         int count, rt_size *sizes);
+qcc_status cg_plan_signature(const ir_method *method, const cg_options *options, ir_arena *arena,
+                             cg_program *out);
 
 #endif

@@ -51,6 +51,12 @@ static LLVMBasicBlockRef new_block(cg_builder *b, const char *name)
     return LLVMAppendBasicBlockInContext(b->llvm, b->function, name);
 }
 
+rt_function cg_export(cg_builder *b, const char *name)
+{
+    IR_PUSH(b->arena, b->exports, name);
+    return b->exports.count;
+}
+
 LLVMAttributeRef cg_attribute(const cg_builder *b, const char *name)
 {
     return LLVMCreateEnumAttribute(b->llvm, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0);

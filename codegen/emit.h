@@ -12,12 +12,6 @@
 typedef LLVMValueRef cg_value;
 typedef LLVMTypeRef cg_type;
 
-/* A function whose address is wanted at `place` once it is compiled. */
-typedef struct cg_export {
-    const char *name;
-    void *place;
-} cg_export;
-
 typedef struct cg_builder {
     ir_arena *arena;
     const cg_target *target;
@@ -26,9 +20,9 @@ typedef struct cg_builder {
     LLVMBuilderRef ir, entry; /* The second puts variables in the function's first block. */
     cg_value function;
     cg_type i1, i8, i16, i32, i64, f32, f64, pointer;
-    IR_LIST(cg_export) exports;
-    int kernel_count; /* For a GPU, whose kernels are numbered. */
-    bool standalone;  /* Whether the code is for an object, which has each weight in one form. */
+    IR_LIST(const char *) exports; /* The functions that plans call, by rt_function less 1. */
+    int kernel_count;              /* For a GPU, whose kernels are numbered. */
+    bool standalone; /* Whether the code is for an object, which has each weight in one form. */
 } cg_builder;
 
 /* LLVM's objects are freed with the arena. */
@@ -36,6 +30,8 @@ cg_builder *cg_builder_new(ir_arena *arena, const cg_target *target);
 
 /* Starts a function of pointer parameters, and returns its name, which `stem` is made into. */
 const char *cg_begin_function(cg_builder *b, const char *stem, cg_type result, int param_count);
+/* Lets plans call the function of that name. */
+rt_function cg_export(cg_builder *b, const char *name);
 /* One of LLVM's attributes that has no value, such as "nounwind". */
 LLVMAttributeRef cg_attribute(const cg_builder *b, const char *name);
 cg_value cg_param(const cg_builder *b, int index);

@@ -125,7 +125,7 @@ static qcc_status fetch_or_compile(cg_builder *b, const cg_options *options, voi
 }
 
 qcc_status cg_load_module(cg_builder *b, const cg_options *options, ir_arena *keep,
-                          qcc_error *error)
+                          const rt_code **functions, qcc_error *error)
 {
     void **object, **holder = ir_arena_defer(keep, dispose_jit);
     RT_TRY(fetch_or_compile(b, options, &object, error));
@@ -137,12 +137,14 @@ qcc_status cg_load_module(cg_builder *b, const cg_options *options, ir_arena *ke
         LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), *object);
     *object = NULL;
     RT_TRY(check(failure, error));
+    rt_code *table = IR_ARRAY(keep, rt_code, b->exports.count + 1);
     for (int i = 0; i < b->exports.count; i++) {
         LLVMOrcExecutorAddress address;
-        RT_TRY(check(LLVMOrcLLJITLookup(jit, &address, b->exports.items[i].name), error));
-        memcpy(b->exports.items[i].place, &address, sizeof address);
+        RT_TRY(check(LLVMOrcLLJITLookup(jit, &address, b->exports.items[i]), error));
+        memcpy((void *)&table[i + 1], &address, sizeof address);
     }
     if (options->perf_map)
-        cg_write_perf_map(b, &sizes);
+        cg_write_perf_map(b, table, &sizes);
+    *functions = table;
     return QCC_OK;
 }

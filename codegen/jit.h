@@ -14,8 +14,8 @@ qcc_status cg_write_object_file(cg_builder *b, const void **data, size_t *size, 
 void cg_write_llvm_ir(cg_builder *b, ir_text *out);
 
 /* Finishes and compiles the module, unless the cache has its code. Then loads that, to be freed
- * with `keep`, and stores the address of each export. */
+ * with `keep`, and gives the table of its exports. */
 qcc_status cg_load_module(cg_builder *b, const cg_options *options, ir_arena *keep,
-                          qcc_error *error);
+                          const rt_code **functions, qcc_error *error);
 
 #endif

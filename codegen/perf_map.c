@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <llvm-c/Object.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,19 +36,14 @@ ir_table cg_measure_functions(cg_builder *b, LLVMMemoryBufferRef object)
     return sizes;
 }
 
-void cg_write_perf_map(cg_builder *b, const ir_table *sizes)
+void cg_write_perf_map(cg_builder *b, const rt_code *functions, const ir_table *sizes)
 {
     ir_text text = {b->arena};
-    ir_table listed = {b->arena};
     for (int i = 0; i < b->exports.count; i++) {
-        const cg_export *function = &b->exports.items[i];
-        const uint64_t *size = ir_name_find(sizes, function->name);
-        void **seen = ir_name_place(&listed, function->name);
-        uintptr_t address;
-        memcpy(&address, function->place, sizeof address);
-        if (size && !*seen)
-            ir_printf(&text, "%" PRIxPTR " %" PRIx64 " %s\n", address, *size, function->name);
-        *seen = b;
+        const uint64_t *size = ir_name_find(sizes, b->exports.items[i]);
+        if (size)
+            ir_printf(&text, "%" PRIxPTR " %" PRIx64 " %s\n", (uintptr_t)functions[i + 1], *size,
+                      b->exports.items[i]);
     }
     /* Anyone can make a file of this name first. */
     int file = open(ir_format(b->arena, "/tmp/perf-%ld.map", (long)getpid()),

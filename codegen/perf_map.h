@@ -7,6 +7,6 @@
 /* From the name of each function in an object file to its size, as a uint64_t. */
 ir_table cg_measure_functions(cg_builder *b, LLVMMemoryBufferRef object);
 /* Adds the builder's exports, which have been loaded, to the file; or does nothing if it cannot. */
-void cg_write_perf_map(cg_builder *b, const ir_table *sizes);
+void cg_write_perf_map(cg_builder *b, const rt_code *functions, const ir_table *sizes);
 
 #endif

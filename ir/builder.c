@@ -2,6 +2,7 @@
 
 #include "ir/clone.h"
 #include "ir/infer.h"
+#include "ir/region.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -61,8 +62,10 @@ static ir_node *finish(ir_builder *b, ir_node *n, ir_attrs attrs)
         b->status = assign_attrs(n, attrs);
     if (b->status == QCC_OK)
         b->status = ir_infer(n);
-    if (b->status != QCC_OK)
+    if (b->status != QCC_OK) {
+        ir_set_args(n, IR_NO_ARGS);
         return NULL;
+    }
     ir_insert_node(b->graph, n, b->before);
     return n;
 }
@@ -108,12 +111,37 @@ static void declare_results(ir_node *n, ir_types types, const ir_table *bindings
                          : types.items[i]);
 }
 
+/* A region's failure is the builder's too. */
+static void take_regions(ir_builder *b, ir_node *n, const ir_builder *regions, int count)
+{
+    for (int i = 0; i < count && b->status == QCC_OK; i++)
+        b->status = regions[i].status;
+    for (int i = 0; i < count; i++) {
+        if (b->status == QCC_OK)
+            n->regions[i] = regions[i].graph;
+        else
+            ir_discard_region(regions[i].graph);
+    }
+    if (b->status == QCC_OK)
+        ir_close_regions(n);
+}
+
+static void clone_regions(ir_builder *b, ir_node *n, const ir_node *model, ir_values args,
+                          const ir_table *bindings)
+{
+    ir_builder regions[IR_MAX_REGIONS];
+    for (int i = 0; i < ir_region_count(model); i++)
+        regions[i] = ir_clone_region(b, model->regions[i], args, bindings);
+    take_regions(b, n, regions, ir_region_count(model));
+}
+
 ir_node *ir_build_like(ir_builder *b, const ir_node *model, ir_values args,
                        const ir_table *bindings)
 {
     if (b->status != QCC_OK)
         return NULL;
-    ir_node *n = new_node(b, model->op, args);
+    ir_values own = model->regions[0] ? (ir_values){model->first_capture, args.items} : args;
+    ir_node *n = new_node(b, model->op, own);
     n->loc = model->loc;
     n->name = model->name;
     n->key = model->key;
@@ -122,6 +150,8 @@ ir_node *ir_build_like(ir_builder *b, const ir_node *model, ir_values args,
         hold_constant(n, *model->constant);
     if (model->body)
         b->status = ir_clone_graph(model->body, b->graph->arena, bindings, &n->body);
+    if (model->regions[0])
+        clone_regions(b, n, model, args, bindings);
     if (b->status != QCC_OK || !finish(b, n, substitute_attrs(b->graph, model, bindings)))
         return NULL;
     for (int i = 0; i < n->results.count; i++)
@@ -137,6 +167,23 @@ ir_node *ir_build_group(ir_builder *b, const ir_op *op, ir_graph *body, ir_value
     ir_node *n = new_node(b, op, args);
     n->body = body;
     return finish(b, n, attrs);
+}
+
+ir_node *ir_build_if(ir_builder *b, ir_value *condition, const ir_builder branches[2],
+                     ir_types types, ir_attrs attrs)
+{
+    ir_node *n = new_node(b, &ir_op_if, b->status == QCC_OK ? IR_ARGS(condition) : IR_NO_ARGS);
+    declare_results(n, types, NULL);
+    take_regions(b, n, branches, 2);
+    return b->status == QCC_OK ? finish(b, n, attrs) : NULL;
+}
+
+ir_node *ir_build_loop(ir_builder *b, ir_values first_values, const ir_builder *body,
+                       ir_attrs attrs)
+{
+    ir_node *n = new_node(b, &ir_op_loop, b->status == QCC_OK ? first_values : IR_NO_ARGS);
+    take_regions(b, n, body, 1);
+    return b->status == QCC_OK ? finish(b, n, attrs) : NULL;
 }
 
 ir_node *ir_build_custom(ir_builder *b, ir_values args, ir_attrs attrs, ir_types results)
@@ -183,6 +230,11 @@ ir_value *ir_dim_value(ir_builder *b, qcc_dtype dtype, ir_dim dim)
 {
     ir_value *size = ir_build(b, &ir_op_sizes, IR_NO_ARGS, IR_ATTRS(IR_DIMS("values", 1, &dim)));
     return ir_cast(b, ir_reshape(b, size, (ir_shape){0}), dtype);
+}
+
+void ir_bind_sizes(ir_builder *b, ir_value *values, const ir_dim *symbols, int count)
+{
+    ir_build_node(b, &ir_op_bind_size, IR_ARGS(values), IR_ATTRS(IR_DIMS("binds", count, symbols)));
 }
 
 ir_value *ir_cast(ir_builder *b, ir_value *x, qcc_dtype dtype)

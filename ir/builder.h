@@ -13,6 +13,8 @@ struct ir_builder {
     ir_loc loc;       /* Given to new nodes. */
     const char *name; /* Likewise; it must live as long as the context. */
     qcc_status status;
+    /* While a method is inlined: what stands for its %self, in the regions that are copied. */
+    ir_value *self;
 };
 
 /* Inserts before `n`, with its place and layer. */
@@ -45,6 +47,8 @@ ir_value *ir_scalar(ir_builder *b, qcc_dtype dtype, double value);
 ir_value *ir_scalar_like(ir_builder *b, const ir_value *x, double value);
 /* A scalar that holds the run-time value of `dim`. */
 ir_value *ir_dim_value(ir_builder *b, qcc_dtype dtype, ir_dim dim);
+/* The other way: defines new symbols as the elements of an i64 scalar or vector. */
+void ir_bind_sizes(ir_builder *b, ir_value *values, const ir_dim *symbols, int count);
 
 /* These return `x` itself where the op would change nothing. */
 ir_value *ir_cast(ir_builder *b, ir_value *x, qcc_dtype dtype);

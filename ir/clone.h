@@ -23,6 +23,15 @@ void ir_map_values(ir_cloner *c, ir_values originals, ir_values values);
 /* NULL if the builder has failed. */
 ir_node *ir_clone_node(ir_cloner *c, const ir_node *n);
 
+/* Copies the nodes of a graph where `b` builds, with `params` for its parameters, and gives the
+ * values that it returns. They are in the arena of the builder's graph. */
+ir_values ir_splice(ir_builder *b, const ir_graph *source, ir_values params,
+                    const ir_table *bindings);
+/* An open copy of a region, for a node on `args` that `outer` will make. If `bindings` leave a
+ * branch with sizes that cannot fit, its copy fails when it runs, and not before. */
+ir_builder ir_clone_region(const ir_builder *outer, const ir_graph *region, ir_values args,
+                           const ir_table *bindings);
+
 qcc_status ir_clone_graph(const ir_graph *source, ir_arena *parent, const ir_table *bindings,
                           ir_graph **out);
 

@@ -51,7 +51,7 @@ static qcc_status copy_graph(copier *c, const ir_method *method)
     ir_builder b = {((ir_method *)ir_pointer_find(&c->copies, method))->graph};
     if (b.graph->last)
         return QCC_OK;
-    IR_EACH_NODE (n, source)
+    IR_EACH_NESTED_NODE (n, source)
         if (n->op == &ir_op_call_method)
             RT_TRY(copy_graph(c, ir_callee_of(n)));
     ir_cloner cloner = ir_cloner_new(&b, c->scratch, source, NULL);

@@ -57,3 +57,40 @@ void ir_report(ir_context *ctx, ir_loc loc, const char *format, ...)
     if (loc.line_text)
         append_excerpt(ctx->error, loc);
 }
+
+typedef struct diversion {
+    qcc_error error; /* First, so that it stands for the whole. */
+    ir_context *ctx;
+    qcc_error *outer;
+} diversion;
+
+static void end_diversion(void *resource)
+{
+    const diversion *d = resource;
+    d->ctx->error = d->outer;
+}
+
+const qcc_error *ir_divert_errors(ir_context *ctx, ir_arena *arena)
+{
+    diversion *d = IR_NEW(arena, diversion);
+    d->ctx = ctx;
+    d->outer = ctx->error;
+    *ir_arena_defer(arena, end_diversion) = d;
+    ctx->error = &d->error;
+    return &d->error;
+}
+
+void ir_pass_on_error(const qcc_error *diverted)
+{
+    const diversion *d = (const diversion *)diverted;
+    if (d->outer)
+        *d->outer = d->error;
+}
+
+const char *ir_cause_of(ir_arena *arena, const qcc_error *error)
+{
+    static const char mark[] = "error: ";
+    const char *marked = strstr(error->message, mark);
+    const char *cause = marked ? marked + strlen(mark) : error->message;
+    return ir_strndup(arena, cause, strcspn(cause, "\n"));
+}

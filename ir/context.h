@@ -5,6 +5,7 @@
 #include "ir/table.h"
 
 typedef struct ir_host ir_host;
+typedef struct ir_host_runner ir_host_runner;
 typedef struct ir_watcher ir_watcher;
 
 /* A file that a model was read from, and what it looked like then. */
@@ -33,6 +34,7 @@ typedef struct ir_context {
     bool maps_weights;   /* Loading leaves weights in their files, and does not copy them. */
     ir_sources sources;  /* See frontend/sources.h. */
     ir_watcher *watcher; /* May be NULL. See ir/interpret.h. */
+    const ir_host_runner *host_runner; /* Likewise. */
     ir_poll loading_poll;
 } ir_context;
 
@@ -57,5 +59,13 @@ const char *ir_loc_text(ir_arena *arena, ir_loc loc);
 /* Reports "file:line:col: error: text", followed by the line and a caret. */
 void ir_report(ir_context *ctx, ir_loc loc, const char *format, ...) RT_PRINTF(3);
 #define ir_fail(ctx, status, loc, ...) (ir_report(ctx, loc, __VA_ARGS__), (status))
+
+/* Until `arena` is freed, errors go to the result, and the caller's is left alone. That is for work
+ * whose failure need not be the caller's. */
+const qcc_error *ir_divert_errors(ir_context *ctx, ir_arena *arena);
+/* Makes such an error the caller's after all. */
+void ir_pass_on_error(const qcc_error *diverted);
+/* The first line of a message, without its place. */
+const char *ir_cause_of(ir_arena *arena, const qcc_error *error);
 
 #endif

@@ -23,8 +23,12 @@ struct ir_dim_data {
     bool overflows;    /* It is too large in value or in size to work with. */
 };
 
+typedef IR_LIST(ir_dim) ir_dim_list;
+
 ir_dim ir_dim_const(ir_context *ctx, int64_t value);
 ir_dim ir_dim_symbol(ir_context *ctx, const char *name);
+/* A symbol that nothing has used yet, such as `stem_2`. */
+ir_dim ir_dim_fresh(ir_context *ctx, const char *stem);
 ir_dim ir_dim_add(ir_context *ctx, ir_dim a, ir_dim b);
 ir_dim ir_dim_sub(ir_context *ctx, ir_dim a, ir_dim b);
 ir_dim ir_dim_mul(ir_context *ctx, ir_dim a, ir_dim b);

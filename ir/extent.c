@@ -1,17 +1,20 @@
 #include "ir/extent.h"
 
 #include "ir/infer.h"
+#include "ir/region.h"
 
 #include <string.h>
 
 typedef struct extent {
     int64_t nodes, bulk;
+    int depth; /* Of regions. */
 } extent;
 
 typedef struct measurer {
     ir_table *extents; /* By method. */
     const ir_method *method;
     int64_t path_length; /* Of its module, after which `inline` names each node. */
+    int depth;           /* Of the regions around the node in hand. */
     extent total;
 } measurer;
 
@@ -45,7 +48,11 @@ static qcc_status add(measurer *m, const ir_node *n, extent more)
 {
     m->total.nodes += more.nodes;
     m->total.bulk += more.bulk;
-    if (m->total.nodes > IR_MAX_NODES)
+    m->total.depth = (int)rt_max(m->total.depth, m->depth + more.depth);
+    if (m->total.depth > IR_MAX_REGION_DEPTH)
+        ir_node_report(n, "expected branches and loops to nest at most %d deep, found more",
+                       IR_MAX_REGION_DEPTH);
+    else if (m->total.nodes > IR_MAX_NODES)
         ir_node_report(
             n,
             "expected at most %d nodes in @%s once calls are inlined, but it grows past that here",
@@ -68,9 +75,15 @@ static qcc_status measure_graph(measurer *m, const ir_graph *graph)
         extent callee = {0};
         if (n->op == &ir_op_call_method)
             RT_TRY(measure_method(m->extents, ir_callee_of(n), &callee));
-        RT_TRY(add(m, n, (extent){callee.nodes + 1, callee.bulk + bulk_of(n) + m->path_length}));
+        RT_TRY(add(
+            m, n,
+            (extent){callee.nodes + 1, callee.bulk + bulk_of(n) + m->path_length, callee.depth}));
         if (n->body)
             RT_TRY(measure_graph(m, n->body));
+        m->depth++;
+        for (int i = 0; i < ir_region_count(n); i++)
+            RT_TRY(measure_graph(m, n->regions[i]));
+        m->depth--;
     }
     return QCC_OK;
 }

@@ -5,7 +5,8 @@
 
 #include "ir/module.h"
 
-/* Fails if a method of the module, or of one below it, passes IR_MAX_NODES or IR_MAX_BULK. */
+/* Fails if a method of the module, or of one below it, passes IR_MAX_NODES, IR_MAX_BULK or
+ * IR_MAX_REGION_DEPTH. */
 qcc_status ir_check_extents(const ir_module *module);
 
 #endif

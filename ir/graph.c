@@ -28,6 +28,18 @@ ir_value *ir_add_param(ir_graph *graph, const ir_type *type, const char *name)
     return value;
 }
 
+ir_node *ir_next_nested(const ir_node *n, const ir_graph *outermost)
+{
+    if (n->regions[0])
+        return n->regions[0]->first;
+    for (; !n->next && n->graph != outermost; n = n->graph->owner) {
+        const ir_graph *second = n->graph->owner->regions[1];
+        if (second && second != n->graph)
+            return second->first;
+    }
+    return n->next;
+}
+
 ir_values ir_args(ir_arena *arena, const ir_node *n)
 {
     ir_value **items = IR_ARRAY(arena, ir_value *, n->arg_count);
@@ -115,6 +127,19 @@ void ir_set_arg(ir_node *n, int index, ir_value *value)
     set_use(&n->args[index], value);
 }
 
+void ir_set_args(ir_node *n, ir_values args)
+{
+    for (int i = 0; i < n->arg_count; i++)
+        ir_set_arg(n, i, NULL);
+    if (args.count > n->arg_count)
+        n->args = IR_ARRAY(n->graph->arena, ir_use, args.count);
+    n->arg_count = args.count;
+    for (int i = 0; i < args.count; i++) {
+        n->args[i].user = n;
+        ir_set_arg(n, i, args.items[i]);
+    }
+}
+
 void ir_replace_uses(ir_value *value, ir_value *by)
 {
     assert(value != by && ir_same_storage(value->type, by->type));
@@ -150,6 +175,10 @@ void ir_remove_node(ir_node *n)
         rt_tensor_assign(n->constant, NULL);
     ir_graph_free(n->body);
     n->body = NULL;
+    for (int i = 0; i < IR_MAX_REGIONS; i++) {
+        ir_graph_free(n->regions[i]);
+        n->regions[i] = NULL;
+    }
 }
 
 void ir_remove_dead_nodes(ir_graph *graph)

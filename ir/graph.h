@@ -1,4 +1,5 @@
-/* Graphs in SSA form: a list of nodes in which each value is defined before it is used. */
+/* Graphs in SSA form: a list of nodes in which each value is defined before it is used. Branches
+ * and loops hold further graphs; see ir/region.h. */
 #ifndef QCC_IR_GRAPH_H
 #define QCC_IR_GRAPH_H
 
@@ -8,6 +9,8 @@ typedef struct ir_op ir_op;
 typedef struct ir_graph ir_graph;
 typedef struct ir_node ir_node;
 typedef struct ir_value ir_value;
+
+enum { IR_MAX_REGIONS = 2 };
 
 typedef struct ir_use {
     ir_value *value;
@@ -61,15 +64,18 @@ struct ir_node {
     ir_loc loc;
     const char *name; /* Of the layer in the source model; may be NULL. */
 
-    rt_tensor **constant; /* In a `constant`. */
-    const char *key;      /* Its name in the model's weights file; may be NULL. */
-    ir_graph *body;       /* In a `fused` or a `host`. */
-    ir_types declared;    /* The results' types, in a `custom`. */
+    rt_tensor **constant;              /* In a `constant`. */
+    const char *key;                   /* Its name in the model's weights file; may be NULL. */
+    ir_graph *body;                    /* In a `fused` or a `host`. */
+    ir_graph *regions[IR_MAX_REGIONS]; /* An `if` has two, and a `loop` one. */
+    int first_capture;                 /* Among the operands of those. */
+    ir_types declared;                 /* The results' types, in a `custom` or an `if`. */
 };
 
 struct ir_graph {
     ir_context *ctx;
     ir_arena *arena; /* Its own. */
+    ir_node *owner;  /* The node whose region it is; NULL in any other graph. */
     IR_LIST(ir_value *) params;
     ir_node *first, *last;       /* A complete graph ends with `return`. */
     int node_count, value_count; /* Of all that were ever made. */
@@ -90,6 +96,10 @@ ir_value *ir_add_param(ir_graph *graph, const ir_type *type, const char *name);
     for (ir_node *n = (graph)->first, *n##_next; n && (n##_next = n->next, true); n = n##_next)
 #define IR_EACH_NODE_REVERSED(n, graph) \
     for (ir_node *n = (graph)->last, *n##_next; n && (n##_next = n->previous, true); n = n##_next)
+/* Also visits the nodes in regions, at any depth, right after their owner. It may remove none. */
+#define IR_EACH_NESTED_NODE(n, graph) \
+    for (ir_node *n = (graph)->first; n; n = ir_next_nested(n, graph))
+ir_node *ir_next_nested(const ir_node *n, const ir_graph *outermost);
 #define IR_EACH_USE(use, value) for (const ir_use *use = (value)->uses; use; use = use->next)
 
 /* NULL for an optional operand that is left out. */
@@ -128,6 +138,8 @@ bool ir_is_used(const ir_node *n);
 const char *ir_node_label(const ir_node *n);
 
 void ir_set_arg(ir_node *n, int index, ir_value *value);
+/* Gives a node that is in a graph other operands, of any number. */
+void ir_set_args(ir_node *n, ir_values args);
 /* The values must have the same storage type. `by` takes the old name if it has none. */
 void ir_replace_uses(ir_value *value, ir_value *by);
 /* Inserts at the end if `before` is NULL. */

@@ -61,6 +61,10 @@ qcc_status ir_infer(ir_node *n)
     if (n->arg_count < IR_MAX_OPERANDS && next->name && !(next->flags & IR_OPTIONAL))
         return ir_invalid(n, "expected an operand for '%s', but found only %d", next->name,
                           n->arg_count);
+    for (int i = 0; i < ir_binds(n)->count; i++)
+        if (ir_binds(n)->dims[i]->op != RT_SIZE_SYMBOL)
+            return ir_invalid(n, "expected only names in 'binds', found %s",
+                              ir_dim_text(ir_ctx(n), ir_binds(n)->dims[i]));
     return n->op->infer(n);
 }
 

@@ -20,7 +20,7 @@ struct ir_evaluation {
     rt_tensor *const *args; /* NULL for a module. */
     rt_tensor **results;    /* To be set, by ir_new_result or to a tensor that outlives `arena`. */
     ir_arena *arena;        /* Freed after the node. */
-    const ir_table *bindings;
+    ir_table *bindings;     /* The size for which each symbol stands now. */
 };
 
 typedef qcc_status ir_evaluator(ir_evaluation *e);
@@ -33,6 +33,14 @@ struct ir_watcher {
     void (*replaced)(ir_watcher *watcher, const ir_value *value, const ir_value *by);
 };
 
+/* Runs the nodes that are the host's, if a context has one; see ir/ops/custom.h. */
+struct ir_host_runner {
+    /* `evaluate` is what would happen without it. */
+    qcc_status (*run)(const ir_host_runner *runner, ir_evaluation *e, ir_evaluator *evaluate);
+};
+
+/* Fails if the result's sizes make no possible tensor. */
+qcc_status ir_check_result_size(const ir_evaluation *e, int index);
 /* Makes an uninitialized tensor of the result's type. */
 rt_tensor *ir_new_result(ir_evaluation *e, int index);
 int64_t ir_evaluate_dim(const ir_evaluation *e, ir_dim dim);

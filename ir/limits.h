@@ -4,8 +4,9 @@
 #define QCC_IR_LIMITS_H
 
 enum {
-    IR_MAX_NESTING = 128,   /* Of modules, and of calls. */
-    IR_MAX_NODES = 1 << 20, /* In a method, with its calls inlined. */
+    IR_MAX_NESTING = 128,     /* Of modules, and of calls. */
+    IR_MAX_REGION_DEPTH = 32, /* Of branches and loops in one another, with calls inlined. */
+    IR_MAX_NODES = 1 << 20,   /* In a method, with its calls inlined. */
     IR_MAX_BULK =
         256 << 20,       /* The bytes of those nodes' operands, results, attributes and names. */
     IR_MAX_GROWTH = 64,  /* The nodes that a pass may make of each, beyond IR_MAX_NODES in all. */

@@ -176,7 +176,7 @@ ir_table ir_attributes_used_by(ir_arena *arena, ir_module *module, const ir_op *
     ir_table used = {arena};
     ir_method_list methods = ir_all_methods(arena, ir_root_of(module));
     for (int i = 0; i < methods.count; i++)
-        IR_EACH_NODE (n, methods.items[i]->graph)
+        IR_EACH_NESTED_NODE (n, methods.items[i]->graph)
             if (n->op == op && ir_attribute_of(n))
                 *ir_pointer_place(&used, ir_attribute_of(n)) = n;
     return used;

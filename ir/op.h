@@ -59,6 +59,7 @@ typedef enum ir_traits {
     IR_MOVES_DATA = 1 << 5, /* Only rearranges the elements of its data operands. */
     IR_QUANTIZED = 1 << 6,  /* Its presence means that the model is quantized already. */
     IR_UNORDERED = 1 << 7,  /* The order of its first operand's elements does not matter. */
+    IR_BINDS = 1 << 8,      /* Defines the symbols in its attribute `binds`. */
 } ir_traits;
 
 /* What static quantization does with an op; see passes/quantize/roles.h. */
@@ -123,6 +124,13 @@ void ir_put_accepted(ir_text *text, unsigned accepts);
 static inline bool ir_has(const ir_node *n, unsigned traits)
 {
     return (n->op->traits & traits) != 0;
+}
+
+/* The symbols that the node defines, from values, for all that follows it. */
+static inline const ir_attr *ir_binds(const ir_node *n)
+{
+    static const ir_attr none = {0};
+    return ir_has(n, IR_BINDS) ? ir_attr_of(n, "binds") : &none;
 }
 
 /* Whether the node stands for its op's `expand`. */

@@ -1,11 +1,14 @@
 #include "ir/placement.h"
 
 #include "ir/module.h"
+#include "ir/ops/custom.h"
+#include "ir/region.h"
 
 typedef struct placer {
     ir_context *ctx;
     ir_arena *arena;
     ir_placement result;
+    int *bound_before; /* By node: how many symbols the graph has bound by then. */
 } placer;
 
 static ir_place *place_of(const placer *p, const ir_value *value)
@@ -26,16 +29,22 @@ static void add_misfit(placer *p, const ir_use *use)
 
 /* ---- From users to kernels ---- */
 
+/* A kernel cannot write to memory whose sizes are not known yet. */
+static bool knows_as_much(const placer *p, const ir_value *value, const ir_node *user)
+{
+    return value->node && p->bound_before[value->node->id] == p->bound_before[user->id];
+}
+
 static bool can_write_anywhere(const ir_value *value)
 {
     const ir_node *n = value->node;
-    return n && (n->op == &ir_op_cat || (n->body && !n->body->first->op->routine));
+    return n->op == &ir_op_cat || (n->op == &ir_op_fused && !n->body->first->op->routine);
 }
 
 /* A permute that keeps rows whole, and is the only user of a kernel's result. */
-static bool dictates_order(const ir_node *n)
+static bool dictates_order(const placer *p, const ir_node *n)
 {
-    if (!n || n->op != &ir_op_permute)
+    if (n->op != &ir_op_permute || !knows_as_much(p, ir_arg(n, 0), n))
         return false;
     const ir_attr *axes = ir_attr_of(n, "axes");
     return axes->count && axes->ints[axes->count - 1] == axes->count - 1 &&
@@ -57,7 +66,8 @@ static void place_joined_operands(placer *p, const ir_node *n)
     for (int i = 0; i < n->arg_count; i++) {
         const ir_value *arg = ir_arg(n, i);
         ir_view part = ir_view_take(p->ctx, &rest.view, ir_int_attr(n, "axis"), ir_shape_of(arg));
-        if (!place_of(p, arg)->root && (can_write_anywhere(arg) || dictates_order(arg->node)))
+        if (!place_of(p, arg)->root && knows_as_much(p, arg, n) &&
+            (can_write_anywhere(arg) || dictates_order(p, arg->node)))
             *place_of(p, arg) = (ir_place){rest.root, part};
         else
             add_misfit(p, &n->args[i]);
@@ -69,7 +79,7 @@ static void place_backward(placer *p, const ir_node *n)
     if (n->op == &ir_op_cat) {
         place_densely(p, ir_result(n, 0));
         place_joined_operands(p, n);
-    } else if (dictates_order(n)) {
+    } else if (dictates_order(p, n)) {
         place_densely(p, ir_result(n, 0));
         place_permuted_operand(p, n);
     }
@@ -106,6 +116,27 @@ static void check_kernel_operand(placer *p, const ir_node *n, int index)
         }
 }
 
+/* Whatever is not a kernel reads dense memory. A region takes a capture to be all of its root. */
+static void check_plain_operand(placer *p, const ir_node *n, int index)
+{
+    const ir_place *place = place_of(p, ir_arg(n, index));
+    bool is_capture = n->regions[0] && index >= n->first_capture;
+    if (!ir_view_is_dense(p->ctx, &place->view) ||
+        (is_capture && !ir_dim_is(place->view.offset, 0)))
+        add_misfit(p, &n->args[index]);
+}
+
+bool ir_is_step(const ir_node *n)
+{
+    return n->op == &ir_op_fused || ir_is_on_host(n);
+}
+
+bool ir_passes_through(const ir_graph *region, int index)
+{
+    return region->owner && index < ir_carried_count(region->owner) &&
+           ir_arg(region->last, index) == ir_param_for(region, index);
+}
+
 const ir_value *ir_touched(const ir_node *n, int index)
 {
     return index < n->arg_count ? ir_arg(n, index) : ir_result(n, index - n->arg_count);
@@ -114,7 +145,7 @@ const ir_value *ir_touched(const ir_node *n, int index)
 bool ir_is_computed(const ir_value *root)
 {
     const ir_node *n = root->node;
-    return n && (n->body || n->op->view || n->op == &ir_op_cat);
+    return n && (ir_is_step(n) || n->op->view || n->op == &ir_op_cat);
 }
 
 /* Memory that leaves the method must hold exactly that value, and leave only once. */
@@ -131,6 +162,21 @@ static void claim_exit(placer *p, const ir_use *use)
         add_misfit(p, use);
 }
 
+/* A run copies what a region returns. In a loop it copies to the carried values, which therefore
+ * cannot be what it copies from. */
+static void check_region_result(placer *p, const ir_node *last, int index)
+{
+    const ir_graph *region = last->graph;
+    const ir_value *root = place_of(p, ir_arg(last, index))->root;
+    int carried = ir_carried_count(region->owner), position = root->index - IR_FIRST_CARRIED_PARAM;
+    if (ir_passes_through(region, index))
+        return;
+    if (index < carried && !root->node && position >= 0 && position < carried)
+        add_misfit(p, &last->args[index]);
+    else
+        check_plain_operand(p, last, index);
+}
+
 static bool stores_new_tensor(const ir_node *n)
 {
     const ir_value *value = ir_arg(n, 1);
@@ -145,8 +191,12 @@ static void place_forward(placer *p, const ir_node *n)
     for (int i = 0; i < n->results.count; i++)
         place_densely(p, ir_result(n, i));
     for (int i = 0; i < n->arg_count; i++) {
-        if (n->body)
+        if (n->op == &ir_op_fused)
             check_kernel_operand(p, n, i);
+        else if (ir_is_on_host(n) || ir_has(n, IR_BINDS))
+            check_plain_operand(p, n, i);
+        else if (n->op == &ir_op_return && n->graph->owner)
+            check_region_result(p, n, i);
         else if (n->op == &ir_op_return || n->op == &ir_op_linear_prepack ||
                  (n->op == &ir_op_set_attr && i == 1 && stores_new_tensor(n)))
             claim_exit(p, &n->args[i]);
@@ -158,6 +208,9 @@ ir_placement ir_place_values(const ir_graph *graph, ir_arena *arena)
     placer p = {graph->ctx, arena, {IR_ARRAY(arena, ir_place, graph->value_count)}};
     for (int i = 0; i < graph->params.count; i++)
         place_densely(&p, graph->params.items[i]);
+    p.bound_before = IR_ARRAY(arena, int, graph->node_count);
+    for (const ir_node *n = graph->first; n && n->next; n = n->next)
+        p.bound_before[n->next->id] = p.bound_before[n->id] + ir_binds(n)->count;
     IR_EACH_NODE_REVERSED (n, graph)
         place_backward(&p, n);
     IR_EACH_NODE (n, graph)

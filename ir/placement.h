@@ -10,7 +10,7 @@
 typedef struct ir_place {
     const ir_value *root; /* The value that fills the memory, densely. */
     ir_view view;
-    const ir_use *exit; /* In a root: the use by which the memory leaves the method, if it does. */
+    const ir_use *exit; /* In a root: the use by which the memory leaves the graph, if it does. */
 } ir_place;
 
 typedef struct ir_placement {
@@ -21,10 +21,15 @@ typedef struct ir_placement {
 
 ir_placement ir_place_values(const ir_graph *graph, ir_arena *arena);
 
+/* Whether a run has a step for the node: a kernel, or a call to the host. */
+bool ir_is_step(const ir_node *n);
+/* Whether a loop's body returns carried value `index` as it got it, so that nothing has to move. */
+bool ir_passes_through(const ir_graph *region, int index);
+
 /* A node's operands, and then its results. */
 const ir_value *ir_touched(const ir_node *n, int index);
 
-/* Whether kernels fill the root, as opposed to the caller, a constant or an attribute. */
+/* Whether steps fill the root, as opposed to the caller, a constant, an attribute or a region. */
 bool ir_is_computed(const ir_value *root);
 
 #endif

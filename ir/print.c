@@ -1,6 +1,6 @@
 #include "ir/print.h"
 
-#include "ir/op.h"
+#include "ir/region.h"
 
 #include <inttypes.h>
 
@@ -119,9 +119,10 @@ static void put_args(printer *p, const ir_node *n, int first, int end)
 
 static void put_operands(printer *p, const ir_node *n)
 {
-    ir_puts(p->text, n->arg_count ? " " : "");
+    int written = n->regions[0] ? n->first_capture : n->arg_count;
+    ir_puts(p->text, written ? " " : "");
     if (ir_attr_index(n->op, "member") < 0) {
-        put_args(p, n, 0, n->arg_count);
+        put_args(p, n, 0, written);
         return;
     }
     bool call = n->op == &ir_op_call_method;
@@ -157,6 +158,36 @@ static void put_result_types(printer *p, const ir_node *n)
 
 static void put_body(printer *p, const ir_graph *graph);
 
+static void put_loop_params(printer *p, const ir_node *n)
+{
+    const ir_graph *body = n->regions[0];
+    put_sigil_name(p, " (%", name_of(p, body->params.items[IR_TURN_PARAM]));
+    for (int i = 0; i < ir_carried_count(n); i++) {
+        put_sigil_name(p, ", %", name_of(p, ir_param_for(body, i)));
+        ir_puts(p->text, ": ");
+        ir_put_type(p->text, ir_param_for(body, i)->type);
+    }
+    ir_puts(p->text, ")");
+}
+
+static void share_name(printer *p, const ir_value *inner, const ir_value *outer)
+{
+    *ir_pointer_place(&p->names, inner) = (void *)name_of(p, outer);
+}
+
+/* The text shows no captures: a region seems to use the outer values themselves. */
+static void put_region(printer *p, const ir_node *n, int index)
+{
+    const ir_graph *region = n->regions[index];
+    share_name(p, region->params.items[0], n->graph->params.items[0]);
+    for (int i = n->first_capture; i < n->arg_count; i++)
+        share_name(p, ir_param_for(region, i), ir_arg(n, i));
+    ir_puts(p->text, index ? " else" : " do");
+    if (n->op == &ir_op_loop)
+        put_loop_params(p, n);
+    put_body(p, region);
+}
+
 static void put_node(printer *p, const ir_node *n)
 {
     start_line(p);
@@ -177,11 +208,12 @@ static void put_node(printer *p, const ir_node *n)
     if (n->body) {
         /* Inside, each parameter goes by the name of its operand. */
         for (int i = 0; i < n->arg_count; i++)
-            *ir_pointer_place(&p->names, n->body->params.items[i]) =
-                (void *)name_of(p, ir_arg(n, i));
+            share_name(p, n->body->params.items[i], ir_arg(n, i));
         ir_puts(p->text, " do");
         put_body(p, n->body);
     }
+    for (int i = 0; i < ir_region_count(n); i++)
+        put_region(p, n, i);
     ir_puts(p->text, "\n");
 }
 

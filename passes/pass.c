@@ -1,6 +1,7 @@
 #include "passes/pass.h"
 
 #include "ir/print.h"
+#include "ir/region.h"
 #include "ir/verify.h"
 #include "passes/check.h"
 #include "passes/device/helpers.h"
@@ -99,12 +100,48 @@ static void print_if_asked(const pass_context *pc, const pass *p)
     options->log(options->log_user, ir_string(&text), text.size);
 }
 
+/* Closing the regions again gives them the constants that their captures have become. */
+static void tidy_captures(ir_node *n)
+{
+    ir_open_regions(n);
+    ir_close_regions(n);
+}
+
+static qcc_status apply_to_regions(const pass_context *pc, const pass *p, ir_node *n)
+{
+    tidy_captures(n);
+    for (int i = 0; i < ir_region_count(n); i++) {
+        ir_method region = {.name = pc->method->name,
+                            .owner = pc->method->owner,
+                            .graph = n->regions[i],
+                            .loc = n->loc};
+        pass_context inner = *pc;
+        inner.method = &region;
+        qcc_status status = pass_apply(&inner, p);
+        n->regions[i] = region.graph;
+        region.graph->owner = n;
+        RT_TRY(status);
+    }
+    tidy_captures(n);
+    return QCC_OK;
+}
+
+qcc_status pass_apply(const pass_context *pc, const pass *p)
+{
+    pass_context own = *pc;
+    ir_graph *graph = pc->method->graph;
+    graph->node_limit = IR_MAX_NODES + (int64_t)IR_MAX_GROWTH * graph->node_count;
+    RT_TRY(p->run ? p->run(&own) : pass_rewrite(&own, p->rules, NULL));
+    IR_EACH_NODE (n, pc->method->graph)
+        if (n->regions[0] && !p->whole_method)
+            RT_TRY(apply_to_regions(pc, p, n));
+    return QCC_OK;
+}
+
 static qcc_status run_one(pass_context *pc, const pass *p)
 {
     RT_TRY(ir_ask(pc->ctx, pc->options->poll));
-    ir_graph *graph = pc->method->graph;
-    graph->node_limit = IR_MAX_NODES + (int64_t)IR_MAX_GROWTH * graph->node_count;
-    RT_TRY(p->run ? p->run(pc) : pass_rewrite(pc, p->rules, NULL));
+    RT_TRY(pass_apply(pc, p));
     if (ir_verify_method(pc->method) != QCC_OK) {
         rt_append(pc->ctx->error, "\nnote: this is a bug in qcc's pass '%s'", p->name);
         return QCC_INTERNAL_ERROR;
@@ -122,7 +159,7 @@ qcc_status pass_run(const pass *const *passes, ir_method *method, const pass_opt
         if (pass_is_skipped(options, *passes))
             continue;
         pass_context pc = {ctx, method, ir_arena_new(ctx->arena), options};
-        pc.qconfigs = pass_index_qconfigs(pc.arena, &options->qconfigs);
+        pc.qconfigs = pass_index_qconfigs(pc.arena, &options->qconfigs, method->graph);
         status = run_one(&pc, *passes);
         ir_arena_free(pc.arena);
     }

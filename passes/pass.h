@@ -39,6 +39,8 @@ struct pass {
     const char *doc;
     pass_fidelity fidelity;
     bool optional; /* It only wins accuracy, so users may skip it. */
+    /* It is run once. Any other is then also run on each region, as if that were the method. */
+    bool whole_method;
     const pass_rule *rules;
     qcc_status (*run)(pass_context *pc);
 };
@@ -56,6 +58,8 @@ qcc_status pass_find(const char *name, const pass **out, qcc_error *error);
 qcc_status pass_skip(ir_arena *arena, pass_options *options, const char *name, qcc_error *error);
 bool pass_is_skipped(const pass_options *options, const pass *p);
 
+/* Runs one pass, for another that builds on it. */
+qcc_status pass_apply(const pass_context *pc, const pass *p);
 /* Runs each pass, then verifies the method; and prints it and checks its results if the options say
  * so. */
 qcc_status pass_run(const pass *const *passes, ir_method *method, const pass_options *options);

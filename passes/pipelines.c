@@ -21,6 +21,7 @@ const pass *const pass_observe[] = {
 };
 
 const pass *const pass_convert[] = {
+    &pass_bypass_unseen,
     &pass_equalize_channels,
     &pass_correct_bias,
     &pass_balance_rounding,

@@ -48,4 +48,8 @@ typedef struct rt_tile {
 
 typedef void (*rt_tile_fn)(const rt_tile *tile);
 
+/* Generated functions go by number, from 1; 0 is none. A table has them all as one type. */
+typedef int rt_function;
+typedef void (*rt_code)(void);
+
 #endif

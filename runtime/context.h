@@ -1,71 +1,118 @@
-/* A context runs a plan. It holds all that changes from run to run, so one plan serves many. */
+/* A context runs a program. It holds all that changes from run to run, so one program serves many.
+ */
 #ifndef QCC_RUNTIME_CONTEXT_H
 #define QCC_RUNTIME_CONTEXT_H
 
-#include "runtime/plan.h"
+#include "runtime/program.h"
 #include "runtime/threads.h"
 
-/* What a step did in the last run. */
+/* What a step did in the last run, over all the times that it ran. */
 typedef struct rt_record {
-    const char *algorithm;
-    double seconds; /* Only when profiling. */
-    int64_t multiply_adds;
+    const char *algorithm; /* NULL if it did not run. */
+    int64_t runs, multiply_adds;
+    double seconds;             /* Only when profiling. */
     const struct rt_form *form; /* Of its weights, if it stays with their tensor. */
 } rt_record;
 
-typedef struct rt_context {
-    const rt_plan *plan;
+typedef struct rt_block_state {
+    uint64_t epoch; /* In which it was last bound. */
+    rt_buffer scratch;
+} rt_block_state;
+
+/* The context has one of these for each item of a table of the plan. */
+#define RT_CONTEXT_ARRAYS(ARRAY)                                                            \
+    ARRAY(qcc_array, inputs, inputs)                                                        \
+    ARRAY(qcc_array, outputs, outputs)                                                      \
+    ARRAY(qcc_buffer, destinations, outputs) /* The caller's memory; or NULL for `name`. */ \
+    ARRAY(int64_t, sizes, sizes)                                                            \
+    ARRAY(rt_slot *, slots, slots) /* The program's, or with private state its own. */      \
+    ARRAY(rt_tensor *, stores, stores)                                                      \
+    ARRAY(char *, addresses, buffers)    /* On the device. */                               \
+    ARRAY(rt_buffer, variables, buffers) /* On the CPU. */                                  \
+    ARRAY(rt_word, words, words)                                                            \
+    ARRAY(rt_record, records, steps)                                                        \
+    ARRAY(int64_t, turns, loops)                                                            \
+    ARRAY(rt_block_state, blocks, blocks)
+
+struct rt_context {
+    const rt_program *program;
+    const rt_plan *plan; /* The program's. */
     rt_allocator allocator;
     int threads;
     bool profile;
     rt_pool *pool;
     atomic_bool cancelled;
-    const atomic_bool *stop; /* `cancelled`, or that of a context whose run this is a part of. */
 
-    /* One for each item of the plan's table of that name. */
-    qcc_array *inputs, *outputs;
-    void **destinations; /* By output: the caller's memory, or NULL. */
-    int64_t *sizes;
-    char **buffers;
-    rt_word *words;
-    rt_tensor **stores;
-    rt_record *records;
+#define RT_ARRAY(type, name, table) type *name;
+    RT_CONTEXT_ARRAYS(RT_ARRAY)
+#undef RT_ARRAY
+    uint64_t epoch; /* Goes up with each run, and whenever a size or an address changes. */
 
-    rt_buffer scratch, workspace, packed; /* Between kernels; within one; for run-time weights. */
-    rt_buffer results[2]; /* In turn, so that outputs can be the next run's inputs. */
-    int turn;
+    rt_buffer workspace; /* For the threads of one step. */
+    rt_buffer transient; /* For weights that only a run knows, or for a routine's arguments. */
+    rt_buffer spare;     /* For the host's code. */
+    /* Early and late outputs, in two sets that take turns, so that they can be the next run's
+     * inputs. */
+    rt_buffer results[2][2];
+    int result_set;
     bool succeeded;    /* The last call from outside, so that `outputs` hold its results. */
     uint64_t launches; /* So far. */
 
-    rt_device_session *session; /* On the plan's device, from the first run on. */
+    rt_device_session *session; /* On a GPU, from the first run on. */
     double device_seconds;      /* That the last run's steps took there. */
-} rt_context;
+};
 
 /* NULL if memory is short. */
-rt_context *rt_context_new(rt_allocator allocator, const rt_plan *plan, rt_threads threads,
+rt_context *rt_context_new(rt_allocator allocator, const rt_program *program, rt_threads threads,
                            bool profile);
 void rt_context_free(rt_context *context);
 
-/* Matches arrays to the plan's inputs, works out and checks every size, and describes the outputs,
- * which have no data yet. */
+/* ---- A call from outside ---- */
+
+/* Matches arrays to the plan's inputs, works out and checks every size that they decide, and
+ * describes the outputs. Those have no data yet, and -1 for a size that is late. */
 qcc_status rt_bind(rt_context *context, const qcc_array *arrays, size_t count, qcc_error *error);
 /* The same, and has the run write some outputs to the caller's memory. */
 qcc_status rt_bind_into(rt_context *context, const qcc_array *arrays, size_t count,
                         const qcc_buffer *buffers, size_t buffer_count, qcc_error *error);
 /* Runs on the bound inputs. A run that fails changes no attribute. */
 qcc_status rt_execute(rt_context *context, qcc_error *error);
-/* Packs the weights that such a run would, and calls no kernel; so the code may be for any CPU. */
+/* Packs the weights that such a run might, and calls no kernel; so the code may be for any CPU. */
 qcc_status rt_rehearse(rt_context *context, qcc_error *error);
 /* Ends a call from outside, and returns its status. */
 qcc_status rt_conclude(rt_context *context, qcc_status status);
 /* NULL if there is no such output, or if the last call failed. */
 const qcc_array *rt_output(const rt_context *context, size_t index);
+
+/* ---- For the parts of a run ---- */
+
+/* Works out a block's sizes, and checks its guards. */
+qcc_status rt_bind_sizes(rt_context *context, const rt_basic_block *block, qcc_error *error);
+/* Gives an output its shape, with its late sizes only if `has_ended`. */
+void rt_describe_output(rt_context *context, int index, bool has_ended);
+/* Fails if the caller gave memory for the output, but too little. */
+qcc_status rt_check_room(const rt_context *context, int index, qcc_error *error);
+
 qcc_status rt_check_cancelled(const atomic_bool *stop, qcc_error *error);
-/* Reports a check that failed, and returns QCC_BAD_DATA. */
-qcc_status rt_blame(const rt_check *check, const rt_fault *fault, qcc_error *error);
-/* Works out some of the run's words, given the address of each buffer. */
-void rt_fill_words(rt_context *context, char *const *buffers, int first, int count);
-/* During a run: the tensor that holds a buffer, or NULL if none does. */
+/* Reports that one of the plan's checks failed, and returns QCC_BAD_DATA. A fault with no message
+ * has the check's. */
+qcc_status rt_blame(const rt_plan *plan, int check, rt_fault fault, qcc_error *error);
+/* The tensor that holds a buffer, or NULL if none does. */
 rt_tensor *rt_tensor_in(const rt_context *context, int buffer);
+/* Where the caller or an attribute has a buffer's elements; NULL for one that only the run needs.
+ */
+char *rt_home(const rt_context *context, int buffer);
+
+static inline void rt_set_address(rt_context *context, int buffer, char *address)
+{
+    context->epoch += context->addresses[buffer] != address;
+    context->addresses[buffer] = address;
+}
+
+static inline void rt_set_size(rt_context *context, rt_size size, int64_t value)
+{
+    context->epoch += context->sizes[size] != value;
+    context->sizes[size] = value;
+}
 
 #endif

@@ -32,6 +32,8 @@ typedef struct rt_fault {
     int64_t values[2]; /* For the first two "{}" in the message. */
 } rt_fault;
 
+#define RT_VAST_MESSAGE "these inputs need over 1 TiB of memory"
+#define RT_BAD_SIZE_MESSAGE "expected a size or a count from 0 to {}, found {}"
 #define RT_BAD_INDEX_MESSAGE "index {} is out of range for an axis of size {}"
 
 typedef struct rt_short_text {

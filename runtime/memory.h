@@ -30,6 +30,14 @@ typedef struct rt_buffer {
 /* Makes room for `size` bytes. The contents are lost if the buffer has to grow. */
 bool rt_reserve(rt_allocator allocator, rt_buffer *buffer, size_t size);
 
+/* How much a buffer that has grown too small should take: half as much again as it had, or more, so
+ * that growing by small steps is cheap. */
+static inline size_t rt_ample_size(const rt_buffer *buffer, size_t needed)
+{
+    size_t ample = buffer->capacity + buffer->capacity / 2;
+    return ample > needed ? ample : needed;
+}
+
 static inline int64_t rt_min(int64_t a, int64_t b)
 {
     return a < b ? a : b;

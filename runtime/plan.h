@@ -1,29 +1,45 @@
-/* A plan is a compiled method: tables that say how to work out the sizes of a run, where its
- * buffers lie, and which kernels to call on them. It does not change once it is made.
+/* A plan is a compiled method, as a small program: basic blocks, each of which works out some
+ * sizes, calls some kernels, and says which block comes next. A method with no branch, no loop and
+ * no size that comes from a value is one block.
  *
- * Tables, not an entry function in machine code, because LLVM's time grows faster than a function's
- * length, and because timing and cancelling kernels then need no second compilation. */
+ * It is tables, and not a function in machine code, because LLVM's time grows faster than a
+ * function's length, and because timing and cancelling kernels then need no second compilation.
+ *
+ * No item holds a pointer: text, functions and other items go by number. So an object file stores
+ * the tables as they are, and a plan never changes once it is made. */
 #ifndef QCC_RUNTIME_PLAN_H
 #define QCC_RUNTIME_PLAN_H
 
-#include "runtime/cache.h"
-#include "runtime/device.h"
-#include "runtime/routines.h"
 #include "runtime/scheme.h"
 #include "runtime/sizes.h"
 
-/* Every size is an index into the plan's table of sizes. */
-typedef int rt_size;
+/* Padding would put whatever the stack held into object files. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
 
-/* A constant is `a`; a symbol is axis `b` of input `a`; others apply `op` to earlier sizes. */
+enum { RT_NONE = -1 }; /* In place of an index. */
+
+typedef int rt_size; /* An index into the table of sizes. */
+typedef int rt_text; /* An offset into the plan's text; 0 for none. */
+
+/* Neighbouring items of a table. */
+typedef struct rt_items {
+    int first, count;
+} rt_items;
+
+/* ---- Sizes ---- */
+
+/* A constant is `a`. A symbol is axis `b` of input `a`; or if `a` is RT_NONE a *variable*, which
+ * moves set. Any other applies `op` to the earlier sizes `a` and `b`. */
 typedef struct rt_size_rule {
+    int64_t a;
+    int b;
     rt_size_op op;
-    int64_t a, b;
 } rt_size_rule;
 
 /* Whom to blame for a failure, and for what. */
 typedef struct rt_check {
-    const char *place, *node, *message;
+    rt_text place, node, message;
 } rt_check;
 
 typedef struct rt_guard {
@@ -33,20 +49,30 @@ typedef struct rt_guard {
 } rt_guard;
 
 typedef struct rt_port {
-    const char *name;
+    int64_t shape[QCC_MAX_RANK], most[QCC_MAX_RANK]; /* As in qcc_port, */
+    rt_text dim_names[QCC_MAX_RANK];                 /* and so are these. */
+    rt_size dims[QCC_MAX_RANK];
+    rt_text name, type; /* The second as QIR spells it. */
     qcc_dtype dtype;
     int rank;
-    rt_size dims[QCC_MAX_RANK];
-    const char *type; /* As QIR spells it. */
+
+    /* The rest is for outputs. One is *late* if its shape is known only when the run ends. It is
+     * then copied from `buffer`, where any other is written in place. */
+    int is_late;
+    unsigned late_axes; /* A bit for each. */
     int buffer;
+    rt_size hidden; /* A mask for rt_hide_axes, or RT_NONE. */
 } rt_port;
 
+/* ---- Memory ---- */
+
 typedef enum rt_buffer_kind {
-    RT_INPUT,   /* The caller's input `index`. */
-    RT_SLOT,    /* Part `part` of the tensor in slot `index`. */
-    RT_SCRATCH, /* `bytes` of the context's memory. */
-    RT_OUTPUT,  /* The same for output `index`, kept after the run; or the caller's. */
-    RT_FRESH,   /* Part `part` of the new tensor for store `index`. */
+    RT_INPUT,    /* The caller's input `index`. */
+    RT_SLOT,     /* Part `part` of the tensor in slot `index`. */
+    RT_SCRATCH,  /* `bytes` of the context's memory, placed by the block that first writes it. */
+    RT_OUTPUT,   /* The same for output `index`, kept after the run; or the caller's. */
+    RT_FRESH,    /* Part `part` of the new tensor for store `index`. */
+    RT_VARIABLE, /* The result of a branch or a loop. Moves fill it, and it grows to fit. */
 } rt_buffer_kind;
 
 typedef struct rt_buffer_rule {
@@ -57,40 +83,41 @@ typedef struct rt_buffer_rule {
 
 /* A constant or an attribute that the method uses. */
 typedef struct rt_slot_rule {
-    rt_slot *slot;
-    bool read;
-    const char *place, *name;
+    int is_read;
+    rt_text place, name;
 } rt_slot_rule;
 
 /* When a run succeeds, `slot` takes a new tensor of `part_count` parts; or, if there are none, what
- * slot `source` held; or, if that is -1, nothing. */
+ * slot `source` held; or, if that is RT_NONE, nothing. */
 typedef struct rt_store {
-    int slot, source, part_count;
     struct {
+        int64_t dims[QCC_MAX_RANK];
         qcc_dtype dtype;
         int rank;
-        int64_t dims[QCC_MAX_RANK];
     } parts[RT_PART_COUNT];
+    int64_t part_count;
+    int slot, source;
 } rt_store;
 
-/* An argument: the address `size` bytes into `buffer`, or with a buffer of -1 the size itself. */
+/* An argument: the address `size` bytes into `buffer`, or with no buffer the size itself. */
 typedef struct rt_word_rule {
     int buffer;
     rt_size size;
 } rt_word_rule;
 
+/* ---- Steps ---- */
+
+/* A kernel for the CPU, as one step calls it. */
 typedef struct rt_call {
-    rt_kernel_fn kernel;
-    int first_word;
-    bool reduces;
+    rt_function kernel;
+    int first_word, first_check;
+    int reduces;
     int spill_size; /* Bytes of rt_block.spill for each column, their number rounded up to 16. */
     int cost;       /* Roughly, vector instructions for each vector of elements. */
-    const rt_check *checks;
-    int check_count;
 } rt_call;
 
-/* Each but the last is a function in runtime/drivers/, whose header lists its arguments. A plan for
- * a device has only the last two. */
+/* Each but the last is a function in runtime/drivers/, whose args.h has the structure that its
+ * words form. A plan for a GPU has only the last three. */
 typedef enum rt_driver {
     RT_MAP,
     RT_LINEAR,
@@ -98,19 +125,20 @@ typedef enum rt_driver {
     RT_WINDOW,
     RT_MATMUL,
     RT_ROUTINE,
+    RT_HOST,
     RT_LAUNCH
 } rt_driver;
 
 typedef struct rt_step {
     rt_driver driver;
-    int first_word, word_count;     /* Only a routine's words are counted. */
-    int first_launch, launch_count; /* For RT_LAUNCH, */
-    rt_size multiply_adds;          /* with this for a profile. */
-    qcc_dtype dtype;                /* Of a contraction's input. */
-    int weight_buffer; /* If it is a slot's, packed forms are kept with the tensor; or -1. */
-    rt_tile_fn window; /* For RT_WINDOW. */
-    rt_call calls[2];  /* Only attention has a second. */
-    const char *name, *kind, *ops;
+    int first_word;
+    rt_items calls;    /* Of kernels on the CPU, of which only attention has two; or launches. */
+    rt_items schemes;  /* Those that the driver may choose from. */
+    qcc_dtype dtype;   /* Of a contraction's input. */
+    int weight_buffer; /* If it is a slot's, packed forms are kept with the tensor; or RT_NONE. */
+    int check;         /* For a routine. */
+    rt_size multiply_adds; /* For the profile of a launch. */
+    rt_text name, kind, ops;
 } rt_step;
 
 /* How large a step is, for a profile. */
@@ -120,41 +148,134 @@ typedef struct rt_extent {
     rt_size bytes;              /* That it reads and writes. */
 } rt_extent;
 
-#define RT_TABLE(type)       \
+/* ---- Control ---- */
+
+typedef enum rt_move_kind {
+    RT_READ_SIZE, /* Sets the variable size `target` to the i64 at `word`, which is at most `size`.
+                   */
+    RT_SET_SIZE,  /* Sets it to `size`. */
+    RT_RESERVE,   /* Gives the variable buffer `target` room for `size` bytes. */
+    RT_COPY,      /* Fills it with so many bytes from `word`. */
+    RT_APPEND,    /* Adds them to it, after those of the earlier turns of `loop`. */
+    RT_FAIL,
+} rt_move_kind;
+
+/* How values pass into a loop, from turn to turn, and out of a branch. */
+typedef struct rt_move {
+    rt_move_kind kind;
+    int target, word;
+    rt_size size;
+    int loop, check;
+} rt_move;
+
+/* All but `body` may be RT_NONE. */
+typedef struct rt_loop {
+    int body;      /* Its first block. */
+    rt_size turns; /* The most that it makes. */
+    int condition; /* The variable buffer of a bool that must be true. */
+    int turn;      /* One in which the body reads the number of its turn. */
+    rt_size made;  /* A variable size for the number of turns that it made. */
+} rt_loop;
+
+typedef enum rt_exit {
+    RT_RETURN,
+    RT_JUMP,   /* To `target`. */
+    RT_BRANCH, /* To the next block if the bool at word `subject` is true, or else to `target`. */
+    RT_ENTER,  /* To the first turn of loop `subject`, or if it makes none to `target`. */
+    RT_REPEAT, /* Likewise, to its next turn. */
+} rt_exit;
+
+/* A run *binds* a block before it first takes its steps: it works out its sizes, checks its guards,
+ * places its buffers and fills in its words. That holds until some variable changes, so a loop
+ * whose shapes stay the same binds once. */
+typedef struct rt_basic_block {
+    rt_items sizes, guards, buffers, words;
+    rt_items steps, moves; /* In that order. */
+    rt_exit exit;
+    int subject, target;
+} rt_basic_block;
+
+/* ---- For a GPU ---- */
+
+typedef struct rt_device_kernel {
+    rt_text name;      /* In the plan's code. */
+    rt_text algorithm; /* For a profile. */
+    int threads, shared_bytes;
+} rt_device_kernel;
+
+/* A step has a launch for each kernel that suits some sizes. In any one run, all but the best of
+ * those have no blocks, and are skipped. */
+typedef struct rt_launch_rule {
+    int kernel;
+    rt_size blocks;
+    rt_items words;
+} rt_launch_rule;
+
+typedef struct rt_device_needs {
+    rt_text code, level;                   /* PTX, and what it is for, such as "sm_80". */
+    int least_capability, most_capability; /* Of the GPUs that can run it. */
+    int ordinal;                           /* Which of the process's GPUs to use. */
+    int overlaps;     /* Whether a kernel may start before the last has ended. */
+    int fault_buffer; /* A variable that holds an rt_device_fault, or RT_NONE. */
+} rt_device_needs;
+
+/* ---- The whole ---- */
+
+typedef struct rt_plan_head {
+    rt_text place;         /* The model's file. */
+    int has_private_state; /* Each context then writes attributes of its own. */
+    rt_device_needs gpu;
+} rt_plan_head;
+
+#pragma GCC diagnostic pop
+
+/* The extents go by step, and are there only for a profile. */
+#define RT_PLAN_TABLES(TABLE)        \
+    TABLE(rt_port, inputs)           \
+    TABLE(rt_port, outputs)          \
+    TABLE(rt_size_rule, sizes)       \
+    TABLE(rt_guard, guards)          \
+    TABLE(rt_slot_rule, slots)       \
+    TABLE(rt_store, stores)          \
+    TABLE(rt_buffer_rule, buffers)   \
+    TABLE(rt_word_rule, words)       \
+    TABLE(rt_check, checks)          \
+    TABLE(rt_call, calls)            \
+    TABLE(rt_scheme, schemes)        \
+    TABLE(rt_step, steps)            \
+    TABLE(rt_extent, extents)        \
+    TABLE(rt_move, moves)            \
+    TABLE(rt_loop, loops)            \
+    TABLE(rt_basic_block, blocks)    \
+    TABLE(rt_device_kernel, kernels) \
+    TABLE(rt_launch_rule, launches)  \
+    TABLE(char, text)
+
+typedef struct rt_plan {
+    rt_plan_head head;
+#define RT_TABLE(type, name) \
     struct {                 \
         type *items;         \
         int count, capacity; \
-    }
-
-/* The part of a plan that is for a device. */
-typedef struct rt_device_plan {
-    const rt_device *functions;            /* NULL in a plan for the CPU. */
-    const char *code, *level;              /* PTX, and what it is for, such as "sm_80". */
-    int least_capability, most_capability; /* Of the GPUs that can run it. */
-    int ordinal;                           /* Which of the process's GPUs to use. */
-    bool overlaps; /* Whether a kernel may start before the last has ended. */
-    RT_TABLE(rt_device_kernel) kernels;
-    RT_TABLE(rt_launch_rule) launches;
-    RT_TABLE(rt_check) checks;
-    int fault_buffer;           /* Holds an rt_device_fault, if there are checks. */
-    rt_device_program *program; /* Once it is loaded. */
-} rt_device_plan;
-
-typedef struct rt_plan {
-    const char *place; /* The model's file. */
-    RT_TABLE(rt_port) inputs, outputs;
-    RT_TABLE(rt_size_rule) sizes;
-    RT_TABLE(rt_guard) guards;
-    RT_TABLE(rt_slot_rule) slots;
-    RT_TABLE(rt_store) stores;
-    RT_TABLE(rt_buffer_rule) buffers;
-    RT_TABLE(rt_word_rule) words;
-    RT_TABLE(rt_step) steps;
-    rt_schemes float_schemes, integer_schemes;
-    rt_winograd winograd;
-    rt_device_plan device;
-    const rt_extent *extents; /* By step; may be NULL. */
-    rt_cache *cache;          /* For packed weights; may be NULL. */
+    } name;
+    RT_PLAN_TABLES(RT_TABLE)
+#undef RT_TABLE
 } rt_plan;
+
+#define RT_EACH(index, items) \
+    for (int index = (items).first; index < (items).first + (items).count; index++)
+
+static inline const char *rt_string(const rt_plan *plan, rt_text text)
+{
+    return text ? plan->text.items + text : NULL;
+}
+
+static inline const char *rt_place(const rt_plan *plan)
+{
+    return rt_string(plan, plan->head.place);
+}
+
+/* Its names point into the plan. */
+qcc_port rt_describe_port(const rt_plan *plan, const rt_port *port);
 
 #endif

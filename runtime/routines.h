@@ -12,6 +12,9 @@ typedef enum rt_routine {
     RT_CUMSUM,
     RT_TOPK,
     RT_SCATTER_ND,
+    RT_NONZERO,
+    RT_NMS,
+    RT_UNIQUE,
     RT_FINITE_RANGE,
     RT_UPDATE_HISTOGRAM,
     RT_LEAST_ERROR_RANGE,
@@ -31,7 +34,7 @@ typedef enum rt_update {
 /* `arrays` holds the operands and then the results, whose data it writes. `params` holds the op's
  * attributes in order, a dimension by its value. Shapes are as the op infers them, and its guards
  * hold. Allocates nothing. Returns false, and sets `fault`, if the data is bad. */
-bool rt_run_routine(rt_routine routine, const qcc_array *arrays, const int64_t *params,
-                    rt_fault *fault);
+bool rt_run_routine(rt_routine routine, const qcc_array *arrays, int operand_count,
+                    const int64_t *params, rt_fault *fault);
 
 #endif

@@ -6,52 +6,48 @@
 #include "runtime/abi.h"
 #include "runtime/tensor.h"
 
-enum { RT_MAX_TILE_UNITS = 8, RT_MAX_SCHEMES = 4 };
+enum { RT_MAX_TILE_UNITS = 8, RT_WINOGRAD_ROWS = 6 };
 
+/* Its functions are of type rt_tile_fn. */
 typedef struct rt_scheme {
-    const char *name;
+    char name[12];
     rt_form_kind form;
-    int64_t least_rows; /* It is chosen from this many rows on, */
-    int64_t most_depth; /* and, unless this is 0, up to this depth. */
-    int row_unit;       /* Rows are multiplied in multiples of this, */
-    int tile_rows;      /* and at most this many at a time. */
-    int best_rows;      /* If not 0: one unit less, which is better if it leaves no small tile. */
+    int least_rows; /* It is chosen from this many rows on, */
+    int most_depth; /* and, unless this is 0, up to this depth. */
+    int row_unit;   /* Rows are multiplied in multiples of this, */
+    int tile_rows;  /* and at most this many at a time. */
+    int best_rows;  /* If not 0: one unit less, which is better if it leaves no small tile. */
 
-    /* Rewrites a tile's rows as `multiply` wants them; NULL if it reads them as they are. */
-    rt_tile_fn prepare;
+    /* Rewrites a tile's rows as `multiply` wants them, unless that reads them as they are. */
+    rt_function prepare;
     int prepared_size; /* Bytes for each element that `prepare` writes. */
     int depth_pitch;   /* Bytes from one k to the next in a prepared tile. */
     /* By the number of row units, less one. Only those that can be needed are compiled. */
-    rt_tile_fn multiply[RT_MAX_TILE_UNITS];
-    /* If `multiply` leaves a tile's sums channel by channel, this puts them row by row. */
-    rt_tile_fn transpose;
+    rt_function multiply[RT_MAX_TILE_UNITS];
+    /* Turns what `multiply` leaves into sums, row by row, unless it is that already. */
+    rt_function finish;
 } rt_scheme;
 
-/* For one element type, from the most general to the most special. All give the same sums. */
+/* Those of one step, from the most general to the most special. All give the same sums. */
 typedef struct rt_schemes {
+    const rt_scheme *items;
     int count;
-    rt_scheme items[RT_MAX_SCHEMES];
 } rt_schemes;
 
-enum { RT_WINOGRAD_ROWS = 6 };
+enum {
+    RT_ANY_FORM = (1 << RT_FORM_COUNT) - 1,
+    RT_WINOGRAD_FORMS = 1 << RT_FORM_WINOGRAD2 | 1 << RT_FORM_WINOGRAD4,
+};
 
-/* The functions of runtime/drivers/winograd.c, or NULLs. The pairs are for tiles of 2 and of 4. */
-typedef struct rt_winograd {
-    rt_tile_fn transform_input[2], transform_output[2];
-    rt_tile_fn multiply[RT_WINOGRAD_ROWS];
-} rt_winograd;
-
-enum { RT_ANY_FORM = (1 << RT_FORM_COUNT) - 1 };
-
-/* The best whose form is among `forms`, which has a bit for each kind; or -1 if there is none. */
-static inline int rt_choose_scheme(const rt_schemes *schemes, int64_t rows, int64_t depth,
-                                   unsigned forms)
+/* The best whose form is among `forms`, which has a bit for each kind; or -1 if there is none.
+ * Winograd's schemes multiply no rows, and have a driver of their own. */
+static inline int rt_choose_scheme(rt_schemes schemes, int64_t rows, int64_t depth, unsigned forms)
 {
     int chosen = -1;
-    for (int i = 0; i < schemes->count; i++) {
-        const rt_scheme *s = &schemes->items[i];
+    for (int i = 0; i < schemes.count; i++) {
+        const rt_scheme *s = &schemes.items[i];
         bool suits = rows >= s->least_rows && (!s->most_depth || depth <= s->most_depth);
-        if (forms >> s->form & 1 && (suits || chosen < 0))
+        if ((forms & ~RT_WINOGRAD_FORMS) >> s->form & 1 && (suits || chosen < 0))
             chosen = i;
     }
     return chosen;
@@ -67,7 +63,7 @@ static inline int64_t rt_next_tile(const rt_scheme *scheme, int64_t rows)
     return rt_min(rows, takes_most ? scheme->tile_rows : scheme->best_rows);
 }
 
-static inline rt_tile_fn rt_multiplier(const rt_scheme *scheme, int64_t rows)
+static inline rt_function rt_multiplier(const rt_scheme *scheme, int64_t rows)
 {
     return scheme->multiply[(rows - 1) / scheme->row_unit];
 }

@@ -2,16 +2,24 @@
 
 #include <string.h>
 
+typedef struct method {
+    const char *name;
+    rt_program program;
+    qcc_port *ports; /* The inputs, and then the outputs. */
+} method;
+
 struct rt_model {
     const rt_object *object;
     rt_allocator allocator;
     rt_threads threads;
     rt_slot **slots;
-    rt_plan plans[]; /* By method. Each has a table of slots of its own. */
+    rt_form *forms; /* The heads of the stored ones, which cannot be changed where they lie. */
+    int form_count;
+    method methods[];
 };
 
 struct rt_runner {
-    const rt_stored_method *method;
+    const method *method;
     rt_context *context;
 };
 
@@ -22,7 +30,25 @@ static qcc_status missing(const char *what, qcc_error *error)
 
 /* ---- Models ---- */
 
-static rt_tensor *load_tensor(rt_allocator allocator, const rt_stored_tensor *stored,
+static void *stored_at(const rt_model *m, int64_t offset)
+{
+    return (void *)(m->object->data + offset);
+}
+
+static void *new_items(const rt_model *m, int64_t count, size_t size)
+{
+    return rt_alloc_zeroed(m->allocator, (size_t)count * size);
+}
+
+static rt_form *load_form(rt_model *m, int64_t offset)
+{
+    rt_form *form = &m->forms[m->form_count++];
+    *form = *(const rt_form *)stored_at(m, offset);
+    rt_lay_out_form(form, stored_at(m, offset));
+    return form;
+}
+
+static rt_tensor *load_tensor(rt_model *m, const rt_stored_tensor *stored,
                               rt_tensor *const *earlier)
 {
     if (stored->parts[0] >= 0) {
@@ -31,61 +57,94 @@ static rt_tensor *load_tensor(rt_allocator allocator, const rt_stored_tensor *st
             parts[i] = earlier[stored->parts[i]];
         return rt_tensor_bundle(parts);
     }
-    rt_tensor *tensor = rt_tensor_borrow(allocator, stored->dtype, stored->rank, stored->dims,
-                                         stored->data ? stored->data : stored);
+    rt_tensor *tensor = rt_tensor_borrow(m->allocator, stored->dtype, stored->rank, stored->dims,
+                                         stored_at(m, stored->data));
     if (tensor && !stored->data) {
         tensor->packed_only = true;
         for (int kind = 0; kind < RT_FORM_COUNT; kind++)
-            tensor->forms[kind] = (void *)stored->forms[kind];
+            tensor->forms[kind] = stored->forms[kind] ? load_form(m, stored->forms[kind]) : NULL;
     }
     return tensor;
+}
+
+static int64_t count_forms(const rt_stored_tensor *tensors, int64_t count)
+{
+    int64_t forms = 0;
+    for (int64_t i = 0; i < count * RT_FORM_COUNT; i++)
+        forms += tensors[i / RT_FORM_COUNT].forms[i % RT_FORM_COUNT] != 0;
+    return forms;
 }
 
 /* These return false if memory is short. */
 static bool load_slots(rt_model *m)
 {
     const rt_object *o = m->object;
-    rt_tensor **tensors =
-        (rt_tensor **)rt_alloc_zeroed(m->allocator, (size_t)o->tensor_count * sizeof(void *));
-    m->slots = (rt_slot **)rt_alloc_zeroed(m->allocator, (size_t)o->slot_count * sizeof(void *));
-    bool complete = tensors && m->slots;
-    for (int64_t i = 0; complete && i < o->tensor_count; i++) {
-        tensors[i] = load_tensor(m->allocator, &o->tensors[i], tensors);
+    const rt_stored_tensor *stored = stored_at(m, o->tensors.offset);
+    const int64_t *numbers = stored_at(m, o->slots.offset);
+    rt_tensor **tensors = (rt_tensor **)new_items(m, o->tensors.count, sizeof(rt_tensor *));
+    m->slots = (rt_slot **)new_items(m, o->slots.count, sizeof(rt_slot *));
+    m->forms = new_items(m, count_forms(stored, o->tensors.count), sizeof(rt_form));
+    bool complete = tensors && m->slots && m->forms;
+    for (int64_t i = 0; complete && i < o->tensors.count; i++) {
+        tensors[i] = load_tensor(m, &stored[i], tensors);
         complete = tensors[i] != NULL;
     }
-    for (int64_t i = 0; complete && i < o->slot_count; i++) {
-        m->slots[i] = rt_slot_new(m->allocator, o->slots[i] < 0 ? NULL : tensors[o->slots[i]]);
+    for (int64_t i = 0; complete && i < o->slots.count; i++) {
+        m->slots[i] = rt_slot_new(m->allocator, numbers[i] < 0 ? NULL : tensors[numbers[i]]);
         complete = m->slots[i] != NULL;
     }
-    for (int64_t i = 0; tensors && i < o->tensor_count; i++)
+    for (int64_t i = 0; tensors && i < o->tensors.count; i++)
         rt_tensor_release(tensors[i]);
     rt_free((void *)tensors);
     return complete;
 }
 
-static bool load_plan(const rt_model *m, const rt_stored_method *method, rt_plan *plan)
+static rt_plan load_plan(const rt_model *m, const rt_stored_method *stored)
 {
-    *plan = method->plan;
-    plan->slots.items = rt_alloc(m->allocator, (size_t)plan->slots.count * sizeof(rt_slot_rule));
-    for (int i = 0; plan->slots.items && i < plan->slots.count; i++) {
-        plan->slots.items[i] = method->plan.slots.items[i];
-        plan->slots.items[i].slot = m->slots[method->slots[i]];
-    }
-    return plan->slots.items != NULL;
+    rt_plan plan = {*(const rt_plan_head *)stored_at(m, stored->head.offset)};
+#define LOAD_TABLE(type, name)                                  \
+    plan.name.items = stored_at(m, stored->tables.name.offset); \
+    plan.name.count = (int)stored->tables.name.count;
+    RT_PLAN_TABLES(LOAD_TABLE)
+#undef LOAD_TABLE
+    return plan;
+}
+
+static bool load_method(const rt_model *m, const rt_stored_method *stored, method *out)
+{
+    const rt_plan *plan = &out->program.plan;
+    const int64_t *numbers = stored_at(m, stored->slots.offset);
+    out->name = stored_at(m, stored->name.offset);
+    out->program =
+        (rt_program){.plan = load_plan(m, stored),
+                     .functions = m->object->functions,
+                     .slots = (rt_slot **)new_items(m, stored->slots.count, sizeof(rt_slot *)),
+                     .device = m->object->gpu ? m->object->gpu : &rt_cpu_device};
+    out->ports = new_items(m, plan->inputs.count + plan->outputs.count, sizeof(qcc_port));
+    if (!out->program.slots || !out->ports)
+        return false;
+    for (int i = 0; i < plan->slots.count; i++)
+        out->program.slots[i] = m->slots[numbers[i]];
+    for (int i = 0; i < plan->inputs.count; i++)
+        out->ports[i] = rt_describe_port(plan, &plan->inputs.items[i]);
+    for (int i = 0; i < plan->outputs.count; i++)
+        out->ports[plan->inputs.count + i] = rt_describe_port(plan, &plan->outputs.items[i]);
+    return true;
 }
 
 static rt_model *load_model(const rt_object *object, const rt_open_options *o)
 {
     rt_allocator allocator = {o->release ? o->allocate : NULL, o->release, o->allocator_user};
-    size_t plans = (size_t)object->method_count * sizeof(rt_plan);
-    rt_model *m = rt_alloc_zeroed(allocator, sizeof *m + plans);
+    size_t methods = (size_t)object->methods.count * sizeof(method);
+    rt_model *m = rt_alloc_zeroed(allocator, sizeof *m + methods);
     if (!m)
         return NULL;
     int threads = o->threads ? o->threads : rt_available_cores();
     *m = (rt_model){object, allocator, {threads, o->parallel, o->parallel_user}};
+    const rt_stored_method *stored = stored_at(m, object->methods.offset);
     bool complete = load_slots(m);
-    for (int64_t i = 0; complete && i < object->method_count; i++)
-        complete = load_plan(m, &object->methods[i], &m->plans[i]);
+    for (int64_t i = 0; complete && i < object->methods.count; i++)
+        complete = load_method(m, &stored[i], &m->methods[i]);
     if (complete)
         return m;
     RT_ENTRY(close)(m);
@@ -94,9 +153,8 @@ static rt_model *load_model(const rt_object *object, const rt_open_options *o)
 
 static qcc_status load_devices(rt_model *m, qcc_error *error)
 {
-    for (rt_plan *plan = m->plans; plan < m->plans + m->object->method_count; plan++)
-        if (plan->device.functions)
-            RT_TRY(plan->device.functions->load(plan, m->allocator, &plan->device.program, error));
+    for (int64_t i = 0; m->object->gpu && i < m->object->methods.count; i++)
+        RT_TRY(m->object->gpu->load(&m->methods[i].program, m->allocator, error));
     return QCC_OK;
 }
 
@@ -126,33 +184,36 @@ void RT_ENTRY(close)(rt_model *model)
 {
     if (!model)
         return;
-    for (rt_plan *plan = model->plans; plan < model->plans + model->object->method_count; plan++) {
-        if (plan->device.program)
-            plan->device.functions->unload(plan->device.program);
-        rt_free(plan->slots.items);
+    for (method *m = model->methods; m < model->methods + model->object->methods.count; m++) {
+        if (m->program.loaded)
+            m->program.device->unload(m->program.loaded);
+        rt_free((void *)m->program.slots);
+        rt_free(m->ports);
     }
-    for (int64_t i = 0; model->slots && i < model->object->slot_count; i++)
+    for (int64_t i = 0; model->slots && i < model->object->slots.count; i++)
         rt_slot_release(model->slots[i]);
     rt_free((void *)model->slots);
+    rt_free(model->forms);
     rt_free(model);
 }
 
 /* ---- Contexts ---- */
 
-static qcc_status find_method(const rt_object *object, const char *name, int64_t *index,
+static qcc_status find_method(const rt_model *model, const char *name, const method **out,
                               qcc_error *error)
 {
-    for (*index = 0; *index < object->method_count; ++*index)
-        if (!name || strcmp(object->methods[*index].name, name) == 0)
+    const method *first = model->methods, *end = first + model->object->methods.count;
+    for (*out = first; *out < end; ++*out)
+        if (!name || strcmp((*out)->name, name) == 0)
             return QCC_OK;
-    rt_report(error, object->methods[0].plan.place, "there is no method '%s'; the object has",
+    rt_report(error, rt_place(&first->program.plan), "there is no method '%s'; the object has",
               name);
-    for (int64_t i = 0; i < object->method_count; i++)
-        rt_append(error, "%s '%s'", i ? "," : "", object->methods[i].name);
+    for (const method *m = first; m < end; m++)
+        rt_append(error, "%s '%s'", m > first ? "," : "", m->name);
     return QCC_BAD_USAGE;
 }
 
-qcc_status RT_ENTRY(context_new)(const rt_model *model, const char *method, rt_runner **out,
+qcc_status RT_ENTRY(context_new)(const rt_model *model, const char *name, rt_runner **out,
                                  qcc_error *error)
 {
     if (!out)
@@ -160,16 +221,15 @@ qcc_status RT_ENTRY(context_new)(const rt_model *model, const char *method, rt_r
     *out = NULL;
     if (!model)
         return missing("a model", error);
-    int64_t index;
-    RT_TRY(find_method(model->object, method, &index, error));
-    rt_context *context =
-        rt_context_new(model->allocator, &model->plans[index], model->threads, false);
+    const method *found;
+    RT_TRY(find_method(model, name, &found, error));
+    rt_context *context = rt_context_new(model->allocator, &found->program, model->threads, false);
     *out = context ? rt_alloc(model->allocator, sizeof **out) : NULL;
     if (!*out) {
         rt_context_free(context);
         return rt_no_memory(error);
     }
-    **out = (rt_runner){&model->object->methods[index], context};
+    **out = (rt_runner){found, context};
     return QCC_OK;
 }
 
@@ -182,14 +242,15 @@ void RT_ENTRY(context_free)(rt_runner *runner)
 
 const qcc_port *RT_ENTRY(input_port)(const rt_runner *runner, size_t index)
 {
-    const rt_stored_method *method = runner->method;
-    return index < (size_t)method->plan.inputs.count ? &method->inputs[index] : NULL;
+    const rt_plan *plan = runner->context->plan;
+    return index < (size_t)plan->inputs.count ? &runner->method->ports[index] : NULL;
 }
 
 const qcc_port *RT_ENTRY(output_port)(const rt_runner *runner, size_t index)
 {
-    const rt_stored_method *method = runner->method;
-    return index < (size_t)method->plan.outputs.count ? &method->outputs[index] : NULL;
+    const rt_plan *plan = runner->context->plan;
+    const qcc_port *outputs = runner->method->ports + plan->inputs.count;
+    return index < (size_t)plan->outputs.count ? &outputs[index] : NULL;
 }
 
 /* ---- Running ---- */

@@ -13,41 +13,57 @@
  * are packed. Raise this number when any of those changes: old objects then fail to link. */
 #define RT_ENTRY(name) qcc_runtime2_##name
 
+/* All of an object's data is one run of bytes, with no pointers. This is a part of it. */
+typedef struct rt_stored {
+    int64_t offset, count; /* In bytes, and in items. No part starts at 0. */
+} rt_stored;
+
 typedef struct rt_stored_tensor {
     qcc_dtype dtype;
     int rank;
     int64_t dims[QCC_MAX_RANK];
-    const void *data; /* NULL if the object holds only forms, or in a bundle. */
-    const rt_form *forms[RT_FORM_COUNT];
+    int64_t data; /* Its offset; 0 if the object holds only forms, or in a bundle. */
+    int64_t
+        forms[RT_FORM_COUNT]; /* Likewise. Each is an rt_form's block, with NULL for pointers. */
     int64_t parts[RT_PART_COUNT]; /* In a bundle, the numbers of earlier tensors; else -1. */
 } rt_stored_tensor;
 
 typedef struct rt_stored_method {
-    const char *name;
-    rt_plan plan;         /* Its slots are NULL, */
-    const int64_t *slots; /* and these are their numbers. */
-    const qcc_port *inputs, *outputs;
+    rt_stored name, head;
+    rt_stored slots; /* For each of the plan's, its number in the object. */
+    struct {
+#define RT_STORED_TABLE(type, name) rt_stored name;
+        RT_PLAN_TABLES(RT_STORED_TABLE)
+#undef RT_STORED_TABLE
+    } tables;
 } rt_stored_method;
 
 typedef struct rt_object {
     uint64_t layout; /* rt_layout(), in the qcc that wrote it. This field stays first. */
     rt_features needs;
-    int64_t method_count, tensor_count, slot_count;
-    const rt_stored_method *methods; /* The entry comes first. */
-    const rt_stored_tensor *tensors;
-    const int64_t *slots; /* The number of the tensor that each starts with, or -1. */
+    rt_stored methods; /* The entry comes first. */
+    rt_stored tensors;
+    rt_stored slots; /* The number of the tensor that each starts with, or -1. */
+
+    /* The linker fills in these. */
+    const char *data;
+    const rt_code *functions;
+    const rt_device *gpu; /* NULL in an object for a CPU. */
 } rt_object;
 
 /* Notices most changes for which the number in RT_ENTRY should have been raised. */
 static inline uint64_t rt_layout(void)
 {
-    const uint64_t sizes[] = {
-        sizeof(rt_object),        sizeof(rt_stored_method), sizeof(rt_stored_tensor),
-        sizeof(rt_form),          sizeof(rt_port),          sizeof(rt_size_rule),
-        sizeof(rt_guard),         sizeof(rt_store),         sizeof(rt_slot_rule),
-        sizeof(rt_buffer_rule),   sizeof(rt_word_rule),     sizeof(rt_step),
-        sizeof(rt_block),         sizeof(rt_tile),          sizeof(qcc_port),
-        sizeof(rt_device_kernel), sizeof(rt_launch_rule)};
+#define RT_ITEM_SIZE(type, name) sizeof(type),
+    const uint64_t sizes[] = {RT_PLAN_TABLES(RT_ITEM_SIZE) sizeof(rt_plan_head),
+                              sizeof(rt_object),
+                              sizeof(rt_stored_tensor),
+                              sizeof(rt_form),
+                              sizeof(rt_window_args),
+                              sizeof(rt_matmul_args),
+                              sizeof(rt_block),
+                              sizeof(rt_tile)};
+#undef RT_ITEM_SIZE
     uint64_t layout = 0;
     for (int i = 0; i < RT_COUNT(sizes); i++)
         layout = layout * 1000003 + sizes[i];
@@ -76,7 +92,7 @@ qcc_status RT_ENTRY(open)(const rt_object *object, const rt_open_options *option
         "run_into", "output", "cancel", "resume"
 
 void RT_ENTRY(close)(rt_model *model);
-qcc_status RT_ENTRY(context_new)(const rt_model *model, const char *method, rt_runner **out,
+qcc_status RT_ENTRY(context_new)(const rt_model *model, const char *name, rt_runner **out,
                                  qcc_error *error);
 void RT_ENTRY(context_free)(rt_runner *runner);
 const qcc_port *RT_ENTRY(input_port)(const rt_runner *runner, size_t index);

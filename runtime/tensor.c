@@ -164,6 +164,15 @@ size_t rt_array_bytes(const qcc_array *array)
     return count < 0 ? SIZE_MAX : (size_t)count * rt_dtype_size(array->dtype);
 }
 
+void rt_hide_axes(qcc_array *array, int64_t mask)
+{
+    int rank = 0;
+    for (int axis = 0; axis < array->rank; axis++)
+        if (!(mask >> axis & 1) || array->shape[axis] != 1)
+            array->shape[rank++] = array->shape[axis];
+    array->rank = rank;
+}
+
 const char *rt_array_flaw(const qcc_array *array)
 {
     if ((unsigned)array->dtype >= RT_DTYPE_COUNT)

@@ -79,6 +79,8 @@ size_t rt_tensor_bytes(const rt_tensor *tensor);
 qcc_array rt_tensor_array(const rt_tensor *tensor, const char *name);
 /* SIZE_MAX if the shape is impossible. */
 size_t rt_array_bytes(const qcc_array *array);
+/* Drops each axis of size 1 whose bit is set in `mask`; bit 0 is for the first axis. */
+void rt_hide_axes(qcc_array *array, int64_t mask);
 /* What is wrong with an array from the caller, to follow "it has"; or NULL. */
 const char *rt_array_flaw(const qcc_array *array);
 

@@ -5,6 +5,6 @@
 
 /* Plans each group as a step for one of the CPU's drivers, and emits the functions that it calls.
  */
-void cg_plan_cpu_steps(cg_planner *p, cg_builder *b, const cg_options *options);
+void cg_plan_cpu_steps(cg_planner *p, cg_builder *b);
 
 #endif

@@ -40,7 +40,7 @@ static gpu_operand operand_of(describer *d, const ir_value *value, ir_view view)
 
 static gpu_operand whole_operand(describer *d, const ir_value *value)
 {
-    return operand_of(d, value, d->p->places[value->id].view);
+    return operand_of(d, value, cg_place_of(d->p, value)->view);
 }
 
 /* A layer's weights, as [channels, depth]. */
@@ -51,7 +51,7 @@ static ir_view weight_view(const describer *d, const ir_value *weight)
     ir_view view = ir_dense_view(
         ctx,
         &(ir_shape){2, {shape->dims[0], ir_dim_product(ctx, shape->dims + 1, shape->rank - 1)}});
-    view.offset = d->p->places[weight->id].view.offset;
+    view.offset = cg_place_of(d->p, weight)->view.offset;
     return view;
 }
 
@@ -111,17 +111,12 @@ static gpu_operand weight_sums_of(describer *d, const ir_value *weight, const cg
 static void add_checks(describer *d, gpu_stage *stage)
 {
     cg_planner *p = d->p;
-    rt_device_plan *plan = &p->plan->device;
-    const rt_check *checks = cg_list_checks(p, &stage->kernel);
-    if (!plan->checks.count) {
-        rt_size bytes = cg_size(p, ir_dim_const(p->ctx, sizeof(rt_device_fault)));
-        plan->fault_buffer = cg_add_buffer(p, (rt_buffer_rule){RT_SCRATCH, .bytes = bytes});
-    }
-    stage->fault_argument = add_argument(d, start_of(d, plan->fault_buffer));
-    stage->check_argument =
-        add_argument(d, (rt_word_rule){-1, cg_size(p, ir_dim_const(p->ctx, plan->checks.count))});
-    for (int i = 0; i < stage->kernel.checks; i++)
-        IR_PUSH(p->keep, plan->checks, checks[i]);
+    int *fault_buffer = &p->plan->head.gpu.fault_buffer;
+    if (*fault_buffer == RT_NONE)
+        *fault_buffer = cg_add_buffer(p, (rt_buffer_rule){RT_VARIABLE});
+    stage->fault_argument = add_argument(d, start_of(d, *fault_buffer));
+    rt_size first_check = cg_fixed_size(p, cg_add_checks(p, &stage->kernel));
+    stage->check_argument = add_argument(d, (rt_word_rule){RT_NONE, first_check});
 }
 
 static gpu_stage describe_stage(describer *d, const cg_stage *nodes)

@@ -16,15 +16,19 @@ enum { MOST_SIBLINGS = 4, MOST_SIBLING_ARGUMENTS = 64 };
 /* One of the kernels for some work, which all the steps with that work share. */
 typedef struct choice {
     int kernel;
+    ir_dim suits, wanted_blocks;
     rt_size blocks;
     const gpu_parameter *parameters;
     int parameter_count;
 } choice;
 
-typedef IR_LIST(choice) choices;
+typedef struct choices {
+    IR_LIST(choice) list;
+    const cg_lifetime *lifetime; /* In which their `blocks` were worked out. */
+} choices;
 
 typedef struct siblings {
-    rt_step *first;
+    int first_step;
     int count;
     gpu_task tasks[MOST_SIBLINGS];
     ir_arena *arenas[MOST_SIBLINGS]; /* Of the tasks. */
@@ -32,6 +36,7 @@ typedef struct siblings {
 } siblings;
 
 typedef struct back_end {
+    cg_back_end base;
     cg_planner *p;
     cg_builder *b;
     ir_table known;   /* From gpu_work_key to choices. */
@@ -55,29 +60,39 @@ static void offer_kernels(gpu_menu *menu)
         gpu_offer_float_product(menu);
 }
 
-/* A kernel has blocks only in the runs that it suits, and that no earlier one does. */
 static choices *make_choices(back_end *gpu, const gpu_work *work, int count)
 {
     cg_planner *p = gpu->p;
     gpu_menu menu = {p->ctx, gpu->b->target->gpu, work, gpu->b, .siblings = count};
-    choices *list = IR_NEW(p->scratch, choices);
-    rt_size is_open = cg_size(p, ir_dim_const(p->ctx, 1));
+    choices *all = IR_NEW(p->scratch, choices);
     offer_kernels(&menu);
     for (const gpu_offering *o = menu.offerings.items;
          o < menu.offerings.items + menu.offerings.count; o++) {
         const gpu_kernel *k = &o->kernel;
-        rt_size is_chosen = cg_combine_sizes(p, RT_SIZE_MUL, is_open, cg_size(p, o->suits));
-        rt_size blocks = cg_combine_sizes(p, RT_SIZE_MUL, is_chosen, cg_size(p, k->blocks));
-        is_open = cg_combine_sizes(p, RT_SIZE_MUL, is_open,
-                                   cg_size(p, ir_dim_affine(p->ctx, o->suits, -1, 1)));
-        IR_PUSH(p->scratch, *list,
-                (choice){p->plan->device.kernels.count, blocks, k->parameters.items,
-                         k->parameters.count});
-        IR_PUSH(p->keep, p->plan->device.kernels,
-                (rt_device_kernel){ir_strdup(p->keep, o->name), ir_strdup(p->keep, o->algorithm),
-                                   k->threads, k->shared_bytes});
+        IR_PUSH(p->scratch, all->list,
+                (choice){.kernel = p->plan->kernels.count,
+                         .suits = o->suits,
+                         .wanted_blocks = k->blocks,
+                         .parameters = k->parameters.items,
+                         .parameter_count = k->parameters.count});
+        rt_device_kernel kernel = {cg_text(p, o->name), 0, k->threads, k->shared_bytes};
+        kernel.algorithm = cg_text(p, o->algorithm);
+        IR_PUSH(p->keep, p->plan->kernels, kernel);
     }
-    return list;
+    return all;
+}
+
+/* A kernel has blocks only in the runs that it suits, and that no earlier one does. */
+static void count_blocks(cg_planner *p, choices *all)
+{
+    rt_size is_open = cg_fixed_size(p, 1);
+    for (choice *c = all->list.items; c < all->list.items + all->list.count; c++) {
+        rt_size is_chosen = cg_combine_sizes(p, RT_SIZE_MUL, is_open, cg_size(p, c->suits));
+        c->blocks = cg_combine_sizes(p, RT_SIZE_MUL, is_chosen, cg_size(p, c->wanted_blocks));
+        is_open = cg_combine_sizes(p, RT_SIZE_MUL, is_open,
+                                   cg_size(p, ir_dim_affine(p->ctx, c->suits, -1, 1)));
+    }
+    all->lifetime = p->frame.lifetime;
 }
 
 static void add_launch(back_end *gpu, const gpu_task *tasks, const choice *c)
@@ -89,13 +104,13 @@ static void add_launch(back_end *gpu, const gpu_task *tasks, const choice *c)
                        RT_MOST_KERNEL_WORDS, c->parameter_count);
         gpu->status = QCC_UNSUPPORTED;
     }
-    IR_PUSH(p->keep, p->plan->device.launches,
-            (rt_launch_rule){c->kernel, c->blocks, p->plan->words.count, c->parameter_count});
+    IR_PUSH(p->keep, p->plan->launches,
+            (rt_launch_rule){c->kernel, c->blocks, {p->plan->words.count, c->parameter_count}});
     for (const gpu_parameter *x = c->parameters; x < c->parameters + c->parameter_count; x++) {
         if (x->argument < 0)
-            cg_pass_size(p, x->size);
+            cg_add_word(p, cg_size_word(p, x->size));
         else
-            IR_PUSH(p->keep, p->plan->words, tasks[x->sibling].arguments.items[x->argument]);
+            cg_add_word(p, tasks[x->sibling].arguments.items[x->argument]);
     }
 }
 
@@ -111,9 +126,11 @@ static void add_launches(back_end *gpu, const gpu_task *tasks, int count)
     ir_text key = key_of(tasks);
     ir_printf(&key, "%d", count);
     void **known = ir_table_place(&gpu->known, key.data, key.size);
-    const choices *list = *known = *known ? *known : make_choices(gpu, &tasks->work, count);
-    for (int i = 0; i < list->count; i++)
-        add_launch(gpu, tasks, &list->items[i]);
+    choices *all = *known = *known ? *known : make_choices(gpu, &tasks->work, count);
+    if (!all->lifetime || all->lifetime->has_ended)
+        count_blocks(gpu->p, all);
+    for (int i = 0; i < all->list.count; i++)
+        add_launch(gpu, tasks, &all->list.items[i]);
 }
 
 /* Has each run refuse sizes that a kernel's 32-bit indices could not reach. */
@@ -125,7 +142,7 @@ static void limit_sizes(cg_planner *p, const ir_node *group, const gpu_work *wor
         cg_limit_size(p, group, subject, ir_shape_count(p->ctx, ir_shape_of(value)),
                       RT_MOST_DEVICE_ELEMENTS);
         cg_limit_size(p, group, subject,
-                      ir_shape_count(p->ctx, ir_shape_of(p->places[value->id].root)),
+                      ir_shape_count(p->ctx, ir_shape_of(cg_place_of(p, value)->root)),
                       RT_MOST_DEVICE_ELEMENTS);
     }
     cg_limit_size(p, group, subject, gpu_row_count(work->stages), RT_MOST_DEVICE_ELEMENTS);
@@ -150,45 +167,41 @@ static ir_dim count_multiply_adds(ir_context *ctx, const gpu_work *work)
 
 /* ---- Siblings ---- */
 
-static void launch_siblings(back_end *gpu)
+static void launch_siblings(cg_back_end *self)
 {
+    back_end *gpu = (back_end *)self;
     cg_planner *p = gpu->p;
     siblings *s = &gpu->waiting;
     if (!s->count)
         return;
-    s->first->first_launch = p->plan->device.launches.count;
+    rt_step *first = &p->plan->steps.items[s->first_step];
+    first->calls.first = p->plan->launches.count;
     for (int i = 0; i < s->count; i++)
         if (s->tasks[i].weight_sums)
             add_launches(gpu, s->tasks[i].weight_sums, 1);
     add_launches(gpu, s->tasks, s->count);
-    s->first->launch_count = p->plan->device.launches.count - s->first->first_launch;
-    s->first->multiply_adds = cg_size(
+    first->calls.count = p->plan->launches.count - first->calls.first;
+    first->multiply_adds = cg_size(
         p, ir_dim_affine(p->ctx, count_multiply_adds(p->ctx, &s->tasks->work), s->count, 0));
     for (int i = 0; i < s->count; i++)
         ir_arena_free(s->arenas[i]);
     *s = (siblings){0};
 }
 
-static int buffer_of(const cg_planner *p, const ir_value *value)
-{
-    return p->buffers[p->places[value->id].root->id];
-}
-
 static bool writes_memory_of(const cg_planner *p, const ir_node *writer, const ir_node *other)
 {
     for (int i = 0; i < writer->results.count; i++)
         for (int j = 0; j < other->arg_count + other->results.count; j++)
-            if (buffer_of(p, ir_result(writer, i)) == buffer_of(p, ir_touched(other, j)))
+            if (cg_buffer_of(p, ir_result(writer, i)) == cg_buffer_of(p, ir_touched(other, j)))
                 return true;
     return false;
 }
 
-static bool is_sibling(const back_end *gpu, const gpu_task *task, const ir_node *group,
-                       const rt_step *step)
+static bool is_sibling(const back_end *gpu, const gpu_task *task, const ir_node *group, int step)
 {
     const siblings *s = &gpu->waiting;
-    if (!s->count || s->count == MOST_SIBLINGS || step != s->first + s->count || !task->work.op ||
-        task->arguments.count > MOST_SIBLING_ARGUMENTS)
+    if (!s->count || s->count == MOST_SIBLINGS || step != s->first_step + s->count ||
+        !task->work.op || task->arguments.count > MOST_SIBLING_ARGUMENTS)
         return false;
     for (int i = 0; i < s->count; i++)
         if (writes_memory_of(gpu->p, group, s->groups[i]) ||
@@ -198,34 +211,35 @@ static bool is_sibling(const back_end *gpu, const gpu_task *task, const ir_node 
     return own.size == theirs.size && memcmp(own.data, theirs.data, own.size) == 0;
 }
 
-static void plan_step(void *data, const cg_stage *stage, rt_step *step)
+static void plan_step(cg_back_end *self, const cg_stage *stage, rt_step *step)
 {
-    back_end *gpu = data;
+    back_end *gpu = (back_end *)self;
     siblings *s = &gpu->waiting;
     ir_arena *arena = ir_arena_new(gpu->p->scratch);
     gpu_task task = gpu_describe(gpu->p, stage, arena);
     limit_sizes(gpu->p, stage->group, &task.work);
     step->driver = RT_LAUNCH;
-    if (!is_sibling(gpu, &task, stage->group, step)) {
-        launch_siblings(gpu);
-        s->first = step;
+    int index = (int)(step - gpu->p->plan->steps.items);
+    if (!is_sibling(gpu, &task, stage->group, index)) {
+        launch_siblings(self);
+        s->first_step = index;
     }
     s->arenas[s->count] = arena;
     s->tasks[s->count] = task;
     s->groups[s->count++] = stage->group;
 }
 
-qcc_status gpu_plan_steps(cg_planner *p, cg_builder *b, const cg_options *options)
+qcc_status gpu_plan_steps(cg_planner *p, cg_builder *b)
 {
     const gpu_level *level = b->target->gpu;
-    back_end gpu = {p, b, {p->scratch}};
-    p->plan->device = (rt_device_plan){.functions = &RT_ENTRY(cuda),
-                                       .level = level->name,
-                                       .least_capability = level->least_capability,
-                                       .most_capability = level->most_capability,
-                                       .ordinal = options->gpu_ordinal,
-                                       .overlaps = level->overlaps};
-    cg_plan_steps(p, plan_step, &gpu);
-    launch_siblings(&gpu);
+    back_end gpu = {{plan_step, launch_siblings}, p, b, {p->scratch}};
+    p->program->runnable.device = &RT_ENTRY(cuda);
+    p->plan->head.gpu = (rt_device_needs){.level = cg_text(p, level->name),
+                                          .least_capability = level->least_capability,
+                                          .most_capability = level->most_capability,
+                                          .ordinal = p->options->gpu_ordinal,
+                                          .overlaps = level->overlaps,
+                                          .fault_buffer = RT_NONE};
+    cg_plan_blocks(p, &gpu.base);
     return gpu.status;
 }

@@ -5,6 +5,6 @@
 
 /* Plans each group as launches on a GPU, and emits their kernels. It leaves the plan's code unset.
  */
-qcc_status gpu_plan_steps(cg_planner *p, cg_builder *b, const cg_options *options);
+qcc_status gpu_plan_steps(cg_planner *p, cg_builder *b);
 
 #endif

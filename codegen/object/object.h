@@ -10,8 +10,7 @@ typedef struct cg_object cg_object;
 
 typedef struct cg_object_method {
     const char *name;
-    const rt_plan *plan;
-    const qcc_port *inputs, *outputs;
+    const rt_program *program;
     const rt_context *rehearsed; /* Its records say which forms to store; NULL for none. */
 } cg_object_method;
 
@@ -25,8 +24,8 @@ typedef struct cg_object_file {
 /* Everything that follows lives in `arena`. */
 qcc_status cg_begin_object(ir_arena *arena, const cg_options *options, cg_object **out,
                            qcc_error *error);
-/* Compiles a lowered method. Its plan can be rehearsed but not run, and must not move. */
-qcc_status cg_add_to_object(cg_object *object, const ir_method *method, rt_plan *plan);
+/* Compiles a lowered method. Its program can be rehearsed but not run. */
+qcc_status cg_add_to_object(cg_object *object, const ir_method *method, cg_program *program);
 /* The functions of the object are `name`_open and so on. */
 qcc_status cg_finish_object(cg_object *object, const char *name, const cg_object_method *methods,
                             int count, cg_object_file *out, qcc_error *error);

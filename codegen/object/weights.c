@@ -2,6 +2,7 @@
 #include "codegen/object/data.h"
 #include "runtime/drivers/args.h"
 
+#include <stddef.h>
 #include <string.h>
 
 typedef struct usage {
@@ -44,23 +45,24 @@ static int64_t number_of_slot(census *c, const rt_slot *slot)
 }
 
 /* NULL if no slot holds the buffer now. */
-static usage *usage_of_buffer(census *c, const rt_plan *plan, int buffer)
+static usage *usage_of_buffer(census *c, const rt_program *program, int buffer)
 {
-    const rt_buffer_rule *rule = buffer < 0 ? NULL : &plan->buffers.items[buffer];
+    const rt_buffer_rule *rule = buffer == RT_NONE ? NULL : &program->plan.buffers.items[buffer];
     if (!rule || rule->kind != RT_SLOT)
         return NULL;
-    const rt_tensor *tensor = plan->slots.items[rule->index].slot->tensor;
+    const rt_tensor *tensor = program->slots[rule->index]->tensor;
     if (!tensor)
         return NULL;
     return usage_of(c, tensor->parts[rule->part] ? tensor->parts[rule->part] : tensor);
 }
 
 /* A tensor that moves to another slot may be read from there in any way. */
-static void note_stores(census *c, const rt_plan *plan)
+static void note_stores(census *c, const rt_program *program)
 {
+    const rt_plan *plan = &program->plan;
     for (int i = 0; i < plan->stores.count; i++) {
         int source = plan->stores.items[i].source;
-        const rt_tensor *tensor = source < 0 ? NULL : plan->slots.items[source].slot->tensor;
+        const rt_tensor *tensor = source == RT_NONE ? NULL : program->slots[source]->tensor;
         if (tensor)
             usage_of(c, tensor->parts[RT_CODES] ? tensor->parts[RT_CODES] : tensor)->plain = true;
     }
@@ -68,18 +70,18 @@ static void note_stores(census *c, const rt_plan *plan)
 
 static void note_reads(census *c, const cg_object_method *method)
 {
-    const rt_plan *plan = method->plan;
+    const rt_plan *plan = &method->program->plan;
     bool *packed = IR_ARRAY(c->arena, bool, plan->words.count);
     for (int i = 0; method->rehearsed && i < plan->steps.count; i++) {
         const rt_step *step = &plan->steps.items[i];
         const rt_form *form = method->rehearsed->records[i].form;
         if (form) {
-            usage_of_buffer(c, plan, step->weight_buffer)->forms[form->kind] = form;
-            packed[step->first_word + RT_LINEAR_WEIGHTS] = true;
+            usage_of_buffer(c, method->program, step->weight_buffer)->forms[form->kind] = form;
+            packed[step->first_word + offsetof(rt_linear_args, weights) / sizeof(rt_word)] = true;
         }
     }
     for (int i = 0; i < plan->words.count; i++) {
-        usage *read = usage_of_buffer(c, plan, plan->words.items[i].buffer);
+        usage *read = usage_of_buffer(c, method->program, plan->words.items[i].buffer);
         if (read && !packed[i])
             read->plain = true;
     }
@@ -87,29 +89,28 @@ static void note_reads(census *c, const cg_object_method *method)
 
 /* ---- Storing ---- */
 
-/* The head holds pointers, so it cannot lie in read-only memory with the rest. */
-static cg_value store_form(cg_data *d, const rt_form *form)
+/* The pointers in its head are set anew when the object is opened. */
+static int64_t store_form(cg_data *d, const rt_form *form)
 {
-    rt_form *head = ir_copy(d->b->arena, form, 1, sizeof *form);
-    int64_t skipped = form->starts.sums;
-    cg_value body = cg_bytes(d, form->sums, (size_t)(form->size - skipped));
-    const void *pointers[] = {(void *)&head->offsets, (void *)&head->sums, (void *)&head->data};
-    const int64_t starts[] = {form->starts.offsets, form->starts.sums, form->starts.data};
-    for (int i = 0; i < RT_COUNT(pointers); i++) {
-        cg_value offset = cg_i64(d->b, starts[i] - skipped);
-        cg_link(d, pointers[i], starts[i] ? LLVMConstGEP2(d->b->i8, body, &offset, 1) : NULL);
-    }
-    return cg_structures(d, head, sizeof *head);
+    rt_form head = *form;
+    head.offsets = NULL;
+    head.sums = NULL;
+    head.data = NULL;
+    int64_t offset = cg_store_items(d, &head, 1, sizeof head).offset;
+    cg_store_more(d, form + 1, (size_t)form->size - sizeof head);
+    return offset;
 }
 
 /* Tensors of different shapes may share their elements. */
-static cg_value store_elements(cg_data *d, census *c, const rt_tensor *tensor)
+static int64_t store_elements(cg_data *d, census *c, const rt_tensor *tensor)
 {
     const uintptr_t key[] = {(uintptr_t)tensor->data, rt_tensor_bytes(tensor)};
     void **known = ir_table_place(&c->contents, key, sizeof key);
-    if (!*known)
-        *known = cg_bytes(d, tensor->data, rt_tensor_bytes(tensor));
-    return *known;
+    if (!*known) {
+        rt_stored stored = cg_store_items(d, tensor->data, 1, rt_tensor_bytes(tensor));
+        *known = ir_copy(c->arena, &stored.offset, 1, sizeof stored.offset);
+    }
+    return *(const int64_t *)*known;
 }
 
 static void store_tensor(cg_data *d, census *c, const rt_tensor *tensor, rt_stored_tensor *stored)
@@ -123,39 +124,35 @@ static void store_tensor(cg_data *d, census *c, const rt_tensor *tensor, rt_stor
     bool has_forms = false;
     for (int kind = 0; !u->plain && kind < RT_FORM_COUNT; kind++)
         if (u->forms[kind]) {
-            cg_link(d, (const void *)&stored->forms[kind], store_form(d, u->forms[kind]));
+            stored->forms[kind] = store_form(d, u->forms[kind]);
             has_forms = true;
         }
     if (!has_forms && !tensor->parts[0])
-        cg_link(d, (const void *)&stored->data, store_elements(d, c, tensor));
+        stored->data = store_elements(d, c, tensor);
 }
 
-static void number_slots(cg_data *d, census *c, rt_stored_method *method)
+static rt_stored store_slot_numbers(cg_data *d, census *c, const rt_program *program)
 {
-    const rt_plan *plan = &method->plan;
-    int64_t *numbers = IR_ARRAY(c->arena, int64_t, plan->slots.count);
-    for (int i = 0; i < plan->slots.count; i++)
-        numbers[i] = number_of_slot(c, plan->slots.items[i].slot);
-    method->slots = numbers;
-    CG_LINK_ARRAY(d, int64_t, method->slots, plan->slots.count);
+    int count = program->plan.slots.count;
+    int64_t *numbers = IR_ARRAY(c->arena, int64_t, count);
+    for (int i = 0; i < count; i++)
+        numbers[i] = number_of_slot(c, program->slots[i]);
+    return cg_store_items(d, numbers, count, sizeof *numbers);
 }
 
-void cg_link_weights(cg_data *d, rt_object *object, const cg_object_method *methods)
+void cg_store_weights(cg_data *d, rt_object *object, const cg_object_method *methods,
+                      rt_stored_method *stored, int count)
 {
     ir_arena *arena = d->b->arena;
     census c = {arena, {arena}, {arena}, {arena}};
-    for (int i = 0; i < object->method_count; i++) {
-        number_slots(d, &c, (rt_stored_method *)&object->methods[i]);
-        note_stores(&c, methods[i].plan);
+    for (int i = 0; i < count; i++) {
+        stored[i].slots = store_slot_numbers(d, &c, methods[i].program);
+        note_stores(&c, methods[i].program);
         note_reads(&c, &methods[i]);
     }
     rt_stored_tensor *tensors = IR_ARRAY(arena, rt_stored_tensor, c.tensors.count);
     for (int i = 0; i < c.tensors.count; i++)
         store_tensor(d, &c, c.tensors.items[i], &tensors[i]);
-    object->tensors = tensors;
-    object->tensor_count = c.tensors.count;
-    object->slots = c.slots.items;
-    object->slot_count = c.slots.count;
-    CG_LINK_ARRAY(d, rt_stored_tensor, object->tensors, object->tensor_count);
-    CG_LINK_ARRAY(d, int64_t, object->slots, object->slot_count);
+    object->tensors = cg_store_items(d, tensors, c.tensors.count, sizeof *tensors);
+    object->slots = cg_store_items(d, c.slots.items, c.slots.count, sizeof *c.slots.items);
 }

@@ -58,7 +58,7 @@ static void define_node(composer *c, const ir_node *n)
 
 static void add_tensor_access(composer *c, ir_term term, bool writes, const ir_value *value)
 {
-    cg_access access = {term, writes, CG_TENSOR, value, c->p->places[value->id].view};
+    cg_access access = {term, writes, CG_TENSOR, value, cg_place_of(c->p, value)->view};
     if (cg_follows_domain(&c->kernel, &access))
         ir_view_broadcast(c->p->ctx, &access.view, &c->kernel.domain);
     IR_PUSH(c->terms.arena, c->kernel.accesses, access);
@@ -108,13 +108,16 @@ cg_kernel cg_compose(const cg_planner *p, const cg_stage *stage, ir_arena *arena
     return c->kernel;
 }
 
-const rt_check *cg_list_checks(cg_planner *p, const cg_kernel *k)
+int cg_add_checks(cg_planner *p, const cg_kernel *k)
 {
-    rt_check *checks = k->checks ? IR_ARRAY(p->keep, rt_check, k->checks) : NULL;
-    for (ir_term term = 0; checks && term < k->formula.steps.count; term++) {
+    int first = p->plan->checks.count;
+    for (int i = 0; i < k->checks; i++)
+        IR_PUSH(p->keep, p->plan->checks, (rt_check){0});
+    for (ir_term term = 0; k->checks && term < k->formula.steps.count; term++) {
         const ir_step *step = &k->formula.steps.items[term];
         if (k->slots[term].check)
-            checks[k->slots[term].check - 1] = cg_blame(p, step->node, step->message);
+            p->plan->checks.items[first + k->slots[term].check - 1] =
+                cg_blame(p, step->node, step->message);
     }
-    return checks;
+    return first;
 }

@@ -15,11 +15,13 @@ static const ir_shape *shape_of(const ir_graph *body, bool *contracts)
     return ir_shape_of(value);
 }
 
-static rt_extent extent_of(cg_planner *p, const ir_node *group)
+rt_extent cg_extent_of(cg_planner *p, const ir_node *group)
 {
+    if (group->op != &ir_op_fused)
+        return (rt_extent){.bytes = cg_fixed_size(p, 0)};
     bool reads_all = group->body->first->op->routine;
     const ir_shape *shape = shape_of(group->body, &reads_all);
-    rt_extent extent = {shape->rank, .bytes = cg_size(p, ir_dim_const(p->ctx, 0))};
+    rt_extent extent = {shape->rank, .bytes = cg_fixed_size(p, 0)};
     for (int axis = 0; axis < shape->rank; axis++)
         extent.dims[axis] = cg_size(p, shape->dims[axis]);
     for (int i = 0; i < group->arg_count + group->results.count; i++) {
@@ -33,13 +35,4 @@ static rt_extent extent_of(cg_planner *p, const ir_node *group)
         extent.bytes = cg_combine_sizes(p, RT_SIZE_ADD, extent.bytes, bytes);
     }
     return extent;
-}
-
-void cg_plan_extents(cg_planner *p)
-{
-    rt_extent *extent = IR_ARRAY(p->keep, rt_extent, p->plan->steps.count);
-    p->plan->extents = extent;
-    IR_EACH_NODE (n, p->method->graph)
-        if (n->body)
-            *extent++ = extent_of(p, n);
 }

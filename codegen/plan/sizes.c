@@ -1,117 +1,102 @@
-/* The plan's sizes, ports and guards. */
+/* The plan's sizes and guards. Each is made once, in the first block that needs it, and serves the
+ * later ones until its region ends. */
 #include "codegen/plan/planner.h"
-#include "ir/infer.h"
+
+typedef struct known {
+    int index;
+    const cg_lifetime *lifetime;
+} known;
+
+static bool still_holds(const known *k)
+{
+    return k && !k->lifetime->has_ended;
+}
+
+static known *remember(const cg_planner *p, int index)
+{
+    return ir_copy(p->scratch, &(known){index, p->frame.lifetime}, 1, sizeof(known));
+}
+
+/* ---- Sizes ---- */
 
 static rt_size add_size(cg_planner *p, ir_dim dim, rt_size_rule rule)
 {
-    rt_size index = p->plan->sizes.count;
+    *ir_pointer_place(&p->sizes, dim) = remember(p, p->plan->sizes.count);
     IR_PUSH(p->keep, p->plan->sizes, rule);
-    *ir_pointer_place(&p->sizes, dim) = ir_copy(p->scratch, &index, 1, sizeof index);
-    return index;
+    return p->plan->sizes.count - 1;
 }
 
 rt_size cg_size(cg_planner *p, ir_dim dim)
 {
-    const rt_size *known = ir_pointer_find(&p->sizes, dim);
-    if (known)
-        return *known;
+    const known *size = ir_pointer_find(&p->sizes, dim);
+    if (still_holds(size))
+        return size->index;
     p->overflows |= dim->overflows;
     if (dim->op == RT_SIZE_CONSTANT)
-        return add_size(p, dim, (rt_size_rule){RT_SIZE_CONSTANT, dim->constant});
+        return add_size(p, dim, (rt_size_rule){.a = dim->constant, .op = RT_SIZE_CONSTANT});
     rt_size a = cg_size(p, dim->a), b = cg_size(p, dim->b);
-    return add_size(p, dim, (rt_size_rule){dim->op, a, b});
+    return add_size(p, dim, (rt_size_rule){a, b, dim->op});
+}
+
+rt_size cg_fixed_size(cg_planner *p, int64_t number)
+{
+    return cg_size(p, ir_dim_const(p->ctx, number));
 }
 
 rt_size cg_combine_sizes(cg_planner *p, rt_size_op op, rt_size a, rt_size b)
 {
-    IR_PUSH(p->keep, p->plan->sizes, (rt_size_rule){op, a, b});
+    IR_PUSH(p->keep, p->plan->sizes, (rt_size_rule){a, b, op});
     return p->plan->sizes.count - 1;
 }
 
-void cg_pass_size(cg_planner *p, ir_dim dim)
+void cg_define_symbol(cg_planner *p, ir_dim symbol, int input, int axis)
 {
-    rt_word_rule rule = {-1, cg_size(p, dim)};
-    IR_PUSH(p->keep, p->plan->words, rule);
+    add_size(p, symbol, (rt_size_rule){input, axis, RT_SIZE_SYMBOL});
 }
 
-void cg_pass_number(cg_planner *p, int64_t number)
+bool cg_is_known(const cg_planner *p, ir_dim dim)
 {
-    cg_pass_size(p, ir_dim_const(p->ctx, number));
+    return !ir_dim_unbound_symbol(dim, &p->sizes);
 }
 
-static void bind_symbols(cg_planner *p, int input, const ir_shape *shape)
-{
-    for (int axis = 0; axis < shape->rank; axis++)
-        if (shape->dims[axis]->op == RT_SIZE_SYMBOL &&
-            !ir_pointer_find(&p->sizes, shape->dims[axis]))
-            add_size(p, shape->dims[axis], (rt_size_rule){RT_SIZE_SYMBOL, input, axis});
-}
+/* ---- Guards ---- */
 
-static qcc_status make_port(cg_planner *p, const char *name, const ir_type *type, rt_port *port)
-{
-    const char *text = ir_type_text(p->ctx, type);
-    if (type->kind != IR_TENSOR)
-        return ir_fail(p->ctx, QCC_UNSUPPORTED, p->method->loc,
-                       "expected an entry method to take and return tensors, but %%%s is %s", name,
-                       text);
-    *port = (rt_port){ir_strdup(p->keep, name), type->dtype, type->shape.rank};
-    port->type = ir_strdup(p->keep, text);
-    for (int axis = 0; axis < port->rank; axis++)
-        port->dims[axis] = cg_size(p, type->shape.dims[axis]);
-    return QCC_OK;
-}
+typedef struct demand {
+    const ir_node *node;
+    const ir_guard *guard;
+} demand;
 
-qcc_status cg_begin_plan(cg_planner *p, const ir_method *method, ir_arena *keep, ir_arena *scratch,
-                         rt_plan *plan)
-{
-    const ir_graph *graph = method->graph;
-    *p = (cg_planner){graph->ctx, method, plan, keep, scratch};
-    p->sizes = p->guards = p->slots = (ir_table){scratch};
-    *plan = (rt_plan){ir_strdup(keep, method->loc.file)};
-    rt_port port;
-    for (int i = 1; i < graph->params.count; i++)
-        bind_symbols(p, i - 1, ir_shape_of(graph->params.items[i]));
-    for (int i = 1; i < graph->params.count; i++) {
-        RT_TRY(make_port(p, graph->params.items[i]->name, graph->params.items[i]->type, &port));
-        IR_PUSH(keep, plan->inputs, port);
-    }
-    for (int i = 0; i < graph->last->arg_count; i++) {
-        RT_TRY(
-            make_port(p, ir_result_name(scratch, method, i), ir_arg(graph->last, i)->type, &port));
-        IR_PUSH(keep, plan->outputs, port);
-    }
-    return QCC_OK;
-}
-
-rt_check cg_blame(cg_planner *p, const ir_node *n, const char *message)
-{
-    return (rt_check){ir_loc_text(p->keep, n->loc), ir_node_title(p->keep, n), message};
-}
+typedef IR_LIST(demand) demands;
 
 static void add_guard(cg_planner *p, const ir_node *n, const ir_guard *guard)
 {
-    const int key[] = {cg_size(p, guard->a), cg_size(p, guard->b), (int)guard->relation};
-    void **seen = ir_table_place(&p->guards, key, sizeof key);
-    if (*seen)
+    rt_guard rule = {.a = cg_size(p, guard->a), .relation = guard->relation};
+    rule.b = cg_size(p, guard->b);
+    void **seen = ir_table_place(&p->guards, &rule, sizeof rule);
+    if (still_holds(*seen))
         return;
-    *seen = p;
-    rt_guard rule = {key[0], key[1], guard->relation,
-                     cg_blame(p, n, ir_strdup(p->keep, guard->subject))};
+    *seen = remember(p, p->plan->guards.count);
+    rule.blame = cg_blame(p, n, guard->subject);
     IR_PUSH(p->keep, p->plan->guards, rule);
 }
 
-void cg_limit_size(cg_planner *p, const ir_node *n, const char *subject, ir_dim size, int64_t most)
+static void add_or_put_off(cg_planner *p, demand d)
 {
-    ir_guard guard = {
-        .a = size, .b = ir_dim_const(p->ctx, most), .relation = RT_AT_MOST, .subject = subject};
-    if (size->high > most)
-        add_guard(p, n, &guard);
+    ir_dim unbound = ir_dim_unbound_symbol(d.guard->a, &p->sizes);
+    unbound = unbound ? unbound : ir_dim_unbound_symbol(d.guard->b, &p->sizes);
+    if (!unbound) {
+        add_guard(p, d.node, d.guard);
+        return;
+    }
+    void **waiting = ir_pointer_place(&p->frame.waiting, unbound);
+    demands *list = *waiting = *waiting ? *waiting : IR_NEW(p->scratch, demands);
+    IR_PUSH(p->scratch, *list, d);
 }
 
 static void add_guards(cg_planner *p, const ir_node *n)
 {
     for (int i = 0; i < n->guards.count; i++)
-        add_guard(p, n, &n->guards.items[i]);
+        add_or_put_off(p, (demand){n, &n->guards.items[i]});
 }
 
 void cg_plan_guards(cg_planner *p, const ir_graph *graph)
@@ -120,10 +105,24 @@ void cg_plan_guards(cg_planner *p, const ir_graph *graph)
         add_guards(p, graph->expanded.items[i]);
     IR_EACH_NODE (n, graph) {
         add_guards(p, n);
-        /* Working out a size is enough to notice that it overflows. */
-        for (int i = 0; i < n->results.count; i++)
-            cg_size(p, ir_type_bytes(p->ctx, ir_result(n, i)->type));
         if (n->body)
             cg_plan_guards(p, n->body);
     }
+}
+
+void cg_plan_guards_after(cg_planner *p, const ir_node *binder)
+{
+    for (int i = 0; i < ir_binds(binder)->count; i++) {
+        const demands *list = ir_pointer_find(&p->frame.waiting, ir_binds(binder)->dims[i]);
+        for (int j = 0; list && j < list->count; j++)
+            add_or_put_off(p, list->items[j]);
+    }
+}
+
+void cg_limit_size(cg_planner *p, const ir_node *n, const char *subject, ir_dim size, int64_t most)
+{
+    ir_guard guard = {
+        .a = size, .b = ir_dim_const(p->ctx, most), .relation = RT_AT_MOST, .subject = subject};
+    if (size->high > most)
+        add_guard(p, n, &guard);
 }

@@ -1,5 +1,8 @@
-/* One step for each fused group. */
+/* One step for each fused group, and for each node that the host runs. */
 #include "codegen/plan/planner.h"
+#include "ir/ops/custom.h"
+
+/* ---- Stages ---- */
 
 static const ir_node *next_contraction(const ir_node *n)
 {
@@ -32,43 +35,85 @@ ir_dim cg_row_count(ir_context *ctx, const ir_shape *shape)
     return ir_dim_product(ctx, shape->dims, shape->rank - 1);
 }
 
-static void pass_array(cg_planner *p, const ir_value *value)
+/* ---- Routines and the host: see rt_routine_args ---- */
+
+static void pass_size(cg_planner *p, ir_dim dim)
 {
-    cg_pass_address(p, value);
-    cg_pass_number(p, value->type->dtype);
-    cg_pass_number(p, ir_shape_of(value)->rank);
-    for (int axis = 0; axis < ir_shape_of(value)->rank; axis++)
-        cg_pass_size(p, ir_shape_of(value)->dims[axis]);
+    cg_add_word(p, cg_size_word(p, dim));
+}
+
+static void pass_number(cg_planner *p, int64_t number)
+{
+    pass_size(p, ir_dim_const(p->ctx, number));
+}
+
+static void pass_array(cg_planner *p, rt_word_rule address, const ir_type *type)
+{
+    cg_add_word(p, address);
+    pass_number(p, type->dtype);
+    pass_number(p, type->shape.rank);
+    for (int axis = 0; axis < type->shape.rank; axis++)
+        pass_size(p, type->shape.dims[axis]);
+}
+
+static void pass_value(cg_planner *p, const ir_value *value)
+{
+    if (value->type->kind == IR_TENSOR)
+        pass_array(p, cg_address_of(p, value), value->type);
+    for (rt_part part = 0; value->type->kind == IR_PACKED && part < RT_PART_COUNT; part++)
+        pass_array(p, (rt_word_rule){cg_add_part(p, value, part), cg_fixed_size(p, 0)},
+                   ir_part_type(p->ctx, value->type, part));
+}
+
+static void pass_arrays(cg_planner *p, rt_step *step, int code, ir_values operands,
+                        const ir_node *n)
+{
+    int count = 0;
+    for (int i = 0; i < operands.count; i++)
+        count += operands.items[i]->type->kind == IR_PACKED ? RT_PART_COUNT : 1;
+    step->first_word = p->plan->words.count;
+    pass_number(p, code);
+    pass_number(p, count);
+    pass_number(p, count + n->results.count);
+    for (int i = 0; i < operands.count; i++)
+        pass_value(p, operands.items[i]);
+    for (int i = 0; i < n->results.count; i++)
+        pass_value(p, ir_result(n, i));
 }
 
 static void plan_routine(cg_planner *p, const cg_stage *stage, rt_step *step)
 {
-    const ir_node *group = stage->group, *n = stage->begin;
-    rt_check blame = cg_blame(p, n, NULL);
-    step->calls[0].checks = ir_copy(p->keep, &blame, 1, sizeof blame);
-    step->calls[0].check_count = 1;
-    step->driver = RT_ROUTINE;
-    step->first_word = p->plan->words.count;
-    cg_pass_number(p, n->op->routine);
-    cg_pass_number(p, n->arg_count);
-    cg_pass_number(p, n->arg_count + n->results.count);
-    cg_pass_number(p, ir_attr_count(n->op));
+    const ir_node *n = stage->begin;
+    ir_value *operands[IR_MAX_OPERANDS];
     for (int i = 0; i < n->arg_count; i++)
-        pass_array(p, cg_operand(stage, n, i));
-    for (int i = 0; i < group->results.count; i++)
-        pass_array(p, ir_result(group, i));
+        operands[i] = ir_arg(stage->group, ir_arg(n, i)->index);
+    step->driver = RT_ROUTINE;
+    step->check = cg_add_check(p, n, NULL);
+    pass_arrays(p, step, (int)n->op->routine, (ir_values){n->arg_count, operands}, stage->group);
     for (const ir_attr *attr = n->attrs; attr < n->attrs + ir_attr_count(n->op); attr++)
-        cg_pass_size(p, attr->kind == IR_ATTR_DIM ? attr->dims[0]
-                                                  : ir_dim_const(p->ctx, attr->integer));
-    step->word_count = p->plan->words.count - step->first_word;
+        pass_size(p,
+                  attr->kind == IR_ATTR_DIM ? attr->dims[0] : ir_dim_const(p->ctx, attr->integer));
 }
 
-static const char *list_ops(cg_planner *p, const ir_graph *body)
+static void plan_host_call(cg_planner *p, const ir_node *n, rt_step *step)
+{
+    step->driver = RT_HOST;
+    step->kind = cg_text(p, "host");
+    step->ops = cg_text(p, ir_host_op_name(n));
+    pass_arrays(p, step, p->host_count++, ir_args(p->scratch, n), n);
+    ir_dim_list sizes = ir_host_sizes(p->scratch, n);
+    for (int i = 0; i < sizes.count; i++)
+        pass_size(p, sizes.items[i]);
+}
+
+/* ---- Groups ---- */
+
+static const char *list_ops(const cg_planner *p, const ir_graph *body)
 {
     ir_text text = {p->scratch};
     for (const ir_node *n = body->first; n != body->last; n = n->next)
         ir_printf(&text, "%s%s", text.size ? "+" : "", n->op->name);
-    return ir_strdup(p->keep, ir_string(&text));
+    return ir_string(&text);
 }
 
 bool cg_keeps_channels(const ir_op *op)
@@ -91,23 +136,29 @@ static const char *kind_of(const cg_stage *stage)
     return "elementwise";
 }
 
-void cg_plan_steps(cg_planner *p, cg_step_fn plan_kernels, void *back_end)
+static void plan_group(cg_planner *p, const ir_node *n, rt_step *step, cg_back_end *back_end)
 {
-    IR_EACH_NODE (n, p->method->graph)
-        p->plan->steps.count += n->body != NULL;
-    rt_step *step = p->plan->steps.items = IR_ARRAY(p->keep, rt_step, p->plan->steps.count);
-    IR_EACH_NODE (n, p->method->graph) {
-        if (!n->body)
-            continue;
-        cg_stage stage = first_stage(n);
-        step->name = ir_strdup(p->keep, ir_node_label(n));
-        step->kind = kind_of(&stage);
-        step->ops = list_ops(p, n->body);
-        step->weight_buffer = -1;
-        if (stage.begin->op->routine)
-            plan_routine(p, &stage, step);
-        else
-            plan_kernels(back_end, &stage, step);
-        step++;
+    cg_stage stage = first_stage(n);
+    step->kind = cg_text(p, kind_of(&stage));
+    step->ops = cg_text(p, list_ops(p, n->body));
+    if (stage.begin->op->routine)
+        plan_routine(p, &stage, step);
+    else
+        back_end->plan_step(back_end, &stage, step);
+}
+
+void cg_plan_step(cg_planner *p, const ir_node *n, cg_back_end *back_end)
+{
+    IR_PUSH(p->keep, p->plan->steps, (rt_step){.weight_buffer = RT_NONE});
+    IR_PUSH(p->keep, p->program->nodes, n);
+    rt_step *step = &p->plan->steps.items[p->plan->steps.count - 1];
+    step->name = cg_text(p, ir_node_label(n));
+    if (ir_is_on_host(n))
+        plan_host_call(p, n, step);
+    else
+        plan_group(p, n, step, back_end);
+    if (p->options->profile) {
+        rt_extent extent = cg_extent_of(p, n);
+        IR_PUSH(p->keep, p->plan->extents, extent);
     }
 }

@@ -1,6 +1,7 @@
 /* Parsing bodies: one node a line. */
 #include "frontend/qir/parser.h"
 #include "frontend/qir/spelling.h"
+#include "ir/region.h"
 
 typedef struct scope {
     qir_parser *parser;
@@ -8,6 +9,8 @@ typedef struct scope {
     ir_builder builder;
     ir_table values; /* By name. */
     bool fused;
+    const struct scope *outer; /* Around a region, which sees its values too; else NULL. */
+    int depth;                 /* Of regions. */
 } scope;
 
 typedef struct result_name {
@@ -28,20 +31,27 @@ typedef struct statement {
     qir_written_types types;
     const char *layer;
     ir_graph *body;
+    ir_builder regions[IR_MAX_REGIONS]; /* Open, until the node takes them. */
 } statement;
 
+static void parse_nodes(scope *s);
 static void parse_block(qir_parser *p, ir_graph *graph, bool fused);
 
 /* ---- Names ---- */
 
+static ir_value *find_value(const scope *s, const char *name)
+{
+    ir_value *value = ir_name_find(&s->values, name);
+    return value || !s->outer ? value : find_value(s->outer, name);
+}
+
 static void define(scope *s, result_name name, ir_value *value)
 {
-    void **place = ir_name_place(&s->values, name.text);
-    if (*place)
+    if (find_value(s, name.text))
         qir_fail(s->in, name.loc, "expected a new name, found '%%%s', which is already defined",
                  name.text);
     value->name = ir_strdup(s->builder.graph->arena, name.text);
-    *place = value;
+    *ir_name_place(&s->values, name.text) = value;
 }
 
 static void refuse_value(scope *s, const char *name, ir_loc loc)
@@ -65,7 +75,7 @@ static ir_value *parse_value(scope *s)
 {
     ir_loc loc = s->in->token.loc;
     const char *name = qir_read_value_name(s->in);
-    ir_value *value = ir_name_find(&s->values, name);
+    ir_value *value = find_value(s, name);
     if (!value)
         refuse_value(s, name, loc);
     return value;
@@ -145,7 +155,8 @@ static void parse_operands(scope *s, statement *st)
         parse_operand(s, st);
 }
 
-static void parse_fused_body(scope *s, statement *st)
+/* Reads the `do` that comes before a body or a region. */
+static bool begin_body(scope *s, const statement *st)
 {
     qir_lexer *in = s->in;
     if (s->fused)
@@ -154,12 +165,67 @@ static void parse_fused_body(scope *s, statement *st)
         qir_fail(in, st->numbers.items[0].start.loc,
                  "expected a value such as %%x, found a number");
     qir_expect(in, "do");
-    if (!qir_ok(in))
-        return;
+    return qir_ok(in);
+}
+
+static void parse_fused_body(scope *s, statement *st)
+{
+    qir_lexer *in = s->in;
     st->body = ir_graph_new(in->ctx, s->builder.graph->arena);
     for (int i = 0; i < st->args.count; i++)
         ir_add_param(st->body, st->args.items[i]->type, st->args.items[i]->name);
     parse_block(s->parser, st->body, true);
+}
+
+/* `(%turn, %carried, %other: type)`. With no type, a value has that of its first value. */
+static void parse_loop_params(scope *body, const statement *st)
+{
+    qir_lexer *in = body->in;
+    ir_graph *graph = body->builder.graph;
+    qir_expect(in, "(");
+    for (int i = 0; qir_next_item(in, i, ")"); i++) {
+        ir_loc loc = in->token.loc;
+        result_name name = {qir_read_value_name(in), loc};
+        if (i > st->args.count) {
+            qir_fail(in, loc, "expected names for the turn and %d carried values, found more",
+                     st->args.count);
+            return;
+        }
+        if (i > 0)
+            ir_add_param(
+                graph, qir_accept(in, ":") ? qir_parse_type(in).type : st->args.items[i - 1]->type,
+                NULL);
+        define(body, name, graph->params.items[IR_TURN_PARAM + i]);
+    }
+}
+
+static void parse_region(scope *s, statement *st, int index)
+{
+    bool is_loop = st->op == &ir_op_loop;
+    scope inner = {
+        s->parser,      s->in,      (is_loop ? ir_begin_loop_body : ir_begin_branch)(&s->builder),
+        {s->in->arena}, .outer = s, .depth = s->depth + 1};
+    if (is_loop)
+        parse_loop_params(&inner, st);
+    parse_nodes(&inner);
+    st->regions[index] = inner.builder;
+}
+
+static void parse_regions(scope *s, statement *st)
+{
+    qir_lexer *in = s->in;
+    if (s->depth == IR_MAX_REGION_DEPTH)
+        qir_fail_as(in, QCC_UNSUPPORTED, st->loc,
+                    "expected branches and loops to nest at most %d deep, found more",
+                    IR_MAX_REGION_DEPTH);
+    if (st->op == &ir_op_if && st->args.count != 1)
+        qir_fail(in, st->loc, "if: expected one operand, the condition, found %d", st->args.count);
+    if (qir_ok(in))
+        parse_region(s, st, 0);
+    if (st->op == &ir_op_if) {
+        qir_expect(in, "else");
+        parse_region(s, st, 1);
+    }
 }
 
 static void parse_statement(scope *s, statement *st)
@@ -179,8 +245,10 @@ static void parse_statement(scope *s, statement *st)
     }
     if (qir_accept(in, "from"))
         st->layer = ir_strdup(in->ctx->arena, qir_read_string(in));
-    if (st->op == &ir_op_fused || st->op == &ir_op_host)
+    if ((st->op == &ir_op_fused || st->op == &ir_op_host) && begin_body(s, st))
         parse_fused_body(s, st);
+    if ((st->op == &ir_op_if || st->op == &ir_op_loop) && begin_body(s, st))
+        parse_regions(s, st);
     if (!in->token.starts_line && !qir_at(in, "}"))
         qir_expected(in, "the end of the line");
 }
@@ -286,6 +354,10 @@ static ir_node *build_node(scope *s, statement *st)
     if (!qir_ok(s->in))
         return NULL;
     ir_attrs attrs = {st->attrs.count, st->attrs.items};
+    if (st->op == &ir_op_if)
+        return ir_build_if(b, st->args.items[0], st->regions, written_types(s, st), attrs);
+    if (st->op == &ir_op_loop)
+        return ir_build_loop(b, IR_VALUES(st->args), st->regions, attrs);
     if (st->op == &ir_op_custom)
         return ir_build_custom(b, IR_VALUES(st->args), attrs, written_types(s, st));
     return st->body ? ir_build_group(b, st->op, st->body, IR_VALUES(st->args), attrs)
@@ -321,20 +393,26 @@ static void parse_node(scope *s)
         bind_results(s, &st, n);
 }
 
-static void parse_block(qir_parser *p, ir_graph *graph, bool fused)
+static void parse_nodes(scope *s)
 {
-    qir_lexer *in = p->in;
-    scope s = {p, in, {graph}, {in->arena}, fused};
-    for (int i = graph->params.count - 1; i >= 0; i--)
-        *ir_name_place(&s.values, graph->params.items[i]->name) = graph->params.items[i];
+    qir_lexer *in = s->in;
+    const ir_graph *graph = s->builder.graph;
     qir_expect(in, "{");
     while (qir_ok(in) && !(graph->last && graph->last->op == &ir_op_return)) {
         if (qir_at(in, "}"))
             qir_expected(in, "the body to end with 'return'");
-        parse_node(&s);
+        parse_node(s);
     }
     if (!qir_accept(in, "}"))
         qir_expected(in, "'}' after 'return'");
+}
+
+static void parse_block(qir_parser *p, ir_graph *graph, bool fused)
+{
+    scope s = {p, p->in, {graph}, {p->in->arena}, fused};
+    for (int i = graph->params.count - 1; i >= 0; i--)
+        *ir_name_place(&s.values, graph->params.items[i]->name) = graph->params.items[i];
+    parse_nodes(&s);
 }
 
 void qir_parse_body(qir_parser *p, ir_graph *graph)

@@ -104,6 +104,14 @@ ir_dim ir_dim_symbol(ir_context *ctx, const char *name)
     return store(ctx, place, dim);
 }
 
+ir_dim ir_dim_fresh(ir_context *ctx, const char *stem)
+{
+    const char *name = stem;
+    for (size_t suffix = ctx->symbols.count; ir_name_find(&ctx->symbols, name); suffix++)
+        name = ir_format(ctx->arena, "%s_%zu", stem, suffix);
+    return ir_dim_symbol(ctx, name);
+}
+
 ir_dim ir_dim_intern(ir_context *ctx, rt_size_op op, ir_dim a, ir_dim b)
 {
     if (a->overflows || b->overflows || a->size + b->size > IR_MAX_LEAVES)

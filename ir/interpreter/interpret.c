@@ -3,6 +3,7 @@
 #include "ir/builder.h"
 #include "ir/infer.h"
 #include "ir/interpreter/formulas.h"
+#include "ir/ops/custom.h"
 #include "ir/view.h"
 #include "runtime/context.h"
 
@@ -34,9 +35,10 @@ static qcc_status check_guard(const ir_evaluation *e, const ir_guard *guard)
                        rt_relation_text(guard->relation), b, a);
 }
 
-static qcc_status check_result_size(const ir_evaluation *e, const ir_type *type)
+qcc_status ir_check_result_size(const ir_evaluation *e, int index)
 {
-    type = ir_type_substitute(ir_ctx(e->node), type, e->bindings);
+    const ir_type *type =
+        ir_type_substitute(ir_ctx(e->node), ir_result(e->node, index)->type, e->bindings);
     int64_t dims[QCC_MAX_RANK];
     for (int i = 0; i < type->shape.rank; i++)
         dims[i] = ir_dim_is_const(type->shape.dims[i]) ? type->shape.dims[i]->constant : -1;
@@ -64,8 +66,11 @@ static qcc_status evaluate(ir_evaluation *e)
     const ir_node *n = e->node;
     for (int i = 0; i < n->guards.count; i++)
         RT_TRY(check_guard(e, &n->guards.items[i]));
-    for (int i = 0; i < n->results.count; i++)
-        RT_TRY(check_result_size(e, ir_result(n, i)->type));
+    for (int i = 0; i < n->results.count && !ir_binds(n)->count; i++)
+        RT_TRY(ir_check_result_size(e, i));
+    const ir_host_runner *runner = ir_ctx(n)->host_runner;
+    if (runner && ir_is_on_host(n))
+        return runner->run(runner, e, n->op->eval);
     if (ir_expands(n))
         return evaluate_expansion(e);
     if (n->op->eval)
@@ -82,7 +87,7 @@ static qcc_status evaluate(ir_evaluation *e)
 
 typedef struct frame {
     ir_arena *arena;
-    const ir_table *bindings;
+    ir_table *bindings;
     rt_tensor ***holders; /* By value. */
     int *uses_left;
 } frame;
@@ -148,6 +153,19 @@ qcc_status ir_evaluate(const ir_node *n, rt_tensor *const *args, ir_arena *arena
     return conclude(&e, evaluate(&e), n->results.count, arena);
 }
 
+/* Drops the axes that a method's `return` hides. */
+static void hide_axes(ir_evaluation *e)
+{
+    const ir_attr *hidden = ir_attr_of(e->node, "hidden");
+    for (int i = 0; i < hidden->count; i++) {
+        qcc_array array = rt_tensor_array(e->results[i], NULL);
+        rt_hide_axes(&array, ir_evaluate_dim(e, hidden->dims[i]));
+        rt_tensor **holder = ir_tensor_holder(e->arena);
+        *holder = rt_tensor_alias(e->results[i], array.rank, array.shape);
+        e->results[i] = ir_require(e->arena, *holder);
+    }
+}
+
 qcc_status ir_interpret(const ir_method *method, rt_tensor *const *args, ir_arena *arena,
                         rt_tensor **results)
 {
@@ -161,5 +179,8 @@ qcc_status ir_interpret(const ir_method *method, rt_tensor *const *args, ir_aren
         ir_bind_symbols(&bindings, ir_shape_of(graph->params.items[i]), &shape);
     }
     ir_evaluation e = {graph->last, all, results, scratch, &bindings};
-    return conclude(&e, ir_evaluate_graph(&e, graph), graph->last->arg_count, arena);
+    qcc_status status = ir_evaluate_graph(&e, graph);
+    if (status == QCC_OK)
+        hide_axes(&e);
+    return conclude(&e, status, graph->last->arg_count, arena);
 }

@@ -3,12 +3,12 @@
 #include "ir/infer.h"
 #include "ir/interpret.h"
 
-bool ir_has_host_nodes(const ir_graph *graph)
+const ir_node *ir_first_host_node(const ir_graph *graph)
 {
-    IR_EACH_NODE (n, graph)
+    IR_EACH_NESTED_NODE (n, graph)
         if (ir_is_on_host(n))
-            return true;
-    return false;
+            return n;
+    return NULL;
 }
 
 /* The op of QIR's own that an unnamed `host` stands for; else NULL. */
@@ -28,6 +28,36 @@ ir_attrs ir_host_attrs(const ir_node *n)
     if (inner)
         return (ir_attrs){ir_attr_count(inner->op), inner->attrs};
     return (ir_attrs){ir_attr_of(n, "attributes")->count, ir_attr_of(n, "attributes")->fields};
+}
+
+static void list_symbols(ir_table *listed, const ir_dim *dims, int count, ir_dim_list *list)
+{
+    for (int i = 0; i < count; i++)
+        for (ir_dim symbol; (symbol = ir_dim_unbound_symbol(dims[i], listed));) {
+            *ir_pointer_place(listed, symbol) = listed;
+            IR_PUSH(listed->arena, *list, symbol);
+        }
+}
+
+static void list_symbols_of(ir_table *listed, const ir_node *n, ir_dim_list *list)
+{
+    for (int i = 0; i < n->arg_count; i++)
+        list_symbols(listed, ir_arg_shape(n, i)->dims, ir_arg_shape(n, i)->rank, list);
+    for (const ir_attr *attr = n->attrs; attr < n->attrs + ir_attr_count(n->op); attr++)
+        list_symbols(listed, attr->dims, attr->dims ? attr->count : 0, list);
+    for (const ir_node *inner = n->body ? n->body->first : NULL; inner; inner = inner->next)
+        list_symbols_of(listed, inner, list);
+}
+
+ir_dim_list ir_host_sizes(ir_arena *arena, const ir_node *n)
+{
+    ir_dim_list sizes = {0};
+    ir_attrs attrs = ir_host_attrs(n);
+    for (const ir_attr *attr = attrs.items; attr && attr < attrs.items + attrs.count; attr++)
+        for (int i = 0; attr->dims && i < attr->count; i++)
+            IR_PUSH(arena, sizes, attr->dims[i]);
+    list_symbols_of(&(ir_table){arena}, n, &sizes);
+    return sizes;
 }
 
 static qcc_status infer_custom(ir_node *n)

@@ -18,9 +18,13 @@ static inline bool ir_is_on_host(const ir_node *n)
     return n->op == &ir_op_custom || n->op == &ir_op_host;
 }
 
-bool ir_has_host_nodes(const ir_graph *graph);
+/* The first in the graph or its regions; or NULL. */
+const ir_node *ir_first_host_node(const ir_graph *graph);
 /* The name and the attributes by which the host knows such a node. */
 const char *ir_host_op_name(const ir_node *n);
 ir_attrs ir_host_attrs(const ir_node *n);
+/* The sizes that it takes to run such a node: the items of its attributes that are dimensions, and
+ * then each symbol that it or its body mentions. */
+ir_dim_list ir_host_sizes(ir_arena *arena, const ir_node *n);
 
 #endif

@@ -2,13 +2,20 @@
 #include "ir/infer.h"
 #include "ir/interpret.h"
 
+static bool may_be_grouped(const ir_node *n)
+{
+    if (n->op->routine)
+        return !ir_binds(n)->count;
+    return !n->body && !ir_has(n, IR_STATEFUL | IR_EFFECT);
+}
+
 static qcc_status infer_group(ir_node *n)
 {
     const ir_graph *body = n->body;
     if (!body->last || body->last->op != &ir_op_return)
         return ir_invalid(n, "expected the body to end with 'return'");
     IR_EACH_NODE (inner, body)
-        if (inner->body || inner->op == &ir_op_custom || ir_has(inner, IR_STATEFUL))
+        if (inner != body->last && !may_be_grouped(inner))
             return ir_invalid(inner, "expected it outside any fused group");
     for (int i = 0; i < n->arg_count; i++)
         if (!ir_same_storage(ir_arg(n, i)->type, body->params.items[i]->type))

@@ -20,7 +20,7 @@ qcc_status ir_eval_routine(ir_evaluation *e)
         params[i] = attr->kind == IR_ATTR_DIM ? ir_evaluate_dim(e, attr->dims[0]) : attr->integer;
     }
     rt_fault fault;
-    if (rt_run_routine(n->op->routine, arrays, params, &fault))
+    if (rt_run_routine(n->op->routine, arrays, n->arg_count, params, &fault))
         return QCC_OK;
     return ir_bad_data(e, "%s", rt_fault_text(&fault).text);
 }

@@ -137,6 +137,21 @@ static qcc_status check_argument(ir_node *n, int index, const ir_value *param,
                       param->name, ir_describe_arg(n, index));
 }
 
+/* The caller has no name for a size that the callee takes from values. */
+static qcc_status check_result(const ir_node *n, const ir_node *last, int index,
+                               const ir_table *bindings)
+{
+    const ir_shape *shape = ir_arg_shape(last, index);
+    bool is_known = !ir_attr_of(last, "hidden")->count;
+    for (int axis = 0; axis < shape->rank; axis++)
+        is_known &= !ir_dim_unbound_symbol(shape->dims[axis], bindings);
+    if (is_known)
+        return QCC_OK;
+    return ir_invalid(n,
+                      "expected the arguments of @%s to decide the shapes of its results, but %s",
+                      ir_callee_of(n)->name, ir_describe_arg(last, index));
+}
+
 static qcc_status infer_call_method(ir_node *n)
 {
     const ir_method *callee = ir_callee_of(n);
@@ -151,8 +166,10 @@ static qcc_status infer_call_method(ir_node *n)
     ir_table bindings = ir_call_bindings(n->graph->arena, callee, ir_args(n->graph->arena, n));
     for (int i = 1; i < n->arg_count; i++)
         RT_TRY(check_argument(n, i, graph->params.items[i], &bindings));
-    for (int i = 0; i < graph->last->arg_count; i++)
+    for (int i = 0; i < graph->last->arg_count; i++) {
+        RT_TRY(check_result(n, graph->last, i, &bindings));
         RT_TRY(ir_yield(n, ir_type_substitute(ir_ctx(n), ir_arg(graph->last, i)->type, &bindings)));
+    }
     return QCC_OK;
 }
 
@@ -173,13 +190,24 @@ const ir_op ir_op_call_method = {
 
 static qcc_status infer_return(ir_node *n)
 {
+    int masks = ir_attr_of(n, "hidden")->count;
+    if (masks && masks != n->arg_count)
+        return ir_invalid(n, "expected %d items in 'hidden', found %d", n->arg_count, masks);
+    for (int i = 0; i < masks; i++)
+        if (ir_arg(n, i)->type->kind != IR_TENSOR)
+            return ir_invalid(n, "expected only tensors to hide axes, but %s",
+                              ir_describe_arg(n, i));
     return QCC_OK;
 }
 
 const ir_op ir_op_return = {
     .name = "return",
-    .doc = "Ends a method or a fused group, and gives its results.",
+    .doc =
+        "Ends a method, a region or a fused group, and gives its results. For outputs whose rank "
+        "varies, `hidden` has a number each: where its bit `i` is set and axis `i` has size 1, "
+        "the caller gets the output without that axis.",
     .operands = {{"results", IR_ANY_DATA, IR_OPTIONAL | IR_VARIADIC}},
+    .attrs = {{"hidden", IR_ATTR_DIMS}},
     .traits = IR_EFFECT,
     .infer = infer_return,
 };

@@ -75,7 +75,7 @@ static ir_table needed_attributes(const converter *c)
         const ir_method *user = methods.items[i];
         if (user == method || user == observe || user->graph == c->packer.graph)
             continue;
-        IR_EACH_NODE (n, user->graph)
+        IR_EACH_NESTED_NODE (n, user->graph)
             if (n->op == &ir_op_get_attr && ir_attribute_of(n))
                 *ir_pointer_place(&needed, ir_attribute_of(n)) = n;
     }
@@ -138,7 +138,7 @@ static qcc_status convert(converter *c, ir_method *quantized)
     pass_drop_observations(quantized->graph);
     pass_context rest = *c->pc; /* Layers that came with quantized weights need no device. */
     rest.method = quantized;
-    RT_TRY(pass_fold_prepack.run(&rest));
+    RT_TRY(pass_apply(&rest, &pass_fold_prepack));
     release_weights(c);
     ir_return(&c->packer, IR_NO_ARGS);
     ir_remove_dead_nodes(c->packer.graph);
@@ -167,5 +167,6 @@ const pass pass_convert_on_device = {
     .name = "convert-on-device",
     .doc = "After `prepare-on-device`, adds @quantize_M, which packs the observed weights and "
            "releases those that nothing else reads, and @quantized_M, which runs on them.",
+    .whole_method = true,
     .run = run,
 };

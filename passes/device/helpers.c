@@ -84,7 +84,7 @@ qcc_status pass_remove_helper(const ir_method *method, pass_helper helper)
     if (!doomed)
         return QCC_OK;
     for (int i = 0; i < root->methods.count; i++)
-        IR_EACH_NODE (n, root->methods.items[i]->graph)
+        IR_EACH_NESTED_NODE (n, root->methods.items[i]->graph)
             if (n->op == &ir_op_call_method && ir_callee_of(n) == doomed)
                 return ir_fail(root->ctx, QCC_BAD_MODEL, n->loc,
                                "expected no call of @%s, which is about to be removed",
@@ -105,12 +105,9 @@ ir_value *pass_reach_module(ir_builder *b, const ir_module *module)
 
 void pass_drop_observations(ir_graph *graph)
 {
-    IR_EACH_NODE (n, graph) {
-        if (!pass_observer_of(n))
-            continue;
-        ir_replace_uses(ir_result(n, 0), ir_arg(n, 1));
-        ir_remove_node(n);
-    }
+    IR_EACH_NODE (n, graph)
+        if (pass_observer_of(n))
+            pass_bypass_observer(n);
     ir_remove_dead_nodes(graph);
 }
 
@@ -118,9 +115,12 @@ void pass_drop_observations(ir_graph *graph)
 
 void pass_observe_without_stores(const ir_method *method)
 {
-    IR_EACH_NODE (n, pass_helper_of(method, PASS_OBSERVE)->graph)
+    const ir_graph *graph = pass_helper_of(method, PASS_OBSERVE)->graph;
+    for (ir_node *n = graph->first, *next; n; n = next) {
+        next = ir_next_nested(n, graph);
         if (n->op == &ir_op_set_attr)
             ir_remove_node(n);
+    }
 }
 
 static bool drop_inputs(ir_graph *graph)
@@ -173,7 +173,7 @@ static qcc_status copy_to_fit(const ir_method *quantized, const ir_method *metho
 
 static bool calls(const ir_graph *graph, const ir_module *module)
 {
-    IR_EACH_NODE (n, graph)
+    IR_EACH_NESTED_NODE (n, graph)
         if (n->op == &ir_op_call_method && ir_callee_of(n)->owner == module)
             return true;
     return false;

@@ -73,7 +73,7 @@ static qcc_status run(pass_context *pc)
     ir_method *method = pc->method, *observe;
     if (pass_served_by(method))
         return QCC_OK;
-    RT_TRY(pass_inline.run(pc));
+    RT_TRY(pass_apply(pc, &pass_inline));
     RT_TRY(check_unobserved(method));
     ir_remove_dead_nodes(method->graph);
     RT_TRY(observe_attributes(pc));
@@ -87,5 +87,6 @@ const pass pass_prepare_on_device = {
     .name = "prepare-on-device",
     .doc = "Inlines a method M, makes its layers' weights attributes, and adds @observe_M, which "
            "passes them through observers, and @reset_observers_M.",
+    .whole_method = true,
     .run = run,
 };

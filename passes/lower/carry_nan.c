@@ -54,6 +54,8 @@ static bool may_make_nan(const ir_node *n)
     for (int i = 0; i < RT_COUNT(partial); i++)
         if (n->op == partial[i])
             return true;
+    if (n->regions[0])
+        return true;
     if (n->constant) /* Such as the -inf of a mask, which may hide a whole row. */
         return is_float(ir_result(n, 0)) && !is_finite(*n->constant);
     return n->op == &ir_op_div && !ir_constant_of(ir_arg(n, 1));

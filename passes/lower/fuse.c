@@ -2,7 +2,7 @@
  * then it can move down to any later node, so joining or merging open groups never makes a cycle.
  */
 #include "ir/infer.h"
-#include "passes/lower/outline.h"
+#include "passes/lower/group.h"
 #include "passes/pass.h"
 
 /* Bounds the time that LLVM spends on one kernel. */
@@ -206,7 +206,7 @@ static qcc_status run_fuse(pass_context *pc)
         group *g = f.groups[n->id];
         g->nodes.items[g->listed++] = n;
         if (g->listed == g->nodes.count)
-            RT_TRY(pass_outline(g->nodes.items, g->nodes.count));
+            RT_TRY(pass_group(g->nodes.items, g->nodes.count));
     }
     return QCC_OK;
 }
@@ -224,7 +224,7 @@ static qcc_status run_isolate(pass_context *pc)
     ir_remove_dead_nodes(pc->method->graph);
     IR_EACH_NODE (n, pc->method->graph)
         if (pass_needs_kernel(n))
-            RT_TRY(pass_outline(&n, 1));
+            RT_TRY(pass_group(&n, 1));
     return QCC_OK;
 }
 

@@ -1,7 +1,7 @@
 #include "ir/infer.h"
 #include "ir/ops/custom.h"
 #include "ir/placement.h"
-#include "passes/lower/outline.h"
+#include "passes/lower/group.h"
 #include "passes/pass.h"
 
 /* Kernels only read, so they share one copy of a value; their uses come in program order. */
@@ -9,7 +9,7 @@ static qcc_status copy_operand(const ir_use *use, ir_table *shared)
 {
     ir_node *user = use->user;
     int index = (int)(use - user->args);
-    void **earlier = user->body ? ir_pointer_place(shared, use->value) : NULL;
+    void **earlier = ir_is_step(user) ? ir_pointer_place(shared, use->value) : NULL;
     if (earlier && *earlier) {
         ir_set_arg(user, index, *earlier);
         return QCC_OK;
@@ -18,21 +18,32 @@ static qcc_status copy_operand(const ir_use *use, ir_table *shared)
     ir_value *copy = IR_BUILD(&b, copy, use->value);
     RT_TRY(b.status);
     ir_set_arg(user, index, copy);
-    RT_TRY(pass_outline(&copy->node, 1));
+    RT_TRY(pass_group(&copy->node, 1));
     if (earlier)
         *earlier = ir_arg(user, index);
     return QCC_OK;
 }
 
+/* Compiled code has a packed weight only as its parts, or where an attribute or a constant holds
+ * it. */
+static qcc_status check_packed_operand(const ir_node *n, const ir_value *x)
+{
+    if (x->type->kind != IR_PACKED)
+        return QCC_OK;
+    if (n->op == &ir_op_return)
+        return ir_invalid(n, "expected tensors: a packed weight cannot leave a compiled method");
+    bool is_held = ir_constant_of(x) || ir_producer(x, &ir_op_get_attr);
+    if (!n->regions[0] && (is_held || !ir_is_on_host(n)))
+        return QCC_OK;
+    ir_node_report(n, "a packed weight that a run makes or may change cannot pass to %s",
+                   n->regions[0] ? "a branch or a loop" : "the host");
+    return QCC_UNSUPPORTED;
+}
+
 static qcc_status expect_fused(const ir_node *n)
 {
-    bool packed_result = false;
-    for (int i = 0; n->op == &ir_op_return && i < n->arg_count; i++)
-        packed_result |= ir_arg(n, i)->type->kind != IR_TENSOR;
-    if (packed_result)
-        return ir_invalid(n, "expected tensors: a packed weight cannot leave a compiled method");
-    if (ir_is_on_host(n))
-        return ir_invalid(n, "expected only nodes that qcc compiles, but the host runs this one");
+    for (int i = 0; i < n->arg_count; i++)
+        RT_TRY(check_packed_operand(n, ir_arg(n, i)));
     if (pass_needs_kernel(n) || ir_expands(n) || n->op == &ir_op_call_method)
         return ir_invalid(n, "expected the passes 'inline', 'lower' and 'fuse' to have run");
     return QCC_OK;

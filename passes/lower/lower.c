@@ -6,12 +6,9 @@
 /* Groups written by hand, or left by an earlier run of the passes, are formed afresh. */
 static ir_value *dissolve_group(pass_rewriter *rw, ir_node *n)
 {
-    ir_cloner c = ir_cloner_new(rw->b, rw->pc->arena, n->body, NULL);
-    ir_map_values(&c, IR_VALUES(n->body->params), ir_args(rw->pc->arena, n));
-    for (const ir_node *inner = n->body->first; inner != n->body->last; inner = inner->next)
-        ir_clone_node(&c, inner);
-    for (int i = 0; i < n->results.count; i++)
-        rw->results[i] = c.copies[ir_arg(n->body->last, i)->id];
+    ir_values results = ir_splice(rw->b, n->body, ir_args(rw->pc->arena, n), NULL);
+    for (int i = 0; i < results.count; i++)
+        rw->results[i] = results.items[i];
     return rw->results[0];
 }
 

@@ -15,9 +15,9 @@ typedef struct planner {
     ir_context *ctx;
     ir_arena *arena;
     ir_placement placement;
-    const ir_node **last_kernels; /* By root. */
-    buffer **buffers;             /* Likewise. */
-    IR_LIST(buffer *) free;       /* The most recently used is last, and warmest. */
+    const ir_node **last_users; /* By root. */
+    buffer **buffers;           /* Likewise. */
+    IR_LIST(buffer *) free;     /* The most recently used is last, and warmest. */
     int64_t count;
 } planner;
 
@@ -65,11 +65,17 @@ static void release_buffers(planner *p, const ir_node *n)
 {
     for (int i = 0; i < n->arg_count + n->results.count; i++) {
         const ir_value *root = scratch_root(p, ir_touched(n, i));
-        if (root && p->last_kernels[root->id] == n) {
+        if (root && p->buffers[root->id] && p->last_users[root->id] == n) {
             IR_PUSH(p->arena, p->free, p->buffers[root->id]);
-            p->last_kernels[root->id] = NULL;
+            p->last_users[root->id] = NULL;
         }
     }
+}
+
+/* Unlike a view, which only describes it. */
+static bool touches_memory(const ir_node *n)
+{
+    return ir_is_step(n) || ir_has(n, IR_BINDS) || n->op == &ir_op_return;
 }
 
 static qcc_status run(pass_context *pc)
@@ -77,15 +83,14 @@ static qcc_status run(pass_context *pc)
     RT_TRY(pass_insert_copies.run(pc));
     const ir_graph *graph = pc->method->graph;
     planner p = {pc->ctx, pc->arena, ir_place_values(graph, pc->arena)};
-    p.last_kernels = IR_ARRAY(pc->arena, const ir_node *, graph->value_count);
+    p.last_users = IR_ARRAY(pc->arena, const ir_node *, graph->value_count);
     p.buffers = IR_ARRAY(pc->arena, buffer *, graph->value_count);
     IR_EACH_NODE (n, graph)
-        for (int i = 0; n->body && i < n->arg_count + n->results.count; i++)
-            p.last_kernels[p.placement.places[ir_touched(n, i)->id].root->id] = n;
+        for (int i = 0; touches_memory(n) && i < n->arg_count + n->results.count; i++)
+            p.last_users[p.placement.places[ir_touched(n, i)->id].root->id] = n;
     IR_EACH_NODE (n, graph) {
-        if (!n->body)
-            continue;
-        assign_buffers(&p, n);
+        if (n->op == &ir_op_fused)
+            assign_buffers(&p, n);
         release_buffers(&p, n);
     }
     return QCC_OK;

@@ -1,5 +1,7 @@
+#include "ir/clone.h"
 #include "ir/fold.h"
 #include "ir/ops/fake_quantize.h"
+#include "ir/region.h"
 #include "passes/rewrite.h"
 
 /* A dequantized weight is four times the size, and hides from later passes that it is int8. */
@@ -42,11 +44,39 @@ static ir_value *fold(pass_rewriter *rw, ir_node *n)
     return rw->results[0];
 }
 
-const pass_rule pass_folding_rules[] = {{NULL, fold}, {0}};
+/* The symbols that an `if` bound are then bound to the sizes that its branch gives. */
+static void bind_result_sizes(pass_rewriter *rw, const ir_node *n)
+{
+    ir_table sizes = {rw->pc->arena};
+    for (int i = 0; i < n->results.count; i++)
+        ir_bind_symbols(&sizes, ir_shape_of(ir_result(n, i)), ir_shape_of(rw->results[i]));
+    for (int i = 0; i < ir_binds(n)->count; i++) {
+        ir_dim symbol = ir_binds(n)->dims[i];
+        ir_bind_sizes(rw->b, ir_dim_value(rw->b, QCC_I64, ir_pointer_find(&sizes, symbol)), &symbol,
+                      1);
+    }
+}
+
+static ir_value *take_branch(pass_rewriter *rw, ir_node *n)
+{
+    const rt_tensor *condition = ir_constant_of(ir_arg(n, 0));
+    if (!condition)
+        return NULL;
+    ir_values params = ir_args(rw->pc->arena, n);
+    ((ir_value **)params.items)[0] = n->graph->params.items[0];
+    ir_values results = ir_splice(rw->b, n->regions[!rt_get_integer(condition, 0)], params, NULL);
+    for (int i = 0; i < results.count; i++)
+        rw->results[i] = results.items[i];
+    if (rw->b->status == QCC_OK)
+        bind_result_sizes(rw, n);
+    return rw->results[0];
+}
+
+const pass_rule pass_folding_rules[] = {{NULL, fold}, {&ir_op_if, take_branch}, {0}};
 
 const pass pass_fold_constants = {
     .name = "fold-constants",
     .doc = "Evaluates nodes whose operands are constants, unless that would dequantize a weight or "
-           "make a small tensor large.",
+           "make a small tensor large. An `if` on a constant gives way to its branch.",
     .rules = pass_folding_rules,
 };

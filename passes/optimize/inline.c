@@ -1,5 +1,6 @@
 #include "ir/clone.h"
 #include "ir/infer.h"
+#include "ir/region.h"
 #include "passes/pass.h"
 
 typedef struct inliner {
@@ -21,6 +22,24 @@ static const char *layer_name(const ir_method *method, const ir_node *n)
     return ir_member_path(method->graph->ctx->arena, method->owner, n->name);
 }
 
+static void name_layers(const ir_method *method, ir_node *copy)
+{
+    copy->name = layer_name(method, copy);
+    for (int i = 0; i < ir_region_count(copy); i++)
+        IR_EACH_NODE (inner, copy->regions[i])
+            name_layers(method, inner);
+}
+
+/* Each call needs symbols of its own for those that the callee binds. */
+static void rename_bound_symbols(const ir_graph *callee, ir_table *bindings)
+{
+    IR_EACH_NESTED_NODE (n, callee)
+        for (int i = 0; i < ir_binds(n)->count; i++) {
+            ir_dim symbol = ir_binds(n)->dims[i];
+            *ir_pointer_place(bindings, symbol) = (void *)ir_dim_fresh(callee->ctx, symbol->name);
+        }
+}
+
 static qcc_status inline_call(inliner *in, ir_cloner *caller, const ir_node *call);
 
 /* Copies all of a method's nodes but its `return`. */
@@ -33,7 +52,7 @@ static qcc_status copy_body(inliner *in, ir_cloner *c, const ir_method *method)
         }
         ir_node *copy = ir_clone_node(c, n);
         RT_TRY(in->builder.status);
-        copy->name = layer_name(method, n);
+        name_layers(method, copy);
     }
     return QCC_OK;
 }
@@ -54,13 +73,17 @@ static qcc_status inline_call(inliner *in, ir_cloner *caller, const ir_node *cal
     ir_arena *arena = ir_arena_new(in->arena);
     ir_values args = ir_cloned_args(caller, call);
     ir_table bindings = ir_call_bindings(arena, callee, args);
+    rename_bound_symbols(callee->graph, &bindings);
     ir_cloner c = ir_cloner_new(&in->builder, arena, callee->graph, &bindings);
     for (int i = 0; i < args.count; i++) {
         const ir_value *param = callee->graph->params.items[i];
         c.copies[param->id] = pass_across(in, call, args.items[i], param->type, &bindings);
     }
     RT_TRY(in->builder.status);
+    ir_value *callers_self = in->builder.self;
+    in->builder.self = args.items[0];
     RT_TRY(copy_body(in, &c, callee));
+    in->builder.self = callers_self;
     ir_values results = ir_cloned_args(&c, callee->graph->last);
     for (int i = 0; i < results.count; i++) {
         const ir_value *old = ir_result(call, i);

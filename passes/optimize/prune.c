@@ -59,7 +59,7 @@ static qcc_status run(pass_context *pc)
         need_method(&p, root->methods.items[i]);
     while (p.pending.count) {
         const ir_method *method = p.pending.items[--p.pending.count];
-        IR_EACH_NODE (n, method->graph)
+        IR_EACH_NESTED_NODE (n, method->graph)
             if (ir_has(n, IR_STATEFUL))
                 need_members_of(&p, n);
     }
@@ -70,5 +70,6 @@ static qcc_status run(pass_context *pc)
 const pass pass_prune = {
     .name = "prune",
     .doc = "Removes the attributes, submodules and methods that no method of the root reaches.",
+    .whole_method = true,
     .run = run,
 };

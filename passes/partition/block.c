@@ -1,6 +1,7 @@
 #include "passes/partition/block.h"
 
 #include "ir/ops/custom.h"
+#include "ir/outline.h"
 #include "passes/device/helpers.h"
 #include "passes/pass.h"
 
@@ -83,20 +84,16 @@ static bool host_can_run(const ir_node *n)
 static qcc_status wrap(ir_node *n)
 {
     ir_arena *arena = n->graph->arena;
-    ir_builder body = {ir_graph_new(n->graph->ctx, arena), .loc = n->loc};
-    for (int i = 0; i < n->arg_count; i++)
-        ir_add_param(body.graph, ir_arg(n, i)->type, ir_arg(n, i)->name);
-    const ir_node *inner = ir_build_like(&body, n, IR_VALUES(body.graph->params), NULL);
-    RT_TRY(body.status);
-    ir_return(&body, IR_VALUES(inner->results));
-
+    ir_outliner o = ir_outliner_new(n->graph->ctx, arena, arena);
+    o.body.loc = n->loc;
+    for (int i = 0; i < n->arg_count; i++) /* The host gets each, even if some are the same. */
+        ir_outline_input(&o, ir_arg(n, i));
+    RT_TRY(ir_outline(&o, &n, 1, true));
     ir_builder b = ir_builder_before(n);
     const ir_node *host =
-        ir_build_group(&b, &ir_op_host, body.graph, ir_args(arena, n), IR_NO_ATTRS);
+        ir_build_group(&b, &ir_op_host, o.body.graph, IR_VALUES(o.inputs), IR_NO_ATTRS);
     RT_TRY(b.status);
-    for (int i = 0; i < n->results.count; i++)
-        ir_replace_uses(ir_result(n, i), ir_result(host, i));
-    ir_remove_node(n);
+    ir_replace_outlined(&o, &n, 1, host);
     return QCC_OK;
 }
 
@@ -109,7 +106,8 @@ static qcc_status block_in_method(blocker *b, ir_method *method)
                        method->name);
     RT_TRY(pass_run((const pass *[]){&pass_inline, NULL}, method, &(pass_options){0}));
     int position = -1;
-    IR_EACH_NODE (n, method->graph) {
+    for (ir_node *n = method->graph->first, *next; n; n = next) {
+        next = ir_next_nested(n, method->graph);
         if (n->constant || n->op == &ir_op_get_attr)
             continue;
         position++;

@@ -9,12 +9,11 @@ static void call_region(ir_cloner *c, const ir_method *entry, const pass_stage *
     region->graph = stage->graph;
     region->loc = entry->loc;
 
-    ir_value **args = IR_ARRAY(c->scratch, ir_value *, stage->args.count + 1);
-    args[0] = c->builder->graph->params.items[0];
+    ir_value **args = IR_ARRAY(c->scratch, ir_value *, stage->args.count);
     for (int i = 0; i < stage->args.count; i++)
-        args[i + 1] = c->copies[stage->args.items[i]->id];
+        args[i] = c->copies[stage->args.items[i]->id];
     const ir_node *call =
-        ir_build_node(c->builder, &ir_op_call_method, (ir_values){stage->args.count + 1, args},
+        ir_build_node(c->builder, &ir_op_call_method, (ir_values){stage->args.count, args},
                       IR_ATTRS(IR_MEMBER(region->name)));
     for (int i = 0; call && i < stage->results.count; i++) {
         const ir_value *original = stage->results.items[i];
@@ -36,18 +35,16 @@ static qcc_status run(pass_context *pc)
 {
     ir_method *entry = pc->method;
     pass_stages stages;
-    RT_TRY(pass_find_stages(pc, pc->ctx->arena, &stages));
+    RT_TRY(pass_find_stages(pc, &stages));
     ir_graph *old = entry->graph;
     ir_builder b = {ir_graph_new(pc->ctx, ir_arena_parent(old->arena)), .loc = entry->loc};
     ir_cloner c = ir_cloner_new(&b, pc->arena, old, NULL);
     ir_clone_params(&c, old);
     for (int i = 0, regions = 0; i < stages.count; i++) {
-        if (stages.items[i].host) {
+        if (stages.items[i].host)
             copy_with_operands(&c, stages.items[i].host);
-            ir_graph_free(stages.items[i].graph);
-        } else {
+        else
             call_region(&c, entry, &stages.items[i], regions++);
-        }
     }
     ir_clone_node(&c, old->last);
     RT_TRY(b.status);
@@ -60,5 +57,6 @@ const pass pass_partition = {
     .name = "partition",
     .doc = "Outlines the largest regions that qcc compiles into methods, and leaves calls to them "
            "and the nodes that the host runs.",
+    .whole_method = true,
     .run = run,
 };

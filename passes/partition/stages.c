@@ -3,9 +3,9 @@
  * has stretches of compiled nodes, and no partition could have fewer. */
 #include "passes/partition/stages.h"
 
-#include "ir/clone.h"
 #include "ir/infer.h"
 #include "ir/ops/custom.h"
+#include "ir/outline.h"
 
 #include <limits.h>
 
@@ -18,7 +18,7 @@ typedef struct note {
 } note;
 
 typedef struct splitter {
-    ir_arena *arena, *keep;
+    ir_arena *arena;
     ir_graph *graph;
     note *notes;       /* By node. */
     ir_table definers; /* From each symbol to a parameter in whose shape it stands alone. */
@@ -80,107 +80,55 @@ static int assign_rounds(splitter *s, const ir_table *written)
     return last + 2;
 }
 
-/* ---- One stage ---- */
+/* ---- One region ---- */
 
-typedef struct outliner {
-    splitter *splitter;
-    pass_stage stage;
-    ir_builder builder;
-    ir_table inner;   /* From an outer value to its stand-in, and from a member node to itself. */
-    ir_table symbols; /* Those that the stage's parameters define. */
-} outliner;
-
-static ir_value *stand_in(outliner *o, ir_value *value);
-
-static const ir_node *copy_node(outliner *o, const ir_node *n)
+static bool is_copied(const ir_node *n, const void *data)
 {
-    ir_value **args = IR_ARRAY(o->inner.arena, ir_value *, n->arg_count);
-    for (int i = 0; i < n->arg_count; i++)
-        args[i] = stand_in(o, ir_arg(n, i));
-    const ir_node *copy = ir_build_like(&o->builder, n, (ir_values){n->arg_count, args}, NULL);
-    for (int i = 0; i < n->results.count; i++)
-        *ir_pointer_place(&o->inner, ir_result(n, i)) = ir_result(copy, i);
-    return copy;
+    return ((const splitter *)data)->notes[n->id].copied;
 }
 
-static ir_value *stand_in(outliner *o, ir_value *value)
-{
-    void **place = ir_pointer_place(&o->inner, value);
-    if (*place || o->builder.status != QCC_OK)
-        return *place;
-    if (value->node && o->splitter->notes[value->node->id].copied)
-        return ir_result(copy_node(o, value->node), 0);
-    *place = ir_add_param(o->builder.graph, value->type, value->name ? value->name : "input");
-    IR_PUSH(o->inner.arena, o->stage.args, value);
-    ir_bind_symbols(&o->symbols, ir_shape_of(value), ir_shape_of(value));
-    return *place;
-}
-
-/* An input of the method is passed along for its shape, which costs no copy. */
-static void define_symbols(outliner *o, const ir_dim *dims, int count)
+/* An input of the method is passed along for its shape. */
+static void define_symbols(const splitter *s, ir_outliner *o, ir_table *defined, const ir_dim *dims,
+                           int count)
 {
     for (int i = 0; i < count; i++)
-        for (ir_dim symbol; (symbol = ir_dim_unbound_symbol(dims[i], &o->symbols));)
-            stand_in(o, ir_pointer_find(&o->splitter->definers, symbol));
+        for (ir_dim symbol; (symbol = ir_dim_unbound_symbol(dims[i], defined));) {
+            const ir_value *param = ir_outline_input(o, ir_pointer_find(&s->definers, symbol));
+            ir_bind_symbols(defined, ir_shape_of(param), ir_shape_of(param));
+        }
 }
 
-static void define_symbols_of(outliner *o, const ir_graph *graph)
+static void define_symbols_of(const splitter *s, ir_outliner *o, ir_table *defined,
+                              const ir_graph *graph)
 {
     for (int i = 0; i < graph->params.count; i++)
-        define_symbols(o, ir_shape_of(graph->params.items[i])->dims,
+        define_symbols(s, o, defined, ir_shape_of(graph->params.items[i])->dims,
                        ir_shape_of(graph->params.items[i])->rank);
     IR_EACH_NODE (n, graph) {
         for (const ir_attr *attr = n->attrs; attr < n->attrs + ir_attr_count(n->op); attr++)
-            define_symbols(o, attr->dims, attr->dims ? attr->count : 0);
-        for (int i = 0; i < n->declared.count; i++)
-            define_symbols(o, n->declared.items[i]->shape.dims, n->declared.items[i]->shape.rank);
+            define_symbols(s, o, defined, attr->dims, attr->dims ? attr->count : 0);
         if (n->body)
-            define_symbols_of(o, n->body);
+            define_symbols_of(s, o, defined, n->body);
     }
 }
 
-static bool leaves(const outliner *o, const ir_value *value)
+static qcc_status add_region(splitter *s, const node_list *nodes)
 {
-    IR_EACH_USE (use, value)
-        if (!ir_pointer_find(&o->inner, use->user))
-            return true;
-    return o->stage.host != NULL;
-}
-
-static qcc_status add_results(outliner *o, const node_list *nodes)
-{
-    IR_LIST(ir_value *) returned = {0};
-    for (int i = 0; i < nodes->count; i++)
-        for (int j = 0; j < nodes->items[i]->results.count; j++) {
-            ir_value *value = ir_result(nodes->items[i], j);
-            if (!leaves(o, value))
-                continue;
-            if (value->type->kind != IR_TENSOR) {
-                ir_node_report(value->node, "a packed weight that a run makes or may change "
-                                            "cannot pass to the host, or round a host node");
-                return QCC_UNSUPPORTED;
-            }
-            IR_PUSH(o->inner.arena, o->stage.results, value);
-            IR_PUSH(o->inner.arena, returned, stand_in(o, value));
-        }
-    ir_return(&o->builder, IR_VALUES(returned));
-    return o->builder.status;
-}
-
-static qcc_status add_stage(splitter *s, const node_list *nodes)
-{
-    ir_graph *graph = ir_graph_new(s->graph->ctx, s->keep);
-    const ir_node *first = nodes->items[0];
-    outliner o = {s, {ir_is_on_host(first) ? first : NULL, graph}, {graph, .loc = first->loc}};
-    o.inner = o.symbols = (ir_table){s->arena};
-    const ir_value *self = s->graph->params.items[0];
-    *ir_pointer_place(&o.inner, self) = ir_add_param(graph, self->type, self->name);
-    for (int i = 0; i < nodes->count; i++)
-        *ir_pointer_place(&o.inner, nodes->items[i]) = (void *)copy_node(&o, nodes->items[i]);
-    RT_TRY(o.builder.status);
-    RT_TRY(add_results(&o, nodes));
-    define_symbols_of(&o, graph);
-    IR_PUSH(s->arena, s->stages, o.stage);
+    ir_outliner o = ir_outliner_new(s->graph->ctx, s->arena, s->graph->ctx->arena);
+    ir_table defined = {s->arena};
+    o.body.loc = nodes->items[0]->loc;
+    o.is_copied = is_copied;
+    o.data = s;
+    ir_outline_input(&o, s->graph->params.items[0]);
+    RT_TRY(ir_outline(&o, nodes->items, nodes->count, false));
+    for (int i = 0; i < o.body.graph->params.count; i++) {
+        ir_value *param = o.body.graph->params.items[i];
+        param->name = param->name ? param->name : "input";
+        ir_bind_symbols(&defined, ir_shape_of(param), ir_shape_of(param));
+    }
+    define_symbols_of(s, &o, &defined, o.body.graph);
+    IR_PUSH(s->arena, s->stages,
+            (pass_stage){NULL, o.body.graph, IR_VALUES(o.inputs), IR_VALUES(o.outputs)});
     return QCC_OK;
 }
 
@@ -197,9 +145,9 @@ static qcc_status add_stages(splitter *s, int rounds)
     }
     for (int round = 0; round < rounds; round++) {
         for (int i = 0; i < hosted[round].count; i++)
-            RT_TRY(add_stage(s, &(node_list){&hosted[round].items[i], 1}));
+            IR_PUSH(s->arena, s->stages, (pass_stage){hosted[round].items[i]});
         if (regions[round].count)
-            RT_TRY(add_stage(s, &regions[round]));
+            RT_TRY(add_region(s, &regions[round]));
     }
     return QCC_OK;
 }
@@ -218,17 +166,21 @@ static qcc_status copy_results_that_no_stage_makes(ir_node *last)
     return QCC_OK;
 }
 
-qcc_status pass_find_stages(pass_context *pc, ir_arena *arena, pass_stages *out)
+qcc_status pass_find_stages(pass_context *pc, pass_stages *out)
 {
-    RT_TRY(pass_inline_observers.run(pc));
+    RT_TRY(pass_apply(pc, &pass_inline_observers));
     /* The one read that this leaves of an attribute is in the first round, so before its write. */
     RT_TRY(pass_forward_stores.run(pc));
     ir_graph *graph = pc->method->graph;
     ir_remove_dead_nodes(graph);
+    IR_EACH_NODE (n, graph)
+        if (ir_has(n, IR_BINDS)) {
+            ir_node_report(n, "'partition' cannot outline branches, loops or sizes from values");
+            return QCC_UNSUPPORTED;
+        }
     RT_TRY(copy_results_that_no_stage_makes(graph->last));
 
-    splitter s = {
-        pc->arena, arena, graph, IR_ARRAY(pc->arena, note, graph->node_count), {pc->arena}};
+    splitter s = {pc->arena, graph, IR_ARRAY(pc->arena, note, graph->node_count), {pc->arena}};
     for (int i = graph->params.count - 1; i > 0; i--) {
         const ir_shape *shape = ir_shape_of(graph->params.items[i]);
         for (int axis = 0; axis < shape->rank; axis++)

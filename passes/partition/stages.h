@@ -6,16 +6,15 @@
 
 typedef struct pass_stage {
     const ir_node *host; /* NULL for a region. */
-    /* The stage as the body of a method, with its own copies of the constants that it reads. */
+    /* A region as the body of a method, with its own copies of the constants that it reads. */
     ir_graph *graph;
-    /* The original's values that it takes, after %self, and that it returns. */
-    IR_LIST(ir_value *) args, results;
+    ir_values args, results; /* The original's values that it takes and returns. */
 } pass_stage;
 
 typedef IR_LIST(pass_stage) pass_stages;
 
-/* Inlines the method's calls, and gives its stages in an order in which they can run. Their graphs
- * are made in `arena`. Each of the method's results comes from a stage. */
-qcc_status pass_find_stages(pass_context *pc, ir_arena *arena, pass_stages *out);
+/* Inlines the method's calls, and gives its stages in an order in which they can run. Each of the
+ * method's results comes from a stage. */
+qcc_status pass_find_stages(pass_context *pc, pass_stages *out);
 
 #endif

@@ -1,14 +1,18 @@
 #include "passes/pass.h"
 #include "passes/quantize/observers.h"
 
+static qcc_status leave_weights_unobserved(pass_context *pc)
+{
+    IR_EACH_NODE (n, pc->method->graph)
+        if (pass_layer_weighted_by(n))
+            pass_bypass_observer(n);
+    return QCC_OK;
+}
+
 static qcc_status run(pass_context *pc)
 {
     ir_graph *graph = pc->method->graph;
-    IR_EACH_NODE (n, graph)
-        if (pass_layer_weighted_by(n)) {
-            ir_replace_uses(ir_result(n, 0), ir_arg(n, 1));
-            ir_remove_node(n);
-        }
+    RT_TRY(pass_apply(pc, &(pass){.run = leave_weights_unobserved}));
     ir_builder b = {graph, .loc = graph->last->loc};
     ir_remove_node(graph->last);
     ir_return(&b, IR_NO_ARGS);
@@ -21,5 +25,6 @@ const pass pass_keep_observations = {
     .name = "keep-observations",
     .doc = "Cuts a method down to what calibration needs: it returns nothing, and observes no "
            "weight.",
+    .whole_method = true,
     .run = run,
 };

@@ -252,6 +252,12 @@ ir_module *pass_observer_of(const ir_node *n)
     return observes && keeps_type ? callee->owner : NULL;
 }
 
+void pass_bypass_observer(ir_node *call)
+{
+    ir_replace_uses(ir_result(call, 0), ir_arg(call, 1));
+    ir_remove_node(call);
+}
+
 bool pass_is_observed(const ir_value *x)
 {
     return pass_observer_of(pass_qparams_source(x)->node) != NULL;
@@ -296,7 +302,7 @@ ir_attribute *pass_channels_of(const ir_node *n)
     return fits ? summary : NULL;
 }
 
-static bool has_empty_range(const ir_module *observer)
+bool pass_saw_nothing(const ir_module *observer)
 {
     const ir_attribute *low = ir_find_attribute(observer, "min");
     const rt_tensor *tensor = low ? low->slot->tensor : NULL;
@@ -310,7 +316,7 @@ qcc_status pass_observed_qparams(const ir_node *call, ir_arena *arena, pass_affi
         *q = (pass_affine){QCC_U8, 1}; /* Any serve a tensor that is always empty. */
         return QCC_OK;
     }
-    if (has_empty_range(observer))
+    if (pass_saw_nothing(observer))
         return ir_invalid(call,
                           "observer @%s has seen no finite value: run the model on calibration "
                           "data for which this tensor is not empty, or leave the layer in float",

@@ -37,6 +37,11 @@ ir_value *pass_weight_codes(ir_builder *b, ir_value *weight, ir_value *scale, ir
 /* The observer whose @forward the node calls, or NULL. */
 ir_module *pass_observer_of(const ir_node *n);
 
+/* Removes such a call. */
+void pass_bypass_observer(ir_node *call);
+/* Whether an activation's observer has seen no finite value. */
+bool pass_saw_nothing(const ir_module *observer);
+
 /* The axis along which an activation is summarized: 1 for an image, else the last. */
 int pass_observed_axis(const ir_type *type);
 /* The summary of the channels that the node has observed, as in runtime/statistics.h; or NULL. */

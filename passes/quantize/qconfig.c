@@ -1,6 +1,7 @@
 #include "passes/quantize/qconfig.h"
 
 #include "ir/c_locale.h"
+#include "passes/quantize/deciders.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -93,12 +94,15 @@ struct pass_qconfig_index {
     ir_table plain, exact; /* In the second, without its prefix. */
     IR_LIST(const pass_qconfig_choice *) wild;
     const pass_qconfig *general;
+    ir_table deciders;
 };
 
-const pass_qconfig_index *pass_index_qconfigs(ir_arena *arena, const pass_qconfigs *qconfigs)
+const pass_qconfig_index *pass_index_qconfigs(ir_arena *arena, const pass_qconfigs *qconfigs,
+                                              const ir_graph *graph)
 {
     pass_qconfig_index *index = IR_NEW(arena, pass_qconfig_index);
     *index = (pass_qconfig_index){{arena}, {arena}, .general = &presets[0]};
+    index->deciders = pass_find_deciders(arena, graph);
     size_t prefix = strlen(PASS_EXACT_PREFIX);
     for (int i = 0; i < qconfigs->count; i++) {
         pass_qconfig_choice *choice = &qconfigs->items[i];
@@ -164,13 +168,20 @@ static void compete(void *data, const pass_qconfig_choice *choice)
     }
 }
 
+bool pass_decides(const pass_qconfig_index *index, const ir_node *n)
+{
+    return ir_pointer_find(&index->deciders, n) != NULL;
+}
+
 const pass_qconfig *pass_qconfig_of(const pass_qconfig_index *index, const ir_node *n)
 {
     const char *name = ir_node_label(n);
     const pass_qconfig_choice *exact = exact_choice(index, name);
     contest c = {name, exact, exact, exact ? strlen(name) : 0};
     visit_covering(index, name, compete, &c);
-    return c.best ? c.best->qconfig : index->general;
+    if (c.best)
+        return c.best->qconfig;
+    return pass_decides(index, n) ? pass_find_preset("float") : index->general;
 }
 
 static void note_match(void *matched, const pass_qconfig_choice *choice)
@@ -197,10 +208,10 @@ qcc_status pass_check_qconfigs(const pass_qconfigs *qconfigs, const ir_graph *gr
                                bool is_static)
 {
     ir_table matched = {ir_arena_new(graph->arena)};
-    const pass_qconfig_index *index = pass_index_qconfigs(matched.arena, qconfigs);
-    IR_EACH_NODE (n, graph) {
-        if (n->constant ||
-            n->op == &ir_op_get_attr) /* A qconfig does nothing to a weight itself. */
+    const pass_qconfig_index *index = pass_index_qconfigs(matched.arena, qconfigs, graph);
+    IR_EACH_NESTED_NODE (n, graph) {
+        /* A qconfig does nothing to a weight itself. */
+        if (n->constant || n->op == &ir_op_get_attr)
             continue;
         note_match(&matched, exact_choice(index, ir_node_label(n)));
         visit_covering(index, ir_node_label(n), note_match, &matched);

@@ -49,9 +49,12 @@ bool pass_covers_name(const char *pattern, const char *name);
 
 /* Finds the choice for a node without reading them all. The list must not change while it lasts. */
 typedef struct pass_qconfig_index pass_qconfig_index;
-const pass_qconfig_index *pass_index_qconfigs(ir_arena *arena, const pass_qconfigs *qconfigs);
+const pass_qconfig_index *pass_index_qconfigs(ir_arena *arena, const pass_qconfigs *qconfigs,
+                                              const ir_graph *graph);
+/* Whether the node is one of the graph's deciders; see passes/quantize/deciders.h. */
+bool pass_decides(const pass_qconfig_index *index, const ir_node *n);
 /* The longest pattern that covers a node decides; of equals, the last. An exact one also overrides
- * all before it. */
+ * all before it. A decider that none covers stays in float. */
 const pass_qconfig *pass_qconfig_of(const pass_qconfig_index *index, const ir_node *n);
 
 /* Fails if a name covers no node of the graph: it is more likely a slip than meant. Fails too if a

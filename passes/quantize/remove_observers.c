@@ -9,7 +9,7 @@ static ir_value *bypass_observer(pass_rewriter *rw, ir_node *n)
 static qcc_status run(pass_context *pc)
 {
     static const pass_rule rules[] = {{&ir_op_call_method, bypass_observer}, {0}};
-    RT_TRY(pass_rewrite(pc, rules, NULL));
+    RT_TRY(pass_apply(pc, &(pass){.rules = rules}));
     return pass_prune.run(pc);
 }
 
@@ -17,5 +17,6 @@ const pass pass_remove_observers = {
     .name = "remove-observers",
     .doc = "Removes any remaining observations, then prunes: observers and float weights that "
            "nothing reads any more are released.",
+    .whole_method = true,
     .run = run,
 };

@@ -45,6 +45,15 @@ qcc_status rt_cuda_update(const rt_cuda *cuda, rt_cuda_upload *upload, rt_tensor
     return QCC_OK;
 }
 
+void rt_cuda_free_uploads(const rt_cuda *cuda, rt_cuda_upload *uploads, int count, bool is_entered)
+{
+    for (int i = 0; uploads && i < count; i++) {
+        if (is_entered && uploads[i].data)
+            cuda->release(uploads[i].data);
+        rt_tensor_release(uploads[i].tensor);
+    }
+}
+
 int rt_cuda_owner(const rt_cuda *cuda, const void *address)
 {
     static const int asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
@@ -73,15 +82,16 @@ static qcc_status compile(rt_device_program *program, const char *code, qcc_erro
     return status;
 }
 
-static qcc_status load_kernels(rt_device_program *program, const rt_device_plan *plan,
-                               qcc_error *error)
+static qcc_status load_kernels(rt_device_program *program, const rt_plan *plan, qcc_error *error)
 {
     const rt_cuda *cuda = &program->cuda;
-    RT_TRY(compile(program, plan->code, error));
+    RT_TRY(compile(program, rt_string(plan, plan->head.gpu.code), error));
     for (int i = 0; i < plan->kernels.count; i++) {
         const rt_device_kernel *kernel = &plan->kernels.items[i];
-        RT_CUDA_TRY(cuda, get_function(&program->functions[i], program->module, kernel->name),
-                    "find a kernel", error);
+        RT_CUDA_TRY(
+            cuda,
+            get_function(&program->functions[i], program->module, rt_string(plan, kernel->name)),
+            "find a kernel", error);
         RT_CUDA_TRY(cuda,
                     configure_function(program->functions[i],
                                        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
@@ -91,14 +101,15 @@ static qcc_status load_kernels(rt_device_program *program, const rt_device_plan 
     return QCC_OK;
 }
 
-static qcc_status load(rt_device_program *program, const rt_device_plan *plan, qcc_error *error)
+static qcc_status load(rt_device_program *program, const rt_plan *plan, qcc_error *error)
 {
+    const rt_device_needs *needs = &plan->head.gpu;
     rt_cuda *cuda = &program->cuda;
-    RT_TRY(rt_cuda_open(plan->ordinal, cuda, error));
-    if (cuda->capability < plan->least_capability || cuda->capability > plan->most_capability)
+    RT_TRY(rt_cuda_open(needs->ordinal, cuda, error));
+    if (cuda->capability < needs->least_capability || cuda->capability > needs->most_capability)
         return rt_fail(error, QCC_UNSUPPORTED, NULL,
                        "this GPU is an sm_%d, and cannot run code for %s", cuda->capability,
-                       plan->level);
+                       rt_string(plan, needs->level));
     void *context;
     RT_CUDA_TRY(cuda, retain_context(&context, cuda->device), "be opened", error);
     program->context = context;
@@ -108,9 +119,9 @@ static qcc_status load(rt_device_program *program, const rt_device_plan *plan, q
     return status;
 }
 
-qcc_status rt_cuda_load(const rt_plan *plan, rt_allocator allocator, rt_device_program **out,
-                        qcc_error *error)
+qcc_status rt_cuda_load(rt_program *owner, rt_allocator allocator, qcc_error *error)
 {
+    const rt_plan *plan = &owner->plan;
     int uploads = plan->slots.count * RT_PART_COUNT;
     rt_device_program *program =
         rt_alloc_zeroed(allocator, sizeof *program + (size_t)uploads * sizeof(rt_cuda_upload));
@@ -118,12 +129,10 @@ qcc_status rt_cuda_load(const rt_plan *plan, rt_allocator allocator, rt_device_p
         return rt_no_memory(error);
     pthread_mutex_init(&program->lock, NULL);
     program->upload_count = uploads;
-    program->functions =
-        (void **)rt_alloc(allocator, (size_t)plan->device.kernels.count * sizeof(void *));
-    qcc_status status =
-        program->functions ? load(program, &plan->device, error) : rt_no_memory(error);
+    program->functions = (void **)rt_alloc(allocator, (size_t)plan->kernels.count * sizeof(void *));
+    qcc_status status = program->functions ? load(program, plan, error) : rt_no_memory(error);
     if (status == QCC_OK)
-        *out = program;
+        owner->loaded = program;
     else
         rt_cuda_unload(program);
     return status;
@@ -134,17 +143,14 @@ void rt_cuda_unload(rt_device_program *program)
     if (!program)
         return;
     const rt_cuda *cuda = &program->cuda;
-    if (program->module && rt_cuda_enter(program, NULL) == QCC_OK) {
-        for (int i = 0; i < program->upload_count; i++)
-            if (program->uploads[i].data)
-                cuda->release(program->uploads[i].data);
+    bool is_entered = program->module && rt_cuda_enter(program, NULL) == QCC_OK;
+    rt_cuda_free_uploads(cuda, program->uploads, program->upload_count, is_entered);
+    if (is_entered) {
         cuda->unload_module(program->module);
         rt_cuda_leave(program);
     }
     if (program->context)
         cuda->release_context(cuda->device);
-    for (int i = 0; i < program->upload_count; i++)
-        rt_tensor_release(program->uploads[i].tensor);
     pthread_mutex_destroy(&program->lock);
     rt_free((void *)program->functions);
     rt_free(program);

@@ -4,7 +4,7 @@
 #define QCC_RUNTIME_CUDA_PROGRAM_H
 
 #include "runtime/cuda/driver.h"
-#include "runtime/plan.h"
+#include "runtime/program.h"
 
 #include <pthread.h>
 
@@ -24,8 +24,7 @@ struct rt_device_program {
     rt_cuda_upload uploads[]; /* By slot, and then by rt_part. */
 };
 
-qcc_status rt_cuda_load(const rt_plan *plan, rt_allocator allocator, rt_device_program **out,
-                        qcc_error *error);
+qcc_status rt_cuda_load(rt_program *owner, rt_allocator allocator, qcc_error *error);
 void rt_cuda_unload(rt_device_program *program);
 
 /* All the driver's calls stand between these two. The thread's own context is put back. */
@@ -37,6 +36,8 @@ qcc_status rt_cuda_replace(const rt_cuda *cuda, char **data, size_t bytes, qcc_e
 /* Makes `upload` a copy of the tensor, unless it is one already. The caller holds the lock. */
 qcc_status rt_cuda_update(const rt_cuda *cuda, rt_cuda_upload *upload, rt_tensor *tensor,
                           void *stream, qcc_error *error);
+/* Frees `count` of them. `is_entered` says whether the driver can be called. */
+void rt_cuda_free_uploads(const rt_cuda *cuda, rt_cuda_upload *uploads, int count, bool is_entered);
 /* The number of the GPU whose memory holds the address, or -1 for the host's. */
 int rt_cuda_owner(const rt_cuda *cuda, const void *address);
 

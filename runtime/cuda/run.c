@@ -14,19 +14,18 @@ static qcc_status launch(const rt_device_session *s, const rt_launch_rule *rule,
     static const rt_cuda_attribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                               {.flag = 1}};
     rt_context *c = s->context;
-    const rt_device_kernel *kernel = &c->plan->device.kernels.items[rule->kernel];
+    const rt_device_kernel *kernel = &c->plan->kernels.items[rule->kernel];
     rt_cuda_launch shape = {
         .grid = {(unsigned)c->sizes[rule->blocks], 1, 1},
         .block = {(unsigned)kernel->threads, 1, 1},
         .shared_bytes = (unsigned)kernel->shared_bytes,
         .stream = stream,
         .attributes = &overlap,
-        .attribute_count = c->plan->device.overlaps && !c->profile,
+        .attribute_count = c->plan->head.gpu.overlaps && !c->profile,
     };
     void *args[RT_MOST_KERNEL_WORDS];
-    rt_fill_words(c, s->addresses, rule->first_word, rule->word_count);
-    for (int i = 0; i < rule->word_count; i++)
-        args[i] = &c->words[rule->first_word + i];
+    for (int i = 0; i < rule->words.count; i++)
+        args[i] = &c->words[rule->words.first + i];
     RT_CUDA_TRY(s->cuda, launch(&shape, s->program->functions[rule->kernel], args, NULL),
                 "launch a kernel", error);
     return QCC_OK;
@@ -36,7 +35,7 @@ static qcc_status launch(const rt_device_session *s, const rt_launch_rule *rule,
 static qcc_status mark_end(const rt_device_session *s, int step, void *stream, qcc_error *error)
 {
     unsigned flags = stream == s->capturing ? CU_EVENT_RECORD_EXTERNAL : 0;
-    if (s->context->profile && step + 1 < s->context->plan->steps.count)
+    if (s->context->profile)
         RT_CUDA_TRY(s->cuda, record_event(s->events[step + 1], stream, flags), "time a kernel",
                     error);
     return QCC_OK;
@@ -47,12 +46,11 @@ static qcc_status launch_steps(const rt_device_session *s, int begin, int end, v
 {
     const rt_context *c = s->context;
     for (int i = begin; i < end; i++) {
-        const rt_step *step = &c->plan->steps.items[i];
-        const rt_launch_rule *rule = &c->plan->device.launches.items[step->first_launch];
-        RT_TRY(rt_check_cancelled(c->stop, error));
-        for (int j = 0; j < step->launch_count; j++)
-            if (c->sizes[rule[j].blocks])
-                RT_TRY(launch(s, &rule[j], stream, error));
+        const rt_launch_rule *rules = c->plan->launches.items;
+        RT_TRY(rt_check_cancelled(&c->cancelled, error));
+        RT_EACH (j, c->plan->steps.items[i].calls)
+            if (c->sizes[rules[j].blocks])
+                RT_TRY(launch(s, &rules[j], stream, error));
         RT_TRY(mark_end(s, i, stream, error));
     }
     return QCC_OK;
@@ -88,132 +86,152 @@ static qcc_status run_kernels(const rt_device_session *s, int begin, int end, vo
     return QCC_OK;
 }
 
-/* ---- Routines, which are sequential, and so run on copies in the host's memory ---- */
+/* ---- Routines and the host's code, which run on copies in the host's memory ---- */
 
-static qcc_status make_room(rt_context *c, rt_routine_call *call, qcc_error *error)
+static qcc_status make_room(rt_context *c, const rt_routine_call *there, qcc_array *here,
+                            qcc_error *error)
 {
-    int64_t offsets[RT_MOST_ROUTINE_ITEMS], size = 0;
-    for (int i = 0; i < call->array_count; i++)
-        offsets[i] = rt_set_aside(&size, (int64_t)rt_array_bytes(&call->arrays[i]));
+    int64_t size = 0;
+    for (int i = 0; i < there->array_count; i++)
+        rt_set_aside(&size, (int64_t)rt_array_bytes(&there->arrays[i]));
     if (!rt_reserve(c->allocator, &c->workspace, (size_t)size))
         return rt_no_memory(error);
-    for (int i = 0; i < call->array_count; i++)
-        call->arrays[i].data = c->workspace.data + offsets[i];
+    size = 0;
+    for (int i = 0; i < there->array_count; i++) {
+        here[i] = there->arrays[i];
+        here[i].data = c->workspace.data + rt_set_aside(&size, (int64_t)rt_array_bytes(&here[i]));
+    }
     return QCC_OK;
 }
 
-static qcc_status copy_arrays(const rt_device_session *s, const qcc_array *to,
-                              const qcc_array *from, int count, qcc_error *error)
+static qcc_status exchange_arrays(rt_context *c, const qcc_array *to, const qcc_array *from,
+                                  int count, qcc_error *error)
 {
     for (int i = 0; i < count; i++)
-        if (rt_array_bytes(&to[i]))
-            RT_CUDA_TRY(s->cuda,
-                        copy((void *)to[i].data, from[i].data, rt_array_bytes(&to[i]), s->stream),
-                        "exchange data with the CPU", error);
+        RT_TRY(rt_cuda_copy(c, (void *)to[i].data, from[i].data, rt_array_bytes(&to[i]), error));
+    return rt_cuda_finish(c->session, error);
+}
+
+static qcc_status run_routine(rt_context *c, int index, qcc_error *error)
+{
+    const rt_step *step = &c->plan->steps.items[index];
+    rt_routine_call there;
+    RT_TRY(rt_read_routine_call(c, step, &there, error));
+    rt_routine_call here = there;
+    int operands = here.operand_count;
+    here.arrays += here.array_count;
+    c->records[index].algorithm = rt_string(c->plan, step->kind);
+    RT_TRY(make_room(c, &there, here.arrays, error));
+    RT_TRY(exchange_arrays(c, here.arrays, there.arrays, operands, error));
+    RT_TRY(rt_call_routine(c, step, &here, error));
+    RT_TRY(exchange_arrays(c, there.arrays + operands, here.arrays + operands,
+                           here.array_count - operands, error));
+    return mark_end(c->session, index, c->session->stream, error);
+}
+
+/* ---- A block's steps ---- */
+
+static double seconds_between(const rt_device_session *s, void *start, void *end)
+{
+    float milliseconds = 0;
+    s->cuda->time_between(&milliseconds, start, end);
+    return milliseconds * 1e-3;
+}
+
+static void record_launches(rt_context *c, const rt_step *step, rt_record *record)
+{
+    const rt_plan *plan = c->plan;
+    record->algorithm = step->calls.count ? rt_string(plan, step->kind) : "with the last";
+    RT_EACH (i, step->calls)
+        if (c->sizes[plan->launches.items[i].blocks])
+            record->algorithm =
+                rt_string(plan, plan->kernels.items[plan->launches.items[i].kernel].algorithm);
+    record->multiply_adds += step->calls.count ? c->sizes[step->multiply_adds] : 0;
+}
+
+static qcc_status record_steps(rt_context *c, rt_items steps, qcc_error *error)
+{
+    const rt_device_session *s = c->session;
+    if (c->profile) /* The next block, or the next turn, will use the same events. */
+        RT_TRY(rt_cuda_finish(c->session, error));
+    RT_EACH (i, steps) {
+        if (c->plan->steps.items[i].driver == RT_LAUNCH)
+            record_launches(c, &c->plan->steps.items[i], &c->records[i]);
+        c->records[i].runs++;
+        c->records[i].seconds +=
+            c->profile ? seconds_between(s, s->events[i], s->events[i + 1]) : 0;
+    }
     return QCC_OK;
 }
 
-static qcc_status run_routine(rt_device_session *s, int index, qcc_error *error)
+static qcc_status run_steps(rt_context *c, rt_items steps, qcc_error *error)
 {
-    rt_context *c = s->context;
-    const rt_step *step = &c->plan->steps.items[index];
-    rt_fill_words(c, s->addresses, step->first_word, step->word_count);
-    rt_routine_call there = rt_read_routine_call(c->words + step->first_word), here = there;
-    int operands = here.operand_count;
-    rt_fault fault;
-    RT_TRY(make_room(c, &here, error));
-    RT_TRY(copy_arrays(s, here.arrays, there.arrays, operands, error));
-    RT_TRY(rt_cuda_finish(s, error));
-    if (!rt_run_routine(here.routine, here.arrays, here.params, &fault))
-        return rt_blame(step->calls[0].checks, &fault, error);
-    RT_TRY(copy_arrays(s, there.arrays + operands, here.arrays + operands,
-                       here.array_count - operands, error));
-    RT_TRY(rt_cuda_finish(s, error)); /* The next routine will reuse the room. */
-    return mark_end(s, index, s->stream, error);
-}
-
-/* ---- A run ---- */
-
-static qcc_status run_steps(rt_device_session *s, qcc_error *error)
-{
-    const rt_plan *plan = s->context->plan;
+    rt_device_session *s = c->session;
     bool is_repeat;
     rt_cuda_recording *recording = rt_cuda_recall(s, &is_repeat);
     if (!recording)
         return rt_no_memory(error);
-    RT_CUDA_TRY(s->cuda, record_event(s->events[0], s->stream, 0), "time a run", error);
-    for (int begin = 0, end; begin < plan->steps.count; begin = end + 1) {
-        for (end = begin; end < plan->steps.count && plan->steps.items[end].driver != RT_ROUTINE;)
+    RT_TRY(mark_end(s, steps.first - 1, s->stream, error));
+    for (int begin = steps.first, last = begin + steps.count, end; begin < last; begin = end + 1) {
+        for (end = begin; end < last && c->plan->steps.items[end].driver == RT_LAUNCH;)
             end++;
-        RT_TRY(rt_check_cancelled(s->context->stop, error));
+        RT_TRY(rt_check_cancelled(&c->cancelled, error));
         if (begin < end)
             RT_TRY(run_kernels(s, begin, end, is_repeat ? &recording->graphs[begin] : NULL, error));
-        if (end < plan->steps.count)
-            RT_TRY(run_routine(s, end, error));
+        if (end < last)
+            RT_TRY(run_routine(c, end, error));
     }
-    RT_CUDA_TRY(s->cuda, record_event(s->events[plan->steps.count], s->stream, 0), "time a run",
-                error);
+    return record_steps(c, steps, error);
+}
+
+/* ---- A run ---- */
+
+static qcc_status start(rt_context *c, qcc_error *error)
+{
+    if (!c->session)
+        RT_TRY(rt_cuda_begin_session(c, error));
+    rt_device_session *s = c->session;
+    RT_TRY(rt_cuda_place_buffers(s, error));
+    RT_CUDA_TRY(s->cuda, record_event(s->started, s->stream, 0), "time a run", error);
     return QCC_OK;
 }
 
-static double seconds_between(const rt_device_session *s, int first_step, int end_step)
+static qcc_status finish(rt_device_session *s, qcc_error *error)
 {
-    float milliseconds = 0;
-    s->cuda->time_between(&milliseconds, s->events[first_step], s->events[end_step]);
-    return milliseconds * 1e-3;
-}
-
-static void record_steps(const rt_device_session *s)
-{
-    rt_context *c = s->context;
-    const rt_device_plan *plan = &c->plan->device;
-    for (int i = 0; i < c->plan->steps.count; i++) {
-        const rt_step *step = &c->plan->steps.items[i];
-        c->records[i] = (rt_record){
-            step->driver == RT_LAUNCH && !step->launch_count ? "with the last" : step->kind};
-        for (int j = step->first_launch; j < step->first_launch + step->launch_count; j++)
-            if (c->sizes[plan->launches.items[j].blocks])
-                c->records[i].algorithm =
-                    plan->kernels.items[plan->launches.items[j].kernel].algorithm;
-        c->records[i].multiply_adds = step->launch_count ? c->sizes[step->multiply_adds] : 0;
-        c->records[i].seconds = c->profile ? seconds_between(s, i, i + 1) : 0;
-    }
-}
-
-static qcc_status run_in_session(rt_device_session *s, qcc_error *error)
-{
-    RT_TRY(rt_cuda_place_buffers(s, error));
-    RT_TRY(run_steps(s, error));
+    RT_CUDA_TRY(s->cuda, record_event(s->ended, s->stream, 0), "time a run", error);
     RT_TRY(rt_cuda_fetch_results(s, error));
     RT_TRY(rt_cuda_finish(s, error));
     s->fault_is_clear = true;
-    s->context->device_seconds = seconds_between(s, 0, s->context->plan->steps.count);
-    record_steps(s);
+    s->context->device_seconds = seconds_between(s, s->started, s->ended);
     return QCC_OK;
 }
 
-static qcc_status run(rt_context *c, qcc_error *error)
+static qcc_status end_run(rt_context *c, qcc_status status, qcc_error *error)
 {
-    const rt_device_program *program = c->plan->device.program;
-    RT_TRY(rt_cuda_enter(program, error));
-    qcc_status status = c->session ? QCC_OK : rt_cuda_begin_session(c, error);
     if (status == QCC_OK)
-        status = run_in_session(c->session, error);
+        status = finish(c->session, error);
     if (status != QCC_OK && c->session) /* Nothing may touch the caller's memory afterwards. */
-        program->cuda.wait(c->session->stream);
-    rt_cuda_leave(program);
+        c->session->cuda->wait(c->session->stream);
+    rt_cuda_leave(c->program->loaded);
     return status;
 }
 
-static bool holds(const rt_device_program *program, const void *address)
+static qcc_status begin_run(rt_context *c, qcc_error *error)
 {
-    return rt_cuda_owner(&program->cuda, address) >= 0;
+    RT_TRY(rt_cuda_enter(c->program->loaded, error));
+    qcc_status status = start(c, error);
+    return status == QCC_OK ? QCC_OK : end_run(c, status, error);
 }
 
 const rt_device RT_ENTRY(cuda) = {
+    .begin_run = begin_run,
+    .end_run = end_run,
+    .place_scratch = rt_cuda_place_scratch,
+    .grow = rt_cuda_grow,
+    .run_steps = run_steps,
+    .copy = rt_cuda_copy,
+    .exchange = rt_cuda_exchange,
     .load = rt_cuda_load,
-    .run = run,
-    .holds = holds,
     .end_session = rt_cuda_end_session,
     .unload = rt_cuda_unload,
 };

@@ -19,11 +19,11 @@ rt_cuda_recording *rt_cuda_recall(rt_device_session *s, bool *is_repeat)
 {
     const rt_context *c = s->context;
     size_t sizes = (size_t)c->plan->sizes.count * sizeof *c->sizes;
-    size_t addresses = (size_t)c->plan->buffers.count * sizeof *s->addresses;
+    size_t addresses = (size_t)c->plan->buffers.count * sizeof *c->addresses;
     rt_cuda_recording *stalest = s->recordings;
     for (rt_cuda_recording *r = s->recordings; r < s->recordings + RT_CUDA_RECORDINGS; r++) {
         *is_repeat = r->last_run && memcmp(r->sizes, c->sizes, sizes) == 0 &&
-                     memcmp((void *)r->addresses, (void *)s->addresses, addresses) == 0;
+                     memcmp((void *)r->addresses, (void *)c->addresses, addresses) == 0;
         if (*is_repeat) {
             r->last_run = ++s->runs;
             return r;
@@ -38,7 +38,7 @@ rt_cuda_recording *rt_cuda_recall(rt_device_session *s, bool *is_repeat)
     if (!stalest->sizes || !stalest->addresses || !stalest->graphs)
         return NULL;
     memcpy(stalest->sizes, c->sizes, sizes);
-    memcpy((void *)stalest->addresses, (void *)s->addresses, addresses);
+    memcpy((void *)stalest->addresses, (void *)c->addresses, addresses);
     stalest->last_run = ++s->runs;
     return stalest;
 }
@@ -50,14 +50,15 @@ static qcc_status create_handles(rt_device_session *s, qcc_error *error)
     const char *const action = "start a context";
     const rt_cuda *cuda = s->cuda;
     int steps = s->context->plan->steps.count;
-    if (!s->owned || !s->addresses || !s->events)
+    if (!s->owned || !s->uploads || !s->events)
         return rt_no_memory(error);
     RT_CUDA_TRY(cuda, new_stream(&s->stream, CU_STREAM_DEFAULT), action, error);
     RT_CUDA_TRY(cuda, new_stream(&s->capturing, CU_STREAM_NON_BLOCKING), action, error);
     RT_CUDA_TRY(cuda, allocate_pinned((void **)&s->fault, sizeof *s->fault), action, error);
-    for (int i = 0; i <= steps; i++)
-        if (i == 0 || i == steps || s->context->profile)
-            RT_CUDA_TRY(cuda, new_event(&s->events[i], 0), action, error);
+    RT_CUDA_TRY(cuda, new_event(&s->started, 0), action, error);
+    RT_CUDA_TRY(cuda, new_event(&s->ended, 0), action, error);
+    for (int i = 0; s->context->profile && i <= steps; i++)
+        RT_CUDA_TRY(cuda, new_event(&s->events[i], 0), action, error);
     return QCC_OK;
 }
 
@@ -70,10 +71,11 @@ qcc_status rt_cuda_begin_session(rt_context *c, qcc_error *error)
         return rt_no_memory(error);
     *s = (rt_device_session){
         .context = c,
-        .program = plan->device.program,
-        .cuda = &plan->device.program->cuda,
+        .program = c->program->loaded,
+        .cuda = &c->program->loaded->cuda,
         .owned = rt_alloc_zeroed(c->allocator, buffers * sizeof(rt_buffer)),
-        .addresses = (char **)rt_alloc_zeroed(c->allocator, buffers * sizeof(char *)),
+        .uploads = rt_alloc_zeroed(c->allocator, (size_t)c->program->loaded->upload_count *
+                                                     sizeof(rt_cuda_upload)),
         .events = (void **)rt_alloc_zeroed(c->allocator, events * sizeof(void *)),
     };
     qcc_status status = create_handles(s, error);
@@ -103,13 +105,16 @@ void rt_cuda_end_session(rt_device_session *s)
         release(s->cuda->release, s->owned[i].data);
     for (int i = 0; s->events && i <= plan->steps.count; i++)
         release(s->cuda->free_event, s->events[i]);
+    rt_cuda_free_uploads(s->cuda, s->uploads, s->program->upload_count, entered);
+    release(s->cuda->free_event, s->started);
+    release(s->cuda->free_event, s->ended);
     release(s->cuda->release_pinned, s->fault);
     release(s->cuda->free_stream, s->capturing);
     release(s->cuda->free_stream, s->stream);
     if (entered)
         rt_cuda_leave(s->program);
     rt_free(s->owned);
-    rt_free((void *)s->addresses);
+    rt_free(s->uploads);
     rt_free((void *)s->events);
     rt_free(s);
 }

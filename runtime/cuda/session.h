@@ -25,13 +25,13 @@ struct rt_device_session {
      * such a stream would make other threads' work fail, so the second is for that. */
     void *stream, *capturing;
 
-    /* By buffer. */
-    rt_buffer *owned;
-    char **addresses; /* In this run: its own memory, the program's, or the caller's. */
+    rt_buffer *owned;        /* By buffer. */
+    rt_cuda_upload *uploads; /* Like the program's, for the context's private state. */
 
     rt_device_fault *fault; /* Pinned: a copy of the GPU's record. */
     bool fault_is_clear;    /* Whether that record is known to hold zeros. */
-    void **events;          /* One before each step, and one after the last. */
+    void *started, *ended;  /* Events around a run's steps. */
+    void **events;          /* For a profile: one before each step, and one after the last. */
     rt_cuda_recording recordings[RT_CUDA_RECORDINGS];
     uint64_t runs;
 };
@@ -40,12 +40,20 @@ struct rt_device_session {
 qcc_status rt_cuda_begin_session(rt_context *context, qcc_error *error);
 void rt_cuda_end_session(rt_device_session *session);
 
-/* Finds or makes the recording for this run, and says whether an earlier run had it. NULL if memory
- * is short. */
+/* Finds or makes the recording for the present sizes and addresses, and says whether it is old.
+ * NULL if memory is short. */
 rt_cuda_recording *rt_cuda_recall(rt_device_session *session, bool *is_repeat);
 
-/* Gives each buffer its address, and starts to copy what the run reads from the host. */
+/* Gives an address to each buffer that has a home, and starts to copy what the run reads there. */
 qcc_status rt_cuda_place_buffers(rt_device_session *session, qcc_error *error);
+/* For rt_device. */
+qcc_status rt_cuda_place_scratch(rt_context *context, int block, qcc_error *error);
+qcc_status rt_cuda_grow(rt_context *context, int buffer, size_t bytes, size_t kept,
+                        qcc_error *error);
+qcc_status rt_cuda_copy(rt_context *context, void *to, const void *from, size_t bytes,
+                        qcc_error *error);
+qcc_status rt_cuda_exchange(rt_context *context, void *to, const void *from, size_t bytes,
+                            qcc_error *error);
 /* Starts to copy what the run wrote for the host. */
 qcc_status rt_cuda_fetch_results(rt_device_session *session, qcc_error *error);
 /* Waits for all that was started, and fails if a kernel or one of its checks did. */

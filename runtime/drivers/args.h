@@ -1,36 +1,22 @@
-/* The words that each driver takes. Strides and pitches count elements. */
+/* What each driver takes. A step's words form one of these structures, so every field is 8 bytes.
+ * Strides and pitches count elements. */
 #ifndef QCC_RUNTIME_DRIVERS_ARGS_H
 #define QCC_RUNTIME_DRIVERS_ARGS_H
 
+#include "runtime/abi.h"
 #include "runtime/qcc_base.h"
 
-enum { RT_MAP_ROWS, RT_MAP_COLUMNS, RT_MAP_WORDS };
+typedef struct rt_map_args {
+    int64_t rows, columns;
+} rt_map_args;
 
 /* Rows of `depth` elements times dense weights [channels, depth]. */
-enum {
-    RT_LINEAR_INPUT,
-    RT_LINEAR_PITCH,
-    RT_LINEAR_WEIGHTS,
-    RT_LINEAR_ROWS,
-    RT_LINEAR_DEPTH,
-    RT_LINEAR_CHANNELS,
-    RT_LINEAR_WORDS,
-};
-
-/* Convolutions and pools add these. A row is then an output pixel, the pitch is from one input
- * pixel to the next, and the depth counts every tap. Pairs are height, then width. */
-enum {
-    RT_WINDOW_CHANNELS = RT_LINEAR_WORDS, /* Of the input. */
-    RT_WINDOW_INPUT_SIZE,
-    RT_WINDOW_OUTPUT_SIZE = RT_WINDOW_INPUT_SIZE + 2,
-    RT_WINDOW_KERNEL = RT_WINDOW_OUTPUT_SIZE + 2,
-    RT_WINDOW_STRIDE = RT_WINDOW_KERNEL + 2,
-    RT_WINDOW_DILATION = RT_WINDOW_STRIDE + 2,
-    RT_WINDOW_BEFORE = RT_WINDOW_DILATION + 2,
-    RT_WINDOW_OPERATION = RT_WINDOW_BEFORE + 2,
-    RT_WINDOW_FORM,       /* Of a depthwise convolution's weights. */
-    RT_WINDOW_ZERO_POINT, /* Its address, where integers are multiplied. */
-};
+typedef struct rt_linear_args {
+    const char *input;
+    int64_t pitch;
+    const void *weights;
+    int64_t rows, depth, channels;
+} rt_linear_args;
 
 typedef enum rt_window_operation {
     RT_WINDOW_DOT,
@@ -38,35 +24,39 @@ typedef enum rt_window_operation {
     RT_WINDOW_MAX
 } rt_window_operation;
 
-/* A stack of matrices, with a stride for each axis of the batch. */
-enum {
-    RT_STACK_DATA,
-    RT_STACK_ROWS,
-    RT_STACK_COLUMNS,
-    RT_STACK_ROW_STRIDE,
-    RT_STACK_COLUMN_STRIDE,
-    RT_STACK_BATCH_STRIDES,
-    RT_STACK_WORDS = RT_STACK_BATCH_STRIDES + QCC_MAX_RANK - 2,
-};
+/* For convolutions and pools. Pairs are height, then width. */
+typedef struct rt_window_args {
+    /* A row is an output pixel, the pitch is from one input pixel to the next, and the depth counts
+     * every tap. */
+    rt_linear_args linear;
+    int64_t input_channels;
+    int64_t input[2], output[2], kernel[2], stride[2], dilation[2], before[2];
+    int64_t operation;         /* An rt_window_operation. */
+    const int32_t *zero_point; /* Where integers are multiplied. */
+} rt_window_args;
 
-/* left times right; in attention, the first kernel's result times values too. */
-enum {
-    RT_MATMUL_BATCH_RANK,
-    RT_MATMUL_BATCH_DIMS,
-    RT_MATMUL_LEFT = RT_MATMUL_BATCH_DIMS + QCC_MAX_RANK - 2,
-    RT_MATMUL_RIGHT = RT_MATMUL_LEFT + RT_STACK_WORDS,
-    RT_MATMUL_VALUES = RT_MATMUL_RIGHT + RT_STACK_WORDS,
-    RT_MATMUL_WORDS = RT_MATMUL_VALUES + RT_STACK_WORDS,
-};
+enum { RT_MOST_BATCH_AXES = QCC_MAX_RANK - 2 };
 
-/* Then each array, operands before results, as its data, element type, rank and sizes; then the
- * op's attributes. */
-enum {
-    RT_ROUTINE_KIND,
-    RT_ROUTINE_OPERANDS,
-    RT_ROUTINE_ARRAYS,
-    RT_ROUTINE_PARAMS,
-    RT_ROUTINE_WORDS
-};
+typedef struct rt_stack_args {
+    const float *data;
+    int64_t rows, columns, row_stride, column_stride;
+    int64_t batch_strides[RT_MOST_BATCH_AXES];
+} rt_stack_args;
+
+/* Stacks of matrices: left times right; in attention, the first kernel's result times values too.
+ */
+typedef struct rt_matmul_args {
+    int64_t batch_rank, batch_dims[RT_MOST_BATCH_AXES];
+    rt_stack_args left, right, values;
+} rt_matmul_args;
+
+/* For a routine or the host. */
+typedef struct rt_routine_args {
+    int64_t code; /* An rt_routine, or an index among the program's hosts. */
+    int64_t operand_count, array_count;
+    /* Each array, operands before results, as its data, element type, rank and sizes; then numbers.
+     */
+    rt_word rest[];
+} rt_routine_args;
 
 #endif

@@ -1,29 +1,31 @@
 #include "runtime/drivers/image.h"
 
-#include "runtime/drivers/args.h"
-
 #include <string.h>
 
 rt_image rt_image_of(const rt_job *job)
 {
-    const rt_word *args = job->args;
+    const rt_window_args *args = job->args.window;
     int64_t size = (int64_t)rt_dtype_size(job->step->dtype);
-    rt_image m = {args[RT_LINEAR_INPUT].p};
-    m.pixel_bytes = args[RT_WINDOW_CHANNELS].n * size;
-    m.pitch = args[RT_LINEAR_PITCH].n * size;
+    rt_image m = {args->linear.input};
+    m.pixel_bytes = args->input_channels * size;
+    m.pitch = args->linear.pitch * size;
     for (int i = 0; i < 2; i++) {
-        m.input[i] = args[RT_WINDOW_INPUT_SIZE + i].n;
-        m.output[i] = args[RT_WINDOW_OUTPUT_SIZE + i].n;
-        m.kernel[i] = args[RT_WINDOW_KERNEL + i].n;
-        m.stride[i] = args[RT_WINDOW_STRIDE + i].n;
-        m.dilation[i] = args[RT_WINDOW_DILATION + i].n;
-        m.before[i] = args[RT_WINDOW_BEFORE + i].n;
+        m.input[i] = args->input[i];
+        m.output[i] = args->output[i];
+        m.kernel[i] = args->kernel[i];
+        m.stride[i] = args->stride[i];
+        m.dilation[i] = args->dilation[i];
+        m.before[i] = args->before[i];
     }
-    m.count = args[RT_LINEAR_ROWS].n / rt_max(m.output[0] * m.output[1], 1);
+    m.count = args->linear.rows / rt_max(m.output[0] * m.output[1], 1);
+    if (job->rehearsal) { /* It has no image, and reads none. */
+        m.data = m.end = (const char *)args;
+        return m;
+    }
     int64_t pixels = m.count * m.input[0] * m.input[1];
     m.end = pixels ? m.data + rt_max((pixels - 1) * m.pitch, 0) + m.pixel_bytes : m.data;
-    if (size == 1 && args[RT_WINDOW_OPERATION].n == RT_WINDOW_DOT)
-        m.padding = (uint8_t)*(const int32_t *)args[RT_WINDOW_ZERO_POINT].p;
+    if (size == 1 && args->operation == RT_WINDOW_DOT)
+        m.padding = (uint8_t)*args->zero_point;
     return m;
 }
 

@@ -30,7 +30,9 @@ void rt_gather_patches(const rt_image *m, int64_t first, int64_t count, char *ro
 /* Writes one patch, whose first tap is at (top, left). */
 void rt_gather_patch(const rt_image *m, int64_t image, int64_t top, int64_t left, char *row);
 
-/* Does the convolution, and sets `*done`, if Winograd's method is exact for it and quicker. */
-qcc_status rt_try_winograd(rt_job *job, const rt_image *image, bool *done);
+/* The step's scheme for Winograd's method that is quickest, and exact for its weights; NULL if none
+ * is quicker than multiplying patches. */
+qcc_status rt_choose_winograd(rt_job *job, const rt_image *image, const rt_scheme **out);
+qcc_status rt_drive_winograd(rt_job *job, const rt_image *image, const rt_scheme *scheme);
 
 #endif

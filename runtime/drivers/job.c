@@ -8,13 +8,23 @@ qcc_status rt_run_step(rt_context *context, int index, bool rehearsal, qcc_error
         [RT_MAP] = rt_drive_map,       [RT_LINEAR] = rt_drive_linear,
         [RT_CONV] = rt_drive_conv,     [RT_WINDOW] = rt_drive_window,
         [RT_MATMUL] = rt_drive_matmul, [RT_ROUTINE] = rt_drive_routine,
+        [RT_HOST] = rt_drive_routine,
     };
-    const rt_step *step = &context->plan->steps.items[index];
-    rt_job job = {context, step,     context->words + step->first_word, &context->records[index],
-                  error,   rehearsal};
-    *job.record = (rt_record){step->kind};
-    if (rehearsal && step->weight_buffer < 0)
+    const rt_plan *plan = context->plan;
+    const rt_step *step = &plan->steps.items[index];
+    if (rehearsal && step->weight_buffer == RT_NONE)
         return QCC_OK;
+    rt_job job = {.context = context,
+                  .step = step,
+                  .args = {context->words + step->first_word},
+                  .calls = step->calls.count ? plan->calls.items + step->calls.first : NULL,
+                  .schemes = {plan->schemes.items + step->schemes.first, step->schemes.count},
+                  .functions = context->program->functions,
+                  .record = &context->records[index],
+                  .error = error,
+                  .rehearsal = rehearsal};
+    job.record->algorithm = rt_string(plan, step->kind);
+    job.record->runs++;
     RT_TRY(drivers[step->driver](&job));
     return job.failed ? QCC_BAD_DATA : QCC_OK;
 }
@@ -22,7 +32,7 @@ qcc_status rt_run_step(rt_context *context, int index, bool rehearsal, qcc_error
 void rt_note(rt_job *job, const char *algorithm, int64_t multiply_adds)
 {
     job->record->algorithm = algorithm;
-    job->record->multiply_adds = multiply_adds;
+    job->record->multiply_adds += multiply_adds;
 }
 
 int rt_workers_for(const rt_job *job, double instructions)
@@ -99,16 +109,17 @@ int64_t rt_spill_bytes(const rt_call *call, int64_t columns)
     return call->spill_size * rt_round_up(columns, 16);
 }
 
-void rt_call_in_spans(rt_tile_fn fn, rt_tile tile, int64_t source_step, double *totals)
+void rt_call_in_spans(const rt_job *job, rt_function function, rt_tile tile, int64_t source_step,
+                      double *totals)
 {
     int64_t depth = tile.depth, count = tile.rows * tile.target_pitch / (int64_t)sizeof(float);
     if (depth <= RT_SPAN) {
-        fn(&tile);
+        rt_call_tile(job, function, &tile);
         return;
     }
     for (int64_t k = 0; k < depth; k += RT_SPAN) {
         tile.depth = rt_min(RT_SPAN, depth - k);
-        fn(&tile);
+        rt_call_tile(job, function, &tile);
         rt_join_spans(tile.target, totals, count, k + tile.depth, depth);
         tile.source = (const char *)tile.source + tile.depth * source_step;
         tile.panels = tile.panels ? (const float *)tile.panels + tile.depth * RT_PANEL : NULL;
@@ -120,18 +131,12 @@ int64_t rt_totals_bytes(int64_t sums, int64_t depth)
     return depth > RT_SPAN ? sums * (int64_t)sizeof(double) : 0;
 }
 
-void rt_raise(rt_job *job, const rt_check *check, const rt_fault *fault)
-{
-    if (!atomic_exchange(&job->failed, true))
-        rt_blame(check, fault, job->error);
-}
-
 void rt_call_kernel(rt_job *job, int index, rt_block *block)
 {
-    const rt_call *call = &job->step->calls[index];
-    int32_t failed = call->kernel(job->context->words + call->first_word, block);
-    if (failed) {
-        const rt_check *check = &call->checks[failed - 1];
-        rt_raise(job, check, &(rt_fault){check->message, {block->fault[0], block->fault[1]}});
-    }
+    const rt_call *call = &job->calls[index];
+    rt_kernel_fn kernel = (rt_kernel_fn)job->functions[call->kernel];
+    int32_t failed = kernel(job->context->words + call->first_word, block);
+    if (failed && !atomic_exchange(&job->failed, true))
+        rt_blame(job->context->plan, call->first_check + failed - 1,
+                 (rt_fault){NULL, {block->fault[0], block->fault[1]}}, job->error);
 }

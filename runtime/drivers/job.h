@@ -4,13 +4,23 @@
 #define QCC_RUNTIME_DRIVERS_JOB_H
 
 #include "runtime/context.h"
+#include "runtime/drivers/args.h"
 #include "runtime/drivers/grid.h"
 #include "runtime/sums.h"
 
 typedef struct rt_job {
     rt_context *context;
     const rt_step *step;
-    const rt_word *args; /* The driver's; see runtime/drivers/args.h. */
+    union {
+        const rt_word *words;
+        const rt_map_args *map;
+        const rt_linear_args *linear;
+        const rt_window_args *window;
+        const rt_matmul_args *matmul;
+    } args;
+    const rt_call *calls;
+    rt_schemes schemes;
+    const rt_code *functions;
     rt_record *record;
     qcc_error *error;
     bool rehearsal; /* The driver gets its weights, but launches nothing. */
@@ -44,15 +54,20 @@ bool rt_still_holds(char *workspace, int64_t key);
 int64_t rt_set_aside(int64_t *size, int64_t bytes);
 int64_t rt_spill_bytes(const rt_call *call, int64_t columns);
 
+static inline void rt_call_tile(const rt_job *job, rt_function function, const rt_tile *tile)
+{
+    ((rt_tile_fn)job->functions[function])(tile);
+}
+
 /* Calls a float tile on each span of its depth in turn, and joins them in `totals`, which has a
  * double for each element of the target. `source_step` is the bytes from one k to the next. */
-void rt_call_in_spans(rt_tile_fn fn, rt_tile tile, int64_t source_step, double *totals);
+void rt_call_in_spans(const rt_job *job, rt_function function, rt_tile tile, int64_t source_step,
+                      double *totals);
 /* The room for the totals of so many sums of that depth. */
 int64_t rt_totals_bytes(int64_t sums, int64_t depth);
 
-/* Calls one of the step's kernels, and makes the job fail if a check in it does. */
+/* Calls one of the step's kernels, and makes the job fail if a check in it does. Of several
+ * faults, the first to come is reported. */
 void rt_call_kernel(rt_job *job, int index, rt_block *block);
-/* Makes the job fail. Of several faults, the first to come is reported. */
-void rt_raise(rt_job *job, const rt_check *check, const rt_fault *fault);
 
 #endif

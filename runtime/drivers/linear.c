@@ -3,7 +3,6 @@
  *
  * A task prepares a block of rows, which stays in the second-level cache beside one block of
  * channels. Within those, one tile of rows stays in the first level while the weights stream by. */
-#include "runtime/drivers/args.h"
 #include "runtime/drivers/image.h"
 #include "runtime/pack/form.h"
 
@@ -41,13 +40,13 @@ typedef struct rows {
 /* Rows that can be read to their padded length: in place, or else copied to `staging`. */
 static rows fetch_rows(const linear *l, int64_t first, int64_t count, char *staging)
 {
-    const rt_word *args = l->job->args;
-    int64_t length = args[RT_LINEAR_DEPTH].n * l->size, padded = l->form->depth * l->size;
+    const rt_linear_args *args = l->job->args.linear;
+    int64_t length = args->depth * l->size, padded = l->form->depth * l->size;
     if (l->image) {
         rt_gather_patches(l->image, first, count, staging, padded);
         return (rows){staging, padded};
     }
-    rows input = {args[RT_LINEAR_INPUT].p, args[RT_LINEAR_PITCH].n * l->size};
+    rows input = {args->input, args->pitch * l->size};
     input.data += first * input.pitch;
     if (length == padded)
         return input;
@@ -66,8 +65,9 @@ static rows prepare_rows(const linear *l, rt_span range, char *workspace)
         int64_t count = rt_min(scheme->tile_rows, range.end - row);
         rows source = fetch_rows(l, row, count, workspace + l->staged);
         char *target = prepared + (row - range.begin) * l->prepared_pitch;
-        scheme->prepare(&(rt_tile){source.data, source.pitch, target, l->prepared_pitch, count,
-                                   l->form->depth});
+        rt_call_tile(l->job, scheme->prepare,
+                     &(rt_tile){source.data, source.pitch, target, l->prepared_pitch, count,
+                                l->form->depth});
     }
     return (rows){prepared, l->prepared_pitch};
 }
@@ -77,11 +77,11 @@ static void finish_tile(const linear *l, const rt_tile *tile, rt_block block, ch
     block.sums = tile->target;
     block.pitch = l->block_channels;
     block.weight_sums = l->form->sums;
-    if (l->scheme->transpose) {
+    if (l->scheme->finish) {
         rt_tile sums = *tile;
         sums.source = tile->target;
         sums.target = workspace + l->transposed;
-        l->scheme->transpose(&sums);
+        rt_call_tile(l->job, l->scheme->finish, &sums);
         block.sums = sums.target;
     }
     rt_call_kernel(l->job, 0, &block);
@@ -114,7 +114,7 @@ static void multiply_block(const linear *l, rows input, rt_span range, rt_span c
             tile.rows = rt_next_tile(scheme, range.end - row);
             tile.source = input.data + local * input.pitch + k * scheme->depth_pitch;
             tile.target = workspace + l->sums + (one_pass ? 0 : local * tile.target_pitch);
-            rt_multiplier(scheme, tile.rows)(&tile);
+            rt_call_tile(l->job, rt_multiplier(scheme, tile.rows), &tile);
             if (l->has_spans)
                 join_spans(l, &tile, local, k + tile.depth, workspace);
             if (k + tile.depth == form->depth)
@@ -190,15 +190,14 @@ static int64_t lay_out_workspace(linear *l)
 
 static qcc_status drive(rt_job *job, const rt_image *image)
 {
-    const rt_plan *plan = job->context->plan;
-    const rt_word *args = job->args;
+    const rt_linear_args *args = job->args.linear;
     qcc_dtype dtype = job->step->dtype;
-    linear l = {job, image, .rows = args[RT_LINEAR_ROWS].n, .channels = args[RT_LINEAR_CHANNELS].n};
+    linear l = {job, image, .rows = args->rows, .channels = args->channels};
     if (l.rows == 0 || l.channels == 0)
         return QCC_OK;
-    const rt_schemes *schemes = dtype == QCC_F32 ? &plan->float_schemes : &plan->integer_schemes;
-    int64_t depth = args[RT_LINEAR_DEPTH].n;
-    l.scheme = &schemes->items[rt_choose_scheme(schemes, l.rows, depth, rt_usable_forms(job))];
+    int64_t depth = args->depth;
+    l.scheme =
+        &job->schemes.items[rt_choose_scheme(job->schemes, l.rows, depth, rt_usable_forms(job))];
     l.size = (int64_t)rt_dtype_size(dtype);
     l.has_spans = dtype == QCC_F32 && depth > RT_SPAN;
     rt_weights weights = rt_weights_of(job);
@@ -221,7 +220,7 @@ qcc_status rt_drive_linear(rt_job *job)
 qcc_status rt_drive_conv(rt_job *job)
 {
     rt_image image = rt_image_of(job);
-    bool done = false;
-    RT_TRY(rt_try_winograd(job, &image, &done));
-    return done ? QCC_OK : drive(job, &image);
+    const rt_scheme *winograd;
+    RT_TRY(rt_choose_winograd(job, &image, &winograd));
+    return winograd ? rt_drive_winograd(job, &image, winograd) : drive(job, &image);
 }

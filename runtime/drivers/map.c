@@ -1,5 +1,4 @@
 /* Elementwise work and row reductions. */
-#include "runtime/drivers/args.h"
 #include "runtime/drivers/job.h"
 
 /* A few tasks for each worker let a fast one make up for a slow one. */
@@ -22,8 +21,8 @@ static void run_task(const void *data, int64_t task, char *workspace)
 
 qcc_status rt_drive_map(rt_job *job)
 {
-    const rt_call *call = &job->step->calls[0];
-    map m = {job, job->args[RT_MAP_ROWS].n, job->args[RT_MAP_COLUMNS].n};
+    const rt_call *call = &job->calls[0];
+    map m = {job, job->args.map->rows, job->args.map->columns};
     if (m.rows == 0 || (m.columns == 0 && !call->reduces))
         return QCC_OK;
     int workers = rt_workers_for(job, (double)m.rows * (double)m.columns * call->cost / 8);

@@ -1,6 +1,5 @@
 /* Batched products of float matrices that are both known only at run time; and attention, in which
  * a few rows of one product go through a softmax and straight into a second. */
-#include "runtime/drivers/args.h"
 #include "runtime/drivers/job.h"
 #include "runtime/pack/form.h"
 
@@ -8,6 +7,7 @@ enum { PACKED_BYTES = 256 << 10, TILES_PER_BLOCK = 2 };
 
 typedef struct matmul {
     rt_job *job;
+    const rt_matmul_args *args;
     const rt_scheme *scheme;
     bool attention;
     int64_t batch, rows, depth, columns, value_columns;
@@ -16,14 +16,13 @@ typedef struct matmul {
     int64_t right, values, sums, totals, probabilities, spill; /* Offsets into a workspace. */
 } matmul;
 
-static rt_matrix matrix_at(const matmul *m, int operand, int64_t index)
+static rt_matrix matrix_at(const matmul *m, const rt_stack_args *stack, int64_t index)
 {
-    const rt_word *args = m->job->args, *stack = args + operand;
-    rt_matrix matrix = {stack[RT_STACK_DATA].p, stack[RT_STACK_ROWS].n, stack[RT_STACK_COLUMNS].n,
-                        stack[RT_STACK_ROW_STRIDE].n, stack[RT_STACK_COLUMN_STRIDE].n};
-    for (int64_t axis = args[RT_MATMUL_BATCH_RANK].n - 1; axis >= 0; axis--) {
-        int64_t size = args[RT_MATMUL_BATCH_DIMS + axis].n;
-        matrix.data += index % size * stack[RT_STACK_BATCH_STRIDES + axis].n;
+    rt_matrix matrix = {stack->data, stack->rows, stack->columns, stack->row_stride,
+                        stack->column_stride};
+    for (int64_t axis = m->args->batch_rank - 1; axis >= 0; axis--) {
+        int64_t size = m->args->batch_dims[axis];
+        matrix.data += index % size * stack->batch_strides[axis];
         index /= size;
     }
     return matrix;
@@ -44,7 +43,7 @@ static void multiply(const matmul *m, rt_matrix left, const void *panels, int64_
         tile.rows = rt_min(m->scheme->tile_rows, left.rows - row);
         tile.source = left.data + row * left.row_stride;
         tile.target = sums + row * pitch;
-        rt_call_in_spans(rt_multiplier(m->scheme, tile.rows), tile, size,
+        rt_call_in_spans(m->job, rt_multiplier(m->scheme, tile.rows), tile, size,
                          (double *)(workspace + m->totals));
     }
 }
@@ -75,13 +74,13 @@ static void run_task(const void *data, int64_t task, char *workspace)
     rt_span rows =
         rt_share(m->rows, m->block_rows, task / m->column_parts % m->row_parts, m->row_parts);
     rt_span columns = rt_share(m->columns, RT_PANEL, task % m->column_parts, m->column_parts);
-    rt_matrix left = matrix_at(m, RT_MATMUL_LEFT, index),
-              right = matrix_at(m, RT_MATMUL_RIGHT, index);
+    rt_matrix left = matrix_at(m, &m->args->left, index),
+              right = matrix_at(m, &m->args->right, index);
     right.data += columns.begin * right.column_stride;
     right.columns = columns.end - columns.begin;
     rt_pack_float_panels(right, (float *)(workspace + m->right));
     if (m->attention)
-        rt_pack_float_panels(matrix_at(m, RT_MATMUL_VALUES, index),
+        rt_pack_float_panels(matrix_at(m, &m->args->values, index),
                              (float *)(workspace + m->values));
     left.data += rows.begin * left.row_stride;
     for (int64_t row = rows.begin; row < rows.end; row += m->block_rows) {
@@ -101,7 +100,7 @@ static void divide_work(matmul *m, int workers)
      */
     int64_t wanted = m->batch % workers && m->batch < 4 * (int64_t)workers ? workers : 1;
     m->column_parts = 1;
-    if (!m->job->step->calls[0].reduces) {
+    if (!m->job->calls[0].reduces) {
         int64_t fitting = rt_max(PACKED_BYTES / (rt_max(m->depth, 1) * RT_PANEL * 4), 1);
         m->column_parts = rt_min(rt_round_up(rt_ceil_div(panels, fitting), wanted), panels);
     }
@@ -121,28 +120,30 @@ static int64_t lay_out_workspace(matmul *m)
         rt_set_aside(&size, rt_max(rt_totals_bytes(m->block_rows * m->pitch, m->depth),
                                    rt_totals_bytes(m->block_rows * m->value_pitch, m->columns)));
     m->probabilities = rt_set_aside(&size, m->block_rows * m->pitch * element);
-    m->spill = rt_set_aside(&size, rt_spill_bytes(&m->job->step->calls[0], m->columns));
+    m->spill = rt_set_aside(&size, rt_spill_bytes(&m->job->calls[0], m->columns));
     return size;
 }
 
 qcc_status rt_drive_matmul(rt_job *job)
 {
-    const rt_word *args = job->args;
-    matmul m = {job, &job->context->plan->float_schemes.items[0],
-                job->step->calls[1].kernel != NULL, 1};
-    for (int axis = 0; axis < args[RT_MATMUL_BATCH_RANK].n; axis++)
-        m.batch *= args[RT_MATMUL_BATCH_DIMS + axis].n;
-    m.rows = args[RT_MATMUL_LEFT + RT_STACK_ROWS].n;
-    m.depth = args[RT_MATMUL_LEFT + RT_STACK_COLUMNS].n;
-    m.columns = args[RT_MATMUL_RIGHT + RT_STACK_COLUMNS].n;
-    m.value_columns = m.attention ? args[RT_MATMUL_VALUES + RT_STACK_COLUMNS].n : 0;
+    const rt_matmul_args *args = job->args.matmul;
+    matmul m = {.job = job,
+                .args = args,
+                .scheme = job->schemes.items,
+                .attention = job->step->calls.count == 2,
+                .batch = 1,
+                .rows = args->left.rows,
+                .depth = args->left.columns,
+                .columns = args->right.columns,
+                .value_columns = args->values.columns};
+    for (int axis = 0; axis < args->batch_rank; axis++)
+        m.batch *= args->batch_dims[axis];
     m.block_rows = (int64_t)TILES_PER_BLOCK * m.scheme->tile_rows;
-    if (m.batch == 0 || m.rows == 0 || (m.columns == 0 && !job->step->calls[0].reduces))
+    if (m.batch == 0 || m.rows == 0 || (m.columns == 0 && !job->calls[0].reduces))
         return QCC_OK;
 
     int64_t scores = m.batch * m.rows * m.columns, depth = m.depth + m.value_columns;
-    int workers =
-        rt_workers_for(job, (double)scores * (double)(depth + job->step->calls[0].cost) / 8);
+    int workers = rt_workers_for(job, (double)scores * (double)(depth + job->calls[0].cost) / 8);
     divide_work(&m, workers);
     rt_note(job, m.scheme->name, scores * depth);
     return rt_launch(job, workers, m.batch * m.row_parts * m.column_parts, lay_out_workspace(&m),

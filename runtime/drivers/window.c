@@ -3,7 +3,6 @@
  * The tile function is given the address of each tap of a first pixel, and does a run of pixels
  * whose taps all move together. A pixel that touches the padding at a side is a run of its own,
  * as is one that touches it above or below if a run of padding would be too long. */
-#include "runtime/drivers/args.h"
 #include "runtime/drivers/image.h"
 #include "runtime/pack/form.h"
 
@@ -62,6 +61,7 @@ static void run_block(const window *w, int64_t line, rt_span columns, char *work
 {
     const char **taps = (const char **)(workspace + w->addresses);
     rt_tile tile = {(const void *)taps, w->image.stride[1] * w->image.pitch, .depth = w->taps};
+    rt_function reduce = w->job->schemes.items[0].multiply[0];
     tile.target_pitch = w->padded_channels * SUM_SIZE;
     tile.panels = w->form ? w->form->data : NULL;
     tile.panel_pitch = w->form ? w->form->panel_pitch : 0;
@@ -72,10 +72,9 @@ static void run_block(const window *w, int64_t line, rt_span columns, char *work
             locate_taps(w, line, x, workspace, &last) ? run_length(w, x, columns.end, last) : 1;
         tile.target = workspace + w->sums + (x - columns.begin) * tile.target_pitch;
         if (w->adds_floats)
-            rt_call_in_spans(w->job->step->window, tile, sizeof *taps,
-                             (double *)(workspace + w->totals));
+            rt_call_in_spans(w->job, reduce, tile, sizeof *taps, (double *)(workspace + w->totals));
         else
-            w->job->step->window(&tile);
+            rt_call_tile(w->job, reduce, &tile);
     }
     int64_t first = line * w->image.output[1];
     rt_block block = {first + columns.begin, first + columns.end, 0, w->channels};
@@ -89,7 +88,7 @@ static void fill_stand_ins(const window *w, char *workspace)
 {
     memcpy(workspace + w->tail_copy, w->tail, (size_t)(w->image.end - w->tail));
     memset(workspace + w->padding, w->image.padding, (size_t)w->padding_bytes);
-    if (w->job->step->dtype == QCC_F32 && w->job->args[RT_WINDOW_OPERATION].n == RT_WINDOW_MAX)
+    if (w->job->step->dtype == QCC_F32 && w->job->args.window->operation == RT_WINDOW_MAX)
         for (int64_t c = 0; c < w->padding_bytes / (int64_t)sizeof(float); c++)
             ((float *)(workspace + w->padding))[c] = -INFINITY;
 }
@@ -130,21 +129,20 @@ static int64_t lay_out(window *w)
 
 qcc_status rt_drive_window(rt_job *job)
 {
-    window w = {job, rt_image_of(job), .channels = job->args[RT_LINEAR_CHANNELS].n};
-    int64_t outputs = job->args[RT_LINEAR_ROWS].n * w.channels;
-    w.taps = job->args[RT_LINEAR_DEPTH].n;
-    w.adds_floats =
-        job->step->dtype == QCC_F32 && job->args[RT_WINDOW_OPERATION].n != RT_WINDOW_MAX;
+    window w = {job, rt_image_of(job), .channels = job->args.linear->channels};
+    int64_t outputs = job->args.linear->rows * w.channels;
+    w.taps = job->args.linear->depth;
+    w.adds_floats = job->step->dtype == QCC_F32 && job->args.window->operation != RT_WINDOW_MAX;
     if (outputs == 0)
         return QCC_OK;
-    if (job->args[RT_WINDOW_OPERATION].n == RT_WINDOW_DOT) {
+    if (job->args.window->operation == RT_WINDOW_DOT) {
         rt_weights weights = rt_weights_of(job);
-        RT_TRY(rt_get_form(job, (rt_form_kind)job->args[RT_WINDOW_FORM].n, &weights, &w.form));
+        RT_TRY(rt_get_form(job, job->schemes.items[0].form, &weights, &w.form));
         rt_note(job, "depthwise", outputs * w.taps);
     }
     int64_t workspace = lay_out(&w);
     int workers =
-        rt_workers_for(job, (double)outputs * (double)(2 * w.taps + job->step->calls[0].cost) / 8);
+        rt_workers_for(job, (double)outputs * (double)(2 * w.taps + job->calls[0].cost) / 8);
     w.tasks = rt_min(workers > 1 ? workers * TASKS_PER_WORKER : 1, w.lines);
     return rt_launch(job, workers, w.tasks, workspace, run_task, &w);
 }

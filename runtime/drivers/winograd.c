@@ -1,7 +1,6 @@
 /* Exact Winograd convolution, F(2x2, 3x3) and F(4x4, 3x3); runtime/pack/winograd.c says why it is
  * exact. A task transforms a block of tiles, and then takes the channels a few panels at a time:
  * multiply, transform back, epilogue. */
-#include "runtime/drivers/args.h"
 #include "runtime/drivers/image.h"
 #include "runtime/pack/form.h"
 
@@ -19,7 +18,7 @@ enum {
 typedef struct winograd {
     rt_job *job;
     rt_image patches; /* The image, under a window the size of an input tile. */
-    const rt_winograd *code;
+    const rt_scheme *scheme;
     const rt_form *form;
     int64_t side, positions; /* Of an output tile; and the elements of an input tile. */
     int64_t down, across, tiles, channels;
@@ -53,7 +52,7 @@ static void transform_tile(const winograd *w, int64_t index, char *target, char 
         tile.source_pitch = m->pixel_bytes;
         tile.panel_pitch = m->kernel[1] * m->pixel_bytes;
     }
-    w->code->transform_input[w->side == 4](&tile);
+    rt_call_tile(w->job, w->scheme->prepare, &tile);
 }
 
 /* The sums are lines of pixels, with the block's tiles side by side. */
@@ -80,8 +79,8 @@ static void multiply_panel(const winograd *w, int64_t count, int64_t channel, ch
         product.source = workspace + w->transformed + tiles.begin * w->tile_bytes;
         output.rows = tiles.end - tiles.begin;
         output.target = sums + tiles.begin * w->side * PIXEL_BYTES;
-        w->code->multiply[output.rows - 1](&product);
-        w->code->transform_output[w->side == 4](&output);
+        rt_call_tile(w->job, w->scheme->multiply[output.rows - 1], &product);
+        rt_call_tile(w->job, w->scheme->finish, &output);
     }
 }
 
@@ -139,14 +138,15 @@ static int64_t lay_out(winograd *w, int workers, double instructions)
     return size;
 }
 
-static winograd with_side(rt_job *job, const rt_image *image, int64_t side)
+static winograd with_scheme(rt_job *job, const rt_image *image, const rt_scheme *scheme)
 {
-    winograd w = {job, *image, &job->context->plan->winograd, NULL, side, (side + 2) * (side + 2)};
+    int64_t side = scheme->form == RT_FORM_WINOGRAD4 ? 4 : 2;
+    winograd w = {job, *image, scheme, NULL, side, (side + 2) * (side + 2)};
     w.patches.kernel[0] = w.patches.kernel[1] = side + 2;
     w.down = rt_ceil_div(image->output[0], side);
     w.across = rt_ceil_div(image->output[1], side);
     w.tiles = image->count * w.down * w.across;
-    w.channels = job->args[RT_LINEAR_CHANNELS].n;
+    w.channels = job->args.linear->channels;
     return w;
 }
 
@@ -158,42 +158,43 @@ static int64_t cost_of(const winograd *w)
     return w->positions * rt_max(w->tiles, tiles_per_read);
 }
 
-static bool suits(const rt_job *job, const rt_image *m)
+/* Larger tiles come first among the schemes, and are less often exact. */
+qcc_status rt_choose_winograd(rt_job *job, const rt_image *image, const rt_scheme **out)
 {
-    bool suitable = job->context->plan->winograd.multiply[0] && job->step->dtype == QCC_U8 &&
-                    job->step->weight_buffer >= 0 && m->pixel_bytes >= RT_PANEL &&
-                    job->args[RT_LINEAR_CHANNELS].n > 0 && job->args[RT_LINEAR_ROWS].n > 0;
-    for (int i = 0; i < 2; i++)
-        suitable &= m->kernel[i] == 3 && m->stride[i] == 1 && m->dilation[i] == 1;
-    return suitable;
+    const int64_t direct_products = 7; /* For each pixel, in the same units. */
+    const rt_linear_args *args = job->args.linear;
+    const rt_scheme *end = job->schemes.items + job->schemes.count;
+    *out = NULL;
+    if (end[-1].form != RT_FORM_WINOGRAD2 || image->pixel_bytes < RT_PANEL || !args->channels ||
+        !args->rows)
+        return QCC_OK;
+    unsigned forms = rt_usable_forms(job);
+    rt_weights weights = rt_weights_of(job);
+    bool has_direct = rt_choose_scheme(job->schemes, args->rows, args->depth, forms) >= 0;
+    int64_t costs[] = {INT64_MAX, INT64_MAX, has_direct ? direct_products * args->rows : INT64_MAX};
+    for (int i = 0; i < 2; i++) {
+        winograd w = with_scheme(job, image, end - 2 + i);
+        costs[i] = forms >> w.scheme->form & 1 ? cost_of(&w) : INT64_MAX;
+    }
+    for (int i = 0; i < 2 && !*out; i++) {
+        const rt_form *form;
+        if (costs[i] >= rt_min(costs[i + 1], costs[2]))
+            continue;
+        RT_TRY(rt_get_form(job, end[i - 2].form, &weights, &form));
+        *out = form->panels ? &end[i - 2] : NULL;
+    }
+    return QCC_OK;
 }
 
-qcc_status rt_try_winograd(rt_job *job, const rt_image *image, bool *done)
+qcc_status rt_drive_winograd(rt_job *job, const rt_image *image, const rt_scheme *scheme)
 {
-    if (!suits(job, image))
-        return QCC_OK;
-    winograd small = with_side(job, image, 2), large = with_side(job, image, 4), *w = NULL;
+    winograd w = with_scheme(job, image, scheme);
     rt_weights weights = rt_weights_of(job);
-    int64_t rows = job->args[RT_LINEAR_ROWS].n, direct_cost = 7 * rows;
-    unsigned forms = rt_usable_forms(job);
-    if (rt_choose_scheme(&job->context->plan->integer_schemes, rows, weights.depth, forms) < 0)
-        direct_cost = INT64_MAX;
-    int64_t small_cost = forms >> RT_FORM_WINOGRAD2 & 1 ? cost_of(&small) : INT64_MAX;
-    if (forms >> RT_FORM_WINOGRAD4 & 1 && cost_of(&large) < rt_min(small_cost, direct_cost)) {
-        w = &large;
-        RT_TRY(rt_get_form(job, RT_FORM_WINOGRAD4, &weights, &w->form));
-    }
-    if (!(w && w->form->panels) && small_cost < direct_cost) {
-        w = &small;
-        RT_TRY(rt_get_form(job, RT_FORM_WINOGRAD2, &weights, &w->form));
-    }
-    *done = w && w->form->panels;
-    if (!*done)
-        return QCC_OK;
-    double instructions = (double)cost_of(w) * (double)(w->channels * w->form->depth) / 8;
+    RT_TRY(rt_get_form(job, scheme->form, &weights, &w.form));
+    double instructions = (double)cost_of(&w) * (double)(w.channels * w.form->depth) / 8;
     int workers = rt_workers_for(job, instructions);
-    int64_t workspace = lay_out(w, workers, instructions);
-    rt_note(job, w->side == 4 ? "winograd4" : "winograd2", rows * w->channels * weights.depth);
-    return rt_launch(job, workers, w->grid.row_parts * w->grid.channel_parts, workspace, run_task,
-                     w);
+    int64_t workspace = lay_out(&w, workers, instructions);
+    rt_note(job, scheme->name, job->args.linear->rows * w.channels * weights.depth);
+    return rt_launch(job, workers, w.grid.row_parts * w.grid.channel_parts, workspace, run_task,
+                     &w);
 }

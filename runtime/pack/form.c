@@ -1,16 +1,13 @@
 #include "runtime/pack/form.h"
 
-#include "runtime/drivers/args.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 rt_weights rt_weights_of(const rt_job *job)
 {
-    return (rt_weights){job->args[RT_LINEAR_WEIGHTS].p,
-                        job->step->dtype == QCC_F32 ? QCC_F32 : QCC_I8,
-                        job->args[RT_LINEAR_CHANNELS].n, job->args[RT_LINEAR_DEPTH].n};
+    return (rt_weights){job->args.linear->weights, job->step->dtype == QCC_F32 ? QCC_F32 : QCC_I8,
+                        job->args.linear->channels, job->args.linear->depth};
 }
 
 static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights, rt_buffer *memory)
@@ -23,13 +20,13 @@ static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights
         [RT_FORM_RUNS2] = rt_pack_runs2,         [RT_FORM_RUNS4] = rt_pack_runs4,
         [RT_FORM_RUNS8] = rt_pack_runs8,
     };
-    rt_job packing = {job->context, job->step, job->args, job->record, job->error};
+    rt_job packing = {.context = job->context, .step = job->step, .error = job->error};
     RT_TRY(packers[kind](&packing, weights, memory));
     ((rt_form *)memory->data)->kind = kind;
     return QCC_OK;
 }
 
-static void lay_out(rt_form *form, char *block)
+void rt_lay_out_form(rt_form *form, char *block)
 {
     form->sums = (int32_t *)(block + form->starts.sums);
     form->offsets = form->starts.offsets ? (int64_t *)(block + form->starts.offsets) : NULL;
@@ -41,7 +38,7 @@ static qcc_status fetch_or_pack(rt_job *job, rt_form_kind kind, const rt_weights
                                 rt_buffer *memory)
 {
     enum { LEAST_CACHED = 8 << 10 };
-    rt_cache *cache = job->context->plan->cache;
+    rt_cache *cache = job->context->program->cache;
     int64_t bytes = weights->channels * weights->depth * (int64_t)rt_dtype_size(weights->dtype);
     if (!cache || kind == RT_FORM_PANELS || bytes < LEAST_CACHED)
         return pack(job, kind, weights, memory);
@@ -50,7 +47,7 @@ static qcc_status fetch_or_pack(rt_job *job, rt_form_kind kind, const rt_weights
              weights->channels, weights->depth);
     rt_cache_key key = {"weights", description, weights->data, (size_t)bytes};
     if (cache->fetch(cache, &key, memory)) {
-        lay_out((rt_form *)memory->data, memory->data);
+        rt_lay_out_form((rt_form *)memory->data, memory->data);
         return QCC_OK;
     }
     RT_TRY(pack(job, kind, weights, memory));
@@ -76,7 +73,7 @@ static qcc_status pack_and_keep(rt_job *job, rt_form_kind kind, const rt_weights
 unsigned rt_usable_forms(const rt_job *job)
 {
     int buffer = job->step->weight_buffer;
-    const rt_tensor *tensor = buffer < 0 ? NULL : rt_tensor_in(job->context, buffer);
+    const rt_tensor *tensor = buffer == RT_NONE ? NULL : rt_tensor_in(job->context, buffer);
     if (!tensor || !tensor->packed_only)
         return RT_ANY_FORM;
     unsigned kinds = 0;
@@ -89,9 +86,9 @@ qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights
                        const rt_form **out)
 {
     rt_context *context = job->context;
-    if (job->step->weight_buffer < 0) {
-        RT_TRY(pack(job, kind, weights, &context->packed));
-        *out = (const rt_form *)context->packed.data;
+    if (job->step->weight_buffer == RT_NONE) {
+        RT_TRY(pack(job, kind, weights, &context->transient));
+        *out = (const rt_form *)context->transient.data;
         return QCC_OK;
     }
     rt_tensor *tensor = rt_tensor_in(context, job->step->weight_buffer);
@@ -138,7 +135,7 @@ qcc_status rt_new_form(rt_job *job, const rt_weights *weights, rt_form model, in
     if (!rt_reserve(job->context->allocator, memory, (size_t)size))
         return rt_no_memory(job->error);
     memset(memory->data, 0, (size_t)model.starts.data); /* Forms go into files, gaps and all. */
-    lay_out(&model, memory->data);
+    rt_lay_out_form(&model, memory->data);
     if (weights->dtype == QCC_I8)
         rt_sum_channels(weights, model.sums);
     *(rt_form *)memory->data = model;

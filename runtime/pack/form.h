@@ -44,6 +44,9 @@ typedef struct rt_form {
     } starts; /* Of those three in the block, so that a form can be moved; 0 for NULL. */
 } rt_form;
 
+/* Points a form's head at its parts, given where its block lies now. */
+void rt_lay_out_form(rt_form *form, char *block);
+
 /* The sum of each channel's i8 weights. */
 void rt_sum_channels(const rt_weights *weights, int32_t *sums);
 

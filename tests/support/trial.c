@@ -124,13 +124,13 @@ static qcc_status compile(const test_build *build, const char *name, cg_program 
     return cg_compile(&method, &build->options, test_ctx->arena, program);
 }
 
-static const rt_plan *plan_of(const test_trial *trial, test_build *build)
+static const rt_program *program_of(const test_trial *trial, test_build *build)
 {
     void **place = ir_table_place(&build->plans, trial->method, strlen(trial->method));
     if (!*place) {
         cg_program *program = IR_NEW(test_ctx->arena, cg_program);
         ASSERT_OK(compile(build, trial->method, program));
-        *place = &program->plan;
+        *place = &program->runnable;
     }
     return *place;
 }
@@ -189,8 +189,10 @@ static void take_notes(test_build *build, const rt_context *context)
 {
     ir_text kinds = {test_ctx->arena}, algorithms = {test_ctx->arena};
     for (int i = 0; i < context->plan->steps.count; i++) {
-        ir_printf(&kinds, "%s%s", i ? " " : "", context->plan->steps.items[i].kind);
-        ir_printf(&algorithms, "%s%s", i ? " " : "", context->records[i].algorithm);
+        ir_printf(&kinds, "%s%s", i ? " " : "",
+                  rt_string(context->plan, context->plan->steps.items[i].kind));
+        ir_printf(&algorithms, "%s%s", i ? " " : "",
+                  context->records[i].runs ? context->records[i].algorithm : "none");
     }
     build->kinds = ir_string(&kinds);
     build->algorithms = ir_string(&algorithms);
@@ -198,20 +200,20 @@ static void take_notes(test_build *build, const rt_context *context)
 
 static void note_launches(test_trial *trial, const rt_context *context)
 {
-    const rt_device_plan *plan = &context->plan->device;
+    const rt_plan *plan = context->plan;
     for (int i = 0; i < plan->launches.count; i++) {
         const rt_launch_rule *launch = &plan->launches.items[i];
         if (context->sizes[launch->blocks])
             IR_PUSH(test_ctx->arena, trial->launched,
-                    plan->kernels.items[launch->kernel].algorithm);
+                    rt_string(plan, plan->kernels.items[launch->kernel].algorithm));
     }
 }
 
-static void run_once(const comparison *c, const rt_plan *plan)
+static void run_once(const comparison *c, const rt_program *program)
 {
     int threads_before = test_count_threads();
     rt_context *context =
-        rt_context_new(test_guarded_allocator(), plan, (rt_threads){c->threads}, false);
+        rt_context_new(test_guarded_allocator(), program, (rt_threads){c->threads}, false);
     qcc_status status =
         rt_bind(context, c->guarded[c->threads % 2], (size_t)c->input_count, &test_error);
     if (status == QCC_OK)
@@ -219,7 +221,7 @@ static void run_once(const comparison *c, const rt_plan *plan)
     if (status != c->status)
         fail_with(c, ir_format(c->arena, "expected status %d, found %d: %s", c->status, status,
                                test_error.message));
-    for (int i = 0; status == QCC_OK && i < plan->outputs.count; i++)
+    for (int i = 0; status == QCC_OK && i < program->plan.outputs.count; i++)
         compare_output(c, c->expected[i], &context->outputs[i]);
     if (status == QCC_OK) {
         take_notes(c->build, context);
@@ -231,12 +233,12 @@ static void run_once(const comparison *c, const rt_plan *plan)
 
 static void run_build(comparison *c)
 {
-    const rt_plan *plan = plan_of(c->trial, c->build);
-    int most = plan->stores.count || c->build->options.on_gpu ? 1 : MOST_THREADS;
+    const rt_program *program = program_of(c->trial, c->build);
+    int most = program->plan.stores.count || c->build->options.on_gpu ? 1 : MOST_THREADS;
     c->build->split = false;
     /* Work that is too little for two threads would take the same course on more. */
     for (c->threads = 1; c->threads <= most && (c->threads <= 2 || c->build->split); c->threads++)
-        run_once(c, plan);
+        run_once(c, program);
 }
 
 static void run_builds(comparison *c, bool on_gpu)
@@ -278,10 +280,10 @@ bool test_launched(const test_trial *trial, const char *family)
 const char *test_idle_kernel(const test_trial *trial)
 {
     for (int i = 0; i < trial->builds.count; i++) {
-        const rt_device_plan *plan = &plan_of(trial, trial->builds.items[i])->device;
+        const rt_plan *plan = &program_of(trial, trial->builds.items[i])->plan;
         for (int k = 0; k < plan->kernels.count; k++)
-            if (!test_launched(trial, plan->kernels.items[k].algorithm))
-                return plan->kernels.items[k].algorithm;
+            if (!test_launched(trial, rt_string(plan, plan->kernels.items[k].algorithm)))
+                return rt_string(plan, plan->kernels.items[k].algorithm);
     }
     return NULL;
 }

@@ -51,6 +51,10 @@ static void put_attr(ir_text *text, const ir_attr *attr)
         [IR_ATTR_FLOATS] = "floats", [IR_ATTR_RECORD] = "named numbers, lists and strings",
     };
     ir_printf(text, "`%s", attr->name);
+    if (attr->kind == IR_ATTR_DIM && !attr->required && !attr->count) {
+        ir_puts(text, "` (optional): dimension");
+        return;
+    }
     if (!attr->required) {
         ir_puts(text, " = ");
         ir_put_attr_value(text, attr);

@@ -42,9 +42,9 @@ static void free_runtime(void *context)
     rt_context_free(context);
 }
 
-rt_context *api_new_runtime(ir_arena *arena, const rt_plan *plan, rt_threads threads)
+rt_context *api_new_runtime(ir_arena *arena, const rt_program *program, rt_threads threads)
 {
     void **holder = ir_arena_defer(arena, free_runtime);
-    *holder = rt_context_new(ir_arena_allocator(arena), plan, threads, false);
+    *holder = rt_context_new(ir_arena_allocator(arena), program, threads, false);
     return ir_require(arena, *holder);
 }

@@ -33,9 +33,9 @@ static qcc_status bind_inputs(const request *r, const ir_method *subject, const 
     options.method = subject->name;
     ir_method *method;
     RT_TRY(api_copy_entry(r->model, &options, r->arena, &method));
-    rt_plan *plan = IR_NEW(r->arena, rt_plan);
-    RT_TRY(cg_plan_signature(method, r->arena, plan));
-    rt_context *context = api_new_runtime(r->arena, plan, (rt_threads){1});
+    cg_program *signature = IR_NEW(r->arena, cg_program);
+    RT_TRY(cg_plan_signature(method, &(cg_options){0}, r->arena, signature));
+    rt_context *context = api_new_runtime(r->arena, &signature->runnable, (rt_threads){1});
     *out = context->inputs;
     return rt_bind(context, r->inputs, r->count, r->model->ctx->error);
 }

@@ -78,7 +78,7 @@ static void restore(void *resource)
 
 void api_save_state(ir_arena *arena, const ir_graph *graph)
 {
-    IR_EACH_NODE (n, graph) {
+    IR_EACH_NESTED_NODE (n, graph) {
         if (n->op != &ir_op_set_attr)
             continue;
         rt_slot *slot = ir_attribute_of(n)->slot;

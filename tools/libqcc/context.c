@@ -1,7 +1,7 @@
 #include "runtime/context.h"
 
 #include "ir/interpret.h"
-#include "tools/libqcc/partition.h"
+#include "tools/libqcc/handles.h"
 
 #include <string.h>
 
@@ -17,10 +17,8 @@ qcc_status qcc_context_new(const qcc_program *program, qcc_context **out, qcc_er
         return rt_no_memory(error);
     context->program = program;
     context->runtime =
-        rt_context_new(allocator, &program->code.plan, program->threads, program->profile);
-    if (context->runtime && program->stages.count)
-        context->stages = api_stage_runner_new(program, context->runtime);
-    if (!context->runtime || (program->stages.count && !context->stages)) {
+        rt_context_new(allocator, &program->code.runnable, program->threads, program->profile);
+    if (!context->runtime) {
         qcc_context_free(context);
         return rt_no_memory(error);
     }
@@ -32,7 +30,6 @@ void qcc_context_free(qcc_context *context)
 {
     if (!context)
         return;
-    api_stage_runner_free(context->stages);
     rt_context_free(context->runtime);
     ir_arena_free(context->results);
     rt_free(context);
@@ -78,8 +75,14 @@ static qcc_status interpret_bound(void *data)
     for (int i = 0; i < plan->inputs.count; i++)
         args[i] = api_tensor_of(in->arena, &in->runtime->inputs[i]);
     RT_TRY(ir_interpret(in->method, args, in->arena, results));
-    for (int i = 0; i < plan->outputs.count; i++)
-        in->runtime->outputs[i] = rt_tensor_array(results[i], plan->outputs.items[i].name);
+    for (int i = 0; i < plan->outputs.count; i++) {
+        qcc_array *output = &in->runtime->outputs[i];
+        void *destination = in->runtime->destinations[i].data;
+        *output = rt_tensor_array(results[i], output->name);
+        RT_TRY(rt_check_room(in->runtime, i, in->method->graph->ctx->error));
+        if (destination)
+            output->data = memcpy(destination, output->data, rt_array_bytes(output));
+    }
     return QCC_OK;
 }
 
@@ -92,9 +95,11 @@ static qcc_status interpret(qcc_context *context, qcc_error *error)
             error, QCC_BAD_USAGE, in.method->loc.file,
             "this program interprets a model that has been quantized since; compile it again");
     ctx->error = error;
-    ctx->stop = context->runtime->stop;
+    ctx->stop = &context->runtime->cancelled;
+    ctx->host_runner = context->program->host_runner;
     qcc_status status = ir_protect(ctx->arena, interpret_bound, &in, error);
     ctx->stop = NULL;
+    ctx->host_runner = NULL;
     ir_arena_free(context->results);
     context->results = in.arena;
     if (in.arena)
@@ -107,9 +112,15 @@ static qcc_status interpret(qcc_context *context, qcc_error *error)
 static qcc_timing timing_of(const rt_context *runtime, int step)
 {
     const rt_record *record = &runtime->records[step];
-    const rt_extent *extent = &runtime->plan->extents[step];
-    qcc_timing timing = {record->algorithm, record->seconds, record->multiply_adds,
-                         runtime->sizes[extent->bytes], extent->rank};
+    const rt_extent *extent = &runtime->plan->extents.items[step];
+    if (!record->runs)
+        return (qcc_timing){.algorithm = "not run"};
+    qcc_timing timing = {.algorithm = record->algorithm,
+                         .seconds = record->seconds,
+                         .multiply_adds = record->multiply_adds,
+                         .bytes = runtime->sizes[extent->bytes] * record->runs,
+                         .rank = extent->rank,
+                         .runs = record->runs};
     for (int axis = 0; axis < extent->rank; axis++)
         timing.shape[axis] = runtime->sizes[extent->dims[axis]];
     return timing;
@@ -118,24 +129,11 @@ static qcc_timing timing_of(const rt_context *runtime, int step)
 static qcc_status execute(qcc_context *context, qcc_error *error)
 {
     const qcc_program *program = context->program;
-    if (context->stages)
-        return api_run_stages(context->stages, context->timings, error);
-    if (program->host)
-        return api_call_host(program->host, context->runtime, error);
     RT_TRY(program->interpreted ? interpret(context, error) : rt_execute(context->runtime, error));
     for (int i = 0; program->profile && i < program->kernels.count; i++)
-        context->timings[i] = timing_of(context->runtime, i);
+        context->timings[i] = program->interpreted ? (qcc_timing){.algorithm = "not timed"}
+                                                   : timing_of(context->runtime, i);
     return QCC_OK;
-}
-
-/* Only machine code writes to the caller's memory by itself. */
-static void deliver_outputs(rt_context *runtime)
-{
-    for (int i = 0; i < runtime->plan->outputs.count; i++) {
-        qcc_array *output = &runtime->outputs[i];
-        if (runtime->destinations[i] && runtime->destinations[i] != output->data)
-            output->data = memmove(runtime->destinations[i], output->data, rt_array_bytes(output));
-    }
 }
 
 /* The interpreter checks sizes only as it runs, so binding may leave negative ones. */
@@ -144,7 +142,7 @@ static qcc_status check_output_shapes(const rt_context *runtime, qcc_error *erro
     for (int i = 0; i < runtime->plan->outputs.count; i++) {
         const qcc_array *output = &runtime->outputs[i];
         for (int axis = 0; axis < output->rank; axis++)
-            if (output->shape[axis] < 0)
+            if (output->shape[axis] < 0 && !runtime->plan->outputs.items[i].is_late)
                 return rt_fail(error, QCC_BAD_DATA, output->name,
                                "the inputs do not fit: axis %d of this output would have size %lld",
                                axis, (long long)output->shape[axis]);
@@ -165,10 +163,8 @@ qcc_status qcc_run_into(qcc_context *context, const qcc_array *inputs, size_t in
 {
     API_REQUIRE(context != NULL, error);
     RT_TRY(rt_bind_into(context->runtime, inputs, input_count, outputs, output_count, error));
-    RT_TRY(rt_check_cancelled(context->runtime->stop, error));
-    RT_TRY(execute(context, error));
-    deliver_outputs(context->runtime);
-    return rt_conclude(context->runtime, QCC_OK);
+    RT_TRY(rt_check_cancelled(&context->runtime->cancelled, error));
+    return rt_conclude(context->runtime, execute(context, error));
 }
 
 qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t input_count,

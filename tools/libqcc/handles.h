@@ -30,10 +30,6 @@ typedef struct api_host_op {
     void *user;
 } api_host_op;
 
-/* See tools/libqcc/partition.h. */
-typedef struct api_stage api_stage;
-typedef struct api_host_call api_host_call;
-
 typedef struct api_setting {
     const char *name, *value;
 } api_setting;
@@ -60,7 +56,7 @@ struct qcc_options {
     const char *cache_folder;
     int cache_megabytes;
     bool cache, no_winograd, perf_map, map_weights;
-    bool interpret, profile;
+    bool interpret, profile, private_state;
 };
 
 struct qcc_arrays {
@@ -91,21 +87,27 @@ struct qcc_model {
 struct qcc_program {
     ir_arena *arena;
     cg_program code;
-    const ir_method *interpreted; /* If set, the plan has no steps. */
-    const api_host_call *host;    /* Likewise. */
-    IR_LIST(api_stage) stages;    /* Likewise. */
-    const int *results;           /* By output: its number among the stages' values. */
-    qcc_model *borrowed;          /* If anything in it is interpreted. */
-    int64_t revision;             /* The model's, when that was copied from it. */
-    ir_sources sources;           /* The model's. */
-    const char *model_path;       /* Likewise. */
-    const char *device;           /* For qcc_program_device. */
+    const ir_method *interpreted;      /* If set, the plan has no steps, */
+    const ir_host_runner *host_runner; /* and this runs the host's nodes. */
+    bool uses_interpreter;             /* For those, or for all. */
+    qcc_model *borrowed;               /* If anything in it is interpreted. */
+    int64_t revision;                  /* The model's, when that was copied from it. */
+    ir_sources sources;                /* The model's. */
+    const char *model_path;            /* Likewise. */
+    const char *device;                /* For qcc_program_device. */
     rt_threads threads;
     bool profile;
     int64_t weight_bytes;
     IR_LIST(qcc_port) inputs, outputs;
     IR_LIST(qcc_layer) layers;
     IR_LIST(qcc_kernel) kernels;
+};
+
+struct qcc_context {
+    const qcc_program *program;
+    rt_context *runtime;
+    ir_arena *results; /* The interpreter's, from the last run. */
+    qcc_timing timings[];
 };
 
 /* The options, or the defaults for NULL. */
@@ -128,10 +130,13 @@ qcc_status api_use_model(qcc_model *model, qcc_status (*work)(void *data), void 
 qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir_arena *arena,
                           ir_method **out);
 cg_options api_target(const qcc_options *options);
+/* The same, with the bounds on dimensions. It fails if one is fixed at a size beyond its bound. */
+qcc_status api_bounded_target(const qcc_options *options, ir_arena *arena, cg_options *out,
+                              qcc_error *error);
 /* With a count, whether or not the options have one. */
 rt_threads api_threads(const qcc_options *options);
 /* A context that the arena frees. */
-rt_context *api_new_runtime(ir_arena *arena, const rt_plan *plan, rt_threads threads);
+rt_context *api_new_runtime(ir_arena *arena, const rt_program *program, rt_threads threads);
 /* Writes a .o or .so file, and its header. */
 qcc_status api_save_standalone(qcc_model *model, const qcc_options *options, const char *path,
                                ir_arena *arena);
@@ -141,13 +146,10 @@ qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass 
                        qcc_program **out, qcc_error *error);
 /* Runs the passes that come before the code generator. */
 qcc_status api_lower(ir_method *method, const qcc_options *options);
-/* Each of the first two fills in a program's plan, and then calls the third. */
-qcc_status api_generate_code(qcc_program *program, ir_method *method, const qcc_options *options);
-qcc_status api_prepare_to_interpret(qcc_program *program, const ir_method *method);
-void api_describe_plan(qcc_program *program, const ir_graph *graph);
-/* For qcc_kernel. */
-const char *const *api_node_names(ir_arena *arena, const ir_node *group);
-qcc_status api_add_bounds(qcc_program *program, const qcc_options *options, qcc_error *error);
+/* Give a program the code for the host's nodes: for its steps, or for the method that it
+ * interprets. */
+qcc_status api_add_host_steps(qcc_program *program, const qcc_options *options);
+qcc_status api_add_host_runner(qcc_program *program, const qcc_options *options);
 /* Runs the observers of the entry method on every sample of the calibration data. */
 qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options);
 /* Opens that data, for the inputs of `method`. */

@@ -1,20 +1,12 @@
-/* Calling the host's code for one node. */
+/* Running a node that is the host's: by its callback, or else on the interpreter. */
+#include "ir/clone.h"
+#include "ir/infer.h"
+#include "ir/interpret.h"
 #include "ir/ops/custom.h"
-#include "tools/libqcc/partition.h"
+#include "runtime/drivers/routine.h"
+#include "tools/libqcc/handles.h"
 
 #include <string.h>
-
-struct api_host_call {
-    api_host_op op;
-    const char *name, *node, *place;
-    /* The inputs and then the attributes, as far as they are the same in every run. */
-    IR_LIST(qcc_array) arrays;
-    int input_count;
-    const int *params; /* By input: which of the stage's it is, or -1 for a constant. */
-    /* The elements, in turn, of the attributes that depend on a run's sizes and so have no data. */
-    const rt_size *sizes;
-    int size_count;
-};
 
 typedef struct registration {
     qcc_options *options;
@@ -39,25 +31,14 @@ qcc_status qcc_options_set_host_op(qcc_options *options, const char *name, qcc_h
                       error);
 }
 
-/* ---- Before any run ---- */
+/* ---- By a callback ---- */
 
-static void add_inputs(ir_arena *arena, api_host_call *call, const ir_node *n)
-{
-    IR_LIST(int) params = {0};
-    for (int i = 0; i < n->arg_count; i++) {
-        rt_tensor *tensor = ir_constant_of(ir_arg(n, i));
-        rt_tensor_assign(ir_tensor_holder(arena), tensor);
-        bool packed = tensor && tensor->parts[0];
-        for (int part = 0; part < (packed ? RT_PART_COUNT : 1); part++) {
-            IR_PUSH(arena, params, tensor ? -1 : ir_arg(n, i)->index - 1);
-            IR_PUSH(arena, call->arrays,
-                    tensor ? rt_tensor_array(packed ? tensor->parts[part] : tensor, NULL)
-                           : (qcc_array){0});
-        }
-    }
-    call->params = params.items;
-    call->input_count = params.count;
-}
+typedef struct callback {
+    api_host_op op;
+    const char *name, *node, *place;
+    /* Those that are dimensions have no data: a run's numbers give their elements, in turn. */
+    IR_LIST(qcc_array) attributes;
+} callback;
 
 static qcc_array text_array(ir_arena *arena, const char *text)
 {
@@ -83,107 +64,215 @@ static qcc_array attribute_array(ir_arena *arena, const ir_attr *given)
     }
 }
 
-qcc_status api_prepare_host_call(qcc_program *program, const ir_method *method,
-                                 const api_host_op *op)
+/* `*out` is NULL if the host has no code for the node, and its body is to be interpreted. */
+static qcc_status find_callback(ir_arena *arena, const ir_node *n, const qcc_options *options,
+                                callback **out)
 {
-    ir_arena *arena = program->arena;
-    const ir_node *n = method->graph->last->previous;
-    api_host_call *call = IR_NEW(arena, api_host_call);
-    *call = (api_host_call){*op, ir_strdup(arena, ir_host_op_name(n)),
-                            ir_strdup(arena, ir_node_label(n)), ir_loc_text(arena, n->loc)};
-    add_inputs(arena, call, n);
-    IR_LIST(ir_dim) dims = {0};
+    const api_host_op *op = ir_name_find(&options->host_ops, ir_host_op_name(n));
+    *out = NULL;
+    if (!op && !n->body) {
+        ir_node_report(n, "expected the host to have a callback for '%s'", ir_host_op_name(n));
+        return QCC_UNSUPPORTED;
+    }
+    if (!op)
+        return QCC_OK;
+    callback *c = *out = IR_NEW(arena, callback);
+    *c = (callback){*op, ir_strdup(arena, ir_host_op_name(n)), ir_strdup(arena, ir_node_label(n)),
+                    ir_loc_text(arena, n->loc)};
     ir_attrs attrs = ir_host_attrs(n);
     for (int i = 0; i < attrs.count; i++) {
         qcc_array array = attribute_array(arena, &attrs.items[i]);
         array.name = ir_strdup(arena, attrs.items[i].name);
-        IR_PUSH(arena, call->arrays, array);
-        for (int j = 0; !array.data && j < attrs.items[i].count; j++)
-            IR_PUSH(arena, dims, attrs.items[i].dims[j]);
+        IR_PUSH(arena, c->attributes, array);
     }
-    rt_size *sizes = IR_ARRAY(arena, rt_size, dims.count);
-    RT_TRY(cg_plan_sizes(method, arena, &program->code.plan, dims.items, dims.count, sizes));
-    call->sizes = sizes;
-    call->size_count = dims.count;
-    program->host = call;
-    api_describe_plan(program, method->graph);
     return QCC_OK;
 }
 
-/* ---- In a run ---- */
-
-/* The bytes that an output takes up, or -1 if it is impossible. */
-static int64_t room_for(const qcc_array *array)
+/* What `call_back` needs to describe one call. */
+static size_t room_for(const callback *c, const rt_routine_call *call)
 {
-    size_t bytes = rt_array_bytes(array);
-    return bytes == SIZE_MAX ? -1 : rt_round_up((int64_t)bytes, RT_ALIGNMENT);
+    return (size_t)c->attributes.count * sizeof(qcc_array) +
+           (size_t)(call->array_count - call->operand_count) * sizeof(void *);
 }
 
-static qcc_status place_outputs(rt_context *c, void **data, qcc_error *error)
+static qcc_status call_back(const callback *c, const rt_routine_call *call, void *room,
+                            qcc_error *error)
 {
-    int64_t total = 0;
-    for (int i = 0; i < c->plan->outputs.count; i++) {
-        c->outputs[i].name = NULL;
-        int64_t room = room_for(&c->outputs[i]);
-        if (room < 0 || room > RT_MAX_ELEMENTS - total)
-            return rt_fail(error, QCC_NO_MEMORY, c->plan->place,
-                           "these inputs need over 1 TiB of memory");
-        total += room;
-    }
-    if (!rt_reserve(c->allocator, &c->results[c->turn], (size_t)total))
-        return rt_no_memory(error);
-    char *next = c->results[c->turn].data;
-    for (int i = 0; i < c->plan->outputs.count; next += room_for(&c->outputs[i++]))
-        c->outputs[i].data = data[i] = next;
-    return QCC_OK;
-}
-
-static void fill_arrays(const api_host_call *call, const rt_context *c, qcc_array *arrays,
-                        int64_t *sizes)
-{
-    for (int i = 0; i < call->size_count; i++)
-        sizes[i] = c->sizes[call->sizes[i]];
-    for (int i = 0; i < call->arrays.count; i++) {
-        arrays[i] = call->arrays.items[i];
-        if (i < call->input_count && call->params[i] >= 0) {
-            arrays[i] = c->inputs[call->params[i]];
-            arrays[i].name = NULL;
-        } else if (!arrays[i].data) {
-            arrays[i].data = sizes;
-            sizes += rt_element_count(arrays[i].rank, arrays[i].shape);
+    qcc_array *attributes = room;
+    void **output_data = (void **)(attributes + c->attributes.count);
+    const int64_t *numbers = call->numbers;
+    qcc_host_call given = {.op = c->name,
+                           .node = c->node,
+                           .attributes = attributes,
+                           .inputs = call->arrays,
+                           .outputs = call->arrays + call->operand_count,
+                           .output_data = output_data,
+                           .attribute_count = (size_t)c->attributes.count,
+                           .input_count = (size_t)call->operand_count,
+                           .output_count = (size_t)(call->array_count - call->operand_count)};
+    for (int i = 0; i < c->attributes.count; i++) {
+        attributes[i] = c->attributes.items[i];
+        if (!attributes[i].data) {
+            attributes[i].data = numbers;
+            numbers += rt_element_count(attributes[i].rank, attributes[i].shape);
         }
     }
-}
-
-static qcc_status invoke(const api_host_call *call, const qcc_host_call *given, qcc_error *error)
-{
+    for (size_t i = 0; i < given.output_count; i++)
+        output_data[i] = (void *)given.outputs[i].data;
     qcc_error cause;
     cause.message[0] = '\0';
-    qcc_status status = call->op.fn(call->op.user, given, &cause);
+    qcc_status status = c->op.fn(c->op.user, &given, &cause);
     if (status == QCC_OK)
         return QCC_OK;
     cause.message[sizeof cause.message - 1] = '\0';
-    return rt_fail(error, status, call->place, "%s in '%s': %s", call->name, call->node,
+    return rt_fail(error, status, c->place, "%s in '%s': %s", c->name, c->node,
                    *cause.message ? cause.message : "the host's callback failed");
 }
 
-qcc_status api_call_host(const api_host_call *call, rt_context *runtime, qcc_error *error)
+static qcc_status run_callback_step(const void *data, const rt_routine_call *call,
+                                    rt_context *context, qcc_error *error)
 {
-    size_t array_count = (size_t)call->arrays.count, inputs = (size_t)call->input_count;
-    size_t outputs = (size_t)runtime->plan->outputs.count;
-    size_t bytes = array_count * sizeof(qcc_array) + (size_t)call->size_count * sizeof(int64_t) +
-                   outputs * sizeof(void *);
-    if (!rt_reserve(runtime->allocator, &runtime->scratch, bytes))
+    if (!rt_reserve(context->allocator, &context->spare, room_for(data, call)))
         return rt_no_memory(error);
-    qcc_array *arrays = (qcc_array *)runtime->scratch.data;
-    int64_t *sizes = (int64_t *)(arrays + array_count);
-    void **data = (void **)(sizes + call->size_count);
-    fill_arrays(call, runtime, arrays, sizes);
-    RT_TRY(place_outputs(runtime, data, error));
-    qcc_host_call given = {call->name,       call->node, arrays + inputs,      arrays,
-                           runtime->outputs, data,       array_count - inputs, inputs,
-                           outputs};
-    RT_TRY(invoke(call, &given, error));
-    runtime->turn ^= 1;
+    return call_back(data, call, context->spare.data, error);
+}
+
+/* ---- On the interpreter, as a step of machine code ---- */
+
+typedef struct fallback {
+    ir_graph *body;
+    ir_dim_list sizes; /* For which the step has numbers. */
+} fallback;
+
+typedef struct interpretation {
+    const fallback *fallback;
+    const rt_routine_call *call;
+    ir_arena *arena;
+} interpretation;
+
+static rt_tensor *borrow(ir_arena *arena, const qcc_array *array)
+{
+    rt_tensor **holder = ir_tensor_holder(arena);
+    *holder = rt_tensor_borrow(ir_arena_allocator(arena), array->dtype, array->rank, array->shape,
+                               array->data);
+    return ir_require(arena, *holder);
+}
+
+static rt_tensor *borrow_packed(ir_arena *arena, const qcc_array *arrays)
+{
+    rt_tensor *parts[RT_PART_COUNT], **holder = ir_tensor_holder(arena);
+    for (int i = 0; i < RT_PART_COUNT; i++)
+        parts[i] = borrow(arena, &arrays[i]);
+    *holder = rt_tensor_bundle(parts);
+    return ir_require(arena, *holder);
+}
+
+static qcc_status interpret_body(void *data)
+{
+    interpretation *in = data;
+    const ir_graph *body = in->fallback->body;
+    const qcc_array *array = in->call->arrays;
+    in->arena = ir_arena_new(body->ctx->arena);
+    ir_table bindings = {in->arena};
+    for (int i = 0; i < in->fallback->sizes.count; i++)
+        *ir_pointer_place(&bindings, in->fallback->sizes.items[i]) =
+            (void *)ir_dim_const(body->ctx, in->call->numbers[i]);
+    rt_tensor **args = IR_ARRAY(in->arena, rt_tensor *, body->params.count);
+    rt_tensor **results = IR_ARRAY(in->arena, rt_tensor *, body->last->arg_count);
+    for (int i = 0; i < body->params.count; i++) {
+        bool is_packed = body->params.items[i]->type->kind == IR_PACKED;
+        args[i] = (is_packed ? borrow_packed : borrow)(in->arena, array);
+        array += is_packed ? RT_PART_COUNT : 1;
+    }
+    RT_TRY(
+        ir_evaluate_graph(&(ir_evaluation){body->last, args, results, in->arena, &bindings}, body));
+    for (int i = 0; i < body->last->arg_count; i++)
+        memcpy((void *)array[i].data, results[i]->data, rt_tensor_bytes(results[i]));
+    return QCC_OK;
+}
+
+static qcc_status run_fallback_step(const void *data, const rt_routine_call *call,
+                                    rt_context *context, qcc_error *error)
+{
+    interpretation in = {data, call};
+    ir_context *ctx = in.fallback->body->ctx;
+    ctx->error = error;
+    ctx->stop = &context->cancelled;
+    qcc_status status = ir_protect(ctx->arena, interpret_body, &in, error);
+    ctx->stop = NULL;
+    ir_arena_free(in.arena);
+    return status;
+}
+
+static qcc_status prepare_step(qcc_program *program, const ir_node *n, const qcc_options *options,
+                               rt_host *out)
+{
+    callback *c;
+    RT_TRY(find_callback(program->arena, n, options, &c));
+    *out = (rt_host){"host callback", run_callback_step, c};
+    if (c)
+        return QCC_OK;
+    fallback *f = IR_NEW(program->arena, fallback);
+    f->sizes = ir_host_sizes(program->arena, n);
+    *out = (rt_host){"host interpreter", run_fallback_step, f};
+    program->uses_interpreter = true;
+    return ir_clone_graph(n->body, program->arena, NULL, &f->body);
+}
+
+qcc_status api_add_host_steps(qcc_program *program, const qcc_options *options)
+{
+    IR_LIST(rt_host) hosts = {0};
+    for (int i = 0; i < program->code.nodes.count; i++) {
+        rt_host host;
+        if (!ir_is_on_host(program->code.nodes.items[i]))
+            continue;
+        RT_TRY(prepare_step(program, program->code.nodes.items[i], options, &host));
+        IR_PUSH(program->arena, hosts, host);
+    }
+    program->code.runnable.hosts = hosts.items;
+    return QCC_OK;
+}
+
+/* ---- In a method that is interpreted ---- */
+
+typedef struct runner {
+    ir_host_runner base;
+    ir_table callbacks; /* By node. */
+} runner;
+
+static qcc_status run_node(const ir_host_runner *base, ir_evaluation *e, ir_evaluator *evaluate)
+{
+    const ir_node *n = e->node;
+    const callback *c = ir_pointer_find(&((const runner *)base)->callbacks, n);
+    if (!c)
+        return evaluate(e);
+    IR_LIST(qcc_array) arrays = {0};
+    for (int i = 0; i < n->arg_count; i++) {
+        rt_tensor *const *parts = e->args[i]->parts[0] ? e->args[i]->parts : &e->args[i];
+        for (int part = 0; part < (e->args[i]->parts[0] ? RT_PART_COUNT : 1); part++)
+            IR_PUSH(e->arena, arrays, rt_tensor_array(parts[part], NULL));
+    }
+    for (int i = 0; i < n->results.count; i++)
+        IR_PUSH(e->arena, arrays, rt_tensor_array(ir_new_result(e, i), NULL));
+    ir_dim_list sizes = ir_host_sizes(e->arena, n);
+    int64_t *numbers = IR_ARRAY(e->arena, int64_t, sizes.count);
+    for (int i = 0; i < sizes.count; i++)
+        numbers[i] = ir_evaluate_dim(e, sizes.items[i]);
+    rt_routine_call call = {arrays.count - n->results.count, arrays.count, arrays.items, numbers};
+    return call_back(c, &call, ir_alloc(e->arena, 1, room_for(c, &call)), ir_ctx(n)->error);
+}
+
+qcc_status api_add_host_runner(qcc_program *program, const qcc_options *options)
+{
+    runner *r = IR_NEW(program->arena, runner);
+    *r = (runner){{run_node}, {program->arena}};
+    IR_EACH_NESTED_NODE (n, program->interpreted->graph) {
+        callback *c = NULL;
+        if (ir_is_on_host(n))
+            RT_TRY(find_callback(program->arena, n, options, &c));
+        if (c)
+            *ir_pointer_place(&r->callbacks, n) = c;
+    }
+    program->host_runner = &r->base;
     return QCC_OK;
 }

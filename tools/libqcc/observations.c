@@ -57,7 +57,7 @@ typedef IR_LIST(state) states;
 static states states_of(ir_arena *arena, const ir_method *method)
 {
     states all = {0};
-    IR_EACH_NODE (n, method->graph) {
+    IR_EACH_NESTED_NODE (n, method->graph) {
         const ir_module *observer = pass_layer_weighted_by(n) ? NULL : pass_observer_of(n);
         for (int i = 0; observer && i < observer->attributes.count; i++) {
             const ir_attribute *a = observer->attributes.items[i];

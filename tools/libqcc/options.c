@@ -25,7 +25,38 @@ cg_options api_target(const qcc_options *options)
                         .perf_map = options->perf_map,
                         .on_gpu = options->has_gpu ||
                                   (options->cpu && strncmp(options->cpu, "sm_", 3) == 0),
-                        .gpu_ordinal = options->gpu_ordinal};
+                        .gpu_ordinal = options->gpu_ordinal,
+                        .private_state = options->private_state};
+}
+
+static qcc_status check_bound(const qcc_options *options, const api_fixed_dim *bound,
+                              qcc_error *error)
+{
+    for (int i = 0; i < options->dims.count; i++) {
+        const api_fixed_dim *dim = &options->dims.items[i];
+        if (!dim->is_bound && strcmp(dim->name, bound->name) == 0 && dim->size > bound->size)
+            return rt_fail(error, QCC_BAD_USAGE, NULL,
+                           "expected the dimension '%s' to be at most %" PRId64
+                           ", but it is fixed at %" PRId64,
+                           dim->name, bound->size, dim->size);
+    }
+    return QCC_OK;
+}
+
+qcc_status api_bounded_target(const qcc_options *options, ir_arena *arena, cg_options *out,
+                              qcc_error *error)
+{
+    cg_bound *bounds = IR_ARRAY(arena, cg_bound, options->dims.count);
+    *out = api_target(options);
+    out->bounds = bounds;
+    for (int i = 0; i < options->dims.count; i++) {
+        const api_fixed_dim *dim = &options->dims.items[i];
+        if (!dim->is_bound)
+            continue;
+        RT_TRY(check_bound(options, dim, error));
+        bounds[out->bound_count++] = (cg_bound){dim->name, dim->size};
+    }
+    return QCC_OK;
 }
 
 rt_threads api_threads(const qcc_options *options)
@@ -342,6 +373,8 @@ static qcc_status apply(const setting *s)
         return set_budget(s);
     if (is(s, "skip-pass"))
         return pass_skip(o->arena, &o->passes, s->value, s->error);
+    if (is(s, "private-state"))
+        return set_flag(s, &o->private_state);
     if (is(s, "map-weights"))
         return set_flag(s, &o->map_weights);
     if (is(s, "block"))

@@ -2,7 +2,7 @@
 #include "ir/ops/custom.h"
 #include "passes/pipelines.h"
 #include "tools/libqcc/cache/folder.h"
-#include "tools/libqcc/partition.h"
+#include "tools/libqcc/handles.h"
 
 typedef struct request {
     qcc_model *model;
@@ -14,23 +14,7 @@ typedef struct request {
 
 /* ---- Describing a program ---- */
 
-static qcc_port describe_port(qcc_program *program, const rt_port *planned, const ir_value *value)
-{
-    qcc_port port = {planned->name, planned->dtype, planned->rank};
-    for (int axis = 0; axis < port.rank; axis++) {
-        ir_dim dim = ir_shape_of(value)->dims[axis];
-        ir_text text = {program->arena};
-        port.most[axis] = port.shape[axis] = ir_dim_is_const(dim) ? dim->constant : -1;
-        if (dim->op == RT_SIZE_SYMBOL)
-            ir_puts(&text, dim->name);
-        else if (!ir_dim_is_const(dim))
-            ir_put_dim(&text, dim);
-        port.dim_names[axis] = ir_dim_is_const(dim) ? NULL : ir_string(&text);
-    }
-    return port;
-}
-
-const char *const *api_node_names(ir_arena *arena, const ir_node *group)
+static const char *const *node_names(ir_arena *arena, const ir_node *group)
 {
     IR_LIST(const char *) names = {0};
     ir_table seen = {ir_arena_new(arena)};
@@ -46,23 +30,33 @@ const char *const *api_node_names(ir_arena *arena, const ir_node *group)
     return names.items;
 }
 
-void api_describe_plan(qcc_program *program, const ir_graph *graph)
+static void describe_plan(qcc_program *program)
 {
-    const rt_plan *plan = &program->code.plan;
+    ir_arena *arena = program->arena;
+    const rt_plan *plan = &program->code.runnable.plan;
     for (int i = 0; i < plan->inputs.count; i++)
-        IR_PUSH(program->arena, program->inputs,
-                describe_port(program, &plan->inputs.items[i], graph->params.items[i + 1]));
+        IR_PUSH(arena, program->inputs, rt_describe_port(plan, &plan->inputs.items[i]));
     for (int i = 0; i < plan->outputs.count; i++)
-        IR_PUSH(program->arena, program->outputs,
-                describe_port(program, &plan->outputs.items[i], ir_arg(graph->last, i)));
-    const rt_step *s = plan->steps.items;
-    for (const ir_node *n = graph->first; n && program->kernels.count < plan->steps.count;
-         n = n->next)
-        if (n->body) {
-            IR_PUSH(program->arena, program->kernels,
-                    (qcc_kernel){s->name, s->kind, s->ops, api_node_names(program->arena, n)});
-            s++;
-        }
+        IR_PUSH(arena, program->outputs, rt_describe_port(plan, &plan->outputs.items[i]));
+    for (int i = 0; i < plan->steps.count; i++) {
+        const rt_step *step = &plan->steps.items[i];
+        qcc_kernel kernel = {rt_string(plan, step->name), rt_string(plan, step->kind),
+                             rt_string(plan, step->ops),
+                             node_names(arena, program->code.nodes.items[i])};
+        IR_PUSH(arena, program->kernels, kernel);
+    }
+}
+
+/* An interpreted program has no other kernels. */
+static void describe_host_nodes(qcc_program *program)
+{
+    IR_EACH_NESTED_NODE (n, program->interpreted->graph) {
+        if (!ir_is_on_host(n))
+            continue;
+        const char *const *names = node_names(program->arena, n);
+        IR_PUSH(program->arena, program->kernels,
+                (qcc_kernel){names[0], "host", ir_host_op_name(n), names});
+    }
 }
 
 static void describe_layer(qcc_program *program, const ir_node *n, const char *name)
@@ -88,7 +82,7 @@ static int64_t bytes_of(const rt_tensor *tensor, ir_table *counted)
 static void describe_weights(qcc_program *program, const ir_graph *graph, ir_arena *scratch)
 {
     ir_table counted = {scratch};
-    IR_EACH_NODE (n, graph) {
+    IR_EACH_NESTED_NODE (n, graph) {
         if (n->op->role == IR_WEIGHTED)
             describe_layer(program, n, ir_node_label(n));
         for (const ir_node *inner = n->body ? n->body->first : NULL; inner; inner = inner->next)
@@ -103,16 +97,6 @@ static void describe_weights(qcc_program *program, const ir_graph *graph, ir_are
 
 /* ---- Compiling ---- */
 
-qcc_status api_prepare_to_interpret(qcc_program *program, const ir_method *method)
-{
-    program->interpreted = method;
-    program->revision = method->graph->ctx->revision;
-    program->code.cpu = "interpreter";
-    RT_TRY(cg_plan_signature(method, program->arena, &program->code.plan));
-    api_describe_plan(program, method->graph);
-    return QCC_OK;
-}
-
 qcc_status api_lower(ir_method *method, const qcc_options *options)
 {
     int optimize = options->passes.optimize;
@@ -122,28 +106,36 @@ qcc_status api_lower(ir_method *method, const qcc_options *options)
                     &options->passes);
 }
 
-qcc_status api_generate_code(qcc_program *program, ir_method *method, const qcc_options *options)
+static qcc_status generate_code(const request *r, ir_method *flat, cg_options target)
 {
-    RT_TRY(api_lower(method, options));
-    cg_options target = api_target(options);
-    api_cache *cache = api_open_cache(program->arena, options);
+    qcc_program *program = r->program;
+    RT_TRY(api_lower(flat, r->options));
+    api_cache *cache = api_open_cache(program->arena, r->options);
     target.cache = cache ? &cache->entries : NULL;
-    RT_TRY(cg_compile(method, &target, program->arena, &program->code));
-    api_describe_plan(program, method->graph);
-    return QCC_OK;
+    RT_TRY(cg_compile(flat, &target, program->arena, &program->code));
+    describe_plan(program);
+    return api_add_host_steps(program, r->options);
 }
 
-static qcc_status build(const request *r, ir_method *flat)
+static qcc_status prepare_to_interpret(const request *r, const cg_options *target)
 {
-    if (ir_has_host_nodes(flat->graph))
-        return api_compile_stages(r->program, flat, r->options, r->scratch);
-    if (!r->options->interpret)
-        return api_generate_code(r->program, flat, r->options);
+    qcc_program *program = r->program;
     ir_method *method;
+    if (target->private_state)
+        return rt_fail(
+            r->model->ctx->error, QCC_BAD_USAGE, NULL,
+            "'private-state' needs machine code: the interpreter writes the model's own");
     RT_TRY(api_copy_entry(r->model, r->options, r->keep, &method));
     RT_TRY(pass_run(r->flatten, method, &(pass_options){0}));
     RT_TRY(pass_run(pass_complete, method, &(pass_options){0}));
-    return api_prepare_to_interpret(r->program, method);
+    RT_TRY(cg_plan_signature(method, target, r->keep, &program->code));
+    program->interpreted = method;
+    program->uses_interpreter = true;
+    program->revision = method->graph->ctx->revision;
+    program->code.cpu = "interpreter";
+    describe_plan(program);
+    describe_host_nodes(program);
+    return api_add_host_runner(program, r->options);
 }
 
 static qcc_status compile(void *data)
@@ -156,7 +148,8 @@ static qcc_status compile(void *data)
     *r->program =
         (qcc_program){r->keep, .threads = api_threads(options), .profile = options->profile};
 
-    cg_options target = api_target(options);
+    cg_options target;
+    RT_TRY(api_bounded_target(options, r->scratch, &target, r->model->ctx->error));
     r->program->device = target.on_gpu && !options->interpret
                              ? ir_format(r->keep, "cuda:%d", target.gpu_ordinal)
                              : "cpu";
@@ -167,16 +160,7 @@ static qcc_status compile(void *data)
     describe_weights(r->program, method->graph, r->scratch);
     r->program->sources = fe_copy_sources(r->program->arena, r->model->ctx->sources);
     r->program->model_path = ir_strdup(r->program->arena, r->model->path);
-    RT_TRY(build(r, method));
-    return api_add_bounds(r->program, options, r->model->ctx->error);
-}
-
-static bool interprets(const qcc_program *program)
-{
-    for (int i = 0; i < program->stages.count; i++)
-        if (interprets(program->stages.items[i].program))
-            return true;
-    return program->interpreted != NULL;
+    return options->interpret ? prepare_to_interpret(r, &target) : generate_code(r, method, target);
 }
 
 qcc_status api_compile(qcc_model *model, const qcc_options *options, const pass *const *flatten,
@@ -206,7 +190,7 @@ qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc_program
         return rt_fail(error, QCC_BAD_USAGE, NULL,
                        "expected 'block' to be set when the model is loaded");
     RT_TRY(api_compile(model, api_options(options), flatten, out, error));
-    if (interprets(*out)) {
+    if ((*out)->uses_interpreter) {
         (*out)->borrowed = model;
         model->borrowers++;
     }
@@ -224,10 +208,8 @@ void qcc_program_free(qcc_program *program)
 
 int qcc_program_is_exclusive(const qcc_program *program)
 {
-    for (int i = 0; i < program->stages.count; i++)
-        if (qcc_program_is_exclusive(program->stages.items[i].program))
-            return 1;
-    return program->interpreted || program->code.plan.stores.count;
+    const rt_plan *plan = &program->code.runnable.plan;
+    return program->uses_interpreter || (plan->stores.count && !plan->head.has_private_state);
 }
 
 const qcc_port *qcc_program_input(const qcc_program *program, size_t index)

@@ -92,6 +92,8 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   cache-dir    where; QCC_CACHE_DIR, else qcc/compiled in XDG_CACHE_HOME or ~/.cache. A folder
  *                that others can write is not used
  *   cache-size   megabytes, beyond which what went unused longest is removed; 4000
+ *   private-state  "1" gives each context attributes of its own to write, which start from the
+ *                model's values; runs of different contexts may then overlap
  *   interpret    "1" runs the reference interpreter in place of machine code
  *   profile      "1" makes contexts time each kernel
  *   perf-map     "1" adds the names of compiled functions to /tmp/perf-PID.map, for Linux's perf
@@ -290,8 +292,8 @@ QCC_API qcc_status qcc_compile(qcc_model *model, const qcc_options *options, qcc
 /* Its contexts must have been freed. */
 QCC_API void qcc_program_free(qcc_program *program);
 
-/* 1 if it interprets its model or writes attributes: then no two runs may overlap, nor a run and a
- * call on the model. Otherwise 0. */
+/* 1 if it interprets its model or writes its attributes: then no two runs may overlap, nor a run
+ * and a call on the model. Otherwise 0. */
 QCC_API int qcc_program_is_exclusive(const qcc_program *program);
 
 /* Only the library makes the next two structures, and later versions may add to their ends. */
@@ -354,13 +356,13 @@ QCC_API qcc_status qcc_run(qcc_context *context, const qcc_array *inputs, size_t
                            qcc_error *error);
 
 /* The same, but writes outputs to the caller's memory, which must overlap no input. Buffers go to
- * ports as inputs do, and an output that has none stays in the context. After a failure, their
- * contents mean nothing. */
+ * ports as inputs do, and an output that has none stays in the context. If a size depends on
+ * values, the room is checked as the run ends. After a failure, the contents mean nothing. */
 QCC_API qcc_status qcc_run_into(qcc_context *context, const qcc_array *inputs, size_t input_count,
                                 const qcc_buffer *outputs, size_t output_count, qcc_error *error);
 
 /* Checks inputs as qcc_run does, but runs nothing. qcc_context_output then gives the shapes that a
- * run would, with NULL for data. */
+ * run would, with NULL for data, and with -1 for a size that depends on the inputs' values. */
 QCC_API qcc_status qcc_infer_shapes(qcc_context *context, const qcc_array *inputs,
                                     size_t input_count, qcc_error *error);
 
@@ -385,6 +387,9 @@ typedef struct qcc_timing {
     int64_t bytes;         /* Of its operands and results; 0 on the host. */
     int rank;
     int64_t shape[QCC_MAX_RANK]; /* Of what it computes; images have their channels last. */
+    /* How often it ran: 0 in a branch that was not taken, more than 1 in a loop. The time, the work
+     * and the bytes are totals; the shape is that of the last time. */
+    int64_t runs;
 } qcc_timing;
 
 /* NULL without "profile", or past the last kernel. */

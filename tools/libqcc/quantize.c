@@ -8,7 +8,7 @@ typedef struct request {
 
 bool api_is_quantized(const ir_graph *graph)
 {
-    IR_EACH_NODE (n, graph)
+    IR_EACH_NESTED_NODE (n, graph)
         if (ir_has(n, IR_QUANTIZED) || (n->body && api_is_quantized(n->body)))
             return true;
     return false;

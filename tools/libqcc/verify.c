@@ -4,7 +4,7 @@
 #include "passes/check.h"
 #include "passes/pipelines.h"
 #include "runtime/context.h"
-#include "tools/libqcc/partition.h"
+#include "tools/libqcc/handles.h"
 
 typedef struct verification {
     qcc_model *model;
@@ -32,7 +32,7 @@ static qcc_status open_program(verification *v, bool interpret)
     options.passes = (pass_options){options.passes.optimize};
     options.host_ops = (ir_table){0};
     options.interpret = interpret;
-    options.cache = false;
+    options.cache = options.private_state = false;
     if (options.triple)
         options.triple = options.cpu = NULL;
     RT_TRY(qcc_compile(v->model, &options, &v->program, v->error));
@@ -51,7 +51,7 @@ static qcc_status refuse_custom_ops(const verification *v)
 {
     ir_method_list methods = ir_all_methods(v->arena, v->model->module);
     for (int i = 0; i < methods.count; i++)
-        IR_EACH_NODE (n, methods.items[i]->graph)
+        IR_EACH_NESTED_NODE (n, methods.items[i]->graph)
             if (n->op == &ir_op_custom) {
                 ir_node_report(n, "cannot verify '%s', which the interpreter does not know",
                                ir_host_op_name(n));
@@ -87,7 +87,6 @@ static qcc_status check_quantizing(verification *v, ir_method *entry)
                       PASS_QUANTIZES);
 }
 
-/* A method with host nodes is lowered in pieces, which only the machine code's results check. */
 static qcc_status check_lowering(verification *v)
 {
     static const pass *const flatten[] = {&pass_inline, NULL};
@@ -97,8 +96,6 @@ static qcc_status check_lowering(verification *v)
     RT_TRY(api_copy_entry(v->model, &v->options, v->arena, &method));
     pass_check_instead(options.passes.checker, method);
     RT_TRY(pass_run(flatten, method, &options.passes));
-    if (ir_has_host_nodes(method->graph))
-        return QCC_OK;
     return api_lower(method, &options);
 }
 

@@ -210,18 +210,19 @@ static void multiply_i8mm(cg_builder *b, int rows)
 
 cg_scheme cg_arm_scheme(const cg_level *level)
 {
-    rt_scheme s = cg_panel_scheme("neon", level, 1);
+    rt_scheme s;
     switch (level->products) {
     case CG_I8MM:
-        s.name = "i8mm";
+        s = cg_panel_scheme("i8mm", level, 1);
         s.form = RT_FORM_RUNS8;
         s.row_unit = s.depth_pitch = 2;
         return (cg_scheme){s, prepare_i8mm, multiply_i8mm};
     case CG_SDOT:
-        s.name = "sdot";
+        s = cg_panel_scheme("sdot", level, 1);
         s.form = RT_FORM_RUNS4;
         return (cg_scheme){s, prepare_sdot, multiply_sdot};
     default:
+        s = cg_panel_scheme("neon", level, 1);
         s.form = RT_FORM_RUNS2;
         s.tile_rows = NEON_ROWS;
         return (cg_scheme){s, prepare_neon, multiply_neon};

@@ -1,6 +1,8 @@
 /* The loop nest, and the steps for floats and for x86. */
 #include "codegen/cpu/tiles/panels.h"
 
+#include <stdio.h>
+
 enum { PREFETCH_DISTANCE = 2048 };
 
 static cg_value weights_at(const cg_tile *t, cg_type element, int vector, int64_t line)
@@ -145,12 +147,13 @@ void cg_emit_multiply(cg_builder *b, const cg_stepper *s, int rows)
 rt_scheme cg_panel_scheme(const char *name, const cg_level *level, int prepared_size)
 {
     int rows = level ? sum_registers(level) * level->lanes / RT_PANEL : 1;
-    return (rt_scheme){name,
-                       RT_FORM_PANELS,
-                       .row_unit = 1,
-                       .tile_rows = (int)rt_min(rows, CG_MOST_ROWS),
-                       .prepared_size = prepared_size,
-                       .depth_pitch = prepared_size};
+    rt_scheme scheme = {.form = RT_FORM_PANELS,
+                        .row_unit = 1,
+                        .tile_rows = (int)rt_min(rows, CG_MOST_ROWS),
+                        .prepared_size = prepared_size,
+                        .depth_pitch = prepared_size};
+    snprintf(scheme.name, sizeof scheme.name, "%s", name);
+    return scheme;
 }
 
 /* Rewrites each RT_DEPTH_UNIT bytes of each row as twice as many. */

@@ -1,17 +1,16 @@
 #include "codegen/cpu/tiles/tiles.h"
 
-static void add(cg_schemes *schemes, cg_scheme scheme, int64_t least_rows)
+static void add(cg_schemes *schemes, cg_scheme scheme, int least_rows)
 {
-    int index = schemes->planned->count++;
+    int index = schemes->count++;
     scheme.scheme.least_rows = least_rows;
     schemes->items[index] = scheme;
-    schemes->planned->items[index] = scheme.scheme;
+    schemes->planned[index] = scheme.scheme;
 }
 
-cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimize,
-                             rt_schemes *planned)
+cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimize)
 {
-    cg_schemes schemes = {planned};
+    cg_schemes schemes = {0};
     if (dtype == QCC_F32) {
         add(&schemes, cg_is_arm(level) ? cg_arm_float_scheme(level) : cg_float_scheme(level), 1);
     } else if (cg_is_arm(level)) {
@@ -29,19 +28,17 @@ cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimiz
     return schemes;
 }
 
-const char *cg_begin_tile(cg_builder *b, const char *name, rt_tile_fn *place)
+rt_function cg_begin_tile(cg_builder *b, const char *name)
 {
-    name = cg_begin_function(b, name, NULL, 1);
-    IR_PUSH(b->arena, b->exports, (cg_export){name, (void *)place});
-    return name;
+    return cg_export(b, cg_begin_function(b, name, NULL, 1));
 }
 
-static void emit_helper(cg_builder *b, const cg_scheme *s, const char *role,
-                        void (*emit)(cg_builder *b), rt_tile_fn *place)
+static void require_helper(cg_builder *b, const cg_scheme *s, const char *role,
+                           void (*emit)(cg_builder *b), rt_function *function)
 {
-    if (!emit)
+    if (!emit || *function)
         return;
-    cg_begin_tile(b, ir_format(b->arena, "%s.%s", s->scheme.name, role), place);
+    *function = cg_begin_tile(b, ir_format(b->arena, "%s.%s", s->scheme.name, role));
     emit(b);
     cg_return(b, NULL);
 }
@@ -49,18 +46,14 @@ static void emit_helper(cg_builder *b, const cg_scheme *s, const char *role,
 static void require(cg_builder *b, cg_schemes *schemes, int index, int64_t rows)
 {
     const cg_scheme *s = &schemes->items[index];
-    rt_scheme *planned = &schemes->planned->items[index];
+    rt_scheme *planned = &schemes->planned[index];
     int units = (int)rt_ceil_div(rows, planned->row_unit);
-    if (!schemes->emitted[index]) {
-        emit_helper(b, s, "prepare", s->prepare, &planned->prepare);
-        emit_helper(b, s, "transpose", s->transpose, &planned->transpose);
-    }
-    if (schemes->emitted[index] & 1U << units)
+    require_helper(b, s, "prepare", s->prepare, &planned->prepare);
+    require_helper(b, s, "finish", s->finish, &planned->finish);
+    if (planned->multiply[units - 1])
         return;
-    schemes->emitted[index] |= 1U << units;
-    const char *name =
-        ir_format(b->arena, "%s.multiply%d", planned->name, units * planned->row_unit);
-    cg_begin_tile(b, name, &planned->multiply[units - 1]);
+    planned->multiply[units - 1] = cg_begin_tile(
+        b, ir_format(b->arena, "%s.multiply%d", planned->name, units * planned->row_unit));
     s->multiply(b, units * planned->row_unit);
     cg_return(b, NULL);
 }
@@ -68,11 +61,10 @@ static void require(cg_builder *b, cg_schemes *schemes, int index, int64_t rows)
 static void require_for_rows(cg_builder *b, cg_schemes *schemes, int64_t rows, ir_dim depth)
 {
     for (int end = 0; end < 2; end++) {
-        int index =
-            rt_choose_scheme(schemes->planned, rows, end ? depth->high : depth->low, RT_ANY_FORM);
+        int index = rt_choose_scheme((rt_schemes){schemes->planned, schemes->count}, rows,
+                                     end ? depth->high : depth->low, RT_ANY_FORM);
         /* Threads may cut the rows anywhere, so any smaller tile can come up. */
-        for (int64_t count = 1; count <= rt_min(rows, schemes->planned->items[index].tile_rows);
-             count++)
+        for (int64_t count = 1; count <= rt_min(rows, schemes->planned[index].tile_rows); count++)
             require(b, schemes, index, count);
     }
 }
@@ -80,13 +72,13 @@ static void require_for_rows(cg_builder *b, cg_schemes *schemes, int64_t rows, i
 void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows, ir_dim depth)
 {
     /* Where weights come in one form only, any scheme that reads it may get any number of rows. */
-    for (int i = 0; schemes->any_rows && i < schemes->planned->count; i++)
-        for (int64_t count = 1; count <= schemes->planned->items[i].tile_rows; count++)
+    for (int i = 0; schemes->any_rows && i < schemes->count; i++)
+        for (int64_t count = 1; count <= schemes->planned[i].tile_rows; count++)
             require(b, schemes, i, count);
     /* Each scheme needs the most tiles just before the next takes over. */
     require_for_rows(b, schemes, rows->high, depth);
-    for (int i = 0; i < schemes->planned->count; i++) {
-        int64_t count = schemes->planned->items[i].least_rows - 1;
+    for (int i = 0; i < schemes->count; i++) {
+        int64_t count = schemes->planned[i].least_rows - 1;
         if (count >= rows->low && count < rows->high)
             require_for_rows(b, schemes, count, depth);
     }

@@ -11,7 +11,7 @@ typedef struct cg_scheme {
     rt_scheme scheme;
     void (*prepare)(cg_builder *b);
     void (*multiply)(cg_builder *b, int rows);
-    void (*transpose)(cg_builder *b);
+    void (*finish)(cg_builder *b);
 } cg_scheme;
 
 cg_scheme cg_float_scheme(const cg_level *level);
@@ -24,22 +24,22 @@ cg_scheme cg_arm_scheme(const cg_level *level);
 cg_scheme cg_arm_float_scheme(const cg_level *level);
 
 /* The schemes for one type of weights, and which of their functions exist so far. */
+enum { CG_MOST_SCHEMES = 4 };
 typedef struct cg_schemes {
-    rt_schemes *planned;
-    cg_scheme items[RT_MAX_SCHEMES];
-    unsigned emitted[RT_MAX_SCHEMES]; /* A bit for each function of `multiply`. */
-    bool any_rows;                    /* Whether to emit them all. */
+    int count;
+    cg_scheme items[CG_MOST_SCHEMES];
+    rt_scheme planned[CG_MOST_SCHEMES];
+    bool any_rows; /* Whether to emit all their functions. */
 } cg_schemes;
 
-cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimize,
-                             rt_schemes *planned);
+cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimize);
 /* Emits what a contraction of this size may call. */
 void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows, ir_dim depth);
 
 /* Whether Winograd's int16 products can take fewer instructions than the level's best scheme. */
 bool cg_winograd_pays(const cg_level *level);
-/* Emits all the functions of exact Winograd convolution. */
-void cg_emit_winograd(cg_builder *b, rt_winograd *planned);
+/* Emits all the functions of exact Winograd convolution, for tiles of 4 and of 2. */
+void cg_emit_winograd(cg_builder *b, rt_scheme planned[2]);
 void cg_multiply_transformed(cg_builder *b, int rows);
 void cg_multiply_transformed_on_arm(cg_builder *b, int rows);
 /* The body of a function for runtime/drivers/window.c. */
@@ -52,8 +52,8 @@ void cg_emit_depthwise(cg_builder *b, int tap_count);
 /* The sum of two taps' products for one panel, less the offsets of RT_FORM_RUNS1. */
 cg_value cg_tap_products_on_arm(cg_builder *b, const cg_value x[2], cg_value weights);
 
-/* Starts a function that takes an rt_tile, and whose address is wanted at `place`. */
-const char *cg_begin_tile(cg_builder *b, const char *name, rt_tile_fn *place);
+/* Starts a function that takes an rt_tile. */
+rt_function cg_begin_tile(cg_builder *b, const char *name);
 #define CG_TILE(b, type, field) CG_FIELD(b, type, cg_param(b, 0), rt_tile, field)
 
 /* ---- Shared by the schemes ---- */

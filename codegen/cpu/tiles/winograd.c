@@ -148,19 +148,21 @@ bool cg_winograd_pays(const cg_level *level)
     return level->products == CG_MADDUBS || level->products == CG_NEON;
 }
 
-void cg_emit_winograd(cg_builder *b, rt_winograd *planned)
+void cg_emit_winograd(cg_builder *b, rt_scheme planned[2])
 {
+    planned[0] = (rt_scheme){"winograd4", RT_FORM_WINOGRAD4};
+    planned[1] = (rt_scheme){"winograd2", RT_FORM_WINOGRAD2};
     for (int large = 0; large < 2; large++) {
-        cg_begin_tile(b, "winograd.input", &planned->transform_input[large]);
+        planned[!large].prepare = cg_begin_tile(b, "winograd.input");
         transform_input(b, large ? 6 : 4, large ? input_of_four : input_of_two);
         cg_return(b, NULL);
-        cg_begin_tile(b, "winograd.output", &planned->transform_output[large]);
+        planned[!large].finish = cg_begin_tile(b, "winograd.output");
         transform_output(b, large ? 6 : 4, large ? output_of_four : output_of_two);
         cg_return(b, NULL);
     }
     for (int rows = 1; rows <= RT_WINOGRAD_ROWS; rows++) {
-        cg_begin_tile(b, ir_format(b->arena, "winograd.multiply%d", rows),
-                      &planned->multiply[rows - 1]);
+        planned[0].multiply[rows - 1] = planned[1].multiply[rows - 1] =
+            cg_begin_tile(b, ir_format(b->arena, "winograd.multiply%d", rows));
         if (cg_is_arm(b->target->level))
             cg_multiply_transformed_on_arm(b, rows);
         else

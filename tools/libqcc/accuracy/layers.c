@@ -3,7 +3,6 @@
 #include "passes/quantize/roles.h"
 #include "tools/libqcc/accuracy/effects.h"
 #include "tools/libqcc/accuracy/findings.h"
-#include "tools/libqcc/partition.h"
 
 #include <math.h>
 #include <string.h>
@@ -46,7 +45,8 @@ static const char *why_float(const examiner *e, const pass_named_layer *layer)
         return "no quantization was added";
     const pass_qconfig *qconfig = pass_qconfig_of(e->qconfigs, n);
     if (qconfig->leave_float)
-        return "the qconfig says so";
+        return pass_decides(e->qconfigs, n) ? "it decides a size or a branch"
+                                            : "the qconfig says so";
     if (ir_arg(n, 1)->type->dtype == QCC_F64)
         return "it computes in f64";
     if (pass_is_dequantized(ir_arg(n, 1)))
@@ -239,52 +239,34 @@ static qcc_status find_accumulated_errors(const examiner *e, ir_arena *arena)
 
 /* ---- Times ---- */
 
-/* A step of machine code, in whichever stage. */
-typedef struct timed_step {
-    const char *name;
-    const rt_record *record;
-    double least;
-} timed_step;
-
-typedef IR_LIST(timed_step) timed_steps;
-
 /* The runtime can time any plan, even that of a program which was compiled without "profile". */
-static void start_timing(const qcc_context *context, ir_arena *arena, timed_steps *steps)
-{
-    rt_context *runtime = context->runtime;
-    runtime->profile = true;
-    for (int i = 0; i < runtime->plan->steps.count; i++)
-        IR_PUSH(arena, *steps,
-                (timed_step){runtime->plan->steps.items[i].name, &runtime->records[i], INFINITY});
-    for (int i = 0; i < context->program->stages.count; i++)
-        start_timing(api_stage_context(context->stages, i), arena, steps);
-}
-
 static qcc_status find_times(const examiner *e, ir_arena *arena)
 {
     qcc_context *context;
-    timed_steps steps = {0};
     RT_TRY(api_new_context(e->lab, e->program, arena, &context));
     RT_TRY(api_load_sample(e->lab, (api_selection){1}, 0));
-    start_timing(context, arena, &steps);
-    for (int run = 0; run < TIMED_RUNS && steps.count; run++) {
+    const rt_plan *plan = context->runtime->plan;
+    const rt_record *records = context->runtime->records;
+    double *least = IR_ARRAY(arena, double, plan->steps.count);
+    context->runtime->profile = true;
+    for (int run = 0; run < TIMED_RUNS && plan->steps.count; run++) {
         RT_TRY(api_run(e->lab, context));
-        for (int i = 0; i < steps.count; i++)
-            steps.items[i].least = fmin(steps.items[i].least, steps.items[i].record->seconds);
+        for (int i = 0; i < plan->steps.count; i++)
+            least[i] = run ? fmin(least[i], records[i].seconds) : records[i].seconds;
     }
-    for (int i = 0; i < steps.count; i++) {
-        api_layer_finding *layer = finding_for(e, steps.items[i].name);
-        if (layer && steps.items[i].least > 0)
-            layer->seconds = fmax(layer->seconds, 0) + steps.items[i].least;
+    for (int i = 0; i < plan->steps.count; i++) {
+        api_layer_finding *layer = finding_for(e, rt_string(plan, plan->steps.items[i].name));
+        if (layer && least[i] > 0)
+            layer->seconds = fmax(layer->seconds, 0) + least[i];
     }
     return QCC_OK;
 }
 
 qcc_status api_measure_layers(api_lab *lab, const qcc_program *program, qcc_accuracy *accuracy)
 {
-    examiner e = {lab, program, accuracy,
-                  pass_index_qconfigs(lab->arena, &lab->options->passes.qconfigs)};
+    examiner e = {lab, program, accuracy};
     RT_TRY(api_survey(lab, lab->options, lab->arena, &e.draft, &e.survey));
+    e.qconfigs = pass_index_qconfigs(lab->arena, &lab->options->passes.qconfigs, e.survey.graph);
     list_layers(&e);
     RT_TRY(find_own_errors(&e));
     RT_TRY(find_accumulated_errors(&e, lab->arena));

@@ -42,10 +42,10 @@ static bool is_repeatable(const qcc_options *o)
 /* An option counts unless it is known not to, so that a new one cannot bring up a stale model. */
 static void mix_options(api_digest *digest, const qcc_options *o)
 {
-    static const char *const apart[] = {"threads",   "device",      "cpu",       "target",
-                                        "winograd",  "profile",     "interpret", "cache",
-                                        "cache-dir", "cache-size",  "perf-map",  "calibrate",
-                                        "qconfig",   "map-weights", NULL};
+    static const char *const apart[] = {"threads",   "device",      "cpu",           "target",
+                                        "winograd",  "profile",     "interpret",     "cache",
+                                        "cache-dir", "cache-size",  "perf-map",      "calibrate",
+                                        "qconfig",   "map-weights", "private-state", NULL};
     for (int i = 0; i < o->settings.count; i++)
         if (!is_among(o->settings.items[i].name, apart)) {
             api_mix_text(digest, o->settings.items[i].name);
@@ -127,7 +127,7 @@ static void list_places(ir_arena *arena, ir_module *module, places *list)
     IR_PUSH(arena, *list, &module->loc);
     for (int i = 0; i < module->methods.count; i++) {
         IR_PUSH(arena, *list, &module->methods.items[i]->loc);
-        IR_EACH_NODE (n, module->methods.items[i]->graph)
+        IR_EACH_NESTED_NODE (n, module->methods.items[i]->graph)
             IR_PUSH(arena, *list, &n->loc);
     }
     for (int i = 0; i < module->modules.count; i++)

@@ -58,11 +58,13 @@ static void put_in_comment(ir_text *text, const char *string)
     }
 }
 
-static void put_ports(ir_text *text, const char *direction, const rt_port *ports, int count)
+static void put_ports(ir_text *text, const char *direction, const rt_plan *plan,
+                      const rt_port *ports, int count)
 {
     for (int i = 0; i < count; i++) {
         ir_printf(text, " *     %-4s", direction);
-        put_in_comment(text, ir_format(text->arena, "%s: %s", ports[i].name, ports[i].type));
+        put_in_comment(text, ir_format(text->arena, "%s: %s", rt_string(plan, ports[i].name),
+                                       rt_string(plan, ports[i].type)));
         ir_puts(text, "\n");
     }
 }
@@ -74,8 +76,9 @@ static const char *list_methods(ir_arena *arena, const cg_object_method *methods
         ir_puts(&text, " *   ");
         put_in_comment(&text, m->name);
         ir_puts(&text, "\n");
-        put_ports(&text, "in", m->plan->inputs.items, m->plan->inputs.count);
-        put_ports(&text, "out", m->plan->outputs.items, m->plan->outputs.count);
+        const rt_plan *plan = &m->program->plan;
+        put_ports(&text, "in", plan, plan->inputs.items, plan->inputs.count);
+        put_ports(&text, "out", plan, plan->outputs.items, plan->outputs.count);
     }
     return ir_string(&text);
 }

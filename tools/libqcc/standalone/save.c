@@ -1,4 +1,6 @@
 /* From a model to an object: which methods go in, and for what sizes its weights are packed. */
+#include "ir/infer.h"
+#include "ir/ops/custom.h"
 #include "passes/device/helpers.h"
 #include "tools/libqcc/handles.h"
 #include "tools/libqcc/standalone/standalone.h"
@@ -11,27 +13,43 @@ typedef struct writer {
     IR_LIST(cg_object_method) methods;
 } writer;
 
-static qcc_status add_method(writer *w, const ir_method *original)
+/* Keeps the options for those dimensions that the method has. */
+static qcc_options options_for(const writer *w, const ir_method *method)
 {
     qcc_options options = *w->options;
-    options.method = original->name;
-    if (original->graph->params.count == 1)
-        options.dims.count = 0; /* Some helpers take no inputs, and so have no dimensions. */
-    qcc_program *program = ir_copy(w->arena, &(qcc_program){w->arena}, 1, sizeof *program);
+    ir_table symbols = {w->arena};
+    options.method = method->name;
+    if (!w->methods.count) /* The entry must have them all. */
+        return options;
+    for (int i = 1; i < method->graph->params.count; i++) {
+        const ir_shape *shape = ir_shape_of(method->graph->params.items[i]);
+        ir_bind_symbols(&symbols, shape, shape);
+    }
+    options.dims.count = options.dims.capacity = 0;
+    for (int i = 0; i < w->options->dims.count; i++)
+        if (ir_pointer_find(&symbols, ir_dim_symbol(w->model->ctx, w->options->dims.items[i].name)))
+            IR_PUSH(w->arena, options.dims, w->options->dims.items[i]);
+    return options;
+}
+
+static qcc_status add_method(writer *w, const ir_method *original)
+{
+    qcc_options options = options_for(w, original);
+    cg_program *program = IR_NEW(w->arena, cg_program);
     ir_method *method;
     RT_TRY(api_copy_entry(w->model, &options, w->arena, &method));
     RT_TRY(api_lower(method, &options));
-    RT_TRY(cg_add_to_object(w->object, method, &program->code.plan));
-    api_describe_plan(program, method->graph);
-    IR_PUSH(w->arena, w->methods,
-            (cg_object_method){original->name, &program->code.plan, program->inputs.items,
-                               program->outputs.items});
-    return api_add_bounds(program, &options, w->model->ctx->error);
+    if (ir_first_host_node(method->graph))
+        return ir_invalid(ir_first_host_node(method->graph),
+                          "expected only nodes that qcc compiles, but the host runs this one");
+    RT_TRY(cg_add_to_object(w->object, method, program));
+    IR_PUSH(w->arena, w->methods, (cg_object_method){original->name, &program->runnable});
+    return QCC_OK;
 }
 
 /* One sample: a sentence, or an image with that side. A rehearsal reads no input but a zero point.
  * Returns false if there are so many free axes that the input would be vast. */
-static bool guess_input(const qcc_port *port, int64_t side, qcc_array *input)
+static bool guess_input(const rt_port *port, int64_t side, qcc_array *input)
 {
     enum { LENGTH = 128, MOST_GUESSED = 1 << 20 };
     static const int64_t zero;
@@ -46,11 +64,11 @@ static bool guess_input(const qcc_port *port, int64_t side, qcc_array *input)
     return guessed <= MOST_GUESSED;
 }
 
-static bool bind_guess(rt_context *context, const qcc_port *ports, int64_t side, qcc_array *inputs)
+static bool bind_guess(rt_context *context, int64_t side, qcc_array *inputs)
 {
     int count = context->plan->inputs.count;
     for (int i = 0; i < count; i++)
-        if (!guess_input(&ports[i], side, &inputs[i]))
+        if (!guess_input(&context->plan->inputs.items[i], side, &inputs[i]))
             return false;
     /* Even if this fails, it works out the axes that repeat a name or are expressions. */
     rt_bind(context, inputs, (size_t)count, NULL);
@@ -65,30 +83,56 @@ static bool bind_guess(rt_context *context, const qcc_port *ports, int64_t side,
 static qcc_status pack_weights(writer *w, const ir_method *entry)
 {
     static const int64_t sides[] = {224, 16, 0}; /* The last is for a decoder's past. */
-    cg_object_method *method = &w->methods.items[0];
-    rt_context *context = api_new_runtime(w->arena, method->plan, api_threads(w->options));
-    qcc_array *guesses = IR_ARRAY(w->arena, qcc_array, method->plan->inputs.count);
+    cg_object_method *method = &w->methods.items[w->methods.count - 1];
+    rt_context *context = api_new_runtime(w->arena, method->program, api_threads(w->options));
+    qcc_array *guesses = IR_ARRAY(w->arena, qcc_array, context->plan->inputs.count);
     qcc_arrays *examples;
     RT_TRY(api_example_inputs(w->model, entry, w->arena, &examples));
     bool bound = examples &&
                  rt_bind(context, examples->list.items, qcc_arrays_count(examples), NULL) == QCC_OK;
     for (int i = 0; !bound && i < RT_COUNT(sides); i++)
-        bound = bind_guess(context, method->inputs, sides[i], guesses);
+        bound = bind_guess(context, sides[i], guesses);
     qcc_status status = bound ? rt_rehearse(context, NULL) : QCC_BAD_DATA;
     method->rehearsed = status == QCC_OK ? context : NULL;
     return status == QCC_NO_MEMORY ? rt_no_memory(w->model->ctx->error) : QCC_OK;
 }
 
+static bool deals_in_tensors(const ir_graph *graph)
+{
+    bool only_tensors = true;
+    for (int i = 1; i < graph->params.count; i++)
+        only_tensors &= graph->params.items[i]->type->kind == IR_TENSOR;
+    for (int i = 0; i < graph->last->arg_count; i++)
+        only_tensors &= ir_arg(graph->last, i)->type->kind == IR_TENSOR;
+    return only_tensors;
+}
+
+/* A method that is prepared for a device comes with its helpers, and has its weights packed there.
+ */
+static qcc_status add_with_helpers(writer *w, const ir_method *method)
+{
+    RT_TRY(add_method(w, method));
+    if (!pass_is_prepared(method))
+        return api_target(w->options).on_gpu ? QCC_OK : pack_weights(w, method);
+    for (pass_helper helper = 0; helper < PASS_HELPER_COUNT; helper++)
+        if (pass_helper_of(method, helper))
+            RT_TRY(add_method(w, pass_helper_of(method, helper)));
+    return QCC_OK;
+}
+
+/* The one that the options name, or else all that a caller could run. */
 static qcc_status add_methods(writer *w)
 {
+    const ir_module *root = w->model->module;
     ir_method *entry;
-    RT_TRY(pass_find_entry(w->model->module, w->options->method, &entry));
-    RT_TRY(add_method(w, entry));
-    if (!pass_is_prepared(entry))
-        return api_target(w->options).on_gpu ? QCC_OK : pack_weights(w, entry);
-    for (pass_helper helper = 0; helper < PASS_HELPER_COUNT; helper++)
-        if (pass_helper_of(entry, helper))
-            RT_TRY(add_method(w, pass_helper_of(entry, helper)));
+    RT_TRY(pass_find_entry(root, w->options->method, &entry));
+    RT_TRY(add_with_helpers(w, entry));
+    for (int i = 0; !w->options->method && i < root->methods.count; i++) {
+        const ir_method *method = root->methods.items[i];
+        if (method != entry && !pass_served_by(method) && deals_in_tensors(method->graph) &&
+            !ir_first_host_node(method->graph))
+            RT_TRY(add_with_helpers(w, method));
+    }
     return QCC_OK;
 }
 
@@ -98,8 +142,9 @@ qcc_status api_save_standalone(qcc_model *model, const qcc_options *options, con
     qcc_error *error = model->ctx->error;
     writer w = {model, options, arena};
     const char *name, *header_path = fe_with_extension(arena, path, ".h");
-    cg_options target = api_target(options);
+    cg_options target;
     cg_object_file object;
+    RT_TRY(api_bounded_target(options, arena, &target, error));
     RT_TRY(api_object_name(arena, path, &name, error));
     RT_TRY(api_check_header_path(model->ctx, arena, header_path));
     RT_TRY(cg_begin_object(arena, &target, &w.object, error));

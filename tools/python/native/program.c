@@ -133,15 +133,44 @@ static PyObject *new_address(PyObject *allocate, const qcc_array *output, qcc_bu
     return address;
 }
 
-/* Room for the outputs whose shapes the context holds: from `allocate`, or else in new arrays. */
+static bool has_known_shape(const qcc_array *output)
+{
+    for (int axis = 0; axis < output->rank; axis++)
+        if (output->shape[axis] < 0)
+            return false;
+    return true;
+}
+
+/* Room for the outputs whose shapes the context holds: from `allocate`, or else in new arrays. One
+ * whose shape depends on values gets None, and no buffer. */
 static PyObject *new_outputs(PyObject *module, const qcc_context *context, PyObject *allocate,
-                             qcc_buffer *buffers)
+                             qcc_buffer *buffers, size_t *count)
 {
     PyObject *outputs = PyList_New(0);
     const qcc_array *output;
-    for (size_t i = 0; outputs && (output = qcc_context_output(context, i)); i++)
-        py_append(&outputs, allocate ? new_address(allocate, output, &buffers[i])
-                                     : py_new_array(module, output, &buffers[i]));
+    for (size_t i = 0; outputs && (output = qcc_context_output(context, i)); i++) {
+        if (!has_known_shape(output)) {
+            py_append(&outputs, Py_NewRef(Py_None));
+            continue;
+        }
+        qcc_buffer *buffer = &buffers[(*count)++];
+        py_append(&outputs, allocate ? new_address(allocate, output, buffer)
+                                     : py_new_array(module, output, buffer));
+        buffer->name = output->name;
+    }
+    return outputs;
+}
+
+/* Puts a copy in the place of each None. */
+static PyObject *complete_outputs(PyObject *module, const qcc_context *context, PyObject *outputs)
+{
+    for (Py_ssize_t i = 0; outputs && i < PyList_Size(outputs); i++) {
+        if (PyList_GetItem(outputs, i) != Py_None)
+            continue;
+        PyObject *copy = py_copy_array(module, qcc_context_output(context, (size_t)i));
+        if (!copy || PyList_SetItem(outputs, i, copy) < 0)
+            Py_CLEAR(outputs);
+    }
     return outputs;
 }
 
@@ -189,17 +218,17 @@ static PyObject *run_on(PyObject *module, runner *r, const py_views *inputs, PyO
     qcc_status status = qcc_infer_shapes(context, inputs->arrays, inputs->count, &error);
     if (status != QCC_OK)
         return py_raise(module, status, &error);
-    size_t count = 0;
+    size_t count = 0, given = 0;
     while (qcc_context_output(context, count))
         count++;
     qcc_buffer *buffers = PyMem_Calloc(count, sizeof *buffers);
     PyObject *outputs =
-        buffers ? new_outputs(module, context, allocate, buffers) : PyErr_NoMemory();
+        buffers ? new_outputs(module, context, allocate, buffers, &given) : PyErr_NoMemory();
     if (outputs)
-        status = run_interruptibly(r, inputs, buffers, count, &error);
+        status = run_interruptibly(r, inputs, buffers, given, &error);
     PyMem_Free(buffers);
     if (status == QCC_OK)
-        return outputs;
+        return complete_outputs(module, context, outputs);
     Py_DECREF(outputs);
     return py_raise(module, status, &error);
 }

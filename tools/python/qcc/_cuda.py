@@ -41,14 +41,20 @@ class Outputs:
 
     def __init__(self, device: Any) -> None:
         self._device = device
-        self.tensors: list[Any] = []
+        self._tensors: list[Any] = []
 
     def __call__(self, dtype: int, shape: list[int]) -> int:
         torch = sys.modules["torch"]
         tensor = torch.empty(shape, dtype=_torch_dtypes()[DTYPES[dtype]], device=self._device)
-        self.tensors.append(tensor)
+        self._tensors.append(tensor)
         address: int = tensor.data_ptr()
         return address
+
+    def gather(self, results: list[Any]) -> list[Any]:
+        """`results` has an address for each tensor made here, and an array for any other output."""
+        made = iter(self._tensors)
+        from_numpy = sys.modules["torch"].from_numpy
+        return [next(made) if type(y) is int else from_numpy(y).to(self._device) for y in results]
 
 
 def finish_other_streams(devices: set[Any], own: Any) -> None:

@@ -64,7 +64,6 @@ class Program:
         self.kernels = tuple(Kernel(*kernel) for kernel in kernels)
         self._names = [port.name for port in self.inputs]
         self._dtypes = [port.dtype for port in self.inputs]
-        self._has_host_nodes = any(kernel.kind == "host" for kernel in self.kernels)
         self.forget_threads()
         _programs.add(self)
 
@@ -107,15 +106,14 @@ class Program:
     def run_on_gpu(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         """For inputs among which are CUDA tensors. The outputs are such tensors too."""
         device = sys.modules["torch"].device(self.device)
-        convert = conform if self._has_host_nodes else _cuda.conform_on_gpu
-        values, names = self.bind(args, kwargs, convert)
+        values, names = self.bind(args, kwargs, _cuda.conform_on_gpu)
         sources = {value.device for value in values if type(value) is not np.ndarray}
         if not sources:
             return [y.to(device) for y in to_tensors(self.run(values, names))]
         _cuda.finish_other_streams(sources, device)
         outputs = _cuda.Outputs(device)
-        self._with_context(native.run_at, list(map(_cuda.place_of, values, self._dtypes)), outputs)
-        return outputs.tensors
+        places = list(map(_cuda.place_of, values, self._dtypes))
+        return outputs.gather(self._with_context(native.run_at, places, outputs))
 
     def _with_context(self, run: Callable[..., Result], *args: Any) -> Result:
         if not self._is_exclusive:

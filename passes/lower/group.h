@@ -1,5 +1,5 @@
-#ifndef QCC_PASSES_LOWER_OUTLINE_H
-#define QCC_PASSES_LOWER_OUTLINE_H
+#ifndef QCC_PASSES_LOWER_GROUP_H
+#define QCC_PASSES_LOWER_GROUP_H
 
 #include "ir/builder.h"
 
@@ -8,6 +8,6 @@ bool pass_needs_kernel(const ir_node *n);
 
 /* Replaces nodes, given in order, by one `fused` at the place of the last. Nothing before that
  * place may use their results, unless it is one of them. */
-qcc_status pass_outline(ir_node *const *nodes, int count);
+qcc_status pass_group(ir_node *const *nodes, int count);
 
 #endif

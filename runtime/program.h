@@ -1,0 +1,28 @@
+/* A program is a plan, and the things in this process for which its numbers stand. */
+#ifndef QCC_RUNTIME_PROGRAM_H
+#define QCC_RUNTIME_PROGRAM_H
+
+#include "runtime/cache.h"
+#include "runtime/device.h"
+
+typedef struct rt_routine_call rt_routine_call;
+
+/* The code for one RT_HOST step. It may use the context's spare memory. */
+typedef struct rt_host {
+    const char *algorithm;
+    qcc_status (*call)(const void *data, const rt_routine_call *call, rt_context *context,
+                       qcc_error *error);
+    const void *data;
+} rt_host;
+
+struct rt_program {
+    rt_plan plan;
+    const rt_code *functions; /* By rt_function. */
+    rt_slot **slots;
+    const rt_host *hosts;
+    const rt_device *device;
+    rt_device_program *loaded; /* What a GPU holds of it. */
+    rt_cache *cache;           /* For packed weights; may be NULL. */
+};
+
+#endif
