@@ -208,8 +208,8 @@ static qcc_status infer_resize(ir_node *n)
     if (ir_arg(n, 1))
         RT_TRY(ir_expect_channels(n, 1, ir_dim_const(ir_ctx(n), shape.rank)));
     bool nearest = ir_int_attr(n, "mode") == NEAREST;
-    if (!nearest && !((IR_F32 | IR_BYTES) & 1U << ir_arg_dtype(n, 0)))
-        return ir_invalid(n, "expected f32, i8 or u8 to interpolate, but %s",
+    if (!nearest && !((IR_FLOATS | IR_BYTES) & 1U << ir_arg_dtype(n, 0)))
+        return ir_invalid(n, "expected floats, i8 or u8 to interpolate, but %s",
                           ir_describe_arg(n, 0));
     if (!nearest && ir_int_attr(n, "antialias"))
         RT_TRY(ir_expect_rank(n, 0, 0, QCC_MAX_RANK - 1));

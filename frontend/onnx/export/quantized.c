@@ -53,9 +53,24 @@ export_edge *export_dequantized(export_call *c, const ir_node *n, bool transpose
                                   : EXPORT_NO_ATTRS);
 }
 
+/* Opset 20 has no scales for blocks. A DequantizeLinear by 1 still shows a reader that the weight
+ * has codes, and must not be quantized again. */
+static export_edge *dequantize_blocks(export_call *c)
+{
+    export_draft *d = c->d;
+    export_edge *codes = EXPORT(d, "DequantizeLinear", c->x[0], export_scalar(d, QCC_F32, 1));
+    if (!ir_is_all(ir_arg(c->n, 2), 0))
+        codes = EXPORT(d, "Sub", codes, export_cast(d, c->x[2], ir_arg_dtype(c->n, 2), QCC_F32));
+    return EXPORT(d, "Mul", codes, c->x[1]);
+}
+
 static export_edge *dequantize(export_call *c)
 {
-    return export_dequantized(c, c->n, false);
+    const ir_node *n = c->n;
+    bool has_blocks = ir_arg_shape(n, 1)->rank > 1 && ir_arg_shape(n, 2)->rank != 1;
+    if (has_blocks && fits_codes(ir_arg(n, 2), ir_arg_dtype(n, 0)))
+        return dequantize_blocks(c);
+    return export_dequantized(c, n, false);
 }
 
 /* ---- Qparams from the data. frontend/onnx/dynamic.c reads this form back. ---- */

@@ -67,6 +67,8 @@ def assert_same(found, expected, rtol=1e-5, atol=1e-5, codes_apart=0):
         assert (found[name].dtype, found[name].shape) == (array.dtype, array.shape), name
         if array.dtype == np.float32:
             np.testing.assert_allclose(found[name], array, rtol, atol, err_msg=name)
+        elif array.dtype == np.float64:
+            np.testing.assert_allclose(found[name], array, 1e-12, 1e-12, err_msg=name)
         elif codes_apart:
             np.testing.assert_allclose(found[name].astype(int), array, 0, codes_apart, err_msg=name)
         else:

@@ -7,7 +7,20 @@ import pytest
 from graphs import parse, save
 
 HALVES = {10: np.float16, 16: ml_dtypes.bfloat16}
-EDGES = [0, -0.0, 2049, 2051, 65519.99, 65520, -7e4, 2.0**-25, 1.1 * 2.0**-25, 3.4e38, np.inf, np.nan]
+EDGES = [
+    0,
+    -0.0,
+    2049,
+    2051,
+    65519.99,
+    65520,
+    -7e4,
+    2.0**-25,
+    1.1 * 2.0**-25,
+    3.4e38,
+    np.inf,
+    np.nan,
+]
 
 
 def test_time_of_day(qcc):
@@ -24,6 +37,17 @@ def test_a_layer_of_doubles_is_not_quantized(qcc):
     w, x = np.random.default_rng(0).normal(size=(2, 64, 64))
     model = save(qcc, parse("g (double[n, 64] x) => (y) { y = MatMul(x, w) }", w=w))
     np.testing.assert_allclose(qcc.run(model, {"x": x})["y"], x @ w, atol=1e-13)
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_doubles_are_interpolated(qcc, exported):
+    resize = 'Resize<mode = "linear", coordinate_transformation_mode = "align_corners">'
+    text = f"g (double[1, 1, 1, 2] x) => (y) {{ y = {resize}(x, , , sizes) }}"
+    path = save(qcc, parse(text, sizes=np.int64([1, 1, 1, 4])))
+    if exported:
+        qcc.command(path, "-o", path := qcc.folder / "exported.onnx")
+    y = qcc.run(path, {"x": np.array([[[[1e9, 1e9 + 1]]]])})["y"]
+    np.testing.assert_allclose(y.ravel(), 1e9 + np.arange(4) / 3, rtol=1e-15)
 
 
 @pytest.mark.parametrize("to", HALVES)

@@ -40,7 +40,9 @@ def run(qcc, lines, *options, **inputs):
     params = "".join(f", %{name}: f64{list(array.shape)}" for name, array in inputs.items())
     model = qcc.folder / "wide.qir"
     body = lines.replace("; ", "\n")
-    model.write_text(f"module @m {{\nmethod @forward(%self{params}) {{\n{body}\nreturn %y\n}}\n}}\n")
+    model.write_text(
+        f"module @m {{\nmethod @forward(%self{params}) {{\n{body}\nreturn %y\n}}\n}}\n"
+    )
     return qcc.run(model, inputs, *options)["output"]
 
 
@@ -84,8 +86,12 @@ def test_layers(qcc):
     windows = np.lib.stride_tricks.sliding_window_view(padded, (2, 3), (2, 3))[:, :, ::2]
     centred = x - x.mean(-1, keepdims=True)
     cases = {
-        "%y = conv2d %x, %w {stride = [2, 1], pads = [1, 0, 0, 2]}": np.einsum("nchwij,ocij->nohw", windows, w),
-        "%y = max_pool2d %x {kernel = [2, 3], stride = [2, 1], pads = [1, 0, 0, 2]}": windows.max((4, 5)),
+        "%y = conv2d %x, %w {stride = [2, 1], pads = [1, 0, 0, 2]}": np.einsum(
+            "nchwij,ocij->nohw", windows, w
+        ),
+        "%y = max_pool2d %x {kernel = [2, 3], stride = [2, 1], pads = [1, 0, 0, 2]}": windows.max(
+            (4, 5)
+        ),
         "%y = adaptive_avg_pool2d %x {size = [1, 1]}": x.mean((2, 3), keepdims=True),
         "%t = transpose %x; %y = matmul %x, %t": x @ x.swapaxes(2, 3),
         "%y = layer_norm %x {eps = 0.0}": centred / x.std(-1, keepdims=True),

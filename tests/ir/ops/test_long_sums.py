@@ -18,7 +18,8 @@ CASES = {
         lambda x: 1,
     ),
     "cumsum": (
-        f"{ROW}; %c = cumsum %r {{axis = 1}}; %y = slice %c {{axis = 1, start = 999999, end = {N}, step = 1000000}}",
+        f"{ROW}; %c = cumsum %r {{axis = 1}}; "
+        f"%y = slice %c {{axis = 1, start = 999999, end = {N}, step = 1000000}}",
         lambda x: np.arange(1, 21)[None] * 1e6 * x,
     ),
     "pool after a convolution": (
@@ -37,7 +38,9 @@ CASES = {
 def run(qcc, lines, x):
     model = qcc.folder / "long.qir"
     body = lines.replace("; ", "\n")
-    model.write_text(f"module @m {{\nmethod @forward(%self, %x: f32[]) {{\n{body}\nreturn %y\n}}\n}}\n")
+    model.write_text(
+        f"module @m {{\nmethod @forward(%self, %x: f32[]) {{\n{body}\nreturn %y\n}}\n}}\n"
+    )
     return qcc.run(model, {"x": x}, "--quantize=none", "--threads=1")["output"]
 
 

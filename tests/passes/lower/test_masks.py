@@ -7,7 +7,9 @@ import pytest
 
 from graphs import floats, parse, save
 
-PRODUCTS = "t = Transpose<perm = [0, 1, 3, 2]>(x) s = MatMul(x, t) {} p = Softmax(m) y = MatMul(p, x)"
+PRODUCTS = (
+    "t = Transpose<perm = [0, 1, 3, 2]>(x) s = MatMul(x, t) {} p = Softmax(m) y = MatMul(p, x)"
+)
 LENGTH = "n = Shape<start = 2, end = 3>(x) square = Concat<axis = 0>(n, n) "
 MODELS = {
     "the operator": "y = Attention<is_causal = 1, scale = 1.0>(x, x, x)",
@@ -15,7 +17,8 @@ MODELS = {
     + PRODUCTS.format("all = Expand(hidden, square) u = Trilu(all, one) m = Add(s, u)"),
     "positions": LENGTH
     + PRODUCTS.format(
-        "size = Squeeze(n) i = Range(zero, size, one) c = Unsqueeze(i, last) seen = LessOrEqual(i, c) "
+        "size = Squeeze(n) i = Range(zero, size, one) c = Unsqueeze(i, last) "
+        "seen = LessOrEqual(i, c) "
         "bias = Where(seen, shown, hidden) wide = Unsqueeze(bias, first) m = Add(s, wide)"
     ),
 }

@@ -41,7 +41,12 @@ def test_only_its_own_sample_is_spoiled(qcc, name, engine):
 
 def test_nan_that_the_model_makes(qcc):
     x = abs(floats(4, 8)) + 1
-    model = calibrated(qcc, x.shape, "h = MatMul(x, w) e = Abs(h) s = Sub(x, e) t = Add(s, e) l = Log(t) y = MatMul(l, v)", x)
+    model = calibrated(
+        qcc,
+        x.shape,
+        "h = MatMul(x, w) e = Abs(h) s = Sub(x, e) t = Add(s, e) l = Log(t) y = MatMul(l, v)",
+        x,
+    )
     x[1, 0] = -1
     assert np.isnan(qcc.run(model, {"x": x})["y"]).all(1).tolist() == [False, True, False, False]
 

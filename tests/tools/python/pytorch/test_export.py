@@ -223,11 +223,11 @@ def test_a_program_from_a_file_keeps_its_conditions(condition, tmp_path):
         model(normal(2, 7))
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
-def test_other_floats_are_computed_in_f32(dtype):
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_modules_of_16_bit_floats_are_computed_in_f32(dtype):
     module, x = nn.Sequential(nn.Linear(8, 4), nn.LayerNorm(4)).to(dtype), normal(3, 8).to(dtype)
     expected = copy.deepcopy(module).float()(x.float()).to(dtype)
-    loosest = max(torch.finfo(dtype).eps, 1e-5)
+    loosest = torch.finfo(dtype).eps
     found = qcc.compile(module, x, quantize="none")(x)
     torch.testing.assert_close(found, expected, rtol=loosest, atol=loosest)
 

@@ -272,6 +272,16 @@ def test_nearest_takes_pytorchs_pixel_at_every_border(mode):
         assert_same(model, module, normal(1, 2, old), normal(1, 2, new))
 
 
+@pytest.mark.parametrize("rows", [(), (2,), (130,)])
+def test_nearest_takes_pytorchs_pixel_of_doubles(rows):
+    def function(x):
+        modes = "nearest", "nearest-exact"
+        return [F.interpolate(x, (*rows, n), mode=mode) for mode in modes for n in (22, 46, 82)]
+
+    for width in 2, 14, 26:
+        compile_float(Function(function), normal(1, 2, *rows, width).double(), dynamic_shapes={})
+
+
 def test_calibration_leaves_the_coordinates_of_an_interpolation_alone():
     module = Function(lambda x, w: F.interpolate(F.conv2d(x, w), (301, 7)), W["2d"])
     x = normal(2, 2, 400, 9)
@@ -291,3 +301,15 @@ def test_on_images(topic):
     module = Function(IMAGES[topic])
     model = compile_float(module, normal(2, 4, 9, 11), dynamic_shapes=[["n", None, "h", "w"]])
     assert_same(model, module, normal(3, 4, 12, 10))
+
+
+@pytest.mark.parametrize("topic", [*SEQUENCES, *IMAGES])
+def test_on_doubles(topic, monkeypatch):
+    for name, weight in W.items():
+        monkeypatch.setitem(W, name, weight.double())
+    x = (normal(2, 4, 7) if topic in SEQUENCES else normal(2, 4, 9, 11)).double() * 1.1
+    module = Function((SEQUENCES | IMAGES)[topic])
+    model = qcc.compile(module, x, dynamic_shapes=[{0: "batch", 2: "length"}])
+    for i, (found, expected) in enumerate(zip(model(x), module(x), strict=True)):
+        most = 1e-13 if expected.dtype == torch.float64 else 1e-5
+        torch.testing.assert_close({i: found}, {i: expected}, rtol=most, atol=most, equal_nan=True)

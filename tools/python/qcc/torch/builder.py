@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import sympy
 import torch
 
@@ -13,24 +14,26 @@ from qcc.torch.dims import Shape, Size, check_expressible, is_symbolic, plain
 
 MAX_RANK = 8
 FLOAT = torch.float32
+DOUBLE = torch.float64
 INDEX = torch.int64
 TYPE_NAMES = {
     torch.float32: "f32",
+    torch.float64: "f64",
     torch.int8: "i8",
     torch.uint8: "u8",
     torch.int32: "i32",
     torch.int64: "i64",
     torch.bool: "bool",
 }
-_FLOAT_MAX = torch.finfo(FLOAT).max
+HALF_FORMATS = {torch.float16: "f16", torch.bfloat16: "bf16"}
 _PREDICATES = {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf"}
 _REAL_OPS = {"Add": "add", "Mul": "mul", "IntTrueDiv": "div", "FloatTrueDiv": "div"}
 _REAL_OPS |= {"FloatPow": "pow", "Pow": "pow", "OpaqueUnaryFn_sqrt": "sqrt"}
 
 
 def stored_type(dtype: torch.dtype) -> torch.dtype:
-    """QIR has one float type."""
-    if dtype in (torch.float16, torch.bfloat16, torch.float64):
+    """16-bit floats are held, and computed, in f32."""
+    if dtype in HALF_FORMATS:
         return FLOAT
     if dtype not in TYPE_NAMES:
         raise UnsupportedError(f"qcc has no element type for {dtype}")
@@ -102,11 +105,13 @@ def _number(value: Any, dtype: torch.dtype) -> Any:
         raise UnsupportedError("qcc has no complex numbers")
     if dtype == torch.bool:
         return bool(value)
-    if dtype != FLOAT:  # PyTorch wraps a number that does not fit, as in `pixels * -1`.
+    if (
+        not dtype.is_floating_point
+    ):  # PyTorch wraps a number that does not fit, as in `pixels * -1`.
         limits = torch.iinfo(dtype)
         return (int(value) - limits.min) % 2**limits.bits + limits.min
-    # The extremes of a double stand for "very large", as in a mask.
-    return float(max(-_FLOAT_MAX, min(value, _FLOAT_MAX)) if math.isfinite(value) else value)
+    with np.errstate(over="ignore"):
+        return float(value if dtype == DOUBLE else np.float32(value))
 
 
 class Builder:
@@ -116,6 +121,9 @@ class Builder:
         self.name, self.scope, self.like = name, scope, like
         self.lines: list[Line] = []
         self.conditions: list[Any] = []  # On sizes, without which the lines would be wrong.
+        # The types before `stored_type`: of the result, and of each argument that is a tensor.
+        self.traced_type = FLOAT
+        self.traced_arguments: Sequence[torch.dtype | None] = ()
 
     @property
     def dtype(self) -> torch.dtype:
@@ -153,11 +161,21 @@ class Builder:
         """Converts to a type, but leaves a plain number bare."""
         if isinstance(x, Value):
             return x if x.dtype == dtype else self.shaped(self("cast", x, dtype=dtype), x.shape)
-        return self.operand(self._symbolic(x), dtype) if is_symbolic(x) else _number(x, dtype)
+        if is_symbolic(x):
+            return self.operand(self._symbolic(x, DOUBLE if dtype == DOUBLE else FLOAT), dtype)
+        return _number(x, dtype)
 
     def cast(self, x: Operand, dtype: torch.dtype) -> Value:
         x = self.operand(x, dtype)
         return x if isinstance(x, Value) else self.constant(torch.tensor(x, dtype=dtype))
+
+    def convert(self, x: Operand, dtype: torch.dtype, source: torch.dtype | None = None) -> Value:
+        """`cast` between PyTorch's own types, so a 16-bit float rounds. As in PyTorch, a double
+        becomes f32 on its way there."""
+        y = self.cast(x, stored_type(dtype))
+        if dtype == source or dtype not in HALF_FORMATS:
+            return y
+        return self.shaped(self("round_to_half", y, format=HALF_FORMATS[dtype]), y.shape)
 
     def alike(self, dtype: torch.dtype, *operands: Operand) -> list[Operand]:
         """Operands of one type, which at least one of them spells out."""
@@ -166,15 +184,15 @@ class Builder:
             converted[0] = self.cast(converted[0], dtype)
         return converted
 
-    def _symbolic(self, number: Any) -> Value:
+    def _symbolic(self, number: Any, real: torch.dtype) -> Value:
         kind = type(number).__name__
         if number.is_integer:
             return self.reshape(self.emit("sizes", [], {"values": [number]}, INDEX)[0], (), True)
         if kind == "ToFloat":
-            return self.cast(number.args[0], FLOAT)
+            return self.cast(number.args[0], real)
         if kind not in _REAL_OPS:
             raise UnsupportedError(f"qcc cannot compute {number} from sizes")
-        total, *rest = (self.cast(plain(part), FLOAT) for part in number.args)
+        total, *rest = (self.cast(plain(part), real) for part in number.args)
         for part in rest:
             total = self(_REAL_OPS[kind], total, part)
         return total if rest else self(_REAL_OPS[kind], total)

@@ -17,6 +17,7 @@ from torch.utils import _pytree as pytree
 from qcc._samples import arguments_of
 from qcc.errors import Error, UnsupportedError, UsageError
 from qcc.torch import axes, program, tracing, writer
+from qcc.torch.builder import DOUBLE
 from qcc.torch.dims import Shape, Size, is_symbolic, shape_of
 from qcc.torch.small_sizes import Comparison
 from qcc.torch.snapshot import preserved
@@ -42,12 +43,29 @@ def _positional_names(module: torch.nn.Module, count: int) -> list[str]:
     return names + [f"{rest}_{i}" for i in range(count - len(names))]
 
 
-def _as_input(x: torch.Tensor, module: torch.nn.Module) -> torch.Tensor:
-    """NumPy makes doubles by default, and a module of floats would refuse them."""
-    if x.dtype == torch.float64:
-        floats = (weight.dtype for weight in module.parameters() if weight.is_floating_point())
-        return x.to(next(floats, x.dtype))
-    return x.int_repr() if x.is_quantized else x
+def _takes(flat: tracing.FlatModule, inputs: dict[Place, torch.Tensor]) -> bool:
+    try:
+        with preserved(flat.inner):
+            flat(*(x.clone() for x in inputs.values()))
+    except Exception:
+        return False
+    return True
+
+
+def _narrow_refused_doubles(
+    flat: tracing.FlatModule, inputs: dict[Place, torch.Tensor]
+) -> dict[Place, torch.Tensor]:
+    """NumPy makes doubles by default. Those that the module refuses get its parameters' type."""
+    floats = (weight.dtype for weight in flat.parameters() if weight.is_floating_point())
+    dtype = next(floats, DOUBLE)
+    doubles = {place: x for place, x in inputs.items() if x.dtype == DOUBLE}
+    if not doubles or dtype == DOUBLE or _takes(flat, inputs):
+        return inputs
+    inputs = inputs | {place: x.to(dtype) for place, x in doubles.items()}
+    for place, x in doubles.items():
+        if _takes(flat, inputs | {place: x}):
+            inputs[place] = x
+    return inputs
 
 
 @dataclass
@@ -151,13 +169,14 @@ def _export_module(module: torch.nn.Module, example: Any, shapes: Any, folder: P
     given |= {name: kwargs[name] for name in positional if name in kwargs} | kwargs
     inputs: dict[Place, torch.Tensor] = {}
     arguments = {name: take_apart(value, (name,), inputs) for name, value in given.items()}
-    inputs = {place: _as_input(x, module) for place, x in inputs.items()}
+    inputs = {place: x.int_repr() if x.is_quantized else x for place, x in inputs.items()}
     if shapes is None:
         plans = axes.default_plans(inputs)
     else:
         plans = [axes.given_plan(shapes, [*list(given)[: len(args)], *kwargs], inputs)]
     flat = tracing.FlatModule(module, arguments, len(args))
     with tracing.for_inference(flat):
+        inputs = _narrow_refused_doubles(flat, inputs)
         refuse_state(flat, [axes.widened(place, x, plans[0]) for place, x in inputs.items()])
         attempt, translator, conditions = _first_that_works(flat, inputs, plans)
         if attempt.smallest:

@@ -12,7 +12,7 @@ from torch.fx import Node
 
 from qcc.errors import UnsupportedError
 from qcc.torch import rules
-from qcc.torch.builder import Builder, Frame, Method, Scope, Value, Weight, stored_type
+from qcc.torch.builder import INDEX, Builder, Frame, Method, Scope, Value, Weight, stored_type
 from qcc.torch.dims import SYMBOLIC, Size, as_check, check_expressible, is_symbolic, plain, shape_of
 from qcc.torch.rounding import rounding_conditions
 from qcc.torch.writer import contains, live_lines
@@ -27,6 +27,12 @@ def is_tensor(node: Node) -> bool:
 
 def is_number(node: Node) -> bool:
     return isinstance(node.meta.get("val"), (int, float, *SYMBOLIC))
+
+
+def _traced_type(argument: Any) -> Any:
+    """None unless it is a tensor."""
+    is_typed = isinstance(argument, Node) and is_tensor(argument)
+    return argument.meta["val"].dtype if is_typed else None
 
 
 def module_calls(node: Node) -> list[Frame]:
@@ -60,6 +66,7 @@ class Translator:
         self._constants: dict[Node, Any] = {}
         self._weights: dict[object, Weight] = {}
         self._symbols: set[Size] = set()
+        self._assertions: list[tuple[Value, str]] = []  # Those that no output waits for yet.
 
     def size(self, size: Any) -> Size:
         size = plain(size)
@@ -106,7 +113,18 @@ class Translator:
         self._values[node] = self._weights.setdefault(memory, weight)
 
     def add_output(self, node: Node, name: str) -> None:
-        self.method.outputs[name] = self._argument(node)
+        output = self._argument(node)
+        while self._assertions:
+            output = self._asserting(output, *self._assertions.pop(0))
+        self.method.outputs[name] = output
+
+    def _asserting(self, x: Value, condition: Value, message: str) -> Value:
+        """`x`, picked from a stack of one by an index that is out of range if `condition` fails."""
+        b = Builder(f"assertion: {message}", ())
+        fails = b("logical_not", b.cast(b.reshape(condition, ()), torch.bool))
+        y = b("index_select", b.unsqueeze(x, 0), b.cast(fails, INDEX), wrap=False)
+        self.method.lines += b.lines
+        return b.shaped(y, x.shape)
 
     def _scope(self, node: Node) -> Scope:
         """Only calls that go down the tree count, since QIR has no others."""
@@ -135,6 +153,7 @@ class Translator:
         results = node.meta["val"]
         results = results if isinstance(results, list | tuple) else [results]
         b.like = [self._like("", result) for result in results if result is not None]
+        b.traced_type, b.traced_arguments = _traced_type(node), list(map(_traced_type, node.args))
         arguments = torch.fx.map_arg(node.args, self._argument)
         options = torch.fx.map_arg(node.kwargs, self._argument)
         options = {key: value for key, value in options.items() if key not in _IGNORED_OPTIONS}
@@ -181,8 +200,18 @@ class Translator:
         self.method.lines += b.lines
         self.conditions += b.conditions
 
+    def _refuse_check_of_values(self, condition: Any) -> None:
+        """A condition on sizes is among the trace's assumptions, and is checked with them."""
+        condition = self.size(condition.meta["val"] if isinstance(condition, Node) else condition)
+        if is_symbolic(condition) and not condition.free_symbols <= self._symbols:
+            raise UnsupportedError("expected a check of sizes; for values, use torch._assert_async")
+
     def add_node(self, node: Node) -> None:
         """Raises UnsupportedError, having added nothing, if qcc cannot run the node."""
+        if node.target is torch.ops.aten._assert_async.msg:
+            self._assertions.append((self._argument(node.args[0]), node.args[1]))
+        elif node.target is torch.ops.aten._assert_scalar.default:
+            self._refuse_check_of_values(node.args[0])
         if is_number(node) or not node.users:
             return
         try:

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from qcc.torch.builder import TYPE_NAMES, Line, Method, Value, Weight
@@ -29,9 +28,7 @@ def _name(name: str) -> str:
 
 
 def _literal(number: Any) -> str:
-    if isinstance(number, bool):
-        return str(number).lower()
-    return str(np.float32(number)) if isinstance(number, float) else str(number)
+    return str(number).lower() if isinstance(number, bool) else str(number)
 
 
 def unused_name(stem: str, taken: Container[str], separator: str = "_") -> str:

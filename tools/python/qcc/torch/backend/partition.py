@@ -8,7 +8,7 @@ from torch.fx import Node
 from torch.utils import _pytree as pytree
 
 from qcc.errors import UnsupportedError
-from qcc.torch.builder import TYPE_NAMES
+from qcc.torch.builder import DOUBLE, TYPE_NAMES
 from qcc.torch.dims import Size, is_symbolic, shape_of
 from qcc.torch.translate import Translator, is_number, is_tensor
 
@@ -25,9 +25,9 @@ def symbol_sources(graph: torch.fx.Graph) -> dict[Size, tuple[int, int]]:
 
 
 def _is_native(node: Node) -> bool:
-    """Other float types would silently be computed in f32."""
+    """16-bit floats would be computed in f32, and PyTorch has the faster kernels for doubles."""
     tensors = [x for x in pytree.tree_leaves(node.meta.get("val")) if isinstance(x, torch.Tensor)]
-    return all(x.is_cpu and x.dtype in TYPE_NAMES for x in tensors)
+    return all(x.is_cpu and x.dtype in TYPE_NAMES and x.dtype != DOUBLE for x in tensors)
 
 
 def _supported(graph: torch.fx.Graph, is_blocked: Callable[[Node], bool]) -> set[Node]:

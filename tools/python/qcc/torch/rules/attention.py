@@ -5,7 +5,7 @@ import math
 import torch
 
 from qcc.errors import UnsupportedError
-from qcc.torch.builder import FLOAT, Builder, Value
+from qcc.torch.builder import Builder, Value
 from qcc.torch.dims import divide, is_symbolic
 from qcc.torch.rules.table import rule
 from qcc.torch.rules.views import tiled
@@ -24,8 +24,8 @@ def _scores(b: Builder, query: Value, key: Value, scale: float | None) -> Value:
     width = query.shape[-1]
     scores = b("matmul", query, b.move_axis(key, -1, -2))
     if scale is None and is_symbolic(width):
-        return b("mul", scores, b("rsqrt", b.cast(width, FLOAT)))
-    return b("mul", scores, b.operand(1 / math.sqrt(width) if scale is None else scale, FLOAT))
+        return b("mul", scores, b("rsqrt", b.cast(width, b.dtype)))
+    return b("mul", scores, b.operand(1 / math.sqrt(width) if scale is None else scale, b.dtype))
 
 
 @rule("scaled_dot_product_attention")
@@ -45,12 +45,14 @@ def attention(
     if enable_gqa:
         key, value = _for_each_head(b, key, query), _for_each_head(b, value, query)
     bias = attn_mask
-    if bias and bias.dtype == torch.bool:
-        bias = b("where", bias, 0.0, -math.inf)
+    if bias and bias.dtype != torch.bool:
+        bias = b.cast(bias, b.dtype)
+    elif bias:
+        bias = b("where", bias, b.cast(0, b.dtype), -math.inf)
     if is_causal:
         queries = b.along(b.arange(query.shape[TOKEN_AXIS]), 0, 2)
         seen = b("le", b.arange(key.shape[TOKEN_AXIS]), queries)
-        bias = b("where", seen, bias or 0.0, -math.inf)
+        bias = b("where", seen, bias or b.cast(0, b.dtype), -math.inf)
     scores = _scores(b, query, key, scale)
     y = b("matmul", b("softmax", b("add", scores, bias) if bias else scores), value)
     if not bias or not attn_mask:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from qcc.errors import UnsupportedError
-from qcc.torch.builder import FLOAT, Builder, Operand, Value, stored_type
+from qcc.torch.builder import DOUBLE, FLOAT, HALF_FORMATS, Builder, Operand, Value
 from qcc.torch.dims import is_symbolic
 from qcc.torch.rules.table import rule
 
@@ -23,7 +23,7 @@ def _in_result_type(op: str, b: Builder, *operands: Operand) -> Value:
 for _op in (
     *("neg", "abs", "reciprocal", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "erf", "erfc"),
     "tanh",
-    *("sigmoid", "relu", "silu", "hardsigmoid", "hardswish", "mul", "remainder", "fmod"),
+    *("sigmoid", "relu", "silu", "mul", "remainder", "fmod"),
     *("minimum", "maximum", "logical_and", "logical_or", "logical_xor", "logical_not"),
 ):
     rule(_op)(functools.partial(_in_result_type, _op))
@@ -33,7 +33,7 @@ rule("min.other")(functools.partial(_in_result_type, "minimum"))
 
 
 def _rounding(op: str, b: Builder, x: Value) -> Value:
-    return b(op, x) if x.dtype == FLOAT else x
+    return b(op, x) if x.dtype.is_floating_point else x
 
 
 def _bitwise(op: str, b: Builder, *operands: Operand) -> Value:
@@ -42,19 +42,21 @@ def _bitwise(op: str, b: Builder, *operands: Operand) -> Value:
     return _in_result_type(op, b, *operands)
 
 
-def _stand_in(x: Operand) -> Any:
+def _stand_in(x: Operand, dtype: torch.dtype | None) -> Any:
     if isinstance(x, Value):
-        return torch.empty([1] * min(x.rank, 1), dtype=x.dtype, device="meta")
+        return torch.empty([1] * min(x.rank, 1), dtype=dtype, device="meta")
     return (1 if x.is_integer else 1.0) if is_symbolic(x) else x
 
 
 def _compare(op: str, b: Builder, x: Operand, y: Operand) -> Value:
-    dtype = stored_type(torch.result_type(_stand_in(x), _stand_in(y)))
+    dtype = torch.result_type(*map(_stand_in, (x, y), b.traced_arguments))
+    if dtype in HALF_FORMATS:  # Or else `x.half() == 0.1` could never hold.
+        return b(op, b.convert(x, dtype), b.convert(y, dtype))
     return b(op, *b.alike(torch.uint8 if dtype == BOOL else dtype, x, y))
 
 
 def _classify(op: str, b: Builder, x: Value) -> Value:
-    return b(op, b.cast(x, FLOAT))
+    return b(op, x if x.dtype == DOUBLE else b.cast(x, FLOAT))
 
 
 for _op in "floor", "ceil", "round":
@@ -83,7 +85,9 @@ def sub(b: Builder, x: Operand, y: Operand, alpha: Operand = 1) -> Value:
 
 @rule("trunc")
 def trunc(b: Builder, x: Value) -> Value:
-    return b("where", b("lt", x, 0.0), b("ceil", x), b("floor", x)) if x.dtype == FLOAT else x
+    if not x.dtype.is_floating_point:
+        return x
+    return b("where", b("lt", x, 0.0), b("ceil", x), b("floor", x))
 
 
 @rule("div")
@@ -95,9 +99,9 @@ def div(b: Builder, x: Operand, y: Operand, rounding_mode: str | None = None) ->
     rest = b("fmod", x, y)
     truncated = _rounding("round", b, b("div", b("sub", x, rest), y))
     floored = b("sub", truncated, b.cast(b("ne", rest, b("remainder", x, y)), b.dtype))
-    if b.dtype != FLOAT or (isinstance(y, float) and y):
+    if not b.dtype.is_floating_point or (isinstance(y, float) and y):
         return floored
-    return b("where", b("eq", b.cast(y, FLOAT), 0.0), b("div", x, y), floored)
+    return b("where", b("eq", b.cast(y, b.dtype), 0.0), b("div", x, y), floored)
 
 
 @rule("pow")
@@ -107,7 +111,7 @@ def power(b: Builder, x: Operand, exponent: Operand) -> Value:
 
 @rule("sign")
 def sign(b: Builder, x: Value) -> Value:
-    if x.dtype == FLOAT:
+    if x.dtype.is_floating_point:
         return b("where", b("isnan", x), 0.0, b("sign", x))
     return x if x.dtype == BOOL else b("sign", x)
 
@@ -131,15 +135,34 @@ def clamp(b: Builder, x: Value, min: Operand = None, max: Operand = None) -> Val
     return _in_result_type("clamp", b, x, min, max)
 
 
+# QIR's float attributes are f32. For doubles, the rules below pass such numbers as operands.
+
+
+@rule("hardsigmoid")
+def hardsigmoid(b: Builder, x: Value) -> Value:
+    if x.dtype == DOUBLE:
+        return b("div", b("clamp", b("add", x, 3.0), 0.0, 6.0), 6.0)
+    return _in_result_type("hardsigmoid", b, x)
+
+
+@rule("hardswish")
+def hardswish(b: Builder, x: Value) -> Value:
+    if x.dtype == DOUBLE:
+        return b("mul", x, hardsigmoid(b, x))
+    return _in_result_type("hardswish", b, x)
+
+
 @rule("hardtanh")
 def hardtanh(b: Builder, x: Value, low: float = -1, high: float = 1) -> Value:
     if x.dtype != FLOAT:
         return clamp(b, x, low, high)
-    return b("hardtanh", x, min=float(low), max=float(high))
+    return b("hardtanh", x, min=b.operand(low, FLOAT), max=b.operand(high, FLOAT))
 
 
 @rule("leaky_relu")
 def leaky_relu(b: Builder, x: Value, slope: float = 0.01) -> Value:
+    if x.dtype == DOUBLE:
+        return b("prelu", x, float(slope))
     return b("leaky_relu", x, slope=float(slope))
 
 
@@ -152,6 +175,8 @@ def gelu(b: Builder, x: Value, approximate: str = "none") -> Value:
 def elu(b: Builder, x: Value, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Any:
     if input_scale != 1:
         x = b("where", b("gt", x, 0.0), x, scaled(b, x, input_scale))
+    if x.dtype == DOUBLE:
+        return scaled(b, b("prelu", b("elu", x), float(alpha)), scale)
     return scaled(b, b("elu", x, alpha=float(alpha)), scale)
 
 
@@ -159,15 +184,15 @@ def elu(b: Builder, x: Value, alpha: float = 1, scale: float = 1, input_scale: f
 def softplus(b: Builder, x: Value, beta: float = 1, threshold: float = 20) -> Value:
     steep = scaled(b, x, beta)
     y: Value = scaled(b, b("softplus", steep), 1 / beta)
-    if beta == 1 and threshold >= 17:  # From 17 on, softplus(x) rounds to x anyway.
+    if beta == 1 and threshold >= 17 and x.dtype == FLOAT:  # From 17 on, it rounds to x anyway.
         return y
-    return b("where", b("gt", steep, float(threshold)), x, y)
+    return b("where", b("gt", steep, b.operand(threshold, x.dtype)), x, y)
 
 
 @rule("log1p")
 def log1p(b: Builder, x: Value) -> Value:
     """Dividing by the sum as it was rounded cancels that rounding's error."""
-    x = b.cast(x, FLOAT)
+    x = b.cast(x, b.dtype)
     total = b("add", x, 1.0)
     rounded = b("sub", total, 1.0)
     corrected = b(
@@ -178,7 +203,7 @@ def log1p(b: Builder, x: Value) -> Value:
 
 @rule("expm1")
 def expm1(b: Builder, x: Value) -> Value:
-    x = b.cast(x, FLOAT)
+    x = b.cast(x, b.dtype)
     grown = b("exp", x)
     near_zero = b("mul", b("tanh", b("mul", x, 0.5)), b("add", grown, 1.0))
     return b("where", b("lt", b("abs", x), 1.0), near_zero, b("sub", grown, 1.0))
@@ -186,7 +211,7 @@ def expm1(b: Builder, x: Value) -> Value:
 
 def _logarithm(base: float, b: Builder, x: Value) -> Value:
     """Exact at the powers of the base, since a floor or ceiling often follows."""
-    x = b.cast(x, FLOAT)
+    x = b.cast(x, b.dtype)
     y = b("div", b("log", x), math.log(base))
     whole = b("round", y)
     return b("where", b("eq", power(b, base, whole), x), whole, y)
@@ -203,18 +228,18 @@ def exp2(b: Builder, x: Value) -> Value:
 
 @rule("tan")
 def tan(b: Builder, x: Value) -> Value:
-    x = b.cast(x, FLOAT)
+    x = b.cast(x, b.dtype)
     return b("div", b("sin", x), b("cos", x))
 
 
 @rule("sinh")
 def sinh(b: Builder, x: Value) -> Value:
-    return b("mul", b("tanh", b.cast(x, FLOAT)), cosh(b, x))
+    return b("mul", b("tanh", b.cast(x, b.dtype)), cosh(b, x))
 
 
 @rule("cosh")
 def cosh(b: Builder, x: Value) -> Value:
     """By way of exp(|x| / 2), since exp(|x|) overflows before the result does."""
-    root = b("exp", b("mul", b("abs", b.cast(x, FLOAT)), 0.5))
+    root = b("exp", b("mul", b("abs", b.cast(x, b.dtype)), 0.5))
     half = b("mul", b("mul", root, 0.5), root)
     return b("add", half, b("div", 0.25, half))

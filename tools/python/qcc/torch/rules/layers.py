@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 
+import torch
+
 from qcc.errors import UnsupportedError
-from qcc.torch.builder import FLOAT, Builder, Value
+from qcc.torch.builder import DOUBLE, Builder, Value
 from qcc.torch.dims import Size, divide, is_symbolic
 from qcc.torch.rules.elementwise import scaled
 from qcc.torch.rules.table import rule
@@ -13,7 +15,7 @@ Ints = Sequence[int]
 
 
 def _expect_floats(b: Builder) -> None:
-    if b.dtype != FLOAT:
+    if not b.dtype.is_floating_point:
         raise UnsupportedError(f"expected floats, found {b.dtype}")
 
 
@@ -106,7 +108,7 @@ def convolution(
 
 
 def _or_filled(b: Builder, vector: Value | None, value: float, shape: Sequence[Size]) -> Value:
-    return vector or b.expand(b.cast(value, FLOAT), shape)
+    return vector or b.expand(b.cast(value, b.dtype), shape)
 
 
 def _affine(b: Builder, x: Value, weight: Value | None, bias: Value | None) -> Value:
@@ -127,13 +129,34 @@ def batch_norm(
     eps: float,
 ) -> list[Value]:
     weight, bias = _or_filled(b, weight, 1, mean.shape), _or_filled(b, bias, 0, mean.shape)
+    if x.dtype == DOUBLE:  # An attribute would round `eps` to f32.
+        variance, eps = b("add", variance, float(eps)), 0.0
     return [b("batch_norm", x, weight, bias, mean, variance, eps=eps)]
+
+
+def _norm_rows(
+    b: Builder,
+    op: str,
+    x: Value,
+    eps: float,
+    weight: Value | None = None,
+    bias: Value | None = None,
+) -> Value:
+    """`layer_norm` or `rms_norm`. For doubles it is spelled out, so that `eps` is one too."""
+    if x.dtype != DOUBLE:
+        return b(op, x, weight, bias, eps=eps)
+    if op == "layer_norm":
+        x = b("sub", x, b("mean", x, axes=[-1], keepdim=True))
+    mean_square = b("mean", b("mul", x, x), axes=[-1], keepdim=True)
+    y = b("mul", x, b("rsqrt", b("add", mean_square, float(eps))))
+    y = b("mul", y, weight) if weight else y
+    return b("add", y, bias) if bias else y
 
 
 def _standardized(b: Builder, x: Value, rows: Sequence[Size], eps: float) -> Value:
     """Each of the leading `rows` gets mean 0 and variance 1."""
     flat = b.reshape(x, (*rows, divide(math.prod(x.shape), math.prod(rows))))
-    return b.reshape(b("layer_norm", flat, eps=eps), x.shape)
+    return b.reshape(_norm_rows(b, "layer_norm", flat, eps), x.shape)
 
 
 @rule("_native_batch_norm_legit.no_stats")
@@ -172,7 +195,7 @@ def _norm(
 ) -> Value:
     width = math.prod(x.shape[-axes:])
     vectors = [vector and b.reshape(vector, [width]) for vector in parameters]
-    y = b(op, b.reshape(x, (*x.shape[:-axes], width)), *vectors, eps=eps)
+    y = _norm_rows(b, op, b.reshape(x, (*x.shape[:-axes], width)), eps, *vectors)
     return y if axes == 1 else b.reshape(y, x.shape)
 
 
@@ -197,4 +220,6 @@ def rms_norm(
     weight: Value | None = None,
     eps: float | None = None,
 ) -> Value:
-    return _norm(b, "rms_norm", x, len(shape), [weight], 2.0**-23 if eps is None else eps)
+    eps = torch.finfo(x.dtype).eps if eps is None else eps
+    weight = weight and b.cast(weight, x.dtype)
+    return _norm(b, "rms_norm", x, len(shape), [weight], eps)

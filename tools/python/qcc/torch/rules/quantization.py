@@ -1,4 +1,7 @@
-"""What quantization-aware training and PyTorch's quantizers leave in a graph."""
+"""What quantization-aware training and PyTorch's quantizers leave in a graph.
+
+QIR quantizes in f32, so doubles, such as the scales of PT2E, are rounded to that first.
+"""
 
 import torch
 
@@ -19,7 +22,8 @@ def fake_quantize(
     b: Builder, x: Value, scale: Operand, zero_point: Operand, low: int, high: int
 ) -> Value:
     qparams = _one(b, scale, FLOAT), _one(b, zero_point, ZERO_POINT)
-    return b("fake_quantize_per_tensor_affine", x, *qparams, quant_min=low, quant_max=high)
+    bounds = {"quant_min": low, "quant_max": high}
+    return b("fake_quantize_per_tensor_affine", b.cast(x, FLOAT), *qparams, **bounds)
 
 
 @rule("_fake_quantize_per_tensor_affine_cachemask_tensor_qparams")
@@ -28,7 +32,7 @@ def fake_quantize_if_enabled(
 ) -> list[Value]:
     qparams = _one(b, scale, FLOAT), _one(b, zero_point, ZERO_POINT), _one(b, enabled, ZERO_POINT)
     op, bounds = "fake_quantize_per_tensor_affine_cachemask", {"quant_min": low, "quant_max": high}
-    return b.emit(op, [x, *qparams], bounds, FLOAT, torch.bool)
+    return b.emit(op, [b.cast(x, FLOAT), *qparams], bounds, FLOAT, torch.bool)
 
 
 @rule("fake_quantize_per_tensor_affine_cachemask")
@@ -43,7 +47,8 @@ def fake_quantize_with_mask(
 def fake_quantize_channels(
     b: Builder, x: Value, scale: Value, zero_point: Value, axis: int, low: int, high: int
 ) -> Value:
-    zero_point = zero_point if zero_point.dtype == FLOAT else b.cast(zero_point, ZERO_POINT)
+    x, scale = b.cast(x, FLOAT), b.cast(scale, FLOAT)
+    zero_point = b.cast(zero_point, FLOAT if zero_point.dtype.is_floating_point else ZERO_POINT)
     attributes = {"axis": axis % x.rank, "quant_min": low, "quant_max": high}
     return b("fake_quantize_per_channel_affine", x, scale, zero_point, **attributes)
 
@@ -84,7 +89,8 @@ def quantize(
     dtype: torch.dtype,
 ) -> Value:
     qparams = _one(b, scale, FLOAT), _one(b, zero_point, ZERO_POINT)
-    return _within(b, b("quantize_per_tensor", x, *qparams, dtype=b.dtype), low, high)
+    codes = b("quantize_per_tensor", b.cast(x, FLOAT), *qparams, dtype=b.dtype)
+    return _within(b, codes, low, high)
 
 
 @rule("dequantize_per_tensor", DECOMPOSED)
@@ -106,7 +112,7 @@ def quantize_channels(
     high: int,
     dtype: torch.dtype,
 ) -> Value:
-    qparams = scale, b.cast(zero_point, ZERO_POINT)
+    x, qparams = b.cast(x, FLOAT), (b.cast(scale, FLOAT), b.cast(zero_point, ZERO_POINT))
     return _within(b, b("quantize_per_channel", x, *qparams, dtype=b.dtype, axis=axis), low, high)
 
 
@@ -121,4 +127,4 @@ def dequantize_channels(
     **_: object,
 ) -> Value:
     zero_point = b.expand(b.cast(zero_point or 0, ZERO_POINT), scale.shape)
-    return b.emit("dequantize", [codes, scale, zero_point], {"axis": axis}, FLOAT)[0]
+    return b.emit("dequantize", [codes, b.cast(scale, FLOAT), zero_point], {"axis": axis}, FLOAT)[0]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
-from qcc.torch.builder import FLOAT, INDEX, Builder, Value
+from qcc.torch.builder import INDEX, Builder, Value
 from qcc.torch.dims import Size
 from qcc.torch.rules.table import rule
 
@@ -59,7 +59,7 @@ def _mean_square(
 ) -> Value:
     total = b("sum", b("mul", deviations, deviations), axes=axes, keepdim=len(b.shape) == x.rank)
     count = math.prod(x.shape[axis] for axis in axes) - (1 if correction is None else correction)
-    return b("div", total, b("relu", b.cast(count, FLOAT)))
+    return b("div", total, b("relu", b.cast(count, x.dtype)))
 
 
 @rule("std_mean.correction")
@@ -71,7 +71,7 @@ def std_mean(
     mean = b("mean", x, axes=axes, keepdim=True)
     centered = b("sub", x, mean)
     largest = b("amax", b("abs", centered), axes=axes, keepdim=True)
-    unit = b("maximum", largest, torch.finfo(FLOAT).tiny)
+    unit = b("maximum", largest, torch.finfo(x.dtype).tiny)
     spread = b("sqrt", _mean_square(b, x, b("div", centered, unit), axes, correction))
     unit, mean = (b.reshape(y, b.shape, always=True) for y in (unit, mean))
     return [b("mul", spread, unit), mean]
@@ -108,10 +108,11 @@ def vector_norm(
     def over_axes(op: str, terms: Value) -> Value:
         return b(op, terms, axes=_listed(x, dim), keepdim=keepdim)
 
+    x = b.cast(x, b.dtype)
     if math.isinf(order):
         return over_axes("amax" if order > 0 else "amin", b("abs", x))
     if order == 0:
-        return over_axes("sum", b.cast(b("ne", x, 0.0), FLOAT))
+        return over_axes("sum", b.cast(b("ne", x, 0.0), b.dtype))
     if order == 1:
         return over_axes("sum", b("abs", x))
     if order == 2:

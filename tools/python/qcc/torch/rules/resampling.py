@@ -9,10 +9,13 @@ import numpy as np
 import torch
 
 from qcc.errors import UnsupportedError
-from qcc.torch.builder import FLOAT, INDEX, Builder, Value, with_size
+from qcc.torch.builder import DOUBLE, FLOAT, INDEX, Builder, Value, with_size
 from qcc.torch.dims import Size, divide, is_symbolic
 from qcc.torch.rules.layers import Ints, fixed
 from qcc.torch.rules.table import rule
+
+# Up to this height plus width, PyTorch finds the nearest pixel with a kernel of its own, in f32.
+_SMALL_IMAGE = 128
 
 
 def _pool(b: Builder, op: str, x: Value, **attributes: Any) -> Value:
@@ -42,7 +45,7 @@ def max_pool(
     dilation: Ints = (1,),
     ceil_mode: bool = False,
 ) -> list[Value]:
-    if x.dtype not in (FLOAT, torch.int8, torch.uint8):
+    if not x.dtype.is_floating_point and x.dtype not in (torch.int8, torch.uint8):
         raise UnsupportedError(f"expected floats or bytes, found {x.dtype}")
     window = _window(kernel, stride, padding, ceil_mode)
     return [_pool(b, "max_pool2d", x, **window, dilation=_pair(dilation))]
@@ -59,7 +62,7 @@ def avg_pool(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Value:
-    if x.dtype != FLOAT or (divisor_override and ceil_mode):
+    if not x.dtype.is_floating_point or (divisor_override and ceil_mode):
         raise UnsupportedError("expected floats, and no divisor_override in ceil_mode")
     window = _window(kernel, stride, padding, ceil_mode)
     count_include_pad = count_include_pad or bool(divisor_override)
@@ -133,13 +136,13 @@ def _resize(
     b: Builder, x: Value, factors: Sequence[Any], shortcuts: Sequence[int] = (), **attributes: Any
 ) -> Value:
     """PyTorch maps coordinates by the factors that it was given, not by the ratios of sizes."""
-    if x.dtype != FLOAT:
+    if not x.dtype.is_floating_point:
         raise UnsupportedError(f"expected floats, found {x.dtype}")
     factors, scales = _scale_factors(factors), None
     if any(factor != int(factor) for factor in factors):
         pairs = zip(factors, x.shape[2:], strict=True)
         factors = [_effective(b, factor, size, shortcuts) for factor, size in pairs]
-        scales = b.constant(torch.tensor([1, 1, *factors], dtype=FLOAT))
+        scales = b.constant(torch.tensor([1, 1, *factors], dtype=x.dtype))
     return b("resize", x, scales, shape=b.shape, **attributes)
 
 
@@ -150,13 +153,25 @@ def _only_repeats(size: Size, new_size: Size, factor: float | None) -> bool:
     return bool(is_whole and count and float(np.float32(1 / count)) >= 1 / count)
 
 
+def _sources(
+    b: Builder, real: torch.dtype, exact: bool, size: Size, new_size: Size, factor: float | None
+) -> Value:
+    """Rounded to float32 as in PyTorch, since that decides between two pixels at their border."""
+    if factor:
+        step = b.operand(1 / factor, real)
+    else:
+        step = b("div", b.cast(size, real), b.cast(new_size, real))
+    places = b.cast(b.arange(new_size), real)
+    return b.cast(b("mul", b("add", places, 0.5) if exact else places, step), FLOAT)
+
+
 def _nearest_indices(
     b: Builder, exact: bool, size: Size, new_size: Size, factor: float | None
 ) -> Value:
-    """In float32 as in PyTorch, whose rounding decides between two pixels at their border."""
-    step = 1 / factor if factor else b("div", b.cast(size, FLOAT), b.cast(new_size, FLOAT))
-    places = b.cast(b.arange(new_size), FLOAT)
-    sources = b("mul", b("add", places, 0.5) if exact else places, step)
+    sources = _sources(b, DOUBLE if b.dtype == DOUBLE else FLOAT, exact, size, new_size, factor)
+    if b.dtype == DOUBLE and len(b.shape) == 4:
+        is_small = b("le", b.cast(sum(b.shape[2:]), INDEX), _SMALL_IMAGE)
+        sources = b("where", is_small, _sources(b, FLOAT, exact, size, new_size, factor), sources)
     return b("minimum", b.cast(sources, INDEX), b.operand(size - 1, INDEX))
 
 
@@ -167,7 +182,7 @@ def _nearest_factors(b: Builder, exact: bool, x: Value, factors: Sequence[float]
     used = [_effective(b, *pair, shortcuts) for pair in zip(factors, x.shape[2:], strict=True)]
     # PyTorch takes those shortcuts only for small images, or for channels-last ones.
     extent = sum(b.shape[2:])
-    if used != list(factors) and (is_symbolic(extent) or extent > 128):
+    if used != list(factors) and (is_symbolic(extent) or extent > _SMALL_IMAGE):
         raise UnsupportedError("at this size, PyTorch's result depends on the memory format")
     return used
 

@@ -38,10 +38,16 @@ def _lstm(unroll: Callable[..., Any], x: torch.Tensor, states: Any, *rest: Any) 
     return y, hidden.reshape(states[0].shape), cell.reshape(states[1].shape)
 
 
+def _assert_with_message(condition: torch.Tensor) -> None:
+    """PyTorch takes the form without a message for dead code."""
+    torch.ops.aten._assert_async.msg(condition, "Expected a tensor with a single nonzero value")
+
+
 @functools.cache
 def _defaults() -> dict[Any, Callable[..., Any]]:
     table = dict(torch.export.default_decompositions().materialize())
     table[torch.ops.aten.lstm.input] = functools.partial(_lstm, table[torch.ops.aten.lstm.input])
+    table[torch.ops.aten._assert_async.default] = _assert_with_message
     return table
 
 

@@ -12,14 +12,19 @@ from qcc.torch.dims import Size, is_symbolic
 from qcc.torch.rules.table import rule
 
 
-@rule("clone alias detach lift_fresh_copy _to_copy")
+@rule("clone alias detach lift_fresh_copy")
 def identity(b: Builder, x: Value) -> Value:
     return x
 
 
+@rule("_to_copy")
+def convert(b: Builder, x: Value) -> Value:
+    return b.convert(x, b.traced_type, b.traced_arguments[0])
+
+
 @rule("copy")
 def copy(b: Builder, x: Value, source: Value, non_blocking: bool = False) -> Value:
-    return b.expand(b.cast(source, b.dtype), b.shape)
+    return b.expand(b.convert(source, b.traced_type, b.traced_arguments[1]), b.shape)
 
 
 @rule("view.default _unsafe_view")

@@ -1,0 +1,46 @@
+"""A module's checks on the values in a tensor fail where they do in eager PyTorch."""
+
+import pytest
+import torch
+from comparing import Function, assert_same
+from torch import nn
+
+import qcc
+
+ASSERTIONS = {
+    "must be positive": lambda x: torch._assert_async((x > 0).all(), "must be positive"),
+    "single nonzero value": lambda x: torch._assert_async(x.amin(0, keepdim=True)),
+}
+
+
+def checking(assertion):
+    def function(x):
+        assertion(x)
+        return x
+
+    return Function(function)
+
+
+@pytest.mark.parametrize("message", ASSERTIONS)
+def test_a_failed_assertion_ends_the_call(compile_by_route, message):
+    module = nn.Sequential(nn.ReLU(), checking(ASSERTIONS[message]), nn.Tanh())
+    model = compile_by_route(module, torch.ones(3))
+    assert_same(model, module, torch.tensor([1, 0.5, 2]))
+    with pytest.raises((qcc.DataError, RuntimeError), match=message):
+        model(torch.tensor([1.0, -1, 2]))
+
+
+@pytest.mark.parametrize("suffix", [".qmod", ".onnx"])
+def test_a_saved_model_keeps_its_assertions(tmp_path, suffix):
+    module = nn.Sequential(*map(checking, ASSERTIONS.values()))
+    qcc.compile(module, torch.ones(3)).save(tmp_path / f"saved{suffix}")
+    model = qcc.load(tmp_path / f"saved{suffix}")
+    assert model(torch.ones(4)).tolist() == [1] * 4
+    with pytest.raises(qcc.DataError, match="must be positive"):
+        model(-torch.ones(4))
+
+
+def test_a_check_of_an_item_is_refused():
+    module = checking(lambda x: torch._check(x.min().item() >= 1))
+    with pytest.raises(qcc.UnsupportedError, match="_assert_async"):
+        qcc.compile(module, torch.tensor([1, 2]))
