@@ -59,3 +59,10 @@ def test_nan_that_the_model_replaces(qcc):
     expected = qcc.run(model, {"x": x})["y"]
     x[1, 0] = np.nan
     np.testing.assert_array_equal(qcc.run(model, {"x": x})["y"], expected)
+
+
+def test_nan_that_passes_a_float_op_first(qcc):
+    x = floats(4, 8)
+    model = calibrated(qcc, x.shape, "s = Sin(x) y = MatMul(s, w)", x)
+    x[1, 0] = np.nan
+    assert np.isnan(qcc.run(model, {"x": x})["y"]).all(1).tolist() == [False, True, False, False]
