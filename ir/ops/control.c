@@ -184,8 +184,7 @@ const ir_op ir_op_loop = {
         "Runs its body at most `turns` times, and with `while` only as long as the first carried "
         "value is true. It gives the last carried values, and then what else the body returns, "
         "stacked along a new first axis.",
-    .operands = {{"first values, then captures", IR_ANY_DATA | IR_A_MODULE,
-                  IR_OPTIONAL | IR_VARIADIC}},
+    .operands = {{"values", IR_ANY_DATA | IR_A_MODULE, IR_OPTIONAL | IR_VARIADIC}},
     .attrs = {{"turns", IR_ATTR_DIM}, {"while", IR_ATTR_BOOL}, {"binds", IR_ATTR_DIMS}},
     .traits = IR_EFFECT | IR_BINDS,
     .infer = infer_loop,
