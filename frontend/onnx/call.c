@@ -32,7 +32,7 @@ const onnx_attribute *onnx_attribute_of(onnx_call *c, const char *name, onnx_kin
     static const char *const kinds[] = {
         [ONNX_A_FLOAT] = "a float",   [ONNX_AN_INT] = "an integer", [ONNX_A_STRING] = "a string",
         [ONNX_A_TENSOR] = "a tensor", [ONNX_A_GRAPH] = "a graph",   [ONNX_FLOATS] = "floats",
-        [ONNX_INTS] = "integers"};
+        [ONNX_INTS] = "integers",     [ONNX_STRINGS] = "strings"};
     const onnx_attribute *attribute = onnx_find_attribute(&c->attributes, name);
     if (!attribute || attribute->kind == (int)kind)
         return attribute;
@@ -140,13 +140,17 @@ static onnx_list list_from_attribute(onnx_call *c, const char *name)
     return (onnx_list){true, attribute->integers.count, items};
 }
 
+static void expect_integers(onnx_call *c, const ir_type *type, const char *name)
+{
+    if (type->dtype != QCC_I64 && type->dtype != QCC_I32)
+        onnx_invalid(c, "expected integers for '%s', found %s", name, ir_type_text(c->ctx, type));
+}
+
 onnx_list onnx_sizes(onnx_call *c, int index, const char *name)
 {
     if (index < 0 || !c->x[index])
         return list_from_attribute(c, name);
-    const ir_type *type = c->x[index]->type;
-    if (type->dtype != QCC_I64 && type->dtype != QCC_I32)
-        onnx_invalid(c, "expected integers for '%s', found %s", name, ir_type_text(c->ctx, type));
+    expect_integers(c, c->x[index]->type, name);
     const onnx_fraction *numbers = onnx_known(c, index, name);
     if (!onnx_ok(c))
         return (onnx_list){0};
@@ -157,14 +161,36 @@ onnx_list onnx_sizes(onnx_call *c, int index, const char *name)
     return (onnx_list){true, count, items};
 }
 
-onnx_list onnx_exactly(onnx_call *c, int index, const char *name, int count)
+static onnx_list with_count(onnx_call *c, onnx_list list, const char *name, int count)
 {
-    onnx_list list = onnx_sizes(c, index, name);
-    if (!list.given || list.count == count)
+    if (!list.given || list.count == count || count < 0)
         return list;
     onnx_invalid(c, "expected %d value%s for '%s', found %d", count, count == 1 ? "" : "s", name,
                  list.count);
     return (onnx_list){0};
+}
+
+onnx_list onnx_exactly(onnx_call *c, int index, const char *name, int count)
+{
+    return with_count(c, onnx_sizes(c, index, name), name, count);
+}
+
+onnx_list onnx_open_sizes(onnx_call *c, int index, const char *name, int count)
+{
+    ir_value *x = index < 0 ? NULL : onnx_fold(c->importer, c->x[index]);
+    if (!x || ir_constant_of(x) || onnx_numbers_of(c->importer, x))
+        return onnx_exactly(c, index, name, count);
+    ir_dim length = onnx_element_count(c, x);
+    expect_integers(c, x->type, name);
+    if (!ir_dim_is_const(length) || length->constant > ONNX_MOST_SYMBOLIC)
+        onnx_refuse(c, "expected a small, fixed number of values for '%s', found %s", name,
+                    ir_dim_text(c->ctx, length));
+    if (!onnx_ok(c))
+        return (onnx_list){0};
+    ir_dim *items = IR_ARRAY(c->arena, ir_dim, length->constant);
+    for (int i = 0; i < length->constant; i++)
+        items[i] = onnx_element_of(c->importer, x, i).number.top;
+    return with_count(c, (onnx_list){true, (int)length->constant, items}, name, count);
 }
 
 int64_t onnx_fixed(onnx_call *c, ir_dim dim, const char *name)

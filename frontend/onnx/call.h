@@ -9,7 +9,7 @@
 
 typedef struct onnx_call onnx_call;
 
-enum { ONNX_MOST_OPERANDS = 10, ONNX_ANY_NUMBER = INT32_MAX };
+enum { ONNX_MOST_OPERANDS = 12, ONNX_ANY_NUMBER = INT32_MAX };
 
 typedef struct onnx_operator {
     const char *name;
@@ -25,6 +25,7 @@ struct onnx_call {
     ir_context *ctx;
     ir_arena *arena;
     const onnx_node *node;
+    struct onnx_frame *frame; /* The use of a graph that the node is in. */
     const ir_op *op;
     int64_t opset;
     onnx_attributes attributes; /* With references to a function's attributes resolved. */
@@ -87,6 +88,9 @@ typedef struct onnx_list {
 onnx_list onnx_sizes(onnx_call *c, int index, const char *name);
 /* The same, if they are given at all, for exactly `count` integers. */
 onnx_list onnx_exactly(onnx_call *c, int index, const char *name, int count);
+/* Either of those for an input that may also depend on data. Its items are then NULL; see
+ * frontend/onnx/late.h. A negative `count` allows any number. */
+onnx_list onnx_open_sizes(onnx_call *c, int index, const char *name, int count);
 /* The elements of an input of any type, which may depend on sizes but not on data. */
 const onnx_fraction *onnx_known(onnx_call *c, int index, const char *name);
 /* The value of `dim`, which must not depend on sizes. */

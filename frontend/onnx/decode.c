@@ -274,8 +274,8 @@ static int evident_kind(const onnx_attribute *attribute, const wire_Attribute *w
         return attribute->tensor ? ONNX_A_TENSOR : ONNX_A_GRAPH;
     if (wire->has_real || wire->has_integer)
         return wire->has_real ? ONNX_A_FLOAT : ONNX_AN_INT;
-    if (attribute->reals.count)
-        return ONNX_FLOATS;
+    if (attribute->reals.count || attribute->texts.count)
+        return attribute->reals.count ? ONNX_FLOATS : ONNX_STRINGS;
     return *attribute->text ? ONNX_A_STRING : ONNX_INTS;
 }
 
@@ -287,6 +287,7 @@ static bool read_attribute(decoder *d, pb_istream_t *stream, void *target)
                            .text = READ(string, &a.text),
                            .integers = READ(ints, &a.integers),
                            .reals = READ(floats, &a.reals),
+                           .texts = READ(name, &a.texts),
                            .tensor = READ(tensor, &a.tensor),
                            .graph = READ(graph, &a.graph)};
     if (((onnx_attributes *)target)->count == ONNX_MOST_ATTRIBUTES)

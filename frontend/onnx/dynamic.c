@@ -90,7 +90,7 @@ static qcc_status gather(ir_node *n)
 
 qcc_status onnx_gather_dynamic_layers(ir_graph *graph)
 {
-    IR_EACH_NODE (n, graph)
+    IR_EACH_NESTED_NODE (n, graph)
         if (n->op == &ir_op_add)
             RT_TRY(gather(n));
     return QCC_OK;

@@ -163,7 +163,8 @@ static ir_value *seen_from_inside(onnx_call *c, onnx_importer *inside, const ir_
 static ir_graph *convert_into_body(onnx_call *c, const onnx_operator *op, ir_values operands)
 {
     ir_graph *body = ir_graph_new(c->ctx, c->b->graph->arena);
-    onnx_importer inside = {c->importer->model, {body, NULL, c->b->loc, c->b->name}, {c->arena}};
+    onnx_importer inside = {
+        c->importer->model, {body, NULL, c->b->loc, c->b->name}, onnx_new_scope(c->arena, NULL)};
     onnx_call call = *c;
     call.importer = &inside;
     call.b = &inside.builder;

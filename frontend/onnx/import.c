@@ -102,7 +102,15 @@ static void add_return(onnx_importer *im, ir_method *method, ir_value **results)
         IR_PUSH(lasting, method->result_names, ir_strdup(lasting, outputs->items[i].name));
     }
     im->builder.name = NULL;
-    ir_return(&im->builder, (ir_values){method->result_names.count, results});
+    int count = method->result_names.count, masks = 0;
+    ir_dim *hidden = IR_ARRAY(im->model->arena, ir_dim, count);
+    for (int i = 0; i < count; i++) {
+        ir_dim mask = onnx_facts_of(im, results[i])->hidden;
+        hidden[i] = mask ? mask : ir_dim_const(im->model->ctx, 0);
+        masks = mask ? count : masks;
+    }
+    ir_build_node(&im->builder, &ir_op_return, (ir_values){count, results},
+                  IR_ATTRS(IR_DIMS("hidden", masks, hidden)));
 }
 
 static void list_symbols(const ir_graph *graph, ir_table *symbols)
@@ -117,7 +125,10 @@ static void list_symbols(const ir_graph *graph, ir_table *symbols)
 
 static qcc_status build_method(onnx_model *model, ir_method *method)
 {
-    onnx_importer im = {model, {method->graph, .loc = model->loc}, {model->arena}, {model->arena}};
+    onnx_importer im = {model,
+                        {method->graph, .loc = model->loc},
+                        onnx_new_scope(model->arena, NULL),
+                        {model->arena}};
     ir_value **params = IR_ARRAY(model->arena, ir_value *, model->graph->inputs.count);
     ir_value **results = IR_ARRAY(model->arena, ir_value *, model->graph->outputs.count);
     RT_TRY(add_params(model, method->graph, params));

@@ -36,6 +36,7 @@ typedef enum onnx_kind {
     ONNX_A_GRAPH = 5,
     ONNX_FLOATS = 6,
     ONNX_INTS = 7,
+    ONNX_STRINGS = 8,
 } onnx_kind;
 
 typedef struct onnx_graph onnx_graph;
@@ -69,6 +70,7 @@ typedef struct onnx_attribute {
     const char *text;
     onnx_ints integers;
     onnx_floats reals;
+    onnx_names texts;
     onnx_tensor *tensor;
     onnx_graph *graph;
 } onnx_attribute;

@@ -116,7 +116,7 @@ static void survey_node(surveyor *s, const onnx_node *node, const ir_table *opse
     for (int i = 0; i < node->attributes.count; i++) {
         const onnx_attribute *attribute = &node->attributes.items[i];
         check_attribute(s, node, attribute);
-        if (attribute->graph && s->thorough)
+        if (attribute->graph && (s->thorough || !onnx_is_if(node)))
             survey_graph(s, attribute->graph, opsets);
     }
     const onnx_function *function = onnx_callee(s->model, node);

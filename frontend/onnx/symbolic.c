@@ -108,10 +108,32 @@ static number choose(ir_context *ctx, number condition, number a, number b)
     return onnx_fraction_add(ctx, b, change);
 }
 
+bool onnx_is_exact(onnx_fraction a)
+{
+    return a.top && ir_dim_is_const(a.bottom) && !(a.bottom->constant & (a.bottom->constant - 1));
+}
+
+/* One rounding leaves a quotient's whole part as it is, but 90 * 0.7 comes to 62.99999. So
+ * arithmetic on a number that has been rounded is left to the run, which rounds as the model means
+ * it to. */
+static bool rounds_twice(const ir_node *n, const number *x)
+{
+    const ir_op *op = n->op;
+    bool is_arithmetic = op == &ir_op_add || op == &ir_op_sub || op == &ir_op_mul ||
+                         op == &ir_op_div || op == &ir_op_remainder || op == &ir_op_fmod ||
+                         op == &ir_op_pow || op == &ir_op_reciprocal;
+    for (int i = 0; is_arithmetic && i < n->arg_count; i++)
+        if (!onnx_is_exact(x[i]))
+            return true;
+    return false;
+}
+
 static number compute(const ir_node *n, const number *x)
 {
     ir_context *ctx = ir_ctx(n);
     const ir_op *op = n->op;
+    if (rounds_twice(n, x))
+        return (number){0};
     if (rule_for(op))
         return rule_for(op)(ctx, x[0], x[1]);
     if (op == &ir_op_cast)
@@ -178,24 +200,46 @@ static number elementwise(const ir_node *n, const number *const *args, int64_t i
     return compute(n, x);
 }
 
-static number viewed(const ir_node *n, const number *const *args, int64_t index)
+/* These return the operand that an element comes from, or -1, and change its index to match. */
+static int trace_view(const ir_node *n, int64_t *index)
 {
     ir_view view = ir_dense_view(ir_ctx(n), ir_arg_shape(n, 0));
-    bool fixed = n->op->view(n, &view) && ir_dim_is_const(view.offset);
-    return fixed ? args[0][locate(&view, index)] : (number){0};
+    if (!n->op->view(n, &view) || !ir_dim_is_const(view.offset))
+        return -1;
+    *index = locate(&view, *index);
+    return 0;
 }
 
-static number joined(const ir_node *n, const number *const *args, int64_t index)
+static int trace_join(const ir_node *n, int64_t *index)
 {
     const ir_shape *shape = ir_shape_of(ir_result(n, 0));
     int axis = (int)ir_int_attr(n, "axis");
-    int64_t row = count_of(n, shape, axis, shape->rank), column = index % row;
+    int64_t row = count_of(n, shape, axis, shape->rank), column = *index % row;
     for (int i = 0;; i++) {
         int64_t width = count_of(n, ir_arg_shape(n, i), axis, shape->rank);
-        if (column < width)
-            return args[i][index / row * width + column];
+        if (column < width) {
+            *index = *index / row * width + column;
+            return i;
+        }
         column -= width;
     }
+}
+
+static int trace(const ir_node *n, int64_t *index)
+{
+    return n->op == &ir_op_cat ? trace_join(n, index) : n->op->view ? trace_view(n, index) : -1;
+}
+
+ir_value *onnx_trace(const ir_value *value, int64_t *index)
+{
+    const ir_node *n = value->node;
+    for (int i = 0; n && i < n->arg_count; i++)
+        if (!ir_shape_is_static(ir_arg_shape(n, i)))
+            return NULL;
+    if (ir_producer(value, &ir_op_cast) && value->type->dtype == QCC_I64)
+        return ir_arg_dtype(n, 0) == QCC_I32 ? ir_arg(n, 0) : NULL;
+    int operand = n ? trace(n, index) : -1;
+    return operand < 0 ? NULL : ir_arg(n, operand);
 }
 
 static number selected(const ir_node *n, const number *const *args, int64_t index)
@@ -226,12 +270,11 @@ static number element(const ir_node *n, const number *const *args, int64_t index
 {
     if (n->op == &ir_op_sizes)
         return onnx_whole(ir_ctx(n), ir_attr_of(n, "values")->dims[index]);
-    if (n->op == &ir_op_cat)
-        return joined(n, args, index);
     if (n->op == &ir_op_index_select)
         return selected(n, args, index);
-    if (n->op->view)
-        return viewed(n, args, index);
+    int operand = trace(n, &index);
+    if (operand >= 0)
+        return args[operand][index];
     if (ir_has(n, IR_ELEMENTWISE))
         return elementwise(n, args, index);
     return rule_for(n->op) && n->arg_count == 1 ? reduced_whole(n, args[0]) : (number){0};

@@ -4,17 +4,25 @@
 #include "ir/fold.h"
 
 enum {
-    MOST_SYMBOLIC = 256, /* Elements. */
-    MOST_FOLDED = 4096,  /* Larger results are left to the passes, which may not need them. */
+    MOST_FOLDED = 4096, /* Larger results are left to the passes, which may not need them. */
     DEEPEST_FOLD = 4,
 };
 
+onnx_scope *onnx_new_scope(ir_arena *arena, const onnx_scope *outer)
+{
+    onnx_scope scope = {outer, outer ? outer->depth + 1 : 0, {arena}, {arena}, {arena}};
+    return ir_copy(arena, &scope, 1, sizeof scope);
+}
+
 onnx_facts *onnx_facts_of(onnx_importer *im, const ir_value *value)
 {
-    void **place = ir_pointer_place(&im->facts, value);
-    if (!*place)
-        *place = IR_NEW(im->model->arena, onnx_facts);
-    return *place;
+    void **place = ir_pointer_place(&im->scope->facts, value);
+    if (*place)
+        return *place;
+    const onnx_facts *known = NULL;
+    for (const onnx_scope *s = im->scope->outer; s && !known; s = s->outer)
+        known = ir_pointer_find(&s->facts, value);
+    return *place = ir_copy(im->model->arena, known ? known : &(onnx_facts){0}, 1, sizeof *known);
 }
 
 bool onnx_is_fixed(onnx_importer *im, const ir_value *value)
@@ -44,6 +52,19 @@ const onnx_fraction *onnx_numbers_of(onnx_importer *im, const ir_value *value)
     }
     facts->numbers = facts->lacks_numbers ? NULL : numbers;
     return facts->numbers;
+}
+
+onnx_element onnx_element_of(onnx_importer *im, ir_value *value, int64_t index)
+{
+    enum { LONGEST_TRACE = 64 };
+    for (int step = 0;; step++) {
+        const onnx_fraction *numbers = onnx_numbers_of(im, value);
+        numbers = numbers ? numbers : onnx_facts_of(im, value)->bound;
+        onnx_element element = {value, index, numbers ? numbers[index] : (onnx_fraction){0}};
+        value = element.number.top || step == LONGEST_TRACE ? NULL : onnx_trace(value, &index);
+        if (!value || !has_at_most(im, value, ONNX_MOST_SYMBOLIC))
+            return element;
+    }
 }
 
 /* ---- Folding ---- */
@@ -104,7 +125,7 @@ static ir_value *materialize(ir_builder *b, const ir_value *value, const onnx_fr
 {
     int count = (int)onnx_static_count(b->graph->ctx, value);
     bool constant = true;
-    ir_dim dims[MOST_SYMBOLIC];
+    ir_dim dims[ONNX_MOST_SYMBOLIC];
     for (int i = 0; i < count; i++) {
         constant &= onnx_fraction_is_const(numbers[i]);
         dims[i] = numbers[i].top;
@@ -121,13 +142,13 @@ static ir_value *materialize(ir_builder *b, const ir_value *value, const onnx_fr
 static ir_value *evaluate(onnx_importer *im, ir_builder *b, const ir_node *n)
 {
     const ir_value *value = ir_result(n, 0);
-    if (n->results.count != 1 || n->arg_count > MOST_SYMBOLIC ||
-        !has_at_most(im, value, MOST_SYMBOLIC))
+    if (n->results.count != 1 || n->arg_count > ONNX_MOST_SYMBOLIC ||
+        !has_at_most(im, value, ONNX_MOST_SYMBOLIC))
         return NULL;
     for (int i = 0; i < n->arg_count; i++)
         if (!ir_constant_of(ir_arg(n, i)) && !onnx_numbers_of(im, ir_arg(n, i)))
             return NULL;
-    const onnx_fraction *args[MOST_SYMBOLIC];
+    const onnx_fraction *args[ONNX_MOST_SYMBOLIC];
     for (int i = 0; i < n->arg_count; i++) {
         args[i] = onnx_numbers_of(im, ir_arg(n, i));
         if (!args[i])
@@ -153,6 +174,8 @@ static bool depends_on_constants_alone(onnx_importer *im, const ir_node *n)
 /* Leaves NULL for each result that stays. */
 static void simplify_node(onnx_importer *im, ir_node *n, ir_value **simpler)
 {
+    if (ir_has(n, IR_EFFECT))
+        return;
     ir_builder b = ir_builder_before(n);
     bool fixed = depends_on_constants_alone(im, n);
     for (int i = 0; i < n->results.count; i++)
@@ -191,14 +214,14 @@ static bool is_needed(onnx_importer *im, const ir_node *n)
     for (int i = 0; i < n->results.count; i++)
         if (ir_result(n, i)->uses || onnx_facts_of(im, ir_result(n, i))->holders)
             return true;
-    return false;
+    return ir_has(n, IR_EFFECT);
 }
 
 static void remove_doomed(onnx_importer *im)
 {
     while (im->doomed.count) {
         ir_node *n = im->doomed.items[--im->doomed.count];
-        if (!n || !n->graph || is_needed(im, n))
+        if (!n || n->graph != im->builder.graph || is_needed(im, n))
             continue;
         for (int i = 0; i < n->arg_count; i++)
             IR_PUSH(im->model->arena, im->doomed, ir_arg(n, i)->node);

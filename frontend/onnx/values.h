@@ -7,28 +7,67 @@
 #include "frontend/onnx/model.h"
 #include "ir/builder.h"
 
+/* The most elements that a value may have, for them to be followed one by one. */
+enum { ONNX_MOST_SYMBOLIC = 256 };
+
+/* The method's graph, or a region that is being built. Whatever is learnt in a region, even of a
+ * value from outside, is forgotten when it ends. So a region can be tried and thrown away. */
+typedef struct onnx_scope {
+    const struct onnx_scope *outer;
+    int depth;
+    ir_table facts;       /* By value. */
+    ir_table symbols;     /* Those that its nodes bind. */
+    ir_table assumptions; /* See frontend/onnx/branch.h. */
+} onnx_scope;
+
+/* What a branch depends on. */
+typedef struct onnx_condition {
+    ir_value *value; /* One bool. */
+    ir_dim size;     /* Or if only sizes decide it, 1 where it holds and 0 where not. */
+    bool is_lenient; /* Where the model could not go on if it held, it is taken not to. */
+} onnx_condition;
+
 typedef struct onnx_importer {
     onnx_model *model;
     ir_builder builder;
-    ir_table facts;   /* By value. */
+    onnx_scope *scope;
     ir_table symbols; /* The named sizes of the inputs. */
     IR_LIST(ir_node *) doomed;
     int position; /* Of the main graph's node that is being imported. */
+
+    /* If set, a node has stopped since the rank of its result depends on this; see walk.c. */
+    const onnx_condition *undecided;
+    int64_t nodes_tried; /* In regions, counting each attempt. */
+    bool is_exhausted;   /* A limit has been passed, so trying otherwise is of no use. */
 } onnx_importer;
 
 typedef struct onnx_facts {
     int holders;                  /* The ONNX nodes and outputs that have yet to read it. */
     bool is_fixed;                /* It is computed from constants alone. */
     const onnx_fraction *numbers; /* Its elements, if they are few and depend on sizes alone. */
+    const onnx_fraction *bound;   /* Otherwise those that have been made symbols, and zeros. */
     bool lacks_numbers;   /* It is a constant with an element that no fraction stands for. */
     ir_value *simpler;    /* What has taken its place. */
     ir_value *transposed; /* Of a weight, so that all its users share one. */
+    ir_dim hidden;        /* Of an output whose rank varies: its mask for `return`. */
+    const struct onnx_sequence *sequence; /* If the value only stands for one. */
 } onnx_facts;
 
+/* One element, where it first appears: before any view, join or wider integer. */
+typedef struct onnx_element {
+    ir_value *source;
+    int64_t index;
+    onnx_fraction number; /* Unknown, if it depends on data and has not been made a symbol. */
+} onnx_element;
+
+onnx_scope *onnx_new_scope(ir_arena *arena, const onnx_scope *outer);
 onnx_facts *onnx_facts_of(onnx_importer *im, const ir_value *value);
 bool onnx_is_fixed(onnx_importer *im, const ir_value *value);
 /* The elements of a small value, if they are known before a run; else NULL. */
 const onnx_fraction *onnx_numbers_of(onnx_importer *im, const ir_value *value);
+
+/* The value must have a static shape. */
+onnx_element onnx_element_of(onnx_importer *im, ir_value *value, int64_t index);
 
 /* A constant for a value that a few nodes compute from constants, whatever its size; else the
  * value itself, which may be NULL. */

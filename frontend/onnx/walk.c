@@ -1,14 +1,16 @@
 #include "frontend/onnx/walk.h"
 
+#include "frontend/onnx/branch.h"
 #include "frontend/onnx/host.h"
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/survey.h"
 #include "frontend/onnx/tensors.h"
-#include "ir/ops/custom.h"
+
+#include <string.h>
 
 /* One use of a graph. Binding a name adds its readers to the value's holders, and each reader
  * then releases it, so that a weight is freed as soon as its last reader has transformed it. */
-typedef struct frame {
+typedef struct onnx_frame {
     onnx_importer *importer;
     const onnx_graph *graph;
     const ir_table *opsets;
@@ -18,7 +20,7 @@ typedef struct frame {
     int *elements;             /* Likewise; see onnx_call. */
 } frame;
 
-static qcc_status run_graph(frame *f, ir_value **outputs);
+static qcc_status run_graph(frame *f, int first_node, ir_value **outputs);
 
 /* ---- Names ---- */
 
@@ -38,16 +40,22 @@ static void bind(frame *f, const char *name, ir_value *value, int element)
         return;
     f->elements[slot->index] = value->type->dtype == QCC_F32 ? element : 0;
     onnx_facts_of(f->importer, value)->holders += slot->reader_count;
-    if (!value->name)
+    if (!value->name && (!value->node || value->node->graph == f->importer->builder.graph))
         value->name = ir_strdup(f->importer->builder.graph->arena, name);
 }
 
-/* NULL for an input that is left out. An initializer is loaded on first need. */
+static bool is_loaded(const ir_value *value)
+{
+    return value && (!value->node || value->node->graph);
+}
+
+/* NULL for an input that is left out. An initializer is loaded on first need, and again if a node
+ * that has freed it is taken a second time. */
 static ir_value *look_up(frame *f, const char *name)
 {
     ir_builder *b = &f->importer->builder;
     const onnx_slot *slot = *name ? ir_name_find(&f->graph->slots, name) : NULL;
-    if (slot && slot->initializer && !f->values[slot->index] && b->status == QCC_OK) {
+    if (slot && slot->initializer && !is_loaded(f->values[slot->index]) && b->status == QCC_OK) {
         ir_arena *arena = ir_arena_new(f->importer->model->arena);
         rt_tensor *tensor = NULL;
         b->status = onnx_load_tensor(f->importer->model, slot->initializer, arena, &tensor);
@@ -64,11 +72,13 @@ static int element_of(const frame *f, const char *name)
     return slot ? f->elements[slot->index] : 0;
 }
 
-static void release_reads(frame *f, const onnx_node *node)
+enum { INITIALIZERS = 1, COMPUTED = 2, ALL_READS = INITIALIZERS | COMPUTED };
+
+static void release_reads(frame *f, const onnx_node *node, int kinds)
 {
     for (int i = 0; i < node->reads.count; i++) {
         const onnx_slot *slot = ir_name_find(&f->graph->slots, node->reads.items[i]);
-        if (f->values[slot->index])
+        if (f->values[slot->index] && kinds & (slot->initializer ? INITIALIZERS : COMPUTED))
             onnx_release(f->importer, f->values[slot->index]);
     }
 }
@@ -98,10 +108,11 @@ static qcc_status run_inner(frame *f, onnx_call *c, frame *inner)
     if (c->node->outputs.count > count)
         onnx_invalid(c, "expected at most %d outputs, found %d", count, c->node->outputs.count);
     RT_TRY(c->b->status);
-    release_reads(f, c->node);
+    release_reads(f, c->node, INITIALIZERS);
     c->y = IR_ARRAY(f->importer->model->arena, ir_value *, count);
-    RT_TRY(run_graph(inner, c->y));
+    RT_TRY(run_graph(inner, 0, c->y));
     RT_TRY(bind_outputs(f, c, inner));
+    release_reads(f, c->node, COMPUTED);
     for (int i = 0; i < count; i++)
         if (c->y[i])
             onnx_release(f->importer, c->y[i]);
@@ -125,54 +136,95 @@ static qcc_status call_function(frame *f, onnx_call *c, const onnx_function *fun
     return run_inner(f, c, &inner);
 }
 
-/* Branches may differ even in rank, so a model has only one. Unless fixed sizes decide, that is the
- * first, which in PyTorch's `squeeze` is the one that squeezes. A run that needs the other fails.
- */
-static bool decide(onnx_call *c, ir_dim condition)
+static frame frame_within(frame *f, const onnx_graph *graph)
 {
-    if (ir_dim_is_const(condition))
-        return !ir_dim_is(condition, 0);
-    const ir_host *host = c->ctx->host;
-    bool holds = !host || !ir_dim_is(ir_dim_substitute(c->ctx, condition, host->sizes), 0);
-    const char *subject =
-        ir_format(c->arena,
-                  "the condition of this If (it depends on '%s', and only one branch is imported; "
-                  "for the other, give that size with --dim)",
-                  ir_dim_unbound_symbol(condition, &(ir_table){0})->name);
-    ir_build(c->b, &ir_op_check_size, IR_ARGS(ir_scalar(c->b, QCC_BOOL, holds)),
-             IR_ATTRS(IR_DIM("size", condition), IR_DIM("bound", onnx_size(c, holds)),
-                      {"subject", .text = subject}));
-    return holds;
-}
-
-static const onnx_graph *chosen_branch(onnx_call *c)
-{
-    if (!c->x[0] || c->x[0]->type->dtype != QCC_BOOL ||
-        !ir_dim_is(onnx_element_count(c, c->x[0]), 1)) {
-        onnx_invalid(c, "expected one bool for the condition");
-        return NULL;
-    }
-    const onnx_fraction *condition = onnx_known(c, 0, "cond");
-    if (!condition)
-        return NULL;
-    const char *name = decide(c, condition->top) ? "then_branch" : "else_branch";
-    const onnx_attribute *branch = onnx_required(c, name, ONNX_A_GRAPH);
-    if (branch && branch->graph->inputs.count)
-        onnx_invalid(c, "expected '%s' to have no inputs", name);
-    return branch && onnx_ok(c) ? branch->graph : NULL;
-}
-
-static qcc_status take_branch(frame *f, onnx_call *c)
-{
-    const onnx_graph *branch = chosen_branch(c);
-    RT_TRY(c->b->status);
-    RT_TRY(onnx_survey(f->importer->model, branch, f->opsets));
-    frame inner = frame_for(*f, branch);
-    for (int i = 0; i < branch->captures.count; i++) {
-        const char *name = branch->captures.items[i];
+    frame inner = frame_for(*f, graph);
+    for (int i = 0; i < graph->captures.count; i++) {
+        const char *name = graph->captures.items[i];
         ir_value *value = look_up(f, name);
         bind(&inner, name, value, element_of(f, name));
     }
+    return inner;
+}
+
+/* A region must not be the first to load what the graph around it holds. */
+static void load_reads(frame *f, const onnx_node *node)
+{
+    for (int i = 0; i < node->reads.count; i++)
+        look_up(f, node->reads.items[i]);
+}
+
+void onnx_run_subgraph(onnx_call *c, const onnx_graph *graph, ir_value *const *inputs,
+                       ir_value **outputs)
+{
+    const char *name = c->b->name;
+    frame inner = frame_within(c->frame, graph);
+    for (int i = 0; i < graph->inputs.count; i++)
+        bind(&inner, graph->inputs.items[i].name, inputs[i], graph->inputs.items[i].element);
+    if (onnx_ok(c))
+        c->b->status = run_graph(&inner, 0, outputs);
+    c->b->name = name;
+}
+
+/* ---- If ---- */
+
+/* Its operators are looked at only now, since one that cannot run may have any. */
+static const onnx_graph *branch_of(onnx_call *c, bool holds)
+{
+    const char *name = holds ? "then_branch" : "else_branch";
+    const onnx_attribute *branch = onnx_required(c, name, ONNX_A_GRAPH);
+    if (branch && branch->graph->inputs.count)
+        onnx_invalid(c, "expected '%s' to have no inputs", name);
+    if (branch && branch->graph->outputs.count < c->node->outputs.count)
+        onnx_invalid(c, "expected at most %d outputs, found %d", branch->graph->outputs.count,
+                     c->node->outputs.count);
+    if (branch && onnx_ok(c))
+        c->b->status = onnx_survey(c->importer->model, branch->graph, c->frame->opsets);
+    return branch && onnx_ok(c) ? branch->graph : NULL;
+}
+
+static void build_branch(onnx_call *c, const void *data, bool holds, ir_value **results)
+{
+    const onnx_graph *branch = branch_of(c, holds);
+    if (!branch)
+        return;
+    ir_value **all = IR_ARRAY(c->arena, ir_value *, branch->outputs.count);
+    onnx_run_subgraph(c, branch, NULL, all);
+    for (int i = 0; i < c->node->outputs.count; i++)
+        results[i] = all[i];
+}
+
+static onnx_condition condition_of(onnx_call *c)
+{
+    if (!c->x[0] || c->x[0]->type->dtype != QCC_BOOL || onnx_element_count(c, c->x[0])->low > 1 ||
+        onnx_element_count(c, c->x[0])->high < 1) {
+        onnx_invalid(c, "expected one bool for the condition");
+        return (onnx_condition){0};
+    }
+    const ir_value *flag = onnx_fold(c->importer, c->x[0]);
+    const onnx_fraction *known = flag ? onnx_numbers_of(c->importer, flag) : NULL;
+    return (onnx_condition){c->x[0], known ? known->top : NULL};
+}
+
+static qcc_status convert_if(frame *f, onnx_call *c)
+{
+    onnx_choice_of_two choice = {condition_of(c), c->node->outputs.count, .build = build_branch};
+    RT_TRY(c->b->status);
+    if (onnx_decide(c, &choice.condition) == IR_MAYBE) {
+        load_reads(f, c->node);
+        onnx_outcome outcome = onnx_ok(c) ? onnx_branch(c, &choice, c->y) : ONNX_JOINED;
+        if (outcome == ONNX_RANKS_DIFFER)
+            onnx_ask_to_decide(c, choice.condition);
+        RT_TRY(c->b->status);
+        if (outcome == ONNX_JOINED) {
+            RT_TRY(bind_outputs(f, c, NULL));
+            release_reads(f, c->node, ALL_READS);
+            return QCC_OK;
+        }
+    }
+    const onnx_graph *branch = branch_of(c, onnx_decide(c, &choice.condition) == IR_ALWAYS);
+    RT_TRY(c->b->status);
+    frame inner = frame_within(f, branch);
     return run_inner(f, c, &inner);
 }
 
@@ -192,6 +244,7 @@ static void check_inputs(onnx_call *c, const onnx_operator *op)
 
 static qcc_status convert(frame *f, onnx_call *c, const onnx_operator *op)
 {
+    load_reads(f, c->node);
     const ir_node *mark = c->b->graph->last;
     if (op) {
         check_inputs(c, op);
@@ -204,7 +257,7 @@ static qcc_status convert(frame *f, onnx_call *c, const onnx_operator *op)
     }
     RT_TRY(bind_outputs(f, c, NULL));
     onnx_sweep(f->importer, mark);
-    release_reads(f, c->node);
+    release_reads(f, c->node, ALL_READS);
     return QCC_OK;
 }
 
@@ -223,12 +276,35 @@ static void resolve_attributes(const frame *f, onnx_call *c)
     }
 }
 
+bool onnx_is_final(const onnx_call *c)
+{
+    const onnx_graph *graph = c->frame->graph;
+    if (graph != c->importer->model->graph || !onnx_wants(c, 0))
+        return false;
+    const char *name = c->node->outputs.items[0];
+    int readers = ((const onnx_slot *)ir_name_find(&graph->slots, name))->reader_count;
+    for (int i = 0; i < graph->outputs.count; i++)
+        readers -= strcmp(graph->outputs.items[i].name, name) == 0;
+    return readers == 0;
+}
+
+static onnx_call begin_call(frame *f, const onnx_node *node, ir_arena *arena)
+{
+    onnx_importer *im = f->importer;
+    onnx_call c = {im, &im->builder, im->model->ctx, arena, node, f};
+    c.b->name = ir_format(c.ctx->arena, "%s%s", f->prefix, node->name);
+    if (im->scope->outer && ++im->nodes_tried > IR_MAX_NODES) {
+        onnx_refuse(&c, "expected branches and loops to come to at most %d nodes", IR_MAX_NODES);
+        im->is_exhausted = true;
+    }
+    return c;
+}
+
 static qcc_status run_node(frame *f, const onnx_node *node, ir_arena *arena)
 {
     onnx_model *model = f->importer->model;
     RT_TRY(ir_ask(model->ctx, model->ctx->loading_poll));
-    onnx_call c = {f->importer, &f->importer->builder, model->ctx, arena, node};
-    c.b->name = ir_format(model->ctx->arena, "%s%s", f->prefix, node->name);
+    onnx_call c = begin_call(f, node, arena);
     if (f->graph == model->graph)
         f->importer->position = node->position;
     c.opset = onnx_opset(model, f->opsets, node->domain);
@@ -247,18 +323,63 @@ static qcc_status run_node(frame *f, const onnx_node *node, ir_arena *arena)
     const onnx_function *function = onnx_callee(model, node);
     if (function)
         return call_function(f, &c, function);
-    return onnx_is_if(node) ? take_branch(f, &c) : convert(f, &c, onnx_find_operator(node));
+    return onnx_is_if(node) ? convert_if(f, &c) : convert(f, &c, onnx_find_operator(node));
+}
+
+/* ---- Ranks that depend on a run ----
+ *
+ * A value has one rank. So if the rank of a node's result depends on a condition, the rest of its
+ * graph is built twice, as the two branches of an `if`. If the graph's outputs still differ in
+ * rank, the graph around it is split in turn. The model's own outputs may differ. */
+
+typedef struct rest {
+    const frame *frame;
+    int first_node;
+} rest;
+
+static void build_rest(onnx_call *c, const void *data, bool holds, ir_value **results)
+{
+    const rest *r = data;
+    frame copy = *r->frame;
+    size_t slots = copy.graph->slots.count;
+    copy.values =
+        (ir_value **)ir_copy(c->arena, (const void *)copy.values, slots, sizeof(ir_value *));
+    copy.elements = ir_copy(c->arena, copy.elements, slots, sizeof(int));
+    c->b->status = run_graph(&copy, r->first_node, results);
+}
+
+static onnx_outcome split_rest(frame *f, int first_node, ir_arena *arena, ir_value **outputs)
+{
+    onnx_importer *im = f->importer;
+    onnx_choice_of_two choice = {*im->undecided, f->graph->outputs.count,
+                                 f->graph == im->model->graph, build_rest, &(rest){f, first_node}};
+    im->undecided = NULL;
+    im->builder.status = QCC_OK;
+    onnx_call c = begin_call(f, f->graph->nodes.items[first_node], arena);
+    onnx_outcome outcome = onnx_ok(&c) ? onnx_branch(&c, &choice, outputs) : ONNX_JOINED;
+    if (outcome == ONNX_RANKS_DIFFER && choice.condition.size)
+        onnx_ask_to_decide(&c, choice.condition);
+    else if (outcome == ONNX_RANKS_DIFFER)
+        onnx_refuse(&c,
+                    "expected its branches to lead to tensors of one rank within this subgraph");
+    for (int i = 0; outcome == ONNX_JOINED && onnx_ok(&c) && i < choice.result_count; i++)
+        onnx_facts_of(im, outputs[i])->holders++;
+    return outcome;
 }
 
 /* The caller must release the outputs. */
-static qcc_status run_graph(frame *f, ir_value **outputs)
+static qcc_status run_graph(frame *f, int first_node, ir_value **outputs)
 {
-    for (int i = 0; i < f->graph->nodes.count; i++) {
+    onnx_importer *im = f->importer;
+    for (int i = first_node; i < f->graph->nodes.count; i++) {
         if (!f->graph->nodes.items[i]->is_needed)
             continue;
-        ir_arena *arena = ir_arena_new(f->importer->model->arena);
-        RT_TRY(run_node(f, f->graph->nodes.items[i], arena));
+        ir_arena *arena = ir_arena_new(im->model->arena);
+        im->builder.status = run_node(f, f->graph->nodes.items[i], arena);
+        bool has_ended = im->undecided && split_rest(f, i--, arena, outputs) != ONNX_DECIDED;
         ir_arena_free(arena);
+        if (has_ended || im->builder.status != QCC_OK)
+            return im->builder.status;
     }
     for (int i = 0; i < f->graph->outputs.count; i++)
         outputs[i] = look_up(f, f->graph->outputs.items[i].name);
@@ -271,5 +392,5 @@ qcc_status onnx_walk(onnx_importer *im, ir_value *const *inputs, ir_value **outp
     frame f = frame_for((frame){im, .opsets = &im->model->opsets, .prefix = ""}, graph);
     for (int i = 0; i < graph->inputs.count; i++)
         bind(&f, graph->inputs.items[i].name, inputs[i], graph->inputs.items[i].element);
-    return run_graph(&f, outputs);
+    return run_graph(&f, 0, outputs);
 }

@@ -1,57 +1,7 @@
 /* Operators that pick elements by position. */
+#include "frontend/onnx/late.h"
 #include "frontend/onnx/operators/table.h"
 #include "runtime/routines.h"
-
-/* The axes that 'axes' lists, else the first `count`. */
-static void listed_axes(onnx_call *c, int index, int count, int *axes)
-{
-    int rank = onnx_rank(c->x[0]);
-    onnx_list listed = onnx_exactly(c, index, "axes", count);
-    onnx_axis_set(c, listed, rank);
-    for (int i = 0; i < count && onnx_ok(c); i++)
-        axes[i] = onnx_axis(c, listed.given ? listed.items[i]->constant : i, rank);
-}
-
-static ir_value *slice(onnx_call *c)
-{
-    onnx_list starts = onnx_sizes(c, 1, "starts"), ends = onnx_exactly(c, 2, "ends", starts.count);
-    onnx_list steps = onnx_exactly(c, 4, "steps", starts.count);
-    if (!starts.given || !ends.given)
-        return onnx_invalid(c, "expected 'starts' and 'ends'");
-    int *axes = IR_ARRAY(c->arena, int, starts.count);
-    listed_axes(c, 3, starts.count, axes);
-    ir_value *y = c->x[0];
-    for (int i = 0; i < starts.count; i++) {
-        int64_t step = steps.given ? onnx_fixed(c, steps.items[i], "steps") : 1;
-        y = ir_slice(c->b, y, axes[i], starts.items[i], ends.items[i], step);
-    }
-    return y;
-}
-
-static ir_value *pad(onnx_call *c)
-{
-    ir_value *x = c->x[0];
-    int rank = onnx_rank(x), count = c->x[3] ? onnx_sizes(c, 3, "axes").count : rank;
-    onnx_list pads = onnx_exactly(c, 1, "pads", 2 * count);
-    if (!pads.given)
-        return onnx_invalid(c, "expected 'pads'");
-    int *axes = IR_ARRAY(c->arena, int, count);
-    listed_axes(c, 3, count, axes);
-    ir_dim before[QCC_MAX_RANK], after[QCC_MAX_RANK];
-    for (int i = 0; i < rank; i++)
-        before[i] = after[i] = onnx_size(c, 0);
-    for (int i = 0; i < count; i++) {
-        before[axes[i]] = pads.items[i];
-        after[axes[i]] = pads.items[count + i];
-    }
-    ir_value *value = c->x[2];
-    if (onnx_has(c, "value"))
-        value = ir_cast(c->b, ir_scalar(c->b, QCC_F32, onnx_float(c, "value", 0)), x->type->dtype);
-    bool zero = ir_is_all(value, 0) || ir_dim_is(onnx_element_count(c, value), 0);
-    return ir_build(c->b, &ir_op_pad, IR_ARGS(x, zero ? NULL : onnx_as_scalar(c, value)),
-                    IR_ATTRS(IR_DIMS("before", rank, before), IR_DIMS("after", rank, after),
-                             onnx_same_choice(c, &ir_op_pad, "mode", "mode")));
-}
 
 /* One index that is known makes a view, which costs nothing. */
 static ir_value *gather_slices(onnx_call *c, ir_value *x, int axis)
@@ -165,9 +115,9 @@ static ir_value *trilu(onnx_call *c)
 static ir_value *one_hot(onnx_call *c)
 {
     int rank = onnx_rank(c->x[0]) + 1, axis = onnx_axis(c, onnx_int(c, "axis", -1), rank);
-    onnx_as_scalar(c, c->x[1]);
-    const onnx_fraction *given = onnx_known(c, 1, "depth");
-    ir_dim depth = onnx_ok(c) ? onnx_fraction_trunc(c->ctx, *given).top : NULL;
+    ir_value *scalar = onnx_as_scalar(c, c->x[1]), *folded = onnx_fold(c->importer, c->x[1]);
+    const onnx_fraction *given = scalar && folded ? onnx_numbers_of(c->importer, folded) : NULL;
+    ir_dim depth = given ? onnx_fraction_trunc(c->ctx, *given).top : onnx_bind(c, scalar);
     if (!depth)
         return onnx_invalid(c, "expected a depth of moderate size");
     ir_dim one = onnx_size(c, 1);
@@ -182,15 +132,31 @@ static ir_value *one_hot(onnx_call *c)
     return IR_BUILD(c->b, where, hot, ir_narrow(c->b, c->x[2], 0, one, one, 1), off);
 }
 
+static ir_value *reverse_sequence(onnx_call *c)
+{
+    ir_shape shape = onnx_shape(c, c->x[0]);
+    int time = onnx_axis(c, onnx_int(c, "time_axis", 0), shape.rank);
+    int batch = onnx_axis(c, onnx_int(c, "batch_axis", 1), shape.rank);
+    if (time == batch)
+        return onnx_invalid(c, "expected the axes of time and of the batch to differ");
+    ir_value *lengths =
+        ir_expect_shape(c->b, ir_cast(c->b, c->x[1], QCC_I64), ONNX_SHAPE(shape.dims[batch]));
+    ir_value *ends = onnx_along(c, lengths, batch, shape.rank);
+    ir_value *steps = onnx_along(c, onnx_arange(c, shape.dims[time]), time, shape.rank);
+    ir_value *mirrored = IR_BUILD(c->b, sub, IR_BUILD(c->b, sub, ends, onnx_i64(c, 1)), steps);
+    ir_value *sources = IR_BUILD(c->b, where, IR_BUILD(c->b, lt, steps, ends), mirrored, steps);
+    return ir_build(c->b, &ir_op_gather, IR_ARGS(c->x[0], ir_expand(c->b, sources, shape)),
+                    IR_ATTRS(IR_INT("axis", time)));
+}
+
 const onnx_operator onnx_index_operators[] = {
     {"Gather", gather, 2, 2},
     {"GatherElements", gather_elements, 2, 2},
     {"GatherND", gather_nd, 2, 2},
     {"OneHot", one_hot, 3, 3},
-    {"Pad", pad, 1, 4},
+    {"ReverseSequence", reverse_sequence, 2, 2},
     {"ScatterElements", scatter_elements, 3, 3},
     {"ScatterND", scatter_nd, 3, 3},
-    {"Slice", slice, 1, 5},
     {"Trilu", trilu, 1, 2},
     {0},
 };

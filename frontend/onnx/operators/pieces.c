@@ -86,6 +86,11 @@ ir_value *onnx_select(onnx_call *c, ir_value *x, ir_value *indices, int64_t axis
     return ir_build(c->b, &ir_op_index_select, IR_ARGS(x, indices), IR_ATTRS(IR_INT("axis", axis)));
 }
 
+ir_value *onnx_reversed(onnx_call *c, ir_value *x)
+{
+    return ir_slice(c->b, x, 0, onnx_size(c, -1), onnx_size(c, -2 * RT_MAX_ELEMENTS), -1);
+}
+
 ir_value *onnx_vector(onnx_call *c, const ir_dim *dims, int count)
 {
     return ir_build(c->b, &ir_op_sizes, IR_NO_ARGS, IR_ATTRS(IR_DIMS("values", count, dims)));

@@ -22,6 +22,8 @@ ir_value *onnx_along(onnx_call *c, ir_value *vector, int axis, int rank);
 ir_value *onnx_arange(onnx_call *c, ir_dim size);
 ir_value *onnx_cat(onnx_call *c, ir_values parts, int64_t axis);
 ir_value *onnx_select(onnx_call *c, ir_value *x, ir_value *indices, int64_t axis);
+/* With its first axis in the opposite order. */
+ir_value *onnx_reversed(onnx_call *c, ir_value *x);
 /* The run-time values of dimensions. */
 ir_value *onnx_vector(onnx_call *c, const ir_dim *dims, int count);
 /* A matrix that holds each element's column less its row. */

@@ -1,6 +1,7 @@
 /* Reductions, searches and running sums. */
 #include "ir/ops/reduce.h"
 
+#include "frontend/onnx/late.h"
 #include "frontend/onnx/operators/table.h"
 
 static unsigned reduced_axes(onnx_call *c)
@@ -70,7 +71,7 @@ static ir_value *search(onnx_call *c)
 
 static ir_value *top_k(onnx_call *c)
 {
-    onnx_list given = c->x[1] ? onnx_exactly(c, 1, "K", 1) : (onnx_list){0};
+    onnx_list given = c->x[1] ? onnx_bound_sizes(c, 1, "K", 1) : (onnx_list){0};
     ir_dim k = given.given ? given.items[0] : onnx_size(c, onnx_count(c, "k", 0));
     ir_node *n = ir_build_node(c->b, &ir_op_topk, IR_ARGS(c->x[0]),
                                IR_ATTRS(IR_DIM("k", k), IR_INT("axis", onnx_int(c, "axis", -1)),

@@ -1,12 +1,15 @@
 /* Resize, and Upsample, which it replaced. */
+#include "frontend/onnx/late.h"
 #include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/symbolic.h"
 
 #include <assert.h>
 
 typedef struct resizing {
     ir_shape from, to;
-    int count, axes[QCC_MAX_RANK];      /* Those that are listed. */
-    onnx_fraction scales[QCC_MAX_RANK]; /* For each axis; unknown where the sizes' ratio serves. */
+    int count, axes[QCC_MAX_RANK];       /* Those that are listed. */
+    onnx_fraction scales[QCC_MAX_RANK];  /* For each axis; unknown where the sizes' ratio serves. */
+    ir_value *late_scales[QCC_MAX_RANK]; /* In place of those, where a run works out the size. */
 } resizing;
 
 static bool is_given(onnx_call *c, int index)
@@ -45,41 +48,53 @@ static void set_size(onnx_call *c, resizing *r, int axis, onnx_fraction scale, o
         r->scales[axis] = scale;
 }
 
-static const onnx_fraction *given_scales(onnx_call *c, int index, int count)
+/* NULL after a failure. */
+static ir_value *given_scales(onnx_call *c, int index, int count)
 {
     const onnx_attribute *attribute = onnx_attribute_of(c, "scales", ONNX_FLOATS);
     if (attribute && attribute->reals.count == count) {
-        onnx_fraction *scales = IR_ARRAY(c->arena, onnx_fraction, count);
+        rt_tensor *tensor = ir_tensor_new(c->arena, QCC_F32, 1, &(int64_t){count});
         for (int i = 0; i < count; i++)
-            scales[i] = onnx_fraction_of(c->ctx, attribute->reals.items[i], QCC_F32);
-        return scales;
+            rt_set_real(tensor, i, attribute->reals.items[i]);
+        return ir_constant(c->b, tensor);
     }
     if (c->x[index] && ir_dim_is(onnx_element_count(c, c->x[index]), count))
-        return onnx_known(c, index, "scales");
-    onnx_invalid(c, "expected %d scales or sizes", count);
-    return NULL;
+        return onnx_fold(c->importer, c->x[index]);
+    return onnx_invalid(c, "expected %d scales or sizes", count);
+}
+
+/* The product is rounded in f32 first, as other implementations do. Where that could make a
+ * difference, and the size is not fixed, it is left to the run. */
+static void scale_axis(onnx_call *c, resizing *r, int axis, ir_value *scales, int position)
+{
+    onnx_fraction scale = onnx_element_of(c->importer, scales, position).number;
+    ir_dim from = r->from.dims[axis];
+    if (ir_dim_is_const(from) && onnx_fraction_is_const(scale)) {
+        float product = (float)from->constant * (float)approximate(scale);
+        set_size(c, r, axis, scale, onnx_fraction_of(c->ctx, product, QCC_F32));
+    } else if (onnx_is_exact(scale) ||
+               (ir_constant_of(scales) && (!scale.top || scale.top->high <= 0))) {
+        set_size(c, r, axis, scale, scaled_size(c, r, axis, scale));
+    } else {
+        r->scales[axis] = scale;
+        r->late_scales[axis] = ir_cast(c->b, onnx_item(c, scales, position), QCC_F32);
+        r->to.dims[axis] = onnx_bind(
+            c, IR_BUILD(c->b, mul, ir_dim_value(c->b, QCC_F32, from), r->late_scales[axis]));
+    }
 }
 
 static void resize_by_scales(onnx_call *c, resizing *r, int index)
 {
-    const onnx_fraction *scales = given_scales(c, index, r->count);
-    for (int i = 0; i < r->count && onnx_ok(c); i++) {
-        onnx_fraction size = scaled_size(c, r, r->axes[i], scales[i]);
-        if (onnx_fraction_is_const(size) && onnx_fraction_is_const(scales[i])) {
-            /* A fixed size is rounded in f32 first, as other implementations do. */
-            float product =
-                (float)r->from.dims[r->axes[i]]->constant * (float)approximate(scales[i]);
-            size = onnx_fraction_of(c->ctx, product, QCC_F32);
-        }
-        set_size(c, r, r->axes[i], scales[i], size);
-    }
+    ir_value *scales = given_scales(c, index, r->count);
+    for (int i = 0; i < r->count && onnx_ok(c); i++)
+        scale_axis(c, r, r->axes[i], scales, i);
 }
 
 static void resize_to_sizes(onnx_call *c, resizing *r)
 {
     enum { STRETCH, NOT_LARGER, NOT_SMALLER };
     int policy = ONNX_CHOICE(c, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller");
-    onnx_list sizes = onnx_exactly(c, 3, "sizes", r->count);
+    onnx_list sizes = onnx_bound_sizes(c, 3, "sizes", r->count);
     onnx_fraction scale = {0}, half = onnx_fraction_of(c->ctx, 0.5F, QCC_F32);
     for (int i = 0; i < sizes.count; i++) {
         r->to.dims[r->axes[i]] = sizes.items[i];
@@ -107,11 +122,20 @@ static ir_value *scales_operand(onnx_call *c, const resizing *r)
         tops[i] = scale.top;
         bottoms[i] = scale.bottom;
     }
+    for (int i = 0; i < r->from.rank; i++)
+        needed |= r->late_scales[i] != NULL;
     if (!needed)
         return NULL;
     ir_value *top = ir_cast(c->b, onnx_vector(c, tops, r->from.rank), QCC_F32);
     ir_value *bottom = ir_cast(c->b, onnx_vector(c, bottoms, r->from.rank), QCC_F32);
-    return IR_BUILD(c->b, div, top, bottom);
+    ir_value *scales = IR_BUILD(c->b, div, top, bottom);
+    for (int i = 0; i < r->from.rank; i++)
+        if (r->late_scales[i]) {
+            ir_value *axes = onnx_arange(c, onnx_size(c, r->from.rank));
+            ir_value *is_it = IR_BUILD(c->b, eq, axes, onnx_i64(c, i));
+            scales = IR_BUILD(c->b, where, is_it, r->late_scales[i], scales);
+        }
+    return scales;
 }
 
 /* ---- Sampling ---- */
@@ -135,11 +159,23 @@ static bool shrinks(onnx_call *c, const resizing *r)
     return false;
 }
 
+/* The old nearest element depends on whether the axis shrinks, so a scale from data must not. */
+static void expect_known_direction(onnx_call *c, const resizing *r)
+{
+    for (int i = 0; i < r->from.rank && !ONNX_CHOICE(c, "mode", "nearest", "linear", "cubic"); i++)
+        if (r->late_scales[i] && !r->scales[i].top)
+            ir_build(c->b, &ir_op_check_size, IR_ARGS(r->late_scales[i]),
+                     IR_ATTRS(IR_DIM("size", r->to.dims[i]), IR_INT("relation", RT_AT_LEAST),
+                              IR_DIM("bound", r->from.dims[i]),
+                              {"subject", .text = "the new size, before opset 11,"}));
+}
+
 /* Says what older opsets mean in the terms of the newest. */
 static void modernize(onnx_call *c, const resizing *r)
 {
     const char *transform = "coordinate_transformation_mode";
     if (c->opset < 11) {
+        expect_known_direction(c, r);
         assume(c, transform, "asymmetric");
         assume(c, "nearest_mode", shrinks(c, r) ? "ceil" : "floor");
     } else if (onnx_says(c, transform, "tf_half_pixel_for_nn")) {

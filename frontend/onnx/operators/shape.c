@@ -1,6 +1,10 @@
 /* Operators that make constants, read shapes, or rearrange elements. */
+#include "frontend/onnx/branch.h"
+#include "frontend/onnx/late.h"
 #include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/symbolic.h"
 #include "frontend/onnx/tensors.h"
+#include "frontend/onnx/walk.h"
 #include "ir/infer.h"
 
 #include <inttypes.h>
@@ -51,7 +55,7 @@ static ir_value *constant(onnx_call *c)
 
 static ir_shape shape_operand(onnx_call *c, int index)
 {
-    onnx_list sizes = onnx_sizes(c, index, "shape");
+    onnx_list sizes = onnx_bound_sizes(c, index, "shape", -1);
     return onnx_shape_from(c, sizes.items, sizes.count);
 }
 
@@ -79,7 +83,21 @@ static ir_value *size_of(onnx_call *c)
     return ir_dim_value(c->b, QCC_I64, onnx_element_count(c, c->x[0]));
 }
 
-/* NULL if the step is 0, or its sign is open. */
+/* Works out the length as the model runs. Integers round up by way of a division that truncates. */
+static ir_dim late_range_length(onnx_call *c, ir_value *const *x)
+{
+    ir_builder *b = c->b;
+    ir_value *span = IR_BUILD(b, sub, x[1], x[0]), *length;
+    if (rt_dtype_is_float(onnx_dtype_of(span))) {
+        length = IR_BUILD(b, ceil, IR_BUILD(b, div, span, x[2]));
+    } else {
+        ir_value *spare = IR_BUILD(b, sub, x[2], IR_BUILD(b, sign, x[2]));
+        length = IR_BUILD(b, div, IR_BUILD(b, add, span, spare), x[2]);
+    }
+    return onnx_bind(c, IR_BUILD(b, relu, length));
+}
+
+/* NULL if the step is 0. */
 static ir_dim range_length(onnx_call *c, ir_value *const *x)
 {
     const rt_tensor *t[] = {ir_constant_of(x[0]), ir_constant_of(x[1]), ir_constant_of(x[2])};
@@ -89,12 +107,17 @@ static ir_dim range_length(onnx_call *c, ir_value *const *x)
         double length = ceil(span / rt_get_real(t[2], 0));
         return fabs(length) < 0x1p62 ? onnx_size(c, (int64_t)length) : NULL;
     }
-    const onnx_fraction *start = onnx_known(c, 0, "start"), *limit = onnx_known(c, 1, "limit");
-    const onnx_fraction *delta = onnx_known(c, 2, "delta");
-    if (!onnx_ok(c))
-        return NULL;
-    onnx_fraction span = onnx_fraction_sub(c->ctx, *limit, *start);
-    return onnx_fraction_ceil(c->ctx, onnx_fraction_div(c->ctx, span, *delta)).top;
+    onnx_fraction known[3];
+    for (int i = 0; i < 3; i++) {
+        const ir_value *folded = onnx_fold(c->importer, c->x[i]);
+        const onnx_fraction *number = folded ? onnx_numbers_of(c->importer, folded) : NULL;
+        if (!number || !onnx_is_exact(*number))
+            return late_range_length(c, x);
+        known[i] = *number;
+    }
+    onnx_fraction span = onnx_fraction_sub(c->ctx, known[1], known[0]);
+    ir_dim length = onnx_fraction_ceil(c->ctx, onnx_fraction_div(c->ctx, span, known[2])).top;
+    return length || ir_dim_is(known[2].top, 0) ? length : late_range_length(c, x);
 }
 
 static ir_value *range(onnx_call *c)
@@ -103,7 +126,7 @@ static ir_value *range(onnx_call *c)
     ir_value *delta = onnx_as_scalar(c, c->x[2]);
     ir_dim length = onnx_ok(c) ? range_length(c, (ir_value *[]){start, limit, delta}) : NULL;
     if (!length)
-        return onnx_invalid(c, "expected a finite range, with a step of known sign other than 0");
+        return onnx_invalid(c, "expected a finite range, with a step other than 0");
     ir_value *y = onnx_arange(c, ir_dim_max(c->ctx, length, onnx_size(c, 0)));
     y = ir_cast(c->b, y, onnx_dtype_of(start));
     y = ir_is_all(delta, 1) ? y : IR_BUILD(c->b, mul, y, delta);
@@ -130,9 +153,36 @@ static ir_shape resolve_open_size(onnx_call *c, ir_shape shape, const ir_value *
     return shape;
 }
 
+/* Any item that depends on data may turn out to be 0, which copies a size, or the one -1. */
+static ir_shape late_shape(onnx_call *c, onnx_list sizes)
+{
+    ir_builder *b = c->b;
+    ir_shape old = onnx_shape(c, c->x[0]), shape = onnx_shape_from(c, sizes.items, sizes.count);
+    ir_value *items[QCC_MAX_RANK], *product = onnx_i64(c, 1);
+    for (int i = 0; i < shape.rank; i++) {
+        items[i] = onnx_size_item(c, sizes, 1, i);
+        if (i < old.rank && !onnx_int(c, "allowzero", 0)) {
+            ir_value *copies = IR_BUILD(b, eq, items[i], onnx_i64(c, 0));
+            items[i] = IR_BUILD(b, where, copies, ir_dim_value(b, QCC_I64, old.dims[i]), items[i]);
+        }
+        product = IR_BUILD(b, mul, product, IR_BUILD(b, abs, items[i]));
+    }
+    product = IR_BUILD(b, maximum, product, onnx_i64(c, 1));
+    ir_value *rest =
+        IR_BUILD(b, div, ir_dim_value(b, QCC_I64, onnx_element_count(c, c->x[0])), product);
+    for (int i = 0; i < shape.rank; i++)
+        if (!shape.dims[i])
+            shape.dims[i] = onnx_bind(
+                c, IR_BUILD(b, where, IR_BUILD(b, eq, items[i], onnx_i64(c, -1)), rest, items[i]));
+    return shape;
+}
+
 static ir_value *reshape(onnx_call *c)
 {
-    ir_shape old = onnx_shape(c, c->x[0]), shape = shape_operand(c, 1);
+    onnx_list sizes = onnx_open_sizes(c, 1, "shape", -1);
+    ir_shape old = onnx_shape(c, c->x[0]);
+    ir_shape shape =
+        onnx_is_open(sizes) ? late_shape(c, sizes) : onnx_shape_from(c, sizes.items, sizes.count);
     for (int i = 0; i < shape.rank && !onnx_int(c, "allowzero", 0); i++) {
         if (!ir_dim_is(shape.dims[i], 0))
             continue;
@@ -153,14 +203,38 @@ static ir_value *flatten(onnx_call *c)
     return ir_reshape(c->b, c->x[0], ONNX_SHAPE(rows, columns));
 }
 
-/* A rank is fixed, so without `axes` a named size stays, even though a run may make it 1. */
+/* The rank then depends on the run. An output can simply hide axes, which costs nothing. */
+static ir_value *squeeze_all(onnx_call *c)
+{
+    ir_shape old = onnx_shape(c, c->x[0]), shape = {0};
+    int64_t mask = 0;
+    for (int i = 0; i < old.rank; i++) {
+        onnx_condition is_one = {.size = onnx_is_one(c->ctx, old.dims[i]), .is_lenient = true};
+        ir_truth truth = is_one.size ? onnx_decide(c, &is_one) : IR_NEVER;
+        if (truth == IR_MAYBE && !onnx_is_final(c))
+            return onnx_ask_to_decide(c, is_one);
+        mask |= (int64_t)(truth == IR_MAYBE) << shape.rank;
+        if (truth != IR_ALWAYS)
+            onnx_append(c, &shape, old.dims[i]);
+    }
+    if (!mask)
+        return ir_reshape(c->b, c->x[0], shape);
+    ir_value *own = ir_build(c->b, &ir_op_reshape, IR_ARGS(c->x[0]),
+                             IR_ATTRS(IR_DIMS("shape", shape.rank, shape.dims)));
+    if (own)
+        onnx_facts_of(c->importer, own)->hidden = onnx_size(c, mask);
+    return own;
+}
+
 static ir_value *squeeze(onnx_call *c)
 {
     ir_shape old = onnx_shape(c, c->x[0]), shape = {0};
     onnx_list axes = onnx_sizes(c, 1, "axes");
+    if (!axes.count)
+        return squeeze_all(c);
     unsigned set = onnx_axis_set(c, axes, old.rank);
     for (int i = 0; i < old.rank; i++) {
-        if (axes.count ? !(set & 1U << i) : !ir_dim_is(old.dims[i], 1))
+        if (!(set & 1U << i))
             onnx_append(c, &shape, old.dims[i]);
         else if (ir_dim_compare(c->ctx, old.dims[i], RT_EQUAL, onnx_size(c, 1)) == IR_NEVER)
             return onnx_invalid(c, "expected axis %d to have size 1, found %s", i,
@@ -245,7 +319,7 @@ static ir_value *expand(onnx_call *c)
 static ir_value *tile(onnx_call *c)
 {
     ir_value *y = c->x[0];
-    onnx_list repeats = onnx_exactly(c, 1, "repeats", onnx_rank(y));
+    onnx_list repeats = onnx_bound_sizes(c, 1, "repeats", onnx_rank(y));
     for (int i = 0; i < repeats.count; i++)
         y = onnx_repeat(c, y, i, repeats.items[i], false);
     return y;
@@ -283,7 +357,7 @@ static ir_value *split(onnx_call *c)
         return onnx_invalid(c, "expected %" PRId64 " outputs, found %d",
                             onnx_int(c, "num_outputs", 0), count);
     ir_dim whole = onnx_dim(c, c->x[0], axis), start = onnx_size(c, 0);
-    onnx_list given = onnx_exactly(c, 1, "split", count);
+    onnx_list given = onnx_bound_sizes(c, 1, "split", count);
     const ir_dim *parts = given.given ? given.items : even_parts(c, whole, count);
     for (int i = 0; i < count; i++) {
         c->y[i] = ir_narrow(c->b, c->x[0], axis, start, parts[i], 1);
