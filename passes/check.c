@@ -14,9 +14,12 @@
 /* Stricter than PASS_LEAST_SQNR, since a pass may rescale a value on purpose. */
 enum { LEAST_SQNR_TO_RESET = PASS_LEAST_SQNR + 20 };
 
+/* What a value was each time that it was computed, which in a loop is once a turn. */
+typedef IR_LIST(rt_tensor *) history;
+
 typedef struct run {
     ir_arena *arena;
-    ir_table tensors; /* By value. */
+    ir_table histories; /* By value. */
     rt_tensor **results;
     bool resets;
     const ir_node *first_changed;
@@ -97,7 +100,10 @@ static qcc_status contract_once(pass_checker *c, ir_evaluation *e, ir_evaluator 
 static void note_result(pass_checker *c, const ir_node *n, int index, rt_tensor **result)
 {
     run *r = c->current;
-    rt_tensor *before = ir_pointer_find(&c->last.tensors, ir_result(n, index));
+    void **place = ir_pointer_place(&r->histories, ir_result(n, index));
+    history *own = *place = *place ? *place : IR_NEW(r->arena, history);
+    const history *last = ir_pointer_find(&c->last.histories, ir_result(n, index));
+    rt_tensor *before = last && own->count < last->count ? last->items[own->count] : NULL;
     if (before && *result && before != *result && (r->resets || !r->first_changed)) {
         bool is_near = r->resets ? pass_is_near(before, *result, LEAST_SQNR_TO_RESET)
                                  : pass_first_difference(before, *result) < 0;
@@ -107,7 +113,12 @@ static void note_result(pass_checker *c, const ir_node *n, int index, rt_tensor 
             r->first_changed = n;
     }
     rt_tensor_assign(ir_tensor_holder(r->arena), *result);
-    *ir_pointer_place(&r->tensors, ir_result(n, index)) = *result;
+    IR_PUSH(r->arena, *own, *result);
+}
+
+static const ir_graph *outermost_graph(const ir_node *n)
+{
+    return n->graph->owner ? outermost_graph(n->graph->owner) : n->graph;
 }
 
 static qcc_status watch_node(ir_watcher *watcher, ir_evaluation *e, ir_evaluator *evaluate)
@@ -117,17 +128,17 @@ static qcc_status watch_node(ir_watcher *watcher, ir_evaluation *e, ir_evaluator
     if (!c->current)
         return evaluate(e);
     RT_TRY(ir_has(n, IR_CONTRACTION) ? contract_once(c, e, evaluate) : evaluate(e));
-    for (int i = 0; n->graph == c->method->graph && i < n->results.count; i++)
+    for (int i = 0; outermost_graph(n) == c->method->graph && i < n->results.count; i++)
         note_result(c, n, i, &e->results[i]);
     return QCC_OK;
 }
 
 static void watch_replacement(ir_watcher *watcher, const ir_value *value, const ir_value *by)
 {
-    ir_table *tensors = &((pass_checker *)watcher)->last.tensors;
-    void *tensor = ir_pointer_find(tensors, value);
-    if (tensor)
-        *ir_pointer_place(tensors, by) = tensor;
+    ir_table *histories = &((pass_checker *)watcher)->last.histories;
+    history *known = ir_pointer_find(histories, value);
+    if (known)
+        *ir_pointer_place(histories, by) = known;
 }
 
 /* ---- Steps ---- */
