@@ -1,10 +1,14 @@
 #include "passes/quantize/deciders.h"
 
+#include "ir/module.h"
 #include "ir/region.h"
+
+typedef IR_LIST(const ir_value *) value_list;
 
 typedef struct tracer {
     ir_table nodes, seen;
-    IR_LIST(const ir_value *) pending;
+    ir_table stored; /* From an attribute to a value_list of all that is written to it. */
+    value_list pending;
     bool passes_layers;
 } tracer;
 
@@ -37,6 +41,13 @@ static void follow_param(tracer *t, const ir_value *param, const ir_table *owner
         follow(t, ir_arg(owner, operand));
 }
 
+static void follow_stores(tracer *t, const ir_attribute *attribute)
+{
+    value_list *stored = ir_pointer_find(&t->stored, attribute);
+    while (stored && stored->count)
+        follow(t, stored->items[--stored->count]);
+}
+
 static void trace(tracer *t, const ir_table *owners)
 {
     while (t->pending.count) {
@@ -46,6 +57,8 @@ static void trace(tracer *t, const ir_table *owners)
             follow_param(t, value, owners);
         } else if (n->regions[0]) {
             follow_result(t, n, value->index);
+        } else if (n->op == &ir_op_get_attr) {
+            follow_stores(t, ir_attribute_of(n));
         } else {
             *ir_pointer_place(&t->nodes, n) = t;
             for (int i = 0; i < n->arg_count && (t->passes_layers || n->op->role != IR_WEIGHTED);
@@ -62,12 +75,21 @@ static void note_owner(ir_table *owners, ir_node *n)
             *ir_pointer_place(owners, ir_param_for(n->regions[r], i)) = n;
 }
 
+static void note_store(ir_table *stored, const ir_node *n)
+{
+    void **place = ir_pointer_place(stored, ir_attribute_of(n));
+    value_list *values = *place = *place ? *place : IR_NEW(stored->arena, value_list);
+    IR_PUSH(stored->arena, *values, ir_arg(n, 1));
+}
+
 ir_table pass_find_deciders(ir_arena *arena, const ir_graph *graph)
 {
-    tracer t = {{arena}, {arena}, .passes_layers = true};
+    tracer t = {{arena}, {arena}, {arena}, .passes_layers = true};
     ir_table owners = {arena};
     IR_EACH_NESTED_NODE (n, graph) {
         note_owner(&owners, n);
+        if (n->op == &ir_op_set_attr)
+            note_store(&t.stored, n);
         if (n->op == &ir_op_if || n->op == &ir_op_bind_size)
             follow(&t, ir_arg(n, 0));
         if (n->op == &ir_op_loop && ir_int_attr(n, "while"))

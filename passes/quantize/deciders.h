@@ -5,9 +5,9 @@
 
 #include "ir/graph.h"
 
-/* A table of nodes, by address: all that lead to a condition or a `bind_size`. What `nonzero`,
- * `nms` and `unique` select is usually a model's result, such as its detections, so for those it
- * has only the nodes back to the nearest layers. */
+/* A table of nodes, by address: all that lead to a condition or a `bind_size`, even by way of an
+ * attribute. What `nonzero`, `nms` and `unique` select is usually a model's result, such as its
+ * detections, so for those it has only the nodes back to the nearest layers. */
 ir_table pass_find_deciders(ir_arena *arena, const ir_graph *graph);
 
 #endif
