@@ -132,9 +132,11 @@ static qcc_status convert_layer(converter *c, ir_node *layer)
 
 static qcc_status convert(converter *c, ir_method *quantized)
 {
-    IR_EACH_NODE (n, quantized->graph)
+    for (ir_node *n = quantized->graph->first, *next; n; n = next) {
+        next = ir_next_nested(n, quantized->graph);
         if (n->op == &ir_op_linear && pass_observer_of(ir_arg(n, 1)->node))
             RT_TRY(convert_layer(c, n));
+    }
     pass_drop_observations(quantized->graph);
     pass_context rest = *c->pc; /* Layers that came with quantized weights need no device. */
     rest.method = quantized;

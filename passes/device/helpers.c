@@ -1,6 +1,7 @@
 #include "passes/device/helpers.h"
 
 #include "ir/clone.h"
+#include "ir/region.h"
 #include "passes/quantize/observers.h"
 
 #include <string.h>
@@ -105,9 +106,12 @@ ir_value *pass_reach_module(ir_builder *b, const ir_module *module)
 
 void pass_drop_observations(ir_graph *graph)
 {
-    IR_EACH_NODE (n, graph)
+    IR_EACH_NODE (n, graph) {
+        for (int i = 0; i < ir_region_count(n); i++)
+            pass_drop_observations(n->regions[i]);
         if (pass_observer_of(n))
             pass_bypass_observer(n);
+    }
     ir_remove_dead_nodes(graph);
 }
 

@@ -33,14 +33,31 @@ static qcc_status observe_attributes(pass_context *pc)
 {
     pass_options dynamic = *pc->options;
     dynamic.observe_activations = false;
-    RT_TRY(pass_insert_observers.run(
-        &(pass_context){pc->ctx, pc->method, pc->arena, &dynamic, pc->qconfigs}));
+    /* Inlining has made new nodes, among which to find the deciders. */
+    const pass_qconfig_index *qconfigs =
+        pass_index_qconfigs(pc->arena, &dynamic.qconfigs, pc->method->graph);
+    RT_TRY(pass_apply(&(pass_context){pc->ctx, pc->method, pc->arena, &dynamic, qconfigs},
+                      &pass_insert_observers));
     ir_table moved = {pc->arena};
-    IR_EACH_NODE (n, pc->method->graph)
+    IR_EACH_NESTED_NODE (n, pc->method->graph)
         if (pass_observer_of(n) && !ir_producer(ir_arg(n, 1), &ir_op_get_attr))
             RT_TRY(move_to_attribute(pc, n, &moved));
-    ir_remove_dead_nodes(pc->method->graph);
-    return QCC_OK;
+    return pass_apply(pc, &pass_dce);
+}
+
+/* A branch or a loop may not run, so its weights are observed outside it too. */
+static qcc_status observe_outside_regions(ir_graph *graph)
+{
+    ir_builder b = ir_builder_before(graph->last);
+    IR_EACH_NESTED_NODE (n, graph) {
+        if (n->graph == graph || !pass_observer_of(n))
+            continue;
+        const ir_attribute *weight = ir_attribute_of(ir_arg(n, 1)->node);
+        ir_value *observer = pass_reach_module(&b, pass_observer_of(n));
+        ir_value *read = ir_get_attr(&b, pass_reach_module(&b, weight->owner), weight->name);
+        ir_build_like(&b, n, IR_ARGS(observer, read), NULL);
+    }
+    return b.status;
 }
 
 static qcc_status add_reset(const ir_method *method)
@@ -48,7 +65,7 @@ static qcc_status add_reset(const ir_method *method)
     ir_method *reset;
     RT_TRY(pass_add_helper(method, PASS_RESET, &reset));
     ir_builder b = {reset->graph, .loc = method->loc};
-    IR_EACH_NODE (n, method->graph)
+    IR_EACH_NESTED_NODE (n, method->graph)
         if (pass_observer_of(n))
             ir_build_node(&b, &ir_op_call_method,
                           IR_ARGS(pass_reach_module(&b, pass_observer_of(n))),
@@ -60,7 +77,7 @@ static qcc_status add_reset(const ir_method *method)
 static qcc_status check_unobserved(const ir_method *method)
 {
     bool observed = pass_is_prepared(method);
-    IR_EACH_NODE (n, method->graph)
+    IR_EACH_NESTED_NODE (n, method->graph)
         observed |= pass_observer_of(n) != NULL;
     if (!observed)
         return QCC_OK;
@@ -78,6 +95,7 @@ static qcc_status run(pass_context *pc)
     ir_remove_dead_nodes(method->graph);
     RT_TRY(observe_attributes(pc));
     RT_TRY(add_reset(method));
+    RT_TRY(observe_outside_regions(method->graph));
     RT_TRY(pass_add_copy(method, method, PASS_OBSERVE, &observe));
     pass_drop_observations(method->graph);
     return pass_prune.run(pc);
