@@ -96,7 +96,7 @@ struct qcc_program {
     const char *model_path;            /* Likewise. */
     const char *device;                /* For qcc_program_device. */
     rt_threads threads;
-    bool profile;
+    bool profile, is_data_dependent;
     int64_t weight_bytes;
     IR_LIST(qcc_port) inputs, outputs;
     IR_LIST(qcc_layer) layers;

@@ -158,6 +158,8 @@ static qcc_status compile(void *data)
     RT_TRY(api_copy_entry(r->model, options, r->scratch, &method));
     RT_TRY(pass_run(r->flatten, method, &(pass_options){0}));
     describe_weights(r->program, method->graph, r->scratch);
+    IR_EACH_NODE (n, method->graph)
+        r->program->is_data_dependent |= ir_has(n, IR_BINDS);
     r->program->sources = fe_copy_sources(r->program->arena, r->model->ctx->sources);
     r->program->model_path = ir_strdup(r->program->arena, r->model->path);
     return options->interpret ? prepare_to_interpret(r, &target) : generate_code(r, method, target);
@@ -210,6 +212,11 @@ int qcc_program_is_exclusive(const qcc_program *program)
 {
     const rt_plan *plan = &program->code.runnable.plan;
     return program->uses_interpreter || (plan->stores.count && !plan->head.has_private_state);
+}
+
+int qcc_program_is_data_dependent(const qcc_program *program)
+{
+    return program->is_data_dependent;
 }
 
 const qcc_port *qcc_program_input(const qcc_program *program, size_t index)

@@ -295,6 +295,9 @@ QCC_API void qcc_program_free(qcc_program *program);
 /* 1 if it interprets its model or writes its attributes: then no two runs may overlap, nor a run
  * and a call on the model. Otherwise 0. */
 QCC_API int qcc_program_is_exclusive(const qcc_program *program);
+/* 1 if it has a branch, a loop or a size that comes from values: then the inputs' shapes do not say
+ * how long a run takes. Otherwise 0. */
+QCC_API int qcc_program_is_data_dependent(const qcc_program *program);
 
 /* Only the library makes the next two structures, and later versions may add to their ends. */
 

@@ -17,7 +17,8 @@ static void release_program(void *program)
 /* Watching for Ctrl-C takes system calls, which a run that is known to be brief does without. */
 typedef struct runner {
     qcc_context *context;
-    uint64_t brief_shapes; /* A hash of the inputs' shapes in the last brief run, or 0. */
+    uint64_t brief_shapes;  /* A hash of the inputs' shapes in the last brief run, or 0. */
+    bool is_data_dependent; /* Then no run is known to be brief. */
 } runner;
 
 static const double BRIEF_SECONDS = 0.01;
@@ -112,6 +113,7 @@ static PyObject *new_context(PyObject *module, PyObject *capsule)
     runner *r = PyMem_Calloc(1, sizeof *r);
     if (!r)
         return PyErr_NoMemory();
+    r->is_data_dependent = qcc_program_is_data_dependent(program);
     qcc_error error;
     qcc_status status = qcc_context_new(program, &r->context, &error);
     if (status == QCC_OK)
@@ -205,7 +207,7 @@ static qcc_status run_interruptibly(runner *r, const py_views *inputs, const qcc
                                           error));
         if (is_watched)
             py_stop_watching(r->context);
-        if (status == QCC_OK && seconds_now() < start + BRIEF_SECONDS)
+        if (status == QCC_OK && !r->is_data_dependent && seconds_now() < start + BRIEF_SECONDS)
             r->brief_shapes = shapes;
     }
     return status;

@@ -49,7 +49,9 @@ def _give_example(source: Source, options: Options, example: Any, bundle: bool) 
     if source.structure:
         args, kwargs = tuple(source.structure.flatten(args, kwargs)), {}
     # A program for the interpreter costs next to nothing, and knows the inputs' types.
-    inputs = Program(source.module, options.lasting().plus(interpret=True).handle)
+    inputs = Program(
+        source.module, options.lasting().plus(interpret=True, private_state=False).handle
+    )
     give = native.bundle_inputs if bundle else native.set_example_inputs
     give(source.module, options.handle, *inputs.bind(args, kwargs))
 

@@ -38,7 +38,7 @@ class Model:
     def __init__(self, source: Source, options: Options, quantization: Quantization) -> None:
         self._source, self._options = source, options
         self._structure = source.structure
-        self._program = program = Program(source.module, options.handle)
+        self._program = program = Program(source.module, options.handle, options.has_private_state)
         self.quantization = quantization
         self.inputs: tuple[Port, ...] = program.inputs
         self.outputs: tuple[Port, ...] = program.outputs

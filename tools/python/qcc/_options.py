@@ -70,6 +70,10 @@ class Options:
     def has_data(self) -> bool:
         return self.samples is not None or "calibrate" in dict(self.settings)
 
+    @property
+    def has_private_state(self) -> bool:
+        return dict(self.settings).get("private-state") == b"1"
+
     def lasting(self) -> "Options":
         """Those that it takes to compile the quantized model again, anywhere."""
         dropped = SPENT | LOCAL

@@ -53,7 +53,10 @@ def _ports(described: list[tuple[str, int, list[int | str]]]) -> tuple[Port, ...
 
 
 class Program:
-    def __init__(self, module: "native.Module", options: "native.Options") -> None:
+    def __init__(
+        self, module: "native.Module", options: "native.Options", has_private_state: bool = False
+    ) -> None:
+        self._has_private_state = has_private_state
         self.handle = native.compile(module, options)
         inputs, outputs, layers, kernels, self.weight_bytes, self.cpu, self._is_exclusive = (
             native.describe(self.handle)
@@ -71,6 +74,7 @@ class Program:
         """A forked child has neither the contexts' workers nor the thread that held the lock."""
         self.lock = threading.RLock()  # For the module, and so for runs that use it.
         self._idle: list[native.Context] = []
+        self._per_thread = threading.local()
 
     def bind(
         self,
@@ -122,14 +126,17 @@ class Program:
             return self._with_idle_context(run, args)
 
     def _with_idle_context(self, run: Callable[..., Result], args: tuple[Any, ...]) -> Result:
+        idle = self._idle
+        if self._has_private_state:  # It lives in the context, so each thread keeps to its own.
+            idle = vars(self._per_thread).setdefault("idle", [])
         try:
-            context = self._idle.pop()
+            context = idle.pop()
         except IndexError:
             context = native.new_context(self.handle)
         try:
             return run(context, *args)
         finally:
-            self._idle.append(context)
+            idle.append(context)
 
 
 _programs: weakref.WeakSet[Program] = weakref.WeakSet()
