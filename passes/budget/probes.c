@@ -1,6 +1,7 @@
 #include "passes/budget/probes.h"
 
 #include "ir/clone.h"
+#include "ir/region.h"
 #include "passes/pipelines.h"
 
 typedef struct maker {
@@ -10,6 +11,7 @@ typedef struct maker {
     ir_builder b;
     ir_cloner exact;
     IR_LIST(ir_value *) results;
+    int *next_site; /* NULL unless this makes the injector. */
 } maker;
 
 static maker *start(const pass_survey *survey, ir_arena *arena)
@@ -40,13 +42,6 @@ static int add_result(maker *m, ir_value *x)
     return m->results.count - 1;
 }
 
-static void add_outputs(maker *m)
-{
-    const ir_node *last = m->survey->graph->last;
-    for (int i = 0; i < last->arg_count; i++)
-        add_result(m, copy_of(m, ir_arg(last, i)));
-}
-
 static qcc_status finish(maker *m, ir_method **out)
 {
     ir_return(&m->b, IR_VALUES(m->results));
@@ -56,27 +51,7 @@ static qcc_status finish(maker *m, ir_method **out)
     return pass_run(pass_adopt, m->method, &(pass_options){0});
 }
 
-static void copy_layer(maker *m, const ir_node *n, const pass_exact_operands *exact)
-{
-    ir_value *args[] = {copy_of(m, ir_arg(n, 0)), ir_constant(&m->b, exact->weight), NULL};
-    if (exact->keeps_bias || exact->bias)
-        args[2] = exact->bias ? ir_constant(&m->b, exact->bias) : copy_of(m, ir_arg(n, 2));
-    ir_node *copy = ir_build_like(&m->b, n, (ir_values){args[2] ? 3 : 2, args}, NULL);
-    m->exact.copies[ir_result(n, 0)->id] = ir_result(copy, 0);
-}
-
-/* Copies a node, but goes around a round trip. Its quantize is copied, for `round_like`. */
-static void copy_exactly(maker *m, const ir_node *n)
-{
-    const ir_value *source = pass_unrounded(m->survey, n);
-    const pass_exact_operands *exact = ir_pointer_find(&m->survey->exact, n);
-    if (exact)
-        copy_layer(m, n, exact);
-    else if (source)
-        m->exact.copies[ir_result(n, 0)->id] = copy_of(m, source);
-    else if (n->op != &ir_op_return)
-        ir_clone_node(&m->exact, n);
-}
+/* ---- Rounding on the side ---- */
 
 /* Sends `x` on a round trip like the one that ends in `dequantize`. */
 static ir_value *round_like(maker *m, const ir_node *dequantize, ir_value *x)
@@ -102,6 +77,122 @@ static ir_value *rounded_layer(maker *m, const ir_node *n, ir_value *input)
     ir_value *args[] = {input, weight, ir_arg(n, 2) ? copy_of(m, ir_arg(n, 2)) : NULL};
     return ir_result(ir_build_like(&m->b, n, (ir_values){n->arg_count, args}, NULL), 0);
 }
+
+/* The injector's next site if it is at `n`, and otherwise NULL. */
+static const pass_site *take_site(const maker *m, const ir_node *n)
+{
+    if (!m->next_site || *m->next_site == m->survey->sites.count)
+        return NULL;
+    const pass_site *site = &m->survey->sites.items[*m->next_site];
+    *m->next_site += site->node == n;
+    return site->node == n ? site : NULL;
+}
+
+/* `exact` is the result of the site's layer, or the operand of any other node. */
+static ir_value *inject(maker *m, const pass_site *site, ir_value *exact)
+{
+    if (m->b.status != QCC_OK)
+        return NULL;
+    ir_graph *whole = m->method->graph;
+    const char *name = ir_format(m->arena, "(error %d)", (int)(site - m->survey->sites.items));
+    if (!pass_is_switched(site))
+        return IR_BUILD(&m->b, add, exact, ir_add_param(whole, exact->type, name));
+    const ir_node *n = site->node;
+    ir_value *rounded = round_like(m, site->dequantize, copy_of(m, ir_arg(n, site->operand)));
+    if (pass_is_layer(n))
+        rounded = rounded_layer(m, n, rounded);
+    ir_value *on = ir_add_param(whole, ir_tensor_type(whole->ctx, QCC_BOOL, (ir_shape){0}), name);
+    return IR_BUILD(&m->b, where, on, rounded, exact);
+}
+
+/* ---- Copying without the rounding ---- */
+
+static ir_values copy_nodes(maker *m, const ir_graph *source);
+
+static ir_values operands_for(maker *m, const ir_node *n)
+{
+    ir_value **args = (ir_value **)ir_cloned_args(&m->exact, n).items;
+    for (const pass_site *site; (site = take_site(m, n));)
+        args[site->operand] = inject(m, site, args[site->operand]);
+    return (ir_values){n->arg_count, args};
+}
+
+static void copy_layer(maker *m, const ir_node *n, const pass_exact_operands *exact)
+{
+    ir_value *args[] = {copy_of(m, ir_arg(n, 0)), ir_constant(&m->b, exact->weight), NULL};
+    if (exact->keeps_bias || exact->bias)
+        args[2] = exact->bias ? ir_constant(&m->b, exact->bias) : copy_of(m, ir_arg(n, 2));
+    ir_value *y = ir_result(ir_build_like(&m->b, n, (ir_values){args[2] ? 3 : 2, args}, NULL), 0);
+    const pass_site *site = take_site(m, n);
+    m->exact.copies[ir_result(n, 0)->id] = site ? inject(m, site, y) : y;
+}
+
+/* An open copy, for an owner with the operands `args`. */
+static ir_builder copy_region(const maker *outer, const ir_graph *region, ir_values args)
+{
+    maker m = *outer;
+    m.b = ir_begin_branch(&outer->b);
+    m.exact = ir_cloner_new(&m.b, m.arena, region, NULL);
+    int own = region->params.count - (args.count - region->owner->first_capture);
+    m.exact.copies[region->params.items[0]->id] = m.b.graph->params.items[0];
+    for (int i = 1; i < region->params.count; i++) {
+        const ir_value *param = region->params.items[i];
+        m.exact.copies[param->id] = i < own ? ir_add_param(m.b.graph, param->type, param->name)
+                                            : args.items[region->owner->first_capture + i - own];
+    }
+    ir_build_like(&m.b, region->last, copy_nodes(&m, region), NULL);
+    return m.b;
+}
+
+static ir_node *copy_owner(maker *m, const ir_node *n, ir_values args)
+{
+    ir_builder regions[IR_MAX_REGIONS];
+    for (int i = 0; i < ir_region_count(n); i++)
+        regions[i] = copy_region(m, n->regions[i], args);
+    ir_attrs attrs = {ir_attr_count(n->op), n->attrs};
+    if (n->op == &ir_op_if)
+        return ir_build_if(&m->b, args.items[0], regions, n->declared, attrs);
+    return ir_build_loop(&m->b, (ir_values){n->first_capture, args.items}, regions, attrs);
+}
+
+static void copy_other(maker *m, const ir_node *n)
+{
+    ir_values args = operands_for(m, n);
+    const ir_node *copy =
+        n->regions[0] ? copy_owner(m, n, args) : ir_build_like(&m->b, n, args, NULL);
+    if (copy)
+        ir_map_values(&m->exact, IR_VALUES(n->results), IR_VALUES(copy->results));
+}
+
+/* Copies a node, but goes around a round trip. Its quantize is copied, for `round_like`. */
+static void copy_exactly(maker *m, const ir_node *n)
+{
+    const ir_value *source = pass_unrounded(m->survey, n);
+    const pass_exact_operands *exact = ir_pointer_find(&m->survey->exact, n);
+    if (exact)
+        copy_layer(m, n, exact);
+    else if (source)
+        m->exact.copies[ir_result(n, 0)->id] = copy_of(m, source);
+    else
+        copy_other(m, n);
+}
+
+/* Copies all but the `return`, and gives its operands. */
+static ir_values copy_nodes(maker *m, const ir_graph *source)
+{
+    for (const ir_node *n = source->first; n != source->last; n = n->next)
+        copy_exactly(m, n);
+    return operands_for(m, source->last);
+}
+
+static void copy_with_outputs(maker *m)
+{
+    ir_values outputs = copy_nodes(m, m->survey->graph);
+    for (int i = 0; i < outputs.count; i++)
+        add_result(m, outputs.items[i]);
+}
+
+/* ---- The methods ---- */
 
 static int add_pair(maker *m, ir_value *exact, ir_value *rounded)
 {
@@ -130,44 +221,18 @@ qcc_status pass_build_probe(const pass_survey *survey, bool with_inputs, ir_aren
                             pass_taps *taps, ir_method **out)
 {
     maker *m = start(survey, arena);
-    IR_EACH_NODE (n, survey->graph)
-        copy_exactly(m, n);
-    add_outputs(m);
+    copy_with_outputs(m);
     for (int i = 0; i < survey->sites.count; i++)
-        taps[i] = tap_site(m, &survey->sites.items[i], with_inputs);
+        if (!survey->sites.items[i].is_nested)
+            taps[i] = tap_site(m, &survey->sites.items[i], with_inputs);
     return finish(m, out);
-}
-
-static ir_value *add_error(maker *m, ir_value *x, int site)
-{
-    if (!x)
-        return NULL;
-    const char *name = ir_format(m->arena, "(error %d)", site);
-    return IR_BUILD(&m->b, add, x, ir_add_param(m->b.graph, x->type, name));
 }
 
 qcc_status pass_build_injector(const pass_survey *survey, ir_arena *arena, ir_method **out)
 {
     maker *m = start(survey, arena);
-    int next = 0;
-    IR_EACH_NODE (n, survey->graph) {
-        copy_exactly(m, n);
-        for (; next < survey->sites.count && survey->sites.items[next].node == n; next++) {
-            RT_TRY(m->b.status);
-            ir_value **result = &m->exact.copies[ir_result(n, 0)->id];
-            if (pass_is_layer(n)) {
-                *result = add_error(m, *result, next);
-                continue;
-            }
-            ir_node *copy = m->b.before = (*result)->node;
-            int operand = survey->sites.items[next].operand;
-            ir_value *sum = add_error(m, ir_arg(copy, operand), next);
-            RT_TRY(m->b.status);
-            ir_set_arg(copy, operand, sum);
-            m->b.before = NULL;
-        }
-    }
-    add_outputs(m);
+    m->next_site = IR_NEW(arena, int);
+    copy_with_outputs(m);
     return finish(m, out);
 }
 
@@ -176,7 +241,9 @@ qcc_status pass_build_trace(const pass_survey *survey, bool rounds, ir_arena *ar
 {
     maker *m = start(survey, arena);
     IR_EACH_NODE (n, survey->graph) {
-        if (rounds && n->op != &ir_op_return)
+        if (n->op == &ir_op_return)
+            break;
+        if (rounds)
             ir_clone_node(&m->exact, n);
         else
             copy_exactly(m, n);

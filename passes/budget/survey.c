@@ -1,5 +1,6 @@
 #include "passes/budget/survey.h"
 
+#include "ir/region.h"
 #include "passes/pipelines.h"
 #include "passes/quantize/known.h"
 #include "passes/quantize/observers.h"
@@ -18,9 +19,14 @@ int pass_layer_number(const pass_survey *survey, const ir_node *layer)
     return *(const int *)ir_name_find(&survey->numbers, ir_node_label(layer));
 }
 
+static bool is_models_own(const pass_survey *survey, const ir_node *n)
+{
+    return n->id < *(const int *)ir_pointer_find(&survey->first_added, n->graph);
+}
+
 ir_value *pass_unrounded(const pass_survey *survey, const ir_node *n)
 {
-    if (!n || n->op != &ir_op_dequantize || n->id < survey->first_added)
+    if (!n || n->op != &ir_op_dequantize || is_models_own(survey, n))
         return NULL;
     const ir_node *quantize = ir_arg(n, 0)->node;
     const ir_op *op = quantize ? quantize->op : NULL;
@@ -58,34 +64,77 @@ static int add_layer(pass_survey *survey, ir_arena *arena, const ir_node *n)
     return *(const int *)*number;
 }
 
-static bool add_site(pass_survey *survey, ir_arena *arena, const ir_node *n, int operand, int layer)
+/* The symbols whose sizes come from values. */
+static ir_table late_symbols(ir_arena *arena, const ir_graph *graph)
 {
-    const ir_node *dequantize = rounding_of(survey, ir_arg(n, operand));
-    if (!dequantize)
-        return false;
-    const ir_node *origin = origin_of(survey, pass_unrounded(survey, dequantize));
-    IR_PUSH(arena, survey->sites, (pass_site){n, operand, layer, dequantize, origin});
-    return true;
+    ir_table symbols = {arena};
+    IR_EACH_NESTED_NODE (n, graph)
+        for (int i = 0; i < ir_binds(n)->count; i++)
+            *ir_pointer_place(&symbols, ir_binds(n)->dims[i]) = n;
+    return symbols;
 }
 
-static void find_sites(pass_survey *survey, ir_arena *arena)
+typedef struct finder {
+    pass_survey *survey;
+    ir_arena *arena;
+    ir_table late_symbols;
+} finder;
+
+static bool is_late(const finder *f, ir_dim dim)
 {
-    /* By node: the last rounded layer that leads to it, or -1. */
-    int *blamed = IR_ARRAY(arena, int, survey->graph->node_count);
-    IR_EACH_NODE (n, survey->graph) {
+    return dim->a ? is_late(f, dim->a) || is_late(f, dim->b)
+                  : ir_pointer_find(&f->late_symbols, dim) != NULL;
+}
+
+/* NULL if the operand is not rounded. */
+static const pass_site *add_site(const finder *f, const ir_node *n, int operand, int layer)
+{
+    pass_survey *survey = f->survey;
+    const ir_node *dequantize = rounding_of(survey, ir_arg(n, operand));
+    if (!dequantize)
+        return NULL;
+    const ir_node *origin = origin_of(survey, pass_unrounded(survey, dequantize));
+    pass_site site = {n, operand, layer, dequantize, origin, n->graph != survey->graph};
+    const ir_shape *shape = ir_shape_of(pass_is_layer(n) ? ir_result(n, 0) : ir_arg(n, operand));
+    for (int axis = 0; axis < shape->rank; axis++)
+        site.is_late |= is_late(f, shape->dims[axis]);
+    IR_PUSH(f->arena, survey->sites, site);
+    return &survey->sites.items[survey->sites.count - 1];
+}
+
+/* Gives the layer's number if it is rounded, or else -1. */
+static int survey_layer(const finder *f, const ir_node *n)
+{
+    int number = add_layer(f->survey, f->arena, n);
+    const pass_site *site =
+        ir_pointer_find(&f->survey->exact, n) ? add_site(f, n, 0, number) : NULL;
+    if (!site)
+        return -1;
+    pass_named_layer *layer = &f->survey->layers.items[number];
+    layer->is_rounded = true;
+    layer->is_dynamic = ir_producer(ir_arg(site->dequantize, 0), &ir_op_quantize_dynamic);
+    return number;
+}
+
+static void find_sites(const finder *f, const ir_graph *graph)
+{
+    /* By node: the last rounded layer of this graph that leads to it, or -1. */
+    int *blamed = IR_ARRAY(f->arena, int, graph->node_count);
+    IR_EACH_NODE (n, graph) {
         int last = -1;
         for (int i = 0; i < n->arg_count; i++)
             if (ir_arg(n, i)->node)
                 last = (int)rt_max(last, blamed[ir_arg(n, i)->node->id]);
         if (pass_is_layer(n)) {
-            int layer = add_layer(survey, arena, n);
-            if (ir_pointer_find(&survey->exact, n) && add_site(survey, arena, n, 0, layer))
-                survey->layers.items[last = layer].is_rounded = true;
-        } else if (last >= 0 && n->id < survey->first_added &&
+            int layer = survey_layer(f, n);
+            last = layer >= 0 ? layer : last;
+        } else if (last >= 0 && is_models_own(f->survey, n) &&
                    pass_role_of(n) != IR_KEEPS_QPARAMS) {
             for (int i = 0; i < n->arg_count; i++)
-                add_site(survey, arena, n, i, last);
+                add_site(f, n, i, last);
         }
+        for (int i = 0; i < ir_region_count(n); i++)
+            find_sites(f, n->regions[i]);
         blamed[n->id] = last;
     }
 }
@@ -103,7 +152,7 @@ static qcc_status hold_value(const ir_value *value, ir_arena *arena, rt_tensor *
 static qcc_status note_operands(const pass_context *pc, operand_list *list)
 {
     pass_known known = pass_known_new(pc);
-    IR_EACH_NODE (n, pc->method->graph) {
+    IR_EACH_NESTED_NODE (n, pc->method->graph) {
         if (n->op->role != IR_WEIGHTED)
             continue;
         const ir_node *observation = ir_arg(n, 1)->node;
@@ -118,27 +167,35 @@ static qcc_status note_operands(const pass_context *pc, operand_list *list)
     return QCC_OK;
 }
 
+static void note_node_counts(const ir_graph *graph, ir_table *counts)
+{
+    *ir_pointer_place(counts, graph) = ir_copy(counts->arena, &graph->node_count, 1, sizeof(int));
+    IR_EACH_NODE (n, graph)
+        for (int i = 0; i < ir_region_count(n); i++)
+            note_node_counts(n->regions[i], counts);
+}
+
 qcc_status pass_survey_rounding(ir_method *method, const pass_options *options, ir_arena *arena,
                                 pass_survey *out)
 {
-    *out = (pass_survey){.exact = {arena}, .numbers = {arena}};
+    *out = (pass_survey){.first_added = {arena}, .exact = {arena}, .numbers = {arena}};
     operand_list operands = {0};
     for (const pass *const *p = pass_convert; *p != &pass_fold_prepack; p++) {
-        if ((*p)->fidelity == PASS_QUANTIZES && !out->first_added) {
+        if ((*p)->fidelity == PASS_QUANTIZES && !out->first_added.count) {
             RT_TRY(note_operands(&(pass_context){method->graph->ctx, method, arena}, &operands));
-            out->first_added = method->graph->node_count;
+            note_node_counts(method->graph, &out->first_added);
         }
         RT_TRY(pass_run((const pass *const[]){*p, NULL}, method, options));
     }
     out->graph = method->graph;
     int next = 0;
-    IR_EACH_NODE (n, out->graph) {
+    IR_EACH_NESTED_NODE (n, out->graph) {
         if (n->op->role != IR_WEIGHTED || next == operands.count)
             continue;
         pass_exact_operands *exact = &operands.items[next++];
         *ir_pointer_place(&out->exact, n) = exact->weight ? exact : NULL;
     }
-    find_sites(out, arena);
+    find_sites(&(finder){out, arena, late_symbols(arena, out->graph)}, out->graph);
     return QCC_OK;
 }
 
@@ -152,7 +209,19 @@ static double size_at(const ir_node *n, ir_dim dim, const ir_table *bindings)
 
 static double element_count(const ir_node *n, const ir_value *x, const ir_table *bindings)
 {
-    return size_at(n, ir_shape_count(n->graph->ctx, ir_shape_of(x)), bindings);
+    double count = 1;
+    for (int axis = 0; axis < ir_shape_of(x)->rank; axis++)
+        count *= size_at(n, ir_shape_of(x)->dims[axis], bindings);
+    return count;
+}
+
+static double turns_around(const ir_node *n, const ir_table *bindings)
+{
+    double turns = 1;
+    for (const ir_node *owner = n->graph->owner; owner; owner = owner->graph->owner)
+        if (owner->op == &ir_op_loop && !ir_int_attr(owner, "while"))
+            turns *= size_at(owner, ir_attr_of(owner, "turns")->dims[0], bindings);
+    return turns;
 }
 
 double pass_multiply_adds(const ir_node *n, const ir_table *bindings)
@@ -163,7 +232,7 @@ double pass_multiply_adds(const ir_node *n, const ir_table *bindings)
     const ir_value *map = pass_channel_axis(n) ? ir_arg(n, 0) : ir_result(n, 0);
     double channels = size_at(n, ir_shape_of(ir_arg(n, 1))->dims[0], bindings);
     double positions = channels > 0 ? element_count(n, map, bindings) / channels : 0;
-    return positions * element_count(n, ir_arg(n, 1), bindings);
+    return turns_around(n, bindings) * positions * element_count(n, ir_arg(n, 1), bindings);
 }
 
 double pass_float_cost(const ir_node *n, const ir_table *bindings)
@@ -175,5 +244,5 @@ double pass_float_cost(const ir_node *n, const ir_table *bindings)
     double elements = element_count(n, ir_arg(n, 0), bindings) +
                       element_count(n, ir_arg(n, 1), bindings) +
                       element_count(n, ir_result(n, 0), bindings);
-    return pass_multiply_adds(n, bindings) + traffic * elements;
+    return pass_multiply_adds(n, bindings) + traffic * elements * turns_around(n, bindings);
 }

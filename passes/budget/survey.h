@@ -11,6 +11,7 @@ typedef struct pass_named_layer {
     const char *name;
     const ir_node *node; /* The first of them. */
     bool is_rounded;
+    bool is_dynamic; /* Its input is rounded with a scale that each run chooses. */
 } pass_named_layer;
 
 /* A node that reads a rounded activation: a layer, or an op between layers such as a residual sum,
@@ -20,6 +21,8 @@ typedef struct pass_site {
     int operand, layer;
     const ir_node *dequantize; /* Ends the round trip. Only views and the like come after it. */
     const ir_node *origin;     /* A `cat` or an op with a fixed scale that feeds it; or NULL. */
+    bool is_nested;            /* In a branch or a loop. */
+    bool is_late;              /* Its shape depends on values. */
 } pass_site;
 
 /* A layer's operands before anything was done to round them, or to make up for that. */
@@ -30,9 +33,9 @@ typedef struct pass_exact_operands {
 
 typedef struct pass_survey {
     const ir_graph *graph;
-    int first_added; /* Nodes with a lower id are the model's own. */
+    ir_table first_added; /* From it and each region to an id, below which nodes are the model's. */
     IR_LIST(pass_named_layer) layers;
-    IR_LIST(pass_site) sites; /* In the graph's order. */
+    IR_LIST(pass_site) sites; /* In the order of IR_EACH_NESTED_NODE. */
     ir_table exact;           /* From a rounded layer's node to its pass_exact_operands. */
     ir_table numbers;         /* From a layer's name to its index. */
 } pass_survey;
@@ -47,7 +50,9 @@ int pass_layer_number(const pass_survey *survey, const ir_node *layer);
 /* What the round trip that ends in `n` starts from; NULL if `n` ends none. */
 ir_value *pass_unrounded(const pass_survey *survey, const ir_node *n);
 
-/* A layer's work at the sizes that `bindings` give; 0 for any other node. */
+/* A layer's work at the sizes that `bindings` give, over all turns of the loops around it; 0 for
+ * any other node. Every branch counts, and a size or a number of turns that depends on values is 1.
+ */
 double pass_multiply_adds(const ir_node *n, const ir_table *bindings);
 /* Stands for the time that a layer loses in float. A clock would make choices vary. */
 double pass_float_cost(const ir_node *n, const ir_table *bindings);

@@ -3,6 +3,7 @@
 #include "progress.h"
 #include "save.h"
 
+#include <math.h>
 #include <string.h>
 
 /* The float model is loaded again only now, so that it adds to no time or peak that is reported. */
@@ -40,7 +41,9 @@ static void warn(const arguments *args, const qcc_accuracy *accuracy)
 {
     const qcc_output_accuracy *output;
     for (size_t i = 0; (output = qcc_accuracy_output(accuracy, i)); i++)
-        if (output->warning)
+        if (isnan(output->sqnr))
+            print_warning(args->model, "output '%s' %s", printable(output->name), output->warning);
+        else if (output->warning)
             print_warning(args->model, "output '%s' %s (%.1f dB)%s", printable(output->name),
                           output->warning, output->sqnr,
                           args->report ? "" : "; --report finds the layers, --min-sqnr mends them");

@@ -106,6 +106,7 @@ static void add_profile(json_t *kernel, const timings *times, size_t index)
 {
     const qcc_timing *timing = &times->kernels[index];
     json_object_set_new(kernel, "algorithm", json_string(timing->algorithm));
+    json_object_set_new(kernel, "runs", json_integer(timing->runs));
     set_milliseconds(kernel, "median_ms", timing->seconds);
     json_object_set_new(kernel, "share", json_real(kernel_share(times, index)));
     json_object_set_new(kernel, "multiply_adds", json_integer(timing->multiply_adds));

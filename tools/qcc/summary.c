@@ -170,7 +170,7 @@ static void print_accuracy(const arguments *args, qcc_quantization done, const c
 
 /* ---- The profile. ---- */
 
-enum { FIRST_NUMBER = 4, COLUMNS = 9 };
+enum { FIRST_NUMBER = 4, COLUMNS = 10 };
 
 typedef struct row {
     const char *cells[COLUMNS];
@@ -197,7 +197,9 @@ static row kernel_row(const run_report *report, size_t index)
     for (const char *const *name = kernel->nodes + 1; *name; name++)
         list_add(&others, printable(*name));
     return (row){{printable(kernel->name), kernel->kind, shape_text(timing),
-                  timing->multiply_adds ? timing->algorithm : "-", time_text(timing->seconds),
+                  timing->multiply_adds ? timing->algorithm : "-",
+                  format_text("%lld", (long long)timing->runs),
+                  timing->runs ? time_text(timing->seconds) : "-",
                   format_text("%.1f%%", 100 * kernel_share(&report->warm, index)),
                   rate_text(kernel_gmacs(timing)), rate_text(kernel_gigabytes(timing)),
                   others.count ? format_text("%s (with %s)", kernel->ops, list_text(&others))
@@ -223,8 +225,8 @@ static void print_profile(const run_report *report)
 {
     const timings *warm = &report->warm;
     row *rows = allocate(warm->kernel_count + 1, sizeof *rows);
-    rows[0] = (row){
-        {"layer", "kernel", "shape", "algorithm", "median", "share", "GMAC/s", "GB/s", "ops"}};
+    rows[0] = (row){{"layer", "kernel", "shape", "algorithm", "runs", "median", "share", "GMAC/s",
+                     "GB/s", "ops"}};
     for (size_t k = 0; k < warm->kernel_count; k++)
         rows[k + 1] = kernel_row(report, k);
     putchar('\n');

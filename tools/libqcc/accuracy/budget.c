@@ -91,7 +91,7 @@ static qcc_status attempt(void *user, const bool *chosen, double *noise)
 static double *float_costs(const budget *b)
 {
     double *costs = IR_ARRAY(b->lab.arena, double, b->survey.layers.count);
-    IR_EACH_NODE (n, b->survey.graph)
+    IR_EACH_NESTED_NODE (n, b->survey.graph)
         if (pass_is_layer(n))
             costs[pass_layer_number(&b->survey, n)] += pass_float_cost(n, &b->lab.sizes);
     return costs;

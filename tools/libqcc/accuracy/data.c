@@ -62,7 +62,7 @@ static void bind_sizes(api_lab *lab)
         if (param)
             ir_bind_symbols(&lab->sizes, ir_shape_of(param), &shape);
     }
-    IR_EACH_NODE (n, graph)
+    IR_EACH_NESTED_NODE (n, graph)
         lab->work += pass_multiply_adds(n, &lab->sizes);
 }
 

@@ -74,6 +74,8 @@ static void add_to_spread(api_spread *spread, const qcc_array *exact, const qcc_
 static void add_to_spreads(const study *s)
 {
     for (int i = 0; i < s->survey->sites.count; i++) {
+        if (s->survey->sites.items[i].is_nested)
+            continue;
         const pass_taps *taps = &s->taps[i];
         api_spread *spread = &s->effects->spreads[i];
         add_to_spread(spread, tapped(s, taps->input), tapped(s, taps->input + 1));
@@ -104,13 +106,15 @@ static qcc_array *quiet_inputs(const study *s, ir_arena *arena)
     int sites = s->survey->sites.count;
     int64_t longest = 1;
     for (int i = 0; i < sites; i++)
-        longest = rt_max(longest, api_element_count(tapped(s, s->taps[i].error)));
+        if (!pass_is_switched(&s->survey->sites.items[i]))
+            longest = rt_max(longest, api_element_count(tapped(s, s->taps[i].error)));
     const float *zeros = IR_ARRAY(arena, float, longest);
     qcc_array *inputs = IR_ARRAY(arena, qcc_array, lab->input_count + (size_t)sites);
     memcpy(inputs, lab->inputs, lab->input_count * sizeof *inputs);
     for (int i = 0; i < sites; i++) {
         qcc_array *error = &inputs[lab->input_count + (size_t)i];
-        *error = *tapped(s, s->taps[i].error);
+        *error = pass_is_switched(&s->survey->sites.items[i]) ? (qcc_array){.dtype = QCC_BOOL}
+                                                              : *tapped(s, s->taps[i].error);
         error->name = NULL;
         error->data = zeros;
     }
@@ -119,6 +123,7 @@ static qcc_array *quiet_inputs(const study *s, ir_arena *arena)
 
 static qcc_status study_layer(study *s, int layer, const qcc_array *quiet, ir_arena *arena)
 {
+    static const bool switched_on = true;
     const api_lab *lab = s->lab;
     size_t count = lab->input_count + (size_t)s->survey->sites.count;
     qcc_array *inputs = ir_copy(arena, quiet, count, sizeof *quiet);
@@ -126,8 +131,9 @@ static qcc_status study_layer(study *s, int layer, const qcc_array *quiet, ir_ar
         const pass_site *site = &s->survey->sites.items[i];
         if (site->layer != layer)
             continue;
-        inputs[lab->input_count + (size_t)i].data = error_at(s, i, arena);
-        if (pass_is_layer(site->node))
+        inputs[lab->input_count + (size_t)i].data =
+            pass_is_switched(site) ? (const void *)&switched_on : error_at(s, i, arena);
+        if (pass_is_layer(site->node) && !site->is_nested)
             api_add_match(&s->effects->own[layer], tapped(s, s->taps[i].error),
                           tapped(s, s->taps[i].error + 1));
     }
@@ -195,6 +201,15 @@ double api_noise_alone(const api_lab *lab, const api_effects *effects, int layer
 {
     const api_match *alone = effects->alone + (size_t)layer * (size_t)lab->output_count;
     return api_has_signal(lab, output) ? api_noise(&alone[output]) : 0;
+}
+
+bool api_changes_outputs(const api_lab *lab, const api_effects *effects, int layer)
+{
+    const api_match *alone = effects->alone + (size_t)layer * (size_t)lab->output_count;
+    bool changes = false;
+    for (int o = 0; o < lab->output_count; o++)
+        changes |= alone[o].differing > 0;
+    return changes;
 }
 
 double api_worst_noise_alone(const api_lab *lab, const api_effects *effects, int layer)

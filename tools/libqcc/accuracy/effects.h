@@ -17,15 +17,16 @@ typedef struct api_spread {
 
 typedef struct api_effects {
     api_selection selection;
-    api_match *own;      /* By layer: its result. */
+    api_match *own;      /* By layer: its result, outside regions. */
     api_match *alone;    /* By layer, then output. */
-    api_spread *spreads; /* By site, if they were asked for. */
+    api_spread *spreads; /* By site, if they were asked for; empty for a nested one. */
 } api_effects;
 
 /* Runs each of a few samples once for each layer. */
 qcc_status api_find_effects(api_lab *lab, qcc_model *draft, const pass_survey *survey,
                             bool with_spreads, ir_arena *arena, api_effects *out);
 
+bool api_changes_outputs(const api_lab *lab, const api_effects *effects, int layer);
 /* The noise of an output, and of the worst one. */
 double api_noise_alone(const api_lab *lab, const api_effects *effects, int layer, int output);
 double api_worst_noise_alone(const api_lab *lab, const api_effects *effects, int layer);

@@ -10,7 +10,8 @@ enum { API_SHOWN_BINS = 128 };
 typedef struct api_output_finding {
     qcc_output_accuracy public;
     qcc_dtype dtype;
-    double differing; /* A share of the elements. */
+    double differing;  /* A share of the elements. */
+    int64_t misshapen; /* Samples in which its shape is not float's. */
 } api_output_finding;
 
 /* A number that was not measured is NaN. */

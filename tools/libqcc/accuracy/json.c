@@ -70,6 +70,7 @@ static void put_output(ir_text *text, const api_output_finding *output)
     put_real(text, "sqnr_db", output->public.sqnr);
     put_real(text, "cosine", output->public.cosine);
     put_real(text, "differing", output->differing);
+    put_whole(text, "shape_mismatches", (double)output->misshapen);
     put_string(text, "warning", output->public.warning);
     ir_puts(text, "}");
 }

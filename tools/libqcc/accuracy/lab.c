@@ -3,8 +3,6 @@
 #include "ir/clone.h"
 #include "passes/pipelines.h"
 
-#include <string.h>
-
 /* ---- Copies ---- */
 
 static void release_draft(void *draft)
@@ -138,10 +136,9 @@ qcc_status api_open_lab(api_lab *lab, const qcc_options *fixed)
 
 /* ---- Comparing ---- */
 
-static bool are_alike(const qcc_array *a, const qcc_array *b)
+bool api_is_late(const qcc_program *program, size_t output)
 {
-    return a && b && a->dtype == b->dtype && a->rank == b->rank &&
-           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0;
+    return program->code.runnable.plan.outputs.items[output].is_late;
 }
 
 static qcc_status match_outputs(const api_lab *lab, const qcc_context *exact,
@@ -149,7 +146,8 @@ static qcc_status match_outputs(const api_lab *lab, const qcc_context *exact,
 {
     for (size_t i = 0; qcc_context_output(exact, i) || qcc_context_output(found, i); i++) {
         const qcc_array *x = qcc_context_output(exact, i), *y = qcc_context_output(found, i);
-        if (!are_alike(x, y))
+        if (!x || !y || x->dtype != y->dtype ||
+            !(api_have_same_shape(x, y) || api_is_late(exact->program, i)))
             return rt_fail(lab->error, QCC_BAD_USAGE, lab->exact->loc.file,
                            "expected a program made from this model, but output %zu differs in "
                            "type or shape",

@@ -74,6 +74,8 @@ qcc_status api_run_on(const api_lab *lab, qcc_context *context, const qcc_array 
                       size_t count);
 qcc_status api_run(const api_lab *lab, qcc_context *context);
 
+/* Whether an output's shape depends on values, so that rounding may change it. */
+bool api_is_late(const qcc_program *program, size_t output);
 /* Runs two contexts on each sample, and adds their outputs to `matches`. */
 qcc_status api_compare(api_lab *lab, api_selection selection, qcc_context *exact,
                        qcc_context *found, api_match *matches);

@@ -55,7 +55,10 @@ static const char *why_float(const examiner *e, const pass_named_layer *layer)
         return "its weight is not a constant";
     if (n->op != &ir_op_linear && (!e->draft->quantization.samples || !qconfig->observer))
         return "convolutions need static quantization";
-    return ir_constant_of(ir_arg(n, 1))->count ? "its sums could exceed 32 bits" : "it is empty";
+    if (!ir_constant_of(ir_arg(n, 1))->count)
+        return "it is empty";
+    return pass_has_exact_sum(n, false) ? "calibration never ran it"
+                                        : "its sums could exceed 32 bits";
 }
 
 static const char *why_int8(const examiner *e, const pass_named_layer *layer)
@@ -65,9 +68,11 @@ static const char *why_int8(const examiner *e, const pass_named_layer *layer)
     if (!layer->is_rounded)
         return was_float ? "it shares an embedding table's codes" : "the model quantizes it itself";
     const pass_qconfig *qconfig = pass_qconfig_of(e->qconfigs, layer->node);
-    bool is_static = e->draft->quantization.samples && qconfig->observer;
-    return ir_format(e->accuracy->arena, "%s, preset %s", is_static ? "static" : "dynamic",
-                     qconfig->name);
+    bool was_missed = layer->is_dynamic && e->draft->quantization.samples && qconfig->observer &&
+                      layer->node->graph->owner;
+    return ir_format(e->accuracy->arena, "%s, preset %s%s",
+                     layer->is_dynamic ? "dynamic" : "static", qconfig->name,
+                     was_missed ? "; calibration never ran it" : "");
 }
 
 static void list_layers(const examiner *e)
@@ -91,7 +96,7 @@ static void list_layers(const examiner *e)
         layer->reason = (rt_dtype_is_float(layer->weight_dtype) ? why_float : why_int8)(
             e, &e->survey.layers.items[i]);
     }
-    IR_EACH_NODE (n, e->survey.graph)
+    IR_EACH_NESTED_NODE (n, e->survey.graph)
         if (pass_is_layer(n))
             finding_for(e, ir_node_label(n))->multiply_adds +=
                 pass_multiply_adds(n, &e->lab->sizes);
@@ -150,6 +155,10 @@ static const char *warning_at(const pass_site *site, const api_spread *spread, i
 static void describe_site(const examiner *e, const pass_site *site, const api_spread *spread)
 {
     api_layer_finding *layer = &e->accuracy->layers.items[site->layer];
+    if (site->is_nested) {
+        layer->chosen = pass_is_layer(site->node) ? spread->chosen : layer->chosen;
+        return;
+    }
     if (!layer->public.warning)
         layer->public.warning = warning_at(site, spread, e->accuracy->arena);
     if (!pass_is_layer(site->node) || !isnan(layer->clipped))
@@ -186,8 +195,13 @@ static qcc_status find_own_errors(const examiner *e)
         qcc_layer_accuracy *layer = &e->accuracy->layers.items[i].public;
         if (!e->survey.layers.items[i].is_rounded)
             continue;
-        layer->own_sqnr = api_decibels(api_noise(&effects.own[i]));
-        layer->output_sqnr = api_decibels(api_worst_noise_alone(e->lab, &effects, i));
+        const api_match *own = &effects.own[i];
+        if (own->count)
+            layer->own_sqnr = api_decibels(api_noise(own));
+        if (own->count || api_changes_outputs(e->lab, &effects, i))
+            layer->output_sqnr = api_decibels(api_worst_noise_alone(e->lab, &effects, i));
+        else
+            layer->warning = "it changed no output, so this data may never reach it";
     }
     for (int i = 0; i < e->survey.sites.count; i++)
         describe_site(e, &e->survey.sites.items[i], &effects.spreads[i]);
@@ -213,7 +227,7 @@ static qcc_status trace(const examiner *e, qcc_model *draft, const pass_survey *
         if (!pass_is_layer(n))
             continue;
         api_layer_finding *layer = finding_for(e, ir_node_label(n));
-        if (layer)
+        if (layer && match->count)
             layer->public.accumulated_sqnr = api_decibels(api_noise(match));
         match++;
     }
@@ -239,25 +253,50 @@ static qcc_status find_accumulated_errors(const examiner *e, ir_arena *arena)
 
 /* ---- Times ---- */
 
-/* The runtime can time any plan, even that of a program which was compiled without "profile". */
-static qcc_status find_times(const examiner *e, ir_arena *arena)
+static bool ran_untimed_step(const rt_context *runtime, const bool *is_timed)
 {
-    qcc_context *context;
-    RT_TRY(api_new_context(e->lab, e->program, arena, &context));
-    RT_TRY(api_load_sample(e->lab, (api_selection){1}, 0));
+    for (int i = 0; i < runtime->plan->steps.count; i++)
+        if (runtime->records[i].runs && !is_timed[i])
+            return true;
+    return false;
+}
+
+/* Times the steps that the current sample is the first to run. */
+static qcc_status time_sample(const examiner *e, qcc_context *context, bool *is_timed,
+                              ir_arena *arena)
+{
     const rt_plan *plan = context->runtime->plan;
     const rt_record *records = context->runtime->records;
+    RT_TRY(api_run(e->lab, context));
+    if (!ran_untimed_step(context->runtime, is_timed))
+        return QCC_OK;
     double *least = IR_ARRAY(arena, double, plan->steps.count);
-    context->runtime->profile = true;
-    for (int run = 0; run < TIMED_RUNS && plan->steps.count; run++) {
-        RT_TRY(api_run(e->lab, context));
+    for (int run = 0; run < TIMED_RUNS; run++) {
+        RT_TRY(run ? api_run(e->lab, context) : QCC_OK);
         for (int i = 0; i < plan->steps.count; i++)
             least[i] = run ? fmin(least[i], records[i].seconds) : records[i].seconds;
     }
     for (int i = 0; i < plan->steps.count; i++) {
         api_layer_finding *layer = finding_for(e, rt_string(plan, plan->steps.items[i].name));
-        if (layer && least[i] > 0)
+        if (layer && !is_timed[i] && least[i] > 0)
             layer->seconds = fmax(layer->seconds, 0) + least[i];
+        is_timed[i] |= records[i].runs > 0;
+    }
+    return QCC_OK;
+}
+
+/* The runtime can time any plan, even that of a program which was compiled without "profile". */
+static qcc_status find_times(const examiner *e, ir_arena *arena)
+{
+    qcc_context *context;
+    RT_TRY(api_new_context(e->lab, e->program, arena, &context));
+    context->runtime->profile = true;
+    size_t steps = (size_t)context->runtime->plan->steps.count;
+    bool *is_timed = IR_ARRAY(arena, bool, steps);
+    api_selection part = {e->program->is_data_dependent ? e->accuracy->for_layers.samples : 1};
+    for (int64_t i = 0; i < part.samples && steps && memchr(is_timed, 0, steps); i++) {
+        RT_TRY(api_load_sample(e->lab, part, i));
+        RT_TRY(time_sample(e, context, is_timed, arena));
     }
     return QCC_OK;
 }

@@ -1,6 +1,7 @@
 #include "tools/libqcc/accuracy/match.h"
 
 #include <math.h>
+#include <string.h>
 
 #define HUGE_NOISE 1e100
 
@@ -39,8 +40,41 @@ static void add_variety(api_variety *v, const qcc_array *array, int64_t count)
         v->elements_vary = element_at(array, i) != v->element;
 }
 
+bool api_have_same_shape(const qcc_array *a, const qcc_array *b)
+{
+    return a->rank == b->rank &&
+           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0;
+}
+
+static double finite_power(const qcc_array *array)
+{
+    double power = 0;
+    for (int64_t i = 0, count = api_element_count(array); i < count; i++) {
+        double x = element_at(array, i);
+        power += isfinite(x) ? x * x : 0;
+    }
+    return power;
+}
+
+static void add_mismatch(api_match *match, const qcc_array *exact, const qcc_array *found)
+{
+    double signal = finite_power(exact), power = finite_power(found);
+    int64_t count = rt_max(1, rt_max(api_element_count(exact), api_element_count(found)));
+    match->signal += signal;
+    match->power += power;
+    match->noise += signal + power;
+    match->count += count;
+    match->differing += count;
+    match->misshapen++;
+}
+
 void api_add_match(api_match *match, const qcc_array *exact, const qcc_array *found)
 {
+    match->runs++;
+    if (!api_have_same_shape(exact, found)) {
+        add_mismatch(match, exact, found);
+        return;
+    }
     api_match m = *match;
     int64_t count = api_element_count(exact);
     if (count == 0)
@@ -66,7 +100,7 @@ void api_add_match(api_match *match, const qcc_array *exact, const qcc_array *fo
 
 double api_noise(const api_match *match)
 {
-    if (match->spoiled)
+    if (match->spoiled || (match->misshapen && match->noise == 0))
         return HUGE_NOISE;
     return match->noise > 0 ? fmin(match->noise / match->signal, HUGE_NOISE) : 0;
 }

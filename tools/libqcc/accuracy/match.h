@@ -15,12 +15,15 @@ typedef struct api_variety {
 typedef struct api_match {
     double signal, noise, product, power; /* Sums of x * x, (x - y) * (x - y), x * y and y * y. */
     int64_t count, differing;
-    int64_t spoiled; /* Elements that differ, and are not both finite. */
+    int64_t spoiled;         /* Elements that differ, and are not both finite. */
+    int64_t runs, misshapen; /* The second gave two shapes. */
     api_variety exact, found;
 } api_match;
 
 int64_t api_element_count(const qcc_array *array);
-/* The arrays have the same type and shape. */
+bool api_have_same_shape(const qcc_array *a, const qcc_array *b);
+/* The arrays have the same type. If their shapes differ, no element has a known partner, so both
+ * count as noise in full. */
 void api_add_match(api_match *match, const qcc_array *exact, const qcc_array *found);
 
 /* The noise as a fraction of the signal; huge in place of infinite, so that it can be summed. */

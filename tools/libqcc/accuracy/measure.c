@@ -1,6 +1,8 @@
 #include "frontend/sources.h"
 #include "tools/libqcc/accuracy/findings.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 /* Multiply-adds for comparing outputs: well under a second. A study of the layers may take more. */
@@ -18,10 +20,18 @@ typedef struct request {
     qcc_accuracy *accuracy;
 } request;
 
-static const char *warning_for(const api_output_finding *output, const api_match *match)
+static const char *warning_for(const api_output_finding *output, const api_match *match,
+                               ir_arena *arena)
 {
     bool are_amounts =
         rt_dtype_is_float(output->dtype) || output->dtype == QCC_I8 || output->dtype == QCC_U8;
+    if (isnan(output->public.sqnr))
+        return "is always empty on this data, so nothing was compared";
+    if (match->misshapen)
+        return ir_format(arena,
+                         "differs from float in shape in %" PRId64 " of %" PRId64
+                         " runs, which count as all noise",
+                         match->misshapen, match->runs);
     if (match->spoiled)
         return "has infinities or NaNs that differ from float's";
     if (api_has_become_constant(match))
@@ -31,19 +41,23 @@ static const char *warning_for(const api_output_finding *output, const api_match
     return is_poor ? "is far from float" : NULL;
 }
 
-static void add_output(qcc_accuracy *accuracy, const qcc_port *port, const api_match *match)
+static void add_output(qcc_accuracy *accuracy, const qcc_port *port, bool is_late,
+                       const api_match *match)
 {
     api_output_finding output = {{ir_strdup(accuracy->arena, port->name), NULL,
                                   api_decibels(api_noise(match)), api_cosine(match)},
                                  port->dtype,
-                                 (double)match->differing / (double)rt_max(match->count, 1)};
-    output.public.warning = warning_for(&output, match);
+                                 (double)match->differing / (double)rt_max(match->count, 1),
+                                 match->misshapen};
+    if (is_late && !match->count)
+        output.public.sqnr = NAN;
+    output.public.warning = warning_for(&output, match, accuracy->arena);
     IR_PUSH(accuracy->arena, accuracy->outputs, output);
 }
 
 static bool has_state(const ir_graph *graph)
 {
-    IR_EACH_NODE (n, graph)
+    IR_EACH_NESTED_NODE (n, graph)
         if (n->op == &ir_op_set_attr)
             return true;
     return false;
@@ -74,7 +88,8 @@ static qcc_status measure_outputs(request *r)
     RT_TRY(api_new_context(lab, r->program, scratch, &context));
     RT_TRY(api_compare(lab, accuracy->for_outputs, lab->reference, context, matches));
     for (int i = 0; i < lab->output_count; i++)
-        add_output(accuracy, qcc_program_output(r->program, (size_t)i), &matches[i]);
+        add_output(accuracy, qcc_program_output(r->program, (size_t)i),
+                   api_is_late(r->program, (size_t)i), &matches[i]);
     ir_arena_free(scratch);
     return QCC_OK;
 }
