@@ -20,13 +20,21 @@ FLOATS = {TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProt
 BYTES = {TensorProto.INT8, TensorProto.UINT8, TensorProto.BOOL}
 TYPES = FLOATS | BYTES | {TensorProto.INT32, TensorProto.INT64}
 
-# The inputs that decide a shape or a branch. They are frozen into initializers.
-DECIDING_INPUTS = {
-    "ConstantOfShape": [0],
+# The inputs that must be constants, and so are always frozen into initializers.
+CONSTANT_INPUTS = {
     "CumSum": [1],
     "Dropout": [1, 2],
+    "Squeeze": [1],
+    "Unsqueeze": [1],
+} | {name: [1] for name in OPERATORS if name.startswith("Reduce")}
+
+# With those that decide a shape or a branch, which are tried both frozen and as inputs.
+DECIDING_INPUTS = CONSTANT_INPUTS | {
+    "ConstantOfShape": [0],
     "Expand": [1],
     "If": [0],
+    "Loop": [0, 1],
+    "NonMaxSuppression": [2],
     "OneHot": [1],
     "Pad": [1, 3],
     "Range": [0, 1, 2],
@@ -34,12 +42,10 @@ DECIDING_INPUTS = {
     "Resize": [2, 3],
     "Slice": [1, 2, 3, 4],
     "Split": [1],
-    "Squeeze": [1],
     "Tile": [1],
     "TopK": [1],
-    "Unsqueeze": [1],
     "Upsample": [1],
-} | {name: [1] for name in OPERATORS if name.startswith("Reduce")}
+}
 
 EXCLUDED = {
     r"test_training_dropout(_default)?(_mask)?": "its result is random",
@@ -91,16 +97,24 @@ def chosen_cases():
 CASES = chosen_cases()
 
 
-def deciding_names(graph):
+def deciding_names(graph, inputs=DECIDING_INPUTS):
     """The values from which shapes are computed, other than by reading a shape."""
     names = set()
     for node in reversed(list(all_nodes(graph))):
-        indices = DECIDING_INPUTS.get(node.op_type, [])
+        indices = inputs.get(node.op_type, [])
         names |= {name for index, name in enumerate(node.input) if index in indices}
         if names & set(node.output) and node.op_type not in ("Shape", "Size"):
             names |= set(node.input[:1] if node.op_type == "CastLike" else node.input)
             names |= {port.name for branch in node.attribute for port in branch.g.output}
-    return names
+    return names & {port.name for port in graph.input}
+
+
+def forms():
+    for case in CASES:
+        most, fewest = (deciding_names(case.model.graph, x) for x in (DECIDING_INPUTS, CONSTANT_INPUTS))
+        yield pytest.param(case, most, id=case.name)
+        if fewest != most:
+            yield pytest.param(case, fewest, id=f"{case.name}-unfrozen")
 
 
 def as_array(value):
@@ -130,11 +144,10 @@ def tolerances(case):
     return {"rtol": max(case.rtol, 2 * step), "atol": max(case.atol, step)}
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_case(qcc, case):
+@pytest.mark.parametrize(("case", "frozen"), list(forms()))
+def test_case(qcc, case, frozen):
     if exclusion(case):
         pytest.skip(exclusion(case))
-    frozen = deciding_names(case.model.graph)
     model = with_constants(case, frozen)
     [(given, expected)] = case.data_sets
     ports = zip(model.graph.input, given, strict=True)
