@@ -253,6 +253,21 @@ def test_erfc_keeps_its_meaning():
     np.testing.assert_allclose(qcc.load(INPUTS / "erfc.qir")(a), expected, rtol=2e-7)
 
 
+def test_control_flow_keeps_its_meaning():
+    model = qcc.load(INPUTS / "control.qir")
+    assert [y.tolist() for y in model(np.float32([1, -2, 3]))] == [
+        [1, -2, 3, 1, -2, 3],
+        [4, 8, 16],
+        [[0], [2]],
+        [2, 1],
+        [3, 1],
+        [[0, 0, 2], [0, 0, 0]],
+        [1, -2, 3],
+    ]
+    with pytest.raises(qcc.DataError, match="the sum must be positive"):
+        model(np.float32([1, -2, 0]))
+
+
 def test_every_expected_value_is_checked():
     assert sorted(name for names in RESULTS.values() for name in names) == sorted(EXPECTED)
 

@@ -266,7 +266,7 @@ START_TEST(routines_take_and_give_memory_on_the_gpu)
     }
 }
 
-START_TEST(host_nodes_need_the_hosts_memory)
+START_TEST(host_nodes_work_on_copies)
 {
     const char *path = file_of("method @forward(%self, %x: f32[n]) {\n"
                                "  %a = neg %x\n"
@@ -276,11 +276,11 @@ START_TEST(host_nodes_need_the_hosts_memory)
                                "}");
     qcc_context *context = context_of(path, ON_GPU(PLAIN, "block", "op:mul"));
     qcc_array x = floats(4);
-    qcc_buffer y = {NULL, gpu_memory(rt_array_bytes(&x), 0), rt_array_bytes(&x)};
-    ASSERT_FAILS(run(context, on_gpu(x, 0)), QCC_BAD_USAGE, "in the host's memory");
-    ASSERT_FAILS(qcc_run_into(context, &x, 1, &y, 1, &test_error), QCC_BAD_USAGE, "host's memory");
     expect_to_negate(context, x);
     ck_assert_int_eq(emu_read_counters().kernel_launches, 2);
+    ASSERT_OK(run(context, on_gpu(x, 0)));
+    ck_assert_float_eq(((const float *)qcc_context_output(context, 0)->data)[3],
+                       -((const float *)x.data)[3]);
 }
 
 /* ---- Runs that fail ---- */
@@ -440,7 +440,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_recording_serves_only_its_addresses);
     tcase_add_loop_test(tests, only_unaligned_memory_is_copied, 0, 16);
     tcase_add_test(tests, routines_take_and_give_memory_on_the_gpu);
-    tcase_add_test(tests, host_nodes_need_the_hosts_memory);
+    tcase_add_test(tests, host_nodes_work_on_copies);
     tests = add_case(suite, "errors");
     tcase_add_loop_test(tests, a_failed_check_reads_as_on_the_cpu, 0, RT_COUNT(lookups));
     tcase_add_test(tests, a_run_can_be_cancelled);

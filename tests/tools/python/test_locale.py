@@ -35,7 +35,7 @@ module @m {
 }
 """
 # '?' stands for a byte, and a range or a class for ASCII's.
-QCONFIG = "qconfig 1\nminmax\n[!a-z]nner = histogram\n?? = float\n[[:alpha:]] = minmax\n"
+QCONFIG = "qconfig 1\nminmax\n[!a-z]nner = histogram\n?? = float\n[[:alpha:]]nner = minmax\n"
 X = np.linspace(-1.5, 2.5, 8, dtype="f4").reshape(4, 2)
 
 

@@ -4,7 +4,7 @@ import functools
 import sys
 from typing import Any, TypeAlias
 
-from qcc._arrays import DTYPES, DType, conform, is_tensor
+from qcc._arrays import DTYPES, DType, conform, is_tensor, to_tensors
 
 # What the library needs of an input: its qcc_dtype, its shape and its address.
 Place: TypeAlias = tuple[int, tuple[int, ...], int]
@@ -53,8 +53,7 @@ class Outputs:
     def gather(self, results: list[Any]) -> list[Any]:
         """`results` has an address for each tensor made here, and an array for any other output."""
         made = iter(self._tensors)
-        from_numpy = sys.modules["torch"].from_numpy
-        return [next(made) if type(y) is int else from_numpy(y).to(self._device) for y in results]
+        return [next(made) if type(y) is int else to_tensors([y])[0].to(self._device) for y in results]
 
 
 def finish_other_streams(devices: set[Any], own: Any) -> None:
