@@ -40,7 +40,10 @@ static ir_value *fold(pass_rewriter *rw, ir_node *n)
 {
     if (!ir_can_fold(n) || hides_quantization(n) || !take_room(rw, n))
         return NULL;
-    ir_fold(rw->b, n, rw->results);
+    ir_builder attempt = *rw->b;
+    ir_fold(&attempt, n, rw->results);
+    if (!n->graph->owner) /* In a region, an error belongs to the runs that get there. */
+        rw->b->status = attempt.status;
     return rw->results[0];
 }
 

@@ -117,6 +117,17 @@ START_TEST(a_guard_holds_only_where_its_branch_runs)
 }
 END_TEST
 
+START_TEST(an_error_in_constants_waits_for_its_branch)
+{
+    test_trial *trial = trial_of("method @forward(%self, %x: f32[n]) {\n" SUM_IS_POSITIVE
+                                 "%y = if %c do {\n %a = constant [1.0]\n %i = constant 1\n"
+                                 "%b = index_select %a, %i {axis = 0}\n return %b\n"
+                                 "} else {\n return %s\n}\n return %y\n}");
+    ASSERT_AGREES(trial, VECTOR(-1, -2));
+    ck_assert_int_eq(TEST_COMPARE(trial, VECTOR(1, 2)), QCC_BAD_DATA);
+}
+END_TEST
+
 static const struct failure {
     const char *body, *message;
 } failures[] = {
@@ -180,6 +191,7 @@ Suite *test_suite(void)
     TCase *tests = test_scratch_case(suite, "control");
     tcase_add_loop_test(tests, gives_the_right_results, 0, RT_COUNT(examples));
     tcase_add_test(tests, a_guard_holds_only_where_its_branch_runs);
+    tcase_add_test(tests, an_error_in_constants_waits_for_its_branch);
     tcase_add_loop_test(tests, says_why_a_run_fails, 0, RT_COUNT(failures));
     tcase_add_test(tests, regions_read_and_write_attributes);
     tcase_add_test(tests, each_call_binds_its_own_sizes);
