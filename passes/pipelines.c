@@ -53,6 +53,7 @@ const pass *const pass_on_device[] = {
 const pass *const pass_export[] = {
     &pass_inline,
     &pass_freeze,
+    &pass_carry_nan,
     &pass_restore_quant_dequant,
     NULL,
 };

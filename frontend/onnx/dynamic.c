@@ -20,16 +20,35 @@ static bool is_number(const ir_value *value, double number)
     return value && !ir_shape_of(value)->rank && ir_is_all(value, number);
 }
 
+/* Whether `value` reduces each row of `x`. */
+static bool reduces_rows(const ir_value *value, const ir_op *reduction, const ir_value *x)
+{
+    if (!x || split(value, reduction).a != x)
+        return false;
+    const ir_attr *axes = ir_attr_of(value->node, "axes");
+    return axes->count == 1 && axes->ints[0] == ir_shape_of(value)->rank - 1 &&
+           ir_int_attr(value->node, "keepdim");
+}
+
+/* `value` without a step that gives NaN for the rows of `x` that hold it, as qcc's ops do anyway.
+ */
+static const ir_value *without_nan_step(const ir_value *value, const ir_value *x)
+{
+    operands choice = split(value, &ir_op_where);
+    const ir_value *squares = split(choice.b, &ir_op_sum).a;
+    operands factors = split(squares, &ir_op_mul);
+    bool matches = factors.a == x && factors.b == x &&
+                   reduces_rows(choice.b, &ir_op_sum, squares) &&
+                   split(choice.a, &ir_op_isnan).a == choice.b;
+    return matches ? choice.c : value;
+}
+
 /* Whether `value` is the extreme of 0 and each row of `x`. */
 static bool bounds_rows(const ir_value *value, const ir_op *with_zero, const ir_op *reduction,
                         const ir_value *x)
 {
     operands bound = split(value, with_zero);
-    if (!bound.a || !is_number(bound.b, 0) || split(bound.a, reduction).a != x)
-        return false;
-    const ir_attr *axes = ir_attr_of(bound.a->node, "axes");
-    return axes->count == 1 && axes->ints[0] == ir_shape_of(bound.a)->rank - 1 &&
-           ir_int_attr(bound.a->node, "keepdim");
+    return is_number(bound.b, 0) && reduces_rows(without_nan_step(bound.a, x), reduction, x);
 }
 
 /* Gives the input that `codes` quantize with this scale and float zero point, or NULL. */

@@ -4,32 +4,73 @@
 
 /* ---- Nodes ---- */
 
+static export_node *add_node(export_draft *d, const char *op, export_edges inputs, int output_count)
+{
+    export_node *node = IR_NEW(d->arena, export_node);
+    *node = (export_node){op, d->layer, .output_count = output_count};
+    node->inputs.count = inputs.count;
+    node->inputs.items = (export_edge **)ir_copy(d->arena, (const void *)inputs.items,
+                                                 (size_t)inputs.count, sizeof(export_edge *));
+    node->outputs = IR_ARRAY(d->arena, export_edge, output_count);
+    IR_PUSH(d->arena, d->nodes, node);
+    IR_PUSH(d->arena, d->graph->nodes, node);
+    return node;
+}
+
 export_edge *export_several(export_draft *d, const char *op, export_edges inputs,
                             export_attrs attrs, int output_count)
 {
     while (inputs.count && !inputs.items[inputs.count - 1])
         inputs.count--;
-    export_node node = {op, d->layer, .attributes = {d->arena}, .output_count = output_count};
+    ir_text attributes = {d->arena}, key = attributes;
     for (int i = 0; i < attrs.count; i++)
-        export_encode_attr(&node.attributes, &attrs.items[i]);
-    ir_text key = {d->arena};
+        export_encode_attr(&attributes, &attrs.items[i]);
     ir_printf(&key, "%s %d ", op, inputs.count);
     ir_write(&key, (const void *)inputs.items, (size_t)inputs.count * sizeof(export_edge *));
-    ir_write(&key, ir_string(&node.attributes), node.attributes.size);
-    void **place = ir_table_place(&d->known_nodes, key.data, key.size);
-    if (!*place) {
-        node.inputs.count = inputs.count;
-        node.inputs.items = (export_edge **)ir_copy(d->arena, (const void *)inputs.items,
-                                                    (size_t)inputs.count, sizeof(export_edge *));
-        *place = ir_copy(d->arena, &node, 1, sizeof node);
-        IR_PUSH(d->arena, d->nodes, *place);
-    }
-    return ((export_node *)*place)->outputs;
+    ir_write(&key, ir_string(&attributes), attributes.size);
+    void **place = ir_table_place(&d->graph->known_nodes, key.data, key.size);
+    if (!*place)
+        *place = add_node(d, op, inputs, output_count);
+    export_node *node = *place;
+    node->attributes = attributes;
+    return node->outputs;
 }
 
 export_edge *export_one(export_draft *d, const char *op, export_edges inputs, export_attrs attrs)
 {
     return export_several(d, op, inputs, attrs, 1);
+}
+
+/* ---- Graphs ---- */
+
+export_graph *export_enter(export_draft *d, const char *name)
+{
+    export_graph *graph = IR_NEW(d->arena, export_graph);
+    *graph = (export_graph){d->graph, name, .known_nodes = {d->arena}, .known_sizes = {d->arena}};
+    d->graph = graph;
+    return graph;
+}
+
+void export_leave(export_draft *d)
+{
+    d->graph = d->graph->outer;
+}
+
+export_edge *export_nested(export_draft *d, const char *op, export_edges inputs,
+                           export_graph *const subgraphs[IR_MAX_REGIONS], int output_count)
+{
+    export_node *node = add_node(d, op, inputs, output_count);
+    for (int i = 0; i < IR_MAX_REGIONS; i++)
+        node->subgraphs[i] = subgraphs[i];
+    return node->outputs;
+}
+
+export_edge *export_input(export_draft *d, const ir_type *type, const char *name)
+{
+    export_edge *edge = IR_NEW(d->arena, export_edge);
+    edge->name = name;
+    IR_PUSH(d->arena, d->graph->inputs, (export_port){edge, type});
+    return edge;
 }
 
 /* ---- Constants ---- */

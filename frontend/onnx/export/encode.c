@@ -74,7 +74,18 @@ void export_encode_attr(ir_text *node, const export_attr *attr)
     put_message(node, wire_Node_attributes_tag, &out);
 }
 
-static void put_node(ir_text *graph, const export_node *node)
+static ir_text graph_without_tensors(const export_draft *d, const export_graph *graph);
+
+static void put_subgraph(ir_text *node, const export_draft *d, const export_graph *graph)
+{
+    ir_text out = {node->arena}, encoded = graph_without_tensors(d, graph);
+    put_string(&out, wire_Attribute_name_tag, graph->name);
+    put_message(&out, wire_Attribute_graph_tag, &encoded);
+    put_integer(&out, wire_Attribute_kind_tag, ONNX_A_GRAPH);
+    put_message(node, wire_Node_attributes_tag, &out);
+}
+
+static void put_node(ir_text *graph, const export_draft *d, const export_node *node)
 {
     ir_text out = {graph->arena};
     for (int i = 0; i < node->inputs.count; i++)
@@ -85,44 +96,49 @@ static void put_node(ir_text *graph, const export_node *node)
     put_string(&out, wire_Node_name_tag, node->name);
     put_string(&out, wire_Node_op_type_tag, node->op);
     ir_write(&out, ir_string(&node->attributes), node->attributes.size);
+    for (int i = 0; i < IR_MAX_REGIONS && node->subgraphs[i]; i++)
+        put_subgraph(&out, d, node->subgraphs[i]);
     put_message(graph, wire_Graph_nodes_tag, &out);
 }
 
-static void put_extent(ir_text *shape, ir_context *ctx, ir_dim dim)
+/* To a runtime a name means one size throughout a run, which a subgraph's sizes need not be. */
+static void put_extent(ir_text *shape, ir_context *ctx, ir_dim dim, bool is_named)
 {
     ir_text out = {shape->arena};
     if (ir_dim_is_const(dim))
         put_integer(&out, wire_Extent_size_tag, dim->constant);
-    else
+    else if (is_named)
         put_string(&out, wire_Extent_symbol_tag,
                    dim->op == RT_SIZE_SYMBOL ? dim->name : ir_dim_text(ctx, dim));
     put_message(shape, wire_Shape_extents_tag, &out);
 }
 
-static void put_port(ir_text *graph, uint32_t field, ir_context *ctx, const export_port *port)
+static void put_port(ir_text *graph, uint32_t field, ir_context *ctx, const export_port *port,
+                     bool names_sizes)
 {
     ir_text shape = {graph->arena}, tensor = shape, type = shape, out = shape;
     for (int i = 0; i < port->type->shape.rank; i++)
-        put_extent(&shape, ctx, port->type->shape.dims[i]);
+        put_extent(&shape, ctx, port->type->shape.dims[i], names_sizes);
     put_integer(&tensor, wire_TensorType_element_tag, export_element(port->type->dtype));
-    put_message(&tensor, wire_TensorType_shape_tag, &shape);
+    if (!port->rank_varies)
+        put_message(&tensor, wire_TensorType_shape_tag, &shape);
     put_message(&type, wire_Type_tensor_tag, &tensor);
     put_string(&out, wire_Port_name_tag, port->edge->name);
     put_message(&out, wire_Port_type_tag, &type);
     put_message(graph, field, &out);
 }
 
-static ir_text graph_without_tensors(const export_draft *d)
+static ir_text graph_without_tensors(const export_draft *d, const export_graph *graph)
 {
     ir_text out = {d->arena};
-    for (int i = 0; i < d->nodes.count; i++)
-        if (d->nodes.items[i]->is_needed)
-            put_node(&out, d->nodes.items[i]);
-    put_string(&out, wire_Graph_name_tag, d->name);
-    for (int i = 0; i < d->inputs.count; i++)
-        put_port(&out, wire_Graph_inputs_tag, d->ctx, &d->inputs.items[i]);
-    for (int i = 0; i < d->outputs.count; i++)
-        put_port(&out, wire_Graph_outputs_tag, d->ctx, &d->outputs.items[i]);
+    for (int i = 0; i < graph->nodes.count; i++)
+        if (graph->nodes.items[i]->is_needed)
+            put_node(&out, d, graph->nodes.items[i]);
+    put_string(&out, wire_Graph_name_tag, graph->name);
+    for (int i = 0; i < graph->inputs.count; i++)
+        put_port(&out, wire_Graph_inputs_tag, d->ctx, &graph->inputs.items[i], !graph->outer);
+    for (int i = 0; i < graph->outputs.count; i++)
+        put_port(&out, wire_Graph_outputs_tag, d->ctx, &graph->outputs.items[i], !graph->outer);
     return out;
 }
 
@@ -229,7 +245,7 @@ static fe_file compose_split_model(void *model, const char *data_name)
 
 qcc_status export_write(const export_draft *d, const char *path, size_t most_bytes)
 {
-    ir_text graph = graph_without_tensors(d);
+    ir_text graph = graph_without_tensors(d, d->graph);
     pieces whole = model_of(d, &graph, NULL, NULL);
     if (whole.size <= most_bytes)
         return fe_write_file(path, whole.chunks.items, (size_t)whole.chunks.count, d->ctx->error);

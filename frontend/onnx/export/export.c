@@ -6,11 +6,6 @@
 #include "ir/fold.h"
 #include "ir/ops/custom.h"
 
-typedef struct exporter {
-    export_draft draft;
-    ir_table edges;
-} exporter;
-
 export_edge *export_edge_of(export_call *c, const ir_value *value)
 {
     rt_tensor *tensor = ir_constant_of(value);
@@ -54,8 +49,8 @@ static bool apply(export_call *c, const export_rule *rule)
 static bool emit(export_call *c)
 {
     static const export_rule *const tables[] = {export_elementwise_rules, export_shape_rules,
-                                                export_layer_rules, export_window_rules,
-                                                export_quantized_rules};
+                                                export_layer_rules,       export_window_rules,
+                                                export_quantized_rules,   export_selection_rules};
     for (int i = 0; i < RT_COUNT(tables); i++)
         for (const export_rule *rule = tables[i]; rule->from; rule++)
             if (apply(c, rule))
@@ -66,16 +61,14 @@ static bool emit(export_call *c)
     return done;
 }
 
-static bool write_node(exporter *e, const ir_node *n)
+static bool write_node(export_draft *d, ir_table *edges, const ir_node *n)
 {
-    export_draft *d = &e->draft;
-    export_call c = {d, &e->edges, n};
+    export_call c = {d, edges, n};
     c.x = IR_ARRAY(d->arena, export_edge *, rt_max(n->arg_count, IR_MAX_OPERANDS));
-    d->layer = *ir_node_label(n) ? ir_node_label(n) : n->op->name;
     if (!emit(&c))
         return false;
     for (int i = 0; i < n->results.count; i++) {
-        *ir_pointer_place(&e->edges, ir_result(n, i)) = c.y[i];
+        *ir_pointer_place(edges, ir_result(n, i)) = c.y[i];
         if (!c.y[i]->name)
             c.y[i]->name = ir_result(n, i)->name;
     }
@@ -122,11 +115,11 @@ static bool is_worth_folding(const ir_node *n)
     return ir_can_fold(n) && n->op != &ir_op_dequantize && n->op != &ir_op_decode;
 }
 
-static qcc_status replace(exporter *e, ir_node *n)
+static qcc_status replace(export_draft *d, ir_node *n)
 {
-    ir_arena *arena = e->draft.arena;
+    ir_arena *arena = d->arena;
     ir_builder b = ir_builder_before(n);
-    b.name = ir_strdup(e->draft.ctx->arena, ir_node_label(n));
+    b.name = ir_strdup(d->ctx->arena, ir_node_label(n));
     ir_value **results =
         IR_ARRAY(arena, ir_value *, rt_max(n->results.count, IR_MAX_EXPANDED_RESULTS));
     const ir_node *prepack = ir_producer(ir_arg(n, 0), &ir_op_linear_prepack);
@@ -159,24 +152,30 @@ static bool can_wait(const ir_node *n)
            (n->op == &ir_op_get_attr && !ir_attribute_of(n));
 }
 
-/* Other ops become operators that fail by themselves at a wrong size. Slice would clamp. */
+/* Other ops become operators that fail by themselves at a wrong size. Slice would clamp, and
+ * Loop takes any sizes. */
 static bool needs_its_guards(const ir_node *n)
 {
-    return n->op == &ir_op_check_size || n->op == &ir_op_expect_shape || n->op == &ir_op_narrow;
+    return n->op == &ir_op_check_size || n->op == &ir_op_expect_shape || n->op == &ir_op_narrow ||
+           n->op == &ir_op_loop || n->op == &ir_op_bind_size;
 }
 
-static qcc_status write_nodes(exporter *e, ir_graph *graph)
+qcc_status export_nodes(export_draft *d, ir_table *edges, ir_graph *graph)
 {
     ir_remove_dead_nodes(graph);
     for (ir_node *n = graph->first; n != graph->last;) {
         for (int i = 0; needs_its_guards(n) && i < n->guards.count; i++)
-            export_guard(&e->draft, &n->guards.items[i]);
-        if (can_wait(n) || (!is_worth_folding(n) && write_node(e, n))) {
+            export_guard(d, &n->guards.items[i]);
+        d->layer = *ir_node_label(n) ? ir_node_label(n) : n->op->name;
+        if (export_is_control(n))
+            RT_TRY(export_control(d, edges, n));
+        if (export_is_control(n) || can_wait(n) ||
+            (!is_worth_folding(n) && write_node(d, edges, n))) {
             n = n->next;
             continue;
         }
         const ir_node *previous = n->previous;
-        RT_TRY(replace(e, n));
+        RT_TRY(replace(d, n));
         n = previous ? previous->next : graph->first;
     }
     return QCC_OK;
@@ -195,54 +194,67 @@ static qcc_status check_port(const ir_method *method, const char *name, const ir
                    name, ir_type_text(ctx, value->type));
 }
 
-static qcc_status add_inputs(exporter *e, const ir_method *method, ir_table *ports)
-{
-    export_draft *d = &e->draft;
-    for (int i = 1; i < method->graph->params.count; i++) {
-        const ir_value *param = method->graph->params.items[i];
-        RT_TRY(check_port(method, param->name, param));
-        export_edge *edge = IR_NEW(d->arena, export_edge);
-        *edge = (export_edge){param->name, .is_settled = true};
-        *ir_pointer_place(&e->edges, param) = *ir_name_place(ports, param->name) = edge;
-        IR_PUSH(d->arena, d->inputs, (export_port){edge, param->type});
-    }
-    return QCC_OK;
-}
+/* What the method's values and the names of its ports have become. */
+typedef struct exporter {
+    export_draft *d;
+    ir_method *method;
+    ir_table edges, ports;
+} exporter;
 
-static qcc_status add_output(exporter *e, const ir_method *method, int index, ir_table *ports)
+static qcc_status add_input(exporter *e, const ir_value *param)
 {
-    export_draft *d = &e->draft;
-    const ir_value *value = ir_arg(method->graph->last, index);
-    const char *name = d->layer = ir_result_name(d->arena, method, index);
-    RT_TRY(check_port(method, name, value));
-    export_edge *edge = export_edge_of(&(export_call){d, &e->edges}, value);
-    void **namesake = ir_name_place(ports, name);
-    if (*namesake && *namesake != edge)
-        return ir_fail(d->ctx, QCC_UNSUPPORTED, method->loc,
-                       "cannot export an input and an output that are both called '%s'", name);
-    if (!*namesake)
-        edge = export_guarded(d, edge, value->type->dtype);
-    while (!*namesake && (edge->is_settled || edge->tensor))
-        edge = EXPORT(d, "Identity", edge);
-    edge->name = name;
+    RT_TRY(check_port(e->method, param->name, param));
+    export_edge *edge = export_input(e->d, param->type, param->name);
     edge->is_settled = true;
-    *namesake = edge;
-    IR_PUSH(d->arena, d->outputs, (export_port){edge, value->type});
+    *ir_pointer_place(&e->edges, param) = *ir_name_place(&e->ports, param->name) = edge;
+    const ir_shape *shape = ir_shape_of(param);
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis]->op == RT_SIZE_SYMBOL &&
+            !ir_pointer_find(&e->d->symbols, shape->dims[axis]))
+            export_bind_axis(e->d, shape->dims[axis], edge, axis);
     return QCC_OK;
 }
 
-static qcc_status draft_method(exporter *e, ir_method *method)
+static qcc_status add_output(exporter *e, int index)
 {
-    ir_table ports = {e->draft.arena};
-    RT_TRY(add_inputs(e, method, &ports));
-    export_input_guards(&e->draft);
-    RT_TRY(write_nodes(e, method->graph));
-    if (!method->graph->last->arg_count)
-        return ir_fail(e->draft.ctx, QCC_UNSUPPORTED, method->loc,
+    export_draft *d = e->d;
+    const ir_value *value = ir_arg(e->method->graph->last, index);
+    const ir_attr *hidden = ir_attr_of(e->method->graph->last, "hidden");
+    const char *name = d->layer = ir_result_name(d->arena, e->method, index);
+    RT_TRY(check_port(e->method, name, value));
+    export_port port = {export_edge_of(&(export_call){d, &e->edges}, value), value->type};
+    void **namesake = ir_name_place(&e->ports, name);
+    if (!*namesake)
+        port.edge = export_guarded(d, port.edge, value->type->dtype);
+    if (hidden->count)
+        port = export_hiding_axes(d, port, hidden->dims[index]);
+    if (*namesake && *namesake != port.edge)
+        return ir_fail(d->ctx, QCC_UNSUPPORTED, e->method->loc,
+                       "cannot export an input and an output that are both called '%s'", name);
+    while (!*namesake && (port.edge->is_settled || port.edge->tensor))
+        port.edge = EXPORT(d, "Identity", port.edge);
+    port.edge->name = name;
+    port.edge->is_settled = true;
+    *namesake = port.edge;
+    IR_PUSH(d->arena, d->graph->outputs, port);
+    return QCC_OK;
+}
+
+static qcc_status draft_method(export_draft *d, ir_method *method)
+{
+    exporter e = {d, method, {d->arena}, {d->arena}};
+    ir_graph *graph = method->graph;
+    export_enter(d, *method->owner->name ? method->owner->name : "model");
+    for (int i = 1; i < graph->params.count; i++)
+        RT_TRY(add_input(&e, graph->params.items[i]));
+    export_input_guards(d);
+    RT_TRY(export_nodes(d, &e.edges, graph));
+    if (!graph->last->arg_count)
+        return ir_fail(d->ctx, QCC_UNSUPPORTED, method->loc,
                        "cannot export @%s, which returns nothing", method->name);
-    for (int i = 0; i < method->graph->last->arg_count; i++)
-        RT_TRY(add_output(e, method, i, &ports));
-    export_settle(&e->draft);
+    for (int i = 0; i < graph->last->arg_count; i++)
+        RT_TRY(add_output(&e, i));
+    export_settle(d);
     return QCC_OK;
 }
 
@@ -250,12 +262,10 @@ qcc_status fe_export_onnx(ir_method *method, const char *path, size_t most_bytes
 {
     ir_context *ctx = method->graph->ctx;
     ir_arena *arena = ir_arena_new(ctx->arena);
-    exporter e = {{ctx, arena, *method->owner->name ? method->owner->name : "model",
-                   .known_nodes = {arena}, .known_tensors = {arena}, .known_sizes = {arena}},
-                  {arena}};
-    qcc_status status = draft_method(&e, method);
+    export_draft draft = {ctx, arena, .known_tensors = {arena}, .symbols = {arena}};
+    qcc_status status = draft_method(&draft, method);
     if (status == QCC_OK)
-        status = export_write(&e.draft, path, most_bytes);
+        status = export_write(&draft, path, most_bytes);
     ir_arena_free(arena);
     return status;
 }

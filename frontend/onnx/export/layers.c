@@ -2,6 +2,8 @@
 #include "frontend/onnx/export/rules.h"
 #include "ir/formula.h"
 
+#include <string.h>
+
 /* ---- Products ---- */
 
 /* Runtimes look for a DequantizeLinear right before the MatMul, so it is the codes that turn. */
@@ -52,9 +54,15 @@ static export_edge *layer_norm(export_call *c)
 
 /* ---- Reductions ---- */
 
-export_edge *export_reduced(export_draft *d, const char *op, export_edge *x, int64_t axis)
+/* A sum of squares is NaN just where an element is. */
+export_edge *export_reduced(export_call *c, const char *op, export_edges inputs, export_attrs attrs)
 {
-    return EXPORT(d, op, x, export_int(d, axis));
+    export_edge *y = export_one(c->d, op, inputs, attrs);
+    bool is_extreme = strcmp(op, "ReduceMin") == 0 || strcmp(op, "ReduceMax") == 0;
+    if (!is_extreme || !rt_dtype_is_float(ir_arg_dtype(c->n, 0)))
+        return y;
+    export_edge *squares = export_one(c->d, "ReduceSumSquare", inputs, attrs);
+    return EXPORT(c->d, "Where", EXPORT(c->d, "IsNaN", squares), squares, y);
 }
 
 static export_edge *reduce_rows(export_call *c)
@@ -63,16 +71,17 @@ static export_edge *reduce_rows(export_call *c)
                                       [IR_PRODUCT] = "ReduceProd",
                                       [IR_MINIMUM] = "ReduceMin",
                                       [IR_MAXIMUM] = "ReduceMax"};
-    return export_reduced(c->d, ops[ir_int_attr(c->n, "kind")], c->x[0],
-                          ir_arg_shape(c->n, 0)->rank - 1);
+    export_edge *last = export_int(c->d, ir_arg_shape(c->n, 0)->rank - 1);
+    return export_reduced(c, ops[ir_int_attr(c->n, "kind")], EXPORT_IN(c->x[0], last),
+                          EXPORT_NO_ATTRS);
 }
 
 static export_edge *reduce(export_call *c)
 {
     const ir_attr *list = ir_attr_of(c->n, "axes");
     export_edge *axes = list->count ? export_ints(c->d, list->count, list->ints) : NULL;
-    return export_one(c->d, c->op, EXPORT_IN(c->x[0], axes),
-                      EXPORT_ATTRS(EXPORT_INT("keepdims", ir_int_attr(c->n, "keepdim"))));
+    return export_reduced(c, c->op, EXPORT_IN(c->x[0], axes),
+                          EXPORT_ATTRS(EXPORT_INT("keepdims", ir_int_attr(c->n, "keepdim"))));
 }
 
 static export_edge *search(export_call *c)

@@ -4,10 +4,15 @@
 
 #include <string.h>
 
+static void mark_outputs(const export_graph *graph)
+{
+    for (int i = 0; graph && i < graph->outputs.count; i++)
+        graph->outputs.items[i].edge->is_needed = true;
+}
+
 static void mark_needed(export_draft *d)
 {
-    for (int i = 0; i < d->outputs.count; i++)
-        d->outputs.items[i].edge->is_needed = true;
+    mark_outputs(d->graph);
     for (int i = d->nodes.count - 1; i >= 0; i--) {
         export_node *node = d->nodes.items[i];
         for (int j = 0; j < node->output_count; j++)
@@ -15,6 +20,8 @@ static void mark_needed(export_draft *d)
         for (int j = 0; node->is_needed && j < node->inputs.count; j++)
             if (node->inputs.items[j])
                 node->inputs.items[j]->is_needed = true;
+        for (int j = 0; node->is_needed && j < IR_MAX_REGIONS; j++)
+            mark_outputs(node->subgraphs[j]);
     }
 }
 
@@ -64,10 +71,10 @@ static void settle(ir_table *taken, export_edge *edge, const char *otherwise)
 static void name_edges(export_draft *d)
 {
     ir_table taken = {d->arena};
-    for (int i = 0; i < d->inputs.count; i++)
-        claim(&taken, d->inputs.items[i].edge->name);
-    for (int i = 0; i < d->outputs.count; i++)
-        claim(&taken, d->outputs.items[i].edge->name);
+    for (int i = 0; i < d->graph->inputs.count; i++)
+        claim(&taken, d->graph->inputs.items[i].edge->name);
+    for (int i = 0; i < d->graph->outputs.count; i++)
+        claim(&taken, d->graph->outputs.items[i].edge->name);
     for (int i = 0; i < d->initializers.count; i++)
         if (d->initializers.items[i]->is_needed)
             settle(&taken, d->initializers.items[i], "constant");
@@ -75,6 +82,9 @@ static void name_edges(export_draft *d)
         export_node *node = d->nodes.items[i];
         for (int j = 0; node->is_needed && j < node->output_count; j++)
             settle(&taken, &node->outputs[j], ir_format(d->arena, "%s_output_%d", node->name, j));
+        const export_graph *body = node->is_needed ? node->subgraphs[0] : NULL;
+        for (int j = 0; body && j < body->inputs.count; j++)
+            settle(&taken, body->inputs.items[j].edge, "carried");
     }
 }
 

@@ -78,12 +78,13 @@ static export_edge *dequantize(export_call *c)
 static export_edge *quantize_rows(export_call *c)
 {
     export_draft *d = c->d;
-    int last = ir_arg_shape(c->n, 0)->rank - 1;
+    export_edge *last = export_int(d, ir_arg_shape(c->n, 0)->rank - 1);
     export_edge *x = c->x[0], *zero = export_scalar(d, QCC_F32, 0);
     export_edge *one = export_scalar(d, QCC_F32, 1), *tiny = export_scalar(d, QCC_F32, FLT_MIN);
     export_edge *steps = export_scalar(d, QCC_F32, ir_int_attr(c->n, "reduce_range") ? 127 : 255);
-    export_edge *low = EXPORT(d, "Min", export_reduced(d, "ReduceMin", x, last), zero);
-    export_edge *high = EXPORT(d, "Max", export_reduced(d, "ReduceMax", x, last), zero);
+    export_edge *low = EXPORT(d, "Min", EXPORT(d, "ReduceMin", x, last), zero);
+    export_edge *greatest = export_reduced(c, "ReduceMax", EXPORT_IN(x, last), EXPORT_NO_ATTRS);
+    export_edge *high = EXPORT(d, "Max", greatest, zero);
     export_edge *step = EXPORT(d, "Div", EXPORT(d, "Sub", high, low), steps);
     export_edge *scale = EXPORT(d, "Where", EXPORT(d, "Less", step, tiny), one, step);
     export_edge *shift = EXPORT(d, "Neg", EXPORT(d, "Round", EXPORT(d, "Div", low, scale)));

@@ -31,6 +31,15 @@ extern const export_rule export_shape_rules[];       /* shapes.c */
 extern const export_rule export_layer_rules[];       /* layers.c */
 extern const export_rule export_window_rules[];      /* windows.c */
 extern const export_rule export_quantized_rules[];   /* quantized.c */
+extern const export_rule export_selection_rules[];   /* selection.c */
+
+/* Writes all but the graph's `return`. `edges` has its parameters, and gets its values. */
+qcc_status export_nodes(export_draft *d, ir_table *edges, ir_graph *graph);
+/* control.c: whether the node is an `if`, a `loop`, a `bind_size` or a `fail`, and writing one. */
+bool export_is_control(const ir_node *n);
+qcc_status export_control(export_draft *d, ir_table *edges, ir_node *n);
+/* control.c: takes from an output the axes that the method's `return` hides. */
+export_port export_hiding_axes(export_draft *d, export_port output, ir_dim hidden);
 
 /* The edge of a value that comes before the node; NULL for NULL. */
 export_edge *export_edge_of(export_call *c, const ir_value *value);
@@ -44,7 +53,9 @@ export_edge *export_formula(export_call *c, const ir_value *y);
 export_edge *export_dequantized(export_call *c, const ir_node *n, bool transposes);
 /* The u8 codes, 128 higher, for i8 ones. */
 export_edge *export_unsigned(export_draft *d, export_edge *codes);
-/* A reduction by `op` along one axis, which stays. */
-export_edge *export_reduced(export_draft *d, const char *op, export_edge *x, int64_t axis);
+/* A reduction of data of the first operand's type. It keeps the NaN that runtimes' ReduceMin and
+ * ReduceMax skip. */
+export_edge *export_reduced(export_call *c, const char *op, export_edges inputs,
+                            export_attrs attrs);
 
 #endif

@@ -1,7 +1,6 @@
-/* Dimensions as arithmetic on the inputs' shapes. Each is a vector of one i64. */
+/* Dimensions as arithmetic on the symbols, which inputs and nodes bind. Each is a vector of one
+ * i64. */
 #include "frontend/onnx/export/draft.h"
-
-#include <assert.h>
 
 static export_edge *size_of(export_draft *d, ir_dim dim);
 
@@ -11,14 +10,17 @@ export_edge *export_axis_size(export_draft *d, export_edge *x, int axis)
                       EXPORT_ATTRS(EXPORT_INT("start", axis), EXPORT_INT("end", axis + 1)));
 }
 
-static export_edge *symbol_of(export_draft *d, ir_dim symbol)
+void export_bind(export_draft *d, ir_dim symbol, export_edge *size)
 {
-    for (const export_port *p = d->inputs.items; p < d->inputs.items + d->inputs.count; p++)
-        for (int axis = 0; axis < p->type->shape.rank; axis++)
-            if (p->type->shape.dims[axis] == symbol)
-                return export_axis_size(d, p->edge, axis);
-    assert(!"the verifier lets no symbol through that an input does not bind");
-    return NULL;
+    *ir_pointer_place(&d->symbols, symbol) = size;
+}
+
+void export_bind_axis(export_draft *d, ir_dim symbol, export_edge *x, int axis)
+{
+    const char *layer = d->layer;
+    d->layer = "sizes";
+    export_bind(d, symbol, export_axis_size(d, x, axis));
+    d->layer = layer;
 }
 
 /* ONNX's Div rounds toward zero, and may not divide by it. */
@@ -42,7 +44,7 @@ static export_edge *compute(export_draft *d, ir_dim dim)
     if (dim->op == RT_SIZE_CONSTANT)
         return export_int(d, dim->constant);
     if (dim->op == RT_SIZE_SYMBOL)
-        return symbol_of(d, dim);
+        return ir_pointer_find(&d->symbols, dim);
     export_edge *a = size_of(d, dim->a), *b = size_of(d, dim->b);
     switch (dim->op) {
     case RT_SIZE_DIV: return quotient(d, dim->a, dim->b);
@@ -58,7 +60,7 @@ static export_edge *compute(export_draft *d, ir_dim dim)
 
 static export_edge *size_of(export_draft *d, ir_dim dim)
 {
-    void **place = ir_pointer_place(&d->known_sizes, dim);
+    void **place = ir_pointer_place(&d->graph->known_sizes, dim);
     if (!*place) {
         const char *layer = d->layer;
         d->layer = "sizes"; /* They serve many layers. */

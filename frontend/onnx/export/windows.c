@@ -178,7 +178,8 @@ static export_edge *pool(export_call *c)
             continue;
         if (!ir_dim_is(w.size[i], 1) || w.dilation[i] != 1)
             return NULL;
-        x = export_reduced(d, sums ? "ReduceSum" : "ReduceMax", x, 2 + i);
+        x = export_reduced(c, sums ? "ReduceSum" : "ReduceMax", EXPORT_IN(x, export_int(d, 2 + i)),
+                           EXPORT_NO_ATTRS);
         w.kernel[i] = ir_dim_const(d->ctx, 1);
     }
     x = slide(d, sums ? "AveragePool" : "MaxPool", EXPORT_IN(x), &w, EXPORT_NO_ATTRS);

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from graphs import floats, parse, save
+from exports import export
+from graphs import floats, parse, reference, save
 
 WEIGHTS = {"w": floats(8, 8), "v": floats(8, 8, seed=1), "k": floats(8, 8, 3, 3)}
 MODELS = {
@@ -37,6 +38,20 @@ def test_only_its_own_sample_is_spoiled(qcc, name, engine):
     place = (2, 3) if name == "tokens" else (2,)
     x[place].flat[5] = expected[place] = np.nan
     np.testing.assert_array_equal(qcc.run(model, {"x": x}, engine)["y"], expected)
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("optimized", [False, True])
+def test_an_export_keeps_it(qcc, name, optimized):
+    shape, nodes = MODELS[name]
+    x = floats(*shape)
+    _, model = export(qcc, calibrated(qcc, shape, nodes, x))
+    x[0].flat[:2] = np.inf, -np.inf
+    expected = reference(model, {"x": x}, optimized)["y"]
+    assert np.isfinite(expected).all()
+    place = (2, 3) if name == "tokens" else (2,)
+    x[place].flat[5] = expected[place] = np.nan
+    np.testing.assert_array_equal(reference(model, {"x": x}, optimized)["y"], expected)
 
 
 def test_nan_that_the_model_makes(qcc):

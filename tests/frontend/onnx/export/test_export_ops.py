@@ -67,7 +67,7 @@ def dtypes_in(text):
 
 
 def last_definition(body):
-    return re.findall(r"^ *(%[%\w, ]+) = (\w+)", body.split(" do {")[0], re.MULTILINE)[-1]
+    return re.findall(r"^ *(%[%\w, ]+) = (\w+)", body.split(" do ")[0], re.MULTILINE)[-1]
 
 
 def read_cases():
@@ -77,7 +77,7 @@ def read_cases():
     text = subprocess.run(["cc", "-E", "-P", "-"], input=source, capture_output=True, text=True)
     manual = (ROOT / "docs/ops.md").read_text()
     accepts = dict(re.findall(r"^\| `(\w+)` \| (?:`\w+`)?([^|<]*)", manual, re.MULTILINE))
-    cases = re.findall(r'\{((?:\s*"[^"]*")+)([^}]*)\}', text.stdout)
+    cases = re.findall(r'\{((?:\s*"(?:[^"\\]|\\.)*")+)([^}]*)\}', text.stdout)
     cases = [(ast.literal_eval(f"({literals})"), given) for literals, given in cases]
     return [
         (body, dtypes_in(given.strip() or accepts[last_definition(body)[1]]))
@@ -98,7 +98,7 @@ def write_model(qcc, bodies, dtype, rows="rows", length="length"):
     names = {param[0] for param in PARAMS} | {"self"}
     for index, body in enumerate(bodies):
         own = re.sub(r"%(\w+)", lambda m, i=index: m[0] + f"_{i}" * (m[1] not in names), body)
-        lines.append(own)
+        lines.append(re.sub(r"(?<=\[)k\b", f"k{index}", own))  # A bound size needs its own name.
         results += last_definition(own)[0].split(", ")
         sources += [body] * (len(results) - len(sources))
     params = ", ".join(f"%{name}: {element}[{shape}]" for name, element, shape, _ in PARAMS)
