@@ -1,9 +1,10 @@
-"""The models in the lit tests, a model for each op, and the words of the op reference."""
+"""The models of the lit tests, of each op and of control flow, and the op reference's words."""
 
 import json
 import re
 import struct
 
+from test_export_control import BODIES, FAILURES, module_of
 from test_export_ops import CASES, PARAMS, last_definition
 
 from corpus import ROOT
@@ -62,6 +63,7 @@ def op_models():
 def seeds():
     yield from lit_models()
     yield from op_models()
+    yield from (module_of(body).encode() for body in (BODIES | FAILURES).values())
     header = json.dumps(TENSORS).encode()
     weights = struct.pack("<Q", len(header)) + header + DATA
     yield b'weights "weights.safetensors"\n' + WEIGHTED + b"\0" + weights

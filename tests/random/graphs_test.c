@@ -6,6 +6,7 @@
 #include "frontend/qmod.h"
 #include "ir/clone.h"
 #include "ir/interpret.h"
+#include "ir/region.h"
 #include "passes/check.h"
 #include "passes/compare.h"
 #include "passes/device/helpers.h"
@@ -113,7 +114,7 @@ static qcc_status run_watched(const pass *const *passes, ir_method *method, pass
 /* Which leaves that observer with no range. */
 static bool observes_an_empty_tensor(const ir_method *method)
 {
-    IR_EACH_NODE (n, method->graph) {
+    IR_EACH_NESTED_NODE (n, method->graph) {
         if (!pass_observer_of(n))
             continue;
         ir_dim count = ir_shape_count(test_ctx, ir_shape_of(ir_result(n, 0)));
@@ -183,8 +184,10 @@ static void check_partitioning(void)
     expect_ok(status);
     expect_same_results(model->forward, forward_of(module), "blocking changes a result");
     status = run_watched(PASSES(&pass_dce, &pass_partition), forward_of(module), (pass_options){0});
-    /* The host cannot be given a packed weight that a run makes. */
-    expect(status == QCC_OK || strstr(test_error.message, "packed weight"), test_error.message);
+    /* The host cannot be given a packed weight that a run makes, and stages are straight. */
+    bool is_refused = strstr(test_error.message, "packed weight") ||
+                      strstr(test_error.message, "cannot outline branches");
+    expect(status == QCC_OK || is_refused, test_error.message);
 }
 
 /* ---- Flows. Each returns false if the model is refused. ---- */
@@ -294,17 +297,35 @@ static void add_gpu_build(test_trial *trial)
 
 /* Only the interpreter would meet the errors in what a callee computes for nobody, or in the
  * operand of a check that reads nothing but its size. */
-static void drop_unneeded_work(ir_method *method)
+static void drop_unneeded_work(ir_graph *graph)
 {
-    expect_ok(pass_run(PASSES(&pass_inline), method, &(pass_options){0}));
-    IR_EACH_NODE_REVERSED (n, method->graph)
+    IR_EACH_NODE_REVERSED (n, graph) {
+        for (int i = 0; i < ir_region_count(n); i++)
+            drop_unneeded_work(n->regions[i]);
+        if (n->regions[0]) { /* Which drops the captures that are no longer used. */
+            ir_open_regions(n);
+            ir_close_regions(n);
+        }
         if (!ir_is_used(n) && (n->op == &ir_op_check_size || !ir_has(n, IR_EFFECT)))
             ir_remove_node(n);
+    }
+}
+
+/* Nor does compiled code work for a branch that is never taken. */
+static void drop_constant_branches(ir_method *method)
+{
+    bool has_branch = false;
+    IR_EACH_NESTED_NODE (n, method->graph)
+        has_branch |= n->op == &ir_op_if;
+    if (has_branch)
+        expect_ok(pass_run(PASSES(&pass_freeze, &pass_fold_constants), method, &(pass_options){0}));
 }
 
 static void check_engines(const ir_module *module)
 {
-    drop_unneeded_work(forward_of(module));
+    expect_ok(pass_run(PASSES(&pass_inline), forward_of(module), &(pass_options){0}));
+    drop_constant_branches(forward_of(module));
+    drop_unneeded_work(forward_of(module)->graph);
     test_trial *trial = test_trial_of(module);
     test_add_build(trial, NULL, 0);
     add_optimized_build(trial);
@@ -372,6 +393,22 @@ START_TEST(every_op_comes_up)
                   ir_string(&missing));
 }
 
+START_TEST(control_flow_comes_up)
+{
+    static const ir_op *const ops[] = {&ir_op_if,      &ir_op_loop,   &ir_op_bind_size,
+                                       &ir_op_nonzero, &ir_op_unique, &ir_op_set_attr};
+    ir_table in_regions = {test_ctx->arena};
+    for (int seed = 0; seed < 2000 && in_regions.count < RT_COUNT(ops); seed++) {
+        test_seed((uint64_t)seed);
+        const ir_graph *graph = gen_new_model(NULL)->forward->graph;
+        IR_EACH_NESTED_NODE (n, graph)
+            for (int i = 0; n->graph->owner && i < RT_COUNT(ops); i++)
+                if (n->op == ops[i])
+                    *ir_pointer_place(&in_regions, n->op) = n;
+    }
+    ck_assert_int_eq(in_regions.count, RT_COUNT(ops));
+}
+
 Suite *test_suite(void)
 {
     char *range = getenv("QCC_GRAPHS");
@@ -380,6 +417,7 @@ Suite *test_suite(void)
     int end = range && *range ? (int)strtol(range + 1, NULL, 10) : first + (range ? 1 : count);
     Suite *suite = suite_create("random graphs");
     tcase_add_test(test_scratch_case(suite, "generator"), every_op_comes_up);
+    tcase_add_test(test_scratch_case(suite, "control"), control_flow_comes_up);
     tcase_add_loop_test(test_scratch_case(suite, "graphs"), keeps_its_answer, first, end);
     return suite;
 }

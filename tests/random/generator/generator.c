@@ -17,8 +17,6 @@ typedef struct mark {
     int values, params, inputs;
 } mark;
 
-static void add_step(gen_maker *m, int depth);
-
 /* ---- Taking back ---- */
 
 static mark mark_of(const gen_maker *m)
@@ -38,12 +36,28 @@ static void go_back(gen_maker *m, const mark *to)
     m->b->status = QCC_OK;
 }
 
-static int64_t largest_value(const ir_graph *graph, const ir_table *sizes)
+/* The inputs' sizes, and the most that the other symbols can be with those. */
+static ir_table with_late_sizes(const gen_model *model, const ir_table *sizes)
 {
+    ir_table all = {test_ctx->arena};
+    for (int i = 0; i < GEN_SYMBOLS; i++)
+        *ir_pointer_place(&all, gen_symbol(i)) = ir_pointer_find(sizes, gen_symbol(i));
+    for (int i = 0; i < model->late_sizes.count; i++) {
+        const gen_late_size *late = &model->late_sizes.items[i];
+        void *most = (void *)ir_dim_substitute(test_ctx, late->most, &all);
+        *ir_pointer_place(&all, late->symbol) = most;
+    }
+    return all;
+}
+
+static int64_t largest_value(const gen_model *model, const ir_table *input_sizes)
+{
+    const ir_graph *graph = model->forward->graph;
+    const ir_table all = with_late_sizes(model, input_sizes), *sizes = &all;
     int64_t largest = 0;
     for (int i = 1; i < graph->params.count; i++)
         largest = rt_max(largest, gen_count(ir_shape_of(graph->params.items[i]), sizes));
-    IR_EACH_NODE (n, graph)
+    IR_EACH_NESTED_NODE (n, graph)
         for (int i = 0; i < n->results.count; i++)
             largest = rt_max(largest, gen_count(ir_shape_of(ir_result(n, i)), sizes));
     return largest;
@@ -85,7 +99,7 @@ static qcc_status keep_moderate(ir_watcher *watcher, ir_evaluation *e, ir_evalua
 static bool runs(gen_maker *m)
 {
     gen_model *model = m->model;
-    if (largest_value(m->b->graph, &model->sizes) > LARGEST_EXAMPLE)
+    if (largest_value(model, &model->sizes) > LARGEST_EXAMPLE)
         return false;
     ir_arena *arena = ir_arena_new(test_ctx->arena);
     pass_keep_state(arena, model->module);
@@ -99,11 +113,11 @@ static bool runs(gen_maker *m)
     return status == QCC_OK;
 }
 
-/* Keeps what was built since `start` if it is of use. A callee is run later, by its caller. */
+/* Keeps what was built since `start` if it is of use. A callee or a region is run later, as
+ * part of a step of @forward. */
 static bool keep_if_good(gen_maker *m, const mark *start)
 {
-    bool good = m->b->status == QCC_OK && m->values.count > start->values &&
-                (m->method != m->model->forward || runs(m));
+    bool good = m->b->status == QCC_OK && m->values.count > start->values && (m->depth || runs(m));
     if (!good)
         go_back(m, start);
     return good;
@@ -127,20 +141,20 @@ static void finish_method(gen_maker *m)
 }
 
 /* The callee has the caller's symbols, but for other sizes. */
-static ir_method *new_callee(gen_maker *caller, const ir_value *x, int depth)
+static ir_method *new_callee(gen_maker *caller, const ir_value *x)
 {
     ir_module *parent = caller->method->owner;
     const char *name = ir_format(test_ctx->arena, "sub%d", parent->modules.count);
     ir_method *method = ir_add_method(ir_module_new(test_ctx, parent, name), "forward");
     ir_builder b = {method->graph};
-    gen_maker m = {caller->model, method, &b};
+    gen_maker m = {caller->model, method, &b, .depth = caller->depth + 1};
     ir_shape shape = *ir_shape_of(x);
     for (int i = 0, symbols = 0; i < shape.rank; i++)
         if (!ir_dim_is_const(shape.dims[i]))
             shape.dims[i] = gen_symbol(GEN_SYMBOLS - 1 - symbols++ % GEN_SYMBOLS);
     gen_offer(&m, ir_add_param(b.graph, ir_tensor_type(test_ctx, x->type->dtype, shape), "x"));
     for (int steps = 1 + test_random(2); steps > 0; steps--)
-        add_step(&m, depth + 1);
+        gen_step(&m);
     finish_method(&m);
     return method;
 }
@@ -153,19 +167,21 @@ static bool is_member(const void *member, void *data)
 /* The callee's symbol could broadcast then, but not the expression that inlining puts for it. */
 static bool has_expression_that_is_one(const gen_maker *m, const ir_shape *shape)
 {
-    for (int i = 0; i < shape->rank; i++)
-        if (!ir_dim_is_const(shape->dims[i]) && !ir_may_broadcast(shape->dims[i]) &&
-            gen_count(&GEN_SHAPE(shape->dims[i]), &m->model->sizes) == 1)
+    for (int i = 0; i < shape->rank; i++) {
+        int64_t size = gen_count(&GEN_SHAPE(shape->dims[i]), &m->model->sizes);
+        bool may_be_one = size == 1 || size == INT64_MAX; /* The second depends on values. */
+        if (!ir_dim_is_const(shape->dims[i]) && !ir_may_broadcast(shape->dims[i]) && may_be_one)
             return true;
+    }
     return false;
 }
 
-static void add_call(gen_maker *m, int depth)
+static void add_call(gen_maker *m)
 {
     ir_value *x = gen_recent(m, IR_ANY_TENSOR);
     if (has_expression_that_is_one(m, ir_shape_of(x)))
         return;
-    const ir_method *callee = new_callee(m, x, depth);
+    const ir_method *callee = new_callee(m, x);
     if (ir_verify_method(callee) != QCC_OK) { /* It uses a symbol that it is not given. */
         ir_remove_members(m->method->owner, is_member, callee->owner);
         return;
@@ -179,10 +195,9 @@ static void add_call(gen_maker *m, int depth)
     }
 }
 
-/* Reads an attribute, writes it, and perhaps reads it again. */
-static void add_state(gen_maker *m)
+void gen_state(gen_maker *m, ir_value *x)
 {
-    ir_value *x = gen_recent(m, IR_ANY_TENSOR), *self = m->b->graph->params.items[0];
+    ir_value *self = m->b->graph->params.items[0];
     ir_module *module = m->method->owner;
     if (!ir_shape_is_static(ir_shape_of(x)))
         return;
@@ -216,7 +231,7 @@ static const ir_op *any_op(unsigned traits)
 /* Passes know a layer by its name. */
 static void name_step(gen_maker *m)
 {
-    m->b->name = ir_format(test_ctx->arena, "step%d", m->b->graph->node_count);
+    m->b->name = ir_format(test_ctx->arena, "step%d", m->model->step_count++);
 }
 
 static bool add_op(gen_maker *m, const ir_op *op, int tries)
@@ -230,10 +245,10 @@ static bool add_op(gen_maker *m, const ir_op *op, int tries)
 }
 
 /* Fusion and layout thrive on arithmetic between views, so those come up most. */
-static void add_step(gen_maker *m, int depth)
+void gen_step(gen_maker *m)
 {
     int kind = test_random(100);
-    if (kind < 76) {
+    if (kind < 68) {
         const ir_op *arithmetic = GEN_ONE_OF(const ir_op *, &ir_op_add, &ir_op_mul, &ir_op_sub);
         const ir_op *view = GEN_ONE_OF(const ir_op *, &ir_op_permute, &ir_op_reshape, &ir_op_cat);
         const ir_op *ops[] = {arithmetic, view,     any_op(IR_ELEMENTWISE), any_op(IR_MOVES_DATA),
@@ -244,12 +259,14 @@ static void add_step(gen_maker *m, int depth)
     mark start = mark_of(m);
     name_step(m);
     for (int tries = 0; tries < 4; tries++) {
-        if (kind < 94)
+        if (kind < 85)
             gen_idiom(m);
-        else if (kind < 98 && depth < MOST_DEPTH)
-            add_call(m, depth);
+        else if (kind < 95 && m->depth < MOST_DEPTH)
+            gen_control(m);
+        else if (kind < 98 && m->depth < MOST_DEPTH)
+            add_call(m);
         else
-            add_state(m);
+            gen_state(m, gen_recent(m, IR_ANY_TENSOR));
         if (keep_if_good(m, &start))
             return;
     }
@@ -298,7 +315,7 @@ gen_model *gen_new_model(const ir_op *op)
     if (op && !add_op(&m, op, 10 * MOST_TRIES))
         return NULL;
     for (int steps = op ? 0 : 2 + test_random(MOST_STEPS - 1); steps > 0; steps--)
-        add_step(&m, 0);
+        gen_step(&m);
     finish_method(&m);
     drop_unused_inputs(model);
     return model;
@@ -309,7 +326,7 @@ rt_tensor **gen_other_inputs(const gen_model *model, bool may_be_empty, bool wil
     ir_table sizes = model->sizes;
     for (int choices = 8; choices > 0; choices--) {
         ir_table other = gen_sizes(choices, may_be_empty);
-        if (largest_value(model->forward->graph, &other) <= LARGEST_VALUE) {
+        if (largest_value(model, &other) <= LARGEST_VALUE) {
             sizes = other;
             break;
         }

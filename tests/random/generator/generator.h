@@ -22,6 +22,12 @@ typedef struct gen_tensor {
     ir_dim bound; /* Of GEN_INDEX. */
 } gen_tensor;
 
+/* A symbol that a node binds. */
+typedef struct gen_late_size {
+    ir_dim symbol;
+    ir_dim most; /* In terms of the inputs' symbols, and of earlier ones of these. */
+} gen_late_size;
+
 typedef struct gen_model {
     ir_module *module;
     ir_method *forward;
@@ -32,6 +38,8 @@ typedef struct gen_model {
     IR_LIST(gen_tensor) inputs;
     ir_table sizes;                /* Of the symbols, in the examples. */
     IR_LIST(rt_tensor *) examples; /* Inputs on which it runs without error. */
+    IR_LIST(gen_late_size) late_sizes;
+    int step_count; /* Of all that were tried. */
 } gen_model;
 
 /* A model of a few steps, which starts with `op` unless that is NULL. Returns NULL if no way to use

@@ -10,8 +10,9 @@ typedef struct gen_maker {
     gen_model *model;
     ir_method *method;
     ir_builder *b;
-    bool adds_inputs;           /* Only @forward can. */
+    bool adds_inputs;           /* Only @forward can, outside its regions. */
     IR_LIST(ir_value *) values; /* That later steps may use. */
+    int depth;                  /* In calls and regions. */
 } gen_maker;
 
 #define GEN_PICK(array) (array)[test_random(RT_COUNT(array))]
@@ -62,6 +63,12 @@ ir_value *gen_with_rank(gen_maker *m, ir_value *x, int rank);
 
 /* ---- Steps. Each offers its results to later ones. ---- */
 
+/* generator.c: a step of any kind, which is taken back if it is of no use. */
+void gen_step(gen_maker *m);
+/* Reads an attribute of the type of `x`, writes it, and perhaps reads it again. */
+void gen_state(gen_maker *m, ir_value *x);
+/* control.c: a branch, a loop, or a size that comes from values. */
+void gen_control(gen_maker *m);
 /* records.c: one node, with whatever operands and attributes the op's record allows. */
 void gen_from_record(gen_maker *m, const ir_op *op);
 /* Likewise with the first operand given; returns the first result, and offers nothing. */

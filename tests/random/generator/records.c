@@ -367,9 +367,11 @@ void gen_from_record(gen_maker *m, const ir_op *op)
             gen_offer(m, ir_result(n, i));
 }
 
-/* Those that need no operand have a body, end one, or are for the host. */
+/* Those that need no operand have a body, end one, or are for the host. Those that bind sizes
+ * or fail are left to control.c. */
 bool gen_builds_from_record(const ir_op *op)
 {
-    return !(op->traits & IR_STATEFUL) && !(op->operands[0].flags & IR_OPTIONAL) &&
-           op != &ir_op_constant && op != &ir_op_linear_prepack;
+    return !(op->traits & (IR_STATEFUL | IR_BINDS)) && op != &ir_op_fail &&
+           !(op->operands[0].flags & IR_OPTIONAL) && op != &ir_op_constant &&
+           op != &ir_op_linear_prepack;
 }

@@ -137,7 +137,7 @@ rt_tensor *gen_sample(const gen_tensor *t, const ir_table *sizes, bool wild)
     for (int i = 0; i < t->shape.rank; i++)
         dims[i] = rt_max(size_of(t->shape.dims[i], sizes), 0);
     rt_tensor *tensor = ir_tensor_new(test_ctx->arena, t->dtype, t->shape.rank, dims);
-    int bound = t->bound ? (int)size_of(t->bound, sizes) : 0;
+    int bound = t->bound ? (int)rt_max(size_of(t->bound, sizes), 0) : 0;
     int rarity = GEN_ONE_OF(int, 1, 4, 30);
     for (int64_t i = 0; i < tensor->count; i++) {
         bool extreme = wild && gen_one_in(rarity);
