@@ -122,7 +122,8 @@ static qcc_status write_body(export_call *c)
     define(c, counter, turn.edge);
     for (int i = 0; i < carried; i++)
         define(c, ir_param_for(body, i), export_input(d, ir_param_for(body, i)->type, NULL));
-    RT_TRY(write_region(c, body, goes_on.edge));
+    export_edge *has_begun = EXPORT(d, "GreaterOrEqual", turn.edge, export_integer(d, QCC_I64, 0));
+    RT_TRY(write_region(c, body, has_begun));
 
     if (ir_int_attr(c->n, "while"))
         goes_on.edge = export_edge_of(c, ir_arg(body->last, 0));
