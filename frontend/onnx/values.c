@@ -172,7 +172,7 @@ static bool depends_on_constants_alone(onnx_importer *im, const ir_node *n)
 }
 
 /* Leaves NULL for each result that stays. */
-static void simplify_node(onnx_importer *im, ir_node *n, ir_value **simpler)
+static void simplify_node(onnx_importer *im, ir_node *n, bool knows_sizes, ir_value **simpler)
 {
     if (ir_has(n, IR_EFFECT))
         return;
@@ -181,7 +181,7 @@ static void simplify_node(onnx_importer *im, ir_node *n, ir_value **simpler)
     for (int i = 0; i < n->results.count; i++)
         onnx_facts_of(im, ir_result(n, i))->is_fixed = fixed;
     if (!fixed)
-        simpler[0] = evaluate(im, &b, n);
+        simpler[0] = knows_sizes ? evaluate(im, &b, n) : NULL;
     else if (may_fold(n) && has_at_most(im, ir_result(n, 0), MOST_FOLDED))
         ir_fold(&b, n, simpler);
     im->builder.status = b.status;
@@ -192,11 +192,23 @@ static ir_node *after(onnx_importer *im, const ir_node *mark)
     return mark ? mark->next : im->builder.graph->first;
 }
 
+/* What a `bind_size` tells of its operand does not yet hold for the nodes before it. */
+static const ir_node *last_binding(onnx_importer *im, const ir_node *mark)
+{
+    const ir_node *last = NULL;
+    for (const ir_node *n = after(im, mark); n; n = n->next)
+        if (n->op == &ir_op_bind_size)
+            last = n;
+    return last;
+}
+
 void onnx_simplify(onnx_importer *im, const ir_node *mark, ir_value **results, int count)
 {
+    const ir_node *binding = last_binding(im, mark);
     for (ir_node *n = after(im, mark); n && im->builder.status == QCC_OK; n = n->next) {
         ir_value *simpler[IR_MAX_EXPANDED_RESULTS] = {0};
-        simplify_node(im, n, simpler);
+        binding = n == binding ? NULL : binding;
+        simplify_node(im, n, !binding, simpler);
         for (int i = 0; i < IR_MAX_EXPANDED_RESULTS && simpler[i]; i++) {
             ir_replace_uses(ir_result(n, i), simpler[i]);
             onnx_facts_of(im, ir_result(n, i))->simpler = simpler[i];
