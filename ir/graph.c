@@ -143,8 +143,8 @@ void ir_set_args(ir_node *n, ir_values args)
 void ir_replace_uses(ir_value *value, ir_value *by)
 {
     assert(value != by && ir_same_storage(value->type, by->type));
-    if (!by->name && by->node)
-        by->name = value->name;
+    if (!by->name && by->node) /* `value` may be in a region that is freed sooner. */
+        by->name = ir_strdup(by->node->graph->arena, value->name);
     ir_watcher *watcher = value->uses ? value->uses->user->graph->ctx->watcher : NULL;
     if (watcher)
         watcher->replaced(watcher, value, by);

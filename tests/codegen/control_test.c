@@ -172,6 +172,22 @@ START_TEST(regions_read_and_write_attributes)
 }
 END_TEST
 
+START_TEST(a_name_outlives_its_region)
+{
+    const ir_module *module =
+        test_parse("module @m {\n method @forward(%self, %x: f32[]) {\n %0 = neg %x\n"
+                   "loop {turns = 2} do (%t) {\n %inner = abs %0\n return\n}\n"
+                   "return %0\n}\n}");
+    const ir_graph *graph = ir_find_method(module, "forward")->graph;
+    ir_value *outer = ir_result(graph->first, 0),
+             *inner = ir_result(graph->last->previous->regions[0]->first, 0);
+    outer->name = NULL;
+    ir_replace_uses(inner, outer);
+    ck_assert_str_eq(outer->name, "inner");
+    ck_assert_ptr_ne(outer->name, inner->name);
+}
+END_TEST
+
 START_TEST(each_call_binds_its_own_sizes)
 {
     test_trial *trial = trial_of(
@@ -194,6 +210,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_error_in_constants_waits_for_its_branch);
     tcase_add_loop_test(tests, says_why_a_run_fails, 0, RT_COUNT(failures));
     tcase_add_test(tests, regions_read_and_write_attributes);
+    tcase_add_test(tests, a_name_outlives_its_region);
     tcase_add_test(tests, each_call_binds_its_own_sizes);
     return suite;
 }
