@@ -23,7 +23,7 @@ static bool is_number(const ir_value *value, double number)
 /* Whether `value` reduces each row of `x`. */
 static bool reduces_rows(const ir_value *value, const ir_op *reduction, const ir_value *x)
 {
-    if (!x || split(value, reduction).a != x)
+    if (!value || !x || split(value, reduction).a != x)
         return false;
     const ir_attr *axes = ir_attr_of(value->node, "axes");
     return axes->count == 1 && axes->ints[0] == ir_shape_of(value)->rank - 1 &&
