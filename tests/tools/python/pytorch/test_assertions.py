@@ -40,7 +40,23 @@ def test_a_saved_model_keeps_its_assertions(tmp_path, suffix):
         model(-torch.ones(4))
 
 
-def test_a_check_of_an_item_is_refused():
-    module = checking(lambda x: torch._check(x.min().item() >= 1))
-    with pytest.raises(qcc.UnsupportedError, match="_assert_async"):
-        qcc.compile(module, torch.tensor([1, 2]))
+CHECKS = {
+    "an integer": lambda x: torch._check(x.min().long().item() >= 1),
+    "a sign": lambda x: torch._check(x.min().long().item() >= 0),
+    "a float": lambda x: torch._check(x.min().item() > 0.5),
+    "a bool": lambda x: torch._check((x > 0).all().item()),
+    "an item's value": lambda x: torch._check(x.min().long().item() == 1),
+    "a count": lambda x: torch._check(x[x > 0].shape[0] > 2),
+    "a count's value": lambda x: torch._check(x[x > 0].shape[0] == 3),
+    "a count and a size": lambda x: torch._check(x[x > 0].shape[0] == x.shape[0]),
+    "no count": lambda x: torch._check(x[x < 0].shape[0] != 1),
+}
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_a_check_of_what_depends_on_values(name):
+    module = checking(CHECKS[name])
+    model = qcc.compile(module, torch.ones(3))
+    assert_same(model, module, torch.tensor([1.0, 3, 2]))
+    with pytest.raises(qcc.DataError):
+        model(torch.tensor([1.0, -1, 2]))

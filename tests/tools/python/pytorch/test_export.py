@@ -243,12 +243,6 @@ def test_a_module_in_training_is_compiled_for_inference_and_left_alone():
     assert_same(model, module.eval(), x)
 
 
-@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
-def test_a_recurrent_layer_is_unrolled(kind):
-    module = kind(4, 6, batch_first=True, bidirectional=True)
-    assert_same(compile_float(module, normal(1, 3, 4)), module, normal(5, 3, 4))
-
-
 class Counter(nn.Module):
     def __init__(self):
         super().__init__()
@@ -262,7 +256,6 @@ class Counter(nn.Module):
     ("inner", "message"),
     [
         (Function(lambda x: x.lgamma().digamma()), r"lgamma in module '1'.*digamma in module '1'"),
-        (Function(lambda x: x[x > 0]), "aten.index in module '1': a size or number depends on"),
         (Function(lambda x: x + torch.rand(3)), "aten.rand in module '1'"),
         (Function(lambda x: torch.fft.fft(x).abs()), "in module '1'"),
         (Function(lambda x: x if x.sum() > 0 else -x), "control flow depends on the values"),

@@ -1,7 +1,8 @@
 """QIR nodes as a flat list, each marked with the module call that it belongs to."""
 
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -27,8 +28,13 @@ TYPE_NAMES = {
 }
 HALF_FORMATS = {torch.float16: "f16", torch.bfloat16: "bf16"}
 _PREDICATES = {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf"}
-_REAL_OPS = {"Add": "add", "Mul": "mul", "IntTrueDiv": "div", "FloatTrueDiv": "div"}
+# By the names of SymPy's classes.
+_WHOLE_OPS = {"Add": "add", "Mul": "mul", "Min": "minimum", "Max": "maximum", "Abs": "abs"}
+_REAL_OPS = _WHOLE_OPS | {"IntTrueDiv": "div", "FloatTrueDiv": "div"}
 _REAL_OPS |= {"FloatPow": "pow", "Pow": "pow", "OpaqueUnaryFn_sqrt": "sqrt"}
+_ROUNDING_OPS = {"FloorToInt": "floor", "CeilToInt": "ceil", "RoundToInt": "round"}
+_LOGICAL_OPS = {"And": "logical_and", "Or": "logical_or", "Not": "logical_not"}
+_COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 
 
 def stored_type(dtype: torch.dtype) -> torch.dtype:
@@ -83,6 +89,39 @@ class Line:
     scope: Scope
     layer: str
     constant: torch.Tensor | None = None
+    blocks: Sequence["Block"] = ()
+
+    @property
+    def binds(self) -> Sequence[Size]:
+        return self.attributes.get("binds", ())  # type: ignore[no-any-return]
+
+    def nested(self) -> Iterator["Line"]:
+        """This line, and all those inside it."""
+        yield self
+        for block in self.blocks:
+            for line in block.lines:
+                yield from line.nested()
+
+    def reads(self) -> Iterator[Value]:
+        """Each use of a value, here or inside."""
+        for line in self.nested():
+            yield from (x for x in line.operands if isinstance(x, Value))
+            yield from (x for block in line.blocks for x in block.results)
+
+    def symbols(self) -> set[Size]:
+        """Those that it mentions, here or inside."""
+        sizes = [item for line in self.nested() for item in line.attributes.values()]
+        sizes += [x.shape for line in self.nested() for x in line.results]
+        return symbols_in(sizes)
+
+
+@dataclass
+class Block:
+    """A branch, or the body of a loop. Its lines may use the values around it."""
+
+    parameters: Sequence[Value]
+    lines: list[Line]
+    results: Sequence[Value]
 
 
 @dataclass
@@ -95,9 +134,43 @@ class Method:
     symbol_names: dict[Size, str] = field(default_factory=dict)
 
 
+class LateSymbols:
+    """The symbols that only a run can tell, because they come from the values in tensors."""
+
+    def __init__(self) -> None:
+        self.all: set[Size] = set()
+        self.items: dict[Size, Value] = {}  # Those that stand for a scalar, with that scalar.
+        self._numbers = itertools.count()
+
+    def new(self, stem: str, **facts: bool) -> Size:
+        symbol = sympy.Symbol(f"{stem}.{next(self._numbers)}", **facts)
+        self.all.add(symbol)
+        return symbol
+
+    def occur_in(self, number: Any) -> bool:
+        return is_symbolic(number) and not self.all.isdisjoint(number.free_symbols)
+
+
 def _sizes_in(attribute: Any) -> Iterable[Size]:
     items = attribute if isinstance(attribute, list | tuple) else [attribute]
     return filter(is_symbolic, items)
+
+
+def symbols_in(attributes: Iterable[Any]) -> set[Size]:
+    """Each is a number or a list of numbers, such as a shape."""
+    return {s for item in attributes for size in _sizes_in(item) for s in size.free_symbols}
+
+
+def live_lines(lines: Sequence[Line], results: Iterable[Value]) -> list[Line]:
+    """The lines that `results` need, for a value or for a size."""
+    needed: set[Any] = set(results)
+    needed |= symbols_in(value.shape for value in needed)
+    live = []
+    for line in reversed(lines):
+        if not needed.isdisjoint([*line.results, *line.binds]):
+            needed.update(line.reads(), line.symbols())
+            live.append(line)
+    return live[::-1]
 
 
 def _number(value: Any, dtype: torch.dtype) -> Any:
@@ -117,8 +190,9 @@ def _number(value: Any, dtype: torch.dtype) -> Any:
 class Builder:
     """Collects the lines for one PyTorch node, whose results are `like`."""
 
-    def __init__(self, name: str, scope: Scope, like: Sequence[Value] = ()) -> None:
-        self.name, self.scope, self.like = name, scope, like
+    def __init__(self, name: str, scope: Scope, late: LateSymbols) -> None:
+        self.name, self.scope, self.late = name, scope, late
+        self.like: Sequence[Value] = ()
         self.lines: list[Line] = []
         self.conditions: list[Any] = []  # On sizes, without which the lines would be wrong.
         # The types before `stored_type`: of the result, and of each argument that is a tensor.
@@ -185,21 +259,74 @@ class Builder:
         return converted
 
     def _symbolic(self, number: Any, real: torch.dtype) -> Value:
-        kind = type(number).__name__
+        """Computes an expression of sizes and of tensors' items."""
+        kind, parts = type(number).__name__, number.args
+        if number in self.late.items:
+            return self.late.items[number]
+        if isinstance(number, sympy.Rel):
+            dtype = INDEX if all(part.is_integer for part in parts) else DOUBLE
+            return self._combine(_COMPARISONS[number.rel_op], parts, dtype)
+        if kind in _LOGICAL_OPS:
+            return self._combine(_LOGICAL_OPS[kind], parts, torch.bool)
+        has_items = not number.free_symbols.isdisjoint(self.late.items)
+        if has_items and kind in _ROUNDING_OPS:
+            return self.cast(self._combine(_ROUNDING_OPS[kind], parts, DOUBLE), INDEX)
+        if has_items and kind == "TruncToInt":
+            return self.cast(self.cast(parts[0], DOUBLE), INDEX)
+        if has_items and number.is_integer and kind in _WHOLE_OPS:
+            return self._combine(_WHOLE_OPS[kind], parts, INDEX)
         if number.is_integer:
             return self.reshape(self.emit("sizes", [], {"values": [number]}, INDEX)[0], (), True)
         if kind == "ToFloat":
-            return self.cast(number.args[0], real)
+            return self.cast(parts[0], real)
         if kind not in _REAL_OPS:
-            raise UnsupportedError(f"qcc cannot compute {number} from sizes")
-        total, *rest = (self.cast(plain(part), real) for part in number.args)
+            raise UnsupportedError(f"qcc cannot compute {number} from sizes and items")
+        return self._combine(_REAL_OPS[kind], parts, real)
+
+    def _combine(self, op: str, parts: Sequence[Any], dtype: torch.dtype) -> Value:
+        total, *rest = (self.cast(plain(part), dtype) for part in parts)
         for part in rest:
-            total = self(_REAL_OPS[kind], total, part)
-        return total if rest else self(_REAL_OPS[kind], total)
+            total = self(op, total, part)
+        return total if rest else self(op, total)
 
     def require(self, condition: Any) -> None:
         if condition is not sympy.true:
             self.conditions.append(condition)
+
+    # Sizes from values, branches and loops.
+
+    def new_size(self, stem: str = "count") -> Size:
+        """For the `binds` of a line."""
+        return self.late.new(stem, integer=True, nonnegative=True)
+
+    def bind_size(self, scalar: Value) -> Size:
+        """The run fails if the size is used and is negative."""
+        size, scalar = self.new_size("item"), self.cast(scalar, INDEX)
+        self.emit("bind_size", [scalar], {"binds": [size]})
+        self.late.items[size] = scalar
+        return size
+
+    def inner(self, role: str) -> "Builder":
+        """For the lines of a block."""
+        inner = Builder(f"{self.name}.{role}", self.scope, self.late)
+        inner.conditions = self.conditions
+        return inner
+
+    def block(self, parameters: Sequence[Value], results: Sequence[Value]) -> Block:
+        return Block(parameters, live_lines(self.lines, results), results)
+
+    def control(
+        self,
+        op: str,
+        operands: Sequence[Value],
+        attributes: dict[str, Any],
+        blocks: Sequence[Block],
+        shapes: Sequence[Shape],
+    ) -> list[Value]:
+        """An `if` or a `loop`, with a result of each shape."""
+        results = self.emit(op, operands, attributes, *(x.dtype for x in blocks[0].results))
+        self.lines[-1].blocks = blocks
+        return [self.shaped(*pair) for pair in zip(results, shapes, strict=True)]
 
     # Views. Each needs the shape of its operand, and gives that of its result.
 
@@ -261,6 +388,10 @@ class Builder:
     def along(self, vector: Value, axis: int, rank: int) -> Value:
         """A vector, or one value, shaped to broadcast along an axis."""
         return self.reshape(vector, (math.prod(vector.shape), *[1] * (rank - 1 - axis % rank)))
+
+    def take(self, x: Value, indices: Value, axis: int = 0) -> Value:
+        y = self("index_select", x, indices, axis=axis)
+        return self.shaped(y, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
     def arange(self, size: Size) -> Value:
         return self.shaped(self.emit("arange", [], {"size": size}, INDEX)[0], [size])

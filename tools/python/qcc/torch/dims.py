@@ -135,6 +135,6 @@ def as_check(condition: Any) -> Check:
         if condition.rel_op in simple:
             relation, offset = simple[condition.rel_op]
             return Check(condition.lhs, relation, plain(condition.rhs + offset))
-        if condition.rhs == 1 and condition.lhs.is_Symbol:
+        if condition.rhs == 1 and condition.lhs.is_Symbol and condition.lhs.is_positive:
             return Check(condition.lhs, "at_least", 2)
     return Check(_shortfall(condition), "equal", 0)

@@ -150,7 +150,8 @@ def _first_that_works(
             if isinstance(error, GuardOnDataDependentSymNode):
                 raise UnsupportedError(
                     f"{name}: its control flow depends on the values in a tensor, which "
-                    'torch.export cannot trace; torch.compile(module, backend="qcc") can'
+                    "torch.export cannot trace; write it with torch.cond or torch.while_loop, "
+                    'or use torch.compile(module, backend="qcc")'
                 ) from error
             cause = str(error).strip().partition("\n")[0]
             raise UsageError(f"{name}: torch.export failed on the example: {cause}") from error

@@ -104,12 +104,16 @@ class QuantizedTensors(torch.overrides.TorchFunctionMode):
 
     def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if torch.compiler.is_dynamo_compiling():  # In the branches of `torch.cond` and its like.
+            return op(*args, **kwargs)
         name = getattr(op.__self__ if op.__name__ == "__get__" else op, "__name__", "")
         if op is torch.quantize_per_tensor:
             return self._quantize_call(*args, **kwargs)
         if not self._qparams:
             return args[0] if name == "dequantize" else op(*args, **kwargs)
         operands = [x for x in pytree.tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
+        if isinstance(op, torch._ops.HigherOrderOperator) and any(map(self._qparams.get, operands)):
+            raise UnsupportedError(f"cannot compile quantized tensors inside {name}")
         qparams = self._qparams.get(operands[0]) if operands else None
         if name == "dequantize":
             return args[0].clone()

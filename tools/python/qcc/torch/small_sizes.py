@@ -18,7 +18,7 @@ from qcc.torch.dims import Shape, Size, is_symbolic
 from qcc.torch.snapshot import preserved
 from qcc.torch.structure import Tree
 from qcc.torch.tracing import FlatModule
-from qcc.torch.trials import trial_inputs
+from qcc.torch.trials import trial_inputs, trial_run
 
 Group: TypeAlias = frozenset[Size]  # Symbols that are made small together.
 
@@ -121,13 +121,14 @@ class Comparison:
     def _agree_on(self, inputs: Sequence[torch.Tensor]) -> bool | None:
         """None if the module does not take the inputs."""
         try:
-            with preserved(self.flat.inner):
+            with preserved(self.flat.inner), trial_run():
                 copies = [x.clone() for x in inputs]
                 expected = [*self.flat(*copies), *copies]
         except Exception:
             return None
         try:
-            found = _run_quietly(self.graph, inputs)
+            with trial_run():
+                found = _run_quietly(self.graph, inputs)
         except Exception:
             return False
         return self.flat.notes.results == self.results and all(map(_agree, found, expected))

@@ -19,7 +19,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from qcc.errors import UnsupportedError
 from qcc.torch.snapshot import Snapshot, is_same, memory_of, preserved
 from qcc.torch.tracing import FlatModule
-from qcc.torch.trials import trial_inputs
+from qcc.torch.trials import trial_inputs, trial_run
 
 # The ops that one call applied to what depends on its inputs, each followed by its other operands.
 Recording: TypeAlias = list[Any]
@@ -43,6 +43,8 @@ def _reads_only_shapes(op: Any) -> bool:
 class _Observer(TorchDispatchMode):
     """Follows the inputs of each call through the ops, and saves weights before they change."""
 
+    supports_higher_order_operators = True
+
     def __init__(self, flat: FlatModule, start: Snapshot) -> None:
         super().__init__()
         self._flat = flat
@@ -56,7 +58,7 @@ class _Observer(TorchDispatchMode):
         self._recording = []
         copies = [x.clone() for x in inputs]
         self._mark(copies)
-        with self:
+        with trial_run(), self:
             outputs = self._flat(*copies)
         self._record(outputs)
         return [x for x in self._recording if self._origin(x) is None]
@@ -76,6 +78,11 @@ class _Observer(TorchDispatchMode):
                 self.remembered.append(memory_of(x))
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if isinstance(op, torch._ops.HigherOrderOperator):  # A branch or loop, which writes nothing.
+            result = op(*args, **(kwargs or {}))
+            self._record([op, *_tensors_in(args)])
+            self._mark([x for x in _tensors_in(result) if id(memory_of(x)) not in self._paths])
+            return result
         written = _written_by(op, args, kwargs or {})
         self._saved += [(x, x.clone()) for x in written if id(memory_of(x)) in self._paths]
         operands = pytree.tree_leaves((args, kwargs))

@@ -14,6 +14,9 @@ class TensorFile:
     def __init__(self) -> None:
         self._tensors: dict[str, torch.Tensor] = {}
 
+    def __contains__(self, key: object) -> bool:
+        return key in self._tensors
+
     def add(self, key: str, tensor: torch.Tensor) -> str:
         self._tensors[key] = tensor
         return key

@@ -4,6 +4,7 @@ import contextlib
 import io
 import logging
 import re
+import sys
 import warnings
 from collections.abc import Iterator, MutableMapping, Sequence
 from pathlib import Path
@@ -17,10 +18,11 @@ from torch.utils._sympy.functions import Mod, PythonMod
 
 from qcc.errors import UnsupportedError
 from qcc.torch import free_sizes, rules
+from qcc.torch.builder import symbols_in
 from qcc.torch.dims import shape_of
 from qcc.torch.quantized import QuantizedTensors, stand_ins
 from qcc.torch.structure import Fixed, Place, Tree, parts_of, take_apart
-from qcc.torch.translate import op_name
+from qcc.torch.translate import is_tensor, op_name
 
 ROOT = "module"
 _ABOUT_LAYOUT = (">", 1), ("<=", 2**31 - 1)
@@ -124,9 +126,19 @@ def functional(program: ExportedProgram) -> ExportedProgram:
         return program.run_decompositions(rules.decompositions())
 
 
+@contextlib.contextmanager
+def _traceable_nms() -> Iterator[None]:
+    """Replaces the functions' code, since a module may have imported them under any name."""
+    with contextlib.ExitStack() as stack:
+        if boxes := sys.modules.get("torchvision.ops.boxes"):
+            for new in free_sizes.nms, free_sizes.batched_nms:
+                stack.enter_context(_set(getattr(boxes, new.__name__), "__code__", new.__code__))
+        yield
+
+
 def trace(flat: FlatModule, tensors: Sequence[torch.Tensor], free: Sequence[list[int]]) -> Any:
     shapes = tuple(dict.fromkeys(axes, Dim.AUTO) for axes in free)
-    with _tracing():
+    with _tracing(), _traceable_nms():
         return torch.export.export(
             flat, tuple(tensors), dynamic_shapes=(shapes,) if any(free) else None, strict=False
         )
@@ -135,13 +147,15 @@ def trace(flat: FlatModule, tensors: Sequence[torch.Tensor], free: Sequence[list
 def keep_free_axes(program: ExportedProgram) -> None:
     """Stops `squeeze` from removing an axis that an input leaves free, as qcc's ranks are fixed.
     Running the graph then shows whether that matters."""
+    inputs = filter(is_tensor, program.graph.find_nodes(op="placeholder"))
+    free = symbols_in(shape_of(node.meta["val"]) for node in inputs)
     for node in program.graph.nodes:
         if op_name(node) == "aten.squeeze":
             x, *rest = node.args
             shape = shape_of(x.meta["val"])
             axes = pytree.tree_leaves(rest) if rest else range(len(shape))
             node.target = torch.ops.aten.squeeze.dims
-            node.args = x, [a for a in axes if shape and not isinstance(shape[a], sympy.Symbol)]
+            node.args = x, [a for a in axes if shape and shape[a] not in free]
     program.graph_module.recompile()
 
 

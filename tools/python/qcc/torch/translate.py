@@ -1,22 +1,43 @@
 """Translates a graph of ATen ops, node by node."""
 
 import contextlib
+import copy
+import functools
 import inspect
 import operator
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import sympy
 import torch
 from torch.fx import Node
+from torch.utils import _pytree as pytree
 
 from qcc.errors import UnsupportedError
 from qcc.torch import rules
-from qcc.torch.builder import INDEX, Builder, Frame, Method, Scope, Value, Weight, stored_type
+from qcc.torch.assertions import Assertion, guarded
+from qcc.torch.builder import (
+    Builder,
+    Frame,
+    LateSymbols,
+    Method,
+    Operand,
+    Scope,
+    Value,
+    Weight,
+    live_lines,
+    stored_type,
+    symbols_in,
+)
 from qcc.torch.dims import SYMBOLIC, Size, as_check, check_expressible, is_symbolic, plain, shape_of
 from qcc.torch.rounding import rounding_conditions
-from qcc.torch.writer import contains, live_lines
+from qcc.torch.rules.control import as_value
+from qcc.torch.rules.selection import as_number
+from qcc.torch.writer import contains
 
+_ITEMS = torch.ops.aten.item.default, torch.ops.aten._local_scalar_dense.default
+_UNKNOWN = "a size or number depends on the values in a tensor"
 # The result's own type and shape say all that these could.
 _IGNORED_OPTIONS = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
 
@@ -27,6 +48,19 @@ def is_tensor(node: Node) -> bool:
 
 def is_number(node: Node) -> bool:
     return isinstance(node.meta.get("val"), (int, float, *SYMBOLIC))
+
+
+def is_control(node: Node) -> bool:
+    return isinstance(node.target, torch._ops.HigherOrderOperator)
+
+
+def _attribute(node: Node) -> Any:
+    return operator.attrgetter(node.target)(node.graph.owning_module)
+
+
+def subgraph(node: Node) -> torch.fx.Graph | None:
+    """The branch or body that a node names, if it does."""
+    return getattr(_attribute(node), "graph", None) if node.op == "get_attr" else None
 
 
 def _traced_type(argument: Any) -> Any:
@@ -55,7 +89,11 @@ def op_name(node: Node) -> str:
 
 
 class Translator:
-    """Builds a method from nodes given in order. Paths lose the prefix `root`."""
+    """Builds a method from nodes given in order. Paths lose the prefix `root`.
+
+    PyTorch makes up a symbol for each size or number that depends on values. The node that first
+    has one gives it a meaning, as an expression of the method's own symbols.
+    """
 
     def __init__(self, root: str = "") -> None:
         self.method = Method()
@@ -66,10 +104,16 @@ class Translator:
         self._constants: dict[Node, Any] = {}
         self._weights: dict[object, Weight] = {}
         self._symbols: set[Size] = set()
-        self._assertions: list[tuple[Value, str]] = []  # Those that no output waits for yet.
+        self._late = LateSymbols()
+        self._meanings: dict[Size, Size] = {}
+        self._assertions: list[Assertion] = []  # Those that no output waits for yet.
+        self._is_inner = False
+        self._around: Scope = ()  # Of the node whose subgraph this translates.
 
     def size(self, size: Any) -> Size:
         size = plain(size)
+        if self._meanings and is_symbolic(size):
+            size = plain(sympy.sympify(size.xreplace(self._meanings)))
         if self.substitutions and is_symbolic(size):
             return plain(size.subs(self.substitutions))
         return size
@@ -77,21 +121,43 @@ class Translator:
     def allow_symbols(self, sizes: Sequence[Size]) -> None:
         self._symbols.update(*(size.free_symbols for size in sizes if is_symbolic(size)))
 
+    def _unknown(self, number: Any) -> set[Size]:
+        return symbols_in([number]) - self._symbols - self._late.all
+
+    def knows(self, number: Any) -> bool:
+        return not self._unknown(self.size(number))
+
     def _known(self, number: Any) -> Any:
         number = self.size(number)
-        if is_symbolic(number) and not number.free_symbols <= self._symbols:
-            raise UnsupportedError("a size or number depends on the values in a tensor")
-        if is_symbolic(number):
-            self.conditions += rounding_conditions(number)
+        if self._unknown(number):
+            raise UnsupportedError(_UNKNOWN)
+        if is_symbolic(number) and all(symbol.is_integer for symbol in number.free_symbols):
+            self._require(rounding_conditions(number))
         return number
 
-    def _like(self, name: str, tensor: torch.Tensor) -> Value:
+    def _require(self, conditions: Sequence[Any]) -> None:
+        for condition in filter(lambda condition: condition is not sympy.true, conditions):
+            if self._late.occur_in(condition):
+                self._assert(Assertion(condition, f"the trace needs {condition}"))
+            else:
+                self.conditions.append(condition)
+
+    def _assert(self, assertion: Assertion) -> None:
+        if assertion.condition is not True and assertion not in self._assertions:
+            self._assertions.append(assertion)
+
+    def _expected(self, tensor: torch.Tensor) -> Value:
+        """The type of a rule's result, with the symbols that the rule is yet to explain."""
         if tensor.layout != torch.strided:
             raise UnsupportedError(f"expected a dense tensor, found {tensor.layout}")
-        shape = [self._known(size) for size in shape_of(tensor)]
+        shape = [self._known(size) if self.knows(size) else size for size in shape_of(tensor)]
         for size in shape:
             check_expressible(size)
-        return Builder.shaped(Value(name, stored_type(tensor.dtype)), shape)
+        return Builder.shaped(Value("", stored_type(tensor.dtype)), shape)
+
+    def _like(self, name: str, tensor: torch.Tensor) -> Value:
+        like = self._expected(tensor)
+        return Value(name, like.dtype, tuple(map(self._known, like.shape)))
 
     def _relative(self, path: str) -> str:
         return path[len(self._root) :].removeprefix(".") if contains(self._root, path) else path
@@ -113,18 +179,15 @@ class Translator:
         self._values[node] = self._weights.setdefault(memory, weight)
 
     def add_output(self, node: Node, name: str) -> None:
-        output = self._argument(node)
-        while self._assertions:
-            output = self._asserting(output, *self._assertions.pop(0))
-        self.method.outputs[name] = output
+        self.method.outputs[name] = self._after_assertions(self._argument(node))
 
-    def _asserting(self, x: Value, condition: Value, message: str) -> Value:
-        """`x`, picked from a stack of one by an index that is out of range if `condition` fails."""
-        b = Builder(f"assertion: {message}", ())
-        fails = b("logical_not", b.cast(b.reshape(condition, ()), torch.bool))
-        y = b("index_select", b.unsqueeze(x, 0), b.cast(fails, INDEX), wrap=False)
-        self.method.lines += b.lines
-        return b.shaped(y, x.shape)
+    def _after_assertions(self, x: Value) -> Value:
+        while self._assertions:
+            assertion = self._assertions.pop(0)
+            b = Builder(f"assertion: {assertion.message}", (), self._late)
+            x = guarded(b, x, assertion.condition)
+            self.method.lines += b.lines
+        return x
 
     def _scope(self, node: Node) -> Scope:
         """Only calls that go down the tree count, since QIR has no others."""
@@ -135,11 +198,13 @@ class Translator:
                 scope and (path == scope[0].path or not contains(path, scope[0].path))
             ):
                 scope.insert(0, Frame(path, call))
-        return tuple(scope)
+        return tuple(scope) or self._around
 
     def _argument(self, node: Node) -> Any:
         if is_number(node):
             return self._known(node.meta["val"])
+        if graph := subgraph(node):
+            return functools.partial(self._inline, graph, self._scope(next(iter(node.users))))
         if node not in self._values:
             if is_tensor(node):
                 self._like(node.name, node.meta["val"])  # Says what is wrong with it.
@@ -152,7 +217,7 @@ class Translator:
             raise UnsupportedError("qcc has no such op")
         results = node.meta["val"]
         results = results if isinstance(results, list | tuple) else [results]
-        b.like = [self._like("", result) for result in results if result is not None]
+        b.like = [self._expected(x) for x in results if isinstance(x, torch.Tensor)]
         b.traced_type, b.traced_arguments = _traced_type(node), list(map(_traced_type, node.args))
         arguments = torch.fx.map_arg(node.args, self._argument)
         options = torch.fx.map_arg(node.kwargs, self._argument)
@@ -177,51 +242,156 @@ class Translator:
             value = self._evaluate(node)
         except (LookupError, RecursionError):
             return False
-        b = Builder(node.name, self._scope(node))
+        b = Builder(node.name, self._scope(node), self._late)
         if isinstance(value, torch.Tensor) and not value.is_complex():
             self._values[node] = b.constant(value)
         self.method.lines += b.lines
         return True
 
+    def _learn_sizes(self, traced: torch.Tensor, value: Value) -> None:
+        for size, actual in zip(shape_of(traced), value.shape, strict=False):
+            if not self.knows(size) and size.is_Symbol and not self._unknown(actual):
+                self._meanings[size] = actual
+
+    def _adopt(self, b: Builder, value: Value, traced: Any) -> Value:
+        """Gives a rule's result the type and shape that PyTorch inferred."""
+        if not isinstance(traced, torch.Tensor):
+            return value
+        self._learn_sizes(traced, value)
+        like = self._like("", traced)
+        value = b.cast(value, like.dtype)
+        operands = [x for line in b.lines for x in line.operands if isinstance(x, Value)]
+        if not self._late.all.isdisjoint(symbols_in(x.shape for x in [value, *operands])):
+            # PyTorch may spell a size otherwise, after a `torch._check` that two are equal.
+            pairs = zip(value.shape, like.shape, strict=False) if value.rank == like.rank else ()
+            self._require([sympy.Eq(*pair) for pair in pairs])
+            if value.shape != like.shape:
+                value = b("expect_shape", value, shape=like.shape)
+        if any(value in line.results for line in b.lines):
+            value.shape = like.shape
+        return value
+
+    def _add_lines(self, b: Builder) -> None:
+        """A symbol is local to a method, so a node that binds one goes in the outermost."""
+        if any(line.binds for line in b.lines):
+            for line in b.lines:
+                line.scope = line.scope if line.layer != b.name else ()
+        self.method.lines += b.lines
+        self._require(b.conditions)
+
+    def _scope_in_subgraph(self, node: Node) -> Scope:
+        """PyTorch keeps no calls there, so a layer goes with the module that has its weight."""
+        operands = map(self._values.get, node.all_input_nodes)
+        owner = next((x.owner for x in operands if isinstance(x, Weight)), "")
+        return (Frame(owner, node.name),) if owner else self._scope(node)
+
     def _translate(self, node: Node) -> None:
         if node.target is operator.getitem:
             self._values[node] = self._argument(node.args[0])[node.args[1]]
             return
-        b = Builder(node.name, self._scope(node))
-        result = self._apply_rule(node, b)
+        scope = self._scope_in_subgraph(node) if self._is_inner else self._scope(node)
+        b = Builder(node.name, () if is_control(node) else scope, self._late)
+        result, traced = self._apply_rule(node, b), node.meta["val"]
         if is_tensor(node):
-            result = _adopt(b, result, b.like[0])
+            result = self._adopt(b, result, traced)
         else:
-            result = [_adopt(b, *pair) for pair in zip(result, b.like, strict=False)]
+            result = [self._adopt(b, *pair) for pair in zip(result, traced, strict=False)]
             if any(user.users and user.args[1] >= len(result) for user in node.users):
                 raise UnsupportedError(f"qcc gives only {len(result)} of its results")
-            result += [None] * (len(node.meta["val"]) - len(result))
+            result += [None] * (len(traced) - len(result))
         self._values[node] = result
-        self.method.lines += b.lines
-        self.conditions += b.conditions
+        self._add_lines(b)
 
-    def _refuse_check_of_values(self, condition: Any) -> None:
-        """A condition on sizes is among the trace's assumptions, and is checked with them."""
-        condition = self.size(condition.meta["val"] if isinstance(condition, Node) else condition)
-        if is_symbolic(condition) and not condition.free_symbols <= self._symbols:
-            raise UnsupportedError("expected a check of sizes; for values, use torch._assert_async")
+    def _learn_number(self, node: Node, scalar: Operand) -> None:
+        """Notes that a number is the item of a tensor, or an expression that is known."""
+        b = Builder(node.name, (), self._late)
+        traced, number = plain(node.meta["val"]), self.size(node.meta["val"])
+        if isinstance(scalar, Value):
+            scalar = as_number(b, scalar, _may_be_negative(node.meta["val"]))
+        if isinstance(traced, sympy.Eq) and self._unknown(number):  # That is how a bool is held.
+            self._meanings[traced.lhs] = scalar
+        elif self._unknown(number):
+            self._meanings[traced] = scalar
+        elif not isinstance(number, sympy.Rel):  # A `torch._check` has told PyTorch what it is.
+            self._require([sympy.Eq(scalar, int(number) if isinstance(number, bool) else number)])
+        self._add_lines(b)
+
+    def _add_number(self, node: Node) -> None:
+        source = node.args[0] if node.args else None
+        if node.target in _ITEMS:
+            self._learn_number(node, self._argument(source))
+        elif node.target is operator.getitem and is_control(source):
+            self._learn_number(node, self._argument(source)[node.args[1]])
+        elif _is_rounded_item(number := self.size(node.meta["val"])) and self.knows(number):
+            b = Builder(node.name, (), self._late)
+            self._meanings[plain(node.meta["val"])] = as_number(b, as_value(b, number), True)
+            self._add_lines(b)
+
+    def _check(self, condition: Any) -> None:
+        """A condition on the inputs' sizes is among the trace's assumptions, and checked there."""
+        condition = self._argument(condition) if isinstance(condition, Node) else condition
+        if self._late.occur_in(condition) or condition is False:
+            self._assert(Assertion(condition, f"torch._check({condition})"))
 
     def add_node(self, node: Node) -> None:
-        """Raises UnsupportedError, having added nothing, if qcc cannot run the node."""
+        """Raises UnsupportedError, having added no lines, if qcc cannot run the node."""
         if node.target is torch.ops.aten._assert_async.msg:
-            self._assertions.append((self._argument(node.args[0]), node.args[1]))
+            self._assert(Assertion(self._argument(node.args[0]), node.args[1]))
         elif node.target is torch.ops.aten._assert_scalar.default:
-            self._refuse_check_of_values(node.args[0])
-        if is_number(node) or not node.users:
-            return
-        try:
-            self._translate(node)
-        except UnsupportedError:
-            if not self._fold(node):
-                raise
+            self._check(node.args[0])
+        elif is_number(node):
+            self._add_number(node)
+        elif node.users:
+            try:
+                self._translate(node)
+            except UnsupportedError:
+                if not self._fold(node):
+                    raise
+
+    def _add_parameter(self, node: Node, operand: Operand) -> None:
+        if is_number(node):
+            if not self.knows(node.meta["val"]):
+                self._learn_number(node, operand)
+        elif is_tensor(node):
+            self._learn_sizes(node.meta["val"], operand)
+            self._values[node] = operand
+            if isinstance(operand, Weight):
+                self._constants[node] = operand.tensor
+
+    def _add_inner_node(self, node: Node) -> None:
+        if node.op == "get_attr" and not subgraph(node):
+            b = Builder(node.name, (), self._late)
+            self._constants[node] = _attribute(node)
+            self._values[node] = b.constant(_attribute(node))
+            self._add_lines(b)
+        elif node.op == "call_function":
+            try:
+                self.add_node(node)
+            except UnsupportedError as error:
+                raise UnsupportedError(f"{op_name(node)} inside it: {error}") from None
+
+    def _inline(
+        self, graph: torch.fx.Graph, around: Scope, b: Builder, *operands: Operand
+    ) -> list[Value]:
+        """Adds a subgraph's lines to `b`, and returns its results."""
+        inner = copy.copy(self)
+        inner.method, inner._around, inner._is_inner = Method(), around, True
+        inner._values, inner._constants, inner._assertions = {}, {}, []
+        inner._meanings = dict(self._meanings)
+        for node, operand in zip(graph.find_nodes(op="placeholder"), operands, strict=True):
+            inner._add_parameter(node, operand)
+        for node in graph.nodes:
+            inner._add_inner_node(node)
+        ending = b.inner("result")
+        results = pytree.tree_leaves(torch.fx.map_arg(graph.output_node().args, inner._argument))
+        first, *rest = (as_value(ending, result) for result in results)
+        inner.method.lines += ending.lines
+        first = inner._after_assertions(first)
+        b.lines += inner.method.lines
+        return [first, *rest]
 
     def has_operands(self, node: Node) -> bool:
-        return all(is_number(x) or x in self._values for x in node.all_input_nodes)
+        return all(is_number(x) or subgraph(x) or x in self._values for x in node.all_input_nodes)
 
     def assume(self, node: Node) -> None:
         """Lets later nodes be tried on a result that PyTorch would compute."""
@@ -244,11 +414,11 @@ class Translator:
     def add_checks(self, conditions: Sequence[Any]) -> None:
         """Puts checks on sizes in the way of a value that is sure to be needed."""
         method = self.method
-        method.lines = live_lines(method)
+        method.lines = live_lines(method.lines, method.outputs.values())
         used = {x for line in method.lines for x in line.operands if isinstance(x, Value)}
         inputs = [value for value in method.inputs if value in used]
         old = new = (inputs or list(method.outputs.values()))[0]
-        b = Builder("traced_sizes", ())
+        b = Builder("traced_sizes", (), self._late)
         for check in dict.fromkeys(map(as_check, conditions)):
             new = b.shaped(b("check_size", new, **vars(check)), old.shape)
         for line in method.lines if inputs else ():
@@ -267,9 +437,14 @@ def _call_rule(
     return rule(b, *arguments, **options)
 
 
-def _adopt(b: Builder, value: Value, like: Value) -> Value:
-    """Gives a rule's result the type and shape that PyTorch inferred."""
-    value = b.cast(value, like.dtype)
-    if any(value in line.results for line in b.lines):
-        value.shape = like.shape
-    return value
+def _may_be_negative(number: Any) -> bool:
+    """A `torch._check`, or a use as a size, tells PyTorch that an item is not."""
+    if not isinstance(number, torch.SymInt):
+        return not isinstance(number, torch.SymBool)
+    return bool(number.node.shape_env.bound_sympy(number.node.expr).lower < 0)
+
+
+def _is_rounded_item(number: Any) -> bool:
+    """Such as `int(x.max().item())` of floats, which no dimension can spell."""
+    is_whole = is_symbolic(number) and number.is_integer
+    return bool(is_whole) and not all(symbol.is_integer for symbol in number.free_symbols)

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from qcc.torch.builder import TYPE_NAMES, Line, Method, Value, Weight
+from qcc.torch.builder import TYPE_NAMES, Block, Line, Method, Value, Weight, live_lines
 from qcc.torch.dims import Size, dim_text, is_symbolic
 from qcc.torch.tensor_file import TensorFile
 
@@ -67,9 +67,11 @@ class _Call:
     """A run of lines that one call of a module made."""
 
     def __init__(self, path: str, lines: list[Line], depth: int = 0) -> None:
-        self.path = path
-        self.made = [value for line in lines for value in line.results]
-        self.uses = Counter(x for line in lines for x in line.operands if isinstance(x, Value))
+        self.path, self.depth = path, depth
+        nested = [inner for line in lines for inner in line.nested()]
+        self.made = [value for line in nested for value in line.results]
+        self.made += [x for line in nested for block in line.blocks for x in block.parameters]
+        self.uses = Counter(x for line in lines for x in line.reads())
         self.items: list[Line | _Call] = []
         for frames, run in itertools.groupby(lines, lambda line: line.scope[depth : depth + 1]):
             inner = list(run)
@@ -153,16 +155,38 @@ class _MethodWriter:
         return ", ".join(map(self.operand, values))
 
     def add_line(self, line: Line) -> None:
-        parts = [self._define(line.results), "=", line.op, self.operands(line.operands)]
+        self.symbols |= {symbol: str(symbol) for symbol in line.binds}
+        parts = [self._define(line.results), "="] if line.results else []
+        parts += [line.op, self.operands(line.operands)]
         if line.constant is not None:
             value = line.results[0]
             parts += [self.model.tensor(value, line.constant), ":", self.type_of(value)]
         if line.attributes:
             pairs = (f"{key} = {self.attribute(value)}" for key, value in line.attributes.items())
             parts.append(f"{{{', '.join(pairs)}}}")
+        if line.op == "if":
+            parts += [":", ", ".join(map(self.type_of, line.results))]
         if not self.call.path and line.constant is None:  # Others are named after their module.
             parts += ["from", _quoted(line.layer)]
         self.body.append(" ".join(filter(None, parts)))
+        for word, block in zip(("do", "else"), line.blocks, strict=False):
+            self._add_block(word, block)
+
+    def _add_block(self, word: str, block: Block) -> None:
+        """Continues the last line. What the block defines is unknown after it."""
+        around = self.body, dict(self.names), dict(self.modules)
+        parameters = f"({self._define(block.parameters)}) " if block.parameters else ""
+        self.body[-1] += f" {word} {parameters}{{"
+        self.body = []
+        self._add_items(_Call(self.call.path, block.lines, self.call.depth), block.results)
+        inside = [INDENT + line for line in self.body]
+        self.body, self.names, self.modules = around
+        self.body += [*inside, "}"]
+
+    def _add_items(self, call: _Call, results: Sequence[Value]) -> None:
+        for item in call.items:
+            self.add_line(item) if isinstance(item, Line) else self.add_call(item)
+        self.body.append(f"return {self.operands(results)}")
 
     def add_call(self, call: _Call) -> None:
         results = [value for value in call.made if self.model.uses[value] > call.uses[value]]
@@ -179,9 +203,7 @@ class _MethodWriter:
 
     def write(self, results: Sequence[Value], result_names: Iterable[str] = ()) -> str:
         """Adds the method to its module, and returns its name."""
-        for item in self.call.items:
-            self.add_line(item) if isinstance(item, Line) else self.add_call(item)
-        self.body.append(f"return {self.operands(results)}")
+        self._add_items(self.call, results)
         named = zip(result_names, results, strict=False)
         returns = ", ".join(f"%{_name(name)}: {self.type_of(value)}" for name, value in named)
         parameters = [f"{self.names[value]}: {self.type_of(value)}" for value in self.parameters]
@@ -198,7 +220,7 @@ class _MethodWriter:
 class _ModelWriter:
     def __init__(self, method: Method) -> None:
         self.method, self.root, self.tensors = method, _Module(), TensorFile()
-        self.call = _Call("", live_lines(method))
+        self.call = _Call("", live_lines(method.lines, method.outputs.values()))
         self.uses = self.call.uses + Counter(method.outputs.values())
 
     def symbol_name(self, symbol: Size) -> str:
@@ -208,7 +230,8 @@ class _ModelWriter:
         tensor = tensor.detach().to("cpu", value.dtype)
         if tensor.dim() == 0:
             return _literal(tensor.item())
-        return f"weights({_quoted(self.tensors.add(key or f'.{value.name}', tensor))})"
+        key = key or unused_name(f".{value.name}", self.tensors)  # Subgraphs repeat names.
+        return f"weights({_quoted(self.tensors.add(key, tensor))})"
 
     def declare(self, weight: Weight) -> None:
         members = self.root.find(weight.owner).members
@@ -217,15 +240,6 @@ class _ModelWriter:
             kind = f"{TYPE_NAMES[weight.dtype]}{list(weight.shape)}"
             data = self.tensor(weight, weight.tensor, key)
             members[weight.member] = [f"attr @{_name(weight.member)}: {kind} = {data}"]
-
-
-def live_lines(method: Method) -> list[Line]:
-    needed, live = set(method.outputs.values()), []
-    for line in reversed(method.lines):
-        if not needed.isdisjoint(line.results):
-            needed.update(x for x in line.operands if isinstance(x, Value))
-            live.append(line)
-    return live[::-1]
 
 
 def write(method: Method, name: str, path: Path) -> list[Size]:

@@ -1,7 +1,7 @@
 """Divides a functional graph into stages, which qcc and PyTorch take in turn."""
 
 import operator
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import torch
 from torch.fx import Node
@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 from qcc.errors import UnsupportedError
 from qcc.torch.builder import DOUBLE, TYPE_NAMES
 from qcc.torch.dims import Size, is_symbolic, shape_of
-from qcc.torch.translate import Translator, is_number, is_tensor
+from qcc.torch.translate import Translator, is_control, is_number, is_tensor, subgraph
 
 
 def symbol_sources(graph: torch.fx.Graph) -> dict[Size, tuple[int, int]]:
@@ -30,6 +30,26 @@ def _is_native(node: Node) -> bool:
     return all(x.is_cpu and x.dtype in TYPE_NAMES and x.dtype != DOUBLE for x in tensors)
 
 
+def _inner_nodes(node: Node) -> Iterator[Node]:
+    """Those of its branches or its body."""
+    for graph in filter(None, map(subgraph, node.all_input_nodes)):
+        for inner in graph.nodes:
+            yield inner
+            yield from _inner_nodes(inner)
+
+
+def _fits(node: Node, translator: Translator, is_blocked: Callable[[Node], bool]) -> bool:
+    """A size or number that depends on values cannot pass from qcc to PyTorch, nor back."""
+    inner = list(_inner_nodes(node))
+    results = pytree.tree_leaves(node.meta.get("val"))
+    return (
+        all(map(_is_native, [node, *node.all_input_nodes, *inner]))
+        and not any(map(is_blocked, inner))
+        and all(isinstance(x, torch.Tensor) for x in results if is_control(node))
+        and all(translator.knows(size) for x in results for size in getattr(x, "shape", ()))
+    )
+
+
 def _supported(graph: torch.fx.Graph, is_blocked: Callable[[Node], bool]) -> set[Node]:
     translator, supported = Translator(), set()
     translator.allow_symbols(list(symbol_sources(graph)))
@@ -38,7 +58,7 @@ def _supported(graph: torch.fx.Graph, is_blocked: Callable[[Node], bool]) -> set
             is_part = node.target is operator.getitem
             if node.args[0] in supported if is_part else not is_blocked(node):
                 try:
-                    if all(map(_is_native, [node, *node.all_input_nodes])):
+                    if _fits(node, translator, is_blocked):
                         translator.add_node(node)
                         supported.add(node)
                         continue
@@ -82,7 +102,8 @@ class Stages:
             return True
         if node.target is operator.getitem:
             return node.args[0] not in self.stage_of
-        return bool(node.target.is_view) or node.target is torch.ops.aten._unsafe_view.default
+        is_view = not is_control(node) and node.target.is_view
+        return is_view or node.target is torch.ops.aten._unsafe_view.default
 
     def _place(self, node: Node) -> None:
         in_qcc = node in self._supported

@@ -1,5 +1,6 @@
 """One of qcc's stages, as a model of its own."""
 
+import itertools
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import qcc
 from qcc.torch import writer
 from qcc.torch.backend.settings import Settings
 from qcc.torch.dims import Size
-from qcc.torch.translate import Translator, module_calls, op_name
+from qcc.torch.translate import Translator, module_calls, op_name, subgraph
 
 
 @dataclass(frozen=True)
@@ -61,21 +62,21 @@ class CompiledRegion:
         translator.allow_symbols(list(sources))
         for node in outline.inputs:
             translator.add_input(node, node.name)
-        for node in outline.weights:
+        for node in itertools.filterfalse(subgraph, outline.weights):
             translator.add_weight(node, f"{node.name}:", weights[node])
         for node in outline.nodes:
             translator.add_node(node)
         for node in outline.outputs:
             translator.add_output(node, node.name)
         translator.add_checks(translator.usable([]))
-        lines = translator.method.lines
+        lines = [inner for line in translator.method.lines for inner in line.nested()]
         options = settings.for_modules(line.scope[-1].path for line in lines if line.scope)
         with tempfile.TemporaryDirectory(prefix="qcc-") as folder:
             path = Path(folder) / "region.qir"
             symbols = writer.write(translator.method, "region", path)
             # The weights' file is about to lose its name, so nothing can change it.
             model = qcc.compile(path, **{**options, "map_weights": True})
-        ops = [node for node in outline.nodes if isinstance(node.target, torch._ops.OpOverload)]
+        ops = [node for node in outline.nodes if isinstance(node.target, torch._ops.OperatorBase)]
         paths = (frame.path for node in ops for frame in module_calls(node)[-1:] if frame.path)
         self.region = Region(tuple(map(op_name, ops)), tuple(dict.fromkeys(paths)), model)
         self._sources = [sources[symbol] for symbol in symbols]

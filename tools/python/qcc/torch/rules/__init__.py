@@ -2,19 +2,23 @@
 
 from qcc.torch.rules import (
     attention,
+    control,
     elementwise,
     factories,
     indexing,
     layers,
     quantization,
+    recurrent,
     reductions,
     resampling,
+    selection,
     views,
 )
 from qcc.torch.rules.table import decompositions, find, kept_composites
 
 __all__ = [
     "attention",
+    "control",
     "decompositions",
     "elementwise",
     "factories",
@@ -23,7 +27,9 @@ __all__ = [
     "kept_composites",
     "layers",
     "quantization",
+    "recurrent",
     "reductions",
     "resampling",
+    "selection",
     "views",
 ]

@@ -9,8 +9,9 @@ from qcc.errors import UnsupportedError
 from qcc.torch.builder import INDEX, Builder, Operand, Value, with_size
 from qcc.torch.dims import Shape, Size
 from qcc.torch.rules.elementwise import scaled
+from qcc.torch.rules.selection import nonzero
 from qcc.torch.rules.table import rule
-from qcc.torch.rules.views import from_start, slice_start
+from qcc.torch.rules.views import from_start, select, slice_start
 
 Indices = Sequence[Value | None]
 
@@ -56,13 +57,25 @@ def _rows(b: Builder, indices: Sequence[Value]) -> Value:
     return b.cat([b.unsqueeze(b.expand(b.cast(i, INDEX), shape), -1) for i in indices], -1)
 
 
+def _without_masks(b: Builder, indices: Indices) -> Indices:
+    """A mask stands for the coordinates of its true elements, along each of its axes."""
+    result: list[Value | None] = []
+    for index in indices:
+        if index is None or index.dtype not in (torch.bool, torch.uint8):
+            result.append(index)
+        elif not index.rank:
+            raise UnsupportedError("expected a mask with at least one axis")
+        else:
+            rows = nonzero(b, index)
+            result += [select(b, rows, 1, axis) for axis in range(index.rank)]
+    return result
+
+
 class _Advanced:
     """Indexing by tensors, done with the indexed axes of x in front."""
 
     def __init__(self, b: Builder, x: Value, indices: Indices) -> None:
         given = {axis: index for axis, index in enumerate(indices) if index is not None}
-        if any(index.dtype in (torch.bool, torch.uint8) for index in given.values()):
-            raise UnsupportedError("the size that a mask selects depends on its values")
         self.order = [*given, *(axis for axis in range(x.rank) if axis not in given)]
         self.x, self.rows = b.permute(x, self.order), _rows(b, list(given.values()))
         self.shape = (*self.rows.shape[:-1], *self.x.shape[len(given) :])
@@ -78,9 +91,10 @@ def _inverse(order: Sequence[int]) -> list[int]:
 
 @rule("index.Tensor _unsafe_index")
 def index(b: Builder, x: Value, indices: Indices) -> Value:
+    indices = _without_masks(b, indices)
     given = [(axis, index) for axis, index in enumerate(indices) if index is not None]
-    if len(given) == 1 and given[0][1].dtype in (INDEX, torch.int32):
-        return b("index_select", x, given[0][1], axis=given[0][0])
+    if len(given) == 1:
+        return b.take(x, given[0][1], given[0][0])
     plan = _Advanced(b, x, indices)
     return b.permute(b.shaped(b("gather_nd", plan.x, plan.rows), plan.shape), plan.result_order)
 
@@ -97,7 +111,7 @@ def index_put(b: Builder, x: Value, indices: Indices, new: Value, add: bool = Fa
     given = [(axis, index) for axis, index in enumerate(indices) if index is not None]
     if len(given) == 1 and given[0][1].dtype == torch.bool and math.prod(new.shape) == 1:
         return _put_masked(b, x, *given[0], new, add)
-    plan = _Advanced(b, x, indices)
+    plan = _Advanced(b, x, _without_masks(b, indices))
     new = b.reshape(new, new.shape[max(new.rank - len(plan.shape), 0) :])
     new = b.expand(new, [plan.shape[axis] for axis in plan.result_order])
     new = b.permute(new, _inverse(plan.result_order))
@@ -115,6 +129,35 @@ def _put_slices(b: Builder, x: Value, axis: int, indices: Value, new: Value, add
     axis %= whole.rank
     indices = _not_negative(b, b.along(indices, 0, 1), whole.shape[axis])
     return b.reshape(index_put(b, whole, [*[None] * axis, indices], new, add), x.shape)
+
+
+def _flat_broadcast(b: Builder, *operands: Value) -> list[Value]:
+    shape = _broadcast([x.shape for x in operands])
+    return [b.along(b.expand(x, shape), 0, 1) for x in operands]
+
+
+@rule("masked_select.default")
+def masked_select(b: Builder, x: Value, mask: Value) -> Value:
+    x, mask = _flat_broadcast(b, x, mask)
+    return index(b, x, [mask])
+
+
+@rule("masked_scatter.default")
+def masked_scatter(b: Builder, x: Value, mask: Value, source: Value) -> Value:
+    x, mask = _flat_broadcast(b, x, mask)
+    rows = nonzero(b, mask)
+    new = b.narrow(b.along(source, 0, 1), 0, 0, rows.shape[0])
+    return b.reshape(b("scatter_nd", x, rows, new), b.shape, always=True)
+
+
+@rule("repeat_interleave.Tensor")
+def repeat_interleave(b: Builder, repeats: Value, output_size: Size = None) -> Value:
+    """Each index as often as `repeats` says, which is the number of runs that have ended."""
+    repeats = b.cast(repeats, INDEX)
+    total = b.bind_size(b("sum", repeats))
+    ends = b.shaped(b("cumsum", _not_negative(b, repeats, total + 1), axis=0), repeats.shape)
+    ended = scatter(b, b.expand(b.cast(0, INDEX), [total + 1]), 0, ends, 1, "add")
+    return b.narrow(b.shaped(b("cumsum", ended, axis=0), [total + 1]), 0, 0, total)
 
 
 @rule("index_copy.default")

@@ -29,7 +29,19 @@ def _reduce(op: str, b: Builder, x: Value, dim: Axes = None, keepdim: bool = Fal
     return b(op, y, axes=_listed(x, dim), keepdim=keepdim)
 
 
+def _refuse_empty(b: Builder, x: Value, axes: Axes) -> None:
+    """A selection of nothing has no extreme. The inputs' own sizes are tried at 0."""
+    for size in filter(b.late.occur_in, (x.shape[axis] for axis in _listed(x, axes))):
+        b.require(size >= 1)
+
+
+def _bound(op: str, b: Builder, x: Value, dim: Axes = None, keepdim: bool = False) -> Value:
+    _refuse_empty(b, x, dim)
+    return _reduce(op, b, x, dim, keepdim)
+
+
 def _locate(op: str, b: Builder, x: Value, dim: int | None = None, keepdim: bool = False) -> Value:
+    _refuse_empty(b, x, dim)
     if dim is None or not x.rank:
         return b.reshape(_locate(op, b, b.along(x, 0, 1), 0), b.shape)
     return b.emit(op, [_numeric(b, x)], {"axis": dim, "keepdim": keepdim}, INDEX)[0]
@@ -39,10 +51,10 @@ def _extreme(kind: str, b: Builder, x: Value, dim: int, keepdim: bool = False) -
     return [_reduce(f"a{kind}", b, x, dim, keepdim), _locate(f"arg{kind}", b, x, dim, keepdim)]
 
 
-for _op in "sum", "prod", "mean", "amin", "amax":
+for _op in "sum", "prod", "mean":
     rule(_op)(functools.partial(_reduce, _op))
 for _kind in "min", "max":
-    rule(f"{_kind}.default")(functools.partial(_reduce, f"a{_kind}"))
+    rule(f"{_kind}.default a{_kind}")(functools.partial(_bound, f"a{_kind}"))
     rule(f"{_kind}.dim")(functools.partial(_extreme, _kind))
     rule(f"arg{_kind}")(functools.partial(_locate, f"arg{_kind}"))
 

@@ -2,6 +2,9 @@
 
 A rule takes a builder and then the op's arguments, in which tensors are values and sizes are
 numbers or expressions. It returns the op's result, or a list of its leading results.
+
+Where a size of a result depends on values, PyTorch has a symbol for it that qcc does not know yet.
+The rule must then give that result its shape, in terms of sizes that it knows or binds.
 """
 
 import functools
@@ -10,6 +13,8 @@ from typing import Any, TypeVar
 
 import torch
 from torch._export.utils import _is_preservable_cia_op
+
+from qcc.torch.free_sizes import RECURRENT
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
@@ -27,15 +32,11 @@ def rule(names: str, namespace: str = "aten") -> Callable[[Rule], Rule]:
 
 
 def find(op: Any) -> Callable[..., Any] | None:
+    if isinstance(op, torch._ops.HigherOrderOperator):
+        return _RULES.get(f"higher_order.{op.name()}")
     if not isinstance(op, torch._ops.OpOverload) or op._schema.is_mutable:
         return None
     return _RULES.get(str(op)) or _RULES.get(str(op.overloadpacket))
-
-
-def _lstm(unroll: Callable[..., Any], x: torch.Tensor, states: Any, *rest: Any) -> Any:
-    """PyTorch's decomposition leaves a spare axis in the final states."""
-    y, hidden, cell = unroll(x, states, *rest)
-    return y, hidden.reshape(states[0].shape), cell.reshape(states[1].shape)
 
 
 def _assert_with_message(condition: torch.Tensor) -> None:
@@ -46,7 +47,7 @@ def _assert_with_message(condition: torch.Tensor) -> None:
 @functools.cache
 def _defaults() -> dict[Any, Callable[..., Any]]:
     table = dict(torch.export.default_decompositions().materialize())
-    table[torch.ops.aten.lstm.input] = functools.partial(_lstm, table[torch.ops.aten.lstm.input])
+    table |= {getattr(torch.ops.aten, kind).input: op for kind, op in RECURRENT.items()}
     table[torch.ops.aten._assert_async.default] = _assert_with_message
     return table
 

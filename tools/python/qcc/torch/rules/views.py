@@ -1,6 +1,7 @@
 """Ops that only move data. Memory formats mean nothing here: qcc chooses its own layouts."""
 
 import itertools
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import sympy
 
 from qcc.errors import UnsupportedError
 from qcc.torch.builder import Builder, Value, with_size
-from qcc.torch.dims import Size, is_symbolic
+from qcc.torch.dims import Size, divide, is_symbolic, plain
 from qcc.torch.rules.table import rule
 
 
@@ -58,6 +59,8 @@ def from_start(b: Builder, index: Size, size: Size) -> Size:
         return index
     if sympy.sympify(index).is_negative:
         return index + size
+    if b.late.occur_in(index):
+        return index + size * sympy.Min(sympy.Max(-index, 0), 1)
     if sympy.sympify(index - 1).is_negative or index.could_extract_minus_sign():
         b.require(index < 0)
         return index + size
@@ -72,12 +75,29 @@ def slice_start(b: Builder, start: Size | None, size: Size) -> Size:
     return sympy.Max(start, 0)
 
 
+def _clamped(b: Builder, bound: Size, size: Size) -> Size:
+    """A slice's bound, as a place from 0 to `size`."""
+    if sympy.sympify(bound).is_nonnegative:
+        return size if bound == sys.maxsize else plain(sympy.Min(bound, size))
+    return plain(sympy.Min(sympy.Max(from_start(b, bound, size), 0), size))
+
+
+def _slice_by_values(b: Builder, x: Value, axis: int, start: Size, end: Size, step: int) -> Value:
+    """PyTorch only makes up a symbol for the size of such a slice."""
+    size = x.shape[axis]
+    start, end = _clamped(b, start or 0, size), size if end is None else _clamped(b, end, size)
+    span = end if start == 0 else sympy.Max(end - start, 0)
+    return b.narrow(x, axis, start, divide(span + step - 1, step), step)
+
+
 @rule("slice")
 def slice_(
     b: Builder, x: Value, axis: int = 0, start: Size = None, end: Size = None, step: int = 1
 ) -> Value:
     if is_symbolic(step):
         raise UnsupportedError("expected a fixed step")
+    if any(map(b.late.occur_in, (x.shape[axis], start, end))):
+        return _slice_by_values(b, x, axis, start, end, step)
     size = b.shape[axis]
     if size in (0, x.shape[axis]):
         return b.narrow(x, axis, 0, size)

@@ -1,0 +1,132 @@
+"""Ops whose results have sizes that depend on values."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from qcc.errors import UnsupportedError
+from qcc.torch.builder import DOUBLE, FLOAT, INDEX, Builder, Value
+from qcc.torch.dims import Size, is_symbolic
+from qcc.torch.rules.table import rule
+from qcc.torch.rules.views import select
+
+
+Finder = Callable[[Builder, Value], list[Value]]
+
+
+def as_number(b: Builder, x: Value, may_be_negative: bool) -> Size:
+    """A tensor's only element, as an expression that later nodes may use as they do sizes."""
+    x = b.reshape(x, ())
+    if x.dtype.is_floating_point:
+        symbol = b.late.new("item", real=True)
+        b.late.items[symbol] = x
+        return symbol
+    x = b.cast(x, INDEX)
+    if not may_be_negative:
+        return b.bind_size(x)
+    above = b("relu", x)  # QIR's symbols are never negative, but their differences may be.
+    return b.bind_size(above) - b.bind_size(b("sub", above, x))
+
+
+@rule("nonzero.default")
+def nonzero(b: Builder, x: Value) -> Value:
+    count = b.new_size()
+    rows = b.emit("nonzero", [b.cast(x, torch.bool)], {"binds": [count]}, INDEX)[0]
+    return b.shaped(rows, (count, x.rank))
+
+
+def _distinct(b: Builder, x: Value) -> list[Value]:
+    """For the slices along the first axis: where each distinct one first occurs, which of those
+    each slice is, and how often each occurs."""
+    count = b.new_size()
+    results = b.emit("unique", [x], {"binds": [count]}, INDEX, INDEX, INDEX)
+    return list(map(b.shaped, results, [(count,), x.shape[:1], (count,)]))
+
+
+def _runs(b: Builder, x: Value) -> list[Value]:
+    """As `_distinct`, but only neighbours count as the same."""
+    length = x.shape[0]
+    rows, places = b.reshape(x, (length, math.prod(x.shape[1:]))), b.arange(length)
+    before = b.take(rows, b.shaped(b("sub", places, 1), [length]))
+    differences = b("sum", b.cast(b("ne", rows, before), INDEX), axes=[1])
+    begins = b.shaped(b("logical_or", b("gt", differences, 0), b("eq", places, 0)), [length])
+    firsts = select(b, nonzero(b, begins), 1, 0)
+    which = b("sub", b("cumsum", b.cast(begins, INDEX), axis=0), 1)
+    bounds = b.cat([firsts, b.reshape(b.cast(length, INDEX), [1])], 0)
+    counts = b("sub", b.narrow(bounds, 0, 1, firsts.shape[0]), firsts)
+    return [firsts, b.shaped(which, [length]), b.shaped(counts, firsts.shape)]
+
+
+def _unique(b: Builder, find: Finder, x: Value, axis: int | None) -> list[Value]:
+    slices = b.along(x, 0, 1) if axis is None else b.move_axis(x, axis, 0)
+    firsts, which, counts = find(b, slices)
+    values = b.move_axis(b.take(slices, firsts), 0, axis or 0)
+    optional = [b.reshape(which, x.shape) if axis is None else which, counts]
+    nothing = b.constant(torch.empty(0, dtype=INDEX))  # For a result that was not asked for.
+    pairs = zip(optional, b.like[1:], strict=True)
+    return [values, *(nothing if like.shape == (0,) else y for y, like in pairs)]
+
+
+@rule("_unique2")
+def unique(b: Builder, x: Value, *wanted: bool, **also_wanted: bool) -> list[Value]:
+    return _unique(b, _distinct, x, None)
+
+
+@rule("unique_dim")
+def unique_slices(
+    b: Builder, x: Value, axis: int, *wanted: bool, **also_wanted: bool
+) -> list[Value]:
+    return _unique(b, _distinct, x, axis)
+
+
+@rule("unique_consecutive")
+def unique_consecutive(
+    b: Builder,
+    x: Value,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> list[Value]:
+    return _unique(b, _runs, x, dim)
+
+
+def _suppress(
+    b: Builder, boxes: Value, scores: Value, overlap: float, threshold: float | None = None
+) -> Value:
+    """The boxes[n, 4] that stay for each row of scores[classes, n], best first."""
+    if DOUBLE in (boxes.dtype, scores.dtype) or is_symbolic(overlap):
+        raise UnsupportedError("expected boxes in float32, and a fixed threshold")
+    # To torchvision a box whose corners are the wrong way round overlaps nothing.
+    low, high = b.narrow(boxes, 1, 0, 2), b.narrow(boxes, 1, 2, 2)
+    boxes = b.cat([low, b.shaped(b("maximum", low, high), low.shape)], 1)
+    # torchvision compares a float with a double. Rounding that down keeps each verdict.
+    limit = np.float32(overlap)
+    limit = np.nextafter(limit, np.float32(-np.inf)) if float(limit) > overlap else limit
+    operands = b.unsqueeze(boxes, 0), b.unsqueeze(scores, 0), float(limit), threshold
+    count = b.new_size()
+    kept = b.emit("nms", operands, {"most": boxes.shape[0], "binds": [count]}, INDEX)[0]
+    return select(b, b.shaped(kept, (count, 3)), 1, 2)
+
+
+def _sorted(b: Builder, x: Value, descending: bool) -> list[Value]:
+    results = b.emit("topk", [x], {"k": x.shape[0], "largest": descending}, x.dtype, INDEX)
+    return [b.shaped(y, x.shape) for y in results]
+
+
+@rule("nms", "qcc")
+@rule("nms", "torchvision")
+def nms(
+    b: Builder, boxes: Value, scores: Value, overlap: float, classes: Value | None = None
+) -> Value:
+    if classes is None:
+        return _suppress(b, boxes, b.unsqueeze(scores, 0), overlap)
+    # Each class gets a row of scores, in which its boxes have their ranks and the others 0.
+    order, count = _sorted(b, scores, descending=True)[1], scores.shape[0]
+    firsts, which, _ = _distinct(b, b.take(classes, order))
+    is_member = b("eq", b.unsqueeze(b.arange(firsts.shape[0]), 1), which)
+    ranks = b.cast(b("sub", b.operand(count, INDEX), b.arange(count)), FLOAT)
+    rows = b.shaped(b("where", is_member, ranks, 0.0), (firsts.shape[0], count))
+    kept = _suppress(b, b.take(boxes, order), rows, overlap, 0.0)
+    return b.take(order, _sorted(b, kept, descending=False)[0])
