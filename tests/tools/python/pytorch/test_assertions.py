@@ -43,8 +43,6 @@ def test_a_saved_model_keeps_its_assertions(tmp_path, suffix):
 CHECKS = {
     "an integer": lambda x: torch._check(x.min().long().item() >= 1),
     "a sign": lambda x: torch._check(x.min().long().item() >= 0),
-    "a float": lambda x: torch._check(x.min().item() > 0.5),
-    "a bool": lambda x: torch._check((x > 0).all().item()),
     "an item's value": lambda x: torch._check(x.min().long().item() == 1),
     "a count": lambda x: torch._check(x[x > 0].shape[0] > 2),
     "a count's value": lambda x: torch._check(x[x > 0].shape[0] == 3),

@@ -79,7 +79,7 @@ def _solve_for_symbols(translator: Translator, sizes: Sequence[Size]) -> None:
     """QIR takes each symbol from an axis. One that is only part of a size, as in 2 * n + 1, is
     given in terms of that size."""
     for size in filter(is_symbolic, sizes):
-        unbound = size.free_symbols - set(sizes) - set(translator.substitutions)
+        unbound = size.free_symbols - set(sizes) - set(translator.symbols.substitutions)
         if not unbound:
             continue
         symbol = unbound.pop()
@@ -87,8 +87,8 @@ def _solve_for_symbols(translator: Translator, sizes: Sequence[Size]) -> None:
         if unbound or not factor.is_Integer:
             raise UnsupportedError(f"qcc cannot work out {symbol} from an input's size, {size}")
         whole = sympy.Symbol(f"whole_{symbol}", integer=True, positive=True)
-        translator.substitutions[symbol] = divide(whole - offset, factor)
-        translator.substitutions[size] = whole
+        translator.symbols.substitutions[symbol] = divide(whole - offset, factor)
+        translator.symbols.substitutions[size] = whole
         translator.conditions.append(sympy.Eq(sympy.Mod(whole - offset, factor), 0))
 
 
@@ -135,10 +135,12 @@ def translate(
     inputs = list(filter(is_tensor, user_inputs(program)))
     sizes = [size for node in inputs for size in shape_of(node.meta["val"])]
     _solve_for_symbols(translator, sizes)
-    translator.allow_symbols([translator.size(size) for size in sizes])
+    translator.symbols.allow([translator.symbols.size(size) for size in sizes])
     for node, place in zip(inputs, input_places, strict=True):
         translator.add_input(node, port_name(place))
-    _name_symbols(translator, {translator.size(size): name for size, name in symbol_names.items()})
+    _name_symbols(
+        translator, {translator.symbols.size(size): name for size, name in symbol_names.items()}
+    )
     for node, spec in _placeholders(program):
         if spec.kind != InputKind.USER_INPUT and is_tensor(node):
             translator.add_weight(node, spec.target, _state(program, spec))

@@ -40,7 +40,8 @@ def _run_quietly(graph: ExportedProgram, inputs: Sequence[torch.Tensor]) -> list
     results: list[torch.Tensor] = []
 
     def run(element: float) -> float:
-        results.extend(program.run(graph, inputs))
+        with trial_run():
+            results.extend(program.run(graph, inputs))
         return element
 
     torch.zeros(1, device="cpu").apply_(run)
@@ -127,8 +128,7 @@ class Comparison:
         except Exception:
             return None
         try:
-            with trial_run():
-                found = _run_quietly(self.graph, inputs)
+            found = _run_quietly(self.graph, inputs)
         except Exception:
             return False
         return self.flat.notes.results == self.results and all(map(_agree, found, expected))

@@ -78,7 +78,9 @@ class _Observer(TorchDispatchMode):
                 self.remembered.append(memory_of(x))
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if isinstance(op, torch._ops.HigherOrderOperator):  # A branch or loop, which writes nothing.
+        if isinstance(
+            op, torch._ops.HigherOrderOperator
+        ):  # A branch or loop, which writes nothing.
             result = op(*args, **(kwargs or {}))
             self._record([op, *_tensors_in(args)])
             self._mark([x for x in _tensors_in(result) if id(memory_of(x)) not in self._paths])

@@ -13,6 +13,7 @@ from typing import Any
 import sympy
 import torch
 from torch.export import Dim, ExportedProgram
+from torch.types import Number
 from torch.utils import _pytree as pytree
 from torch.utils._sympy.functions import Mod, PythonMod
 
@@ -136,12 +137,38 @@ def _traceable_nms() -> Iterator[None]:
         yield
 
 
+@torch.library.custom_op("qcc::literal", mutates_args=())  # type: ignore[untyped-decorator]
+def _literal(items: Sequence[Number], shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+    return torch.tensor(items, dtype=dtype).reshape(shape)
+
+
+_literal.register_fake(lambda items, shape, dtype: torch.empty(shape, dtype=dtype))
+
+
+def _spell_out_literals(branch: torch.fx.GraphModule) -> None:
+    """PyTorch cannot decompose a branch or loop that holds a `torch.tensor([...])`."""
+    lift = torch.ops.aten.lift_fresh_copy.default
+    for node in branch.graph.find_nodes(op="call_function", target=lift):
+        source = node.args[0]
+        x = getattr(branch, source.target)
+        node.target = torch.ops.qcc.literal.default
+        node.args = x.flatten().tolist(), list(x.shape), x.dtype
+        if not source.users:
+            branch.graph.erase_node(source)
+            delattr(branch, source.target)
+    branch.recompile()
+
+
 def trace(flat: FlatModule, tensors: Sequence[torch.Tensor], free: Sequence[list[int]]) -> Any:
     shapes = tuple(dict.fromkeys(axes, Dim.AUTO) for axes in free)
     with _tracing(), _traceable_nms():
-        return torch.export.export(
+        program = torch.export.export(
             flat, tuple(tensors), dynamic_shapes=(shapes,) if any(free) else None, strict=False
         )
+    for branch in program.graph_module.children():
+        for module in branch.modules():
+            _spell_out_literals(module)
+    return program
 
 
 def keep_free_axes(program: ExportedProgram) -> None:

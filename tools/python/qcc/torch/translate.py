@@ -1,7 +1,6 @@
 """Translates a graph of ATen ops, node by node."""
 
 import contextlib
-import copy
 import functools
 import inspect
 import operator
@@ -20,7 +19,6 @@ from qcc.torch.assertions import Assertion, guarded
 from qcc.torch.builder import (
     Builder,
     Frame,
-    LateSymbols,
     Method,
     Operand,
     Scope,
@@ -30,14 +28,13 @@ from qcc.torch.builder import (
     stored_type,
     symbols_in,
 )
-from qcc.torch.dims import SYMBOLIC, Size, as_check, check_expressible, is_symbolic, plain, shape_of
+from qcc.torch.dims import SYMBOLIC, as_check, check_expressible, is_symbolic, plain, shape_of
 from qcc.torch.rounding import rounding_conditions
 from qcc.torch.rules.control import as_value
-from qcc.torch.rules.selection import as_number
+from qcc.torch.symbols import Symbols
 from qcc.torch.writer import contains
 
 _ITEMS = torch.ops.aten.item.default, torch.ops.aten._local_scalar_dense.default
-_UNKNOWN = "a size or number depends on the values in a tensor"
 # The result's own type and shape say all that these could.
 _IGNORED_OPTIONS = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
 
@@ -89,55 +86,31 @@ def op_name(node: Node) -> str:
 
 
 class Translator:
-    """Builds a method from nodes given in order. Paths lose the prefix `root`.
-
-    PyTorch makes up a symbol for each size or number that depends on values. The node that first
-    has one gives it a meaning, as an expression of the method's own symbols.
-    """
+    """Builds a method from nodes given in order. Paths lose the prefix `root`."""
 
     def __init__(self, root: str = "") -> None:
-        self.method = Method()
-        self.conditions: list[Any] = []
-        self.substitutions: dict[Size, Size] = {}
+        self.method, self.symbols = Method(), Symbols()
+        self.conditions: list[Any] = []  # On the inputs' sizes.
         self._root = root
         self._values: dict[Node, Any] = {}
         self._constants: dict[Node, Any] = {}
         self._weights: dict[object, Weight] = {}
-        self._symbols: set[Size] = set()
-        self._late = LateSymbols()
-        self._meanings: dict[Size, Size] = {}
         self._assertions: list[Assertion] = []  # Those that no output waits for yet.
-        self._is_inner = False
-        self._around: Scope = ()  # Of the node whose subgraph this translates.
 
-    def size(self, size: Any) -> Size:
-        size = plain(size)
-        if self._meanings and is_symbolic(size):
-            size = plain(sympy.sympify(size.xreplace(self._meanings)))
-        if self.substitutions and is_symbolic(size):
-            return plain(size.subs(self.substitutions))
-        return size
-
-    def allow_symbols(self, sizes: Sequence[Size]) -> None:
-        self._symbols.update(*(size.free_symbols for size in sizes if is_symbolic(size)))
-
-    def _unknown(self, number: Any) -> set[Size]:
-        return symbols_in([number]) - self._symbols - self._late.all
-
-    def knows(self, number: Any) -> bool:
-        return not self._unknown(self.size(number))
+    def _builder(self, name: str, scope: Scope = ()) -> Builder:
+        return Builder(name, scope, self.symbols.late)
 
     def _known(self, number: Any) -> Any:
-        number = self.size(number)
-        if self._unknown(number):
-            raise UnsupportedError(_UNKNOWN)
+        if not self.symbols.knows(number):
+            raise UnsupportedError("a size or number depends on values in a way that qcc lacks")
+        number = self.symbols.size(number)
         if is_symbolic(number) and all(symbol.is_integer for symbol in number.free_symbols):
             self._require(rounding_conditions(number))
         return number
 
     def _require(self, conditions: Sequence[Any]) -> None:
         for condition in filter(lambda condition: condition is not sympy.true, conditions):
-            if self._late.occur_in(condition):
+            if self.symbols.late.occur_in(condition):
                 self._assert(Assertion(condition, f"the trace needs {condition}"))
             else:
                 self.conditions.append(condition)
@@ -150,7 +123,7 @@ class Translator:
         """The type of a rule's result, with the symbols that the rule is yet to explain."""
         if tensor.layout != torch.strided:
             raise UnsupportedError(f"expected a dense tensor, found {tensor.layout}")
-        shape = [self._known(size) if self.knows(size) else size for size in shape_of(tensor)]
+        shape = [self._known(x) if self.symbols.knows(x) else x for x in shape_of(tensor)]
         for size in shape:
             check_expressible(size)
         return Builder.shaped(Value("", stored_type(tensor.dtype)), shape)
@@ -184,7 +157,7 @@ class Translator:
     def _after_assertions(self, x: Value) -> Value:
         while self._assertions:
             assertion = self._assertions.pop(0)
-            b = Builder(f"assertion: {assertion.message}", (), self._late)
+            b = self._builder(f"assertion: {assertion.message}")
             x = guarded(b, x, assertion.condition)
             self.method.lines += b.lines
         return x
@@ -198,7 +171,7 @@ class Translator:
                 scope and (path == scope[0].path or not contains(path, scope[0].path))
             ):
                 scope.insert(0, Frame(path, call))
-        return tuple(scope) or self._around
+        return tuple(scope)
 
     def _argument(self, node: Node) -> Any:
         if is_number(node):
@@ -242,26 +215,22 @@ class Translator:
             value = self._evaluate(node)
         except (LookupError, RecursionError):
             return False
-        b = Builder(node.name, self._scope(node), self._late)
+        b = self._builder(node.name, self._scope(node))
         if isinstance(value, torch.Tensor) and not value.is_complex():
             self._values[node] = b.constant(value)
+            self.symbols.learn_sizes(node.meta["val"], self._values[node])
         self.method.lines += b.lines
         return True
-
-    def _learn_sizes(self, traced: torch.Tensor, value: Value) -> None:
-        for size, actual in zip(shape_of(traced), value.shape, strict=False):
-            if not self.knows(size) and size.is_Symbol and not self._unknown(actual):
-                self._meanings[size] = actual
 
     def _adopt(self, b: Builder, value: Value, traced: Any) -> Value:
         """Gives a rule's result the type and shape that PyTorch inferred."""
         if not isinstance(traced, torch.Tensor):
             return value
-        self._learn_sizes(traced, value)
+        self.symbols.learn_sizes(traced, value)
         like = self._like("", traced)
         value = b.cast(value, like.dtype)
         operands = [x for line in b.lines for x in line.operands if isinstance(x, Value)]
-        if not self._late.all.isdisjoint(symbols_in(x.shape for x in [value, *operands])):
+        if not self.symbols.late.all.isdisjoint(symbols_in(x.shape for x in [value, *operands])):
             # PyTorch may spell a size otherwise, after a `torch._check` that two are equal.
             pairs = zip(value.shape, like.shape, strict=False) if value.rank == like.rank else ()
             self._require([sympy.Eq(*pair) for pair in pairs])
@@ -279,18 +248,12 @@ class Translator:
         self.method.lines += b.lines
         self._require(b.conditions)
 
-    def _scope_in_subgraph(self, node: Node) -> Scope:
-        """PyTorch keeps no calls there, so a layer goes with the module that has its weight."""
-        operands = map(self._values.get, node.all_input_nodes)
-        owner = next((x.owner for x in operands if isinstance(x, Weight)), "")
-        return (Frame(owner, node.name),) if owner else self._scope(node)
-
     def _translate(self, node: Node) -> None:
         if node.target is operator.getitem:
             self._values[node] = self._argument(node.args[0])[node.args[1]]
             return
-        scope = self._scope_in_subgraph(node) if self._is_inner else self._scope(node)
-        b = Builder(node.name, () if is_control(node) else scope, self._late)
+        # The layers inside a branch or loop make their calls from the outermost method.
+        b = self._builder(node.name, () if is_control(node) else self._scope(node))
         result, traced = self._apply_rule(node, b), node.meta["val"]
         if is_tensor(node):
             result = self._adopt(b, result, traced)
@@ -302,35 +265,25 @@ class Translator:
         self._values[node] = result
         self._add_lines(b)
 
-    def _learn_number(self, node: Node, scalar: Operand) -> None:
-        """Notes that a number is the item of a tensor, or an expression that is known."""
-        b = Builder(node.name, (), self._late)
-        traced, number = plain(node.meta["val"]), self.size(node.meta["val"])
-        if isinstance(scalar, Value):
-            scalar = as_number(b, scalar, _may_be_negative(node.meta["val"]))
-        if isinstance(traced, sympy.Eq) and self._unknown(number):  # That is how a bool is held.
-            self._meanings[traced.lhs] = scalar
-        elif self._unknown(number):
-            self._meanings[traced] = scalar
-        elif not isinstance(number, sympy.Rel):  # A `torch._check` has told PyTorch what it is.
-            self._require([sympy.Eq(scalar, int(number) if isinstance(number, bool) else number)])
+    def _add_number(self, node: Node) -> None:
+        b, traced = self._builder(node.name), node.meta["val"]
+        if node.target in _ITEMS:
+            self.symbols.learn_number(b, traced, self._argument(node.args[0]))
+        elif node.target is operator.getitem and is_control(node.args[0]):
+            self.symbols.learn_number(b, traced, self._argument(node.args[0])[node.args[1]])
+        else:
+            self.symbols.learn_rounding(b, traced)
         self._add_lines(b)
 
-    def _add_number(self, node: Node) -> None:
-        source = node.args[0] if node.args else None
-        if node.target in _ITEMS:
-            self._learn_number(node, self._argument(source))
-        elif node.target is operator.getitem and is_control(source):
-            self._learn_number(node, self._argument(source)[node.args[1]])
-        elif _is_rounded_item(number := self.size(node.meta["val"])) and self.knows(number):
-            b = Builder(node.name, (), self._late)
-            self._meanings[plain(node.meta["val"])] = as_number(b, as_value(b, number), True)
-            self._add_lines(b)
-
     def _check(self, condition: Any) -> None:
-        """A condition on the inputs' sizes is among the trace's assumptions, and checked there."""
-        condition = self._argument(condition) if isinstance(condition, Node) else condition
-        if self._late.occur_in(condition) or condition is False:
+        """A condition on the inputs' sizes is among the trace's assumptions, and checked there.
+        A symbol that has no meaning here is a view's offset in PyTorch's memory."""
+        condition = self.symbols.size(
+            condition.meta["val"] if isinstance(condition, Node) else condition
+        )
+        if condition is False or (
+            self.symbols.late.occur_in(condition) and self.symbols.knows(condition)
+        ):
             self._assert(Assertion(condition, f"torch._check({condition})"))
 
     def add_node(self, node: Node) -> None:
@@ -348,47 +301,15 @@ class Translator:
                 if not self._fold(node):
                     raise
 
-    def _add_parameter(self, node: Node, operand: Operand) -> None:
-        if is_number(node):
-            if not self.knows(node.meta["val"]):
-                self._learn_number(node, operand)
-        elif is_tensor(node):
-            self._learn_sizes(node.meta["val"], operand)
-            self._values[node] = operand
-            if isinstance(operand, Weight):
-                self._constants[node] = operand.tensor
-
-    def _add_inner_node(self, node: Node) -> None:
-        if node.op == "get_attr" and not subgraph(node):
-            b = Builder(node.name, (), self._late)
-            self._constants[node] = _attribute(node)
-            self._values[node] = b.constant(_attribute(node))
-            self._add_lines(b)
-        elif node.op == "call_function":
-            try:
-                self.add_node(node)
-            except UnsupportedError as error:
-                raise UnsupportedError(f"{op_name(node)} inside it: {error}") from None
-
     def _inline(
         self, graph: torch.fx.Graph, around: Scope, b: Builder, *operands: Operand
     ) -> list[Value]:
         """Adds a subgraph's lines to `b`, and returns its results."""
-        inner = copy.copy(self)
-        inner.method, inner._around, inner._is_inner = Method(), around, True
-        inner._values, inner._constants, inner._assertions = {}, {}, []
-        inner._meanings = dict(self._meanings)
-        for node, operand in zip(graph.find_nodes(op="placeholder"), operands, strict=True):
-            inner._add_parameter(node, operand)
-        for node in graph.nodes:
-            inner._add_inner_node(node)
-        ending = b.inner("result")
-        results = pytree.tree_leaves(torch.fx.map_arg(graph.output_node().args, inner._argument))
-        first, *rest = (as_value(ending, result) for result in results)
-        inner.method.lines += ending.lines
-        first = inner._after_assertions(first)
+        inner = _SubgraphTranslator(self._root, self.symbols, around)
+        results = inner.translate(graph, operands)
         b.lines += inner.method.lines
-        return [first, *rest]
+        b.conditions += inner.conditions
+        return results
 
     def has_operands(self, node: Node) -> bool:
         return all(is_number(x) or subgraph(x) or x in self._values for x in node.all_input_nodes)
@@ -402,8 +323,8 @@ class Translator:
     def usable(self, conditions: Sequence[Any]) -> list[Any]:
         """These conditions and the rules' own, in the method's symbols."""
         roundings = [c for condition in conditions for c in rounding_conditions(condition)]
-        stated = map(self.size, dict.fromkeys([*conditions, *roundings, *self.conditions]))
-        return [c for c in stated if is_symbolic(c) and c.free_symbols <= self._symbols]
+        stated = map(self.symbols.size, dict.fromkeys([*conditions, *roundings, *self.conditions]))
+        return [c for c in stated if is_symbolic(c) and c.free_symbols <= self.symbols.of_inputs]
 
     def describe(self, node: Node) -> str:
         scope = self._scope(node)
@@ -418,7 +339,7 @@ class Translator:
         used = {x for line in method.lines for x in line.operands if isinstance(x, Value)}
         inputs = [value for value in method.inputs if value in used]
         old = new = (inputs or list(method.outputs.values()))[0]
-        b = Builder("traced_sizes", (), self._late)
+        b = self._builder("traced_sizes")
         for check in dict.fromkeys(map(as_check, conditions)):
             new = b.shaped(b("check_size", new, **vars(check)), old.shape)
         for line in method.lines if inputs else ():
@@ -437,14 +358,45 @@ def _call_rule(
     return rule(b, *arguments, **options)
 
 
-def _may_be_negative(number: Any) -> bool:
-    """A `torch._check`, or a use as a size, tells PyTorch that an item is not."""
-    if not isinstance(number, torch.SymInt):
-        return not isinstance(number, torch.SymBool)
-    return bool(number.node.shape_env.bound_sympy(number.node.expr).lower < 0)
+class _SubgraphTranslator(Translator):
+    """For a branch or a loop's body, which lies in the calls `around`."""
 
+    def __init__(self, root: str, symbols: Symbols, around: Scope) -> None:
+        super().__init__(root)
+        self.symbols, self._around = symbols.for_subgraph(), around
 
-def _is_rounded_item(number: Any) -> bool:
-    """Such as `int(x.max().item())` of floats, which no dimension can spell."""
-    is_whole = is_symbolic(number) and number.is_integer
-    return bool(is_whole) and not all(symbol.is_integer for symbol in number.free_symbols)
+    def _scope(self, node: Node) -> Scope:
+        """PyTorch keeps no calls here, so a layer goes with the module that has its weight."""
+        operands = map(self._values.get, node.all_input_nodes)
+        owner = next((x.owner for x in operands if isinstance(x, Weight)), "")
+        if owner and not is_control(node):
+            return (Frame(owner, node.name),)
+        return super()._scope(node) or self._around
+
+    def _add_parameter(self, node: Node, operand: Operand) -> None:
+        if is_tensor(node):
+            self.symbols.learn_sizes(node.meta["val"], operand)
+            self._values[node] = operand
+            if isinstance(operand, Weight):
+                self._constants[node] = operand.tensor
+        elif is_number(node) and not self.symbols.knows(node.meta["val"]):
+            b = self._builder(node.name)
+            self.symbols.learn_number(b, node.meta["val"], operand)
+            self._add_lines(b)
+
+    def translate(self, graph: torch.fx.Graph, operands: Sequence[Operand]) -> list[Value]:
+        for node, operand in zip(graph.find_nodes(op="placeholder"), operands, strict=True):
+            self._add_parameter(node, operand)
+        for node in graph.nodes:
+            try:
+                if node.op == "call_function":
+                    self.add_node(node)
+                elif node.op == "get_attr" and not subgraph(node):
+                    self._constants[node] = _attribute(node)
+            except UnsupportedError as error:
+                raise UnsupportedError(f"{op_name(node)} inside it: {error}") from None
+        b = self._builder("result")
+        results = pytree.tree_leaves(torch.fx.map_arg(graph.output_node().args, self._argument))
+        first, *rest = (as_value(b, result) for result in results)
+        self._add_lines(b)
+        return [self._after_assertions(first), *rest]

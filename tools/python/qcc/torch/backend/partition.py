@@ -46,13 +46,13 @@ def _fits(node: Node, translator: Translator, is_blocked: Callable[[Node], bool]
         all(map(_is_native, [node, *node.all_input_nodes, *inner]))
         and not any(map(is_blocked, inner))
         and all(isinstance(x, torch.Tensor) for x in results if is_control(node))
-        and all(translator.knows(size) for x in results for size in getattr(x, "shape", ()))
+        and all(translator.symbols.knows(size) for x in results for size in getattr(x, "shape", ()))
     )
 
 
 def _supported(graph: torch.fx.Graph, is_blocked: Callable[[Node], bool]) -> set[Node]:
     translator, supported = Translator(), set()
-    translator.allow_symbols(list(symbol_sources(graph)))
+    translator.symbols.allow(list(symbol_sources(graph)))
     for node in graph.nodes:
         if node.op == "call_function" and node.users and not is_number(node):
             is_part = node.target is operator.getitem

@@ -59,7 +59,7 @@ class CompiledRegion:
         settings: Settings,
     ) -> None:
         translator = Translator()
-        translator.allow_symbols(list(sources))
+        translator.symbols.allow(list(sources))
         for node in outline.inputs:
             translator.add_input(node, node.name)
         for node in itertools.filterfalse(subgraph, outline.weights):

@@ -8,26 +8,11 @@ import torch
 
 from qcc.errors import UnsupportedError
 from qcc.torch.builder import DOUBLE, FLOAT, INDEX, Builder, Value
-from qcc.torch.dims import Size, is_symbolic
+from qcc.torch.dims import is_symbolic
 from qcc.torch.rules.table import rule
 from qcc.torch.rules.views import select
 
-
 Finder = Callable[[Builder, Value], list[Value]]
-
-
-def as_number(b: Builder, x: Value, may_be_negative: bool) -> Size:
-    """A tensor's only element, as an expression that later nodes may use as they do sizes."""
-    x = b.reshape(x, ())
-    if x.dtype.is_floating_point:
-        symbol = b.late.new("item", real=True)
-        b.late.items[symbol] = x
-        return symbol
-    x = b.cast(x, INDEX)
-    if not may_be_negative:
-        return b.bind_size(x)
-    above = b("relu", x)  # QIR's symbols are never negative, but their differences may be.
-    return b.bind_size(above) - b.bind_size(b("sub", above, x))
 
 
 @rule("nonzero.default")
