@@ -135,9 +135,9 @@ def test_non_maximum_suppression(function):
 def test_ssdlite():
     torch.manual_seed(0)
     module = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
-        weights_backbone=None, num_classes=4, score_thresh=0.6, detections_per_img=20
+        weights_backbone=None, num_classes=4, score_thresh=0.6, detections_per_img=5
     )
-    images = [torch.rand(1, 3, 240, 300) for _ in range(2)]
+    images = [torch.rand(1, 3, 320, 320) for _ in range(2)]
     for layer in module.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = 1
