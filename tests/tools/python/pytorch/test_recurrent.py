@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from comparing import assert_same, compile_float, normal
+from comparing import Function, assert_same, compile_float, normal
 from torch import nn
 from torch.export import Dim
 
@@ -82,6 +82,12 @@ def test_dynamic_int8_covers_the_weights_unless_a_qconfig_says_otherwise():
 def test_the_program_does_not_grow_with_a_fixed_length(tmp_path):
     text = export_module(nn.GRU(4, 6), normal(100, 1, 4), {}, tmp_path).path.read_text()
     assert (text.count("= loop"), text.count("= linear")) == (1, 2)
+
+
+def test_a_packed_sequence_is_refused():
+    module = Function(lambda x, lengths: nn.utils.rnn.pack_padded_sequence(x, lengths).data)
+    with pytest.raises(qcc.UnsupportedError, match="PackedSequence"):
+        qcc.compile(module, (normal(3, 2, 4), torch.tensor([3, 2])))
 
 
 def test_an_exported_program():

@@ -8,6 +8,7 @@ from torch import nn
 from torchvision.ops import batched_nms, nms
 
 import qcc
+from qcc.torch.backend import compile_graph
 
 
 def count(x):
@@ -51,10 +52,11 @@ FUNCTIONS = {
     "masked_scatter": lambda x: x.masked_scatter(x > 0, x.flip(0)),
     "nonzero": lambda x: x.relu().nonzero(),
     "where": lambda x: (*torch.where(x > 0), torch.argwhere(x[0] > 0)),
-    "unique": lambda x: x.round().unique(),
+    "unique": lambda x: x.round().unique(return_inverse=True, return_counts=True),
+    "unique NaNs": lambda x: x.round().sqrt().unique(return_counts=True),
     "unique, with all": lambda x: whole(x).unique(return_inverse=True, return_counts=True),
     "unique rows": lambda x: (x > 0).long().unique(dim=0, return_inverse=True, return_counts=True),
-    "unique columns": lambda x: x.sign().unique(dim=1),
+    "unique columns": lambda x: x.sign().unique(dim=-1),
     "unique of a selection": lambda x: whole(x)[x > 0].unique(return_counts=True),
     "runs": lambda x: whole(x)[x > 0].unique_consecutive(return_inverse=True, return_counts=True),
     "repeats": lambda x: x.repeat_interleave(whole(x[:, 0]).relu(), 0),
@@ -72,6 +74,28 @@ def test_agrees_with_eager(name):
     model = compile_float(module, normal(4, 3))
     for x in normal(1, 3), normal(9, 3), normal(2, 3).abs(), -normal(5, 3).abs():
         assert_same(model, module, x)
+
+
+def test_an_item_as_a_condition():
+    def function(x):
+        y = torch.cond((x > 0).any().item(), lambda: x + 1, lambda: x - 1)
+        return torch.cond(x.min().item() < -1.5, lambda: y * 2, lambda: y * 3)
+
+    model = qcc.compile(Function(function), normal(3), quantize="none", dynamic_shapes={})
+    assert model(torch.tensor([1.0, -2, 0])).tolist() == [4, -2, 2]
+    assert model(-torch.ones(3)).tolist() == [-6, -6, -6]
+
+
+def test_the_backend_leaves_such_sizes_to_pytorch():
+    def function(x):
+        return (x * 2)[x > 0].exp(), x[: count(x)] + 1
+
+    regions = []
+    options = {"on_region": regions.append}
+    model = torch.compile(function, backend=compile_graph, fullgraph=True, options=options)
+    for x in normal(5), -torch.ones(5):
+        assert_same(model, function, x)
+    assert "aten.mul" in regions[0].ops
 
 
 def test_a_selection_passes_through_submodules():

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from qcc.errors import UnsupportedError
+
 
 def pooled_size(
     size: Any, kernel: int, before: int, after: int, stride: int, dilation: int, ceil_mode: bool
@@ -110,6 +112,10 @@ RECURRENT = {
 }
 
 
+def _refuse_packing(*arguments: Any) -> None:
+    raise UnsupportedError("expected a padded tensor, since a PackedSequence cannot be traced")
+
+
 def _shape_as_tensor(x: torch.Tensor) -> torch.Tensor:
     return torch.tensor(list(x.shape), dtype=torch.int64)
 
@@ -147,6 +153,7 @@ def batched_nms(boxes: Any, scores: Any, idxs: Any, iou_threshold: float) -> Any
 
 _EQUIVALENTS: dict[Any, Any] = {
     **{getattr(torch, kind): function for kind, function in RECURRENT.items()},
+    torch._pack_padded_sequence: _refuse_packing,
     torch._shape_as_tensor: _shape_as_tensor,
     functional.max_pool1d: _max_pool1d,
     torch.max_pool1d: _max_pool1d,

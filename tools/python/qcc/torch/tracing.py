@@ -1,6 +1,7 @@
 """Runs torch.export on a module, to a functional graph of the ops that have rules."""
 
 import contextlib
+import functools
 import io
 import logging
 import re
@@ -12,6 +13,7 @@ from typing import Any
 
 import sympy
 import torch
+from torch._subclasses import fake_impls
 from torch.export import Dim, ExportedProgram
 from torch.types import Number
 from torch.utils import _pytree as pytree
@@ -107,6 +109,14 @@ def for_inference(flat: FlatModule) -> Iterator[None]:
         yield
 
 
+def _unique_types(
+    original: Any, mode: Any, op: Any, x: Any, axis: Any, *rest: Any, **options: Any
+) -> Any:
+    """PyTorch's own rule gives indices and counts the type of `x`, and misreads a negative axis."""
+    values, *others = original(mode, op, x, axis and axis % x.dim(), *rest, **options)
+    return values, *(y.new_empty(y.shape, dtype=torch.int64) for y in others)
+
+
 @contextlib.contextmanager
 def _tracing() -> Iterator[None]:
     """An attempt that fails is followed by another, and must not fill the terminal."""
@@ -119,6 +129,8 @@ def _tracing() -> Iterator[None]:
         warnings.filterwarnings("ignore", "The tensor attributes? .* assigned during export")
         formulas = torch._meta_registrations
         stack.enter_context(_set(formulas, "pooling_output_shape_pad_lr", free_sizes.pooled_size))
+        unique = functools.partial(_unique_types, fake_impls._unique)
+        stack.enter_context(_set(fake_impls, "_unique", unique))
         yield
 
 

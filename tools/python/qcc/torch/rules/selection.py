@@ -25,6 +25,11 @@ def nonzero(b: Builder, x: Value) -> Value:
 def _distinct(b: Builder, x: Value) -> list[Value]:
     """For the slices along the first axis: where each distinct one first occurs, which of those
     each slice is, and how often each occurs."""
+    if x.dtype.is_floating_point and x.rank == 1:  # To PyTorch no two NaNs are the same.
+        tags = b.shaped(
+            b("where", b("isnan", x), b.cast(b.arange(x.shape[0]), x.dtype), 0.0), x.shape
+        )
+        x = b.cat([b.unsqueeze(x, 1), b.unsqueeze(tags, 1)], 1)
     count = b.new_size()
     results = b.emit("unique", [x], {"binds": [count]}, INDEX, INDEX, INDEX)
     return list(map(b.shaped, results, [(count,), x.shape[:1], (count,)]))
