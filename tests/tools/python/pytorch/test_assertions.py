@@ -58,3 +58,10 @@ def test_a_check_of_what_depends_on_values(name):
     assert_same(model, module, torch.tensor([1.0, 3, 2]))
     with pytest.raises(qcc.DataError):
         model(torch.tensor([1.0, -1, 2]))
+
+
+def test_a_check_holds_when_the_result_is_empty():
+    check = checking(lambda x: torch._assert_async(x.sum() > 0, "must be positive"))
+    model = qcc.compile(nn.Sequential(check, Function(lambda x: x[x > 0])), torch.ones(3))
+    with pytest.raises(qcc.DataError, match="must be positive"):
+        model(-torch.ones(3))

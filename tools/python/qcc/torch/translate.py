@@ -278,12 +278,10 @@ class Translator:
     def _check(self, condition: Any) -> None:
         """A condition on the inputs' sizes is among the trace's assumptions, and checked there.
         A symbol that has no meaning here is a view's offset in PyTorch's memory."""
-        condition = self.symbols.size(
-            condition.meta["val"] if isinstance(condition, Node) else condition
-        )
-        if condition is False or (
-            self.symbols.late.occur_in(condition) and self.symbols.knows(condition)
-        ):
+        traced = condition.meta["val"] if isinstance(condition, Node) else condition
+        condition = self.symbols.size(traced)
+        is_late = self.symbols.late.occur_in(condition) and self.symbols.knows(condition)
+        if is_late or condition is False:
             self._assert(Assertion(condition, f"torch._check({condition})"))
 
     def add_node(self, node: Node) -> None:
