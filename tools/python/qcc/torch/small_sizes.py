@@ -18,7 +18,7 @@ from qcc.torch.dims import Shape, Size, is_symbolic
 from qcc.torch.snapshot import preserved
 from qcc.torch.structure import Tree
 from qcc.torch.tracing import FlatModule
-from qcc.torch.trials import trial_inputs
+from qcc.torch.trials import trial_inputs, trial_run
 
 Group: TypeAlias = frozenset[Size]  # Symbols that are made small together.
 
@@ -40,7 +40,8 @@ def _run_quietly(graph: ExportedProgram, inputs: Sequence[torch.Tensor]) -> list
     results: list[torch.Tensor] = []
 
     def run(element: float) -> float:
-        results.extend(program.run(graph, inputs))
+        with trial_run():
+            results.extend(program.run(graph, inputs))
         return element
 
     torch.zeros(1, device="cpu").apply_(run)
@@ -121,7 +122,7 @@ class Comparison:
     def _agree_on(self, inputs: Sequence[torch.Tensor]) -> bool | None:
         """None if the module does not take the inputs."""
         try:
-            with preserved(self.flat.inner):
+            with preserved(self.flat.inner), trial_run():
                 copies = [x.clone() for x in inputs]
                 expected = [*self.flat(*copies), *copies]
         except Exception:

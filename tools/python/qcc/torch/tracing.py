@@ -1,9 +1,11 @@
 """Runs torch.export on a module, to a functional graph of the ops that have rules."""
 
 import contextlib
+import functools
 import io
 import logging
 import re
+import sys
 import warnings
 from collections.abc import Iterator, MutableMapping, Sequence
 from pathlib import Path
@@ -11,16 +13,19 @@ from typing import Any
 
 import sympy
 import torch
+from torch._subclasses import fake_impls
 from torch.export import Dim, ExportedProgram
+from torch.types import Number
 from torch.utils import _pytree as pytree
 from torch.utils._sympy.functions import Mod, PythonMod
 
 from qcc.errors import UnsupportedError
 from qcc.torch import free_sizes, rules
+from qcc.torch.builder import symbols_in
 from qcc.torch.dims import shape_of
 from qcc.torch.quantized import QuantizedTensors, stand_ins
 from qcc.torch.structure import Fixed, Place, Tree, parts_of, take_apart
-from qcc.torch.translate import op_name
+from qcc.torch.translate import is_tensor, op_name
 
 ROOT = "module"
 _ABOUT_LAYOUT = (">", 1), ("<=", 2**31 - 1)
@@ -104,6 +109,14 @@ def for_inference(flat: FlatModule) -> Iterator[None]:
         yield
 
 
+def _unique_types(
+    original: Any, mode: Any, op: Any, x: Any, axis: Any, *rest: Any, **options: Any
+) -> Any:
+    """PyTorch's own rule gives indices and counts the type of `x`, and misreads a negative axis."""
+    values, *others = original(mode, op, x, axis and axis % x.dim(), *rest, **options)
+    return values, *(y.new_empty(y.shape, dtype=torch.int64) for y in others)
+
+
 @contextlib.contextmanager
 def _tracing() -> Iterator[None]:
     """An attempt that fails is followed by another, and must not fill the terminal."""
@@ -116,6 +129,8 @@ def _tracing() -> Iterator[None]:
         warnings.filterwarnings("ignore", "The tensor attributes? .* assigned during export")
         formulas = torch._meta_registrations
         stack.enter_context(_set(formulas, "pooling_output_shape_pad_lr", free_sizes.pooled_size))
+        unique = functools.partial(_unique_types, fake_impls._unique)
+        stack.enter_context(_set(fake_impls, "_unique", unique))
         yield
 
 
@@ -124,24 +139,62 @@ def functional(program: ExportedProgram) -> ExportedProgram:
         return program.run_decompositions(rules.decompositions())
 
 
+@contextlib.contextmanager
+def _traceable_nms() -> Iterator[None]:
+    """Replaces the functions' code, since a module may have imported them under any name."""
+    with contextlib.ExitStack() as stack:
+        if boxes := sys.modules.get("torchvision.ops.boxes"):
+            for new in free_sizes.nms, free_sizes.batched_nms:
+                stack.enter_context(_set(getattr(boxes, new.__name__), "__code__", new.__code__))
+        yield
+
+
+@torch.library.custom_op("qcc::literal", mutates_args=())  # type: ignore[untyped-decorator]
+def _literal(items: Sequence[Number], shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+    return torch.tensor(items, dtype=dtype).reshape(shape)
+
+
+_literal.register_fake(lambda items, shape, dtype: torch.empty(shape, dtype=dtype))
+
+
+def _spell_out_literals(branch: torch.fx.GraphModule) -> None:
+    """PyTorch cannot decompose a branch or loop that holds a `torch.tensor([...])`."""
+    lift = torch.ops.aten.lift_fresh_copy.default
+    for node in branch.graph.find_nodes(op="call_function", target=lift):
+        source = node.args[0]
+        x = getattr(branch, source.target)
+        node.target = torch.ops.qcc.literal.default
+        node.args = x.flatten().tolist(), list(x.shape), x.dtype
+        if not source.users:
+            branch.graph.erase_node(source)
+            delattr(branch, source.target)
+    branch.recompile()
+
+
 def trace(flat: FlatModule, tensors: Sequence[torch.Tensor], free: Sequence[list[int]]) -> Any:
     shapes = tuple(dict.fromkeys(axes, Dim.AUTO) for axes in free)
-    with _tracing():
-        return torch.export.export(
+    with _tracing(), _traceable_nms():
+        program = torch.export.export(
             flat, tuple(tensors), dynamic_shapes=(shapes,) if any(free) else None, strict=False
         )
+    for branch in program.graph_module.children():
+        for module in branch.modules():
+            _spell_out_literals(module)
+    return program
 
 
 def keep_free_axes(program: ExportedProgram) -> None:
     """Stops `squeeze` from removing an axis that an input leaves free, as qcc's ranks are fixed.
     Running the graph then shows whether that matters."""
+    inputs = filter(is_tensor, program.graph.find_nodes(op="placeholder"))
+    free = symbols_in(shape_of(node.meta["val"]) for node in inputs)
     for node in program.graph.nodes:
         if op_name(node) == "aten.squeeze":
             x, *rest = node.args
             shape = shape_of(x.meta["val"])
             axes = pytree.tree_leaves(rest) if rest else range(len(shape))
             node.target = torch.ops.aten.squeeze.dims
-            node.args = x, [a for a in axes if shape and not isinstance(shape[a], sympy.Symbol)]
+            node.args = x, [a for a in axes if shape and shape[a] not in free]
     program.graph_module.recompile()
 
 
