@@ -92,5 +92,9 @@ const char *ir_cause_of(ir_arena *arena, const qcc_error *error)
     static const char mark[] = "error: ";
     const char *marked = strstr(error->message, mark);
     const char *cause = marked ? marked + strlen(mark) : error->message;
-    return ir_strndup(arena, cause, strcspn(cause, "\n"));
+    int length = (int)strcspn(cause, "\n");
+    if (!length || cause[length - 1] != ':' || !cause[length])
+        return ir_strndup(arena, cause, length);
+    const char *item = cause + length + strspn(cause + length, "\n "); /* The first of a list. */
+    return ir_format(arena, "%.*s %.*s", length, cause, (int)strcspn(item, "\n"), item);
 }

@@ -81,7 +81,8 @@ endif()
 
 if(QCC_PYTHON)
   qcc_find_tests(python_tests test_*.py)
-  list(FILTER python_tests EXCLUDE REGEX "/pytorch/") # `tools/dev test-pytorch` runs these.
+  # `tools/dev test-pytorch` and `tools/dev test-shipped` run these.
+  list(FILTER python_tests EXCLUDE REGEX "/(pytorch|shipped)/")
   foreach(source ${python_tests})
     add_test(NAME ${source} COMMAND ${QCC_PYTHON} -m pytest --quiet ${source}
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -36,6 +36,32 @@ ir_builder onnx_leave_region(onnx_call *c, onnx_outside outside)
     return region;
 }
 
+/* ---- Checks that a run makes ---- */
+
+static void fail_unless(onnx_call *c, ir_value *flag, bool holds, const char *message)
+{
+    ir_builder sides[] = {ir_begin_branch(c->b), ir_begin_branch(c->b)};
+    ir_return(&sides[!holds], IR_NO_ARGS);
+    ir_fail_branch(&sides[holds], message, (ir_types){0}, &(ir_attr){0});
+    ir_build_if(c->b, flag, sides, (ir_types){0}, IR_NO_ATTRS);
+}
+
+void onnx_require(onnx_call *c, ir_value *flags, const char *message)
+{
+    ir_value *faults = ir_cast(c->b, IR_BUILD(c->b, logical_not, flags), QCC_I64);
+    ir_value *has_any = ir_cast(c->b, IR_BUILD(c->b, sum, faults), QCC_BOOL);
+    if (onnx_ok(c))
+        fail_unless(c, has_any, false, message);
+}
+
+void onnx_require_size(onnx_call *c, ir_dim size, ir_dim expected, const char *subject)
+{
+    if (ir_dim_compare(c->ctx, size, RT_EQUAL, expected) != IR_ALWAYS)
+        ir_build(c->b, &ir_op_check_size, IR_ARGS(ir_scalar(c->b, QCC_BOOL, 1)),
+                 IR_ATTRS(IR_DIM("size", size), IR_DIM("bound", expected),
+                          {"subject", .text = subject}));
+}
+
 /* ---- Conditions ---- */
 
 static const void *key_of(const onnx_condition *condition)
@@ -54,9 +80,7 @@ static void check_sizes(onnx_call *c, ir_dim condition, bool holds, const char *
 {
     const char *subject = ir_format(c->arena, "the condition on '%s' (%s)",
                                     ir_dim_unbound_symbol(condition, &(ir_table){0})->name, reason);
-    ir_build(c->b, &ir_op_check_size, IR_ARGS(ir_scalar(c->b, QCC_BOOL, holds)),
-             IR_ATTRS(IR_DIM("size", condition), IR_DIM("bound", onnx_size(c, holds)),
-                      {"subject", .text = subject}));
+    onnx_require_size(c, condition, onnx_size(c, holds), subject);
 }
 
 ir_truth onnx_decide(onnx_call *c, const onnx_condition *condition)
@@ -146,15 +170,10 @@ static onnx_outcome insist(onnx_call *c, const onnx_condition *condition, bool h
     assume(c->importer, condition, holds);
     if (condition->is_lenient && !holds)
         return ONNX_DECIDED;
-    if (condition->size) {
+    if (condition->size)
         check_sizes(c, condition->size, holds, ir_format(c->arena, "otherwise: %s", reason));
-        return ONNX_DECIDED;
-    }
-    ir_value *flag = as_flag(c, condition);
-    ir_builder sides[] = {ir_begin_branch(c->b), ir_begin_branch(c->b)};
-    ir_return(&sides[!holds], IR_NO_ARGS);
-    ir_fail_branch(&sides[holds], reason, (ir_types){0}, &(ir_attr){0});
-    ir_build_if(c->b, flag, sides, (ir_types){0}, IR_NO_ATTRS);
+    else
+        fail_unless(c, as_flag(c, condition), holds, reason);
     return ONNX_DECIDED;
 }
 

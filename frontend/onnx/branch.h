@@ -25,6 +25,11 @@ ir_value *onnx_ask_to_decide(onnx_call *c, onnx_condition condition);
 /* The condition that a size is 1. */
 ir_dim onnx_is_one(ir_context *ctx, ir_dim size);
 
+/* Has a run fail with the message unless every element of `flags` is true. */
+void onnx_require(onnx_call *c, ir_value *flags, const char *message);
+/* Has a run fail unless `size`, which the message calls `subject`, is `expected`. */
+void onnx_require_size(onnx_call *c, ir_dim size, ir_dim expected, const char *subject);
+
 typedef struct onnx_choice_of_two {
     onnx_condition condition;
     int result_count;

@@ -54,7 +54,7 @@ ir_dim onnx_bind(onnx_call *c, ir_value *scalar)
 
 ir_dim onnx_bind_limit(onnx_call *c, ir_value *scalar)
 {
-    scalar = ir_cast(c->b, scalar, QCC_I64);
+    scalar = IR_BUILD(c->b, relu, ir_cast(c->b, scalar, QCC_I64));
     return onnx_bind(c, IR_BUILD(c->b, minimum, scalar, onnx_i64(c, RT_MAX_ELEMENTS)));
 }
 

@@ -12,7 +12,7 @@ bool onnx_is_local(const onnx_scope *scope, ir_dim dim);
 
 /* The size that an integer scalar holds. A run fails if that is negative. */
 ir_dim onnx_bind(onnx_call *c, ir_value *scalar);
-/* The same, but a number too large to be a size counts as the largest. */
+/* The same, but a negative number counts as 0, and one too large to be a size as the largest. */
 ir_dim onnx_bind_limit(onnx_call *c, ir_value *scalar);
 /* Like onnx_open_sizes, but binds the items that depend on data. One element has one symbol,
  * whichever nodes read it. */

@@ -23,6 +23,14 @@ typedef struct attempt {
     bool has_widened;
 } attempt;
 
+static ir_value *as_condition(onnx_call *c, ir_value *x)
+{
+    ir_dim count = onnx_element_count(c, x);
+    if (onnx_dtype_of(x) != QCC_BOOL || count->low > 1 || count->high < 1)
+        return onnx_invalid(c, "expected one bool for the condition");
+    return ir_reshape(c->b, x, (ir_shape){0});
+}
+
 /* ---- The start of a turn ---- */
 
 static void list_first_values(onnx_call *c, const outline *o, attempt *a)
@@ -30,8 +38,7 @@ static void list_first_values(onnx_call *c, const outline *o, attempt *a)
     const onnx_loop *loop = o->loop;
     if (o->is_while)
         IR_PUSH(c->arena, a->first,
-                loop->condition ? ir_reshape(c->b, loop->condition, (ir_shape){0})
-                                : ir_scalar(c->b, QCC_BOOL, 1));
+                loop->condition ? as_condition(c, loop->condition) : ir_scalar(c->b, QCC_BOOL, 1));
     for (int i = 0; i < loop->first.count; i++)
         IR_PUSH(c->arena, a->first, loop->first.items[i]);
     for (int i = 0; i < loop->stack_count; i++) {
@@ -69,10 +76,9 @@ static void add_params(onnx_call *c, const outline *o, attempt *a)
 
 static void return_condition(onnx_call *c, outline *o, attempt *a, ir_value *goes_on)
 {
-    if (onnx_dtype_of(goes_on) != QCC_BOOL)
-        onnx_invalid(c, "expected the body to give a bool for the condition");
+    ir_value *flag = as_condition(c, goes_on);
     if (o->is_while)
-        IR_PUSH(c->arena, a->returned, ir_reshape(c->b, goes_on, (ir_shape){0}));
+        IR_PUSH(c->arena, a->returned, flag);
     else if (!ir_is_all(goes_on, 1))
         o->is_while = a->has_widened = true;
 }
@@ -105,12 +111,17 @@ static void return_gathered(onnx_call *c, attempt *a, ir_value *item)
 {
     ir_shape shape = onnx_shape(c, item);
     ir_value *so_far = a->params.items[a->returned.count];
+    ir_value *last_sizes = a->params.items[a->returned.count + 1];
+    ir_value *sizes = ir_build(c->b, &ir_op_sizes, IR_NO_ARGS,
+                               IR_ATTRS(IR_DIMS("values", shape.rank, shape.dims)));
+    ir_value *is_first =
+        IR_BUILD(c->b, eq, c->b->graph->params.items[IR_TURN_PARAM], onnx_i64(c, 0));
+    onnx_require(c, IR_BUILD(c->b, logical_or, is_first, IR_BUILD(c->b, eq, sizes, last_sizes)),
+                 "expected a scan output to have the same shape in every turn");
     ir_value *flat = ir_reshape(c->b, item, ONNX_SHAPE(onnx_element_count(c, item)));
     IR_PUSH(c->arena, a->returned,
             ir_build(c->b, &ir_op_cat, IR_ARGS(so_far, flat), IR_ATTRS(IR_INT("axis", 0))));
-    IR_PUSH(c->arena, a->returned,
-            ir_build(c->b, &ir_op_sizes, IR_NO_ARGS,
-                     IR_ATTRS(IR_DIMS("values", shape.rank, shape.dims))));
+    IR_PUSH(c->arena, a->returned, sizes);
 }
 
 static void return_stacked(onnx_call *c, outline *o, attempt *a, ir_value *const *items)

@@ -1,9 +1,11 @@
-"""ONNX's node tests in three forms each, and models for what those leave out."""
+"""ONNX's node tests in up to four forms each, and models for what those leave out."""
 
 import re
 
 import numpy as np
 
+import control_models
+import recurrent_models
 import test_nodes
 from corpus import ROOT
 from graphs import codes, floats, parse
@@ -28,6 +30,7 @@ CODES = "c = QuantizeLinear(x, s, z)"
 GRAPHS = [
     "h = local.F<slope = 0.25>(x) y = local.F(h)",
     'y, h = host.Own<k = 2, f = [1.0], t = int64[1] {3}, s = "a">(x, , w)',
+    "h = Squeeze(x) y = Softmax<axis = 0>(h)",
     "h = MatMul(x, w) r = Relu(h) y = Gemm<transB = 1>(r, w)",
     f"{SHAPES} u = Unsqueeze(n, axes) t = Concat<axis = 0>(open, u) y = Reshape(x, t)",
     f"{SHAPES} f = Cast<to = 1>(n) h = Div(f, s) m = Cast<to = 7>(h) y = Range(n, m, one)",
@@ -49,10 +52,12 @@ GRAPHS = [
 
 
 def node_models():
-    """With fixed sizes, with named ones, and with every input a constant."""
+    """With sizes from values, fixed sizes and named ones, and with every input a constant."""
     for case in test_nodes.CASES:
         if case.model.ByteSize() > LARGEST:
             continue
+        if test_nodes.deciding_names(case.model.graph):
+            yield case.model
         yield (
             model := test_nodes.with_constants(case, test_nodes.deciding_names(case.model.graph))
         )
@@ -73,8 +78,18 @@ def own_models():
         yield parse(f"g (float[batch, 4] x) => (y) {{ {nodes} }} {function}", **used)
 
 
+def looping_models():
+    """Loops and recurrent layers, both sound and malformed."""
+    for body in control_models.BODIES.values():
+        yield control_models.looping(body, "y, all", "m, go, x")
+    for op in recurrent_models.GATES:
+        yield recurrent_models.Layer(op, "b lengths h c p", 2, 2, direction="bidirectional").model
+    for suite in (control_models, recurrent_models):
+        yield from (suite.malformed(node) for node, _ in suite.MALFORMED)
+
+
 def seeds():
-    for models in (node_models(), own_models()):
+    for models in (node_models(), own_models(), looping_models()):
         yield from (model.SerializeToString() for model in models if model.ByteSize() <= LARGEST)
 
 

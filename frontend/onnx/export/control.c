@@ -279,6 +279,8 @@ export_port export_hiding_axes(export_draft *d, export_port output, ir_dim hidde
     ir_context *ctx = d->ctx;
     ir_shape shape = output.type->shape;
     for (int axis = shape.rank - 1; axis >= 0; axis--) {
+        if (shape.dims[axis]->low > 1)
+            continue;
         ir_dim bit = ir_dim_mod(ctx, ir_dim_div(ctx, hidden, ir_dim_const(ctx, 1 << axis)),
                                 ir_dim_const(ctx, 2));
         ir_dim flag = ir_dim_mul(ctx, bit, shape.dims[axis]);

@@ -139,8 +139,7 @@ static ir_value *reverse_sequence(onnx_call *c)
     int batch = onnx_axis(c, onnx_int(c, "batch_axis", 1), shape.rank);
     if (time == batch)
         return onnx_invalid(c, "expected the axes of time and of the batch to differ");
-    ir_value *lengths =
-        ir_expect_shape(c->b, ir_cast(c->b, c->x[1], QCC_I64), ONNX_SHAPE(shape.dims[batch]));
+    ir_value *lengths = onnx_sequence_lengths(c, c->x[1], shape.dims[batch], shape.dims[time]);
     ir_value *ends = onnx_along(c, lengths, batch, shape.rank);
     ir_value *steps = onnx_along(c, onnx_arange(c, shape.dims[time]), time, shape.rank);
     ir_value *mirrored = IR_BUILD(c->b, sub, IR_BUILD(c->b, sub, ends, onnx_i64(c, 1)), steps);

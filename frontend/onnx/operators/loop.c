@@ -38,9 +38,8 @@ static ir_value *give_outputs(onnx_call *c, ir_value *const *outputs)
 
 /* ---- Loop ---- */
 
-enum {
-    LOOP_OWN_INPUTS = 2
-}; /* The number of turns and the condition, of the node and of its body. */
+/* The number of turns and the condition, of the node and of its body. */
+enum { LOOP_OWN_INPUTS = 2 };
 
 typedef struct looping {
     const onnx_graph *body;
@@ -84,13 +83,16 @@ static void build_loop_turn(onnx_call *c, const void *data, onnx_turn *turn)
         turn->stacked[i - 1 - l->count] = outputs[i];
 }
 
-/* NULL for no limit, which exporters write as the largest integer. */
+/* NULL for no limit, which exporters write as the largest integer. A negative count is 0. */
 static ir_dim most_turns(onnx_call *c)
 {
     onnx_list given = c->x[0] ? onnx_open_sizes(c, 0, "M", 1) : (onnx_list){0};
     if (onnx_is_open(given))
         return onnx_bind_limit(c, onnx_as_scalar(c, c->x[0]));
-    return given.given && given.items[0]->low < RT_MAX_ELEMENTS ? given.items[0] : NULL;
+    if (!given.given || given.items[0]->low >= RT_MAX_ELEMENTS)
+        return NULL;
+    return given.items[0]->high <= 0 ? onnx_size(c, 0)
+                                     : ir_dim_max(c->ctx, given.items[0], onnx_size(c, 0));
 }
 
 static ir_value *loop(onnx_call *c)

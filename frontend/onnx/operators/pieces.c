@@ -1,5 +1,7 @@
 #include "frontend/onnx/operators/pieces.h"
 
+#include "frontend/onnx/branch.h"
+
 #include <math.h>
 
 ir_value *onnx_like(onnx_call *c, const ir_value *x, double value)
@@ -84,6 +86,17 @@ ir_value *onnx_cat(onnx_call *c, ir_values parts, int64_t axis)
 ir_value *onnx_select(onnx_call *c, ir_value *x, ir_value *indices, int64_t axis)
 {
     return ir_build(c->b, &ir_op_index_select, IR_ARGS(x, indices), IR_ATTRS(IR_INT("axis", axis)));
+}
+
+ir_value *onnx_sequence_lengths(onnx_call *c, ir_value *lengths, ir_dim batch, ir_dim longest)
+{
+    ir_builder *b = c->b;
+    lengths = ir_expect_shape(b, ir_cast(b, lengths, QCC_I64), ONNX_SHAPE(batch));
+    ir_value *within =
+        IR_BUILD(b, clamp, lengths, ir_scalar(b, QCC_I64, 0), ir_dim_value(b, QCC_I64, longest));
+    onnx_require(c, IR_BUILD(b, eq, within, lengths),
+                 "expected each of 'sequence_lens' to be from 0 to the number of steps");
+    return lengths;
 }
 
 ir_value *onnx_reversed(onnx_call *c, ir_value *x)

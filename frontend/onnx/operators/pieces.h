@@ -22,6 +22,8 @@ ir_value *onnx_along(onnx_call *c, ir_value *vector, int axis, int rank);
 ir_value *onnx_arange(onnx_call *c, ir_dim size);
 ir_value *onnx_cat(onnx_call *c, ir_values parts, int64_t axis);
 ir_value *onnx_select(onnx_call *c, ir_value *x, ir_value *indices, int64_t axis);
+/* The lengths of a batch of sequences as i64. A run fails unless each is from 0 to `longest`. */
+ir_value *onnx_sequence_lengths(onnx_call *c, ir_value *lengths, ir_dim batch, ir_dim longest);
 /* With its first axis in the opposite order. */
 ir_value *onnx_reversed(onnx_call *c, ir_value *x);
 /* The run-time values of dimensions. */

@@ -1,5 +1,6 @@
 /* LSTM, GRU and RNN. Each direction is one `linear` over the whole sequence, and then a `loop` with
  * another on the state. Those two are ordinary layers, and are quantized like any other. */
+#include "frontend/onnx/branch.h"
 #include "frontend/onnx/late.h"
 #include "frontend/onnx/loop.h"
 #include "frontend/onnx/operators/table.h"
@@ -266,9 +267,6 @@ static ir_value **run_direction(onnx_call *c, direction *d, int index)
     d->projected = project(c, weights_of(c, d, index, false), x);
     d->recurrent = weights_of(c, d, index, true);
     d->peepholes = part_of(c, c->x[PEEPHOLES], index);
-    if (c->x[LENGTHS])
-        d->lengths = ir_reshape(c->b, ir_cast(c->b, c->x[LENGTHS], QCC_I64),
-                                ONNX_SHAPE(state.dims[0], onnx_size(c, 1)));
     for (int i = 0; i < count; i++) {
         ir_value *given = part_of(c, swap_layout(c, c->x[FIRST_H + i]), index);
         first[i] = given ? ir_expect_shape(c->b, given, state)
@@ -276,8 +274,8 @@ static ir_value **run_direction(onnx_call *c, direction *d, int index)
     }
     ir_value **results =
         onnx_build_loop(c, &(onnx_loop){onnx_dim(c, x, 0), NULL, {count, first}, 1, build_turn, d});
-    for (int i = 0; d->lengths && i < count;
-         i++) { /* ONNX Runtime gives zeros for an empty sequence. */
+    /* ONNX Runtime gives zeros for an empty sequence. */
+    for (int i = 0; d->lengths && i < count; i++) {
         ir_value *has_any = IR_BUILD(c->b, gt, d->lengths, onnx_i64(c, 0));
         results[i] = IR_BUILD(c->b, where, has_any, results[i], onnx_like(c, x, 0));
     }
@@ -300,6 +298,21 @@ static void check_weights(onnx_call *c, const direction *d, int directions)
                                                    : ONNX_SHAPE(count, gates, features[i]));
     }
     c->x[B] = ir_expect_shape(c->b, c->x[B], ONNX_SHAPE(count, ir_dim_affine(c->ctx, gates, 2, 0)));
+    c->x[PEEPHOLES] = ir_expect_shape(c->b, c->x[PEEPHOLES],
+                                      ONNX_SHAPE(count, ir_dim_affine(c->ctx, d->width, 3, 0)));
+    if (onnx_has(c, "hidden_size"))
+        onnx_require_size(c, onnx_size(c, onnx_count(c, "hidden_size", 0)), d->width,
+                          "'hidden_size'");
+}
+
+/* As a column, or NULL if they are not given. */
+static ir_value *lengths_of(onnx_call *c)
+{
+    if (!c->x[LENGTHS])
+        return NULL;
+    int time = onnx_int(c, "layout", 0) != 0;
+    ir_dim steps = onnx_dim(c, c->x[X], time), batch = onnx_dim(c, c->x[X], !time);
+    return onnx_unsqueeze(c, onnx_sequence_lengths(c, c->x[LENGTHS], batch, steps), 1);
 }
 
 /* Joins result `index` of each direction along a new axis. */
@@ -323,6 +336,7 @@ static ir_value *recur(onnx_call *c, const cell *kind)
     direction directions[] = {{kind, width, way == REVERSE}, {kind, width, true}};
     check_weights(c, directions, count);
     choose_activations(c, directions, count);
+    directions[0].lengths = directions[1].lengths = lengths_of(c);
     if (!onnx_ok(c))
         return NULL;
     ir_value **results[2];

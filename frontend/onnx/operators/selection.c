@@ -53,7 +53,7 @@ static ir_dim most_boxes(onnx_call *c)
     onnx_list given =
         c->x[2] ? onnx_open_sizes(c, 2, "max_output_boxes_per_class", 1) : (onnx_list){0};
     if (onnx_is_open(given))
-        return onnx_bind_limit(c, IR_BUILD(c->b, relu, onnx_as_scalar(c, c->x[2])));
+        return onnx_bind_limit(c, onnx_as_scalar(c, c->x[2]));
     ir_dim most =
         given.given ? ir_dim_max(c->ctx, given.items[0], onnx_size(c, 0)) : onnx_size(c, 0);
     return ir_dim_min(c->ctx, most, onnx_size(c, RT_MAX_ELEMENTS));

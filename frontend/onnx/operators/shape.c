@@ -83,7 +83,8 @@ static ir_value *size_of(onnx_call *c)
     return ir_dim_value(c->b, QCC_I64, onnx_element_count(c, c->x[0]));
 }
 
-/* Works out the length as the model runs. Integers round up by way of a division that truncates. */
+/* Works out the length as the model runs. Integers take one more step if the division leaves
+ * some of the span. */
 static ir_dim late_range_length(onnx_call *c, ir_value *const *x)
 {
     ir_builder *b = c->b;
@@ -91,8 +92,10 @@ static ir_dim late_range_length(onnx_call *c, ir_value *const *x)
     if (rt_dtype_is_float(onnx_dtype_of(span))) {
         length = IR_BUILD(b, ceil, IR_BUILD(b, div, span, x[2]));
     } else {
-        ir_value *spare = IR_BUILD(b, sub, x[2], IR_BUILD(b, sign, x[2]));
-        length = IR_BUILD(b, div, IR_BUILD(b, add, span, spare), x[2]);
+        ir_value *left = IR_BUILD(b, sign, IR_BUILD(b, fmod, span, x[2]));
+        ir_value *has_more = IR_BUILD(b, eq, left, IR_BUILD(b, sign, x[2]));
+        length = IR_BUILD(b, div, span, x[2]);
+        length = IR_BUILD(b, add, length, ir_cast(b, has_more, onnx_dtype_of(span)));
     }
     return onnx_bind(c, IR_BUILD(b, relu, length));
 }
@@ -309,10 +312,19 @@ static ir_value *space_to_depth(onnx_call *c)
 /* The input and the shape broadcast both ways. */
 static ir_value *expand(onnx_call *c)
 {
-    ir_shape shape = shape_operand(c, 1);
+    ir_shape given = shape_operand(c, 1), shape = given;
     ir_node probe = {&ir_op_expand, c->b->graph, .loc = c->b->loc, .name = c->b->name};
     if (onnx_ok(c))
         c->b->status = ir_broadcast(&probe, &shape, ir_shape_of(c->x[0]));
+    for (int i = 0; onnx_ok(c) && i < given.rank; i++) { /* The op checks only the input's side. */
+        ir_dim size = given.dims[i], result = shape.dims[shape.rank - given.rank + i];
+        if (size == result || ir_dim_is(size, 1))
+            continue;
+        ir_dim excess =
+            ir_dim_mul(c->ctx, onnx_is_one(c->ctx, size), ir_dim_affine(c->ctx, result, 1, -1));
+        onnx_require_size(c, size, ir_dim_sub(c->ctx, result, excess),
+                          "a size of the shape, unless it is 1,");
+    }
     return ir_expand(c->b, c->x[0], shape);
 }
 
@@ -366,6 +378,7 @@ static ir_value *split(onnx_call *c)
     if (ir_dim_compare(c->ctx, start, RT_EQUAL, whole) == IR_NEVER)
         return onnx_invalid(c, "expected parts that add up to %s, found %s",
                             ir_dim_text(c->ctx, whole), ir_dim_text(c->ctx, start));
+    onnx_require_size(c, start, whole, "the sum of the parts");
     return c->y[0];
 }
 

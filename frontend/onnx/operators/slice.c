@@ -1,4 +1,5 @@
 /* Slice and Pad, any of whose numbers may depend on data. */
+#include "frontend/onnx/branch.h"
 #include "frontend/onnx/late.h"
 #include "frontend/onnx/operators/table.h"
 
@@ -8,6 +9,22 @@ typedef struct listing {
     int axes_input, count;
 } listing;
 
+/* Has a run check axes that depend on data. Each must match itself and no other. */
+static void require_axes(onnx_call *c, ir_value *given, int rank)
+{
+    ir_builder *b = c->b;
+    ir_value *axes = onnx_merge_from(c, ir_cast(b, given, QCC_I64), 0);
+    ir_value *within = IR_BUILD(b, clamp, axes, onnx_i64(c, -rank), onnx_i64(c, rank - 1));
+    ir_value *places = IR_BUILD(b, remainder, axes, onnx_i64(c, rank));
+    ir_value *matches = IR_BUILD(b, eq, onnx_unsqueeze(c, places, 1), places);
+    ir_dim count = onnx_element_count(c, axes);
+    ir_value *is_itself = IR_BUILD(b, eq, onnx_diagonals(c, count, count), onnx_i64(c, 0));
+    onnx_require(c,
+                 IR_BUILD(b, logical_and, IR_BUILD(b, eq, within, axes),
+                          IR_BUILD(b, eq, matches, is_itself)),
+                 "expected 'axes' to be different axes of the input");
+}
+
 static listing list_axes(onnx_call *c, int input, int count)
 {
     int rank = onnx_rank(c->x[0]);
@@ -16,6 +33,8 @@ static listing list_axes(onnx_call *c, int input, int count)
         onnx_axis(c, count - 1, rank);
     else if (!onnx_is_open(l.axes))
         onnx_axis_set(c, l.axes, rank);
+    else
+        require_axes(c, c->x[input], rank);
     return l;
 }
 
@@ -112,18 +131,37 @@ static ir_value *slice(onnx_call *c)
 
 /* ---- Pad ---- */
 
-/* No symbol is negative, so one that may be is the difference of two. */
-static ir_dim padding_for(onnx_call *c, const listing *l, int axis, onnx_list pads, int offset)
+/* NULL if it depends on data. */
+static ir_dim known_padding(onnx_call *c, const listing *l, int axis, onnx_list pads, int offset)
 {
-    if (!onnx_is_open(l->axes)) {
-        int i = position_of(c, l, axis);
-        if (i < 0 || pads.items[offset + i])
-            return i < 0 ? onnx_size(c, 0) : pads.items[offset + i];
-    }
-    ir_value *padding = number_for(c, l, axis, pads, 1, offset, 0);
-    ir_dim added = onnx_bind(c, IR_BUILD(c->b, relu, padding));
-    return ir_dim_sub(c->ctx, added,
-                      onnx_bind(c, IR_BUILD(c->b, relu, IR_BUILD(c->b, neg, padding))));
+    if (onnx_is_open(l->axes))
+        return NULL;
+    int i = position_of(c, l, axis);
+    return i < 0 ? onnx_size(c, 0) : pads.items[offset + i];
+}
+
+/* No symbol is negative, so a number that may be is the difference of two. */
+static ir_dim bind_signed(onnx_call *c, ir_value *number)
+{
+    ir_dim above = onnx_bind(c, IR_BUILD(c->b, relu, number));
+    return ir_dim_sub(c->ctx, above,
+                      onnx_bind(c, IR_BUILD(c->b, relu, IR_BUILD(c->b, neg, number))));
+}
+
+/* If data decides either padding, the new size is one symbol, which keeps later formulas short. */
+static void pad_axis(onnx_call *c, const listing *l, int axis, onnx_list pads, ir_dim *before,
+                     ir_dim *after)
+{
+    *before = known_padding(c, l, axis, pads, 0);
+    *after = known_padding(c, l, axis, pads, l->count);
+    if (*before && *after)
+        return;
+    ir_dim old = onnx_dim(c, c->x[0], axis);
+    ir_value *leading = number_for(c, l, axis, pads, 1, 0, 0);
+    ir_value *both = IR_BUILD(c->b, add, leading, number_for(c, l, axis, pads, 1, l->count, 0));
+    ir_dim size = onnx_bind(c, IR_BUILD(c->b, add, both, ir_dim_value(c->b, QCC_I64, old)));
+    *before = *before ? *before : bind_signed(c, leading);
+    *after = ir_dim_sub(c->ctx, ir_dim_sub(c->ctx, size, old), *before);
 }
 
 static ir_value *pad(onnx_call *c)
@@ -135,10 +173,8 @@ static ir_value *pad(onnx_call *c)
         return onnx_invalid(c, "expected 'pads'");
     listing l = list_axes(c, 3, count);
     ir_dim before[QCC_MAX_RANK], after[QCC_MAX_RANK];
-    for (int axis = 0; onnx_ok(c) && axis < rank; axis++) {
-        before[axis] = padding_for(c, &l, axis, pads, 0);
-        after[axis] = padding_for(c, &l, axis, pads, count);
-    }
+    for (int axis = 0; onnx_ok(c) && axis < rank; axis++)
+        pad_axis(c, &l, axis, pads, &before[axis], &after[axis]);
     if (onnx_has(c, "value"))
         value = ir_cast(c->b, ir_scalar(c->b, QCC_F32, onnx_float(c, "value", 0)), x->type->dtype);
     bool zero = ir_is_all(value, 0) || ir_dim_is(onnx_element_count(c, value), 0);

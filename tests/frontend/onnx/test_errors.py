@@ -76,7 +76,7 @@ def test_many_unsupported_operators_fit_the_message(qcc):
         ("a, y = Split<axis = 1>(x, pair)", "expected parts that add up to 3, found 1"),
         ("y = MatMul(x, x)", "matmul in 'y': expected [..., M, K] and [..., K, N]"),
         ("y = Add(x, pair)", "add in 'y': expected f32 for 'b'"),
-        ("y = Range(zero, zero, zero)", "a step of known sign other than 0"),
+        ("y = Range(zero, zero, zero)", "with a step other than 0"),
         ("y = Div(pair, zero)", "division by zero"),
         ("y = ThresholdedRelu<alpha = 1e30>(pair)", "attributes that are numbers of type i64"),
         ("y = Dropout(x, , yes)", "training mode is unsupported"),

@@ -111,7 +111,9 @@ def deciding_names(graph, inputs=DECIDING_INPUTS):
 
 def forms():
     for case in CASES:
-        most, fewest = (deciding_names(case.model.graph, x) for x in (DECIDING_INPUTS, CONSTANT_INPUTS))
+        most, fewest = (
+            deciding_names(case.model.graph, x) for x in (DECIDING_INPUTS, CONSTANT_INPUTS)
+        )
         yield pytest.param(case, most, id=case.name)
         if fewest != most:
             yield pytest.param(case, fewest, id=f"{case.name}-unfrozen")

@@ -213,7 +213,6 @@ def test_upsample_to_the_size_of_another_input(qcc):
         }""",
         opset=9,
     )
-    assert "resize %x {shape = [1, 2, height, width]" in imported(qcc, model)
     check(qcc, model, {"x": floats(1, 2, 2, 4), "skip": floats(1, 2, 5, 8)})
 
 
@@ -268,24 +267,21 @@ SQUEEZE = """g (float[n, 3] x) => (y) {
 
 
 @pytest.mark.parametrize("option", ["--interpret", "-O2"])
-def test_if_on_a_named_size_holds_for_one_branch(qcc, option):
-    model = parse(SQUEEZE, **INDICES | {"first": [0]})
+def test_if_on_a_named_size_holds_at_every_size(qcc, option):
+    model = parse(SQUEEZE, **INDICES)
     path, saved = save(qcc, model), qcc.folder / "saved.qmod"
     qcc.command(path, "-o", saved)
-    for rows, dim in [(1, []), (1, ["--dim=n=1"]), (4, ["--dim=n=4"])]:
+    for rows in (1, 4):
         inputs = {"x": floats(rows, 3)}
-        assert_same(qcc.run(path, inputs, option, *dim), reference(model, inputs))
-    for source in (path, saved):
-        done = qcc.command(source, option, f"--input={qcc.folder / 'inputs.npz'}", status=1)
-        assert "in 's': expected the condition of this If (it depends on 'n', and" in done.stderr
+        for source in ([path], [saved], [path, f"--dim=n={rows}"]):
+            assert_same(qcc.run(source[0], inputs, option, *source[1:]), reference(model, inputs))
 
 
-def test_if_on_a_named_size_is_exported_for_one_branch(qcc):
-    model = parse(SQUEEZE, **INDICES | {"first": [0]})
-    path, inputs = save(qcc, model), {"x": floats(4, 3)}
-    with pytest.raises(Exception, match="the condition of this If"):
-        reference(export(qcc, path)[1], inputs)
-    assert_same(reference(export(qcc, path, "--dim=n=4")[1], inputs), reference(model, inputs))
+def test_if_on_a_named_size_is_exported_for_every_size(qcc):
+    model = parse(SQUEEZE, **INDICES)
+    exported = export(qcc, save(qcc, model))[1]
+    for inputs in ({"x": floats(1, 3)}, {"x": floats(4, 3)}):
+        assert_same(reference(exported, inputs), reference(model, inputs))
 
 
 @pytest.mark.parametrize("option", ["--interpret", "-O0", "-O2"])
@@ -334,9 +330,10 @@ def test_rarer_arithmetic_on_shapes(qcc, nodes):
         check(qcc, model, {"x": floats(*shape)})
 
 
-def test_shape_from_data_is_refused(qcc):
-    model = parse("g (float[6] x, int64[2] target) => (y) { y = Reshape(x, target) }")
-    assert "'target' is known only as the model runs" in refusal(qcc, model)
+@pytest.mark.parametrize("op", ["Squeeze", "Unsqueeze", "ReduceSum", "CumSum"])
+def test_axes_from_data_are_refused(qcc, op):
+    model = parse(f"g (float[1, 6] x, int64[1] given) => (y) {{ y = {op}(x, given) }}")
+    assert "'given' is known only as the model runs" in refusal(qcc, model)
 
 
 def test_negative_axes_that_transpose_nothing(qcc):

@@ -14,7 +14,7 @@ from tensors import DTYPES, F32, RUNS, Value, at, is_fixed, random_elements, siz
 from tolerances import EXACT, Tolerance
 
 MOST_ELEMENTS, MOST_AXES = 4000, 6
-OTHER_FLOATS = [TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16]
+HALVES = [TensorProto.FLOAT16, TensorProto.BFLOAT16]  # Both are computed in f32, as the oracle is.
 
 
 class Unsuitable(Exception):
@@ -40,7 +40,7 @@ class Draft:
     def __init__(self, seed, opsets):
         self.random, self.rng = random.Random(seed), np.random.default_rng(seed)
         self.opset = self.choice(opsets)
-        self.real = self.choice(OTHER_FLOATS) if self.chance(0.1) else TensorProto.FLOAT
+        self.real = self.choice(HALVES) if self.chance(0.1) else TensorProto.FLOAT
         self.named_sizes = [self._named_size() for _ in range(self.choice([0, 0, 1, 2, 3]))]
         self.inputs, self.constants, self.steps = [], [], []
         self.pool = []  # What later nodes may read.

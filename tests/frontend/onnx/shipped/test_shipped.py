@@ -1,9 +1,8 @@
-"""Models with branches, loops and sizes from values, as their makers ship them, against ONNX Runtime.
+"""Models with branches, loops and sizes from values, as they are shipped, against ONNX Runtime.
 
 `tools/dev test-shipped` downloads the wheels that hold them, and runs this.
 """
 
-import os
 import subprocess
 import sys
 import zipfile
@@ -16,7 +15,7 @@ import pytest
 import qcc
 from graphs import assert_same, codes, floats, reference
 
-WHEELS = Path(os.environ.get("QCC_WHEELS", Path(__file__).parents[4] / "build" / "wheels"))
+WHEELS = Path(__file__).parents[4] / "build" / "wheels"
 
 
 def sound(*shape):
@@ -69,11 +68,17 @@ def test_model_from_a_wheel(member):
 
 def test_ssdlite_with_its_nms(tmp_path):
     path = tmp_path / "ssdlite.onnx"
-    subprocess.run([sys.executable, Path(__file__).with_name("export_ssdlite.py"), path], check=True)
+    subprocess.run(
+        [sys.executable, Path(__file__).with_name("export_ssdlite.py"), path], check=True
+    )
     model = onnx.load(path)
     program = qcc.compile(model, quantize="none")
     for size in [(240, 300), (333, 200)]:
         inputs = {"image": np.random.default_rng(size).random((1, 3, *size), np.float32)}
         found, expected = program.run(inputs), reference(model, inputs)
         assert len(expected["scores"]) >= 20
-        assert_same(found, expected, rtol=1e-3, atol=1e-2)
+        np.testing.assert_allclose(found["scores"], expected["scores"], atol=1e-4, strict=True)
+        # Detections whose scores all but tie may trade places, or fall either side of the last.
+        near = np.abs(expected["boxes"][:, None] - found["boxes"]).max(-1) < 0.02
+        is_found = (near & (expected["labels"][:, None] == found["labels"])).any(-1)
+        assert is_found[expected["scores"] > expected["scores"][-1] + 1e-4].all()

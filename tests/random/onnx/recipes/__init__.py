@@ -9,6 +9,7 @@ from recipes import (
     rearranging,
     reductions,
     resizing,
+    selecting,
     windows,
 )
 from recipes.table import RECIPES
@@ -23,5 +24,6 @@ __all__ = [
     "rearranging",
     "reductions",
     "resizing",
+    "selecting",
     "windows",
 ]

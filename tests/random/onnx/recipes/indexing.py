@@ -140,6 +140,13 @@ def scatter_nd(g, op):
     scatter(g, op, x, indices, outer + x.shape[depth:], reduction)
 
 
+@recipe("ReverseSequence")
+def reverse_sequence(g, op):
+    x, time = g.subject(op, range(2, 5), wild=True, empty=False), g.between(0, 1)
+    lengths = g.integers(I64, [x.shape[1 - time]], 0, least(x.shape[time]))
+    g.add(op, x, lengths, time_axis=time, batch_axis=1 - time)
+
+
 @recipe("Trilu")
 def trilu(g, op):
     x = g.subject(op, range(2, 6), wild=True)
