@@ -20,6 +20,13 @@ ir_value *onnx_report(onnx_call *c, qcc_status status, const char *format, ...)
     return NULL;
 }
 
+ir_value *onnx_expect_tensor(onnx_call *c, ir_value *value)
+{
+    if (value && onnx_facts_of(c->importer, value)->sequence)
+        onnx_refuse(c, "expected a tensor, found a sequence");
+    return value;
+}
+
 bool onnx_wants(const onnx_call *c, int index)
 {
     return index < c->node->outputs.count && *c->node->outputs.items[index];

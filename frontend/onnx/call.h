@@ -16,7 +16,8 @@ typedef struct onnx_operator {
     /* Returns the first output, and stores any others in `y`. */
     ir_value *(*convert)(onnx_call *c);
     int least_inputs, most_inputs;
-    const ir_op *op; /* For a converter that serves several operators. */
+    const ir_op *op;     /* For a converter that serves several operators. */
+    int sequence_inputs; /* How many of its first inputs may be sequences. */
 } onnx_operator;
 
 struct onnx_call {
@@ -52,6 +53,8 @@ static inline bool onnx_is_half(int64_t element)
     return element == ONNX_FLOAT16 || element == ONNX_BFLOAT16;
 }
 
+/* Returns the value, and fails if it stands for a sequence. It may be NULL. */
+ir_value *onnx_expect_tensor(onnx_call *c, ir_value *value);
 /* Whether the node names an output at `index`. */
 bool onnx_wants(const onnx_call *c, int index);
 

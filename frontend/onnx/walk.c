@@ -246,6 +246,8 @@ static qcc_status convert(frame *f, onnx_call *c, const onnx_operator *op)
 {
     load_reads(f, c->node);
     const ir_node *mark = c->b->graph->last;
+    for (int i = op ? op->sequence_inputs : 0; i < c->input_count; i++)
+        onnx_expect_tensor(c, c->x[i]);
     if (op) {
         check_inputs(c, op);
         RT_TRY(c->b->status);
@@ -383,6 +385,11 @@ static qcc_status run_graph(frame *f, int first_node, ir_value **outputs)
     }
     for (int i = 0; i < f->graph->outputs.count; i++)
         outputs[i] = look_up(f, f->graph->outputs.items[i].name);
+    for (int i = 0; f->graph == im->model->graph && i < f->graph->outputs.count; i++)
+        if (outputs[i] && onnx_facts_of(im, outputs[i])->sequence)
+            return onnx_unsupported(im->model,
+                                    "expected the output '%s' to be a tensor, found a sequence",
+                                    f->graph->outputs.items[i].name);
     return f->importer->builder.status;
 }
 

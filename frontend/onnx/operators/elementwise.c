@@ -243,7 +243,7 @@ const onnx_operator onnx_elementwise_operators[] = {
     {"GreaterOrEqual", same_op, 2, 2, &ir_op_ge},
     {"HardSigmoid", hard_sigmoid, 1, 1},
     {"HardSwish", same_op, 1, 1, &ir_op_hardswish},
-    {"Identity", identity, 1, 1},
+    {"Identity", identity, 1, 1, .sequence_inputs = 1},
     {"IsInf", is_inf, 1, 1, &ir_op_isinf},
     {"IsNaN", same_op, 1, 1, &ir_op_isnan},
     {"LeakyRelu", leaky_relu, 1, 1},

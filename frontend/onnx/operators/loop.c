@@ -2,10 +2,9 @@
 #include "frontend/onnx/loop.h"
 
 #include "frontend/onnx/late.h"
+#include "frontend/onnx/operators/carrier.h"
 #include "frontend/onnx/operators/table.h"
 #include "frontend/onnx/walk.h"
-
-#include <string.h>
 
 /* Returns the graph of the attribute 'body', if it has so many inputs, and outputs for the node's.
  */
@@ -44,22 +43,10 @@ enum {
 
 typedef struct looping {
     const onnx_graph *body;
-    int count;   /* Of the values that ONNX carries. */
-    bool *stays; /* By those: whether the body gives it back as it is. Exporters pass weights so. */
+    int count; /* Of the values that ONNX carries. */
+    onnx_carrier *carriers;
+    bool *has_changed; /* Set if a turn has stopped, to be built again with other carriers. */
 } looping;
-
-static bool returns_as_it_is(const onnx_graph *body, int index)
-{
-    const char *name = body->outputs.items[1 + index].name;
-    for (const onnx_node *n;
-         (n = ((const onnx_slot *)ir_name_find(&body->slots, name))->producer);) {
-        if (strcmp(n->op_type, "Identity") != 0 || *n->domain || n->inputs.count != 1 ||
-            !*n->inputs.items[0])
-            return false;
-        name = n->inputs.items[0];
-    }
-    return strcmp(name, body->inputs.items[LOOP_OWN_INPUTS + index].name) == 0;
-}
 
 static void build_loop_turn(onnx_call *c, const void *data, onnx_turn *turn)
 {
@@ -67,21 +54,23 @@ static void build_loop_turn(onnx_call *c, const void *data, onnx_turn *turn)
     const onnx_graph *body = l->body;
     ir_value **inputs = IR_ARRAY(c->arena, ir_value *, body->inputs.count);
     ir_value **outputs = IR_ARRAY(c->arena, ir_value *, body->outputs.count);
+    onnx_cursor start = {turn->carried}, end = {turn->carried, turn->stacked};
     for (int i = 0; i < LOOP_OWN_INPUTS; i++) {
         inputs[i] = i ? turn->goes_on : turn->number;
         if (body->inputs.items[i].extents.count == 1)
             inputs[i] = onnx_fold(c->importer, onnx_unsqueeze(c, inputs[i], 0));
     }
-    for (int i = 0, next = 0; i < l->count; i++)
-        inputs[LOOP_OWN_INPUTS + i] =
-            l->stays[i] ? c->x[LOOP_OWN_INPUTS + i] : turn->carried[next++];
+    for (int i = 0; i < l->count; i++)
+        inputs[LOOP_OWN_INPUTS + i] = onnx_read_carrier(c, &l->carriers[i], &start);
     onnx_run_subgraph(c, body, inputs, outputs);
     turn->goes_on = outputs[0];
-    for (int i = 0, next = 0; i < l->count; i++)
-        if (!l->stays[i])
-            turn->carried[next++] = outputs[1 + i];
+    for (int i = 0; i < l->count && onnx_ok(c); i++)
+        *l->has_changed |= !onnx_write_carrier(c, &l->carriers[i], outputs[1 + i], &end);
     for (int i = 1 + l->count; i < body->outputs.count; i++)
-        turn->stacked[i - 1 - l->count] = outputs[i];
+        *end.stacked++ = onnx_expect_tensor(c, outputs[i]);
+    *l->has_changed &= onnx_ok(c);
+    if (*l->has_changed)
+        c->b->status = QCC_UNSUPPORTED;
 }
 
 /* NULL for no limit, which exporters write as the largest integer. */
@@ -93,25 +82,42 @@ static ir_dim most_turns(onnx_call *c)
     return given.given && given.items[0]->low < RT_MAX_ELEMENTS ? given.items[0] : NULL;
 }
 
+/* Returns where its results start. */
+static onnx_cursor try_loop(onnx_call *c, const looping *l, ir_dim turns)
+{
+    ir_value **first = IR_ARRAY(c->arena, ir_value *, 2 * l->count);
+    onnx_cursor at = {first};
+    int stacks = l->body->outputs.count - 1 - l->count;
+    for (int i = 0; i < l->count; i++) {
+        onnx_load_carrier(c, &l->carriers[i], &at);
+        stacks += l->carriers[i].carriage == ONNX_AS_STACK;
+    }
+    onnx_loop plan = {turns,  c->x[1],         {(int)(at.carried - first), first},
+                      stacks, build_loop_turn, l};
+    *l->has_changed = false;
+    ir_value **results = onnx_build_loop(c, &plan);
+    return (onnx_cursor){results, results + plan.first.count};
+}
+
 static ir_value *loop(onnx_call *c)
 {
     int count = (int)rt_max(c->input_count - LOOP_OWN_INPUTS, 0);
     expect_inputs_from(c, LOOP_OWN_INPUTS);
     looping l = {body_of(c, LOOP_OWN_INPUTS + count, count, 1), count,
-                 IR_ARRAY(c->arena, bool, count)};
+                 IR_ARRAY(c->arena, onnx_carrier, count), &(bool){false}};
     if (!l.body)
         return NULL;
-    IR_LIST(ir_value *) first = {0}, outputs = {0};
     for (int i = 0; i < count; i++)
-        if (!(l.stays[i] = returns_as_it_is(l.body, i)))
-            IR_PUSH(c->arena, first, c->x[LOOP_OWN_INPUTS + i]);
-    onnx_loop plan = {most_turns(c),   c->x[1], IR_VALUES(first), l.body->outputs.count - 1 - count,
-                      build_loop_turn, &l};
-    ir_value **results = onnx_build_loop(c, &plan);
-    for (int i = 0; i < count + plan.stack_count; i++)
-        IR_PUSH(c->arena, outputs,
-                i < count && l.stays[i] ? c->x[LOOP_OWN_INPUTS + i] : *results++);
-    return give_outputs(c, outputs.items);
+        l.carriers[i] = onnx_choose_carrier(c, l.body, i);
+    ir_dim turns = most_turns(c);
+    onnx_cursor at = try_loop(c, &l, turns);
+    while (*l.has_changed) {
+        c->b->status = QCC_OK;
+        at = try_loop(c, &l, turns);
+    }
+    for (int i = 0; onnx_ok(c) && i < c->node->outputs.count; i++)
+        c->y[i] = i < count ? onnx_read_carrier(c, &l.carriers[i], &at) : *at.stacked++;
+    return c->y[0];
 }
 
 /* ---- Scan ---- */
@@ -158,7 +164,8 @@ static void build_scan_turn(onnx_call *c, const void *data, onnx_turn *turn)
             i < s->states ? turn->carried[i] : onnx_select(c, s->inputs[i], turn->number, 0);
     onnx_run_subgraph(c, s->body, inputs, outputs);
     for (int i = 0; i < s->body->outputs.count; i++)
-        *(i < s->states ? &turn->carried[i] : &turn->stacked[i - s->states]) = outputs[i];
+        *(i < s->states ? &turn->carried[i] : &turn->stacked[i - s->states]) =
+            onnx_expect_tensor(c, outputs[i]);
 }
 
 /* Returns the last states, and then the stacks. */
@@ -218,7 +225,7 @@ static ir_value *scan(onnx_call *c)
 /* Their first inputs may be left out, which the table allows only where the number of inputs has a
  * limit. */
 const onnx_operator onnx_loop_operators[] = {
-    {"Loop", loop, 0, IR_MAX_NODES},
+    {"Loop", loop, 0, IR_MAX_NODES, .sequence_inputs = IR_MAX_NODES},
     {"Scan", scan, 0, IR_MAX_NODES},
     {0},
 };

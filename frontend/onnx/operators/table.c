@@ -8,7 +8,7 @@ static const onnx_operator *const families[] = {
     onnx_quantized_operators,   onnx_conv_operators,      onnx_pool_operators,
     onnx_resize_operators,      onnx_attention_operators, onnx_einsum_operators,
     onnx_loop_operators,        onnx_recurrent_operators, onnx_selection_operators,
-    onnx_slice_operators};
+    onnx_sequence_operators,    onnx_slice_operators};
 
 static const onnx_operator *find(const char *prefix, const char *name)
 {

@@ -13,7 +13,7 @@ extern const onnx_operator onnx_attention_operators[], onnx_conv_operators[],
     onnx_matmul_operators[], onnx_normalize_operators[], onnx_pool_operators[],
     onnx_quantized_operators[], onnx_reduce_operators[], onnx_resize_operators[],
     onnx_shape_operators[], onnx_loop_operators[], onnx_recurrent_operators[],
-    onnx_selection_operators[], onnx_slice_operators[];
+    onnx_selection_operators[], onnx_sequence_operators[], onnx_slice_operators[];
 
 /* NULL if there is none. If is not among them: the walk builds it. */
 const onnx_operator *onnx_find_operator(const onnx_node *node);

@@ -18,7 +18,7 @@ def sqnr(expected, found):
 def stored_types(qcc, path, *options):
     """The element types of the kernels' results, in order, but for those of one pixel."""
     plan = qcc.command(path, "--print-after=plan-memory", *options).stderr
-    return re.findall(r"= fused .* : q?(\w+)\[(?!n, 1, 1,)", plan)
+    return re.findall(r"= fused .* : q?(\w+)\[(?!n, 1[],])", plan)
 
 
 class Reader(quantization.CalibrationDataReader):
