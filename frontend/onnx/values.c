@@ -2,6 +2,7 @@
 
 #include "frontend/onnx/symbolic.h"
 #include "ir/fold.h"
+#include "ir/region.h"
 
 enum {
     MOST_FOLDED = 4096, /* Larger results are left to the passes, which may not need them. */
@@ -208,6 +209,10 @@ void onnx_simplify(onnx_importer *im, const ir_node *mark, ir_value **results, i
     for (ir_node *n = after(im, mark); n && im->builder.status == QCC_OK; n = n->next) {
         ir_value *simpler[IR_MAX_EXPANDED_RESULTS] = {0};
         binding = n == binding ? NULL : binding;
+        if (ir_region_count(n)) { /* Moves in the captures that have just become constants. */
+            ir_open_regions(n);
+            ir_close_regions(n);
+        }
         simplify_node(im, n, !binding, simpler);
         for (int i = 0; i < IR_MAX_EXPANDED_RESULTS && simpler[i]; i++) {
             ir_replace_uses(ir_result(n, i), simpler[i]);

@@ -168,8 +168,7 @@ void onnx_run_subgraph(onnx_call *c, const onnx_graph *graph, ir_value *const *i
 
 /* ---- If ---- */
 
-/* Its operators are looked at only now, since one that cannot run may have any. */
-static const onnx_graph *branch_of(onnx_call *c, bool holds)
+static const onnx_graph *declared_branch(onnx_call *c, bool holds)
 {
     const char *name = holds ? "then_branch" : "else_branch";
     const onnx_attribute *branch = onnx_required(c, name, ONNX_A_GRAPH);
@@ -178,9 +177,16 @@ static const onnx_graph *branch_of(onnx_call *c, bool holds)
     if (branch && branch->graph->outputs.count < c->node->outputs.count)
         onnx_invalid(c, "expected at most %d outputs, found %d", branch->graph->outputs.count,
                      c->node->outputs.count);
-    if (branch && onnx_ok(c))
-        c->b->status = onnx_survey(c->importer->model, branch->graph, c->frame->opsets);
     return branch && onnx_ok(c) ? branch->graph : NULL;
+}
+
+/* Its operators are looked at only now, since one that cannot run may have any. */
+static const onnx_graph *branch_of(onnx_call *c, bool holds)
+{
+    const onnx_graph *branch = declared_branch(c, holds);
+    if (branch)
+        c->b->status = onnx_survey(c->importer->model, branch, c->frame->opsets);
+    return onnx_ok(c) ? branch : NULL;
 }
 
 static void build_branch(onnx_call *c, const void *data, bool holds, ir_value **results)
@@ -209,6 +215,8 @@ static onnx_condition condition_of(onnx_call *c)
 static qcc_status convert_if(frame *f, onnx_call *c)
 {
     onnx_choice_of_two choice = {condition_of(c), c->node->outputs.count, .build = build_branch};
+    declared_branch(c, true); /* A malformed node is an error whichever side a run takes. */
+    declared_branch(c, false);
     RT_TRY(c->b->status);
     if (onnx_decide(c, &choice.condition) == IR_MAYBE) {
         load_reads(f, c->node);

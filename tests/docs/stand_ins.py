@@ -56,11 +56,11 @@ def text_model():
 def unsupported_model():
     model = parse(
         """g (uint16[length,1,4] samples) => (y) {
-            a = Cast<to = 1>(samples) b = LSTM(a, w, w) y = LSTM(b, w, w) }""",
+            a = Cast<to = 1>(samples) b = STFT(a, step) y = STFT(b, step) }""",
         opset=17,
-        w=floats(1, 16, 4),
+        step=4,
     )
-    return named(model, b="/encoder/LSTM", y="/decoder/LSTM")
+    return named(model, b="/encoder/STFT", y="/decoder/STFT")
 
 
 def write_photos(folder):

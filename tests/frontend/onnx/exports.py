@@ -36,11 +36,34 @@ def expose_layers(path):
     path.write_text(re.sub(r"\) -> .* \{$", ") {", text, flags=re.MULTILINE))
 
 
+def behind_checks(graph):
+    """For each output that is multiplied by what the checks of sizes give: the node that starts
+    that, by reading the output's own value."""
+    checks, producers, starts = set(), {}, {}
+    for node in graph.node:
+        producers |= dict.fromkeys(node.output, node)
+        if node.name.startswith("expected ") or (node.input and node.input[0] in checks):
+            checks |= set(node.output)
+    for output in graph.output:
+        node = producers.get(output.name)
+        is_cast = node is not None and node.op_type == "Cast"
+        product = producers.get(node.input[0]) if is_cast else node
+        if product is not None and product.op_type == "Mul" and product.input[1] in checks:
+            start = producers.get(product.input[0]) if is_cast else product
+            if start is not None and start.op_type == node.op_type:  # Or it was a constant.
+                starts[output.name] = start
+    return starts
+
+
 def cut_at_outputs(model):
     """Makes the nodes that read an output read a new input, 'given' and that output's name."""
-    outputs = {output.name for output in model.graph.output}
+    starts = behind_checks(model.graph)
+    given = {output.name: f"given {output.name}" for output in model.graph.output}
+    given |= {node.input[0]: f"given {name}" for name, node in starts.items()}
+    kept = {node.output[0] for node in starts.values()}
     for node in model.graph.node:
-        node.input[:] = [f"given {name}" if name in outputs else name for name in node.input]
+        if not kept & set(node.output):
+            node.input[:] = [given.get(name, name) for name in node.input]
     for output in model.graph.output:
         model.graph.input.add(name=f"given {output.name}", type=output.type)
 

@@ -190,10 +190,11 @@ def test_malformed_node(node, message):
 
 
 def test_loops_nested_past_the_limit():
+    """A body whose carried value grows is built twice, and so the innermost 2^25 times."""
     nodes = "v0 = Neg(x)"
-    for depth in range(1, 26):
-        nodes = f"""v{depth} = Loop<body = b (i{depth}, c{depth}, u{depth}) => (c{depth}, w{depth}) {{
-            {nodes}  w{depth} = Concat<axis = 0>(u{depth}, v{depth - 1})
+    for k in range(1, 26):
+        nodes = f"""v{k} = Loop<body = b (i{k}, c{k}, u{k}) => (c{k}, w{k}) {{
+            {nodes}  w{k} = Concat<axis = 0>(u{k}, v{k - 1})
         }}>(one, , x)"""
     with pytest.raises(package.Error, match="expected branches and loops to"):
         in_float(model_of(f"g (float[2, 3] x) => (v25) {{ {nodes} }}"))

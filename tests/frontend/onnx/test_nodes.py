@@ -111,9 +111,8 @@ def deciding_names(graph, inputs=DECIDING_INPUTS):
 
 def forms():
     for case in CASES:
-        most, fewest = (
-            deciding_names(case.model.graph, x) for x in (DECIDING_INPUTS, CONSTANT_INPUTS)
-        )
+        most = deciding_names(case.model.graph)
+        fewest = deciding_names(case.model.graph, CONSTANT_INPUTS)
         yield pytest.param(case, most, id=case.name)
         if fewest != most:
             yield pytest.param(case, fewest, id=f"{case.name}-unfrozen")

@@ -102,7 +102,8 @@ def test_squeeze_in_a_loop(stacked):
 def test_squeeze_of_a_size_from_data():
     model = parse(
         """g (float[n] x) => (y, z) {
-            positive = Greater(x, none)  places = NonZero(positive)  y = Squeeze(places)  z = Shape(y)
+            positive = Greater(x, none)  places = NonZero(positive)
+            y = Squeeze(places)  z = Shape(y)
         }""",
         none=np.float32(0),
     )

@@ -1,7 +1,7 @@
 """Arithmetic, logic, activations and casts."""
 
 import numpy as np
-from onnx import helper
+from onnx import TensorProto, helper
 
 import schemas
 from draft import require
@@ -132,6 +132,8 @@ def cast(g, op):
     dtype = like.dtype if like else g.choice(DTYPES)
     if x.dtype == F32 and dtype.kind in "iu":  # ONNX leaves a float out of range undefined.
         require(x.is_tame and (dtype != U8 or np.all(x.elements >= 0)))
+    if dtype == F32 and g.real != TensorProto.FLOAT:  # The oracle would not round to a half.
+        require(x.dtype.itemsize == 1)
     g.add(op, x, *filter(None, [like]), to=helper.np_dtype_to_tensor_dtype(dtype))
 
 
