@@ -45,6 +45,14 @@ qcc_status pass_skip(ir_arena *arena, pass_options *options, const char *name, q
     return QCC_BAD_USAGE;
 }
 
+bool pass_skips_all(const pass_options *options)
+{
+    for (const pass *const *p = pass_all; *p; p++)
+        if ((*p)->optional && !pass_is_skipped(options, *p))
+            return false;
+    return true;
+}
+
 bool pass_is_skipped(const pass_options *options, const pass *p)
 {
     for (int i = 0; i < options->skipped.count; i++)

@@ -18,6 +18,7 @@ typedef struct pass_options {
     int optimize;
     pass_qconfigs qconfigs;
     bool observe_activations; /* For static quantization. */
+    bool only_linears;        /* For a device, which quantizes no convolution. */
     IR_LIST(const pass *) print_after, skipped;
     void (*log)(void *user, const char *text, size_t size);
     void *log_user;
@@ -57,6 +58,7 @@ qcc_status pass_find(const char *name, const pass **out, qcc_error *error);
 /* Skips an optional pass, or "all" of them; or fails with QCC_BAD_USAGE, listing them. */
 qcc_status pass_skip(ir_arena *arena, pass_options *options, const char *name, qcc_error *error);
 bool pass_is_skipped(const pass_options *options, const pass *p);
+bool pass_skips_all(const pass_options *options);
 
 /* Runs one pass, for another that builds on it. */
 qcc_status pass_apply(const pass_context *pc, const pass *p);

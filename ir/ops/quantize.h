@@ -23,6 +23,11 @@ typedef enum ir_qparams_rule {
 typedef enum ir_dynamic_scheme { IR_EACH_ROW, IR_AS_PYTORCH, IR_AS_ONNX } ir_dynamic_scheme;
 extern const char *const ir_dynamic_schemes[];
 
+/* The "scope" of `quantize_image`: what shares a scale. */
+typedef enum ir_image_scope { IR_EACH_PIXEL, IR_EACH_IMAGE, IR_EACH_POSITIVE_IMAGE } ir_image_scope;
+/* For the last two. */
+int ir_image_zero_point(ir_image_scope scope);
+
 /* An i32 holds any sum of this many codes. */
 enum { IR_MOST_CODES_SUMMED = 1 << 23 };
 

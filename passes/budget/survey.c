@@ -31,7 +31,7 @@ ir_value *pass_unrounded(const pass_survey *survey, const ir_node *n)
     const ir_node *quantize = ir_arg(n, 0)->node;
     const ir_op *op = quantize ? quantize->op : NULL;
     bool rounds = op == &ir_op_quantize_per_tensor || op == &ir_op_quantize_per_channel ||
-                  op == &ir_op_quantize_dynamic;
+                  op == &ir_op_quantize_dynamic || op == &ir_op_quantize_image;
     return rounds ? ir_arg(quantize, 0) : NULL;
 }
 
@@ -112,7 +112,7 @@ static int survey_layer(const finder *f, const ir_node *n)
         return -1;
     pass_named_layer *layer = &f->survey->layers.items[number];
     layer->is_rounded = true;
-    layer->is_dynamic = ir_producer(ir_arg(site->dequantize, 0), &ir_op_quantize_dynamic);
+    layer->is_dynamic = !ir_constant_of(ir_arg(site->dequantize, 1));
     return number;
 }
 

@@ -33,6 +33,7 @@ static qcc_status observe_attributes(pass_context *pc)
 {
     pass_options dynamic = *pc->options;
     dynamic.observe_activations = false;
+    dynamic.only_linears = true;
     /* Inlining has made new nodes, among which to find the deciders. */
     const pass_qconfig_index *qconfigs =
         pass_index_qconfigs(pc->arena, &dynamic.qconfigs, pc->method->graph);

@@ -1,4 +1,5 @@
 #include "passes/quantize/activations.h"
+#include "passes/quantize/dynamic_conv.h"
 #include "passes/quantize/observers.h"
 #include "passes/quantize/roles.h"
 
@@ -41,6 +42,13 @@ static qcc_status observe_weight(inserter *in, ir_node *n, const pass_qconfig *q
     return QCC_OK;
 }
 
+static bool can_be_dynamic(const pass_context *pc, const ir_node *n, const pass_qconfig *qconfig)
+{
+    if (n->op == &ir_op_linear)
+        return !qconfig->leave_float;
+    return qconfig->refine && !pc->options->only_linears && !pass_why_not_dynamic(n);
+}
+
 static qcc_status run(pass_context *pc)
 {
     inserter in = {pc, pass_known_new(pc), {{pc->arena}, {pc->arena}, {pc->arena}}};
@@ -52,7 +60,7 @@ static qcc_status run(pass_context *pc)
         bool is_static = pc->options->observe_activations && qconfig->observer;
         if (is_static && pass_has_exact_sum(n, false))
             *ir_pointer_place(&static_layers, n) = n;
-        else if (qconfig->leave_float || n->op != &ir_op_linear)
+        else if (!can_be_dynamic(pc, n, qconfig))
             continue;
         RT_TRY(observe_weight(&in, n, qconfig));
     }

@@ -1,5 +1,6 @@
 #include "ir/infer.h"
 #include "passes/quantize/affine.h"
+#include "passes/quantize/dynamic_conv.h"
 #include "passes/quantize/known.h"
 #include "passes/quantize/observers.h"
 #include "passes/quantize/roles.h"
@@ -73,12 +74,20 @@ static qcc_status quantize_activation(ir_node *call, ir_arena *arena)
 
 /* ---- Dynamic activations ---- */
 
+static ir_node *dynamic_codes(ir_builder *b, const ir_node *layer, const pass_qconfig *qconfig)
+{
+    if (layer->op == &ir_op_conv2d)
+        return ir_build_node(b, &ir_op_quantize_image, IR_ARGS(ir_arg(layer, 0)),
+                             IR_ATTRS(IR_INT("scope", pass_scope_for(layer))));
+    return ir_build_node(
+        b, &ir_op_quantize_dynamic, IR_ARGS(ir_arg(layer, 0)),
+        IR_ATTRS(IR_INT("scheme", qconfig->scheme), IR_INT("reduce_range", qconfig->reduce_range)));
+}
+
 static qcc_status quantize_input(ir_node *layer, const pass_qconfig *qconfig)
 {
     ir_builder b = ir_builder_before(layer);
-    ir_node *n = ir_build_node(
-        &b, &ir_op_quantize_dynamic, IR_ARGS(ir_arg(layer, 0)),
-        IR_ATTRS(IR_INT("scheme", qconfig->scheme), IR_INT("reduce_range", qconfig->reduce_range)));
+    ir_node *n = dynamic_codes(&b, layer, qconfig);
     ir_value *x = IR_BUILD(&b, dequantize, ir_result(n, 0), ir_result(n, 1), ir_result(n, 2));
     RT_TRY(b.status);
     ir_set_arg(layer, 0, x);
@@ -90,7 +99,8 @@ static qcc_status run(pass_context *pc)
     static const pass_rule rules[] = {{&ir_op_call_method, quantize_weight}, {0}};
     pass_known known = pass_known_new(pc);
     IR_EACH_NODE (n, pc->method->graph) {
-        if (n->op != &ir_op_linear || !pass_observer_of(ir_arg(n, 1)->node))
+        if ((n->op != &ir_op_linear && n->op != &ir_op_conv2d) ||
+            !pass_observer_of(ir_arg(n, 1)->node))
             continue;
         const pass_qconfig *qconfig = pass_qconfig_of(pc->qconfigs, n);
         if (!qconfig->observer || !pass_is_observed(ir_arg(n, 0)))
@@ -106,7 +116,7 @@ static qcc_status run(pass_context *pc)
 const pass pass_insert_quant_dequant = {
     .name = "insert-quant-dequant",
     .doc = "Replaces each observation by a quantize and a dequantize with the observer's qparams, "
-           "and quantizes the input of a `linear` dynamically if it is not observed. This changes "
+           "and quantizes the input of a layer dynamically if it is not observed. This changes "
            "results.",
     .fidelity = PASS_QUANTIZES,
     .run = run,

@@ -333,3 +333,29 @@ qcc_status pass_observed_qparams(const ir_node *call, ir_arena *arena, pass_affi
                        (int)rt_get_integer(qparams[1], 0)};
     return QCC_OK;
 }
+
+/* Does nothing if the observer has no such attribute. */
+static void fill_attribute(const ir_node *call, const char *name, float value, ir_arena *arena)
+{
+    const ir_attribute *attribute = ir_find_attribute(pass_observer_of(call), name);
+    const rt_tensor *old = attribute ? attribute->slot->tensor : NULL;
+    if (!old || old->dtype != QCC_F32)
+        return;
+    rt_tensor *tensor = ir_tensor_new(arena, QCC_F32, old->rank, old->dims);
+    for (int64_t i = 0; i < tensor->count; i++)
+        ((float *)tensor->data)[i] = value;
+    rt_slot_store(attribute->slot, tensor);
+}
+
+qcc_status pass_widen_range(const ir_node *call, rt_range needed, ir_arena *arena)
+{
+    pass_affine q;
+    RT_TRY(pass_observed_qparams(call, arena, &q));
+    rt_range old = {q.scale * (float)-q.zero_point, q.scale * (float)(UINT8_MAX - q.zero_point)};
+    if (needed.low >= old.low && needed.high <= old.high)
+        return QCC_OK;
+    fill_attribute(call, "min", fminf(needed.low, old.low), arena);
+    fill_attribute(call, "max", fmaxf(needed.high, old.high), arena);
+    fill_attribute(call, "histogram", 1, arena); /* It has no tails to trim. */
+    return QCC_OK;
+}

@@ -49,6 +49,10 @@ ir_attribute *pass_channels_of(const ir_node *n);
 /* The qparams that an activation's observer has chosen. */
 qcc_status pass_observed_qparams(const ir_node *call, ir_arena *arena, pass_affine *q);
 
+/* Has an activation's observer choose a range that holds `needed`, and all that it held before.
+ */
+qcc_status pass_widen_range(const ir_node *call, rt_range needed, ir_arena *arena);
+
 /* Whether `x` is observed, or has the qparams of a value that is. */
 bool pass_is_observed(const ir_value *x);
 /* A layer whose weight the node observes, or NULL. */

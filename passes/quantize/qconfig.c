@@ -6,12 +6,11 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#define REFINED \
-    .per_channel = true, .scheme = IR_EACH_ROW, .observer = PASS_PERCENTILE, .refine = true
+#define REFINED .per_channel = true, .scheme = IR_EACH_ROW, .refine = true
 #define STATIC(kind) .observer = (kind), .needs_calibration = true
 
 static const pass_qconfig presets[] = {
-    {"default", REFINED},
+    {"default", REFINED, .observer = PASS_PERCENTILE},
     {"default_dynamic", .scheme = IR_AS_PYTORCH, .reduce_range = true},
     {"per_channel_dynamic", .per_channel = true, .scheme = IR_AS_PYTORCH, .reduce_range = true},
     {"minmax", .per_channel = true, STATIC(PASS_MIN_MAX)},
@@ -21,7 +20,10 @@ static const pass_qconfig presets[] = {
     {"default_static", .reduce_range = true, STATIC(PASS_MIN_MAX)},
     {"x86", .per_channel = true, .reduce_range = true, STATIC(PASS_HISTOGRAM)},
     {"qnnpack", STATIC(PASS_HISTOGRAM)},
-    {"compact", REFINED, .quantize_tables = true},
+    {"compact", REFINED, .observer = PASS_PERCENTILE, .quantize_tables = true},
+    {"unclipped", REFINED, STATIC(PASS_MIN_MAX)},
+    {"mixed", REFINED, STATIC(PASS_PERCENTILE), .dynamic_linears = true},
+    {"dynamic", REFINED},
     {"float", .leave_float = true},
 };
 
@@ -52,6 +54,20 @@ qcc_status pass_add_qconfig(ir_arena *arena, pass_qconfigs *qconfigs, const char
     const char *pattern = equals ? ir_strndup(arena, text, (size_t)(equals - text)) : NULL;
     IR_PUSH(arena, *qconfigs, (pass_qconfig_choice){pattern, preset});
     return QCC_OK;
+}
+
+void pass_choose(ir_arena *arena, pass_qconfigs *qconfigs, const char *name, const char *preset)
+{
+    const char *pattern = name ? ir_format(arena, PASS_EXACT_PREFIX "%s", name) : NULL;
+    IR_PUSH(arena, *qconfigs, (pass_qconfig_choice){pattern, pass_find_preset(preset)});
+}
+
+const pass_qconfig *pass_general_qconfig(const pass_qconfigs *qconfigs)
+{
+    for (int i = qconfigs->count - 1; i >= 0; i--)
+        if (!qconfigs->items[i].pattern)
+            return qconfigs->items[i].qconfig;
+    return &presets[0];
 }
 
 static bool is_separator(char c)
@@ -101,19 +117,18 @@ const pass_qconfig_index *pass_index_qconfigs(ir_arena *arena, const pass_qconfi
                                               const ir_graph *graph)
 {
     pass_qconfig_index *index = IR_NEW(arena, pass_qconfig_index);
-    *index = (pass_qconfig_index){{arena}, {arena}, .general = &presets[0]};
+    *index = (pass_qconfig_index){{arena}, {arena}, .general = pass_general_qconfig(qconfigs)};
     index->deciders = pass_find_deciders(arena, graph);
     size_t prefix = strlen(PASS_EXACT_PREFIX);
     for (int i = 0; i < qconfigs->count; i++) {
         pass_qconfig_choice *choice = &qconfigs->items[i];
         if (!choice->pattern)
-            index->general = choice->qconfig;
-        else if (strncmp(choice->pattern, PASS_EXACT_PREFIX, prefix) == 0)
+            continue;
+        if (strncmp(choice->pattern, PASS_EXACT_PREFIX, prefix) == 0)
             *ir_name_place(&index->exact, choice->pattern + prefix) = choice;
         else if (strpbrk(choice->pattern, "*?[\\"))
             IR_PUSH(arena, index->wild, choice);
-        if (choice->pattern)
-            *ir_name_place(&index->plain, choice->pattern) = choice;
+        *ir_name_place(&index->plain, choice->pattern) = choice;
     }
     return index;
 }
@@ -173,15 +188,28 @@ bool pass_decides(const pass_qconfig_index *index, const ir_node *n)
     return ir_pointer_find(&index->deciders, n) != NULL;
 }
 
-const pass_qconfig *pass_qconfig_of(const pass_qconfig_index *index, const ir_node *n)
+static const pass_qconfig_choice *named_choice(const pass_qconfig_index *index, const ir_node *n)
 {
     const char *name = ir_node_label(n);
     const pass_qconfig_choice *exact = exact_choice(index, name);
     contest c = {name, exact, exact, exact ? strlen(name) : 0};
     visit_covering(index, name, compete, &c);
-    if (c.best)
-        return c.best->qconfig;
-    return pass_decides(index, n) ? pass_find_preset("float") : index->general;
+    return c.best;
+}
+
+bool pass_is_named(const pass_qconfig_index *index, const ir_node *n)
+{
+    return named_choice(index, n) != NULL;
+}
+
+const pass_qconfig *pass_qconfig_of(const pass_qconfig_index *index, const ir_node *n)
+{
+    const pass_qconfig_choice *named = named_choice(index, n);
+    if (!named && pass_decides(index, n))
+        return pass_find_preset("float");
+    const pass_qconfig *qconfig = named ? named->qconfig : index->general;
+    return qconfig->dynamic_linears && n->op == &ir_op_linear ? pass_find_preset("dynamic")
+                                                              : qconfig;
 }
 
 static void note_match(void *matched, const pass_qconfig_choice *choice)

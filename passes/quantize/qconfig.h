@@ -21,8 +21,11 @@ typedef struct pass_qconfig {
     bool reduce_range;           /* Of activations. */
     pass_observer_kind observer; /* Of activations. With none, the layer is always dynamic. */
     bool needs_calibration;
-    bool refine; /* The passes in passes/refine/ apply. They need `per_channel`. */
+    /* It is one of qcc's own: convolutions can be dynamic, fragile layers are spared, and the
+     * passes in passes/refine/ apply. They need `per_channel`. */
+    bool refine;
     bool quantize_tables;
+    bool dynamic_linears; /* Only convolutions use `observer`. */
 } pass_qconfig;
 
 typedef struct pass_qconfig_choice {
@@ -36,6 +39,13 @@ typedef IR_LIST(pass_qconfig_choice) pass_qconfigs;
 /* Before a name, this makes a pattern that covers only the nodes called exactly that. */
 #define PASS_EXACT_PREFIX "node:"
 
+/* Shares the items until one is added, and so never changes the original. */
+static inline pass_qconfigs pass_copy_qconfigs(pass_qconfigs qconfigs)
+{
+    qconfigs.capacity = qconfigs.count;
+    return qconfigs;
+}
+
 /* NULL if there is none of that name. */
 const pass_qconfig *pass_find_preset(const char *name);
 void pass_report_no_preset(qcc_error *error, const char *place, const char *name);
@@ -43,6 +53,9 @@ void pass_report_no_preset(qcc_error *error, const char *place, const char *name
 /* Adds "PRESET" or "NAME=PRESET", or fails with QCC_BAD_USAGE. */
 qcc_status pass_add_qconfig(ir_arena *arena, pass_qconfigs *qconfigs, const char *text,
                             qcc_error *error);
+
+/* Adds a choice for the nodes of exactly this name; for NULL, a general one. */
+void pass_choose(ir_arena *arena, pass_qconfigs *qconfigs, const char *name, const char *preset);
 
 /* A pattern covers the layer of that name and all inside it, and may have shell wildcards. */
 bool pass_covers_name(const char *pattern, const char *name);
@@ -53,6 +66,9 @@ const pass_qconfig_index *pass_index_qconfigs(ir_arena *arena, const pass_qconfi
                                               const ir_graph *graph);
 /* Whether the node is one of the graph's deciders; see passes/quantize/deciders.h. */
 bool pass_decides(const pass_qconfig_index *index, const ir_node *n);
+/* The choice for the layers that no pattern covers. */
+const pass_qconfig *pass_general_qconfig(const pass_qconfigs *qconfigs);
+bool pass_is_named(const pass_qconfig_index *index, const ir_node *n);
 /* The longest pattern that covers a node decides; of equals, the last. An exact one also overrides
  * all before it. A decider that none covers stays in float. */
 const pass_qconfig *pass_qconfig_of(const pass_qconfig_index *index, const ir_node *n);

@@ -79,23 +79,11 @@ static bool joins_channels(const ir_node *n)
     return n->op == &ir_op_cat && ir_int_attr(n, "axis") == 1;
 }
 
-/* The multiplication joins the kernel that makes the part's codes. */
-static void adopt_part(pass_channels *c, const ir_node *cat, ir_value *x)
-{
-    bool only_use = x->uses->user == cat && !x->uses->next;
-    if (pass_channel_count(c, x) || !width_of(x) || !only_use || ir_constant_of(x) ||
-        (x->node && !ir_has(x->node, IR_ELEMENTWISE)))
-        return;
-    add_classes(c, x);
-    IR_PUSH(c->pc->arena, c->sources, x);
-}
-
 static void follow_cat(pass_channels *c, const ir_node *n)
 {
     add_classes(c, ir_result(n, 0));
     int64_t first = 0;
     for (int i = 0; i < n->arg_count; i++) {
-        adopt_part(c, n, ir_arg(n, i));
         join(c, ir_arg(n, i), ir_result(n, 0), first);
         first += width_of(ir_arg(n, i));
     }
@@ -146,13 +134,39 @@ static int follow(pass_channels *c, ir_node *n)
     return index + 1;
 }
 
+static void add_source(pass_channels *c, ir_value *x)
+{
+    if (!width_of(x) || c->of_value[x->id])
+        return;
+    add_classes(c, x);
+    IR_PUSH(c->pc->arena, c->crossings, (pass_crossing){x});
+}
+
+/* A `mul` of its own would cost a pass over memory, but that of an elementwise op's is free. */
+static void add_sink(pass_channels *c, ir_node *n, int operand)
+{
+    ir_value *x = ir_arg(n, operand);
+    if (!pass_channel_count(c, x))
+        return;
+    bool is_float_layer = n->op->role == IR_WEIGHTED && !pass_observer_of(ir_arg(n, 1)->node);
+    if (ir_has(n, IR_ELEMENTWISE) || n->op == &ir_op_batch_norm || is_float_layer)
+        IR_PUSH(c->pc->arena, c->crossings, (pass_crossing){x, n, operand});
+    else
+        fix(c, x);
+}
+
 pass_channels pass_find_channels(const pass_context *pc)
 {
     const ir_graph *graph = pc->method->graph;
     pass_channels c = {pc, IR_ARRAY(pc->arena, pass_class *, graph->value_count),
                        graph->value_count};
-    IR_EACH_NODE (n, graph)
+    for (int i = 1; i < graph->params.count; i++)
+        add_source(&c, graph->params.items[i]);
+    IR_EACH_NODE (n, graph) {
         for (int i = follow(&c, n); i < n->arg_count; i++)
-            fix(&c, ir_arg(n, i));
+            add_sink(&c, n, i);
+        if (n->results.count == 1 && !n->constant && !pass_observer_of(n))
+            add_source(&c, ir_result(n, 0));
+    }
     return c;
 }

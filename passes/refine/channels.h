@@ -1,8 +1,9 @@
 /* Which channels of a graph can be scaled, and which must be scaled together.
  *
  * A positive factor passes through a `relu`, a pool or a `cat`, and through an `add` if both sides
- * have it. So channels fall into classes. A class is free if layers make all of it and layers read
- * all of it, since their weights can then bring the factor in and take it out again. */
+ * have it. So channels fall into classes. Where a layer makes or reads a class, its weights bring
+ * the factor in or take it out again. Any other op needs a `mul` beside it, a *crossing*, which
+ * joins that op's kernel. */
 #ifndef QCC_PASSES_REFINE_CHANNELS_H
 #define QCC_PASSES_REFINE_CHANNELS_H
 
@@ -13,13 +14,23 @@ typedef struct pass_class {
     bool fixed;
     /* For the user of the classes. */
     double gain, cost, room;
+    bool is_crossed;
+    double warrant;
 } pass_class;
+
+/* Where a factor enters, just after `value` is made; or leaves, before operand `operand` of `user`.
+ */
+typedef struct pass_crossing {
+    ir_value *value;
+    ir_node *user; /* NULL where it enters. */
+    int operand;
+} pass_crossing;
 
 typedef struct pass_channels {
     const pass_context *pc;
     pass_class **of_value; /* By id: one for each index along axis 1; or NULL. */
     int value_count;
-    IR_LIST(ir_value *) sources; /* Parts of a `cat` that a `mul` has to scale. */
+    IR_LIST(pass_crossing) crossings;
 } pass_channels;
 
 pass_channels pass_find_channels(const pass_context *pc);

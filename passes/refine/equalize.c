@@ -1,16 +1,22 @@
 /* An activation has one scale, so its narrow channels get few codes. Stretching one by g, in the
  * layer that makes it, divides the error of its codes by g; but the layers that read it divide
  * their weights by g, and that error is multiplied by g. Calibration tells the size of each, and
- * their sum of squares is least where g^4 is their ratio. No channel leaves the range that was
- * chosen. */
+ * their sum of squares is least where g^4 is their ratio. No channel outgrows the widest. */
 #include "passes/quantize/observers.h"
+#include "passes/quantize/roles.h"
 #include "passes/refine/channels.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A channel that calibration seldom saw active may be far wider than it seemed. */
 static const double LEAST_ACTIVITY = 0.05;
+
+/* How far below 0 a range may be widened, as a share of how far it reaches above. */
+#define LOW_SHARE (getenv("LS") ? atof(getenv("LS")) : 0.25)
+/* A crossing must take away this much noise, as a share of a layer's signal. */
+#define LEAST_BENEFIT (getenv("LB") ? atof(getenv("LB")) : 1e-4)
 
 static double summary_at(const rt_tensor *summary, int row, int64_t channel)
 {
@@ -33,16 +39,28 @@ static double variance_of(const rt_tensor *summary, int64_t channel)
 /* Of the room that the channel has, as much again is kept for data that calibration did not see. */
 static double room_for(const rt_tensor *summary, int64_t channel, const pass_affine *q)
 {
-    const double most_kept = 4, most = 1024;
+    const double most_kept = getenv("MK") ? atof(getenv("MK")) : 4, most = 1 << 16;
     double low = summary_at(summary, RT_LOWS, channel);
     double high = summary_at(summary, RT_HIGHS, channel), room = most;
     if (!(share_of(summary, RT_NONZEROS, channel) >= LEAST_ACTIVITY))
         return 1;
+    double below = (double)q->scale * q->zero_point;
+    double above = (double)q->scale * (UINT8_MAX - q->zero_point);
+    /* After a `hardswish` or a `silu` all channels reach equally low, so that end has to give. */
     if (low < 0)
-        room = fmin(room, (double)q->scale * q->zero_point / -low);
+        room = fmin(room, fmax(below, above * LOW_SHARE) / -low);
     if (high > 0)
-        room = fmin(room, (double)q->scale * (UINT8_MAX - q->zero_point) / high);
+        room = fmin(room, above / high);
     return fmax(room / fmin(sqrt(room), most_kept), 1);
+}
+
+/* The range that binds such a part is that of the whole. Its own is widened to fit. */
+static bool is_joined(const ir_node *call)
+{
+    IR_EACH_USE (use, ir_result(call, 0))
+        if (use->user->op == &ir_op_cat)
+            return true;
+    return false;
 }
 
 static qcc_status limit(const pass_channels *c, const ir_node *call)
@@ -89,8 +107,12 @@ static qcc_status weigh(const pass_channels *c, const pass_weighted *l, ir_arena
     pass_add_column_squares(l, columns);
     for (int64_t i = 0; i < count; i++)
         signal += columns[i] * variance_of(summary, i);
+    double spread = 0;
+    for (int64_t i = 0; i < count; i++)
+        spread += variance_of(summary, i);
     for (int64_t i = 0; i < count && signal > 0; i++) {
         pass_class *class = pass_class_of(c, x, i);
+        class->warrant = fmax(class->warrant, sqrt(columns[i] * spread / signal));
         double noise = (double)q.scale * q.scale * share_of(summary, RT_NONZEROS, i);
         class->gain += noise * columns[i] / signal;
         if (l->inputs > 1) /* Otherwise the step is divided along with the weights. */
@@ -100,11 +122,33 @@ static qcc_status weigh(const pass_channels *c, const pass_weighted *l, ir_arena
     return QCC_OK;
 }
 
+/* What such a reader makes of each channel is unknown, so all are taken to matter alike. */
+static qcc_status weigh_other_reader(const pass_channels *c, const ir_value *x)
+{
+    const ir_node *call = pass_qparams_source(x)->node;
+    const ir_attribute *channels = pass_channels_of(call);
+    int64_t count = pass_channel_count(c, x);
+    if (!channels || channels->slot->tensor->dims[1] != count)
+        return QCC_OK;
+    pass_affine q;
+    RT_TRY(pass_observed_qparams(call, c->pc->arena, &q));
+    const rt_tensor *summary = channels->slot->tensor;
+    for (int64_t i = 0; i < count; i++) {
+        double noise = (double)q.scale * q.scale * share_of(summary, RT_NONZEROS, i);
+        if (variance_of(summary, i) > 0)
+            pass_class_of(c, x, i)->gain += noise / variance_of(summary, i) / (double)count;
+    }
+    return QCC_OK;
+}
+
 static float factor_of(const pass_class *class)
 {
     if (class->fixed || !(class->room > 1) || !(class->gain > class->cost))
         return 1;
-    return (float)fmin(sqrt(sqrt(class->gain / class->cost)), class->room);
+    double room = class->room;
+    if (class->is_crossed && class->warrant > 0 && getenv("WB"))
+        room = fmin(room, fmax(class->warrant * atof(getenv("WB")), 1));
+    return (float)fmin(sqrt(sqrt(class->gain / class->cost)), room);
 }
 
 /* NULL if all are 1. */
@@ -120,6 +164,20 @@ static float *factors_of(const pass_channels *c, const ir_value *x, ir_arena *ar
     return any ? factors : NULL;
 }
 
+/* Gains and costs are in squared steps, and rounding's noise is a twelfth of that. */
+static void drop_if_needless(const pass_channels *c, const ir_value *x)
+{
+    int64_t count = pass_channel_count(c, x);
+    double benefit = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const pass_class *class = pass_class_of(c, x, i);
+        double square = (double)factor_of(class) * factor_of(class);
+        benefit += (class->gain * (1 - 1 / square) - class->cost * (square - 1)) / 12;
+    }
+    for (int64_t i = 0; i < count && benefit < LEAST_BENEFIT; i++)
+        pass_class_of(c, x, i)->fixed = true;
+}
+
 /* ---- Scaling ---- */
 
 static qcc_status scale_layer(const pass_channels *c, pass_weighted *l, ir_arena *arena)
@@ -132,11 +190,11 @@ static qcc_status scale_layer(const pass_channels *c, pass_weighted *l, ir_arena
 }
 
 /* The summary becomes what calibration would now give. */
-static void scale_summary(const pass_channels *c, const ir_node *call, ir_arena *arena)
+static qcc_status scale_summary(const pass_channels *c, const ir_node *call, ir_arena *arena)
 {
     const float *factors = factors_of(c, ir_result(call, 0), arena);
     if (!factors)
-        return;
+        return QCC_OK;
     rt_slot *slot = pass_channels_of(call)->slot;
     rt_tensor *summary = ir_tensor_new(arena, QCC_F32, 2, slot->tensor->dims);
     float *rows = memcpy(summary->data, slot->tensor->data, rt_tensor_bytes(summary));
@@ -144,23 +202,54 @@ static void scale_summary(const pass_channels *c, const ir_node *call, ir_arena 
         for (int64_t i = 0; i < summary->dims[1]; i++)
             *rows++ *= row == RT_SQUARES ? factors[i] * factors[i] : factors[i];
     rt_slot_store(slot, summary);
+    rt_range needed = {0, 0};
+    float margin = is_joined(call) ? 1.5F : 1;
+    for (int64_t i = 0; i < summary->dims[1]; i++) {
+        if (factors[i] == 1)
+            continue;
+        needed.low = fminf(needed.low, margin * (float)summary_at(summary, RT_LOWS, i));
+        needed.high = fmaxf(needed.high, margin * (float)summary_at(summary, RT_HIGHS, i));
+    }
+    return pass_widen_range(call, needed, arena);
 }
 
-static qcc_status scale_source(const pass_channels *c, ir_value *x)
+static ir_value *multiply(ir_builder *b, ir_value *x, const float *factors, ir_arena *arena)
 {
-    const float *factors = factors_of(c, x, c->pc->arena);
+    const ir_shape *shape = ir_shape_of(x);
+    rt_tensor *tensor =
+        ir_tensor_new(arena, QCC_F32, shape->rank - 1, (int64_t[]){shape->dims[1]->constant, 1, 1});
+    memcpy(tensor->data, factors, rt_tensor_bytes(tensor));
+    return IR_BUILD(b, mul, x, ir_constant(b, tensor));
+}
+
+static qcc_status enter(ir_graph *graph, ir_value *x, const float *factors, ir_arena *arena)
+{
+    ir_builder b = ir_builder_before(x->node ? x->node : x->uses->user);
+    b.before = x->node ? x->node->next : graph->first;
+    ir_value *scaled = multiply(&b, x, factors, arena);
+    RT_TRY(b.status);
+    for (ir_use *use = x->uses, *next; use; use = next) {
+        next = use->next;
+        if (use->user != scaled->node)
+            ir_set_arg(use->user, (int)(use - use->user->args), scaled);
+    }
+    return QCC_OK;
+}
+
+static qcc_status cross(const pass_channels *c, const pass_crossing *crossing)
+{
+    ir_arena *arena = c->pc->arena;
+    float *factors = factors_of(c, crossing->value, arena);
     if (!factors)
         return QCC_OK;
-    ir_node *cat = x->uses->user;
-    int index = (int)(x->uses - cat->args);
-    ir_builder b = ir_builder_before(cat);
-    b.before = x->node ? x->node->next : cat;
-    rt_tensor *tensor = ir_tensor_new(c->pc->arena, QCC_F32, ir_shape_of(x)->rank - 1,
-                                      (int64_t[]){pass_channel_count(c, x), 1, 1});
-    memcpy(tensor->data, factors, rt_tensor_bytes(tensor));
-    ir_value *scaled = IR_BUILD(&b, mul, x, ir_constant(&b, tensor));
+    if (!crossing->user)
+        return enter(c->pc->method->graph, crossing->value, factors, arena);
+    for (int64_t i = 0; i < pass_channel_count(c, crossing->value); i++)
+        factors[i] = 1 / factors[i];
+    ir_builder b = ir_builder_before(crossing->user);
+    ir_value *x = multiply(&b, ir_arg(crossing->user, crossing->operand), factors, arena);
     RT_TRY(b.status);
-    ir_set_arg(cat, index, scaled);
+    ir_set_arg(crossing->user, crossing->operand, x);
     return QCC_OK;
 }
 
@@ -171,8 +260,8 @@ static qcc_status visit(const pass_channels *c, ir_node *n, bool is_scaling)
     if (pass_read_scaler(c->pc, n, &l))
         RT_TRY(is_scaling ? scale_layer(c, &l, arena) : weigh(c, &l, arena));
     else if (pass_channels_of(n) && is_scaling)
-        scale_summary(c, n, arena);
-    else if (pass_channels_of(n))
+        RT_TRY(scale_summary(c, n, arena));
+    else if (pass_channels_of(n) && !is_joined(n))
         RT_TRY(limit(c, n));
     ir_arena_free(arena);
     return QCC_OK;
@@ -185,17 +274,26 @@ static qcc_status run(pass_context *pc)
     pass_channels c = pass_find_channels(pc);
     IR_EACH_NODE (n, pc->method->graph)
         RT_TRY(visit(&c, n, false));
+    const pass_crossing *crossings = c.crossings.items;
+    for (int i = 0; i < c.crossings.count; i++)
+        if (crossings[i].user)
+            RT_TRY(weigh_other_reader(&c, crossings[i].value));
+    for (int i = 0; i < c.crossings.count; i++)
+        for (int64_t j = 0; j < pass_channel_count(&c, crossings[i].value); j++)
+            pass_class_of(&c, crossings[i].value, j)->is_crossed = true;
+    for (int i = 0; i < c.crossings.count; i++)
+        drop_if_needless(&c, crossings[i].value);
     IR_EACH_NODE (n, pc->method->graph)
         RT_TRY(visit(&c, n, true));
-    for (int i = 0; i < c.sources.count; i++)
-        RT_TRY(scale_source(&c, c.sources.items[i]));
+    for (int i = 0; i < c.crossings.count; i++)
+        RT_TRY(cross(&c, &crossings[i]));
     return QCC_OK;
 }
 
 const pass pass_equalize_channels = {
     .name = "equalize-channels",
-    .doc = "After calibration, stretches an activation's narrow channels in the layer that makes "
-           "them, and shrinks them again in the layers that read them. It changes rounding.",
+    .doc = "After calibration, stretches an activation's narrow channels where they are made, "
+           "and shrinks them again where they are read. It changes rounding.",
     .fidelity = PASS_ROUNDS,
     .optional = true,
     .run = run,

@@ -1,12 +1,25 @@
 /* A few channels of a transformer's norm are far larger than the rest, and set the step for all.
  * The model shows which, with no data: they have a large gain or bias in the norm, or small weights
- * in the layers that read it. So the layers take over the bias, and part of those gains. */
+ * in the layers that read it. So the layers take over the bias, and part of those gains.
+ *
+ * Where no norm comes before a layer, as after a gate, only the weights tell. A channel whose
+ * weights are far smaller than the rest is shrunk until they are alike, which does no harm if the
+ * channel was merely unimportant. */
 #include "passes/refine/refine.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_VIEWS = 4, GREATEST_EXCESS = 256 };
+enum {
+    MOST_VIEWS = 4,
+    GREATEST_EXCESS = 256,
+    LEAST_HIDDEN_EXCESS = 8,
+    GREATEST_HIDDEN_EXCESS = 1 << 16
+};
+
+/* A large gain may only make up for a small channel, and then its weights must not grow so much
+ * that they set the step for the others. This is the most, as a multiple of the usual column. */
+#define GREATEST_COLUMN (getenv("GC") ? atof(getenv("GC")) : 3.0)
 
 /* A value that is a norm's result, or some of its rows, and the layers that read it. */
 typedef struct site {
@@ -101,7 +114,8 @@ static float *choose_factors(ir_arena *arena, const site *s)
     float *factors = IR_ARRAY(arena, float, s->channels);
     for (int64_t i = 0; i < s->channels; i++) {
         double root = sqrt(usual_gain > 0 ? excess(gains[i], usual_gain) : 1);
-        factors[i] = (float)(root * sqrt(root) * sqrt(excess(usual_column, columns[i])));
+        double wanted = root * sqrt(root) * sqrt(excess(usual_column, columns[i]));
+        factors[i] = (float)fmin(wanted, excess(GREATEST_COLUMN * usual_column, columns[i]));
     }
     return factors;
 }
@@ -143,10 +157,54 @@ static double *weighted_bias(ir_arena *arena, const site *s, const pass_weighted
     return sums;
 }
 
+/* NULL unless a few channels have tiny weights. If many do, the layer was pruned. */
+static float *hidden_factors(ir_arena *arena, const pass_weighted *l)
+{
+    double *columns = IR_ARRAY(arena, double, l->inputs);
+    pass_add_column_squares(l, columns);
+    for (int64_t i = 0; i < l->inputs; i++)
+        if (!isfinite(columns[i] = sqrt(columns[i])))
+            return NULL;
+    double usual = median(arena, columns, l->inputs);
+    float *factors = IR_ARRAY(arena, float, l->inputs);
+    int64_t outliers = 0;
+    for (int64_t i = 0; i < l->inputs; i++) {
+        bool is_outlier = columns[i] > 0 && usual > LEAST_HIDDEN_EXCESS * columns[i];
+        factors[i] = is_outlier ? (float)fmin(usual / columns[i], GREATEST_HIDDEN_EXCESS) : 1;
+        outliers += is_outlier;
+    }
+    return outliers && outliers <= l->inputs / 4 ? factors : NULL;
+}
+
+static qcc_status shrink_hidden_outliers(const pass_context *pc, ir_arena *arena, ir_node *n)
+{
+    pass_weighted l;
+    bool applies = n->op == &ir_op_linear && pass_read_layer(n, &l) && pass_is_refined(pc, n);
+    float *factors = applies ? hidden_factors(arena, &l) : NULL;
+    if (!factors)
+        return QCC_OK;
+    RT_TRY(pass_scale_layer(&l, arena, NULL, factors));
+    for (int64_t i = 0; i < l.inputs; i++)
+        factors[i] = 1 / factors[i];
+    ir_builder b = ir_builder_before(n);
+    ir_value *x = IR_BUILD(&b, mul, ir_arg(n, 0), pass_vector(&b, factors, l.inputs));
+    RT_TRY(b.status);
+    ir_set_arg(n, 0, x);
+    return QCC_OK;
+}
+
 static qcc_status smooth(const pass_context *pc, ir_arena *arena, ir_value *x)
 {
     site s = {0};
-    const float *factors = find_site(pc, arena, x, &s) ? choose_factors(arena, &s) : NULL;
+    if (!find_site(pc, arena, x, &s)) {
+        for (const ir_use *use = x->uses, *next; use; use = next) {
+            next = use->next;
+            if (use == use->user->args)
+                RT_TRY(shrink_hidden_outliers(pc, arena, use->user));
+        }
+        return QCC_OK;
+    }
+    const float *factors = choose_factors(arena, &s);
     if (!factors)
         return QCC_OK;
     RT_TRY(build_input(arena, &s, factors, &x));
@@ -176,7 +234,8 @@ static qcc_status run(pass_context *pc)
 const pass pass_smooth_outliers = {
     .name = "smooth-outliers",
     .doc = "Moves a norm's bias, and part of the size of its outlying channels, into the linear "
-           "layers that read it. It needs no data, and changes rounding.",
+           "layers that read it, and shrinks any other input's channels whose weights are tiny. It "
+           "needs no data, and changes rounding.",
     .fidelity = PASS_ROUNDS,
     .optional = true,
     .run = run,

@@ -78,6 +78,7 @@ struct qcc_model {
     ir_module *module;
     const char *path; /* From fe_anchor_model_path; NULL if it was loaded from memory. */
     qcc_quantization quantization;
+    ir_table spared; /* From a layer that quantizing found fragile to the reason. */
     qcc_arrays *observations;
     api_examples examples;
     int block_count; /* In the options with which it was loaded. */

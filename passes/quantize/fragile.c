@@ -1,0 +1,207 @@
+#include "passes/quantize/fragile.h"
+
+#include "ir/infer.h"
+#include "passes/quantize/roles.h"
+#include "passes/refine/refine.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    FEW_INPUTS = 8,
+    FEW_OUTPUTS = 4,
+    FEW_RAW_INPUTS = 48, /* So few are a table's columns, or a short series. */
+    UNLIKE_RATIO = 32,   /* Of two inputs' weights. It leaves one of them 3 of its 8 bits. */
+};
+
+/* ---- What magnifies an error ---- */
+
+/* An error is a share of a row's greatest value, so it swamps the small values. These ops make
+ * small values matter: log(1e-9) is far from log(1e-3), and an angle counts only modulo a turn. */
+static const char *magnifies(const ir_node *n, int operand)
+{
+    if (n->op == &ir_op_log)
+        return "it feeds a logarithm";
+    if (n->op == &ir_op_sin || n->op == &ir_op_cos)
+        return "it feeds an angle";
+    bool divides =
+        n->op == &ir_op_div ? operand == 1 : n->op == &ir_op_reciprocal || n->op == &ir_op_rsqrt;
+    return divides ? "it feeds a divisor" : NULL;
+}
+
+static bool has_no_negative(const rt_tensor *weight)
+{
+    for (int64_t i = 0; weight && i < weight->count; i++)
+        if (rt_get_real(weight, i) < 0)
+            return false;
+    return weight != NULL;
+}
+
+/* As in log(1 + x), which has no small values. */
+static bool adds_a_floor(const ir_node *n)
+{
+    for (int i = 0; n->op == &ir_op_add && i < 2; i++) {
+        const rt_tensor *addend = ir_constant_of(ir_arg(n, i));
+        if (addend && addend->count == 1 && rt_get_real(addend, 0) >= 1)
+            return true;
+    }
+    return false;
+}
+
+/* Whether a small operand can give a small result. A sum along an axis counts only if it is short,
+ * as of a real and an imaginary part; and a layer only if it is a bank of filters. */
+static bool keeps_small_values(const ir_node *n)
+{
+    static const ir_op *const arithmetic[] = {
+        &ir_op_add,   &ir_op_sub,      &ir_op_mul,     &ir_op_div,    &ir_op_neg,
+        &ir_op_abs,   &ir_op_pow,      &ir_op_sqrt,    &ir_op_cast,   &ir_op_relu,
+        &ir_op_clamp, &ir_op_hardtanh, &ir_op_maximum, &ir_op_minimum};
+    for (int i = 0; i < RT_COUNT(arithmetic); i++)
+        if (n->op == arithmetic[i])
+            return !adds_a_floor(n);
+    if (n->op == &ir_op_sum) {
+        const ir_attr *axes = ir_attr_of(n, "axes");
+        return axes->count == 1 && ir_dim_is(ir_arg_shape(n, 0)->dims[axes->ints[0]], 2);
+    }
+    if (n->op->role == IR_WEIGHTED)
+        return has_no_negative(ir_constant_of(ir_arg(n, 1)));
+    return ir_has(n, IR_MOVES_DATA);
+}
+
+/* Fills a table from each value to what magnifies its errors, if anything does. */
+static void trace_back(const ir_graph *graph, ir_table *magnified)
+{
+    IR_EACH_NODE_REVERSED (n, graph) {
+        for (int i = 0; i < IR_MAX_REGIONS && n->regions[i]; i++)
+            trace_back(n->regions[i], magnified);
+        const char *later = n->results.count ? ir_pointer_find(magnified, ir_result(n, 0)) : NULL;
+        if (later && !keeps_small_values(n))
+            later = NULL;
+        for (int i = 0; i < n->arg_count; i++) {
+            const char *reason = magnifies(n, i) ? magnifies(n, i) : later;
+            if (reason)
+                *ir_pointer_place(magnified, ir_arg(n, i)) = (void *)reason;
+        }
+    }
+}
+
+/* ---- Raw inputs ---- */
+
+static bool is_raw(const ir_value *x, int *budget)
+{
+    const ir_node *n = x->node;
+    if (!n)
+        return true;
+    if (--*budget < 0 || !(ir_has(n, IR_MOVES_DATA) || n->op == &ir_op_cast))
+        return false;
+    for (int i = 0; i < pass_source_count(n); i++)
+        if (is_raw(ir_arg(n, i), budget))
+            return true;
+    return false;
+}
+
+/* Training gives an input of large units small weights. One that is never read does not count. */
+static bool has_unlike_columns(ir_arena *arena, const pass_weighted *l)
+{
+    int64_t count = l->inputs * l->groups;
+    double *squares = IR_ARRAY(arena, double, count), least = INFINITY, greatest = 0;
+    pass_add_column_squares(l, squares);
+    for (int64_t i = 0; i < count; i++) {
+        least = squares[i] > 0 ? fmin(least, squares[i]) : least;
+        greatest = fmax(greatest, squares[i]);
+    }
+    return greatest > least * UNLIKE_RATIO * UNLIKE_RATIO;
+}
+
+/* A forecast of a series that lies far from 0 must hand its level on, or cancel it, so each
+ * output's weights have the same sum. Those of other layers' differ by about their norm. */
+static bool expects_a_level(const pass_weighted *l)
+{
+    const double most_variance = 0.01;
+    const float *weight = l->weight->data;
+    double total = 0, squared_sums = 0, squares = 0;
+    for (int64_t output = 0; output < l->outputs; output++) {
+        double sum = 0;
+        for (int64_t i = 0; i < l->inputs; i++, weight++) {
+            sum += *weight;
+            squares += (double)*weight * *weight;
+        }
+        total += sum;
+        squared_sums += sum * sum;
+    }
+    return squared_sums - total * total / (double)l->outputs < most_variance * squares;
+}
+
+static const char *why_raw_input_suffers(ir_arena *arena, const pass_weighted *l)
+{
+    bool is_linear = l->node->op == &ir_op_linear;
+    if (is_linear && l->inputs <= FEW_RAW_INPUTS)
+        return "it reads a few raw inputs, whose units may differ";
+    if (l->inputs > 1 && has_unlike_columns(arena, l))
+        return "it reads raw inputs of unlike units";
+    return is_linear && expects_a_level(l) ? "it reads raw inputs that lie far from 0" : NULL;
+}
+
+/* ---- The choice ---- */
+
+/* `pass_read_layer` would decline a weight that is shared, which does not matter here. */
+static bool read_weight(ir_node *n, pass_weighted *l)
+{
+    const rt_tensor *weight = ir_constant_of(ir_arg(n, 1));
+    if (!weight || !weight->count || pass_channel_axis(n))
+        return false;
+    *l = (pass_weighted){.node = n,
+                         .weight = weight,
+                         .outputs = weight->dims[0],
+                         .inputs = weight->dims[1],
+                         .taps = weight->count / weight->dims[0] / weight->dims[1],
+                         .groups = n->op == &ir_op_conv2d ? ir_int_attr(n, "groups") : 1};
+    return true;
+}
+
+static const char *why_fragile(ir_arena *arena, ir_node *n, const ir_table *magnified)
+{
+    const char *reason = ir_pointer_find(magnified, ir_result(n, 0));
+    pass_weighted l;
+    if (reason || !read_weight(n, &l))
+        return reason;
+    if (l.groups == 1 && (l.inputs * l.taps <= FEW_INPUTS || l.outputs <= FEW_OUTPUTS))
+        return "it has too few inputs or outputs to gain from int8";
+    if (ir_producer(pass_qparams_source(ir_arg(n, 0)), &ir_op_softmax))
+        return "it reads probabilities, most of which would round to 0";
+    bool raw = !n->graph->owner && is_raw(ir_arg(n, 0), &(int){PASS_LONGEST_LOOK_BACK});
+    return raw ? why_raw_input_suffers(arena, &l) : NULL;
+}
+
+/* As in a squeeze-and-excite gate. What a whole image comes to differs widely between images, and
+ * with one row a scale of its own costs nothing. */
+static bool reads_one_pixel(const ir_node *n)
+{
+    const ir_dim *size = ir_arg_shape(n, 0)->dims + 2;
+    return n->op == &ir_op_conv2d && ir_dim_is(size[0], 1) && ir_dim_is(size[1], 1);
+}
+
+ir_table pass_spare_fragile_layers(ir_arena *arena, const ir_graph *graph, pass_qconfigs *qconfigs)
+{
+    ir_table reasons = {arena};
+    if (!pass_general_qconfig(qconfigs)->refine)
+        return reasons;
+    ir_table magnified = {ir_arena_new(arena)};
+    const pass_qconfigs given = *qconfigs;
+    const pass_qconfig_index *index = pass_index_qconfigs(magnified.arena, &given, graph);
+    *qconfigs = pass_copy_qconfigs(given);
+    trace_back(graph, &magnified);
+    IR_EACH_NESTED_NODE (n, graph) {
+        if (pass_role_of(n) != IR_WEIGHTED || pass_is_named(index, n))
+            continue;
+        const char *reason = why_fragile(magnified.arena, n, &magnified);
+        if (!reason && reads_one_pixel(n))
+            pass_choose(arena, qconfigs, ir_node_label(n), getenv("SE") ? getenv("SE") : "dynamic");
+        if (!reason)
+            continue;
+        *ir_name_place(&reasons, ir_strdup(arena, ir_node_label(n))) = (void *)reason;
+        pass_choose(arena, qconfigs, ir_node_label(n), "float");
+    }
+    ir_arena_free(magnified.arena);
+    return reasons;
+}

@@ -1,0 +1,47 @@
+/* Quantizing a model in several ways, until its noise is within a limit. Every attempt is an
+ * ordinary quantization with more qconfigs, so a file of those gives the same model to the bit. */
+#ifndef QCC_TOOLS_LIBQCC_ACCURACY_ATTEMPTS_H
+#define QCC_TOOLS_LIBQCC_ACCURACY_ATTEMPTS_H
+
+#include "tools/libqcc/accuracy/effects.h"
+
+typedef struct api_attempt {
+    qcc_model *model;       /* Its arena holds the rest. */
+    pass_qconfigs qconfigs; /* Those of the options come first. */
+    double *noise, worst;   /* By output, and the greatest of those. */
+    int float_layers;       /* That the search chose, */
+    double float_share;     /* and their part of all layers' cost. */
+} api_attempt;
+
+/* The caller fills in the first group, and opens the lab. */
+typedef struct api_attempts {
+    api_lab lab;
+    double limit;
+    api_selection selection;
+    bool (*counts)(const api_lab *lab, int output); /* Whether its noise does. */
+    double search_work;                             /* In multiply-adds. */
+    bool keeps_named; /* Layers that a pattern names stay as it says. */
+
+    /* The last attempt within the limit, or else the one with the least noise. */
+    api_attempt best;
+    pass_survey survey; /* These two are of the last search. */
+    api_effects effects;
+} api_attempts;
+
+static inline bool api_is_met(const api_attempts *a)
+{
+    return a->best.model && a->best.worst <= a->limit;
+}
+
+/* Measures a model that was quantized with `attempt->qconfigs`, and fills in its noise. */
+qcc_status api_judge(api_attempts *a, api_attempt *attempt);
+/* Quantizes a copy with those, and keeps it if it is the best. */
+qcc_status api_try(api_attempts *a, pass_qconfigs qconfigs);
+/* Starts from the best attempt, and tries keeping layers in float; never all of them. */
+qcc_status api_search_layers(api_attempts *a);
+/* Adds a choice of float for each layer that the last search could have chosen. */
+pass_qconfigs api_all_in_float(const api_attempts *a, pass_qconfigs qconfigs);
+/* Gives `model` the best attempt's module. `goal` heads the added lines of its qconfig text. */
+void api_adopt_best(api_attempts *a, qcc_model *model, const char *goal);
+
+#endif
