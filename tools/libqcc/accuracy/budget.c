@@ -48,7 +48,7 @@ static qcc_status measure_draft(budget *b, qcc_model *draft, double *noise, doub
         api_compare(lab, (api_selection){api_sample_count(lab)}, lab->reference, context, matches));
     *worst = 0;
     for (int o = 0; o < lab->output_count; o++) {
-        noise[o] = api_has_signal(lab, o) ? api_noise(&matches[o]) : 0;
+        noise[o] = api_has_signal(lab, o) ? api_worst_noise(&matches[o]) : 0;
         *worst = fmax(*worst, noise[o]);
     }
     ir_arena_free(scratch);

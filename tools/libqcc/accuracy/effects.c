@@ -140,7 +140,8 @@ static qcc_status study_layer(study *s, int layer, const qcc_array *quiet, ir_ar
     RT_TRY(api_run_on(lab, s->injector, inputs, count));
     api_match *alone = s->effects->alone + (size_t)layer * (size_t)lab->output_count;
     for (int o = 0; o < lab->output_count; o++)
-        api_add_match(&alone[o], tapped(s, o), qcc_context_output(s->injector, (size_t)o));
+        api_add_output(lab, lab->reference->program, (size_t)o, tapped(s, o),
+                       qcc_context_output(s->injector, (size_t)o), &alone[o]);
     return api_progress(lab->options, "analyze", ++s->runs, s->total_runs, lab->error);
 }
 
@@ -200,7 +201,7 @@ qcc_status api_find_effects(api_lab *lab, qcc_model *draft, const pass_survey *s
 double api_noise_alone(const api_lab *lab, const api_effects *effects, int layer, int output)
 {
     const api_match *alone = effects->alone + (size_t)layer * (size_t)lab->output_count;
-    return api_has_signal(lab, output) ? api_noise(&alone[output]) : 0;
+    return api_has_signal(lab, output) ? api_worst_noise(&alone[output]) : 0;
 }
 
 bool api_changes_outputs(const api_lab *lab, const api_effects *effects, int layer)

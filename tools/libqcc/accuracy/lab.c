@@ -152,7 +152,7 @@ static qcc_status match_outputs(const api_lab *lab, const qcc_context *exact,
                            "expected a program made from this model, but output %zu differs in "
                            "type or shape",
                            i);
-        api_add_match(&matches[i], x, y);
+        api_add_output(lab, exact->program, i, x, y, &matches[i]);
     }
     return QCC_OK;
 }

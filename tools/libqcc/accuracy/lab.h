@@ -76,6 +76,12 @@ qcc_status api_run(const api_lab *lab, qcc_context *context);
 
 /* Whether an output's shape depends on values, so that rounding may change it. */
 bool api_is_late(const qcc_program *program, size_t output);
+/* Adds what the current sample gave for a program's output, without masked padding. The match then
+ * holds memory of the lab's arena. */
+void api_add_output(const api_lab *lab, const qcc_program *program, size_t index,
+                    const qcc_array *exact, const qcc_array *found, api_match *match);
+/* Whether a port's name has a lowercase word in it, in either case. */
+bool api_name_has(const char *name, const char *word);
 /* Runs two contexts on each sample, and adds their outputs to `matches`. */
 qcc_status api_compare(api_lab *lab, api_selection selection, qcc_context *exact,
                        qcc_context *found, api_match *matches);

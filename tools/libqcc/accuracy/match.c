@@ -10,7 +10,7 @@ int64_t api_element_count(const qcc_array *array)
     return rt_element_count(array->rank, array->shape);
 }
 
-static double element_at(const qcc_array *array, int64_t index)
+double api_element_at(const qcc_array *array, int64_t index)
 {
     if (array->dtype == QCC_F32)
         return ((const float *)array->data)[index];
@@ -33,11 +33,11 @@ static void add_variety(api_variety *v, const qcc_array *array, int64_t count)
     for (int64_t r = 0; r < rows && !v->rows_vary; r++) {
         uint64_t row = hash_of((const unsigned char *)array->data + (size_t)r * size, size);
         if (!v->has_started)
-            *v = (api_variety){true, .element = element_at(array, 0), .row = row};
+            *v = (api_variety){true, .element = api_element_at(array, 0), .row = row};
         v->rows_vary = row != v->row;
     }
     for (int64_t i = 0; i < count && !v->elements_vary; i++)
-        v->elements_vary = element_at(array, i) != v->element;
+        v->elements_vary = api_element_at(array, i) != v->element;
 }
 
 bool api_have_same_shape(const qcc_array *a, const qcc_array *b)
@@ -50,7 +50,7 @@ static double finite_power(const qcc_array *array)
 {
     double power = 0;
     for (int64_t i = 0, count = api_element_count(array); i < count; i++) {
-        double x = element_at(array, i);
+        double x = api_element_at(array, i);
         power += isfinite(x) ? x * x : 0;
     }
     return power;
@@ -80,7 +80,7 @@ void api_add_match(api_match *match, const qcc_array *exact, const qcc_array *fo
     if (count == 0)
         return;
     for (int64_t i = 0; i < count; i++) {
-        double x = element_at(exact, i), y = element_at(found, i), error = x - y;
+        double x = api_element_at(exact, i), y = api_element_at(found, i), error = x - y;
         bool differs = x != y && !(isnan(x) && isnan(y));
         m.differing += differs;
         if (!isfinite(error)) {
@@ -103,6 +103,18 @@ double api_noise(const api_match *match)
     if (match->spoiled || (match->misshapen && match->noise == 0))
         return HUGE_NOISE;
     return match->noise > 0 ? fmin(match->noise / match->signal, HUGE_NOISE) : 0;
+}
+
+double api_column_noise(const api_match *match)
+{
+    /* fmax ignores the NaN of an axis that cannot be judged. */
+    return fmax(0, fmax(api_mean_column_noise(&match->last_axis),
+                        api_mean_column_noise(&match->second_axis)));
+}
+
+double api_worst_noise(const api_match *match)
+{
+    return fmax(api_noise(match), api_column_noise(match));
 }
 
 double api_decibels(double noise)

@@ -2,7 +2,7 @@
 #ifndef QCC_TOOLS_LIBQCC_ACCURACY_MATCH_H
 #define QCC_TOOLS_LIBQCC_ACCURACY_MATCH_H
 
-#include "ir/arena.h"
+#include "tools/libqcc/accuracy/columns.h"
 
 /* Whether all elements so far were the same, and all rows along the first axis. */
 typedef struct api_variety {
@@ -18,9 +18,11 @@ typedef struct api_match {
     int64_t spoiled;         /* Elements that differ, and are not both finite. */
     int64_t runs, misshapen; /* The second gave two shapes. */
     api_variety exact, found;
+    api_columns last_axis, second_axis; /* Only api_add_output fills these. */
 } api_match;
 
 int64_t api_element_count(const qcc_array *array);
+double api_element_at(const qcc_array *array, int64_t index);
 bool api_have_same_shape(const qcc_array *a, const qcc_array *b);
 /* The arrays have the same type. If their shapes differ, no element has a known partner, so both
  * count as noise in full. */
@@ -28,6 +30,10 @@ void api_add_match(api_match *match, const qcc_array *exact, const qcc_array *fo
 
 /* The noise as a fraction of the signal; huge in place of infinite, so that it can be summed. */
 double api_noise(const api_match *match);
+/* The same by column, on the worse axis; 0 if no column can be judged. See columns.h. */
+double api_column_noise(const api_match *match);
+/* The greater of those two, by which budgets and warnings judge an output. */
+double api_worst_noise(const api_match *match);
 double api_decibels(double noise);
 double api_cosine(const api_match *match);
 bool api_has_become_constant(const api_match *match);
