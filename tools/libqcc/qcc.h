@@ -423,6 +423,9 @@ QCC_API void qcc_accuracy_free(qcc_accuracy *accuracy);
 typedef struct qcc_output_accuracy {
     const char *name, *warning;
     double sqnr, cosine;
+    double column_sqnr; /* Of its columns, each about its own mean; see docs/accuracy.md. */
+    double
+        top1_agreement; /* The share of rows whose best class is float's; NaN if no classifier. */
 } qcc_output_accuracy;
 
 typedef struct qcc_layer_accuracy {

@@ -37,6 +37,13 @@ static qcc_status check_measuring(const arguments *args, qcc_status status, cons
     return QCC_OK;
 }
 
+static const char *decibels_text(const qcc_output_accuracy *output)
+{
+    if (output->column_sqnr < output->sqnr)
+        return format_text("%.1f dB, %.1f by column", output->sqnr, output->column_sqnr);
+    return format_text("%.1f dB", output->sqnr);
+}
+
 static void warn(const arguments *args, const qcc_accuracy *accuracy)
 {
     const qcc_output_accuracy *output;
@@ -44,8 +51,8 @@ static void warn(const arguments *args, const qcc_accuracy *accuracy)
         if (isnan(output->sqnr))
             print_warning(args->model, "output '%s' %s", printable(output->name), output->warning);
         else if (output->warning)
-            print_warning(args->model, "output '%s' %s (%.1f dB)%s", printable(output->name),
-                          output->warning, output->sqnr,
+            print_warning(args->model, "output '%s' %s (%s)%s", printable(output->name),
+                          output->warning, decibels_text(output),
                           args->report ? "" : "; --report finds the layers, --min-sqnr mends them");
 }
 

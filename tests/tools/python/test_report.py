@@ -23,6 +23,16 @@ def test_the_report_measures_what_numpy_does(digits, data):
     assert output.sqnr == pytest.approx(digits.sqnr(model(x)), abs=0.01)
 
 
+def test_the_report_judges_columns_and_classes(digits):
+    model = qcc.compile(digits.path, digits.pixels)
+    exact = np.float64(qcc.compile(digits.path, quantize="none")(digits.pixels))
+    found = model(digits.pixels)
+    [output] = model.report(layers=False).outputs
+    ratios = np.square(exact - found).mean(axis=0) / exact.var(axis=0)
+    assert output.column_sqnr == pytest.approx(-10 * np.log10(ratios.mean()), abs=0.01)
+    assert output.top1_agreement == np.mean(exact.argmax(1) == found.argmax(1))
+
+
 def test_the_report_shows_each_layer(digits, tmp_path):
     model = qcc.compile(digits.path, calibrate=digits.pixels[:20], qconfig={"fc2": "float"})
     report = model.report()

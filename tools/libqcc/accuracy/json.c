@@ -69,6 +69,8 @@ static void put_output(ir_text *text, const api_output_finding *output)
     put_string(text, "dtype", rt_dtype_name(output->dtype));
     put_real(text, "sqnr_db", output->public.sqnr);
     put_real(text, "cosine", output->public.cosine);
+    put_real(text, "column_sqnr_db", output->public.column_sqnr);
+    put_real(text, "top1_agreement", output->public.top1_agreement);
     put_real(text, "differing", output->differing);
     put_whole(text, "shape_mismatches", (double)output->misshapen);
     put_string(text, "warning", output->public.warning);

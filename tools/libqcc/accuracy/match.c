@@ -112,6 +112,12 @@ double api_column_noise(const api_match *match)
                         api_mean_column_noise(&match->second_axis)));
 }
 
+bool api_can_judge_columns(const api_match *match)
+{
+    return !isnan(api_mean_column_noise(&match->last_axis)) ||
+           !isnan(api_mean_column_noise(&match->second_axis));
+}
+
 double api_worst_noise(const api_match *match)
 {
     return fmax(api_noise(match), api_column_noise(match));

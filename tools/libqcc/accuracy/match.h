@@ -18,7 +18,9 @@ typedef struct api_match {
     int64_t spoiled;         /* Elements that differ, and are not both finite. */
     int64_t runs, misshapen; /* The second gave two shapes. */
     api_variety exact, found;
-    api_columns last_axis, second_axis; /* Only api_add_output fills these. */
+    /* Only api_add_output fills in the rest. */
+    api_columns last_axis, second_axis;
+    int64_t rows, agreeing; /* Rows along the last axis, and those whose greatest is float's. */
 } api_match;
 
 int64_t api_element_count(const qcc_array *array);
@@ -32,7 +34,8 @@ void api_add_match(api_match *match, const qcc_array *exact, const qcc_array *fo
 double api_noise(const api_match *match);
 /* The same by column, on the worse axis; 0 if no column can be judged. See columns.h. */
 double api_column_noise(const api_match *match);
-/* The greater of those two, by which budgets and warnings judge an output. */
+bool api_can_judge_columns(const api_match *match);
+/* The greater of the two noises, by which budgets and warnings judge an output. */
 double api_worst_noise(const api_match *match);
 double api_decibels(double noise);
 double api_cosine(const api_match *match);

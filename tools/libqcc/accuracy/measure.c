@@ -36,19 +36,45 @@ static const char *warning_for(const api_output_finding *output, const api_match
         return "has infinities or NaNs that differ from float's";
     if (api_has_become_constant(match))
         return "has become constant";
-    bool is_poor = are_amounts ? output->public.sqnr < POOR_DECIBELS
+    bool is_poor = are_amounts ? api_decibels(api_worst_noise(match)) < POOR_DECIBELS
                                : output->differing > POOR_SHARE_DIFFERING;
     return is_poor ? "is far from float" : NULL;
 }
 
-static void add_output(qcc_accuracy *accuracy, const qcc_port *port, bool is_late,
-                       const api_match *match)
+static bool name_has_any(const char *name, const char *const *words)
+{
+    while (*words && !api_name_has(name, *words))
+        words++;
+    return *words != NULL;
+}
+
+/* Whether an output seems to score classes, by its name or else by the node that makes it. An
+ * embedding mostly ends in a normalization, a mean or a tanh. */
+static bool is_classifier(const qcc_port *port, const ir_value *value)
+{
+    static const char *const others[] = {"emb",    "hidden", "feat", "pool",
+                                         "latent", "attent", "box",  NULL};
+    static const char *const scores[] = {"logit", "prob", "score", "class", NULL};
+    if (name_has_any(port->name, others))
+        return false;
+    return name_has_any(port->name, scores) || ir_producer(value, &ir_op_softmax) ||
+           ir_producer(value, &ir_op_log_softmax) ||
+           (port->rank == 2 && value->node && pass_is_layer(value->node));
+}
+
+static void add_output(qcc_accuracy *accuracy, const qcc_port *port, const ir_value *value,
+                       bool is_late, const api_match *match)
 {
     api_output_finding output = {{ir_strdup(accuracy->arena, port->name), NULL,
                                   api_decibels(api_noise(match)), api_cosine(match)},
                                  port->dtype,
                                  (double)match->differing / (double)rt_max(match->count, 1),
                                  match->misshapen};
+    output.public.column_sqnr =
+        api_can_judge_columns(match) ? api_decibels(api_column_noise(match)) : NAN;
+    output.public.top1_agreement = match->rows && is_classifier(port, value)
+                                       ? (double)match->agreeing / (double)match->rows
+                                       : NAN;
     if (is_late && !match->count)
         output.public.sqnr = NAN;
     output.public.warning = warning_for(&output, match, accuracy->arena);
@@ -89,7 +115,8 @@ static qcc_status measure_outputs(request *r)
     RT_TRY(api_compare(lab, accuracy->for_outputs, lab->reference, context, matches));
     for (int i = 0; i < lab->output_count; i++)
         add_output(accuracy, qcc_program_output(r->program, (size_t)i),
-                   api_is_late(r->program, (size_t)i), &matches[i]);
+                   ir_arg(lab->exact->graph->last, i), api_is_late(r->program, (size_t)i),
+                   &matches[i]);
     ir_arena_free(scratch);
     return QCC_OK;
 }

@@ -113,6 +113,31 @@ static void add_columns(const api_lab *lab, const qcc_port *port, const qcc_arra
         api_add_columns(&match->second_axis, lab->arena, exact, found, 1);
 }
 
+/* ---- Classes ---- */
+
+static int64_t top_class(const qcc_array *scores, int64_t start, int64_t classes)
+{
+    int64_t top = start;
+    for (int64_t i = start + 1; i < start + classes; i++)
+        top = api_element_at(scores, i) > api_element_at(scores, top) ? i : top;
+    return top;
+}
+
+static bool can_hold_classes(const qcc_port *port)
+{
+    return rt_dtype_is_float(port->dtype) && (port->rank == 2 || port->rank == 3) &&
+           port->shape[port->rank - 1] >= 2;
+}
+
+static void add_classes(const qcc_array *exact, const qcc_array *found, api_match *match)
+{
+    int64_t classes = exact->shape[exact->rank - 1], count = api_element_count(exact);
+    for (int64_t start = 0; start < count; start += classes) {
+        match->rows++;
+        match->agreeing += top_class(exact, start, classes) == top_class(found, start, classes);
+    }
+}
+
 void api_add_output(const api_lab *lab, const qcc_program *program, size_t index,
                     const qcc_array *exact, const qcc_array *found, api_match *match)
 {
@@ -127,5 +152,7 @@ void api_add_output(const api_lab *lab, const qcc_program *program, size_t index
     qcc_array y = kept ? without_padding(found, kept, scratch) : *found;
     api_add_match(match, &x, &y);
     add_columns(lab, port, &x, &y, match);
+    if (can_hold_classes(port))
+        add_classes(&x, &y, match);
     ir_arena_free(scratch);
 }

@@ -4,6 +4,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* Columns nearly always lose a few decibels more than the whole, which is not worth saying. */
+#define NOTABLE_DECIBELS 6
+
 static void put_name(ir_text *text, const char *name)
 {
     while (*name) {
@@ -32,8 +35,14 @@ static void put_output(ir_text *text, const qcc_accuracy *accuracy,
     ir_arena *arena = text->arena;
     ir_puts(text, "accuracy ");
     put_name(text, output->public.name);
-    ir_printf(text, ": %s dB, cosine %s", api_fixed(arena, output->public.sqnr, 1),
-              api_fixed(arena, output->public.cosine, 5));
+    const qcc_output_accuracy *figures = &output->public;
+    ir_printf(text, ": %s dB", api_fixed(arena, figures->sqnr, 1));
+    if (figures->column_sqnr < figures->sqnr - NOTABLE_DECIBELS)
+        ir_printf(text, " (%s by column)", api_fixed(arena, figures->column_sqnr, 1));
+    ir_printf(text, ", cosine %s", api_fixed(arena, figures->cosine, 5));
+    if (!isnan(figures->top1_agreement)) /* Rounded down, so that 100% means every row. */
+        ir_printf(text, ", top-1 %s%%",
+                  api_fixed(arena, floor(1000 * figures->top1_agreement + 1e-9) / 10, 1));
     if (!rt_dtype_is_float(output->dtype))
         ir_printf(text, ", %s%% differ", api_fixed(arena, 100 * output->differing, 1));
     ir_puts(text, " against float, on ");

@@ -12,8 +12,8 @@ static PyObject *list_outputs(const qcc_accuracy *accuracy)
     PyObject *list = PyList_New(0);
     const qcc_output_accuracy *o;
     for (size_t i = 0; list && (o = qcc_accuracy_output(accuracy, i)); i++)
-        py_append(&list,
-                  Py_BuildValue("NddN", py_text(o->name), o->sqnr, o->cosine, py_text(o->warning)));
+        py_append(&list, Py_BuildValue("NddNdd", py_text(o->name), o->sqnr, o->cosine,
+                                       py_text(o->warning), o->column_sqnr, o->top1_agreement));
     return list;
 }
 

@@ -64,7 +64,7 @@ def describe_accuracy(
     accuracy: Accuracy, /
 ) -> tuple[
     int,
-    list[tuple[str, float, float, str | None]],
+    list[tuple[str, float, float, str | None, float, float]],
     list[tuple[str, int, str, float, float, float, str | None]],
 ]: ...
 def accuracy_text(accuracy: Accuracy, format: str, /) -> str: ...

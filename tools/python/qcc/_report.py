@@ -1,6 +1,7 @@
 """How a quantized model compares with the float one. Each `sqnr` is in decibels: infinite if there
 is no noise, and NaN if it was not measured."""
 
+import math
 import os
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ class OutputAccuracy:
     sqnr: float
     cosine: float
     warning: str | None
+    column_sqnr: float = math.nan  # Of its columns, each about its own mean.
+    top1_agreement: float = math.nan  # For a classifier, the share of rows with float's best class.
 
 
 @dataclass(frozen=True)
