@@ -9,6 +9,12 @@ import pytest
 import qcc
 
 
+def column_sqnr(digits, model):
+    exact = np.float64(qcc.compile(digits.path, quantize="none")(digits.pixels))
+    ratios = np.square(exact - model(digits.pixels)).mean(axis=0) / exact.var(axis=0)
+    return -10 * np.log10(ratios.mean())
+
+
 @pytest.mark.parametrize("data", ["inputs", "example", "calibration"])
 def test_the_report_measures_what_numpy_does(digits, data):
     x = digits.pixels
@@ -28,8 +34,7 @@ def test_the_report_judges_columns_and_classes(digits):
     exact = np.float64(qcc.compile(digits.path, quantize="none")(digits.pixels))
     found = model(digits.pixels)
     [output] = model.report(layers=False).outputs
-    ratios = np.square(exact - found).mean(axis=0) / exact.var(axis=0)
-    assert output.column_sqnr == pytest.approx(-10 * np.log10(ratios.mean()), abs=0.01)
+    assert output.column_sqnr == pytest.approx(column_sqnr(digits, model), abs=0.01)
     assert output.top1_agreement == np.mean(exact.argmax(1) == found.argmax(1))
 
 
@@ -57,6 +62,6 @@ def test_min_sqnr_is_reached_on_a_one_shot_iterator(digits):
     wanted = digits.sqnr(qcc.compile(digits.path, calibrate=[x])(x)) + 1
     model = qcc.compile(digits.path, calibrate=iter([x]), min_sqnr=wanted)
     assert digits.sqnr(model(x)) >= wanted
-    assert model.quantization.sqnr == pytest.approx(digits.sqnr(model(x)), abs=0.01)
+    assert model.quantization.sqnr == pytest.approx(column_sqnr(digits, model), abs=0.01)
     assert "float" in model.quantization.qconfig
     assert {layer.weight_dtype.name for layer in model.layers} == {"int8", "float32"}

@@ -77,3 +77,11 @@ def residual(folder, fragile):
 def sqnr(exact, found):
     exact, found = np.float64(exact), np.float64(found)
     return 10 * np.log10(np.square(exact).sum() / np.square(exact - found).sum())
+
+
+def column_sqnr(exact, found, axis=-1):
+    x, y = (np.moveaxis(np.float64(a), axis, 0).reshape(a.shape[axis], -1) for a in (exact, found))
+    varies = np.ptp(x, axis=1) > 0
+    x, y = x[varies], y[varies]
+    ratios = np.minimum(np.square(x - y).mean(axis=1) / x.var(axis=1), 1)
+    return -10 * np.log10(np.average(ratios, weights=(x != 0).mean(axis=1)))

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from fragile import Network, digits, residual, sqnr
+from fragile import Network, column_sqnr, digits, residual, sqnr
 
 
 def findings(qcc, *arguments):
@@ -36,10 +36,12 @@ def test_figures_are_those_of_real_runs(qcc, tmp_path):
     assert output["warning"] is None
 
     first, _, last = report["layers"]
-    alone = sqnr(exact, run("--qconfig=float", "--qconfig=fc1=default"))
+    only_first = run("--qconfig=float", "--qconfig=fc1=default")
+    alone = column_sqnr(exact.reshape(-1, 10), only_first.reshape(-1, 10))
     assert first["output_sqnr_db"] == pytest.approx(alone, abs=0.05)
     assert first["own_sqnr_db"] == pytest.approx(first["accumulated_sqnr_db"], abs=1e-3)
-    assert last["own_sqnr_db"] == pytest.approx(last["output_sqnr_db"], abs=1e-3)
+    only_last = run("--qconfig=float", "--qconfig=fc3=default")
+    assert last["own_sqnr_db"] == pytest.approx(sqnr(exact, only_last), abs=0.05)
     assert last["accumulated_sqnr_db"] == pytest.approx(output["sqnr_db"], abs=0.05)
     assert first["multiply_adds"] == 200 * 64 * 128
     assert first["seen_range"] == [0, 16]

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from fragile import Network, digits, residual, sqnr
+from fragile import Network, column_sqnr, digits, residual, sqnr
 
 
 def summary(qcc, *arguments):
@@ -39,7 +39,7 @@ def test_one_fragile_layer(qcc, tmp_path, network, fragile, mode, budget):
     found = np.load(tmp_path / "out.npy")
     assert in_float(met) == [fragile]
     assert sqnr(exact, found) >= budget
-    assert met["budget_sqnr_db"] == pytest.approx(sqnr(exact, found), abs=1e-3)
+    assert met["budget_sqnr_db"] == pytest.approx(column_sqnr(exact, found), abs=1e-3)
     [worst] = [layer for layer in met["accuracy"]["layers"] if layer["rank"] == 1]
     assert (worst["name"], worst["reason"]) == (fragile, "kept for the budget")
 
@@ -49,12 +49,13 @@ def test_one_fragile_layer(qcc, tmp_path, network, fragile, mode, budget):
 
 def test_the_cheaper_of_two_equal_layers_is_kept(qcc, tmp_path):
     net = Network(64)
-    small = net.seeded("x", (8, 64), "small")
-    large = net.op("Mul", net.seeded("x", (512, 64), "large"), 1 / 8)
+    x = net.op("Relu", "x")
+    small = net.seeded(x, (16, 64), "small")
+    large = net.seeded(net.op("Concat", *[x] * 32, axis=1), (16, 2048), "large")
     model = net.save(tmp_path / "m.onnx", y=net.op("Concat", large, small, axis=1))
     np.savez(tmp_path / "data.npz", x=net.random.standard_normal((100, 64), np.float32))
     options = [model, f"--input={tmp_path / 'data.npz'}"]
-    plain = summary(qcc, *options)["accuracy"]["outputs"][0]["sqnr_db"]
+    plain = summary(qcc, *options)["accuracy"]["outputs"][0]["column_sqnr_db"]
     assert in_float(summary(qcc, *options, f"--min-sqnr={plain - 0.1}")) == []
     assert in_float(summary(qcc, *options, f"--min-sqnr={plain + 1.5}")) == ["small"]
 

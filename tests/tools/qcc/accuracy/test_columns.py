@@ -5,18 +5,10 @@ import json
 import numpy as np
 import onnx
 import pytest
-from fragile import Network, sqnr
+from fragile import Network, column_sqnr, sqnr
 from onnx import helper
 
 INT8 = "--qconfig=per_channel_dynamic"
-
-
-def column_sqnr(exact, found, axis=-1):
-    x, y = (np.moveaxis(np.float64(a), axis, 0).reshape(a.shape[axis], -1) for a in (exact, found))
-    varies = np.ptp(x, axis=1) > 0
-    x, y = x[varies], y[varies]
-    ratios = np.minimum(np.square(x - y).mean(axis=1) / x.var(axis=1), 1)
-    return -10 * np.log10(np.average(ratios, weights=(x != 0).mean(axis=1)))
 
 
 def measure(qcc, model, inputs, *options):
