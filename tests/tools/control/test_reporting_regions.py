@@ -33,7 +33,9 @@ def test_each_layers_effect_is_that_of_quantizing_it_alone(make, quantize, qcc):
             continue
         alone = library.compile(case.path, qconfig={"": "float", name: "default"}, **options)
         assert (layer["weight_dtype"], layer["reason"]) == ("i8", f"{quantize}, preset default")
-        assert layer["output_sqnr_db"] == pytest.approx(case.sqnr(alone), abs=0.3)
+        columns = [output.column_sqnr for output in alone.report(layers=False).outputs]
+        worst = min([case.sqnr(alone), *(db for db in columns if db is not None)])
+        assert layer["output_sqnr_db"] == pytest.approx(worst, abs=0.3)
 
 
 def test_a_loop_counts_each_turn_and_spoils_no_figure_around_it(qcc):

@@ -15,8 +15,8 @@ class OutputAccuracy:
     sqnr: float
     cosine: float
     warning: str | None
-    column_sqnr: float = math.nan  # Of its columns, each about its own mean.
-    top1_agreement: float = math.nan  # For a classifier, the share of rows with float's best class.
+    column_sqnr: float | None = None  # Of its columns, each about its own mean.
+    top1_agreement: float | None = None  # A classifier's share of rows with float's best class.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,10 @@ class Report:
     def __init__(self, handle: "native.Accuracy") -> None:
         self._handle = handle
         self.samples, outputs, layers = native.describe_accuracy(handle)
-        self.outputs = tuple(OutputAccuracy(*output) for output in outputs)
+        self.outputs = tuple(
+            OutputAccuracy(*output[:4], *(None if math.isnan(x) else x for x in output[4:]))
+            for output in outputs
+        )
         self.layers = tuple(
             LayerAccuracy(layer[0], DTYPES[layer[1]], *layer[2:]) for layer in layers
         )
