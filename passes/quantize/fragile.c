@@ -5,7 +5,6 @@
 #include "passes/refine/refine.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     FEW_INPUTS = 8,
@@ -196,7 +195,7 @@ ir_table pass_spare_fragile_layers(ir_arena *arena, const ir_graph *graph, pass_
             continue;
         const char *reason = why_fragile(magnified.arena, n, &magnified);
         if (!reason && reads_one_pixel(n))
-            pass_choose(arena, qconfigs, ir_node_label(n), getenv("SE") ? getenv("SE") : "dynamic");
+            pass_choose(arena, qconfigs, ir_node_label(n), "dynamic");
         if (!reason)
             continue;
         *ir_name_place(&reasons, ir_strdup(arena, ir_node_label(n))) = (void *)reason;

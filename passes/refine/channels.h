@@ -14,8 +14,6 @@ typedef struct pass_class {
     bool fixed;
     /* For the user of the classes. */
     double gain, cost, room;
-    bool is_crossed;
-    double warrant;
 } pass_class;
 
 /* Where a factor enters, just after `value` is made; or leaves, before operand `operand` of `user`.

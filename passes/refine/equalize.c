@@ -7,16 +7,15 @@
 #include "passes/refine/channels.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* A channel that calibration seldom saw active may be far wider than it seemed. */
 static const double LEAST_ACTIVITY = 0.05;
 
 /* How far below 0 a range may be widened, as a share of how far it reaches above. */
-#define LOW_SHARE (getenv("LS") ? atof(getenv("LS")) : 0.25)
+static const double LOW_SHARE = 0.25;
 /* A crossing must take away this much noise, as a share of a layer's signal. */
-#define LEAST_BENEFIT (getenv("LB") ? atof(getenv("LB")) : 1e-4)
+static const double LEAST_BENEFIT = 1e-4;
 
 static double summary_at(const rt_tensor *summary, int row, int64_t channel)
 {
@@ -39,7 +38,7 @@ static double variance_of(const rt_tensor *summary, int64_t channel)
 /* Of the room that the channel has, as much again is kept for data that calibration did not see. */
 static double room_for(const rt_tensor *summary, int64_t channel, const pass_affine *q)
 {
-    const double most_kept = getenv("MK") ? atof(getenv("MK")) : 4, most = 1 << 16;
+    const double most_kept = 4, most = 1 << 16;
     double low = summary_at(summary, RT_LOWS, channel);
     double high = summary_at(summary, RT_HIGHS, channel), room = most;
     if (!(share_of(summary, RT_NONZEROS, channel) >= LEAST_ACTIVITY))
@@ -107,12 +106,8 @@ static qcc_status weigh(const pass_channels *c, const pass_weighted *l, ir_arena
     pass_add_column_squares(l, columns);
     for (int64_t i = 0; i < count; i++)
         signal += columns[i] * variance_of(summary, i);
-    double spread = 0;
-    for (int64_t i = 0; i < count; i++)
-        spread += variance_of(summary, i);
     for (int64_t i = 0; i < count && signal > 0; i++) {
         pass_class *class = pass_class_of(c, x, i);
-        class->warrant = fmax(class->warrant, sqrt(columns[i] * spread / signal));
         double noise = (double)q.scale * q.scale * share_of(summary, RT_NONZEROS, i);
         class->gain += noise * columns[i] / signal;
         if (l->inputs > 1) /* Otherwise the step is divided along with the weights. */
@@ -145,10 +140,7 @@ static float factor_of(const pass_class *class)
 {
     if (class->fixed || !(class->room > 1) || !(class->gain > class->cost))
         return 1;
-    double room = class->room;
-    if (class->is_crossed && class->warrant > 0 && getenv("WB"))
-        room = fmin(room, fmax(class->warrant * atof(getenv("WB")), 1));
-    return (float)fmin(sqrt(sqrt(class->gain / class->cost)), room);
+    return (float)fmin(sqrt(sqrt(class->gain / class->cost)), class->room);
 }
 
 /* NULL if all are 1. */
@@ -278,9 +270,6 @@ static qcc_status run(pass_context *pc)
     for (int i = 0; i < c.crossings.count; i++)
         if (crossings[i].user)
             RT_TRY(weigh_other_reader(&c, crossings[i].value));
-    for (int i = 0; i < c.crossings.count; i++)
-        for (int64_t j = 0; j < pass_channel_count(&c, crossings[i].value); j++)
-            pass_class_of(&c, crossings[i].value, j)->is_crossed = true;
     for (int i = 0; i < c.crossings.count; i++)
         drop_if_needless(&c, crossings[i].value);
     IR_EACH_NODE (n, pc->method->graph)

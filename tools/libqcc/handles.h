@@ -168,10 +168,15 @@ qcc_options api_host_options(const qcc_options *options);
 /* Puts the attributes that the graph writes back as they are now, when `arena` is freed. */
 void api_save_state(ir_arena *arena, const ir_graph *graph);
 
-/* qcc_model_quantize with no budget, and with the passes that follow calibration. */
+/* qcc_model_quantize with no budget and no check, and with the passes that follow calibration. */
 qcc_status api_quantize_with(qcc_model *model, const qcc_options *given,
                              const pass *const *convert);
 qcc_status api_quantize_to_budget(qcc_model *model, const qcc_options *options);
+/* Whether the options ask for a calibrated model that is held to the default floor. */
+bool api_may_mend(const qcc_options *options);
+qcc_status api_quantize_and_mend(qcc_model *model, const qcc_options *options);
+/* Whichever of those three the options ask for. */
+qcc_status api_quantize_fully(qcc_model *model, const qcc_options *options);
 /* The "qconfig" option, and qcc_model_save for .qconfig. */
 qcc_status api_add_qconfig(qcc_options *options, const char *value, qcc_error *error);
 qcc_status api_save_qconfig(const qcc_model *model, const qcc_options *options, const char *path,

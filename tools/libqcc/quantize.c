@@ -54,11 +54,18 @@ qcc_status api_quantize_with(qcc_model *model, const qcc_options *given, const p
     return status;
 }
 
+qcc_status api_quantize_fully(qcc_model *model, const qcc_options *options)
+{
+    if (options->has_budget)
+        return api_quantize_to_budget(model, options);
+    return api_may_mend(options) ? api_quantize_and_mend(model, options)
+                                 : api_quantize_with(model, options, pass_convert);
+}
+
 static qcc_status quantize(void *data)
 {
     const request *r = data;
-    return r->options->has_budget ? api_quantize_to_budget(r->model, r->options)
-                                  : api_quantize_with(r->model, r->options, pass_convert);
+    return api_quantize_fully(r->model, r->options);
 }
 
 qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options, qcc_error *error)

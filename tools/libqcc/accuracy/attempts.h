@@ -9,8 +9,7 @@ typedef struct api_attempt {
     qcc_model *model;       /* Its arena holds the rest. */
     pass_qconfigs qconfigs; /* Those of the options come first. */
     double *noise, worst;   /* By output, and the greatest of those. */
-    int float_layers;       /* That the search chose, */
-    double float_share;     /* and their part of all layers' cost. */
+    int float_layers; /* That the search chose. */
 } api_attempt;
 
 /* The caller fills in the first group, and opens the lab. */
@@ -18,7 +17,7 @@ typedef struct api_attempts {
     api_lab lab;
     double limit;
     api_selection selection;
-    bool (*counts)(const api_lab *lab, int output); /* Whether its noise does. */
+    double (*noise_of)(const api_lab *lab, int output, const api_match *match);
     double search_work;                             /* In multiply-adds. */
     bool keeps_named; /* Layers that a pattern names stay as it says. */
 

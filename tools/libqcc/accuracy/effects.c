@@ -6,8 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-/* Multiply-adds for all the runs together: some tens of seconds on one core. */
-#define MOST_WORK 1e12
 /* The probe returns all of a run's activations, so a run must stay small. */
 #define MOST_WORK_IN_A_RUN 1e10
 
@@ -171,12 +169,12 @@ static qcc_status start(study *s, qcc_model *draft, bool with_spreads, ir_arena 
 }
 
 qcc_status api_find_effects(api_lab *lab, qcc_model *draft, const pass_survey *survey,
-                            bool with_spreads, ir_arena *arena, api_effects *out)
+                            double most_work, bool with_spreads, ir_arena *arena, api_effects *out)
 {
     int layers = survey->layers.count, rounded = 0;
     for (int i = 0; i < layers; i++)
         rounded += survey->layers.items[i].is_rounded;
-    double work = MOST_WORK / (rounded + 1);
+    double work = most_work / (rounded + 1);
     *out = (api_effects){api_select(lab, lab->rows ? fmin(work, MOST_WORK_IN_A_RUN) : work),
                          IR_ARRAY(arena, api_match, layers),
                          IR_ARRAY(arena, api_match, (size_t)layers * (size_t)lab->output_count)};

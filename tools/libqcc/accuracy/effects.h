@@ -5,6 +5,9 @@
 #include "runtime/statistics.h"
 #include "tools/libqcc/accuracy/lab.h"
 
+/* Multiply-adds for all the runs of a study together: some tens of seconds on one core. */
+#define API_THOROUGH_SEARCH 1e12
+
 /* The finite values that reach a site. */
 typedef struct api_spread {
     rt_range seen;
@@ -24,7 +27,7 @@ typedef struct api_effects {
 
 /* Runs each of a few samples once for each layer. */
 qcc_status api_find_effects(api_lab *lab, qcc_model *draft, const pass_survey *survey,
-                            bool with_spreads, ir_arena *arena, api_effects *out);
+                            double most_work, bool with_spreads, ir_arena *arena, api_effects *out);
 
 bool api_changes_outputs(const api_lab *lab, const api_effects *effects, int layer);
 /* The noise of an output, and of the worst one. */

@@ -12,19 +12,23 @@ static void release_draft(void *draft)
         ir_empty_module(model->module);
 }
 
+qcc_status api_copy_model(const qcc_model *model, ir_arena *arena, qcc_model **out)
+{
+    qcc_model *draft = *out = IR_NEW(arena, qcc_model);
+    *draft = (qcc_model){arena, .ctx = model->ctx, .path = model->path, .examples = model->examples,
+                         .block_count = model->block_count};
+    *ir_arena_defer(arena, release_draft) = draft;
+    ir_arena *scratch = ir_arena_new(arena);
+    RT_TRY(ir_clone_module(model->module, scratch, &draft->module));
+    ir_arena_free(scratch);
+    return QCC_OK;
+}
+
 qcc_status api_draft(const api_lab *lab, const qcc_options *options, const pass *const *convert,
                      ir_arena *arena, qcc_model **out)
 {
-    qcc_model *draft = *out = IR_NEW(arena, qcc_model);
-    *draft = (qcc_model){arena, .ctx = lab->model->ctx, .path = lab->model->path,
-                         .examples = lab->model->examples, .block_count = lab->model->block_count};
-    *ir_arena_defer(arena, release_draft) = draft;
-    ir_arena *scratch = ir_arena_new(arena);
-    RT_TRY(ir_clone_module(lab->model->module, scratch, &draft->module));
-    ir_arena_free(scratch);
-    if (!convert && options->has_budget)
-        return api_quantize_to_budget(draft, options);
-    return api_quantize_with(draft, options, convert ? convert : pass_convert);
+    RT_TRY(api_copy_model(lab->model, arena, out));
+    return convert ? api_quantize_with(*out, options, convert) : api_quantize_fully(*out, options);
 }
 
 qcc_status api_survey(const api_lab *lab, const qcc_options *options, ir_arena *arena,
@@ -48,13 +52,10 @@ qcc_options api_keep_in_float(const api_lab *lab, const pass_survey *survey, con
 {
     qcc_options options = *lab->options;
     pass_qconfigs *qconfigs = &options.passes.qconfigs;
-    qconfigs->capacity = qconfigs->count; /* So that adding to the list copies it. */
-    for (int i = 0; i < survey->layers.count; i++) {
-        if (!in_float[i])
-            continue;
-        const char *name = ir_format(arena, PASS_EXACT_PREFIX "%s", survey->layers.items[i].name);
-        IR_PUSH(arena, *qconfigs, (pass_qconfig_choice){name, pass_find_preset("float")});
-    }
+    *qconfigs = pass_copy_qconfigs(*qconfigs);
+    for (int i = 0; i < survey->layers.count; i++)
+        if (in_float[i])
+            pass_choose(arena, qconfigs, survey->layers.items[i].name, "float");
     return options;
 }
 

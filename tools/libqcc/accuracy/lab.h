@@ -51,7 +51,8 @@ qcc_status api_load_sample(api_lab *lab, api_selection selection, int64_t index)
 
 /* ---- Copies and runs. What these make is freed with the arena that they are given. ---- */
 
-/* A copy of the model, on which api_quantize_with has run; for no `convert`, the budget too. */
+qcc_status api_copy_model(const qcc_model *model, ir_arena *arena, qcc_model **out);
+/* A copy of the model, on which api_quantize_with has run; for no `convert`, api_quantize_fully. */
 qcc_status api_draft(const api_lab *lab, const qcc_options *options, const pass *const *convert,
                      ir_arena *arena, qcc_model **out);
 /* A copy that stops short of integer kernels, and where it rounds. */

@@ -1,5 +1,6 @@
 /* The findings for each layer. */
 #include "passes/budget/probes.h"
+#include "passes/quantize/dynamic_conv.h"
 #include "passes/quantize/roles.h"
 #include "tools/libqcc/accuracy/effects.h"
 #include "tools/libqcc/accuracy/findings.h"
@@ -38,12 +39,16 @@ static const char *why_float(const examiner *e, const pass_named_layer *layer)
     const qcc_options *options = e->lab->options;
     const ir_node *n = layer->node;
     if (layer->is_rounded)
-        return options->has_budget ? "kept for the budget" : "no integer kernel suits it";
+        return options->has_budget     ? "kept for the budget"
+               : api_may_mend(options) ? "kept for the floor"
+                                       : "no integer kernel suits it";
     if (n->body)
         return "it runs on the host";
     if (strcmp(e->draft->quantization.kind, "none") == 0)
         return "no quantization was added";
     const pass_qconfig *qconfig = pass_qconfig_of(e->qconfigs, n);
+    if (ir_name_find(&e->draft->spared, layer->name) && !pass_decides(e->qconfigs, n))
+        return ir_name_find(&e->draft->spared, layer->name);
     if (qconfig->leave_float)
         return pass_decides(e->qconfigs, n) ? "it decides a size or a branch"
                                             : "the qconfig says so";
@@ -53,8 +58,11 @@ static const char *why_float(const examiner *e, const pass_named_layer *layer)
         return "its weight keeps the model's own codes";
     if (!ir_constant_of(ir_arg(n, 1)))
         return "its weight is not a constant";
-    if (n->op != &ir_op_linear && (!e->draft->quantization.samples || !qconfig->observer))
-        return "convolutions need static quantization";
+    bool is_dynamic = !e->draft->quantization.samples || !qconfig->observer;
+    if (n->op != &ir_op_linear && is_dynamic && !qconfig->refine)
+        return "this preset has no dynamic convolutions";
+    if (n->op != &ir_op_linear && qconfig->refine && !n->graph->owner && pass_why_not_dynamic(n))
+        return pass_why_not_dynamic(n);
     if (!ir_constant_of(ir_arg(n, 1))->count)
         return "it is empty";
     return pass_has_exact_sum(n, false) ? "calibration never ran it"
@@ -189,7 +197,8 @@ static void rank_layers(const qcc_accuracy *accuracy)
 static qcc_status find_own_errors(const examiner *e)
 {
     api_effects effects;
-    RT_TRY(api_find_effects(e->lab, e->draft, &e->survey, true, e->lab->arena, &effects));
+    RT_TRY(api_find_effects(e->lab, e->draft, &e->survey, API_THOROUGH_SEARCH, true, e->lab->arena,
+                            &effects));
     e->accuracy->for_layers = effects.selection;
     for (int i = 0; i < e->survey.layers.count; i++) {
         qcc_layer_accuracy *layer = &e->accuracy->layers.items[i].public;
@@ -238,7 +247,7 @@ static qcc_status trace(const examiner *e, qcc_model *draft, const pass_survey *
 static qcc_status find_accumulated_errors(const examiner *e, ir_arena *arena)
 {
     bool *in_float = IR_ARRAY(arena, bool, e->survey.layers.count), any = false;
-    for (int i = 0; i < e->survey.layers.count && e->lab->options->has_budget; i++) {
+    for (int i = 0; i < e->survey.layers.count; i++) {
         in_float[i] = e->survey.layers.items[i].is_rounded &&
                       rt_dtype_is_float(e->accuracy->layers.items[i].public.weight_dtype);
         any |= in_float[i];
