@@ -16,6 +16,7 @@ const pass *const pass_prepare[] = {
 const pass *const pass_observe[] = {
     &pass_smooth_outliers,
     &pass_quantize_tables,
+    &pass_rotate_inputs,
     &pass_insert_observers,
     NULL,
 };
@@ -45,6 +46,7 @@ const pass *const pass_adopt_trained[] = {
 const pass *const pass_on_device[] = {
     &pass_smooth_outliers,
     &pass_quantize_tables,
+    &pass_rotate_inputs,
     &pass_prepare_on_device,
     &pass_convert_on_device,
     NULL,

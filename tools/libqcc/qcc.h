@@ -232,8 +232,8 @@ QCC_API qcc_status qcc_model_verify(qcc_model *model, const qcc_options *options
 typedef struct qcc_quantization {
     const char *kind; /* "static", "dynamic", "on-device", or "none" if it added no quantization. */
     int64_t samples;  /* On which it calibrated. */
-    /* With "min-sqnr", the choice as the text of a .qconfig file, and the worst output's decibels
-     * on all the data. Otherwise NULL and 0. */
+    /* With "min-sqnr", or if a calibrated model had to be mended: the choice as the text of a
+     * .qconfig file, and the worst output's decibels as they were judged. Otherwise NULL and 0. */
     const char *qconfig;
     double sqnr;
     int cached; /* Whether the model came from the cache. */

@@ -160,6 +160,9 @@ static void print_accuracy(const arguments *args, qcc_quantization done, const c
         print_line("budget",
                    format_text("%s dB, met with %.1f dB%s", args->budget, done.sqnr,
                                args->save_qconfig ? "" : " (--save-qconfig keeps the choice)"));
+    else if (done.qconfig)
+        print_line("mended", format_text("plain int8 was under the floor%s",
+                                         args->save_qconfig ? "" : " (--save-qconfig shows how)"));
     if (args->save_qconfig)
         print_line("wrote", printable(args->save_qconfig));
     if (args->report && strcmp(args->report, "-") != 0)

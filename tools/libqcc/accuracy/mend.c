@@ -7,9 +7,9 @@
 
 /* The floor, as noise: 25 dB for a whole output, and 20 dB by column. */
 static const double FLOOR = 0.00316, COLUMN_FLOOR = 0.01;
-/* With under this many times the floor's noise, a few layers in float are enough, and a static model
- * with those is faster than a dynamic one. */
-static const double NEAR_MISS = 4;
+/* A static model with more than this many times the floor's noise is tried as a dynamic one. Floats
+ * could bring it to the floor on this data, but its ranges would still clip on other data. */
+static const double NEAR_MISS = 1.5;
 /* In multiply-adds: for each check, and for finding every layer's effect. */
 static const double CHECK_WORK = 1e11, SEARCH_WORK = 5e11;
 

@@ -1,0 +1,105 @@
+/* In a model with gated layers, such as Llama or T5 1.1, a token has a few huge channels that no
+ * weight gives away, and they set the step for its whole row. A Hadamard matrix H spreads each
+ * channel evenly over a block of 64, which makes such a peak 8 times as small. H times H is the
+ * identity, so a layer gives the same result if both its input and its weights are multiplied by H.
+ */
+#include "ir/infer.h"
+#include "passes/refine/refine.h"
+
+#include <string.h>
+
+enum { BLOCK = 64 };
+static const float ONE_OVER_ROOT = 0.125F;
+
+/* Multiplies each block of `values` by H, in six rounds of sums and differences. */
+static void transform(float *values, int64_t count)
+{
+    for (float *block = values; block < values + count; block += BLOCK) {
+        for (int half = 1; half < BLOCK; half *= 2)
+            for (int first = 0; first < BLOCK; first += 2 * half)
+                for (int i = first; i < first + half; i++) {
+                    float left = block[i], right = block[i + half];
+                    block[i] = left + right;
+                    block[i + half] = left - right;
+                }
+        for (int i = 0; i < BLOCK; i++)
+            block[i] *= ONE_OVER_ROOT;
+    }
+}
+
+static rt_tensor *hadamard_matrix(ir_arena *arena)
+{
+    rt_tensor *matrix = ir_tensor_new(arena, QCC_F32, 2, (int64_t[]){BLOCK, BLOCK});
+    for (int64_t i = 0; i < matrix->count; i++)
+        ((float *)matrix->data)[i] = i / BLOCK == i % BLOCK ? 1 : 0;
+    transform(matrix->data, matrix->count);
+    return matrix;
+}
+
+static ir_value *rotated(ir_builder *b, ir_value *x, int64_t channels, rt_tensor *matrix)
+{
+    ir_context *ctx = b->graph->ctx;
+    const ir_shape *shape = ir_shape_of(x);
+    ir_dim rows = ir_dim_product(ctx, shape->dims, shape->rank - 1);
+    ir_shape blocks = {2,
+                       {ir_dim_affine(ctx, rows, channels / BLOCK, 0), ir_dim_const(ctx, BLOCK)}};
+    ir_value *h = ir_constant(b, matrix);
+    return ir_reshape(b, IR_BUILD(b, matmul, ir_reshape(b, x, blocks), h), *shape);
+}
+
+static qcc_status rotate_weights(pass_weighted *l, ir_arena *parent)
+{
+    ir_arena *arena = ir_arena_new(parent);
+    rt_tensor *weight = ir_tensor_new(arena, QCC_F32, 2, l->weight->dims);
+    transform(memcpy(weight->data, l->weight->data, rt_tensor_bytes(weight)), weight->count);
+    RT_TRY(pass_set_weight(l, weight));
+    ir_arena_free(arena);
+    return QCC_OK;
+}
+
+/* Whether the node multiplies one layer's result by something that is computed alongside. */
+static bool is_gate(const ir_node *n)
+{
+    if (n->op != &ir_op_mul || !ir_same_shape(ir_arg_shape(n, 0), ir_arg_shape(n, 1)))
+        return false;
+    for (int i = 0; i < 2; i++)
+        if (ir_producer(ir_arg(n, i), &ir_op_linear) && ir_only_user(ir_arg(n, i)) &&
+            !ir_constant_of(ir_arg(n, 1 - i)))
+            return true;
+    return false;
+}
+
+static qcc_status run(pass_context *pc)
+{
+    bool is_gated = false;
+    IR_EACH_NODE (n, pc->method->graph)
+        is_gated |= is_gate(n);
+    if (!is_gated)
+        return QCC_OK;
+    rt_tensor *matrix = hadamard_matrix(pc->arena);
+    ir_table inputs = {pc->arena}; /* From a value to the same, rotated. */
+    IR_EACH_NODE (n, pc->method->graph) {
+        pass_weighted l;
+        if (n->op != &ir_op_linear || !pass_read_layer(n, &l) || !pass_is_refined(pc, n) ||
+            l.inputs % BLOCK)
+            continue;
+        ir_builder b = ir_builder_before(n);
+        void **input = ir_pointer_place(&inputs, ir_arg(n, 0));
+        *input = *input ? *input : rotated(&b, ir_arg(n, 0), l.inputs, matrix);
+        RT_TRY(b.status);
+        ir_set_arg(n, 0, *input);
+        RT_TRY(rotate_weights(&l, pc->arena));
+    }
+    return QCC_OK;
+}
+
+const pass pass_rotate_inputs = {
+    .name = "rotate-inputs",
+    .doc =
+        "In a model with gated layers, multiplies the input and the weights of each `linear` by a "
+        "Hadamard matrix, which spreads outliers over 64 channels. It needs no data, and changes "
+        "rounding.",
+    .fidelity = PASS_ROUNDS,
+    .optional = true,
+    .run = run,
+};
