@@ -19,6 +19,9 @@ typedef struct pass_options {
     pass_qconfigs qconfigs;
     bool observe_activations; /* For static quantization. */
     bool only_linears;        /* For a device, which quantizes no convolution. */
+    /* Observations of format version 1 are of a graph with no layer spared or rotated, and with
+     * only norms smoothed, without bound. This gives that graph, so that they still fit. */
+    bool as_first_observed;
     IR_LIST(const pass *) print_after, skipped;
     void (*log)(void *user, const char *text, size_t size);
     void *log_user;

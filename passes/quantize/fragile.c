@@ -99,17 +99,20 @@ static bool is_raw(const ir_value *x, int *budget)
     return false;
 }
 
-/* Training gives an input of large units small weights. One that is never read does not count. */
+/* Training gives an input of large units small weights. It does the same to one that tells nothing,
+ * such as an image's corner, and therefore the smallest quarter is left to `smooth-outliers`. */
 static bool has_unlike_columns(ir_arena *arena, const pass_weighted *l)
 {
     int64_t count = l->inputs * l->groups;
-    double *squares = IR_ARRAY(arena, double, count), least = INFINITY, greatest = 0;
+    double *squares = IR_ARRAY(arena, double, count), greatest = 0;
     pass_add_column_squares(l, squares);
     for (int64_t i = 0; i < count; i++) {
-        least = squares[i] > 0 ? fmin(least, squares[i]) : least;
+        if (!isfinite(squares[i]))
+            return false;
         greatest = fmax(greatest, squares[i]);
     }
-    return greatest > least * UNLIKE_RATIO * UNLIKE_RATIO;
+    double small = pass_quantile(arena, squares, count, 4);
+    return small > 0 && greatest > small * UNLIKE_RATIO * UNLIKE_RATIO;
 }
 
 /* A forecast of a series that lies far from 0 must hand its level on, or cancel it, so each

@@ -2,6 +2,7 @@
 
 #include "passes/quantize/observers.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool has_one_layer(const ir_value *weight)
@@ -71,6 +72,19 @@ void pass_add_column_squares(const pass_weighted *l, double *sums)
             for (int64_t i = 0; i < l->inputs; i++)
                 own[i] += (double)row[i * l->taps + tap] * row[i * l->taps + tap];
     }
+}
+
+static int by_value(const void *a, const void *b)
+{
+    double left = *(const double *)a, right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+double pass_quantile(ir_arena *arena, const double *values, int64_t count, int parts)
+{
+    double *sorted = ir_copy(arena, values, (size_t)count, sizeof *sorted);
+    qsort(sorted, (size_t)count, sizeof *sorted, by_value);
+    return sorted[(count - 1) / parts];
 }
 
 /* ---- Changing a layer ---- */

@@ -1,14 +1,16 @@
-/* In a model with gated layers, such as Llama or T5 1.1, a token has a few huge channels that no
- * weight gives away, and they set the step for its whole row. A Hadamard matrix H spreads each
- * channel evenly over a block of 64, which makes such a peak 8 times as small. H times H is the
- * identity, so a layer gives the same result if both its input and its weights are multiplied by H.
- */
+/* A few huge channels set the step for a whole row. In a model with gated layers, such as Llama or
+ * T5 1.1, no weight says which they are; and a norm's large gain may or may not mean one. A Hadamard
+ * matrix H spreads each channel evenly over a block of 64, which makes such a peak 8 times as small.
+ * H times H is the identity, so a layer gives the same result if both its input and its weights are
+ * multiplied by H. */
 #include "ir/infer.h"
+#include "passes/quantize/roles.h"
 #include "passes/refine/refine.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { BLOCK = 64 };
+enum { BLOCK = 64, OUTLYING_GAIN = 3 };
 static const float ONE_OVER_ROOT = 0.125F;
 
 /* Multiplies each block of `values` by H, in six rounds of sums and differences. */
@@ -69,19 +71,34 @@ static bool is_gate(const ir_node *n)
     return false;
 }
 
+static bool has_outlying_gain(ir_arena *arena, const ir_value *x)
+{
+    const ir_node *norm = pass_qparams_source(x)->node;
+    bool is_norm = norm && (norm->op == &ir_op_layer_norm || norm->op == &ir_op_rms_norm);
+    const rt_tensor *gain = is_norm ? ir_constant_of(ir_arg(norm, 1)) : NULL;
+    if (!gain || !gain->count)
+        return false;
+    double *sizes = IR_ARRAY(arena, double, gain->count), greatest = 0;
+    for (int64_t i = 0; i < gain->count; i++) {
+        sizes[i] = fmax(fabs(rt_get_real(gain, i)), 0); /* NaN would not sort. */
+        greatest = fmax(greatest, sizes[i]);
+    }
+    return greatest > OUTLYING_GAIN * pass_quantile(arena, sizes, gain->count, 2);
+}
+
 static qcc_status run(pass_context *pc)
 {
     bool is_gated = false;
     IR_EACH_NODE (n, pc->method->graph)
         is_gated |= is_gate(n);
-    if (!is_gated)
+    if (pc->options->as_first_observed)
         return QCC_OK;
     rt_tensor *matrix = hadamard_matrix(pc->arena);
     ir_table inputs = {pc->arena}; /* From a value to the same, rotated. */
     IR_EACH_NODE (n, pc->method->graph) {
         pass_weighted l;
         if (n->op != &ir_op_linear || !pass_read_layer(n, &l) || !pass_is_refined(pc, n) ||
-            l.inputs % BLOCK)
+            l.inputs % BLOCK || !(is_gated || has_outlying_gain(pc->arena, ir_arg(n, 0))))
             continue;
         ir_builder b = ir_builder_before(n);
         void **input = ir_pointer_place(&inputs, ir_arg(n, 0));
@@ -96,7 +113,8 @@ static qcc_status run(pass_context *pc)
 const pass pass_rotate_inputs = {
     .name = "rotate-inputs",
     .doc =
-        "In a model with gated layers, multiplies the input and the weights of each `linear` by a "
+        "In a model with gated layers, or after a norm with outlying gains, multiplies the input "
+        "and the weights of each `linear` by a "
         "Hadamard matrix, which spreads outliers over 64 channels. It needs no data, and changes "
         "rounding.",
     .fidelity = PASS_ROUNDS,

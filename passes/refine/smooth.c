@@ -3,12 +3,10 @@
  * in the layers that read it. So the layers take over the bias, and part of those gains.
  *
  * Where no norm comes before a layer, as after a gate, only the weights tell. A channel whose
- * weights are far smaller than the rest is shrunk until they are alike, which does no harm if the
- * channel was merely unimportant. */
+ * weights are far smaller than the rest is shrunk until they are alike. */
 #include "passes/refine/refine.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     MOST_VIEWS = 4,
@@ -18,8 +16,9 @@ enum {
 };
 
 /* A large gain may only make up for a small channel, and then its weights must not grow so much
- * that they set the step for the others. This is the most, as a multiple of the usual column. */
-#define GREATEST_COLUMN (getenv("GC") ? atof(getenv("GC")) : 3.0)
+ * that they set the step for the others. This is the most, as a multiple of the usual column.
+ * `rotate-inputs` deals with what is then left of the gain. */
+static const double GREATEST_COLUMN = 2.5;
 
 /* A value that is a norm's result, or some of its rows, and the layers that read it. */
 typedef struct site {
@@ -76,19 +75,6 @@ static bool find_site(const pass_context *pc, ir_arena *arena, const ir_value *x
 
 /* ---- Choosing factors ---- */
 
-static int by_value(const void *a, const void *b)
-{
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
-static double median(ir_arena *arena, const double *values, int64_t count)
-{
-    double *sorted = ir_copy(arena, values, (size_t)count, sizeof *sorted);
-    qsort(sorted, (size_t)count, sizeof *sorted, by_value);
-    return sorted[(count - 1) / 2];
-}
-
 /* a / b, but at least 1. No channel is enlarged: a small gain often tames one that is large. */
 static double excess(double a, double b)
 {
@@ -97,7 +83,7 @@ static double excess(double a, double b)
 
 /* What to divide each channel by. Layers that stay as they are count too, so that leaving one in
  * float does not change its neighbours. */
-static float *choose_factors(ir_arena *arena, const site *s)
+static float *choose_factors(ir_arena *arena, const site *s, bool is_bounded)
 {
     double *gains = IR_ARRAY(arena, double, s->channels);
     double *columns = IR_ARRAY(arena, double, s->channels);
@@ -109,13 +95,14 @@ static float *choose_factors(ir_arena *arena, const site *s)
         gains[i] = fabs(rt_get_real(s->gain, i));
         columns[i] = sqrt(columns[i]);
     }
-    double usual_gain = median(arena, gains, s->channels);
-    double usual_column = median(arena, columns, s->channels);
+    double usual_gain = pass_quantile(arena, gains, s->channels, 2);
+    double usual_column = pass_quantile(arena, columns, s->channels, 2);
     float *factors = IR_ARRAY(arena, float, s->channels);
     for (int64_t i = 0; i < s->channels; i++) {
         double root = sqrt(usual_gain > 0 ? excess(gains[i], usual_gain) : 1);
         double wanted = root * sqrt(root) * sqrt(excess(usual_column, columns[i]));
-        factors[i] = (float)fmin(wanted, excess(GREATEST_COLUMN * usual_column, columns[i]));
+        double most = excess(GREATEST_COLUMN * usual_column, columns[i]);
+        factors[i] = (float)(is_bounded ? fmin(wanted, most) : wanted);
     }
     return factors;
 }
@@ -157,6 +144,27 @@ static double *weighted_bias(ir_arena *arena, const site *s, const pass_weighted
     return sums;
 }
 
+/* Training also takes the weights from a `relu` that never fires, and from a pixel that is always
+ * dark. So tiny weights count only after a gate, on a raw input, or after a layer with huge ones. */
+static bool may_be_huge(ir_arena *arena, const ir_value *x)
+{
+    const ir_node *n = x->node;
+    if (!n || n->op == &ir_op_mul)
+        return !n || (!ir_constant_of(ir_arg(n, 0)) && !ir_constant_of(ir_arg(n, 1)));
+    if (n->op == &ir_op_relu || n->op->role == IR_ACTIVATION)
+        n = ir_arg(n, 0)->node;
+    const rt_tensor *weight = n && n->op == &ir_op_linear ? ir_constant_of(ir_arg(n, 1)) : NULL;
+    if (!weight || !weight->count)
+        return false;
+    double *peaks = IR_ARRAY(arena, double, weight->dims[0]), greatest = 0;
+    for (int64_t i = 0; i < weight->count; i++) {
+        double *peak = &peaks[i / weight->dims[1]];
+        *peak = fmax(*peak, fabs(rt_get_real(weight, i)));
+        greatest = fmax(greatest, *peak);
+    }
+    return greatest > LEAST_HIDDEN_EXCESS * pass_quantile(arena, peaks, weight->dims[0], 2);
+}
+
 /* NULL unless a few channels have tiny weights. If many do, the layer was pruned. */
 static float *hidden_factors(ir_arena *arena, const pass_weighted *l)
 {
@@ -165,7 +173,7 @@ static float *hidden_factors(ir_arena *arena, const pass_weighted *l)
     for (int64_t i = 0; i < l->inputs; i++)
         if (!isfinite(columns[i] = sqrt(columns[i])))
             return NULL;
-    double usual = median(arena, columns, l->inputs);
+    double usual = pass_quantile(arena, columns, l->inputs, 2);
     float *factors = IR_ARRAY(arena, float, l->inputs);
     int64_t outliers = 0;
     for (int64_t i = 0; i < l->inputs; i++) {
@@ -179,9 +187,10 @@ static float *hidden_factors(ir_arena *arena, const pass_weighted *l)
 static qcc_status shrink_hidden_outliers(const pass_context *pc, ir_arena *arena, ir_node *n)
 {
     pass_weighted l;
-    bool applies = n->op == &ir_op_linear && pass_read_layer(n, &l) && pass_is_refined(pc, n);
+    bool applies = !pc->options->as_first_observed && n->op == &ir_op_linear &&
+                   pass_read_layer(n, &l) && pass_is_refined(pc, n);
     float *factors = applies ? hidden_factors(arena, &l) : NULL;
-    if (!factors)
+    if (!factors || !may_be_huge(arena, ir_arg(n, 0)))
         return QCC_OK;
     RT_TRY(pass_scale_layer(&l, arena, NULL, factors));
     for (int64_t i = 0; i < l.inputs; i++)
@@ -204,7 +213,7 @@ static qcc_status smooth(const pass_context *pc, ir_arena *arena, ir_value *x)
         }
         return QCC_OK;
     }
-    const float *factors = choose_factors(arena, &s);
+    const float *factors = choose_factors(arena, &s, !pc->options->as_first_observed);
     if (!factors)
         return QCC_OK;
     RT_TRY(build_input(arena, &s, factors, &x));

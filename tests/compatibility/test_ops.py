@@ -268,6 +268,15 @@ def test_control_flow_keeps_its_meaning():
         model(np.float32([1, -2, 0]))
 
 
+def test_quantizing_images_keeps_its_meaning():
+    codes = qcc.load(INPUTS / "images.qir")(np.float32([[[[1, -4]], [[5, 1]]]]))
+    assert [y.ravel().tolist() for y in codes] == [
+        [51, 0, 255, 255],
+        [153, 26, 255, 153],
+        [51, 0, 255, 51],
+    ]
+
+
 def test_every_expected_value_is_checked():
     assert sorted(name for names in RESULTS.values() for name in names) == sorted(EXPECTED)
 

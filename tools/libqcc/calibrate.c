@@ -121,6 +121,6 @@ qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_op
     RT_TRY(options->observations.count
                ? api_restore_observations(model, method, options->observations)
                : observe_samples(model, method, options));
-    api_record_observations(model, method);
+    api_record_observations(model, method, options->observations);
     return QCC_OK;
 }

@@ -158,7 +158,9 @@ qcc_status api_open_samples(ir_arena *arena, const qcc_model *model, const ir_me
                             const qcc_options *options, fe_samples **out);
 /* Whether there is anything to calibrate on. */
 bool api_can_calibrate(const qcc_options *options);
-void api_record_observations(qcc_model *model, const ir_method *method);
+void api_record_observations(qcc_model *model, const ir_method *method, fe_arrays restored);
+/* Whether a merged set, which may be empty, has format version 1. */
+bool api_are_first_observations(fe_arrays seen);
 /* With their names and elements; NULL for NULL. */
 qcc_arrays *api_copy_arrays(ir_arena *arena, const qcc_arrays *arrays);
 qcc_status api_restore_observations(qcc_model *model, const ir_method *method, fe_arrays seen);

@@ -2,7 +2,10 @@
  *
  * The first array counts the samples, and the second is the format's version, which is 1 if it is
  * left out. Each attribute of each activation's observer follows, named
- * "KIND:OBSERVER:LAYER.ATTRIBUTE". Weights are observed anew every time. */
+ * "KIND:OBSERVER:LAYER.ATTRIBUTE". Weights are observed anew every time.
+ *
+ * The versions are laid out alike, but are of different graphs; see `as_first_observed` in pass.h.
+ */
 #include "passes/quantize/observers.h"
 #include "runtime/statistics.h"
 #include "tools/libqcc/handles.h"
@@ -11,20 +14,20 @@
 #include <math.h>
 #include <string.h>
 
-enum { FORMAT_VERSION = 1, HEADING_ARRAYS = 2 };
+enum { FORMAT_VERSION = 2, HEADING_ARRAYS = 2 };
 
 static const char SAMPLES[] = "samples", VERSION[] = "version", AVERAGING_KIND[] = "MovingAverage:";
 
 #define refuse(error, ...) rt_fail(error, QCC_BAD_DATA, "observations", __VA_ARGS__)
 #define ADVICE "they must come from one model, with the same options"
 
-static fe_arrays new_set(ir_arena *arena, int64_t samples)
+static fe_arrays new_set(ir_arena *arena, int64_t samples, int64_t version)
 {
-    static const int64_t version = FORMAT_VERSION;
     const void *count = ir_copy(arena, &samples, 1, sizeof samples);
     fe_arrays set = {0};
     IR_PUSH(arena, set, (qcc_array){SAMPLES, QCC_I64, .data = count});
-    IR_PUSH(arena, set, (qcc_array){VERSION, QCC_I64, .data = &version});
+    IR_PUSH(arena, set,
+            (qcc_array){VERSION, QCC_I64, .data = ir_copy(arena, &version, 1, sizeof version)});
     return set;
 }
 
@@ -70,10 +73,16 @@ static states states_of(ir_arena *arena, const ir_method *method)
     return all;
 }
 
-void api_record_observations(qcc_model *model, const ir_method *method)
+bool api_are_first_observations(fe_arrays seen)
 {
+    return seen.count && number_in(&seen.items[1]) == 1;
+}
+
+void api_record_observations(qcc_model *model, const ir_method *method, fe_arrays restored)
+{
+    int64_t version = api_are_first_observations(restored) ? 1 : FORMAT_VERSION;
     ir_arena *scratch = ir_arena_new(model->arena);
-    qcc_arrays seen = {scratch, new_set(scratch, model->quantization.samples)};
+    qcc_arrays seen = {scratch, new_set(scratch, model->quantization.samples, version)};
     states all = states_of(scratch, method);
     for (int i = 0; i < all.count; i++)
         IR_PUSH(scratch, seen.list, all.items[i].array);
@@ -110,6 +119,7 @@ typedef struct merger {
     qcc_error *error;
     ir_arena *arena;
     qcc_arrays *merged;
+    int64_t version; /* Of all the sets. */
 } merger;
 
 #define EACH_PART(part, m) \
@@ -218,12 +228,24 @@ static qcc_status check_version(const qcc_array *version, qcc_error *error)
 {
     RT_TRY(check_alike(&(qcc_array){VERSION, QCC_I64}, version, error));
     int64_t found = number_in(version);
-    if (found == FORMAT_VERSION)
+    if (found >= 1 && found <= FORMAT_VERSION)
         return QCC_OK;
     bool is_newer = found > FORMAT_VERSION;
     return rt_fail(error, is_newer ? QCC_UNSUPPORTED : QCC_BAD_DATA, "observations",
-                   "expected format version %d, found %" PRId64 "%s", FORMAT_VERSION, found,
+                   "expected format version 1 or %d, found %" PRId64 "%s", FORMAT_VERSION, found,
                    is_newer ? ", which needs a newer qcc" : "");
+}
+
+/* For a set that starts at `first`, once its arrays have been checked. */
+static qcc_status note_version(merger *m, size_t first)
+{
+    bool is_given = first + 1 < m->count && strcmp(m->arrays[first + 1].name, VERSION) == 0;
+    int64_t version = is_given ? number_in(&m->arrays[first + 1]) : 1;
+    if (first > 0 && version != m->version)
+        return refuse(m->error,
+                      "cannot merge format versions 1 and 2; observe the older ones again");
+    m->version = version;
+    return QCC_OK;
 }
 
 /* Checks each array by itself, and leaves out the versions. */
@@ -238,6 +260,9 @@ static qcc_status sift_arrays(merger *m)
         else
             kept[count++] = m->arrays[i];
     }
+    for (size_t i = 0; i < m->count; i++)
+        if (i == 0 || strcmp(m->arrays[i].name, SAMPLES) == 0)
+            RT_TRY(note_version(m, i));
     m->arrays = kept;
     m->count = count;
     return QCC_OK;
@@ -267,7 +292,7 @@ static qcc_status merge(ir_arena *arena, void *data)
             return refuse(m->error, "the number of samples is out of range");
         samples += number_in(part);
     }
-    m->merged->list = new_set(arena, samples);
+    m->merged->list = new_set(arena, samples, m->version);
     for (size_t at = 1; at < m->width; at++)
         RT_TRY(merge_attribute(m, at));
     return QCC_OK;

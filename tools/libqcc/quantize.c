@@ -47,7 +47,8 @@ qcc_status api_quantize_with(qcc_model *model, const qcc_options *given, const p
     bool is_static = (mode == API_AUTO || mode == API_STATIC) && api_can_calibrate(given);
     options.observe_activations = is_static;
     RT_TRY(pass_check_qconfigs(&options.qconfigs, method->graph, method->loc, is_static));
-    if (!pass_skips_all(&options))
+    options.as_first_observed = is_static && api_are_first_observations(given->observations);
+    if (!pass_skips_all(&options) && !options.as_first_observed)
         model->spared = pass_spare_fragile_layers(model->arena, method->graph, &options.qconfigs);
     qcc_status status = observe_and_convert(model, method, given, &options, convert);
     model->is_spoiled = status != QCC_OK;

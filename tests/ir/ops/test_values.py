@@ -431,6 +431,18 @@ def dynamic(x, axis):
     return quantized(x, scale, zero_point, np.uint8), scale, zero_point
 
 
+def test_quantizing_images(check):
+    x = np.random.default_rng(0).normal(size=(2, 5, 3, 4)).astype(np.float32)
+    peak = abs(x).max((1, 2, 3), keepdims=True) * np.float32(255 / 127) / np.float32(255)
+    top = x.max((1, 2, 3), keepdims=True) / np.float32(255)
+    cases = {
+        "quantize_image %x": dynamic(x, 1),
+        "quantize_image %x {scope = image}": (quantized(x, peak, 128, np.uint8), peak, np.int32(128)),
+        "quantize_image %x {scope = positive_image}": (quantized(x, top, 0, np.uint8), top, np.int32(0)),
+    }
+    check(cases, x=x)
+
+
 def test_quantization(check):
     rng = np.random.default_rng(0)
     v = SimpleNamespace(
