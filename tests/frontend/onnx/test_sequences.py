@@ -17,7 +17,8 @@ LOOP = """
     empty = SequenceEmpty ()
     row = SequenceAt (rows, last)
     seeded = SequenceConstruct (row, row)
-    full = Loop (count, , FIRST) <body = turn (int64 i, bool on, seq(float) before) => (bool still, seq(float) after) {
+    full = Loop (count, , FIRST) <body = turn (int64 i, bool on, seq(float) before)
+        => (bool still, seq(float) after) {
         still = Identity (on)
         BODY
         after = SequenceInsert (before, item)
@@ -43,10 +44,11 @@ BODIES = {
     "split by sizes": "s = SplitToSequence <axis = 1> (x, parts)  y = SequenceAt (s, one)",
     "split evenly": "s = SplitToSequence (x, two)  y = SequenceAt (s, last)",
     "split and kept": "full = SplitToSequence <axis = 1> (x)" + JOIN,
-    "edited": """a = Neg (x)  b = Abs (x)  s = SequenceConstruct (x, a)  t = SequenceInsert (s, b, one)
-        full = SequenceErase (t)"""
+    "edited": """a = Neg (x)  b = Abs (x)  s = SequenceConstruct (x, a)
+        t = SequenceInsert (s, b, one)  full = SequenceErase (t)"""
     + JOIN,
-    "constants": """c = Constant <value = float[2] {1, 2}> ()  s = SplitToSequence <keepdims = 0> (c)
+    "constants": """c = Constant <value = float[2] {1, 2}> ()
+        s = SplitToSequence <keepdims = 0> (c)
         k = SequenceAt (s, one)  y = Mul (x, k)""",
 }
 

@@ -53,7 +53,9 @@ class Outputs:
     def gather(self, results: list[Any]) -> list[Any]:
         """`results` has an address for each tensor made here, and an array for any other output."""
         made = iter(self._tensors)
-        return [next(made) if type(y) is int else to_tensors([y])[0].to(self._device) for y in results]
+        return [
+            next(made) if type(y) is int else to_tensors([y])[0].to(self._device) for y in results
+        ]
 
 
 def finish_other_streams(devices: set[Any], own: Any) -> None:
