@@ -130,9 +130,10 @@ static void clone_regions(ir_builder *b, ir_node *n, const ir_node *model, ir_va
                           const ir_table *bindings)
 {
     ir_builder regions[IR_MAX_REGIONS];
-    for (int i = 0; i < ir_region_count(model); i++)
+    int count = ir_region_count(model);
+    for (int i = 0; i < count; i++)
         regions[i] = ir_clone_region(b, model->regions[i], args, bindings);
-    take_regions(b, n, regions, ir_region_count(model));
+    take_regions(b, n, regions, count);
 }
 
 ir_node *ir_build_like(ir_builder *b, const ir_node *model, ir_values args,

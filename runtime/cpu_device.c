@@ -55,7 +55,7 @@ static qcc_status grow(rt_context *c, int buffer, size_t bytes, size_t kept, qcc
         return QCC_OK;
     if (!rt_reserve(c->allocator, &larger, rt_ample_size(memory, bytes)))
         return lack_memory(c, bytes, error);
-    if (kept)
+    if (memory->data)
         memcpy(larger.data, memory->data, kept);
     rt_free(memory->data);
     *memory = larger;

@@ -133,7 +133,7 @@ typedef struct cg_back_end {
 
 /* For a fused group, or a node of the host's. */
 void cg_plan_step(cg_planner *p, const ir_node *n, cg_back_end *back_end);
-rt_extent cg_extent_of(cg_planner *p, const ir_node *n);
+rt_extent cg_extent_of(cg_planner *p, const ir_node *group);
 
 /* ---- blocks.c ---- */
 

@@ -233,12 +233,14 @@ static int trace(const ir_node *n, int64_t *index)
 ir_value *onnx_trace(const ir_value *value, int64_t *index)
 {
     const ir_node *n = value->node;
-    for (int i = 0; n && i < n->arg_count; i++)
+    if (!n)
+        return NULL;
+    for (int i = 0; i < n->arg_count; i++)
         if (!ir_shape_is_static(ir_arg_shape(n, i)))
             return NULL;
-    if (ir_producer(value, &ir_op_cast) && value->type->dtype == QCC_I64)
+    if (n->op == &ir_op_cast && value->type->dtype == QCC_I64)
         return ir_arg_dtype(n, 0) == QCC_I32 ? ir_arg(n, 0) : NULL;
-    int operand = n ? trace(n, index) : -1;
+    int operand = trace(n, index);
     return operand < 0 ? NULL : ir_arg(n, operand);
 }
 

@@ -37,7 +37,7 @@ static qcc_status yield_count(ir_node *n, ir_dim ordered)
 
 static void expand_selection(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
 {
-    ir_dim count = ir_binds(n)->dims[0];
+    ir_dim count = ir_attr_of(n, "binds")->dims[0];
     ir_attrs all_but_binds = {ir_attr_count(n->op) - 1, n->attrs};
     const ir_node *routine = ir_build_node(b, n->op, (ir_values){n->arg_count, x}, all_but_binds);
     if (routine)

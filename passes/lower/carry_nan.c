@@ -121,7 +121,7 @@ static int kept_axes(const ir_node *n, int index)
 
 static ir_value *shorten(ir_builder *b, ir_value *witness, int rank)
 {
-    return ir_reduce_axes(b, &ir_op_amax, witness, ~0U << rank, false);
+    return ir_reduce_axes(b, &ir_op_amax, witness, ~0U << rt_max(rank, 0), false);
 }
 
 static ir_value *join(ir_builder *b, ir_value *first, ir_value *second)

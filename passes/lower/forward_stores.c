@@ -64,7 +64,8 @@ static qcc_status list_state(ir_arena *arena, const ir_node *n, const ir_table *
             if (inner->op == &ir_op_call_method)
                 return ir_invalid(inner, "expected the pass 'inline-observers' to have run");
             ir_attribute *attribute = ir_has(inner, IR_STATEFUL) ? ir_attribute_of(inner) : NULL;
-            if (!ir_pointer_find(written, attribute) || ir_pointer_find(&listed, attribute))
+            if (!attribute || !ir_pointer_find(written, attribute) ||
+                ir_pointer_find(&listed, attribute))
                 continue;
             if (attribute->type->kind != IR_TENSOR ||
                 (inner->op == &ir_op_set_attr && ir_releases_attribute(inner)))

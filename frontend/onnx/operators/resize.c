@@ -42,7 +42,7 @@ static onnx_fraction scaled_size(onnx_call *c, const resizing *r, int axis, onnx
 static void set_size(onnx_call *c, resizing *r, int axis, onnx_fraction scale, onnx_fraction size)
 {
     r->to.dims[axis] = onnx_fraction_floor(c->ctx, size).top;
-    if (!r->to.dims[axis] || scale.top->high <= 0)
+    if (!r->to.dims[axis] || !scale.top || scale.top->high <= 0)
         onnx_invalid(c, "expected scales above 0 and of moderate size");
     else if (r->to.dims[axis] != scaled_size(c, r, axis, scale).top)
         r->scales[axis] = scale;

@@ -137,8 +137,10 @@ static ir_value *sequence_at(onnx_call *c)
 {
     const onnx_sequence *s = given_sequence(c);
     int known = has_items(c, s) ? known_position(c, s, 1, s->items.count - 1) : -1;
-    if (!onnx_ok(c) || known >= 0)
-        return known >= 0 ? s->items.items[known] : NULL;
+    if (!onnx_ok(c))
+        return NULL;
+    if (known >= 0 && s->items.items)
+        return s->items.items[known];
     onnx_sequence whole = onnx_as_whole(c, s);
     ir_value *position = onnx_as_scalar(c, c->x[1]);
     return whole.form == ONNX_STACKED ? onnx_select(c, whole.whole, position, 0)
