@@ -117,7 +117,7 @@ static qcc_status call_back(const callback *c, const rt_routine_call *call, void
             numbers += rt_element_count(attributes[i].rank, attributes[i].shape);
         }
     }
-    for (size_t i = 0; output_data && i < given.output_count; i++)
+    for (size_t i = 0; given.outputs && i < given.output_count; i++)
         output_data[i] = (void *)given.outputs[i].data;
     qcc_error cause;
     cause.message[0] = '\0';
