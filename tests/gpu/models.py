@@ -3,7 +3,7 @@
 import numpy as np
 
 import networks
-from graphs import floats, parse, save
+from graphs import EVERY_LAYER, floats, parse, save
 
 LEVELS = ["sm_80", "sm_90a"]
 WORDS, WIDTH, HEADS, SHARED_HEADS, HEAD_WIDTH = 50, 64, 4, 2, 16
@@ -51,7 +51,7 @@ def next_step(outputs):
 def write(qcc, name, quantize):
     """Returns the file, and inputs for it."""
     source = decoder() if name == "decoder" else networks.network(name)
-    options = [networks.calibration(qcc)] if quantize == "static" else []
+    options = [networks.calibration(qcc), EVERY_LAYER] if quantize == "static" else []
     path = qcc.folder / f"{name}.qmod"
     qcc.command(save(qcc, source), f"--quantize={quantize}", *options, "-o", path)
     return path, prompt(2, 19) if name == "decoder" else networks.INPUTS

@@ -7,6 +7,9 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper, parser
 
+# Layers as small as a test's stay in float unless a pattern names them.
+EVERY_LAYER = "--qconfig=*=default"
+
 
 def parse(text, opset=18, **constants):
     """A model from a graph, and any functions, in ONNX's text syntax."""

@@ -6,7 +6,7 @@ import pytest
 import qcc as package
 from graphs import floats, parse, save
 
-GRAPH = """g (float[1, 8, 4, 4] x) => (y) {
+GRAPH = """g (float[1, 16, 4, 4] x) => (y) {
     [node_Conv_294] a = Conv(x, "layer1.0.conv1.weight")
     [node_conv2d_1] b = Conv(a, "layer10.weight")
     [node_conv2d_2] y = Conv(b, "head.weight")
@@ -26,7 +26,7 @@ NAMES = ["layer1.0.conv1//node_Conv_294", "layer10//node_conv2d_1", "node_conv2d
 @pytest.fixture
 def path(qcc):
     weights = ["layer1.0.conv1.weight", "layer10.weight", "head.weight"]
-    model = parse(GRAPH, **{name: floats(8, 8, 1, 1, seed=i) for i, name in enumerate(weights)})
+    model = parse(GRAPH, **{name: floats(16, 16, 1, 1, seed=i) for i, name in enumerate(weights)})
     for node, entries in zip(model.graph.node, METADATA, strict=True):
         for key, value in entries.items():
             node.metadata_props.add(key=key, value=value)
@@ -34,7 +34,7 @@ def path(qcc):
 
 
 def float_layers(path, qconfig):
-    model = package.compile(path, calibrate=[floats(1, 8, 4, 4)], qconfig=qconfig)
+    model = package.compile(path, calibrate=[floats(1, 16, 4, 4)], qconfig=qconfig)
     assert [layer.name for layer in model.layers] == NAMES
     return [layer.name for layer in model.layers if layer.weight_dtype == np.float32]
 

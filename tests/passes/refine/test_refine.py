@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from graphs import floats, parse, reference, save
+from graphs import EVERY_LAYER, floats, parse, reference, save
 
 SAME = "<pads = [1,1,1,1]>"
 
@@ -22,12 +22,14 @@ def calibration(qcc, inputs):
 def with_and_without(qcc, model, inputs, name, *options):
     """The SQNR with the pass, and without it."""
     path, expected = save(qcc, model), reference(model, inputs)["y"]
-    runs = (qcc.run(path, inputs, *options, *skip) for skip in ([], [f"--skip-pass={name}"]))
+    skips = [], [f"--skip-pass={name}"]
+    runs = (qcc.run(path, inputs, EVERY_LAYER, *options, *skip) for skip in skips)
     return [sqnr(expected, outputs["y"]) for outputs in runs]
 
 
 def kernel_count(qcc, path, *options):
-    return qcc.command(path, "--print-after=plan-memory", *options).stderr.count("= fused")
+    plan = qcc.command(path, "--print-after=plan-memory", EVERY_LAYER, *options).stderr
+    return plan.count("= fused")
 
 
 def block():
@@ -45,6 +47,13 @@ def test_smoothing_tames_outliers_in_the_same_kernels(qcc):
     assert smooth > plain + 12
     path = save(qcc, block())
     assert kernel_count(qcc, path) == kernel_count(qcc, path, "--skip-pass=all")
+
+
+def test_rotating_keeps_the_product(qcc):
+    text = "g (float[n,128] x) => (y) { a = MatMul(x, w) b = MatMul(x, v) y = Mul(a, b) }"
+    model = parse(text, w=floats(128, 16), v=floats(128, 16, seed=1))
+    rotated, plain = with_and_without(qcc, model, {"x": floats(64, 128)}, "rotate-inputs")
+    assert rotated > 35 and rotated != plain
 
 
 def language_model():
@@ -189,19 +198,30 @@ def test_narrow_channels_are_stretched_in_the_same_kernels(qcc, name):
     assert kernel_count(qcc, path, data) == kernel_count(qcc, path, data, "--skip-pass=all")
 
 
-@pytest.mark.parametrize("step", ["Tanh(a)", "Max(a, small)", "Mul(a, a)", "Softmax<axis=1>(a)"])
-def test_no_factor_passes_an_op_that_would_change_it(qcc, step):
-    path = save(qcc, unequal(f"a = Conv(x, narrow) r = {step} y = Conv(r, wide)"))
+def equalized_and_not(qcc, body):
     inputs = {"x": floats(4, 3, 8, 8, seed=9)}
     options = calibration(qcc, inputs), "--interpret"
-    expected = qcc.run(path, inputs, *options, "--skip-pass=equalize-channels")["y"]
-    np.testing.assert_array_equal(qcc.run(path, inputs, *options)["y"], expected)
+    return with_and_without(qcc, unequal(body), inputs, "equalize-channels", *options)
+
+
+@pytest.mark.parametrize("step", ["Tanh(a)", "Max(a, small)", "Mul(a, a)", "Softmax<axis=1>(a)"])
+def test_channels_are_stretched_after_an_op_that_would_change_a_factor(qcc, step):
+    equal, plain = equalized_and_not(qcc, f"a = Conv(x, narrow) r = {step} y = Conv(r, wide)")
+    assert equal > max(plain + 3, 30)
+
+
+TWO_READERS = "a = Conv(x, narrow) r = Relu(a) c = Conv(r, wide) t = {}(r) y = Concat<axis=1>(c, t)"
+
+
+def test_a_factor_is_undone_for_an_elementwise_reader(qcc):
+    equal, plain = equalized_and_not(qcc, TWO_READERS.format("Tanh"))
+    assert equal > max(plain + 12, 30)
 
 
 def test_no_channel_is_stretched_if_one_reader_cannot_undo_it(qcc):
-    body = "a = Conv(x, narrow) r = Relu(a) c = Conv(r, wide) t = Tanh(r) y = Concat<axis=1>(c, t)"
+    body = TWO_READERS.format("Softmax<axis=1>")
     path, inputs = save(qcc, unequal(body)), {"x": floats(4, 3, 8, 8, seed=9)}
-    options = calibration(qcc, inputs), "--interpret"
+    options = calibration(qcc, inputs), EVERY_LAYER, "--interpret"
     expected = qcc.run(path, inputs, *options, "--skip-pass=equalize-channels")["y"]
     np.testing.assert_array_equal(qcc.run(path, inputs, *options)["y"], expected)
 
@@ -209,5 +229,5 @@ def test_no_channel_is_stretched_if_one_reader_cannot_undo_it(qcc):
 def test_a_sigmoid_keeps_small_results(qcc):
     text = "g (float[n,16] x) => (y) { s = Sigmoid(x) y = MatMul(s, w) }"
     model, inputs = parse(text, w=floats(16, 4)), {"x": floats(64, 16) / 2 - 9}
-    found = qcc.run(save(qcc, model), inputs, calibration(qcc, inputs))["y"]
+    found = qcc.run(save(qcc, model), inputs, calibration(qcc, inputs), EVERY_LAYER)["y"]
     assert sqnr(reference(model, inputs)["y"], found) > 30

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphs import parse, save
+from graphs import EVERY_LAYER, parse, save
 
 
 def f32(*values, shape=None):
@@ -19,7 +19,7 @@ def run_static(qcc, model, layers, *options, **inputs):
     """Calibrates on the inputs themselves, and expects that many layers to become int8."""
     data = qcc.folder / "calibration.npz"
     np.savez(data, **inputs)
-    options = (f"--calibrate={data}", *options)
+    options = (f"--calibrate={data}", EVERY_LAYER, *options)
     summary = qcc.command(save(qcc, model), f"--input={data}", *options).stdout
     assert f"{layers} of {layers} layer" in summary
     return run(qcc, model, *options, **inputs)
@@ -64,7 +64,7 @@ def test_folding_into_a_shared_weight(qcc):
     assert np.ravel(run(qcc, model, "--quantize=none", x=x)).tolist() == [7, 2]
     data = qcc.folder / "calibration.npz"
     np.savez(data, x=np.concatenate([x, x / 2]))
-    found = run(qcc, model, f"--calibrate={data}", x=x)
+    found = run(qcc, model, f"--calibrate={data}", EVERY_LAYER, x=x)
     np.testing.assert_allclose(np.ravel(found), [7, 2], rtol=0.01)
 
 
@@ -191,7 +191,7 @@ def test_all_zero_activation(qcc):
         b=f32(0.5, -1),
     )
     x = f32(-1, -2, -3, shape=(1, 3))
-    assert run(qcc, model, "--quantize=dynamic", x=x).tolist() == [[0.5, -1]]
+    assert run(qcc, model, "--quantize=dynamic", EVERY_LAYER, x=x).tolist() == [[0.5, -1]]
     assert run_static(qcc, model, 1, x=x).tolist() == [[0.5, -1]]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from exports import export
-from graphs import floats, parse, reference, save
+from graphs import EVERY_LAYER, floats, parse, reference, save
 
 WEIGHTS = {"w": floats(8, 8), "v": floats(8, 8, seed=1), "k": floats(8, 8, 3, 3)}
 MODELS = {
@@ -23,7 +23,7 @@ def calibrated(qcc, shape, nodes, x):
     source = save(qcc, parse(f"g (float{list(shape)} x) => (y) {{ {nodes} }}", **WEIGHTS))
     np.savez(qcc.folder / "data.npz", x=x)
     model = qcc.folder / "static.qmod"
-    qcc.command(source, f"--calibrate={qcc.folder / 'data.npz'}", "-o", model)
+    qcc.command(source, f"--calibrate={qcc.folder / 'data.npz'}", EVERY_LAYER, "-o", model)
     return model
 
 

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnxruntime import quantization
 
-from graphs import floats, parse, reference, save
+from graphs import EVERY_LAYER, floats, parse, reference, save
 from networks import INPUTS, NETWORKS, SAMPLES, calibration, network
 
 
@@ -48,13 +48,13 @@ def test_at_least_as_accurate_as_onnx_runtime(qcc, name):
     inputs = {"x": SAMPLES}
     expected = reference(network(name), inputs)["y"]
     theirs = reference(onnx.load(quantized_by_onnx_runtime(qcc, name)), inputs)["y"]
-    ours = qcc.run(save(qcc, network(name)), inputs, calibration(qcc))["y"]
+    ours = qcc.run(save(qcc, network(name)), inputs, calibration(qcc), EVERY_LAYER)["y"]
     assert sqnr(expected, ours) >= sqnr(expected, theirs)
 
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_only_codes_pass_between_layers(qcc, name):
-    types = stored_types(qcc, save(qcc, network(name)), calibration(qcc))
+    types = stored_types(qcc, save(qcc, network(name)), calibration(qcc), EVERY_LAYER)
     while types[-1] == "f32":
         types.pop()
     assert len(types) > 4
@@ -62,11 +62,12 @@ def test_only_codes_pass_between_layers(qcc, name):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_every_way_of_running_gives_the_same_bits(qcc, name):
-    path, data = save(qcc, network(name)), calibration(qcc)
-    expected = qcc.run(path, INPUTS, data, "--interpret")["y"]
-    np.testing.assert_array_equal(qcc.run(path, INPUTS, data)["y"], expected)
-    qcc.command(path, data, "-o", qcc.folder / "saved.qir")
+@pytest.mark.parametrize("layers", [[], [EVERY_LAYER]], ids=["some", "all"])
+def test_every_way_of_running_gives_the_same_bits(qcc, name, layers):
+    path, options = save(qcc, network(name)), (calibration(qcc), *layers)
+    expected = qcc.run(path, INPUTS, *options, "--interpret")["y"]
+    np.testing.assert_array_equal(qcc.run(path, INPUTS, *options)["y"], expected)
+    qcc.command(path, *options, "-o", qcc.folder / "saved.qir")
     np.testing.assert_array_equal(qcc.run(qcc.folder / "saved.qir", INPUTS, "-O0")["y"], expected)
 
 
@@ -85,7 +86,7 @@ def test_quantized_files_run_as_integer_kernels(qcc, form, codes):
 
 def test_presets_mix(qcc):
     path = save(qcc, network("residual"))
-    options = calibration(qcc), "--qconfig=y=per_channel_dynamic", "--qconfig=a=float"
+    options = calibration(qcc), EVERY_LAYER, "--qconfig=y=per_channel_dynamic", "--qconfig=a=float"
     text = qcc.command(path, *options, "--print-after=fold-prepack").stderr
     layers = re.findall(r"= (conv2d\w*|linear\w*) ", text)
     assert layers == ["conv2d", *3 * ["conv2d_int8"], "linear_dynamic"]
@@ -97,7 +98,7 @@ def test_nan_names_the_data_and_the_layer(qcc):
     model = parse("g (float[n,2] x) => (y) { h = Log(x) y = MatMul(h, w) }", w=floats(2, 2))
     model.graph.node[1].name = "head"
     data = calibration(qcc, np.float32([[1, 2], [3, -4]]))
-    message = qcc.command(save(qcc, model), data, status=1).stderr
+    message = qcc.command(save(qcc, model), data, EVERY_LAYER, status=1).stderr
     assert re.match(r".*samples.npz.*'head'.*found NaN", message, re.DOTALL)
 
 

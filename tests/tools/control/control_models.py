@@ -1,4 +1,7 @@
-"""Small models with branches, loops and sizes from values, and their arithmetic in NumPy."""
+"""Small models with branches, loops and sizes from values, and their arithmetic in NumPy.
+
+Every layer is large enough for int8, so that one stays in float only for what it decides.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -77,7 +80,7 @@ def conv(x: np.ndarray, w: np.ndarray) -> np.ndarray:
 def recurrent(folder: Path, fragile: bool = False) -> Case:
     """A gated cell between two layers. If `fragile`, a weight that meets only zeros sets the scale
     of the layer `cell`."""
-    w = weights(embed=(32, 16), cell=(32, 32), gate=(32, 32), head=(8, 32))
+    w = weights(embed=(32, 64), cell=(32, 32), gate=(32, 32), head=(8, 32))
     if fragile:
         w["embed"][0] = 0
         w["cell"][:, 0] = 20
@@ -105,13 +108,13 @@ def recurrent(folder: Path, fragile: bool = False) -> Case:
             states.append(h)
         return [np.array(states) @ w["head"].T]
 
-    return Case(write(folder, w, "steps, 16", body), normal(0, SAMPLES, 20, 16), exact)
+    return Case(write(folder, w, "steps, 64", body), normal(0, SAMPLES, 20, 64), exact)
 
 
 def branches(folder: Path) -> Case:
     """Even samples take the first branch, and odd ones the second."""
     k = (8, 8, 3, 3)
-    w = weights(stem=k, a1=k, a2=k, a3=k, b1=k, b2=(6, 6))
+    w = weights(stem=k, a1=k, a2=k, a3=k, b1=k, b2=(10, 10))
     pads = "{pads = [1, 1, 1, 1]}"
     body = f"""
         %mean = mean %x
@@ -138,15 +141,15 @@ def branches(folder: Path) -> Case:
         q = np.maximum(conv(s, w["a1"]), 0)
         return [conv(conv(q, w["a2"]) + q, w["a3"])]
 
-    samples = normal(0, SAMPLES, 1, 8, 6, 6)
+    samples = normal(0, SAMPLES, 1, 8, 6, 10)
     samples[::2] += 0.5
     samples[1::2] -= 0.5
-    return Case(write(folder, w, "1, 8, 6, 6", body), samples, exact)
+    return Case(write(folder, w, "1, 8, 6, 10", body), samples, exact)
 
 
 def nested(folder: Path) -> Case:
     """A branch in a loop, whose layer `router` decides it."""
-    w = weights(router=(1, 16), left=(16, 16), right=(16, 16))
+    w = weights(router=(8, 16), left=(16, 16), right=(16, 16))
     body = """
         %y = loop {turns = rows} do (%t) {
           %row = index_select %x, %t {axis = 0}
@@ -165,14 +168,15 @@ def nested(folder: Path) -> Case:
         return %y"""
 
     def exact(x):
-        return [np.where(x @ w["router"].T > 0, x @ w["left"].T, x @ w["right"].T)]
+        goes_left = (x @ w["router"].T).sum(1, keepdims=True) > 0
+        return [np.where(goes_left, x @ w["left"].T, x @ w["right"].T)]
 
     return Case(write(folder, w, "rows, 16", body), normal(0, SAMPLES, 10, 16), exact)
 
 
 def selecting(folder: Path) -> Case:
     """A layer on those rows whose first input is positive."""
-    w = weights(first=(16, 16), second=(4, 16))
+    w = weights(first=(16, 64), second=(8, 16))
     body = """
         %zero = constant 0 : i64[]
         %column = index_select %x, %zero {axis = 1}
@@ -186,17 +190,18 @@ def selecting(folder: Path) -> Case:
     def exact(x):
         return [x[x[:, 0] > 0] @ w["first"].T @ w["second"].T]
 
-    return Case(write(folder, w, "n, 16", body), normal(0, SAMPLES, 10, 16), exact)
+    return Case(write(folder, w, "n, 64", body), normal(0, SAMPLES, 10, 64), exact)
 
 
 def detector(folder: Path) -> Case:
     """Its boxes never overlap, so `nms` keeps those that score above 0, best first. With so many
     near that threshold, rounding `backbone` changes their number in some samples."""
-    w = weights(backbone=(16, 16), score=(1, 16), describe=(4, 16))
+    w = weights(backbone=(16, 64), score=(8, 16), describe=(8, 16))
     w["boxes"] = np.float32([[[2 * i, 0, 2 * i + 1, 1] for i in range(200)]])
     body = """
         %f = linear %x, %backbone.w from "backbone"
-        %s = linear %f, %score.w from "score"
+        %votes = linear %f, %score.w from "score"
+        %s = sum %votes {axes = [1]}
         %scores = reshape %s {shape = [1, 1, 200]}
         %overlap = constant 0.5
         %threshold = constant 0.0
@@ -210,11 +215,11 @@ def detector(folder: Path) -> Case:
 
     def exact(x):
         f = x.astype(np.float64) @ w["backbone"].T
-        s = f @ w["score"].T
-        at = np.argsort(-s[:, 0])[: np.sum(s > 0)]
+        s = (f @ w["score"].T).sum(1)
+        at = np.argsort(-s)[: np.sum(s > 0)]
         return [s[at], f[at] @ w["describe"].T]
 
-    return Case(write(folder, w, "200, 16", body), normal(0, SAMPLES, 200, 16), exact)
+    return Case(write(folder, w, "200, 64", body), normal(0, SAMPLES, 200, 64), exact)
 
 
 # Counts down from `x` to 0, and so never ends for a negative one. It gives each number on the way.

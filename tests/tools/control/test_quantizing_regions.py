@@ -80,8 +80,8 @@ def test_a_layer_that_decides_through_an_attribute_stays_in_float(tmp_path):
           return %x
         }
         return %y"""
-    w = models.weights(router=(1, 16), layer=(16, 16))
-    path = models.write(tmp_path, w, "16", body, "attr @score: f32[1] = [0.0]")
+    w = models.weights(router=(8, 64), layer=(64, 64))
+    path = models.write(tmp_path, w, "64", body, f"attr @score: f32[8] = {8 * [0.0]}")
     assert in_int8(library.compile(path)) == {"layer"}
 
 

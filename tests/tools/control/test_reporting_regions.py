@@ -39,7 +39,8 @@ def test_each_layers_effect_is_that_of_quantizing_it_alone(make, quantize, qcc):
 
 
 def test_a_loop_counts_each_turn_and_spoils_no_figure_around_it(qcc):
-    layers = report_of(qcc, models.recurrent(qcc.folder, fragile=True))["layers"]
+    case = models.recurrent(qcc.folder, fragile=True)
+    layers = report_of(qcc, case, "--qconfig=cell=default")["layers"]  # So it is not mended.
     assert layers["cell"]["multiply_adds"] == 20 * 32 * 32
     assert layers["cell"]["rank"] == 1 and layers["cell"]["own_sqnr_db"] is None
     assert layers["cell"]["chosen_range"] is not None
@@ -66,7 +67,7 @@ def test_a_branch_that_the_data_never_takes(qcc):
 def test_a_budget_keeps_a_layer_of_a_loop_in_float(quantize, qcc):
     case, choice = models.recurrent(qcc.folder, fragile=True), qcc.folder / "choice.qconfig"
     options = {"quantize": quantize, "calibrate": list(case.samples)}
-    assert case.sqnr(library.compile(case.path, **options)) < 30
+    assert case.sqnr(library.compile(case.path, qconfig={"cell": "default"}, **options)) < 30
     flags = [f"--quantize={quantize}", "--min-sqnr=32"]
     layers = report_of(qcc, case, *flags)["layers"]
     assert [name for name in layers if layers[name]["reason"] == "kept for the budget"] == ["cell"]
@@ -118,7 +119,8 @@ def test_measuring_leaves_state_that_a_region_writes_alone(tmp_path):
         %y = get_attr %self, @total
         return %y"""
     w, x = models.weights(layer=(2, 16)), models.normal(0, 16)
-    model = library.compile(models.write(tmp_path, w, "16", body, "attr @total: f32[2] = [0, 0]"))
+    path = models.write(tmp_path, w, "16", body, "attr @total: f32[2] = [0, 0]")
+    model = library.compile(path, qconfig={"layer": "default"})
     first = model(x)
     assert model.report(x).outputs[0].sqnr > 25
     assert np.allclose(model(x), 2 * first)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from exports import export
-from graphs import assert_same, floats, reference
+from graphs import EVERY_LAYER, assert_same, floats, reference
 
 POSITIVE = "%s = sum %x {axes = [0]}\n %c = gt %s, 0\n"
 COUNT = "%m = gt %x, 0\n %i = cast %m {dtype = i64}\n %count = sum %i {axes = [0]}\n"
@@ -142,7 +142,7 @@ def test_layers_in_regions(qcc, scheme, runtime):
     np.savez(qcc.folder / "data.npz", **inputs)
     options = {"float": ["--quantize=none"], "static": [f"--calibrate={qcc.folder / 'data.npz'}"]}
     quantized = qcc.folder / "quantized.qir"
-    qcc.command(path, *options.get(scheme, []), "-o", quantized)
+    qcc.command(path, *options.get(scheme, []), EVERY_LAYER, "-o", quantized)
     expected = qcc.run(quantized, inputs, "--quantize=none", "--interpret")
 
     graph = export(qcc, quantized, "--quantize=none")[1].graph

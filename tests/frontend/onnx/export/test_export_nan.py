@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from exports import export
-from graphs import floats, parse, reference, save
+from graphs import EVERY_LAYER, floats, parse, reference, save
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -21,7 +21,9 @@ def test_an_extreme(qcc, op, expected, dtype):
 @pytest.mark.parametrize("optimized", [False, True])
 def test_dynamic_layers(qcc, optimized):
     text = "g (float[4, 32] x) => (y) { h = MatMul(x, w) r = Relu(h) y = MatMul(r, w) }"
-    _, model = export(qcc, save(qcc, parse(text, w=floats(32, 32))), "--quantize=dynamic")
+    _, model = export(
+        qcc, save(qcc, parse(text, w=floats(32, 32))), "--quantize=dynamic", EVERY_LAYER
+    )
     x = floats(4, 32)
     expected = reference(model, {"x": x}, optimized)["y"]
     x[1, 5] = expected[1] = np.nan

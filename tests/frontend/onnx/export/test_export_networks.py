@@ -5,7 +5,7 @@ import pytest
 from onnx import numpy_helper
 
 from exports import codes_apart, compare_layers, export, operators
-from graphs import assert_same, floats, parse, reference, save
+from graphs import EVERY_LAYER, assert_same, floats, parse, reference, save
 from networks import INPUTS, NETWORKS, calibration, network
 
 TOKENS = {"x": floats(2, 7, 16, seed=1)}
@@ -52,7 +52,7 @@ def integer_layers(qcc, path):
 @pytest.mark.parametrize("preset", ["default", "default_static"])
 def test_static_layers_are_within_one_code(qcc, name, preset):
     path = save(qcc, network(name))
-    assert_layers_agree(qcc, path, INPUTS, calibration(qcc), f"--qconfig={preset}")
+    assert_layers_agree(qcc, path, INPUTS, calibration(qcc), f"--qconfig=*={preset}")
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_an_average_that_stays_codes(qcc):
 @pytest.mark.parametrize("name", NETWORKS)
 def test_static_layers_lie_between_dequantize_and_quantize(qcc, name):
     original = network(name)
-    path, model = export(qcc, save(qcc, original), calibration(qcc))
+    path, model = export(qcc, save(qcc, original), calibration(qcc), EVERY_LAYER)
     producers = {node.output[0]: node for node in model.graph.node}
     layers = [
         n for n in model.graph.node if n.op_type in ("Conv", "ConvTranspose", "Gemm", "MatMul")
@@ -122,29 +122,29 @@ def test_static_layers_lie_between_dequantize_and_quantize(qcc, name):
 
 
 def test_static_linear_layers(qcc):
-    path, samples = save(qcc, perceptron()), calibration(qcc, floats(8, 7, 16))
-    assert_layers_agree(qcc, path, TOKENS, samples)
-    target, model = export(qcc, path, samples)
+    path, options = save(qcc, perceptron()), (calibration(qcc, floats(8, 7, 16)), EVERY_LAYER)
+    assert_layers_agree(qcc, path, TOKENS, *options)
+    target, model = export(qcc, path, *options)
     assert operators(model).count("Gemm") == 1  # The one whose result is quantized at once.
     assert integer_layers(qcc, target) == 3
 
 
 def test_onnx_runtimes_fused_kernels_do_not_saturate(qcc):
-    path, samples = save(qcc, perceptron()), calibration(qcc, floats(8, 7, 16))
-    expected = qcc.run(path, TOKENS, samples)["y"]
-    found = reference(export(qcc, path, samples)[1], TOKENS, optimized=True)["y"]
+    path, options = save(qcc, perceptron()), (calibration(qcc, floats(8, 7, 16)), EVERY_LAYER)
+    expected = qcc.run(path, TOKENS, *options)["y"]
+    found = reference(export(qcc, path, *options)[1], TOKENS, optimized=True)["y"]
     assert np.median(codes_apart(found, expected)) < 0.1
 
 
 @pytest.mark.parametrize("preset", ["default", "default_dynamic", "per_channel_dynamic"])
 def test_dynamic_layers_are_within_one_code(qcc, preset):
     path = save(qcc, perceptron())
-    assert_layers_agree(qcc, path, TOKENS, f"--qconfig={preset}")
-    target, model = export(qcc, path, f"--qconfig={preset}")
+    assert_layers_agree(qcc, path, TOKENS, f"--qconfig=*={preset}")
+    target, model = export(qcc, path, f"--qconfig=*={preset}")
     assert operators(model).count("MatMulInteger") == integer_layers(qcc, target) == 3
 
 
-@pytest.mark.parametrize("options", [[], ["--quantize=none"]])
+@pytest.mark.parametrize("options", [[EVERY_LAYER], ["--quantize=none"]])
 def test_dynamic_and_float_exports_load_back_to_the_same_bits(qcc, options):
     path = save(qcc, perceptron())
     target, _ = export(qcc, path, *options)
@@ -153,7 +153,7 @@ def test_dynamic_and_float_exports_load_back_to_the_same_bits(qcc, options):
 
 
 def test_a_row_does_not_depend_on_its_batch(qcc):
-    _, model = export(qcc, save(qcc, perceptron()))
+    _, model = export(qcc, save(qcc, perceptron()), EVERY_LAYER)
     x = TOKENS["x"] * np.float32([1, 1000])[:, None, None]
     alone = reference(model, {"x": x[:1]})
     assert_same({"y": reference(model, {"x": x})["y"][:1]}, alone)
@@ -163,7 +163,7 @@ def test_a_row_does_not_depend_on_its_batch(qcc):
 def test_names_are_kept(qcc, mode):
     original = perceptron()
     samples = [calibration(qcc, floats(8, 7, 16))] if mode == "static" else []
-    _, model = export(qcc, save(qcc, original), f"--quantize={mode}", *samples)
+    _, model = export(qcc, save(qcc, original), f"--quantize={mode}", EVERY_LAYER, *samples)
     assert model.graph.input == original.graph.input
     assert model.graph.output == original.graph.output
     products = [n.name for n in model.graph.node if n.op_type.startswith(("MatMul", "Gemm"))]
@@ -196,7 +196,9 @@ def test_a_shared_weight_is_written_once(qcc):
         "g (float[n, 32] x) => (y) { a = MatMul(x, w) y = MatMul(a, w) }", w=floats(32, 32)
     )
     for mode in ("none", "dynamic"):
-        tensors = export(qcc, save(qcc, model), f"--quantize={mode}")[1].graph.initializer
+        tensors = export(qcc, save(qcc, model), f"--quantize={mode}", EVERY_LAYER)[
+            1
+        ].graph.initializer
         assert [numpy_helper.to_array(t).shape for t in tensors].count((32, 32)) == 1
 
 

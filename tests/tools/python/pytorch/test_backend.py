@@ -68,7 +68,7 @@ def test_a_name_of_no_module_is_an_error(options):
 
 def test_quantizing_on_request():
     module, x = sandwich(Function(torch.atan)), normal(3, 8)
-    model, regions = compiled(module, quantize="dynamic", qconfig={"3": "float"})
+    model, regions = compiled(module, quantize="dynamic", qconfig={"0": "default", "3": "float"})
     assert 0 < (model(x) - module(x)).abs().max() < 0.01
     assert [region.model.layers[0].weight_dtype for region in regions] == [np.int8, np.float32]
 

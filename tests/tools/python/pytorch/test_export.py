@@ -113,7 +113,7 @@ def test_the_module_tree_stays(tmp_path):
     text = export_module(Tied(), tokens(1, 1), None, tmp_path).path.read_text()
     assert 'module @"a b" {' in text and "method @forward.1(" in text
     assert text.count(": f32[50, 8] = weights(") == 1
-    model = qcc.compile(Tied(), tokens(1, 1), qconfig={"blocks.a b": "float"})
+    model = qcc.compile(Tied(), tokens(1, 1), qconfig={"*": "default", "blocks.a b": "float"})
     types = {layer.name: layer.weight_dtype for layer in model.layers}
     assert types == {"blocks.a b.fc": np.float32, "blocks.self.fc": np.int8, "head": np.int8}
 

@@ -54,4 +54,5 @@ def test_the_file_that_transformers_writes(photo, family):
     x = processor(Image.open(photo), return_tensors="np")["pixel_values"]
     model = photo.with_name("m.qir")
     model.write_text(CONVOLUTION)
-    check_same(qcc.compile(model, calibrate=photo), qcc.compile(model, calibrate=[x]), x)
+    told, given = (qcc.compile(model, calibrate=c, qconfig={"*": "default"}) for c in (photo, [x]))
+    check_same(told, given, x)

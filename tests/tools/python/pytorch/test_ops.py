@@ -285,7 +285,8 @@ def test_nearest_takes_pytorchs_pixel_of_doubles(rows):
 def test_calibration_leaves_the_coordinates_of_an_interpolation_alone():
     module = Function(lambda x, w: F.interpolate(F.conv2d(x, w), (301, 7)), W["2d"])
     x = normal(2, 2, 400, 9)
-    model = qcc.compile(module, x, calibrate=[x], dynamic_shapes=[{2: "height"}])
+    options = {"calibrate": [x], "qconfig": {"*": "default"}}
+    model = qcc.compile(module, x, dynamic_shapes=[{2: "height"}], **options)
     torch.testing.assert_close(model(x), module(x), rtol=0, atol=1.5)
 
 
