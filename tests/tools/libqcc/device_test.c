@@ -15,7 +15,8 @@ static const struct example {
     {MODELS "conv-and-layers.qir", {"x", QCC_F32, 4, {1, 3, 12, 7}}},
     {MODELS "sharing.qir", {"x", QCC_F32, 1, {3}}},
 };
-static const char *const presets[] = {"default", "default_dynamic", "per_channel_dynamic"};
+/* Under "default", layers as small as these are quantized only if a pattern names them. */
+static const char *const presets[] = {"*=default", "default_dynamic", "per_channel_dynamic"};
 enum { PRESETS = RT_COUNT(presets), CASES = RT_COUNT(examples) * PRESETS };
 
 /* The test's model, and what it is run with. */
@@ -227,6 +228,7 @@ START_TEST(an_interpreted_program_refuses_a_model_quantized_since)
     qcc_program *program;
     qcc_context *context;
     set("interpret", "1");
+    set("qconfig", "*=default");
     start(&examples[0]);
     ASSERT_OK(qcc_compile(model, options, &program, &test_error));
     ASSERT_OK(qcc_context_new(program, &context, &test_error));

@@ -19,8 +19,10 @@ static void set(const char *name, const char *value)
 
 static void provide(const char *name, qcc_host_fn fn)
 {
-    if (!options)
+    if (!options) {
         ASSERT_OK(qcc_options_new(&options, &test_error));
+        set("qconfig", "*=default"); /* Or layers so small would stay in float. */
+    }
     ASSERT_OK(qcc_options_set_host_op(options, name, fn, NULL, &test_error));
 }
 

@@ -14,6 +14,9 @@
 
 #define CUSTOM_OP QCC_SOURCE_DIR "/docs/examples/custom_op.onnx"
 
+/* So small a layer is quantized only if a pattern names it. */
+#define ALL_INT8 "qconfig", "*=default"
+
 static const char layer[] = "module @layer {\n"
                             "method @forward(%self, %x: f32[n, 2]) {\n"
                             "  %w = constant [[1.0, -0.5], [0.25, 2.0]]\n"
@@ -49,13 +52,13 @@ static const struct story {
     {"network.qmod", {"quantize", "none"}, "out/saved.qir"},
     {"network.qmod", {NULL}, "out/saved.onnx"},
     {"network.onnx", {"optimize", "0"}, "out/saved.o"},
-    {"layer.qir", {"interpret", "1", "min-sqnr", "20"}},
-    {"layer.qir", {"optimize", "0"}, .verify = true},
-    {"layer.qir", {"interpret", "1"}, .measure = true},
-    {"layer.qir", {"cache", "1", "cache-dir", "cache"}, .cached = true},
-    {"layer.qir", {"device", "cuda", "profile", "1"}},
+    {"layer.qir", {ALL_INT8, "interpret", "1", "min-sqnr", "20"}},
+    {"layer.qir", {ALL_INT8, "optimize", "0"}, .verify = true},
+    {"layer.qir", {ALL_INT8, "interpret", "1"}, .measure = true},
+    {"layer.qir", {ALL_INT8, "cache", "1", "cache-dir", "cache"}, .cached = true},
+    {"layer.qir", {ALL_INT8, "device", "cuda", "profile", "1"}},
     {"routine.qir", {"device", "cuda"}},
-    {"layer.qir", {"cpu", "sm_80"}, "out/saved.o"},
+    {"layer.qir", {ALL_INT8, "cpu", "sm_80"}, "out/saved.o"},
 };
 
 static test_ledger ledger;

@@ -42,8 +42,8 @@ START_TEST(every_sample_is_reported)
     listener l = {{test_ctx->arena}, -1};
     int64_t samples = 0;
     ASSERT_OK(calibrate(&l, &samples));
-    ck_assert_str_eq(ir_string(&l.heard),
-                     "calibrate 0/3;calibrate 1/3;calibrate 2/3;calibrate 3/3;");
+    ck_assert_str_eq(ir_string(&l.heard), "calibrate 0/3;calibrate 1/3;calibrate 2/3;calibrate 3/3;"
+                                          "measure 0/3;measure 1/3;measure 2/3;measure 3/3;");
     ck_assert_int_eq(samples, SAMPLES);
 }
 

@@ -37,6 +37,7 @@ static qcc_status quantize(qcc_array *batches, int64_t count, const char *path, 
     qcc_model *model;
     ASSERT_OK(qcc_options_new(&options, &test_error));
     ASSERT_OK(qcc_options_set(options, "interpret", "1", &test_error));
+    ASSERT_OK(qcc_options_set(options, "qconfig", "*=default", &test_error));
     qcc_options_set_samples(options, count, give, batches);
     if (!batches)
         ASSERT_OK(qcc_options_set(options, "calibrate", "data.npy", &test_error));

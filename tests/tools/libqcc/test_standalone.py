@@ -10,6 +10,8 @@ import pytest
 
 from standalone_model import ModelError, Standalone, as_arrays, assert_same, write
 
+# A layer that a pattern names is never left in float for the sake of accuracy.
+ALL_INT8 = "--qconfig=*=default"
 RANDOM = np.random.default_rng(0)
 
 
@@ -55,11 +57,11 @@ def tokens(batch, length):
 
 @pytest.mark.parametrize("quantize", ["dynamic", "none"])
 def test_any_packing_serves_any_size(qcc, text_model, quantize):
-    option = f"--quantize={quantize}"
+    options = [f"--quantize={quantize}", ALL_INT8]
     cases = [tokens(*shape) for shape in [(1, 1), (1, 2), (1, 5), (3, 43), (0, 4)]]
-    expected = [qcc.run(text_model, inputs, option) for inputs in cases]
+    expected = [qcc.run(text_model, inputs, *options) for inputs in cases]
     for length in [1, 64]:
-        library = write(qcc, f"text{length}", text_model, option, example=tokens(1, length))
+        library = write(qcc, f"text{length}", text_model, *options, example=tokens(1, length))
         for threads in [1, 2, 3]:
             model = Standalone(library, threads)
             for inputs, outputs in zip(cases, expected, strict=True):
@@ -68,14 +70,14 @@ def test_any_packing_serves_any_size(qcc, text_model, quantize):
 
 def test_convolutions_with_and_without_winograd(qcc, image_model):
     np.savez(qcc.folder / "data.npz", x=floats(4, 3, 16, 16))
-    option = f"--calibrate={qcc.folder / 'data.npz'}"
+    options = [f"--calibrate={qcc.folder / 'data.npz'}", ALL_INT8]
     fast, small = (
-        write(qcc, "fast", image_model, option),
-        write(qcc, "small", image_model, option, "--no-winograd"),
+        write(qcc, "fast", image_model, *options),
+        write(qcc, "small", image_model, *options, "--no-winograd"),
     )
     for shape in [(1, 3, 1, 1), (2, 3, 37, 50)]:
         inputs = {"x": floats(*shape)}
-        expected = qcc.run(image_model, inputs, option)
+        expected = qcc.run(image_model, inputs, *options)
         for library in [fast, small]:
             assert_same(Standalone(library, 2).run(inputs), expected)
 
@@ -84,7 +86,7 @@ def test_an_object_without_winograd_is_smaller(qcc, image_model):
     """On AVX2, since Winograd's method does not pay on CPUs with VNNI."""
     np.savez(qcc.folder / "data.npz", x=floats(4, 3, 16, 16))
     path, sizes = qcc.folder / "image.o", []
-    command = [image_model, f"--calibrate={qcc.folder / 'data.npz'}", "-o", path]
+    command = [image_model, f"--calibrate={qcc.folder / 'data.npz'}", ALL_INT8, "-o", path]
     for options in [[], ["--no-winograd"]]:
         qcc.command(*command, "--target=x86_64-linux-gnu", "--cpu=x86-64-v3", *options)
         sizes.append(path.stat().st_size)

@@ -61,7 +61,7 @@ def test_a_module_is_given_only_what_it_was_traced_with():
     torch.manual_seed(0)
     module, x = torch.nn.Linear(8, 4), torch.randn(16, 8)
     for batch in ((x, torch.arange(16)), {"input": x, "files": ["a.png"] * 16}):
-        model = qcc.compile(module, x[:2], calibrate=[batch])
+        model = qcc.compile(module, x[:2], calibrate=[batch], qconfig={"*": "default"})
         assert (model.quantization.kind, model.quantization.samples) == ("static", 1)
         torch.testing.assert_close(model(x), module(x), atol=0.05, rtol=0)
     assert model.report(layers=False).outputs[0].sqnr > 30
@@ -203,7 +203,7 @@ def test_a_listener_that_owns_the_model_is_collected(digits):
 
     owner = Owner()
     owner.model = qcc.compile(digits.path, calibrate=digits.pixels[:2], progress=owner.listen)
-    assert owner.stage == "calibrate"
+    assert owner.stage == "measure"
     alive = weakref.ref(owner)
     del owner
     gc.collect()

@@ -59,7 +59,7 @@ def everything(folder):
     results["loaded"] = qcc.load(folder / "out.QIR", interpret=True)(X).tobytes()
 
     # The interpreter's reports have no timings.
-    report = qcc.compile(folder / "model.QIR", interpret=True).report(X)
+    report = qcc.compile(folder / "model.QIR", interpret=True, qconfig={"*": "default"}).report(X)
     for extension in ("HTML", "TXT", "JSON"):
         report.save(folder / f"report.{extension}")
     results |= {path.name: path.read_bytes() for path in folder.glob("report.*")}

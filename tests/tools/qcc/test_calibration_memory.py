@@ -35,7 +35,8 @@ def test_a_thousand_samples_peak_as_ten_do(qcc, tmp_path, name, save):
     for count in (10, 1000):
         data = tmp_path / f"{count}{name}"
         save(data, x[:count])
-        report = json.loads(qcc.command(model, f"--calibrate={data}", "--json").stdout)
+        done = qcc.command(model, f"--calibrate={data}", "--qconfig=*=default", "--json")
+        report = json.loads(done.stdout)
         assert report["calibration_samples"] == count
         peaks[count] = report["peak_rss_mb"]
     assert peaks[1000] <= 1.1 * peaks[10]

@@ -14,11 +14,12 @@ def steps(qcc, *arguments):
     return dict(re.findall(r"^verify +(.*?)  +(.*)$", log, re.MULTILINE))
 
 
+@pytest.mark.parametrize("layers", ["default", "*=default"], ids=["some spared", "all int8"])
 @pytest.mark.parametrize("name", NETWORKS)
-def test_static_networks(qcc, name):
-    path, samples = save(qcc, network(name)), calibration(qcc)
+def test_static_networks(qcc, name, layers):
+    path, options = save(qcc, network(name)), [calibration(qcc), f"--qconfig={layers}"]
     loud = {"x": INPUTS["x"] * 10}  # An observer that saw these would choose other scales.
-    assert_same(qcc.run(path, loud, samples, "--verify"), qcc.run(path, loud, samples), 0, 0)
+    assert_same(qcc.run(path, loud, *options, "--verify"), qcc.run(path, loud, *options), 0, 0)
 
 
 def test_every_step_is_listed(qcc, examples):

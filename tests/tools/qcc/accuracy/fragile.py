@@ -8,6 +8,8 @@ from onnx import helper, numpy_helper
 from safetensors.numpy import load_file
 
 EXAMPLES = Path(__file__).resolve().parents[4] / "docs" / "examples"
+# A layer that a pattern names is int8 however small it is, and however much it spoils the outputs.
+ALL_INT8 = "--qconfig=*=default"
 
 
 class Network:

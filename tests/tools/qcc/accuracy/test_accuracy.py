@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from fragile import Network, column_sqnr, digits, residual, sqnr
+from fragile import ALL_INT8, Network, column_sqnr, digits, residual, sqnr
 
 
 def findings(qcc, *arguments):
@@ -74,7 +74,7 @@ def test_writing_for_another_machine_still_measures(qcc, tmp_path):
 
 def test_a_fragile_convolution_ranks_first(qcc, tmp_path):
     model, data = residual(tmp_path, "block1.a")
-    found = layers(qcc, model, f"--calibrate={data}", "--qconfig=head=float")
+    found = layers(qcc, model, f"--calibrate={data}", ALL_INT8, "--qconfig=head=float")
     assert found["block1.a"]["rank"] == 1
     assert min(list(found)[:-1], key=lambda name: found[name]["own_sqnr_db"]) == "block1.a"
     before, after = (found[name]["accumulated_sqnr_db"] for name in ("block0.b", "block1.a"))
@@ -125,7 +125,8 @@ def test_masks_and_indices_in_outputs(qcc, tmp_path):
     masked, best = net.op("Add", y, [0, 0, -np.inf, 0]), net.op("ArgMax", y, axis=1)
     model = net.save(tmp_path / "m.onnx", masked=masked, best=best, fixed=net.op("Mul", "x", 0))
     data = saved(tmp_path, net.random.standard_normal((300, 16)))
-    masked, best, fixed = findings(qcc, model, f"--input={data}", "--min-sqnr=30")["outputs"]
+    report = findings(qcc, model, f"--input={data}", ALL_INT8, "--min-sqnr=30")
+    masked, best, fixed = report["outputs"]
     assert 30 < masked["sqnr_db"] < 60
     assert best["differing"] < 0.05
     assert (fixed["sqnr_db"], fixed["cosine"]) == ("inf", 1)
@@ -147,7 +148,7 @@ def test_state_does_not_pass_for_error(qcc, tmp_path):
           }
         }""")
     report = findings(
-        qcc, tmp_path / "sum.qir", f"--input={saved(tmp_path, [[1, 2]])}", "--report=-"
+        qcc, tmp_path / "sum.qir", f"--input={saved(tmp_path, [[1, 2]])}", ALL_INT8, "--report=-"
     )
     assert report["outputs"][0]["sqnr_db"] > 35
     assert report["layers"][0]["output_sqnr_db"] > 35

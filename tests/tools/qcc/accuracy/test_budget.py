@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from fragile import Network, column_sqnr, digits, residual, sqnr
+from fragile import ALL_INT8, Network, column_sqnr, digits, residual, sqnr
 
 
 def summary(qcc, *arguments):
@@ -29,7 +29,7 @@ def test_one_fragile_layer(qcc, tmp_path, network, fragile, mode, budget):
     inputs, choice = dict(np.load(data)), tmp_path / "choice.qconfig"
     options = [f"--calibrate={data}", f"--quantize={mode}"]
     [exact] = qcc.run(model, inputs, "--quantize=none").values()
-    [plain] = qcc.run(model, inputs, *options).values()
+    [plain] = qcc.run(model, inputs, *options, ALL_INT8).values()
     assert sqnr(exact, plain) < budget - 10
 
     options += [f"--input={data}", f"--output={tmp_path / 'out.npy'}"]

@@ -6,6 +6,8 @@ import zlib
 import numpy as np
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n"
+# Layers as small as these stay in float, and are not observed, unless a pattern names them.
+ALL_INT8 = "--qconfig=*=default"
 
 
 def write(path, contents):
@@ -31,6 +33,10 @@ def quantized(qcc, model, *options):
     target = qcc.folder / "quantized.qmod"
     qcc.command(model, "--interpret", "-o", target, *options)
     return target.read_bytes()
+
+
+def calibrated(qcc, model, *options):
+    return quantized(qcc, model, ALL_INT8, *options)
 
 
 def refusal(qcc, *arguments):

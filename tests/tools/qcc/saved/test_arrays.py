@@ -6,7 +6,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from saving import model_of, output_of, quantized, refusal, write
+from saving import calibrated, model_of, output_of, refusal, write
 
 # Every value is exact in float16.
 X = (np.random.default_rng(0).integers(-99, 99, (5, 2, 3)) / 8).astype("f4")
@@ -78,12 +78,12 @@ def test_as_inputs(qcc, model, data):
 
 
 def test_as_calibration_data(qcc, model, data):
-    expected = quantized(qcc, model, f"--calibrate={data}")
+    expected = calibrated(qcc, model, f"--calibrate={data}")
     for name, save in FORMS.items():
         save(data)
-        assert quantized(qcc, model, f"--calibrate={data}") == expected, name
+        assert calibrated(qcc, model, f"--calibrate={data}") == expected, name
     np.savez(data, x=2 * X, ids=IDS)
-    assert quantized(qcc, model, f"--calibrate={data}") != expected
+    assert calibrated(qcc, model, f"--calibrate={data}") != expected
 
 
 @pytest.mark.parametrize("option", ["--input", "--calibrate"])
@@ -121,11 +121,11 @@ def test_refusals_name_the_cause(qcc, model, data, option):
 @pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
 def test_an_unused_array_may_have_any_type(qcc, model, data, spare):
     output = output_of(qcc, model, f"--input={data}")
-    calibrated = quantized(qcc, model, f"--calibrate={data}")
+    saved = calibrated(qcc, model, f"--calibrate={data}")
     np.savez(data, spare=spare, x=X, ids=IDS)
     np.testing.assert_array_equal(output_of(qcc, model, f"--input={data}"), output)
     assert "ignoring 'spare'" in qcc.command(model, "--interpret", f"--input={data}").stderr
-    assert quantized(qcc, model, f"--calibrate={data}") == calibrated
+    assert calibrated(qcc, model, f"--calibrate={data}") == saved
 
 
 def test_no_array_takes_the_place_of_one_of_strings(qcc, data):

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
-from saving import LFS_POINTER, model_of, output_of, png, quantized, refusal, write
+from saving import ALL_INT8, LFS_POINTER, calibrated, model_of, output_of, png, refusal, write
 
 RGBA = np.random.default_rng(0).integers(0, 256, (5, 7, 4), np.uint8)
 PICTURE = Image.fromarray(RGBA[..., :3])
@@ -198,15 +198,16 @@ def test_arrays_among_images_count_only_if_they_fit(qcc, convolution, tmp_path):
     folder = tmp_path / "photos"
     folder.mkdir()
     PICTURE.save(folder / "m.png")
-    expected = quantized(qcc, convolution, f"--calibrate={folder}")
+    expected = calibrated(qcc, convolution, f"--calibrate={folder}")
     np.save(folder / "labels.npy", np.arange(9))
     np.save(folder / "names.npy", np.array(["cat"]))
     np.savez(folder / "split.npz", train=np.arange(9))
-    assert quantized(qcc, convolution, f"--calibrate={folder}") == expected
+    assert calibrated(qcc, convolution, f"--calibrate={folder}") == expected
 
     more = folder / "more.npy"
     np.save(more, np.ones((2, 3, 4, 4)))
-    assert "calibrated on 3 samples" in qcc.command(convolution, f"--calibrate={folder}").stdout
+    said = qcc.command(convolution, ALL_INT8, f"--calibrate={folder}").stdout
+    assert "calibrated on 3 samples" in said
     write(more, more.read_bytes()[:-1])
     assert f"{more}: error: truncated" in refusal(qcc, convolution, f"--calibrate={folder}")
 
@@ -228,9 +229,10 @@ def test_calibration_takes_any_kind_and_skips_strays(qcc, convolution, tmp_path)
     (untidy / "latest").symlink_to("nowhere")
     (untidy / "b" / "loop").symlink_to("..")
 
-    expected = quantized(qcc, convolution, f"--calibrate={clean}")
-    assert quantized(qcc, convolution, f"--calibrate={untidy}") == expected
-    assert "calibrated on 3 samples" in qcc.command(convolution, f"--calibrate={untidy}").stdout
+    expected = calibrated(qcc, convolution, f"--calibrate={clean}")
+    assert calibrated(qcc, convolution, f"--calibrate={untidy}") == expected
+    said = qcc.command(convolution, ALL_INT8, f"--calibrate={untidy}").stdout
+    assert "calibrated on 3 samples" in said
 
 
 def test_a_sample_that_is_not_there_is_an_error(qcc, convolution, tmp_path):

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from PIL import Image
-from saving import model_of, output_of, quantized, write
+from saving import ALL_INT8, calibrated, model_of, output_of, write
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (4, 5, 3), np.uint8)
 UNIT = PIXELS / 255
@@ -152,15 +152,15 @@ def test_a_file_that_does_not_settle_it(qcc, check, identity, photo):
 def test_calibration_goes_by_the_file_even_with_the_cache(qcc, photo):
     model = model_of(qcc, "%x: f32[n, 3, h, w]", CONVOLUTION)
     calibrate, cache = f"--calibrate={photo.parent}", f"--cache-dir={qcc.folder / 'cache'}"
-    told = quantized(qcc, model, calibrate, "--image-normalize=0..255")
+    told = calibrated(qcc, model, calibrate, "--image-normalize=0..255")
     describe(qcc.folder, HUGGING_FACE)
-    output_of(qcc, model, calibrate, cache, f"--input={photo}")
+    output_of(qcc, model, ALL_INT8, calibrate, cache, f"--input={photo}")
 
     path = describe(qcc.folder, {"do_rescale": False, "do_normalize": False})
-    assert quantized(qcc, model, calibrate) == told
+    assert calibrated(qcc, model, calibrate) == told
     for _ in ("made", "cached"):
-        found = output_of(qcc, model, calibrate, cache, f"--input={photo}")
+        found = output_of(qcc, model, ALL_INT8, calibrate, cache, f"--input={photo}")
         np.testing.assert_allclose(found[0, 0], PIXELS @ [1, 2, 3], atol=8)
-    qcc.command(model, calibrate, "--min-sqnr=20")
+    qcc.command(model, ALL_INT8, calibrate, "--min-sqnr=20")
     path.unlink()
-    qcc.command(model, "--interpret", calibrate, cache, status=2)
+    qcc.command(model, "--interpret", ALL_INT8, calibrate, cache, status=2)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
-from saving import model_of, refusal
+from saving import ALL_INT8, model_of, refusal
 
 REAL = np.arange(12, dtype=np.float32).reshape(3, 4)
 ZEROS, ONES = np.zeros_like(REAL), np.ones_like(REAL)
@@ -44,7 +44,7 @@ def test_refused(qcc, arrays):
     ],
 )
 def test_accepted(qcc, arrays):
-    said = qcc.command(*prepare(qcc, arrays), "--interpret").stdout
+    said = qcc.command(*prepare(qcc, arrays), ALL_INT8, "--interpret").stdout
     assert f"calibrated on {len(arrays['x'])} sample" in said
 
 
@@ -55,7 +55,8 @@ def test_a_folder_is_judged_as_a_whole(qcc):
         np.save(folder / name, ZEROS)
     assert f"{folder}: error: the data does not" in refusal(qcc, model, f"--calibrate={folder}")
     np.save(folder / "b", REAL)
-    assert "on 9 samples" in qcc.command(model, f"--calibrate={folder}", "--interpret").stdout
+    said = qcc.command(model, ALL_INT8, f"--calibrate={folder}", "--interpret").stdout
+    assert "on 9 samples" in said
 
 
 @pytest.mark.parametrize("shape", ["n, 3, 4, 4", "n, 4, 4, 3"])
