@@ -105,7 +105,7 @@ static bool has_unlike_columns(ir_arena *arena, const pass_weighted *l)
 {
     int64_t count = l->inputs * l->groups;
     double *squares = IR_ARRAY(arena, double, count), greatest = 0;
-    pass_add_column_squares(l, squares);
+    pass_add_column_shares(l, squares);
     for (int64_t i = 0; i < count; i++) {
         if (!isfinite(squares[i]))
             return false;

@@ -74,6 +74,21 @@ void pass_add_column_squares(const pass_weighted *l, double *sums)
     }
 }
 
+void pass_add_column_shares(const pass_weighted *l, double *sums)
+{
+    const float *row = l->weight->data;
+    int64_t length = l->inputs * l->taps;
+    for (int64_t output = 0; output < l->outputs; output++, row += length) {
+        double *own = sums + pass_first_input(l, output), total = 0;
+        for (int64_t i = 0; i < length; i++)
+            total += (double)row[i] * row[i];
+        double share = total == 0 ? 0 : 1 / total;
+        for (int64_t tap = 0; tap < l->taps; tap++)
+            for (int64_t i = 0; i < l->inputs; i++)
+                own[i] += share * row[i * l->taps + tap] * row[i * l->taps + tap];
+    }
+}
+
 static int by_value(const void *a, const void *b)
 {
     double left = *(const double *)a, right = *(const double *)b;

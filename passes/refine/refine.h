@@ -27,6 +27,9 @@ int64_t pass_first_input(const pass_weighted *l, int64_t output);
 /* Adds the square of each weight to the sum for its input channel. */
 void pass_add_column_squares(const pass_weighted *l, double *sums);
 
+/* The same, but as a share of its output's sum of squares, so that no huge output decides alone. */
+void pass_add_column_shares(const pass_weighted *l, double *sums);
+
 /* The value that lies one part in `parts` of the way up from the least: for 2, the median. */
 double pass_quantile(ir_arena *arena, const double *values, int64_t count, int parts);
 

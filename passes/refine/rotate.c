@@ -1,8 +1,8 @@
 /* A few huge channels set the step for a whole row. In a model with gated layers, such as Llama or
- * T5 1.1, no weight says which they are; and a norm's large gain may or may not mean one. A Hadamard
- * matrix H spreads each channel evenly over a block of 64, which makes such a peak 8 times as small.
- * H times H is the identity, so a layer gives the same result if both its input and its weights are
- * multiplied by H. */
+ * T5 1.1, no weight says which they are; and a norm's large gain may or may not mean one. A
+ * Hadamard matrix H spreads each channel evenly over a block of 64, which makes such a peak 8 times
+ * as small. H times H is the identity, so a layer gives the same result if both its input and its
+ * weights are multiplied by H. */
 #include "ir/infer.h"
 #include "passes/quantize/roles.h"
 #include "passes/refine/refine.h"

@@ -19,6 +19,8 @@ enum {
  * that they set the step for the others. This is the most, as a multiple of the usual column.
  * `rotate-inputs` deals with what is then left of the gain. */
 static const double GREATEST_COLUMN = 2.5;
+/* No choice of units makes one column so many times as small as the usual. */
+static const double DECAYED = 1e10;
 
 /* A value that is a norm's result, or some of its rows, and the layers that read it. */
 typedef struct site {
@@ -145,7 +147,8 @@ static double *weighted_bias(ir_arena *arena, const site *s, const pass_weighted
 }
 
 /* Training also takes the weights from a `relu` that never fires, and from a pixel that is always
- * dark. So tiny weights count only after a gate, on a raw input, or after a layer with huge ones. */
+ * dark. So tiny weights count only after a gate, on a raw input, or after a layer with huge ones.
+ */
 static bool may_be_huge(ir_arena *arena, const ir_value *x)
 {
     const ir_node *n = x->node;
@@ -165,11 +168,12 @@ static bool may_be_huge(ir_arena *arena, const ir_value *x)
     return greatest > LEAST_HIDDEN_EXCESS * pass_quantile(arena, peaks, weight->dims[0], 2);
 }
 
-/* NULL unless a few channels have tiny weights. If many do, the layer was pruned. */
+/* NULL unless a few channels have tiny weights. If many do, the layer was pruned; and if one
+ * has next to none, weight decay is at work. */
 static float *hidden_factors(ir_arena *arena, const pass_weighted *l)
 {
     double *columns = IR_ARRAY(arena, double, l->inputs);
-    pass_add_column_squares(l, columns);
+    pass_add_column_shares(l, columns);
     for (int64_t i = 0; i < l->inputs; i++)
         if (!isfinite(columns[i] = sqrt(columns[i])))
             return NULL;
@@ -180,6 +184,8 @@ static float *hidden_factors(ir_arena *arena, const pass_weighted *l)
         bool is_outlier = columns[i] > 0 && usual > LEAST_HIDDEN_EXCESS * columns[i];
         factors[i] = is_outlier ? (float)fmin(usual / columns[i], GREATEST_HIDDEN_EXCESS) : 1;
         outliers += is_outlier;
+        if (is_outlier && usual > DECAYED * columns[i])
+            return NULL;
     }
     return outliers && outliers <= l->inputs / 4 ? factors : NULL;
 }
@@ -189,8 +195,8 @@ static qcc_status shrink_hidden_outliers(const pass_context *pc, ir_arena *arena
     pass_weighted l;
     bool applies = !pc->options->as_first_observed && n->op == &ir_op_linear &&
                    pass_read_layer(n, &l) && pass_is_refined(pc, n);
-    float *factors = applies ? hidden_factors(arena, &l) : NULL;
-    if (!factors || !may_be_huge(arena, ir_arg(n, 0)))
+    float *factors = applies && may_be_huge(arena, ir_arg(n, 0)) ? hidden_factors(arena, &l) : NULL;
+    if (!factors)
         return QCC_OK;
     RT_TRY(pass_scale_layer(&l, arena, NULL, factors));
     for (int64_t i = 0; i < l.inputs; i++)

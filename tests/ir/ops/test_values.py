@@ -437,8 +437,16 @@ def test_quantizing_images(check):
     top = x.max((1, 2, 3), keepdims=True) / np.float32(255)
     cases = {
         "quantize_image %x": dynamic(x, 1),
-        "quantize_image %x {scope = image}": (quantized(x, peak, 128, np.uint8), peak, np.int32(128)),
-        "quantize_image %x {scope = positive_image}": (quantized(x, top, 0, np.uint8), top, np.int32(0)),
+        "quantize_image %x {scope = image}": (
+            quantized(x, peak, 128, np.uint8),
+            peak,
+            np.int32(128),
+        ),
+        "quantize_image %x {scope = positive_image}": (
+            quantized(x, top, 0, np.uint8),
+            top,
+            np.int32(0),
+        ),
     }
     check(cases, x=x)
 
