@@ -1,6 +1,7 @@
 #include "passes/quantize/fragile.h"
 
 #include "ir/infer.h"
+#include "passes/quantize/dynamic_conv.h"
 #include "passes/quantize/roles.h"
 #include "passes/refine/refine.h"
 
@@ -180,7 +181,8 @@ static const char *why_fragile(ir_arena *arena, ir_node *n, const ir_table *magn
 static bool reads_one_pixel(const ir_node *n)
 {
     const ir_dim *size = ir_arg_shape(n, 0)->dims + 2;
-    return n->op == &ir_op_conv2d && ir_dim_is(size[0], 1) && ir_dim_is(size[1], 1);
+    return n->op == &ir_op_conv2d && pass_is_pointwise(n) && ir_dim_is(size[0], 1) &&
+           ir_dim_is(size[1], 1);
 }
 
 ir_table pass_spare_fragile_layers(ir_arena *arena, const ir_graph *graph, pass_qconfigs *qconfigs)

@@ -94,6 +94,13 @@ def test_presets_mix(qcc):
     assert sqnr(expected, qcc.run(path, INPUTS, *options)["y"]) > 30
 
 
+def test_a_window_on_one_pixel_stays_static(qcc):
+    """As at the end of a ResNet for small images. It has no dynamic form."""
+    text = "g (float[n,16,1,1] x) => (y) { y = Conv<pads = [1,1,1,1]>(x, w) }"
+    path = save(qcc, parse(text, w=floats(16, 16, 3, 3)))
+    assert "1 of 1 layer" in qcc.command(path, calibration(qcc, floats(32, 16, 1, 1))).stdout
+
+
 def test_nan_names_the_data_and_the_layer(qcc):
     model = parse("g (float[n,2] x) => (y) { h = Log(x) y = MatMul(h, w) }", w=floats(2, 2))
     model.graph.node[1].name = "head"
