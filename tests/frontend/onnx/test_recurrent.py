@@ -103,7 +103,7 @@ def decibels(found, expected):
 @pytest.mark.parametrize("direction", DIRECTIONS)
 @pytest.mark.parametrize("op", GATES)
 def test_int8_by_default(op, direction, tmp_path):
-    layer = Layer(op, "b lengths h c", 48, 64, direction=direction)
+    layer = Layer(op, "b lengths h c", 56, 64, direction=direction)
     program = package.compile(layer.model, threads=1)
     program.save(tmp_path / "int8.qir")
     text = (tmp_path / "int8.qir").read_text()

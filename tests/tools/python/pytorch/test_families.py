@@ -82,7 +82,8 @@ def test_speech():
 
 def test_static_int8_in_one_call():
     module, x = torchvision.models.resnet18().eval(), normal(8, 3, 32, 32)
-    model = qcc.compile(module, x[:1], calibrate=x.split(2), qconfig={"layer1.0": "float"})
+    qconfig = {"*": "default", "layer1.0": "float"}  # Untrained, it might otherwise be mended.
+    model = qcc.compile(module, x[:1], calibrate=x.split(2), qconfig=qconfig)
     floats = [layer.name for layer in model.layers if layer.weight_dtype != np.int8]
     assert floats == ["layer1.0.conv1", "layer1.0.conv2"]
     assert sqnr(model(x), module(x)) > 25
