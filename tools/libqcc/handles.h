@@ -95,6 +95,7 @@ struct qcc_program {
     int64_t revision;                  /* The model's, when that was copied from it. */
     ir_sources sources;                /* The model's. */
     const char *model_path;            /* Likewise. */
+    const char *qconfig;               /* That of its qcc_quantization. */
     const char *device;                /* For qcc_program_device. */
     rt_threads threads;
     bool profile, is_data_dependent;

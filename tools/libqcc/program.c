@@ -162,6 +162,7 @@ static qcc_status compile(void *data)
         r->program->is_data_dependent |= ir_has(n, IR_BINDS);
     r->program->sources = fe_copy_sources(r->program->arena, r->model->ctx->sources);
     r->program->model_path = ir_strdup(r->program->arena, r->model->path);
+    r->program->qconfig = ir_strdup(r->program->arena, r->model->quantization.qconfig);
     return options->interpret ? prepare_to_interpret(r, &target) : generate_code(r, method, target);
 }
 

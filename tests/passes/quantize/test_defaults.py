@@ -206,6 +206,9 @@ def test_a_model_under_the_floor_is_mended(qcc, random):
     mended, reasons = outcome(qcc, model, x, f"--save-qconfig={choice}", calibration=data)
     assert (mended > 30, reasons) == (True, [None])
     assert "\nmixed\n" in choice.read_text()
+    assert json.loads((qcc.folder / "report.json").read_text())["layers"][0]["reason"].startswith(
+        "dynamic"
+    )
     assert outcome(qcc, model, x, f"--qconfig={choice}", calibration=data)[0] == mended
 
 

@@ -1,6 +1,7 @@
 /* The findings for each layer. */
 #include "passes/budget/probes.h"
 #include "passes/quantize/dynamic_conv.h"
+#include "passes/quantize/qconfig_file.h"
 #include "passes/quantize/roles.h"
 #include "tools/libqcc/accuracy/effects.h"
 #include "tools/libqcc/accuracy/findings.h"
@@ -310,9 +311,26 @@ static qcc_status find_times(const examiner *e, ir_arena *arena)
     return QCC_OK;
 }
 
+/* Mending may have changed the preset, and the figures are to be of the one that the program has.
+ */
+static qcc_status adopt_mended_preset(api_lab *lab, const qcc_program *program)
+{
+    if (!program->qconfig || !api_may_mend(lab->options))
+        return QCC_OK;
+    pass_qconfigs chosen = {0};
+    RT_TRY(pass_read_qconfigs(lab->arena, &chosen, "the program's qconfig", program->qconfig,
+                              strlen(program->qconfig), lab->error));
+    qcc_options *options = ir_copy(lab->arena, lab->options, 1, sizeof *options);
+    options->passes.qconfigs = pass_copy_qconfigs(options->passes.qconfigs);
+    pass_choose(lab->arena, &options->passes.qconfigs, NULL, pass_general_qconfig(&chosen)->name);
+    lab->options = options;
+    return QCC_OK;
+}
+
 qcc_status api_measure_layers(api_lab *lab, const qcc_program *program, qcc_accuracy *accuracy)
 {
     examiner e = {lab, program, accuracy};
+    RT_TRY(adopt_mended_preset(lab, program));
     RT_TRY(api_survey(lab, lab->options, lab->arena, &e.draft, &e.survey));
     e.qconfigs = pass_index_qconfigs(lab->arena, &lab->options->passes.qconfigs, e.survey.graph);
     list_layers(&e);
