@@ -256,11 +256,21 @@ cg_value cg_in_memory(cg_builder *b, cg_value constant)
     return global;
 }
 
+static void prefetch(cg_builder *b, cg_value pointer, int nearness)
+{
+    cg_value read = cg_int(b->i32, 0), data = cg_int(b->i32, 1);
+    cg_intrinsic(b, "llvm.prefetch", CG_TYPES(b->pointer),
+                 CG_ARGS(pointer, read, cg_int(b->i32, nearness), data));
+}
+
 void cg_prefetch(cg_builder *b, cg_value pointer)
 {
-    cg_value read = cg_int(b->i32, 0), all_levels = cg_int(b->i32, 3), data = cg_int(b->i32, 1);
-    cg_intrinsic(b, "llvm.prefetch", CG_TYPES(b->pointer),
-                 CG_ARGS(pointer, read, all_levels, data));
+    prefetch(b, pointer, 3);
+}
+
+void cg_prefetch_far(cg_builder *b, cg_value pointer)
+{
+    prefetch(b, pointer, 2);
 }
 
 /* ---- Variables and control ---- */

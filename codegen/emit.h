@@ -82,7 +82,9 @@ cg_value cg_load(cg_builder *b, cg_type type, cg_value pointer);
 void cg_store(cg_builder *b, cg_value value, cg_value pointer);
 /* The address of a read-only copy of a constant. */
 cg_value cg_in_memory(cg_builder *b, cg_value constant);
+/* Into the first-level cache, or only as far as the second. */
 void cg_prefetch(cg_builder *b, cg_value pointer);
+void cg_prefetch_far(cg_builder *b, cg_value pointer);
 /* A field of one of the structures in runtime/abi.h. */
 #define CG_FIELD(b, type, base, structure, field) \
     cg_load(b, (b)->type, cg_offset_by(b, base, offsetof(structure, field)))

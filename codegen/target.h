@@ -33,6 +33,11 @@ static inline bool cg_is_arm(const cg_level *level)
     return level->products >= CG_NEON;
 }
 
+static inline bool cg_has_vnni(const cg_level *level)
+{
+    return level->features & (RT_AVX_VNNI | RT_AVX512_VNNI);
+}
+
 typedef struct cg_target {
     const cg_level *level;       /* For a CPU; */
     const struct gpu_level *gpu; /* or else this. */

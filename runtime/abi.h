@@ -10,12 +10,14 @@ typedef union rt_word {
     void *p;
 } rt_word;
 
+enum { RT_COLUMN_UNIT = 64 };
+
 /* A kernel does elementwise work and row reductions on a block of its domain, seen as a matrix. */
 typedef struct rt_block {
     int64_t row_begin, row_end;
-    int64_t column_begin,
-        column_end; /* They start on a multiple of 16; whole rows if it reduces. */
-    void *spill;    /* Room for values that outlive one pass over a row. */
+    /* Rows are cut only at multiples of RT_COLUMN_UNIT, and not at all if the kernel reduces. */
+    int64_t column_begin, column_end;
+    void *spill; /* Room for values that outlive one pass over a row. */
 
     /* After a contraction: its sums, from the block's first element on, `pitch` to a row. */
     const void *sums;
@@ -31,8 +33,9 @@ typedef int32_t (*rt_kernel_fn)(const rt_word *args, rt_block *block);
 
 /* Weights are packed in panels of this many output channels. */
 enum { RT_PANEL = 16 };
-/* Integer rows are padded to a multiple of this, with weights of zero. */
-enum { RT_DEPTH_UNIT = 32 };
+/* Integer rows are padded to a multiple of this, with weights of zero. A row that is read in place
+ * needs only whole quads of codes. */
+enum { RT_DEPTH_UNIT = 32, RT_QUAD = 4 };
 
 /* A tile function works on a few rows and some panels. Pitches are in bytes. */
 typedef struct rt_tile {
@@ -44,6 +47,15 @@ typedef struct rt_tile {
     const void *panels;
     int64_t panel_pitch, panel_count;
     int64_t accumulate; /* Whether to add to the target. */
+
+    /* The rest is for schemes that read rows in place. A row is then so many pieces, each `depth`
+     * long, and `source` is a table of their addresses, with `source_pitch` from one piece of a row
+     * to the next. The tile adds `skip` to each. */
+    int64_t pieces, skip;
+    /* Weights that a later call needs. The tile asks for them bit by bit, so many bytes for every
+     * four that it reads along a row. */
+    const char *upcoming;
+    int64_t upcoming_pace;
 } rt_tile;
 
 typedef void (*rt_tile_fn)(const rt_tile *tile);

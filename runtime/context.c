@@ -1,5 +1,6 @@
 #include "runtime/context.h"
 
+#include "runtime/cpu.h"
 /* A context with private state starts from the values that the attributes have now. */
 static bool take_slots(rt_context *c)
 {
@@ -25,6 +26,7 @@ rt_context *rt_context_new(rt_allocator allocator, const rt_program *program, rt
                       .plan = &program->plan,
                       .allocator = allocator,
                       .threads = threads.count,
+                      .cache_bytes = rt_cache_bytes(),
                       .profile = profile,
                       .pool = rt_pool_new(allocator, threads)};
     bool complete = c->pool != NULL;

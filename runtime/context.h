@@ -39,6 +39,7 @@ struct rt_context {
     const rt_plan *plan; /* The program's. */
     rt_allocator allocator;
     int threads;
+    int64_t cache_bytes; /* See rt_cache_bytes. */
     bool profile;
     rt_pool *pool;
     atomic_bool cancelled;

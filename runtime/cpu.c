@@ -1,5 +1,7 @@
 #include "runtime/cpu.h"
 
+#include <unistd.h>
+
 const char *rt_feature_name(int bit)
 {
     static const char *const names[] = {"sse3",       "ssse3",   "sse4.1",   "sse4.2",   "popcnt",
@@ -88,4 +90,12 @@ qcc_status rt_require_features(rt_features needed, qcc_error *error)
     if (missing >> bit)
         rt_append(error, " some that this version of the runtime does not know");
     return QCC_UNSUPPORTED;
+}
+
+/* The C library knows it on x86. Past the upper bound, a cache is one that cores share. */
+int64_t rt_cache_bytes(void)
+{
+    enum { LEAST = 512 << 10, MOST = 2 << 20 };
+    long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    return bytes < LEAST ? LEAST : bytes > MOST ? MOST : bytes;
 }

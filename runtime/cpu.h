@@ -35,4 +35,7 @@ rt_features rt_cpu_features(void);
 /* Fails with QCC_UNSUPPORTED, naming what is missing. */
 qcc_status rt_require_features(rt_features needed, qcc_error *error);
 
+/* The size of one core's second-level cache. */
+int64_t rt_cache_bytes(void);
+
 #endif

@@ -6,18 +6,21 @@
 #include "runtime/abi.h"
 #include "runtime/tensor.h"
 
-enum { RT_MAX_TILE_UNITS = 8, RT_WINOGRAD_ROWS = 6 };
+enum { RT_MAX_TILE_UNITS = 8 };
 
 /* Its functions are of type rt_tile_fn. */
 typedef struct rt_scheme {
     char name[12];
     rt_form_kind form;
-    int least_rows; /* It is chosen from this many rows on, */
-    int most_depth; /* and, unless this is 0, up to this depth. */
-    int row_unit;   /* Rows are multiplied in multiples of this, */
-    int tile_rows;  /* and at most this many at a time. */
-    int best_rows;  /* If not 0: one unit less, which is better if it leaves no small tile. */
+    int least_rows;  /* It is chosen from this many rows on, */
+    int most_depth;  /* and, unless this is 0, up to this depth. */
+    int row_unit;    /* Rows are multiplied in multiples of this, */
+    int tile_rows;   /* and at most this many at a time. */
+    int tile_panels; /* Beside that many rows. */
+    int best_rows;   /* If not 0: one unit less, which is better if it leaves no small tile. */
 
+    /* Whether `multiply` finds its rows through a table, and takes any number of tiles at once. */
+    int reads_in_place;
     /* Rewrites a tile's rows as `multiply` wants them, unless that reads them as they are. */
     rt_function prepare;
     int prepared_size; /* Bytes for each element that `prepare` writes. */
@@ -26,6 +29,10 @@ typedef struct rt_scheme {
     rt_function multiply[RT_MAX_TILE_UNITS];
     /* Turns what `multiply` leaves into sums, row by row, unless it is that already. */
     rt_function finish;
+
+    /* Only for Winograd's schemes, in their own products: what one pixel of a plain 3 x 3
+     * convolution costs for each pair of channels, and what fetching a weight from memory does. */
+    int direct_cost, rows_per_read;
 } rt_scheme;
 
 /* Those of one step, from the most general to the most special. All give the same sums. */

@@ -28,9 +28,7 @@ static cg_value addresses(cg_builder *b, const cg_span *span)
     return cg_element_at(b, span->first, span->dtype, offsets);
 }
 
-/* Most targets have no masks for bytes, so LLVM would move one lane at a time. If `mask` is known
- * to be on for some first lanes and off for the rest, returns how many; else 0. */
-static int known_prefix(const cg_builder *b, cg_value mask)
+int cg_known_prefix(const cg_builder *b, cg_value mask)
 {
     if (!LLVMIsAConstantVector(mask))
         return 0;
@@ -70,11 +68,11 @@ static cg_value load_prefix(cg_builder *b, const cg_span *span, int count)
     return whole;
 }
 
-static void store_prefix(cg_builder *b, const cg_span *span, cg_value value, int count)
+void cg_store_prefix(cg_builder *b, cg_span span, cg_value value, int count)
 {
     for (int done = 0, size; done < count; done += size) {
         size = piece_after(done, count);
-        cg_value place = cg_element_at(b, span->first, span->dtype, cg_i64(b, done));
+        cg_value place = cg_element_at(b, span.first, span.dtype, cg_i64(b, done));
         cg_store(b, cg_lanes(b, value, done, 1, size), place);
     }
 }
@@ -105,8 +103,8 @@ static cg_value read_dense(cg_builder *b, const cg_span *span)
     cg_type type = stored_type(b, span);
     if (!span->mask)
         return cg_load(b, type, span->first);
-    if (known_prefix(b, span->mask))
-        return load_prefix(b, span, known_prefix(b, span->mask));
+    if (cg_known_prefix(b, span->mask))
+        return load_prefix(b, span, cg_known_prefix(b, span->mask));
     return call_masked(b, "llvm.masked.load", type, span->first, span->mask, NULL);
 }
 
@@ -151,8 +149,8 @@ void cg_write(cg_builder *b, cg_span span, cg_value value)
         value = LLVMBuildZExt(b->ir, value, type, "");
     if (!is_dense(b, &span)) {
         call_masked(b, "llvm.masked.scatter", type, addresses(b, &span), mask_of(b, &span), value);
-    } else if (span.mask && known_prefix(b, span.mask)) {
-        store_prefix(b, &span, value, known_prefix(b, span.mask));
+    } else if (span.mask && cg_known_prefix(b, span.mask)) {
+        cg_store_prefix(b, span, value, cg_known_prefix(b, span.mask));
     } else if (span.mask) {
         call_masked(b, "llvm.masked.store", type, span.first, span.mask, value);
     } else {

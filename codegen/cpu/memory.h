@@ -19,4 +19,10 @@ cg_value cg_element_at(cg_builder *b, cg_value pointer, qcc_dtype dtype, cg_valu
 cg_value cg_read(cg_builder *b, cg_span span);
 void cg_write(cg_builder *b, cg_span span, cg_value value);
 
+/* Most targets have no masks for bytes, so LLVM would move one lane at a time. If `mask` is known
+ * to be on for some first lanes and off for the rest, returns how many; else 0. */
+int cg_known_prefix(const cg_builder *b, cg_value mask);
+/* Writes the first `count` lanes, side by side. */
+void cg_store_prefix(cg_builder *b, cg_span span, cg_value value, int count);
+
 #endif

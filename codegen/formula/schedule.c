@@ -107,6 +107,21 @@ static bool may_check_nothing(const cg_kernel *k, const ir_step *check)
     return k->reduces && ir_last_dim(k->formula.ctx, shape)->low < 1;
 }
 
+/* A check counts as differing, since it must not run where there are no rows. */
+static bool differs_by_row(const cg_kernel *k, ir_term term)
+{
+    const ir_step *step = step_of(k, term);
+    bool differs = k->slots[term].rate == CG_EACH_ROW || step->primitive == IR_CHECK;
+    for (int i = 0; i < step->count; i++)
+        differs |= k->slots[step->in[i]].differs_by_row;
+    if (step->primitive != IR_ELEMENT)
+        return differs;
+    const cg_access *access = &k->accesses.items[k->slots[term].access];
+    for (int axis = 0; access->memory == CG_TENSOR && axis < k->domain.rank - 1; axis++)
+        differs |= !ir_dim_is(access->view.strides[axis], 0);
+    return differs || access->memory == CG_SUMS;
+}
+
 static void place_step(cg_kernel *k, ir_term term)
 {
     const ir_step *step = step_of(k, term);
@@ -128,6 +143,7 @@ static void place_step(cg_kernel *k, ir_term term)
         slot->rate = CG_EACH_ROW;
         slot->pass++;
     }
+    slot->differs_by_row = differs_by_row(k, term);
     k->cost += slot->rate == CG_EACH_COLUMN;
     k->passes = slot->pass >= k->passes ? slot->pass + 1 : k->passes;
 }

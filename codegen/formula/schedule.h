@@ -29,6 +29,7 @@ typedef enum cg_rate { CG_ONCE, CG_EACH_ROW, CG_EACH_COLUMN } cg_rate;
 typedef struct cg_slot {
     bool live;
     cg_rate rate;
+    bool differs_by_row;
     int pass;   /* How many passes over the row come before it. */
     int access; /* Of an IR_ELEMENT or IR_LOAD. */
     int axis;   /* Of an IR_COORDINATE. */

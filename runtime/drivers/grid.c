@@ -11,14 +11,14 @@ rt_span rt_share(int64_t size, int64_t unit, int64_t index, int64_t count)
     return (rt_span){rt_min(begin * unit, size), rt_min(end * unit, size)};
 }
 
-rt_grid rt_divide(int workers, int64_t tiles, int64_t panels, double preparing, double reading)
+rt_grid rt_divide(int workers, int64_t tiles, int64_t units, double preparing, double reading)
 {
     rt_grid best = {1, 1};
     double least = INFINITY;
     for (int64_t row_parts = 1; row_parts <= rt_min(workers, tiles); row_parts++) {
-        rt_grid grid = {row_parts, rt_min(workers / row_parts, panels)};
+        rt_grid grid = {row_parts, rt_min(workers / row_parts, units)};
         double cost = ((double)rt_ceil_div(tiles, grid.row_parts) + reading) *
-                      ((double)rt_ceil_div(panels, grid.channel_parts) + preparing);
+                      ((double)rt_ceil_div(units, grid.channel_parts) + preparing);
         if (cost < least) {
             least = cost;
             best = grid;
@@ -27,12 +27,12 @@ rt_grid rt_divide(int workers, int64_t tiles, int64_t panels, double preparing, 
     return best;
 }
 
-void rt_refine(rt_grid *grid, int workers, int64_t panels, double instructions)
+void rt_refine(rt_grid *grid, int workers, int64_t units, double instructions)
 {
-    enum { TASKS_PER_WORKER = 8, LEAST_PANELS = 4 };
+    enum { TASKS_PER_WORKER = 8 };
     int64_t tasks = grid->row_parts * grid->channel_parts;
     double wanted = fmin(workers * TASKS_PER_WORKER, instructions / (4 * RT_LEAST_SHARE));
-    int64_t pieces = rt_min((int64_t)wanted / tasks, panels / LEAST_PANELS / grid->channel_parts);
+    int64_t pieces = rt_min((int64_t)wanted / tasks, units / grid->channel_parts);
     if (workers > 1 && pieces > 1)
         grid->channel_parts *= pieces;
 }

@@ -29,70 +29,84 @@ rt_image rt_image_of(const rt_job *job)
     return m;
 }
 
+rt_position rt_position_of(const rt_image *m, int64_t pixel)
+{
+    int64_t line = pixel / m->output[1];
+    return (rt_position){line / m->output[0], line % m->output[0], pixel % m->output[1]};
+}
+
+void rt_advance(const rt_image *m, rt_position *at, int64_t count)
+{
+    at->x += count;
+    if (at->x < m->output[1])
+        return;
+    at->x = 0;
+    at->y = at->y + 1 < m->output[0] ? at->y + 1 : 0;
+    at->image += at->y == 0;
+}
+
+void rt_gather_line(const rt_image *m, int64_t image, int64_t y, int64_t x, int64_t taps, char *to)
+{
+    for (int64_t j = 0, run; j < taps; j += run, to += run * m->pixel_bytes) {
+        int64_t column = x + j * m->dilation[1];
+        const char *pixel = rt_pixel(m, image, y, column);
+        /* How far the image goes on, or the padding. */
+        run = pixel ? m->input[1] - column : column < 0 ? -column : taps;
+        run = rt_has_dense_lines(m) ? rt_min(run, taps - j) : 1;
+        if (pixel)
+            memcpy(to, pixel, (size_t)(run * m->pixel_bytes));
+        else
+            memset(to, m->padding, (size_t)(run * m->pixel_bytes));
+    }
+}
+
 /* Whether each line of the patch is one run of bytes. */
 static bool lies_in_lines(const rt_image *m, int64_t top, int64_t left)
 {
-    return m->dilation[1] == 1 && m->pitch == m->pixel_bytes && top >= 0 && left >= 0 &&
+    return rt_has_dense_lines(m) && top >= 0 && left >= 0 &&
            top + (m->kernel[0] - 1) * m->dilation[0] < m->input[0] &&
            left + m->kernel[1] <= m->input[1];
 }
 
 /* For `count` patches side by side, which all lie in lines. */
-static void gather_lines(const rt_image *m, const char *from, int64_t count, char *row,
-                         int64_t pitch)
+static void gather_lines(const rt_image *m, const char *from, int64_t count, rt_copies to)
 {
     int64_t length = m->kernel[1] * m->pixel_bytes, step = m->dilation[0] * m->input[1] * m->pitch;
     int64_t lines = m->kernel[0], next = count > 1 ? m->stride[1] * m->pitch : 0;
     /* A first layer's lines are a few bytes, and a copy of fixed size is two instructions. */
     bool has_slack = m->end - from >= (lines - 1) * step + (count - 1) * next + RT_PATCH_SLACK;
-    for (; count > 0; count--, from += next, row += pitch)
+    for (; count > 0; count--, from += next, to.data += to.pitch)
         if (has_slack && length <= RT_PATCH_SLACK / 2)
             for (int64_t i = 0; i < lines; i++)
-                memcpy(row + i * length, from + i * step, RT_PATCH_SLACK / 2);
+                memcpy(to.data + i * to.line_pitch, from + i * step, RT_PATCH_SLACK / 2);
         else if (has_slack && length <= RT_PATCH_SLACK)
             for (int64_t i = 0; i < lines; i++)
-                memcpy(row + i * length, from + i * step, RT_PATCH_SLACK);
+                memcpy(to.data + i * to.line_pitch, from + i * step, RT_PATCH_SLACK);
         else
             for (int64_t i = 0; i < lines; i++)
-                memcpy(row + i * length, from + i * step, (size_t)length);
+                memcpy(to.data + i * to.line_pitch, from + i * step, (size_t)length);
 }
 
-void rt_gather_patch(const rt_image *m, int64_t image, int64_t top, int64_t left, char *row)
+void rt_gather_patch(const rt_image *m, int64_t image, int64_t top, int64_t left, rt_copies to)
 {
-    if (lies_in_lines(m, top, left)) {
-        gather_lines(m, rt_pixel(m, image, top, left), 1, row, 0);
-        return;
-    }
     for (int64_t i = 0; i < m->kernel[0]; i++)
-        for (int64_t j = 0; j < m->kernel[1]; j++, row += m->pixel_bytes) {
-            const char *pixel =
-                rt_pixel(m, image, top + i * m->dilation[0], left + j * m->dilation[1]);
-            if (pixel)
-                memcpy(row, pixel, (size_t)m->pixel_bytes);
-            else
-                memset(row, m->padding, (size_t)m->pixel_bytes);
-        }
+        rt_gather_line(m, image, top + i * m->dilation[0], left, m->kernel[1],
+                       to.data + i * to.line_pitch);
 }
 
-void rt_gather_patches(const rt_image *m, int64_t first, int64_t count, char *rows, int64_t pitch)
+void rt_gather_patches(const rt_image *m, int64_t first, int64_t count, rt_copies to)
 {
-    int64_t x = first % m->output[1], y = first / m->output[1] % m->output[0];
-    int64_t image = first / m->output[1] / m->output[0];
-    for (int64_t i = 0, run; i < count; i += run) {
-        int64_t top = y * m->stride[0] - m->before[0], left = x * m->stride[1] - m->before[1];
+    rt_position at = rt_position_of(m, first);
+    for (int64_t i = 0, run; i < count; i += run, to.data += run * to.pitch) {
+        int64_t top = at.y * m->stride[0] - m->before[0], left = at.x * m->stride[1] - m->before[1];
         run = 1;
         if (lies_in_lines(m, top, left)) {
-            run = rt_min(rt_min(count - i, m->output[1] - x),
+            run = rt_min(rt_min(count - i, m->output[1] - at.x),
                          (m->input[1] - m->kernel[1] - left) / m->stride[1] + 1);
-            gather_lines(m, rt_pixel(m, image, top, left), run, rows + i * pitch, pitch);
+            gather_lines(m, rt_pixel(m, at.image, top, left), run, to);
         } else {
-            rt_gather_patch(m, image, top, left, rows + i * pitch);
+            rt_gather_patch(m, at.image, top, left, to);
         }
-        x += run;
-        if (x < m->output[1])
-            continue;
-        x = 0;
-        y = y + 1 < m->output[0] ? y + 1 : 0;
-        image += y == 0;
+        rt_advance(m, &at, run);
     }
 }

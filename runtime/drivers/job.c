@@ -109,23 +109,6 @@ int64_t rt_spill_bytes(const rt_call *call, int64_t columns)
     return call->spill_size * rt_round_up(columns, 16);
 }
 
-void rt_call_in_spans(const rt_job *job, rt_function function, rt_tile tile, int64_t source_step,
-                      double *totals)
-{
-    int64_t depth = tile.depth, count = tile.rows * tile.target_pitch / (int64_t)sizeof(float);
-    if (depth <= RT_SPAN) {
-        rt_call_tile(job, function, &tile);
-        return;
-    }
-    for (int64_t k = 0; k < depth; k += RT_SPAN) {
-        tile.depth = rt_min(RT_SPAN, depth - k);
-        rt_call_tile(job, function, &tile);
-        rt_join_spans(tile.target, totals, count, k + tile.depth, depth);
-        tile.source = (const char *)tile.source + tile.depth * source_step;
-        tile.panels = tile.panels ? (const float *)tile.panels + tile.depth * RT_PANEL : NULL;
-    }
-}
-
 int64_t rt_totals_bytes(int64_t sums, int64_t depth)
 {
     return depth > RT_SPAN ? sums * (int64_t)sizeof(double) : 0;

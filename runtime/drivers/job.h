@@ -59,11 +59,7 @@ static inline void rt_call_tile(const rt_job *job, rt_function function, const r
     ((rt_tile_fn)job->functions[function])(tile);
 }
 
-/* Calls a float tile on each span of its depth in turn, and joins them in `totals`, which has a
- * double for each element of the target. `source_step` is the bytes from one k to the next. */
-void rt_call_in_spans(const rt_job *job, rt_function function, rt_tile tile, int64_t source_step,
-                      double *totals);
-/* The room for the totals of so many sums of that depth. */
+/* The room for the totals of so many float sums of that depth; see runtime/sums.h. */
 int64_t rt_totals_bytes(int64_t sums, int64_t depth);
 
 /* Calls one of the step's kernels, and makes the job fail if a check in it does. Of several

@@ -2,7 +2,7 @@
 #include "runtime/drivers/job.h"
 
 /* A few tasks for each worker let a fast one make up for a slow one. */
-enum { TASKS_PER_WORKER = 4, COLUMN_UNIT = 64 };
+enum { TASKS_PER_WORKER = 4 };
 
 typedef struct map {
     rt_job *job;
@@ -13,7 +13,7 @@ static void run_task(const void *data, int64_t task, char *workspace)
 {
     const map *m = data;
     rt_span rows = rt_share(m->rows, 1, task / m->column_parts, m->row_parts);
-    rt_span columns = rt_share(m->columns, COLUMN_UNIT, task % m->column_parts, m->column_parts);
+    rt_span columns = rt_share(m->columns, RT_COLUMN_UNIT, task % m->column_parts, m->column_parts);
     rt_block block = {rows.begin, rows.end, columns.begin, columns.end};
     block.spill = workspace;
     rt_call_kernel(m->job, 0, &block);
@@ -29,7 +29,7 @@ qcc_status rt_drive_map(rt_job *job)
     int64_t tasks = workers > 1 ? workers * TASKS_PER_WORKER : 1;
     m.row_parts = rt_min(m.rows, tasks);
     m.column_parts =
-        call->reduces ? 1 : rt_min(tasks / m.row_parts, rt_ceil_div(m.columns, COLUMN_UNIT));
+        call->reduces ? 1 : rt_min(tasks / m.row_parts, rt_ceil_div(m.columns, RT_COLUMN_UNIT));
     return rt_launch(job, workers, m.row_parts * m.column_parts, rt_spill_bytes(call, m.columns),
                      run_task, &m);
 }

@@ -1,9 +1,13 @@
 /* Batched products of float matrices that are both known only at run time; and attention, in which
  * a few rows of one product go through a softmax and straight into a second. */
-#include "runtime/drivers/job.h"
+#include "runtime/drivers/in_place.h"
 #include "runtime/pack/form.h"
 
-enum { PACKED_BYTES = 256 << 10, TILES_PER_BLOCK = 2 };
+enum {
+    PACKED_BYTES = 256 << 10,
+    TILES_PER_BLOCK = 2,
+    MOST_BLOCK_ROWS = TILES_PER_BLOCK * RT_MAX_TILE_UNITS
+};
 
 typedef struct matmul {
     rt_job *job;
@@ -32,19 +36,23 @@ static void multiply(const matmul *m, rt_matrix left, const void *panels, int64_
                      char *workspace, int64_t pitch)
 {
     const int64_t size = sizeof(float);
-    float *sums = (float *)(workspace + m->sums);
-    rt_tile tile = {.source_pitch = left.row_stride * size,
+    const char *table[MOST_BLOCK_ROWS];
+    rt_list_rows(table, (const char *)left.data, left.row_stride * size, left.rows);
+    rt_tile tile = {.source = (const void *)table,
+                    .target = workspace + m->sums,
                     .target_pitch = pitch * size,
-                    .depth = left.columns,
-                    .panels = panels,
+                    .rows = left.rows,
                     .panel_pitch = left.columns * RT_PANEL * size,
-                    .panel_count = rt_ceil_div(columns, RT_PANEL)};
-    for (int64_t row = 0; row < left.rows; row += m->scheme->tile_rows) {
-        tile.rows = rt_min(m->scheme->tile_rows, left.rows - row);
-        tile.source = left.data + row * left.row_stride;
-        tile.target = sums + row * pitch;
-        rt_call_in_spans(m->job, rt_multiplier(m->scheme, tile.rows), tile, size,
-                         (double *)(workspace + m->totals));
+                    .panel_count = rt_ceil_div(columns, RT_PANEL),
+                    .pieces = 1};
+    for (int64_t k = 0; k == 0 || k < left.columns; k += RT_SPAN) {
+        tile.depth = rt_min(RT_SPAN, left.columns - k);
+        tile.skip = k * size;
+        tile.panels = (const float *)panels + k * RT_PANEL;
+        rt_multiply_in_place(m->job, m->scheme, tile, 0);
+        if (left.columns > RT_SPAN)
+            rt_join_spans(tile.target, (double *)(workspace + m->totals), left.rows * pitch,
+                          k + tile.depth, left.columns);
     }
 }
 
@@ -73,7 +81,7 @@ static void run_task(const void *data, int64_t task, char *workspace)
     int64_t index = task / (m->row_parts * m->column_parts);
     rt_span rows =
         rt_share(m->rows, m->block_rows, task / m->column_parts % m->row_parts, m->row_parts);
-    rt_span columns = rt_share(m->columns, RT_PANEL, task % m->column_parts, m->column_parts);
+    rt_span columns = rt_share(m->columns, RT_COLUMN_UNIT, task % m->column_parts, m->column_parts);
     rt_matrix left = matrix_at(m, &m->args->left, index),
               right = matrix_at(m, &m->args->right, index);
     right.data += columns.begin * right.column_stride;
@@ -94,18 +102,19 @@ static void run_task(const void *data, int64_t task, char *workspace)
 
 static void divide_work(matmul *m, int workers)
 {
-    int64_t panels = rt_ceil_div(m->columns, RT_PANEL),
+    int64_t units = rt_ceil_div(m->columns, RT_COLUMN_UNIT),
             blocks = rt_ceil_div(m->rows, m->block_rows);
     /* Each task packs its own columns, so cutting rows repeats work and cutting columns does not.
      */
     int64_t wanted = m->batch % workers && m->batch < 4 * (int64_t)workers ? workers : 1;
     m->column_parts = 1;
     if (!m->job->calls[0].reduces) {
-        int64_t fitting = rt_max(PACKED_BYTES / (rt_max(m->depth, 1) * RT_PANEL * 4), 1);
-        m->column_parts = rt_min(rt_round_up(rt_ceil_div(panels, fitting), wanted), panels);
+        int64_t fitting = rt_max(PACKED_BYTES / (rt_max(m->depth, 1) * RT_COLUMN_UNIT * 4), 1);
+        m->column_parts = rt_min(rt_round_up(rt_ceil_div(units, fitting), wanted), units);
     }
     m->row_parts = rt_min(rt_ceil_div(wanted, m->column_parts), blocks);
-    m->pitch = rt_ceil_div(panels, m->column_parts) * RT_PANEL;
+    m->pitch = rt_min(rt_ceil_div(units, m->column_parts) * RT_COLUMN_UNIT,
+                      rt_round_up(m->columns, RT_PANEL));
 }
 
 static int64_t lay_out_workspace(matmul *m)

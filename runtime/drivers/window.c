@@ -57,6 +57,17 @@ static int64_t run_length(const window *w, int64_t column, int64_t end, const ch
     return rt_min(rt_min(end, w->last_inner + 1) - column, rt_ceil_div(w->tail - last_tap, step));
 }
 
+static void add_in_spans(const window *w, rt_function reduce, rt_tile tile, double *totals)
+{
+    for (int64_t k = 0; k < w->taps; k += RT_SPAN) {
+        tile.depth = rt_min(RT_SPAN, w->taps - k);
+        rt_call_tile(w->job, reduce, &tile);
+        rt_join_spans(tile.target, totals, tile.rows * w->padded_channels, k + tile.depth, w->taps);
+        tile.source = (const void *)((const char *const *)tile.source + tile.depth);
+        tile.panels = tile.panels ? (const float *)tile.panels + tile.depth * RT_PANEL : NULL;
+    }
+}
+
 static void run_block(const window *w, int64_t line, rt_span columns, char *workspace)
 {
     const char **taps = (const char **)(workspace + w->addresses);
@@ -71,8 +82,8 @@ static void run_block(const window *w, int64_t line, rt_span columns, char *work
         tile.rows =
             locate_taps(w, line, x, workspace, &last) ? run_length(w, x, columns.end, last) : 1;
         tile.target = workspace + w->sums + (x - columns.begin) * tile.target_pitch;
-        if (w->adds_floats)
-            rt_call_in_spans(w->job, reduce, tile, sizeof *taps, (double *)(workspace + w->totals));
+        if (w->adds_floats && w->taps > RT_SPAN)
+            add_in_spans(w, reduce, tile, (double *)(workspace + w->totals));
         else
             rt_call_tile(w->job, reduce, &tile);
     }

@@ -2,17 +2,22 @@
  * exact. A task transforms a block of tiles, and then takes the channels a few panels at a time:
  * multiply, transform back, epilogue. */
 #include "runtime/drivers/image.h"
+#include "runtime/drivers/in_place.h"
 #include "runtime/pack/form.h"
-
-#include <string.h>
+#include <stdlib.h>
+#define KNOB(n, d)                               \
+    ({                                           \
+        static int v = -1;                       \
+        if (v < 0)                               \
+            v = getenv(n) ? atoi(getenv(n)) : d; \
+        v;                                       \
+    })
 
 enum {
-    TRANSFORMED_BYTES = 160 << 10,
     LEAST_BLOCK_TILES = 16,
-    MOST_BLOCK_TILES = 30,
-    BLOCK_CHANNELS = 4 * RT_PANEL,
-    PIXEL_BYTES = BLOCK_CHANNELS * 4, /* In the sums. */
-    PRODUCT_BYTES = RT_PANEL * 4,
+    MOST_BLOCK_TILES = 60,
+    PIXEL_BYTES = RT_COLUMN_UNIT * 4, /* In the sums. */
+    FINISHED_TILES = 7, /* At a time: their 28 KB of sums stay in the first-level cache. */
 };
 
 typedef struct winograd {
@@ -22,7 +27,7 @@ typedef struct winograd {
     const rt_form *form;
     int64_t side, positions; /* Of an output tile; and the elements of an input tile. */
     int64_t down, across, tiles, channels;
-    int64_t block_tiles, tile_bytes;
+    int64_t block_tiles, tile_bytes, product_bytes; /* The sizes are for one tile. */
     rt_grid grid;
     int64_t patch, transformed, products, sums; /* Offsets into a workspace. */
 } winograd;
@@ -47,55 +52,68 @@ static void transform_tile(const winograd *w, int64_t index, char *target, char 
     tile.panel_pitch = m->input[1] * m->pitch;
     if (!tile.source || !rt_pixel(m, at.image, top + reach, left + reach) ||
         m->pixel_bytes != tile.depth) {
-        rt_gather_patch(m, at.image, top, left, workspace + w->patch);
         tile.source = workspace + w->patch;
         tile.source_pitch = m->pixel_bytes;
         tile.panel_pitch = m->kernel[1] * m->pixel_bytes;
+        rt_gather_patch(m, at.image, top, left,
+                        (rt_copies){workspace + w->patch, tile.panel_pitch});
     }
     rt_call_tile(w->job, w->scheme->prepare, &tile);
 }
 
-/* The sums are lines of pixels, with the block's tiles side by side. */
-static int64_t line_bytes(const winograd *w)
+static const char *weights_at(const winograd *w, int64_t position, int64_t channel)
 {
-    return w->block_tiles * w->side * PIXEL_BYTES + RT_ALIGNMENT;
+    return w->form->data + (position * w->form->panels + channel / RT_PANEL) * w->form->panel_pitch;
 }
 
-static void multiply_panel(const winograd *w, int64_t count, int64_t channel, char *sums,
-                           char *workspace)
+/* Each position of the transform is a product of its own, of all the block's tiles. A tile's
+ * results are [position][RT_COLUMN_UNIT]. */
+static void multiply_block(const winograd *w, int64_t count, rt_span channels, char *workspace)
 {
-    rt_tile product = {.source_pitch = w->tile_bytes,
-                       .target = workspace + w->products,
-                       .target_pitch = w->positions * PRODUCT_BYTES,
-                       .depth = w->form->depth,
-                       .panels = w->form->data + channel / RT_PANEL * w->form->panel_pitch,
-                       .panel_pitch = w->form->panel_pitch / w->positions,
-                       .panel_count = w->positions};
-    rt_tile output = {product.target, product.target_pitch, .target_pitch = PIXEL_BYTES,
-                      .panel_pitch = line_bytes(w)};
-    int64_t groups = rt_ceil_div(count, RT_WINOGRAD_ROWS);
-    for (int64_t group = 0; group < groups; group++) {
-        rt_span tiles = rt_share(count, 1, group, groups);
-        product.source = workspace + w->transformed + tiles.begin * w->tile_bytes;
-        output.rows = tiles.end - tiles.begin;
-        output.target = sums + tiles.begin * w->side * PIXEL_BYTES;
-        rt_call_tile(w->job, w->scheme->multiply[output.rows - 1], &product);
-        rt_call_tile(w->job, w->scheme->finish, &output);
+    const char *table[MOST_BLOCK_TILES];
+    rt_list_rows(table, workspace + w->transformed, w->tile_bytes, count);
+    rt_tile tile = {.source = (const void *)table,
+                    .target_pitch = w->product_bytes,
+                    .rows = count,
+                    .depth = w->form->depth,
+                    .panel_pitch = w->form->panel_pitch,
+                    .panel_count = rt_ceil_div(channels.end - channels.begin, RT_PANEL),
+                    .pieces = 1};
+    for (int64_t position = 0; position < w->positions; position++) {
+        tile.skip = position * tile.depth * (int64_t)sizeof(int16_t);
+        tile.target = workspace + w->products + position * PIXEL_BYTES;
+        tile.panels = weights_at(w, position, channels.begin);
+        tile.upcoming = position + 1 < w->positions ? weights_at(w, position + 1, channels.begin)
+                                                    : weights_at(w, 0, channels.end);
+        rt_multiply_in_place(w->job, w->scheme, tile, tile.panel_count * tile.panel_pitch);
     }
 }
 
-static void finish_block(const winograd *w, rt_span tiles, rt_span channels, const char *sums)
+/* The sums are lines of pixels, with some tiles side by side. */
+static int64_t line_bytes(const winograd *w)
+{
+    return FINISHED_TILES * w->side * PIXEL_BYTES + RT_ALIGNMENT;
+}
+
+static void finish_block(const winograd *w, rt_span tiles, rt_span channels, char *workspace)
 {
     const int64_t *output = w->patches.output;
+    rt_tile back = {.source_pitch = w->product_bytes,
+                    .target = workspace + w->sums,
+                    .target_pitch = PIXEL_BYTES,
+                    .panel_pitch = line_bytes(w),
+                    .panel_count = rt_ceil_div(channels.end - channels.begin, RT_PANEL)};
     rt_block block = {
-        0, 0, channels.begin, channels.end, .pitch = BLOCK_CHANNELS, .weight_sums = w->form->sums};
-    for (int64_t tile = tiles.begin, run; tile < tiles.end; tile += run) {
+        0, 0, channels.begin, channels.end, .pitch = RT_COLUMN_UNIT, .weight_sums = w->form->sums};
+    for (int64_t tile = tiles.begin; tile < tiles.end; tile += back.rows) {
         corner at = corner_of(w, tile);
-        run = rt_min(tiles.end - tile, w->across - tile % w->across);
+        back.rows = rt_min(rt_min(tiles.end - tile, w->across - tile % w->across), FINISHED_TILES);
+        back.source = workspace + w->products + (tile - tiles.begin) * w->product_bytes;
+        rt_call_tile(w->job, w->scheme->finish, &back);
         for (int64_t line = 0; line < rt_min(w->side, output[0] - at.y); line++) {
             block.row_begin = (at.image * output[0] + at.y + line) * output[1] + at.x;
-            block.row_end = block.row_begin + rt_min(run * w->side, output[1] - at.x);
-            block.sums = sums + line * line_bytes(w) + (tile - tiles.begin) * w->side * PIXEL_BYTES;
+            block.row_end = block.row_begin + rt_min(back.rows * w->side, output[1] - at.x);
+            block.sums = workspace + w->sums + line * line_bytes(w);
             rt_call_kernel(w->job, 0, &block);
         }
     }
@@ -106,34 +124,35 @@ static void run_task(const void *data, int64_t task, char *workspace)
     const winograd *w = data;
     rt_span tiles = rt_share(w->tiles, 1, task / w->grid.channel_parts, w->grid.row_parts);
     rt_span all =
-        rt_share(w->channels, RT_PANEL, task % w->grid.channel_parts, w->grid.channel_parts);
+        rt_share(w->channels, RT_COLUMN_UNIT, task % w->grid.channel_parts, w->grid.channel_parts);
     bool transformed = rt_still_holds(workspace, task / w->grid.channel_parts);
     for (int64_t tile = tiles.begin; !transformed && tile < tiles.end; tile++)
         transform_tile(w, tile, workspace + w->transformed + (tile - tiles.begin) * w->tile_bytes,
                        workspace);
-    for (int64_t first = all.begin; first < all.end; first += BLOCK_CHANNELS) {
-        rt_span channels = {first, rt_min(first + BLOCK_CHANNELS, all.end)};
-        for (int64_t c = first; c < channels.end; c += RT_PANEL)
-            multiply_panel(w, tiles.end - tiles.begin, c, workspace + w->sums + (c - first) * 4,
-                           workspace);
-        finish_block(w, tiles, channels, workspace + w->sums);
+    for (int64_t first = all.begin; first < all.end; first += RT_COLUMN_UNIT) {
+        rt_span channels = {first, rt_min(first + RT_COLUMN_UNIT, all.end)};
+        multiply_block(w, tiles.end - tiles.begin, channels, workspace);
+        finish_block(w, tiles, channels, workspace);
     }
 }
 
 static int64_t lay_out(winograd *w, int workers, double instructions)
 {
-    /* One line more keeps the tiles of a group out of each other's cache sets. */
+    /* One line more keeps neighbouring tiles out of each other's cache sets. */
     w->tile_bytes = w->positions * w->form->depth * 2 + RT_ALIGNMENT;
-    int64_t most =
-        rt_max(rt_min(TRANSFORMED_BYTES / w->tile_bytes, MOST_BLOCK_TILES), LEAST_BLOCK_TILES);
-    w->grid = rt_divide(workers, w->tiles, rt_ceil_div(w->channels, RT_PANEL), 0.5, 6);
+    w->product_bytes = w->positions * PIXEL_BYTES + RT_ALIGNMENT;
+    int64_t fitting =
+        w->job->context->cache_bytes * KNOB("WB", 10) / 16 / (w->tile_bytes + w->product_bytes);
+    int64_t most = rt_max(rt_min(fitting, KNOB("WT", MOST_BLOCK_TILES)), LEAST_BLOCK_TILES);
+    int64_t units = rt_ceil_div(w->channels, RT_COLUMN_UNIT);
+    w->grid = rt_divide(workers, w->tiles, units, 0.125, 6);
     w->grid.row_parts *= rt_ceil_div(w->tiles, most * w->grid.row_parts);
-    rt_refine(&w->grid, workers, rt_ceil_div(w->channels, RT_PANEL), instructions);
+    rt_refine(&w->grid, workers, units, instructions);
     w->block_tiles = rt_ceil_div(w->tiles, w->grid.row_parts);
     int64_t size = 0;
     w->patch = rt_set_aside(&size, w->positions * w->form->depth + RT_PATCH_SLACK);
     w->transformed = rt_set_aside(&size, w->block_tiles * w->tile_bytes);
-    w->products = rt_set_aside(&size, RT_WINOGRAD_ROWS * w->positions * PRODUCT_BYTES);
+    w->products = rt_set_aside(&size, w->block_tiles * w->product_bytes);
     w->sums = rt_set_aside(&size, w->side * line_bytes(w));
     return size;
 }
@@ -154,14 +173,12 @@ static winograd with_scheme(rt_job *job, const rt_image *image, const rt_scheme 
  * weights, which are up to eight times as large as the plain ones. */
 static int64_t cost_of(const winograd *w)
 {
-    const int64_t tiles_per_read = 11;
-    return w->positions * rt_max(w->tiles, tiles_per_read);
+    return w->positions * rt_max(w->tiles, KNOB("TR", w->scheme->rows_per_read));
 }
 
 /* Larger tiles come first among the schemes, and are less often exact. */
 qcc_status rt_choose_winograd(rt_job *job, const rt_image *image, const rt_scheme **out)
 {
-    const int64_t direct_products = 7; /* For each pixel, in the same units. */
     const rt_linear_args *args = job->args.linear;
     const rt_scheme *end = job->schemes.items + job->schemes.count;
     *out = NULL;
@@ -171,7 +188,8 @@ qcc_status rt_choose_winograd(rt_job *job, const rt_image *image, const rt_schem
     unsigned forms = rt_usable_forms(job);
     rt_weights weights = rt_weights_of(job);
     bool has_direct = rt_choose_scheme(job->schemes, args->rows, args->depth, forms) >= 0;
-    int64_t costs[] = {INT64_MAX, INT64_MAX, has_direct ? direct_products * args->rows : INT64_MAX};
+    int64_t costs[] = {INT64_MAX, INT64_MAX,
+                       has_direct ? end[-1].direct_cost * args->rows : INT64_MAX};
     for (int i = 0; i < 2; i++) {
         winograd w = with_scheme(job, image, end - 2 + i);
         costs[i] = forms >> w.scheme->form & 1 ? cost_of(&w) : INT64_MAX;

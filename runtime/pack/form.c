@@ -7,7 +7,8 @@
 rt_weights rt_weights_of(const rt_job *job)
 {
     return (rt_weights){job->args.linear->weights, job->step->dtype == QCC_F32 ? QCC_F32 : QCC_I8,
-                        job->args.linear->channels, job->args.linear->depth};
+                        job->args.linear->channels, job->args.linear->depth,
+                        job->step->driver == RT_CONV ? job->args.window->kernel[0] : 1};
 }
 
 static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights, rt_buffer *memory)

@@ -2,7 +2,8 @@
  * first need, and stays with the weight's tensor.
  *
  * RT_FORM_PANELS   f32: [N / 16][K][16]. i8: [N / 16][K / 4][16][4], so that one vector lane holds
- *                  four neighbouring weights of one channel.
+ *                  four neighbouring weights of one channel. Each line of a window is padded to
+ *                  whole quads, so that it can meet a line of the image where that lies.
  * RT_FORM_GROUPED  i8: streams for the grouped kernel; see runtime/pack/grouped.h.
  * RT_FORM_SIGNS    i8, for the xor kernel. Each panel is 16 starting sums, and then for each quad
  *                  [16][4] magnitudes and [16][4] masks. Its depth is padded only to whole quads.
@@ -10,7 +11,7 @@
  *                  in the order of rt_tap_channel.
  * RT_FORM_NIBBLES  For depthwise i8 on AVX2: [N / 32][K / 2][low, high][8 or 8 more][panel][8][2].
  *                  A weight is low + 16 * high, and neither is beyond 8 from zero.
- * RT_FORM_WINOGRAD Transformed 3x3 weights as i16: [N / 16][position][C / 2][16][2]. It has no
+ * RT_FORM_WINOGRAD Transformed 3x3 weights as i16: [position][N / 16][C / 2][16][2]. It has no
  *                  panels if these weights could make the result inexact.
  * RT_FORM_RUNSn    i8, for ARM64, by block of depth and then by panel: 16 starting sums (but not
  *                  in RUNS8), then [K / n][16][n]. RUNS1 is for depthwise, and is one block, padded
@@ -28,6 +29,7 @@ typedef struct rt_weights {
     const void *data;
     qcc_dtype dtype;
     int64_t channels, depth;
+    int64_t lines; /* How many equal parts the depth has: the height of a window, or else 1. */
 } rt_weights;
 
 /* One block of memory holds this and all that it points to. */
@@ -46,6 +48,13 @@ typedef struct rt_form {
 
 /* Points a form's head at its parts, given where its block lies now. */
 void rt_lay_out_form(rt_form *form, char *block);
+
+/* The weights from one line of a window to the next, in a form of that kind. */
+static inline int64_t rt_line_depth(const rt_weights *weights, rt_form_kind kind)
+{
+    bool has_quads = kind == RT_FORM_PANELS && weights->dtype == QCC_I8;
+    return rt_round_up(weights->depth / weights->lines, has_quads ? RT_QUAD : 1);
+}
 
 /* The sum of each channel's i8 weights. */
 void rt_sum_channels(const rt_weights *weights, int32_t *sums);

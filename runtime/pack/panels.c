@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { CELL = 4, FLOAT_DEPTH_BLOCK = 512, INTEGER_DEPTH_BLOCK = 2048 };
+enum { CELL = 4, DEPTH_BLOCK = 2048 };
 
 typedef uint32_t cells __attribute__((vector_size(16)));
 
@@ -67,29 +67,43 @@ typedef struct packer {
     const rt_form *form;
 } packer;
 
+/* One line of a window. Returns where the next goes. */
+static char *pack_line(source s, int64_t bytes, char *to)
+{
+    s.depth = bytes / CELL;
+    pack_cells(s, to);
+    to += s.depth * RT_PANEL * CELL;
+    if (bytes % CELL == 0)
+        return to;
+    memset(to, 0, (size_t)RT_PANEL * CELL);
+    for (int64_t c = 0; c < s.channels; c++)
+        memcpy(to + c * CELL, s.data + c * s.channel_stride + s.depth * CELL,
+               (size_t)(bytes % CELL));
+    return to + (int64_t)RT_PANEL * CELL;
+}
+
 static void pack_panel(const void *data, int64_t index, char *workspace)
 {
     const packer *p = data;
     int64_t row_bytes = p->weights->depth * (int64_t)rt_dtype_size(p->weights->dtype);
-    source s = {(const char *)p->weights->data + index * RT_PANEL * row_bytes, row_bytes / CELL,
-                rt_min(RT_PANEL, p->weights->channels - index * RT_PANEL), CELL, row_bytes};
-    char *panel = p->form->data + index * p->form->panel_pitch,
-         *tail = panel + s.depth * RT_PANEL * CELL;
-    pack_cells(s, panel);
-    memset(tail, 0, (size_t)(panel + p->form->panel_pitch - tail));
-    for (int64_t c = 0; c < s.channels && row_bytes % CELL; c++)
-        memcpy(tail + c * CELL, s.data + c * row_bytes + s.depth * CELL,
-               (size_t)(row_bytes % CELL));
+    int64_t line_bytes = row_bytes / p->weights->lines;
+    source s = {.data = (const char *)p->weights->data + index * RT_PANEL * row_bytes,
+                .channels = rt_min(RT_PANEL, p->weights->channels - index * RT_PANEL),
+                .depth_stride = CELL,
+                .channel_stride = row_bytes};
+    char *to = p->form->data + index * p->form->panel_pitch, *end = to + p->form->panel_pitch;
+    for (int64_t line = 0; line < p->weights->lines; line++, s.data += line_bytes)
+        to = pack_line(s, line_bytes, to);
+    memset(to, 0, (size_t)(end - to));
 }
 
 qcc_status rt_pack_panels(rt_job *job, const rt_weights *weights, rt_buffer *memory)
 {
     bool real = weights->dtype == QCC_F32;
     rt_form model = {rt_ceil_div(weights->channels, RT_PANEL)};
-    model.depth = real ? weights->depth : rt_round_up(weights->depth, RT_DEPTH_UNIT);
-    model.depth_block = rt_even_blocks(model.depth, real ? FLOAT_DEPTH_BLOCK : INTEGER_DEPTH_BLOCK);
-    if (real && model.depth > RT_SPAN) /* No block may straddle two spans. */
-        model.depth_block = FLOAT_DEPTH_BLOCK;
+    model.depth = rt_round_up(weights->lines * rt_line_depth(weights, RT_FORM_PANELS),
+                              real ? 1 : RT_DEPTH_UNIT);
+    model.depth_block = rt_even_blocks(model.depth, DEPTH_BLOCK);
     model.panel_pitch = model.depth * RT_PANEL * (int64_t)rt_dtype_size(weights->dtype);
     int64_t size = model.panels * model.panel_pitch;
     RT_TRY(rt_new_form(job, weights, model, 0, size, memory));

@@ -75,8 +75,8 @@ static void pack_panel(const void *data, int64_t panel, char *workspace)
             for (int x = 0; x < 3; x++)
                 combine(half[x], p->t->matrix[i], taps[x], taps[3 + x], taps[6 + x]);
             for (int64_t j = 0; j < side; j++)
-                combine(lines[(i * side + j) * pairs + pair], p->t->matrix[j], half[0], half[1],
-                        half[2]);
+                combine(lines[(i * side + j) * p->form->panels * pairs + pair], p->t->matrix[j],
+                        half[0], half[1], half[2]);
         }
     }
 }
@@ -86,8 +86,8 @@ static qcc_status pack(rt_job *job, const transform *t, const rt_weights *weight
 {
     rt_form model = {is_exact(t, weights) ? rt_ceil_div(weights->channels, RT_PANEL) : 0};
     model.depth = rt_round_up(weights->depth / TAPS, RT_PANEL);
-    model.panel_pitch = model.depth / 2 * t->side * t->side * (int64_t)sizeof(line);
-    int64_t size = model.panels * model.panel_pitch;
+    model.panel_pitch = model.depth / 2 * (int64_t)sizeof(line);
+    int64_t size = model.panels * model.panel_pitch * t->side * t->side;
     RT_TRY(rt_new_form(job, weights, model, 0, size, memory));
     packer p = {t, weights, (const rt_form *)memory->data};
     return rt_launch(job, rt_workers_for(job, (double)size), model.panels, 0, pack_panel, &p);

@@ -252,12 +252,12 @@ static void float_step(const cg_tile *t)
 
 static void multiply_floats(cg_builder *b, int rows)
 {
-    cg_emit_multiply(b, &(cg_stepper){4, 1, 4, 2, float_step}, rows);
+    cg_emit_multiply(b, &(cg_stepper){4, 1, 4, 2, float_step, .in_place = true}, rows);
 }
 
 cg_scheme cg_arm_float_scheme(const cg_level *level)
 {
-    return (cg_scheme){cg_panel_scheme("float", level, 4), .multiply = multiply_floats};
+    return (cg_scheme){cg_in_place_scheme("float", level, 4), .multiply = multiply_floats};
 }
 
 /* ---- Winograd's products: smlal makes 4, with an input from one lane of a row's register ---- */
@@ -295,7 +295,8 @@ static void transformed_step(const cg_tile *t)
 
 void cg_multiply_transformed_on_arm(cg_builder *b, int rows)
 {
-    cg_emit_multiply(b, &(cg_stepper){2, BYTES / 2, 2, 1, transformed_step, true}, rows);
+    cg_emit_multiply(b, &(cg_stepper){2, BYTES / 2, 2, 1, transformed_step, .in_place = true},
+                     rows);
 }
 
 /* ---- Depthwise ---- */

@@ -1,18 +1,17 @@
-/* The loop nest, and the steps for floats and for x86. */
 #include "codegen/cpu/tiles/panels.h"
 
 #include <stdio.h>
 
 enum { PREFETCH_DISTANCE = 2048 };
 
-static cg_value weights_at(const cg_tile *t, cg_type element, int vector, int64_t line)
+cg_value cg_weights_at(const cg_tile *t, cg_type element, int vector, int64_t line)
 {
     int count = t->lanes * 32 / (element == t->b->f32 ? 32 : (int)LLVMGetIntTypeWidth(element));
     return cg_load(t->b, cg_vector(element, count),
                    cg_offset_by(t->b, t->weights[vector], line * CG_LINE));
 }
 
-static void add_to(const cg_tile *t, int row, int vector, cg_value x)
+void cg_add_to(const cg_tile *t, int row, int vector, cg_value x)
 {
     cg_var sum = t->sums[row][vector];
     cg_set(t->b, sum, cg_accumulate(t->b, cg_get(t->b, sum), x));
@@ -43,7 +42,7 @@ static void begin_sums(cg_tile *t, const cg_stepper *s, const cg_value *panels,
             for (int v = 0; v < t->vectors; v++) {
                 cg_value so_far = cg_load(b, type, sum_address(t, targets, r, v));
                 if (s->has_starts)
-                    add_to(t, r, v, so_far);
+                    cg_add_to(t, r, v, so_far);
                 else
                     cg_set(b, t->sums[r][v], so_far);
             }
@@ -63,62 +62,121 @@ static void end_sums(const cg_tile *t, const cg_stepper *s, const cg_value *targ
         }
 }
 
-static void locate_targets(const cg_tile *t, cg_value first_panel, cg_value *targets)
+static void locate_targets(const cg_tile *t, cg_value row, cg_value panel, cg_value *targets)
 {
     cg_builder *b = t->b;
     cg_value target = CG_TILE(b, pointer, target), pitch = CG_TILE(b, i64, target_pitch);
-    target = cg_offset(b, target, cg_scale(b, first_panel, (int64_t)RT_PANEL * 4));
+    target = cg_offset(b, target, cg_scale(b, panel, (int64_t)RT_PANEL * 4));
+    target = cg_offset(b, target, cg_mul(b, row, pitch));
     for (int r = 0; r < t->rows; r++)
-        targets[r] = cg_offset(b, target, cg_scale(b, pitch, r));
+        targets[r] = r ? cg_offset(b, targets[r - 1], pitch) : target;
 }
 
-static void emit_steps(cg_tile *t, const cg_stepper *s, const cg_value *inputs,
-                       const cg_value *panels, cg_value k, int count)
+/* Where a tile is, along the depth. */
+typedef struct cursor {
+    cg_value inputs[CG_MOST_ROWS];
+    cg_value panels[CG_MOST_VECTORS];
+    cg_var upcoming; /* Only in place, */
+    cg_value pace;   /* as is this. */
+} cursor;
+
+static void emit_steps(cg_tile *t, const cg_stepper *s, const cursor *at, cg_value k, int count)
 {
     cg_builder *b = t->b;
     int per_panel = RT_PANEL / t->lanes;
     int64_t line = (int64_t)RT_PANEL * s->weight_size;
     cg_value along = cg_scale(b, k, line), across = cg_scale(b, k, s->input_size);
+    if (s->in_place) {
+        cg_value upcoming = cg_get(b, at->upcoming);
+        cg_prefetch_far(b, upcoming);
+        int64_t quads = (int64_t)count * s->depth * s->input_size / RT_QUAD;
+        cg_set(b, at->upcoming, cg_offset(b, upcoming, cg_scale(b, at->pace, quads)));
+    }
     for (int64_t further = 0; further < (int64_t)count * s->depth; further += s->depth) {
         for (int r = 0; r < t->rows; r++)
             t->inputs[r] =
-                cg_offset_by(b, cg_offset(b, inputs[r], across), further * s->input_size);
+                cg_offset_by(b, cg_offset(b, at->inputs[r], across), further * s->input_size);
         for (int v = 0; v < t->vectors; v++)
-            t->weights[v] = cg_offset_by(b, cg_offset(b, panels[v / per_panel], along),
+            t->weights[v] = cg_offset_by(b, cg_offset(b, at->panels[v / per_panel], along),
                                          further * line + (int64_t)(v % per_panel) * t->lanes * 4);
         s->step(t);
     }
 }
 
-static void emit_panels(cg_builder *b, const cg_stepper *s, int rows, int panels, cg_value first)
+static void emit_depth(cg_tile *t, const cg_stepper *s, const cursor *at)
 {
-    int lanes = b->target->level->lanes, per_panel = RT_PANEL / lanes;
-    cg_tile t = {b, rows, panels * per_panel, lanes};
-    cg_value source = CG_TILE(b, pointer, source);
-    cg_value source_pitch = CG_TILE(b, i64, source_pitch),
-             panel_pitch = CG_TILE(b, i64, panel_pitch);
-    cg_value weights = CG_TILE(b, pointer, panels), depth = CG_TILE(b, i64, depth);
-    cg_value inputs[CG_MOST_ROWS] = {0}, targets[CG_MOST_ROWS], starts[CG_MOST_VECTORS] = {0};
-    if (s->own_inputs)
-        source = cg_offset(b, source, cg_scale(b, cg_mul(b, first, depth), s->input_size));
-    for (int r = 0; r < rows; r++)
-        inputs[r] = cg_offset(b, source, cg_scale(b, source_pitch, r));
-    for (int p = 0; p < panels; p++)
-        starts[p] = cg_offset(b, weights, cg_mul(b, cg_add(b, first, cg_i64(b, p)), panel_pitch));
-    locate_targets(&t, first, targets);
-    begin_sums(&t, s, starts, targets);
-    for (int p = 0; p < panels && s->has_starts; p++)
-        starts[p] = cg_offset_by(b, starts[p], CG_LINE);
-    cg_value done = cg_i64(b, 0);
+    cg_builder *b = t->b;
+    cg_value done = cg_i64(b, 0), depth = CG_TILE(b, i64, depth);
     if (s->unrolled) {
         done = LLVMBuildAnd(b->ir, depth, cg_i64(b, -(int64_t)s->depth * s->unrolled), "");
         CG_FOR (b, k, cg_i64(b, 0), done, (int64_t)s->depth * s->unrolled)
-            emit_steps(&t, s, inputs, starts, k.index, s->unrolled);
+            emit_steps(t, s, at, k.index, s->unrolled);
     }
     CG_FOR (b, k, done, depth, s->depth)
-        emit_steps(&t, s, inputs, starts, k.index, 1);
-    locate_targets(&t, first, targets); /* Again, so as not to hold registers through the loop. */
+        emit_steps(t, s, at, k.index, 1);
+}
+
+/* For rows that are `source_pitch` apart. */
+static void emit_dense_rows(cg_tile *t, const cg_stepper *s, cursor at)
+{
+    cg_builder *b = t->b;
+    cg_value source = CG_TILE(b, pointer, source), pitch = CG_TILE(b, i64, source_pitch);
+    for (int r = 0; r < t->rows; r++)
+        at.inputs[r] = cg_offset(b, source, cg_scale(b, pitch, r));
+    for (int p = 0; s->has_starts && p < t->vectors * t->lanes / RT_PANEL; p++)
+        at.panels[p] = cg_offset_by(b, at.panels[p], CG_LINE);
+    emit_depth(t, s, &at);
+}
+
+static void emit_pieces(cg_tile *t, const cg_stepper *s, cursor at, cg_value row)
+{
+    cg_builder *b = t->b;
+    cg_value count = CG_TILE(b, i64, pieces);
+    CG_FOR (b, piece, cg_i64(b, 0), count, 1) {
+        cg_value table = CG_TILE(b, pointer, source), skip = CG_TILE(b, i64, skip);
+        table = cg_offset(b, table, cg_mul(b, piece.index, CG_TILE(b, i64, source_pitch)));
+        table = cg_offset(b, table, cg_scale(b, row, sizeof(rt_word)));
+        for (int64_t r = 0; r < t->rows; r++) {
+            cg_value entry = cg_offset_by(b, table, r * (int64_t)sizeof(rt_word));
+            at.inputs[r] = cg_offset(b, cg_load(b, b->pointer, entry), skip);
+        }
+        cg_value earlier = cg_mul(b, piece.index, CG_TILE(b, i64, depth));
+        earlier = cg_scale(b, earlier, (int64_t)RT_PANEL * s->weight_size);
+        for (int p = 0; p < t->vectors * t->lanes / RT_PANEL; p++)
+            at.panels[p] = cg_offset(b, at.panels[p], earlier);
+        emit_depth(t, s, &at);
+    }
+}
+
+static void emit_tile(cg_tile t, const cg_stepper *s, const cursor *at, cg_value row,
+                      cg_value panel)
+{
+    cg_value targets[CG_MOST_ROWS];
+    locate_targets(&t, row, panel, targets);
+    begin_sums(&t, s, at->panels, targets);
+    if (s->in_place)
+        emit_pieces(&t, s, *at, row);
+    else
+        emit_dense_rows(&t, s, *at);
+    locate_targets(&t, row, panel, targets); /* Again, so as not to hold registers in the loop. */
     end_sums(&t, s, targets);
+}
+
+static void emit_panels(cg_builder *b, const cg_stepper *s, cursor at, int rows, int count,
+                        cg_value first)
+{
+    int lanes = b->target->level->lanes;
+    cg_tile t = {b, rows, count * RT_PANEL / lanes, lanes};
+    cg_value weights = CG_TILE(b, pointer, panels), pitch = CG_TILE(b, i64, panel_pitch);
+    for (int p = 0; p < count; p++)
+        at.panels[p] = cg_offset(b, weights, cg_mul(b, cg_add(b, first, cg_i64(b, p)), pitch));
+    if (!s->in_place) {
+        emit_tile(t, s, &at, cg_i64(b, 0), first);
+        return;
+    }
+    cg_value end = CG_TILE(b, i64, rows);
+    CG_FOR (b, row, cg_i64(b, 0), end, rows)
+        emit_tile(t, s, &at, row.index, first);
 }
 
 /* A quarter of the registers is left for the operands. */
@@ -127,21 +185,40 @@ static int sum_registers(const cg_level *level)
     return level->registers * 3 / 4;
 }
 
-/* With few rows, several panels at once keep enough sums in flight. */
+/* With few rows, more panels at once keep enough sums and reads in flight. */
+static int widest_tile(const cg_level *level, const cg_stepper *s, int rows)
+{
+    int panels = s->most_panels, per_panel = RT_PANEL / level->lanes;
+    while (panels > 1 && (panels * per_panel > CG_MOST_VECTORS ||
+                          panels * per_panel * rows > sum_registers(level)))
+        panels /= 2;
+    return panels;
+}
+
+/* The next width to try on the panels that are left. Each takes time to compile, so only the tall
+ * tiles, which do most of the work, have them all. */
+static int narrower(int panels, int rows)
+{
+    if (panels > 4)
+        return 4;
+    return panels > 1 && rows < CG_MOST_ROWS - 1 ? 1 : panels - 1;
+}
+
 void cg_emit_multiply(cg_builder *b, const cg_stepper *s, int rows)
 {
-    const cg_level *level = b->target->level;
-    int wide = s->most_panels, per_panel = RT_PANEL / level->lanes;
-    while (wide > 1 &&
-           (wide * per_panel > CG_MOST_VECTORS || wide * per_panel * rows > sum_registers(level)))
-        wide /= 2;
-    cg_value count = CG_TILE(b, i64, panel_count);
-    cg_value whole = LLVMBuildAnd(b->ir, count, cg_i64(b, -wide), "");
-    CG_FOR (b, panel, cg_i64(b, 0), whole, wide)
-        emit_panels(b, s, rows, wide, panel.index);
-    if (wide > 1)
-        CG_FOR (b, panel, whole, count, 1)
-            emit_panels(b, s, rows, 1, panel.index);
+    cursor at = {0};
+    if (s->in_place) {
+        at.upcoming = cg_var_new(b, CG_TILE(b, pointer, upcoming));
+        at.pace = CG_TILE(b, i64, upcoming_pace);
+    }
+    cg_value count = CG_TILE(b, i64, panel_count), done = cg_i64(b, 0);
+    for (int wide = widest_tile(b->target->level, s, rows); wide > 0; wide = narrower(wide, rows)) {
+        cg_value rest = LLVMBuildURem(b->ir, cg_sub(b, count, done), cg_i64(b, wide), "");
+        cg_value end = cg_sub(b, count, rest);
+        CG_FOR (b, panel, done, end, wide)
+            emit_panels(b, s, at, rows, wide, panel.index);
+        done = end;
+    }
 }
 
 rt_scheme cg_panel_scheme(const char *name, const cg_level *level, int prepared_size)
@@ -150,229 +227,22 @@ rt_scheme cg_panel_scheme(const char *name, const cg_level *level, int prepared_
     rt_scheme scheme = {.form = RT_FORM_PANELS,
                         .row_unit = 1,
                         .tile_rows = (int)rt_min(rows, CG_MOST_ROWS),
+                        .tile_panels = (int)rt_max(rows / CG_MOST_ROWS, 1),
                         .prepared_size = prepared_size,
                         .depth_pitch = prepared_size};
     snprintf(scheme.name, sizeof scheme.name, "%s", name);
     return scheme;
 }
 
-/* Rewrites each RT_DEPTH_UNIT bytes of each row as twice as many. */
-static void emit_doubling(cg_builder *b,
-                          void (*rewrite)(cg_builder *b, cg_value bytes, cg_value to))
+rt_scheme cg_in_place_scheme(const char *name, const cg_level *level, int input_size)
 {
-    cg_value source = CG_TILE(b, pointer, source), source_pitch = CG_TILE(b, i64, source_pitch);
-    cg_value target = CG_TILE(b, pointer, target), target_pitch = CG_TILE(b, i64, target_pitch);
-    cg_value rows = CG_TILE(b, i64, rows), depth = CG_TILE(b, i64, depth);
-    CG_FOR (b, row, cg_i64(b, 0), rows, 1) {
-        cg_value from = cg_offset(b, source, cg_mul(b, row.index, source_pitch));
-        cg_value to = cg_offset(b, target, cg_mul(b, row.index, target_pitch));
-        CG_FOR (b, k, cg_i64(b, 0), depth, RT_DEPTH_UNIT) {
-            cg_value bytes =
-                cg_load(b, cg_vector(b->i8, RT_DEPTH_UNIT), cg_offset(b, from, k.index));
-            rewrite(b, bytes, cg_offset(b, to, cg_scale(b, k.index, 2)));
-        }
-    }
+    rt_scheme scheme = cg_panel_scheme(name, level, input_size);
+    scheme.reads_in_place = true;
+    return scheme;
 }
 
 void cg_prefetch_panels(const cg_tile *t, int64_t line)
 {
     for (int v = 0; v < t->vectors; v += RT_PANEL / t->lanes)
         cg_prefetch(t->b, cg_offset_by(t->b, t->weights[v], line * CG_LINE + PREFETCH_DISTANCE));
-}
-
-/* ---- Floats ---- */
-
-static void float_step(const cg_tile *t)
-{
-    cg_builder *b = t->b;
-    cg_value weights[CG_MOST_VECTORS];
-    for (int v = 0; v < t->vectors; v++)
-        weights[v] = weights_at(t, b->f32, v, 0);
-    for (int r = 0; r < t->rows; r++) {
-        cg_value x = cg_splat(b, cg_load(b, b->f32, t->inputs[r]), t->lanes);
-        for (int v = 0; v < t->vectors; v++) {
-            cg_value sum = cg_get(b, t->sums[r][v]);
-            sum = cg_intrinsic(b, "llvm.fma", CG_TYPES(LLVMTypeOf(x)), CG_ARGS(x, weights[v], sum));
-            cg_set(b, t->sums[r][v], cg_pin(b, sum));
-        }
-    }
-}
-
-static void multiply_floats(cg_builder *b, int rows)
-{
-    cg_emit_multiply(b, &(cg_stepper){4, 1, 4, 4, float_step, .unrolled = 4}, rows);
-}
-
-cg_scheme cg_float_scheme(const cg_level *level)
-{
-    return (cg_scheme){cg_panel_scheme("float", level, 4), .multiply = multiply_floats};
-}
-
-/* ---- Int16: both sides are widened, so nothing can saturate. Any CPU can do it. ---- */
-
-/* A quad becomes its even pair and then its odd pair, which is how shifts take weights apart. */
-static void widen_quads(cg_builder *b, cg_value bytes, cg_value to)
-{
-    int order[RT_DEPTH_UNIT];
-    for (int i = 0; i < RT_DEPTH_UNIT; i++)
-        order[i] = i / 4 * 4 + (const int[]){0, 2, 1, 3}[i % 4];
-    bytes = cg_shuffle(b, bytes, bytes, order, RT_DEPTH_UNIT);
-    cg_store(b, LLVMBuildZExt(b->ir, bytes, cg_vector(b->i16, RT_DEPTH_UNIT), ""), to);
-}
-
-static void prepare_int16(cg_builder *b)
-{
-    emit_doubling(b, widen_quads);
-}
-
-static void add_pair_products(const cg_tile *t, const cg_value *weights, int64_t pair)
-{
-    cg_builder *b = t->b;
-    for (int r = 0; r < t->rows; r++) {
-        cg_value x = cg_broadcast(b, cg_offset_by(b, t->inputs[r], 4 * pair), t->lanes);
-        x = cg_bitcast(b, x, LLVMTypeOf(weights[0]));
-        for (int v = 0; v < t->vectors; v++)
-            add_to(t, r, v, cg_multiply_shorts(b, x, weights[v]));
-    }
-}
-
-static void int16_step(const cg_tile *t)
-{
-    cg_builder *b = t->b;
-    cg_type shorts = cg_vector(b->i16, 2 * t->lanes);
-    cg_prefetch_panels(t, 0);
-    for (int64_t odd = 0; odd < 2; odd++) {
-        cg_value weights[CG_MOST_VECTORS];
-        for (int v = 0; v < t->vectors; v++) {
-            cg_value w = weights_at(t, b->i16, v, 0);
-            w = odd ? w : LLVMBuildShl(b->ir, w, cg_int(shorts, 8), "");
-            weights[v] = LLVMBuildAShr(b->ir, w, cg_int(shorts, 8), "");
-        }
-        add_pair_products(t, weights, odd);
-    }
-}
-
-static void multiply_int16(cg_builder *b, int rows)
-{
-    cg_emit_multiply(b, &(cg_stepper){1, 4, 2, 1, int16_step}, rows);
-}
-
-cg_scheme cg_int16_scheme(const cg_level *level)
-{
-    return (cg_scheme){cg_panel_scheme("int16", level, 2), prepare_int16, multiply_int16};
-}
-
-/* ---- Winograd's products: int16 already, with a panel for each position of the transform ---- */
-
-static void transformed_step(const cg_tile *t)
-{
-    cg_builder *b = t->b;
-    for (int64_t pair = 0; pair < 2; pair++) {
-        cg_value weights[CG_MOST_VECTORS] = {0};
-        cg_prefetch_panels(t, pair);
-        for (int v = 0; v < t->vectors; v++)
-            weights[v] = weights_at(t, b->i16, v, pair);
-        add_pair_products(t, weights, pair);
-    }
-}
-
-void cg_multiply_transformed(cg_builder *b, int rows)
-{
-    cg_emit_multiply(b, &(cg_stepper){2, 4, 2, 1, transformed_step, true}, rows);
-}
-
-/* ---- Nibble split, for one row on AVX2. With activations of at most 15, eight vpmaddubsw add up
- * to at most 8 * 2 * 15 * 128 = 30720, which fits 16 bits for any weights. ---- */
-
-static void split_nibbles(cg_builder *b, cg_value bytes, cg_value to)
-{
-    cg_type type = LLVMTypeOf(bytes);
-    cg_value high = LLVMBuildLShr(b->ir, bytes, cg_int(type, 4), "");
-    cg_store(b, LLVMBuildAnd(b->ir, bytes, cg_int(type, 15), ""), to);
-    cg_store(b, high, cg_offset_by(b, to, RT_DEPTH_UNIT));
-}
-
-static void prepare_nibbles(cg_builder *b)
-{
-    emit_doubling(b, split_nibbles);
-}
-
-static void nibble_step(const cg_tile *t)
-{
-    cg_builder *b = t->b;
-    cg_value partial[2][CG_MOST_VECTORS] = {0};
-    for (int64_t quad = 0; quad < RT_DEPTH_UNIT / 4; quad++) {
-        cg_prefetch_panels(t, quad);
-        cg_value x[2];
-        for (int64_t half = 0; half < 2; half++)
-            x[half] = cg_broadcast(
-                b, cg_offset_by(b, t->inputs[0], half * RT_DEPTH_UNIT + quad * 4), t->lanes);
-        for (int v = 0; v < t->vectors; v++) {
-            cg_value weights = weights_at(t, b->i8, v, quad);
-            for (int half = 0; half < 2; half++) {
-                cg_value products = cg_multiply_bytes(b, x[half], weights);
-                partial[half][v] =
-                    quad ? cg_accumulate(b, partial[half][v], products) : cg_pin(b, products);
-            }
-        }
-    }
-    for (int half = 0; half < 2; half++)
-        for (int v = 0; v < t->vectors; v++) {
-            cg_value worth = cg_int(LLVMTypeOf(partial[half][v]), half ? 16 : 1);
-            add_to(t, 0, v, cg_multiply_shorts(b, partial[half][v], worth));
-        }
-}
-
-static void multiply_nibbles(cg_builder *b, int rows)
-{
-    cg_emit_multiply(b, &(cg_stepper){1, RT_DEPTH_UNIT, 2, 1, nibble_step}, rows);
-}
-
-cg_scheme cg_nibble_scheme(void)
-{
-    return (cg_scheme){cg_panel_scheme("nibble", NULL, 2), prepare_nibbles, multiply_nibbles};
-}
-
-/* ---- VNNI, whose vpdpbusd is exact as it is ---- */
-
-static cg_value dot_add(const cg_tile *t, cg_value sum, cg_value x, cg_value weights)
-{
-    cg_builder *b = t->b;
-    if (!b->target->emulated)
-        return cg_intrinsic(
-            b, t->lanes == 16 ? "llvm.x86.avx512.vpdpbusd.512" : "llvm.x86.avx512.vpdpbusd.256",
-            NULL, 0, CG_ARGS(sum, x, weights));
-    cg_type type = LLVMTypeOf(sum);
-    cg_value quads = cg_bitcast(b, weights, type), top = cg_int(type, 24);
-    for (int shift = 0; shift < 32; shift += 8) {
-        cg_value up = cg_int(type, shift);
-        cg_value code = LLVMBuildLShr(b->ir, LLVMBuildShl(b->ir, x, up, ""), top, "");
-        cg_value weight = LLVMBuildAShr(b->ir, LLVMBuildShl(b->ir, quads, up, ""), top, "");
-        sum = cg_add(b, sum, cg_mul(b, code, weight));
-    }
-    return sum;
-}
-
-static void vnni_step(const cg_tile *t)
-{
-    cg_builder *b = t->b;
-    cg_value weights[CG_MOST_VECTORS];
-    cg_prefetch_panels(t, 0);
-    for (int v = 0; v < t->vectors; v++)
-        weights[v] = weights_at(t, b->i8, v, 0);
-    for (int r = 0; r < t->rows; r++) {
-        cg_value x = cg_broadcast(b, t->inputs[r], t->lanes);
-        for (int v = 0; v < t->vectors; v++)
-            cg_set(b, t->sums[r][v], dot_add(t, cg_get(b, t->sums[r][v]), x, weights[v]));
-    }
-}
-
-static void multiply_vnni(cg_builder *b, int rows)
-{
-    cg_emit_multiply(b, &(cg_stepper){1, 4, 1, 4, vnni_step}, rows);
-}
-
-cg_scheme cg_vnni_scheme(const cg_level *level)
-{
-    return (cg_scheme){cg_panel_scheme("vnni", level, 1), .multiply = multiply_vnni};
 }

@@ -21,7 +21,7 @@ typedef struct cg_stepper {
     int input_size;  /* Bytes for each k. */
     int most_panels;
     void (*step)(const cg_tile *t);
-    bool own_inputs; /* Whether each panel meets inputs of its own, which follow the last one's. */
+    bool in_place;   /* As rt_scheme.reads_in_place. */
     bool has_starts; /* Whether each panel begins with a line that its sums start from. */
     /* Puts the sums in the order that `step` wants, and if called again puts them back. Not
      * with `has_starts`. */
@@ -33,6 +33,14 @@ typedef struct cg_stepper {
 void cg_emit_multiply(cg_builder *b, const cg_stepper *s, int rows);
 /* With as many rows as the level's registers hold, or one if it is NULL. */
 rt_scheme cg_panel_scheme(const char *name, const cg_level *level, int prepared_size);
+/* The same for a stepper that is `in_place`. */
+rt_scheme cg_in_place_scheme(const char *name, const cg_level *level, int input_size);
+
+/* ---- For a step ---- */
+
+/* One vector of weights, so many lines after the step's first. */
+cg_value cg_weights_at(const cg_tile *t, cg_type element, int vector, int64_t line);
+void cg_add_to(const cg_tile *t, int row, int vector, cg_value x);
 /* Asks for the weights that come some time after this line of each panel. */
 void cg_prefetch_panels(const cg_tile *t, int64_t line);
 

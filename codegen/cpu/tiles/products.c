@@ -28,6 +28,43 @@ cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y)
     return cg_add(b, even, cg_lanes(b, products, 1, 2, count / 2));
 }
 
+/* What vpdpbusd or vpdpwssd does, in plain IR. Each lane holds operands of so many bits. */
+static cg_value emulate_products(cg_builder *b, cg_value sum, cg_value x, cg_value weights,
+                                 int bits)
+{
+    cg_type type = LLVMTypeOf(sum);
+    cg_value top = cg_int(type, 32 - bits);
+    x = cg_bitcast(b, x, type);
+    weights = cg_bitcast(b, weights, type);
+    for (int shift = 0; shift < 32; shift += bits) {
+        cg_value up = cg_int(type, shift), input = LLVMBuildShl(b->ir, x, up, "");
+        input = LLVMBuildBinOp(b->ir, bits == 8 ? LLVMLShr : LLVMAShr, input, top, "");
+        cg_value weight = LLVMBuildAShr(b->ir, LLVMBuildShl(b->ir, weights, up, ""), top, "");
+        sum = cg_add(b, sum, cg_mul(b, input, weight));
+    }
+    return sum;
+}
+
+static cg_value add_by_vnni(cg_builder *b, cg_value sum, cg_value x, cg_value weights, int bits)
+{
+    if (b->target->emulated)
+        return emulate_products(b, sum, x, weights, bits);
+    const char *name = ir_format(b->arena, "llvm.x86.avx512.%s.%d",
+                                 bits == 8 ? "vpdpbusd" : "vpdpwssd", 32 * cg_width(sum));
+    return cg_intrinsic(b, name, NULL, 0, CG_ARGS(sum, x, weights));
+}
+
+cg_value cg_add_quad_products(cg_builder *b, cg_value sum, cg_value codes, cg_value weights)
+{
+    return add_by_vnni(b, sum, codes, weights, 8);
+}
+
+cg_value cg_add_short_products(cg_builder *b, cg_value sum, cg_value x, cg_value y)
+{
+    return cg_has_vnni(b->target->level) ? add_by_vnni(b, sum, x, y, 16)
+                                         : cg_accumulate(b, sum, cg_multiply_shorts(b, x, y));
+}
+
 cg_value cg_pin(cg_builder *b, cg_value x)
 {
     bool arm = cg_is_arm(b->target->level);

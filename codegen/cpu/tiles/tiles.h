@@ -61,6 +61,10 @@ rt_function cg_begin_tile(cg_builder *b, const char *name);
 /* Pairwise products: u8 by i8 into saturating i16, and i16 by i16 into i32. */
 cg_value cg_multiply_bytes(cg_builder *b, cg_value unsigned_bytes, cg_value signed_bytes);
 cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y);
+/* `sum` plus the products within each 32-bit lane: four of u8 by i8, which needs VNNI; or two of
+ * i16. */
+cg_value cg_add_quad_products(cg_builder *b, cg_value sum, cg_value codes, cg_value weights);
+cg_value cg_add_short_products(cg_builder *b, cg_value sum, cg_value x, cg_value y);
 /* `x`, computed here and now. The tiles use every register, and left alone the back end would
  * reassociate their sums, hoist their loads, and spill. */
 cg_value cg_pin(cg_builder *b, cg_value x);

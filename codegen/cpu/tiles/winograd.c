@@ -1,6 +1,6 @@
 /* Winograd's input and output transforms, to go with the weights of runtime/pack/winograd.c. All
  * arithmetic wraps. Pixels are `source_pitch` or `target_pitch` apart, and lines `panel_pitch`. */
-#include "codegen/cpu/tiles/tiles.h"
+#include "codegen/cpu/tiles/panels.h"
 
 enum { MOST_SIDE = 6 };
 
@@ -70,13 +70,14 @@ static cg_value pixel_at(cg_builder *b, cg_value first, cg_value line_pitch, int
     return cg_offset(b, first, cg_scale(b, pitch, x));
 }
 
-static void transform_input(cg_builder *b, int side, pass_fn pass)
+/* Transforms `shorts` channels at a time. */
+static void transform_channels(cg_builder *b, int side, pass_fn pass, cg_value begin, cg_value end,
+                               int shorts)
 {
     cg_value source = CG_TILE(b, pointer, source), pitch = CG_TILE(b, i64, source_pitch);
-    cg_value line_pitch = CG_TILE(b, i64, panel_pitch), depth = CG_TILE(b, i64, depth);
-    cg_value target = CG_TILE(b, pointer, target), position_pitch = cg_scale(b, depth, 2);
-    int shorts = 2 * lanes_of(b);
-    CG_FOR (b, channel, cg_i64(b, 0), depth, shorts) {
+    cg_value line_pitch = CG_TILE(b, i64, panel_pitch), target = CG_TILE(b, pointer, target);
+    cg_value position_pitch = cg_scale(b, CG_TILE(b, i64, depth), 2);
+    CG_FOR (b, channel, begin, end, shorts) {
         cg_value from = cg_offset(b, source, channel.index);
         cg_value to = cg_offset(b, target, cg_scale(b, channel.index, 2));
         cg_value in[MOST_SIDE], out[MOST_SIDE], half[MOST_SIDE][MOST_SIDE];
@@ -100,6 +101,17 @@ static void transform_input(cg_builder *b, int side, pass_fn pass)
     }
 }
 
+/* The depth is whole panels, which may leave half a register of 512 bits. */
+static void transform_input(cg_builder *b, int side, pass_fn pass)
+{
+    int shorts = 2 * lanes_of(b);
+    cg_value depth = CG_TILE(b, i64, depth),
+             whole = LLVMBuildAnd(b->ir, depth, cg_i64(b, -shorts), "");
+    transform_channels(b, side, pass, cg_i64(b, 0), whole, shorts);
+    if (shorts > RT_PANEL)
+        transform_channels(b, side, pass, whole, depth, RT_PANEL);
+}
+
 static cg_value unscale(cg_builder *b, int side, cg_value sum)
 {
     const int64_t inverse_of_nine = 0x38E38E39;
@@ -114,7 +126,7 @@ static void transform_vector(cg_builder *b, int side, pass_fn pass, cg_value fro
     for (int64_t x = 0; x < side; x++) {
         for (int64_t y = 0; y < side; y++)
             in[y] = cg_load(b, cg_vector(b->i32, lanes_of(b)),
-                            cg_offset_by(b, from, (y * side + x) * RT_PANEL * 4));
+                            cg_offset_by(b, from, (y * side + x) * RT_COLUMN_UNIT * 4));
         pass(b, in, out);
         for (int y = 0; y < side - 2; y++)
             half[y][x] = out[y];
@@ -133,10 +145,11 @@ static void transform_output(cg_builder *b, int side, pass_fn pass)
     cg_value source = CG_TILE(b, pointer, source), source_pitch = CG_TILE(b, i64, source_pitch);
     cg_value target = CG_TILE(b, pointer, target), rows = CG_TILE(b, i64, rows);
     cg_value tile_pitch = cg_scale(b, CG_TILE(b, i64, target_pitch), side - 2);
+    cg_value bytes = cg_scale(b, CG_TILE(b, i64, panel_count), (int64_t)RT_PANEL * 4);
     CG_FOR (b, tile, cg_i64(b, 0), rows, 1) {
         cg_value from = cg_offset(b, source, cg_mul(b, tile.index, source_pitch));
         cg_value to = cg_offset(b, target, cg_mul(b, tile.index, tile_pitch));
-        CG_FOR (b, byte, cg_i64(b, 0), cg_i64(b, (int64_t)RT_PANEL * 4), (int64_t)lanes_of(b) * 4) {
+        CG_FOR (b, byte, cg_i64(b, 0), bytes, (int64_t)lanes_of(b) * 4) {
             cg_value first = cg_offset(b, from, byte.index);
             transform_vector(b, side, pass, first, cg_offset(b, to, byte.index));
         }
@@ -145,14 +158,18 @@ static void transform_output(cg_builder *b, int side, pass_fn pass)
 
 bool cg_winograd_pays(const cg_level *level)
 {
-    return level->products == CG_MADDUBS || level->products == CG_NEON;
+    return level->products == CG_MADDUBS || level->products == CG_VNNI ||
+           level->products == CG_NEON;
 }
 
 void cg_emit_winograd(cg_builder *b, rt_scheme planned[2])
 {
-    planned[0] = (rt_scheme){"winograd4", RT_FORM_WINOGRAD4};
-    planned[1] = (rt_scheme){"winograd2", RT_FORM_WINOGRAD2};
+    const cg_level *level = b->target->level;
     for (int large = 0; large < 2; large++) {
+        planned[!large] = cg_in_place_scheme(large ? "winograd4" : "winograd2", level, 2);
+        planned[!large].form = large ? RT_FORM_WINOGRAD4 : RT_FORM_WINOGRAD2;
+        planned[!large].direct_cost = cg_has_vnni(level) ? 4 : 7;
+        planned[!large].rows_per_read = level->lanes == 16 ? 28 : cg_has_vnni(level) ? 16 : 11;
         planned[!large].prepare = cg_begin_tile(b, "winograd.input");
         transform_input(b, large ? 6 : 4, large ? input_of_four : input_of_two);
         cg_return(b, NULL);
@@ -160,7 +177,7 @@ void cg_emit_winograd(cg_builder *b, rt_scheme planned[2])
         transform_output(b, large ? 6 : 4, large ? output_of_four : output_of_two);
         cg_return(b, NULL);
     }
-    for (int rows = 1; rows <= RT_WINOGRAD_ROWS; rows++) {
+    for (int rows = 1; rows <= planned->tile_rows; rows++) {
         planned[0].multiply[rows - 1] = planned[1].multiply[rows - 1] =
             cg_begin_tile(b, ir_format(b->arena, "winograd.multiply%d", rows));
         if (cg_is_arm(b->target->level))

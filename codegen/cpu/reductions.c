@@ -1,0 +1,94 @@
+/* Reductions along a row, in the order that ir/formula.h defines. */
+#include "codegen/cpu/emitter.h"
+#include "codegen/formula/primitives.h"
+
+void cg_begin_reduction(cg_emitter *e, ir_term term)
+{
+    const ir_step *step = cg_step_of(e, term);
+    e->totals[term] = cg_sum_new(e->b, cg_splat(e->b, e->scalars[step->in[1]], CG_WIDTH),
+                                 cg_is_long_reduction(step, cg_column_count(e)));
+    if (!cg_is_float_extreme(step))
+        return;
+    cg_type bits = cg_vector(step->dtype == QCC_F32 ? e->b->i32 : e->b->i64, CG_WIDTH);
+    e->ordered[step->in[0]] = cg_var_new(e->b, cg_int(bits, -1));
+    e->signs[term] = cg_var_new(e->b, cg_int(bits, step->integer == IR_MINIMUM ? 0 : -1));
+}
+
+/* A comparison cannot tell -0 from +0, so the sign is gathered apart: a minimum is negative if any
+ * element is, and a maximum if all are. Only the top bit of the result counts. */
+static void gather_signs(cg_emitter *e, ir_term term, const cg_value *x, int count)
+{
+    LLVMOpcode join = cg_step_of(e, term)->integer == IR_MINIMUM ? LLVMOr : LLVMAnd;
+    cg_value signs = cg_get(e->b, e->signs[term]);
+    for (int i = 0; i < count; i++)
+        signs =
+            LLVMBuildBinOp(e->b->ir, join, signs, cg_bitcast(e->b, x[i], LLVMTypeOf(signs)), "");
+    cg_set(e->b, e->signs[term], signs);
+}
+
+/* One comparison finds a NaN in either of two vectors. */
+static void gather_nans(cg_builder *b, cg_var ordered, const cg_value *x, int count)
+{
+    cg_value all = NULL;
+    for (int i = 0; i < count; i += 2) {
+        cg_value both = LLVMBuildFCmp(b->ir, LLVMRealORD, x[i], x[i + 1 < count ? i + 1 : i], "");
+        all = all ? LLVMBuildAnd(b->ir, all, both, "") : both;
+    }
+    cg_set(b, ordered, cg_select(b, all, cg_get(b, ordered), LLVMConstNull(ordered.type)));
+}
+
+void cg_reduce_chunk(cg_emitter *e, ir_term term, const cg_chunk *chunk)
+{
+    cg_builder *b = e->b;
+    const ir_step *step = cg_step_of(e, term);
+    cg_value x[CG_MOST_STRETCHES];
+    int count = chunk->count;
+    for (int i = 0; i < count; i++) {
+        const cg_stretch *at = &chunk->items[i];
+        x[i] = cg_value_of(e, step->in[0], at);
+        if (at->mask)
+            x[i] = cg_select(b, at->mask, x[i], cg_value_of(e, step->in[1], at));
+    }
+    if (cg_is_float_extreme(step)) {
+        gather_signs(e, term, x, count);
+        gather_nans(b, e->ordered[step->in[0]], x, count);
+        /* Any order gives an extreme, so the total waits for only one operation in each turn. */
+        for (; count > 1; count--)
+            x[0] = cg_combine(b, step, x[0], x[count - 1]);
+    }
+    cg_var total = e->totals[term].span;
+    for (int i = 0; i < count; i++)
+        cg_set(b, total, cg_combine(b, step, cg_get(b, total), x[i]));
+}
+
+/* Gives a minimum or maximum its sign, and makes it NaN if any element was. */
+static cg_value finish_extreme(cg_emitter *e, ir_term term, cg_value total)
+{
+    cg_builder *b = e->b;
+    const ir_step *step = cg_step_of(e, term);
+    const char *join =
+        step->integer == IR_MINIMUM ? "llvm.vector.reduce.or" : "llvm.vector.reduce.and";
+    cg_value sign = cg_get(b, e->signs[term]);
+    cg_value nans = LLVMBuildNot(b->ir, cg_get(b, e->ordered[step->in[0]]), "");
+    sign = cg_intrinsic(b, join, CG_TYPES(LLVMTypeOf(sign)), CG_ARGS(sign));
+    cg_type type = LLVMTypeOf(total);
+    total =
+        cg_intrinsic(b, "llvm.copysign", CG_TYPES(type), CG_ARGS(total, cg_bitcast(b, sign, type)));
+    nans = cg_intrinsic(b, "llvm.vector.reduce.or", CG_TYPES(LLVMTypeOf(nans)), CG_ARGS(nans));
+    total = LLVMBuildOr(b->ir, cg_bitcast(b, total, LLVMTypeOf(nans)), nans,
+                        ""); /* All ones is a NaN. */
+    return cg_bitcast(b, total, type);
+}
+
+void cg_end_reduction(cg_emitter *e, ir_term term)
+{
+    cg_builder *b = e->b;
+    const ir_step *step = cg_step_of(e, term);
+    cg_value total = cg_sum_total(b, e->totals[term]);
+    for (int half = CG_WIDTH / 2; half > 0; half /= 2) {
+        cg_value low = cg_lanes(b, total, 0, 1, half);
+        total = cg_combine(b, step, low, cg_lanes(b, total, half, 1, half));
+    }
+    total = LLVMBuildExtractElement(b->ir, total, cg_i64(b, 0), "");
+    e->scalars[term] = cg_is_float_extreme(step) ? finish_extreme(e, term, total) : total;
+}

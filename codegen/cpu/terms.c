@@ -1,0 +1,170 @@
+/* The values of a kernel's formula, as LLVM's vectors and scalars. */
+#include "codegen/cpu/emitter.h"
+#include "codegen/cpu/neon.h"
+#include "codegen/formula/primitives.h"
+
+cg_value cg_word(cg_builder *b, cg_type type, int index)
+{
+    return cg_load(b, type, cg_offset_by(b, cg_param(b, 0), index * (int64_t)sizeof(rt_word)));
+}
+
+cg_value cg_size_of(cg_emitter *e, ir_dim dim)
+{
+    if (ir_dim_is_const(dim))
+        return cg_i64(e->b, dim->constant);
+    void **value = ir_pointer_place(&e->sizes, dim);
+    if (!*value) {
+        cg_builder top = *e->b;
+        top.ir = top.entry;
+        *value = cg_word(&top, top.i64, e->address_count + e->function.sizes.count);
+        IR_PUSH(e->b->arena, e->function.sizes, dim);
+    }
+    return *value;
+}
+
+/* ---- Memory ---- */
+
+cg_span cg_span_of(cg_emitter *e, int access, const cg_stretch *at)
+{
+    const cg_access *a = &e->k->accesses.items[access];
+    cg_span span = {cg_step_of(e, a->term)->dtype, at ? CG_WIDTH : 0, e->rows[access]};
+    if (!at)
+        return span;
+    if (a->memory == CG_TENSOR)
+        span.stride = cg_size_of(e, a->view.strides[cg_last_axis(e)]);
+    if (a->memory == CG_TENSOR || a->memory == CG_WEIGHT_SUMS)
+        span.mask = at->mask; /* The rows of a block are padded. */
+    cg_value offset = span.stride ? cg_mul(e->b, at->column, span.stride) : at->column;
+    span.first = cg_element_at(e->b, span.first, span.dtype, offset);
+    return span;
+}
+
+cg_span cg_spill_of(cg_emitter *e, ir_term term, const cg_stretch *at)
+{
+    cg_value start =
+        cg_offset(e->b, e->spill, cg_scale(e->b, e->spill_pitch, e->k->slots[term].spill));
+    qcc_dtype dtype = cg_step_of(e, term)->dtype;
+    return (cg_span){dtype, CG_WIDTH, cg_element_at(e->b, start, dtype, at->column)};
+}
+
+/* ---- Terms ---- */
+
+/* Lane 0 of a term that rises by one from each column to the next; NULL for any other. */
+static cg_value start_of_run(cg_emitter *e, ir_term term, cg_value column)
+{
+    const ir_step *step = cg_step_of(e, term);
+    if (step->primitive == IR_COORDINATE)
+        return column;
+    if (step->primitive != IR_ADD && step->primitive != IR_SUB)
+        return NULL;
+    int rising = step->primitive == IR_ADD && cg_varies(e, step->in[1]);
+    cg_value start =
+        cg_varies(e, step->in[!rising]) ? NULL : start_of_run(e, step->in[rising], column);
+    if (!start)
+        return NULL;
+    cg_value other = e->scalars[step->in[!rising]];
+    return step->primitive == IR_ADD ? cg_add(e->b, start, other) : cg_sub(e->b, start, other);
+}
+
+static cg_value emit_load(cg_emitter *e, ir_term term, const cg_stretch *at)
+{
+    cg_builder *b = e->b;
+    const ir_step *step = cg_step_of(e, term);
+    int access = e->k->slots[term].access, varying = 0;
+    for (int axis = 0; axis < step->count; axis++)
+        varying += cg_varies(e, step->in[axis]);
+    cg_span span = {step->dtype, at ? CG_WIDTH : 0, .mask = at ? at->mask : NULL};
+    cg_value offset = cg_i64(b, 0);
+    for (int axis = 0; axis < step->count; axis++) {
+        ir_term index = step->in[axis];
+        cg_value stride = cg_size_of(e, e->k->accesses.items[access].view.strides[axis]);
+        cg_value first = !cg_varies(e, index) ? e->scalars[index]
+                         : at && varying == 1 ? start_of_run(e, index, at->column)
+                                              : NULL;
+        if (first) {
+            offset = cg_add(b, offset, cg_mul(b, first, stride));
+            span.stride = cg_varies(e, index) ? stride : span.stride;
+            continue;
+        }
+        cg_value lanes = cg_value_of(e, index, at);
+        lanes = cg_mul(b, lanes, cg_splat(b, stride, CG_WIDTH));
+        span.offsets = span.offsets ? cg_add(b, span.offsets, lanes) : lanes;
+    }
+    span.first = cg_element_at(b, e->bases[access], step->dtype, offset);
+    return cg_read(b, span);
+}
+
+static void report_fault(cg_emitter *e, const ir_step *check, const cg_value *x, cg_value lane)
+{
+    cg_builder *b = e->b;
+    for (int64_t i = 0; i < 2; i++) {
+        qcc_dtype dtype = cg_step_of(e, check->in[i + 1])->dtype;
+        cg_value value = lane ? LLVMBuildExtractElement(b->ir, x[i + 1], lane, "") : x[i + 1];
+        value = rt_dtype_is_float(dtype) ? cg_i64(b, 0)
+                                         : cg_primitive(b, IR_CONVERT, QCC_I64, dtype, &value);
+        cg_store(b, value, cg_offset_by(b, e->block, (int64_t)offsetof(rt_block, fault) + 8 * i));
+    }
+}
+
+static void emit_check(cg_emitter *e, ir_term term, const cg_value *x, const cg_stretch *at)
+{
+    cg_builder *b = e->b;
+    cg_value failed = LLVMBuildNot(b->ir, x[0], "");
+    if (at && at->mask)
+        failed = cg_select(b, at->mask, failed, at->mask);
+    if (at)
+        failed = cg_bitcast(b, failed, LLVMIntTypeInContext(b->llvm, CG_WIDTH));
+    cg_type bits = LLVMTypeOf(failed);
+    CG_IF (b, cg_compare(b, LLVMIntNE, failed, cg_int(bits, 0))) {
+        cg_value lane =
+            at ? cg_intrinsic(b, "llvm.cttz", CG_TYPES(bits), CG_ARGS(failed, cg_int(b->i1, 0)))
+               : NULL;
+        report_fault(e, cg_step_of(e, term), x, lane);
+        cg_return(b, cg_int(b->i32, e->k->slots[term].check));
+    }
+}
+
+cg_value cg_emit_term(cg_emitter *e, ir_term term, const cg_stretch *at)
+{
+    cg_builder *b = e->b;
+    const ir_step *step = cg_step_of(e, term);
+    const cg_slot *slot = &e->k->slots[term];
+    switch (step->primitive) {
+    case IR_NUMBER: return cg_number(b, step);
+    case IR_SIZE: return cg_size_of(e, step->dim);
+    case IR_ELEMENT: return cg_read(b, cg_span_of(e, slot->access, at));
+    case IR_LOAD: return emit_load(e, term, at);
+    case IR_COORDINATE:
+        return at ? cg_add(b, cg_splat(b, at->column, CG_WIDTH), cg_lane_numbers(b, CG_WIDTH))
+                  : e->coordinates[slot->axis];
+    default: break;
+    }
+    cg_value x[3] = {0};
+    for (int i = 0; i < step->count; i++)
+        x[i] = cg_value_of(e, step->in[i], at);
+    if (step->primitive == IR_ROUND_TO_I32 && cg_suits_neon(b, x[0], b->f32))
+        return cg_neon_round(b, x[0]);
+    if (step->primitive == IR_NARROW && cg_suits_neon(b, x[0], b->i32))
+        return cg_neon_narrow(b, x[0], step->dtype == QCC_I8);
+    if (step->primitive != IR_CHECK)
+        return cg_primitive(b, step->primitive, step->dtype,
+                            cg_step_of(e, step->in[step->count - 1])->dtype, x);
+    emit_check(e, term, x, at);
+    return x[1];
+}
+
+cg_value cg_value_of(cg_emitter *e, ir_term term, const cg_stretch *at)
+{
+    const cg_slot *slot = &e->k->slots[term];
+    if (!at)
+        return e->scalars[term];
+    if (at->values[term])
+        return at->values[term];
+    if (!cg_varies(e, term))
+        at->values[term] = cg_splat(e->b, e->scalars[term], CG_WIDTH);
+    else if (slot->spill >= 0 && slot->pass < e->pass)
+        at->values[term] = cg_read(e->b, cg_spill_of(e, term, at));
+    else
+        at->values[term] = cg_emit_term(e, term, at);
+    return at->values[term];
+}

@@ -1,0 +1,207 @@
+/* The tasks of a product whose scheme reads its rows in place. A task lists their addresses once.
+ * While it multiplies them by one block of weights, it fetches the next from memory. */
+#include "runtime/drivers/in_place.h"
+#include "runtime/drivers/linear.h"
+#include "runtime/drivers/patches.h"
+
+#include <stdlib.h>
+#include <string.h>
+#define KNOB(n, d)                               \
+    ({                                           \
+        static int v = -1;                       \
+        if (v < 0)                               \
+            v = getenv(n) ? atoi(getenv(n)) : d; \
+        v;                                       \
+    })
+
+enum {
+    LEAST_BLOCK_ROWS = 60, /* Even if they do not fit, since each block reads all the weights. */
+    MOST_BLOCK_ROWS = 510,
+    NEAR_WEIGHT_BYTES = 16 << 10, /* So many can stay in the first-level cache. */
+    MOST_BLOCK_CHANNELS = 256,
+    FEW_ROWS = 3, /* Their tile is twice as wide. */
+};
+
+typedef struct blocking {
+    rt_product p;
+    rt_pieces pieces;
+    int64_t piece_depth, depth;
+    bool has_spans; /* Whether its sums are long float ones. */
+    int64_t block_rows, group_rows, block_channels, block_depth;
+    int64_t table, spare, sums, totals; /* Offsets into a workspace. */
+} blocking;
+
+/* Only a row whose last quad would overrun the input is copied. */
+static void list_plain_rows(const blocking *l, rt_span range, const char **table, char *spare)
+{
+    const rt_linear_args *args = l->p.job->args.linear;
+    int64_t pitch = args->pitch * l->p.size, length = args->depth * l->p.size;
+    rt_list_rows(table, args->input + range.begin * pitch, pitch, range.end - range.begin);
+    if (length == l->pieces.bytes)
+        return;
+    const char *end = args->input + rt_max((args->rows - 1) * pitch, 0) + length;
+    for (int64_t i = 0; i < range.end - range.begin; i++)
+        if (end - table[i] < l->pieces.bytes)
+            table[i] = memcpy(spare + i * l->pieces.bytes, table[i], (size_t)length);
+}
+
+/* One call's share of a block: some rows, some channels and some of the depth. */
+typedef struct part {
+    rt_span rows, channels, depth;
+    const char *const *table; /* From its first row on. */
+    char *sums;
+    const char *upcoming;
+    int64_t upcoming_bytes;
+} part;
+
+/* A block of the depth may begin or end inside a piece. */
+static void multiply_part(const blocking *l, const part *at)
+{
+    const rt_form *form = l->p.form;
+    rt_tile tile = {.source_pitch = l->block_rows * (int64_t)sizeof(char *),
+                    .target = at->sums,
+                    .target_pitch = l->block_channels * RT_SUM_SIZE,
+                    .rows = at->rows.end - at->rows.begin,
+                    .panel_pitch = form->panel_pitch,
+                    .panel_count = rt_ceil_div(at->channels.end - at->channels.begin, RT_PANEL),
+                    .upcoming = at->upcoming};
+    int64_t k = at->depth.begin;
+    do {
+        int64_t piece = k ? k / l->piece_depth : 0, within = k - piece * l->piece_depth;
+        tile.depth = rt_min(l->piece_depth - within, at->depth.end - k);
+        tile.pieces = within || !tile.depth ? 1 : (at->depth.end - k) / tile.depth;
+        tile.source = (const void *)(at->table + piece * l->block_rows);
+        tile.skip = within * l->p.size;
+        tile.panels = rt_form_at(form, at->channels.begin / RT_PANEL, k);
+        tile.accumulate = l->has_spans ? k % RT_SPAN > 0 : k > 0;
+        rt_multiply_in_place(l->p.job, l->p.scheme, tile, at->upcoming_bytes);
+        k += tile.pieces * tile.depth;
+    } while (k < at->depth.end);
+}
+
+static void finish_part(const blocking *l, const part *at, double *totals)
+{
+    int64_t end = at->depth.end, count = (at->rows.end - at->rows.begin) * l->block_channels;
+    if (l->has_spans && (end % RT_SPAN == 0 || end == l->depth))
+        rt_join_spans((float *)at->sums, totals, count, end, l->depth);
+    if (end < l->depth)
+        return;
+    rt_block block = {at->rows.begin,
+                      at->rows.end,
+                      at->channels.begin,
+                      at->channels.end,
+                      .sums = at->sums,
+                      .pitch = l->block_channels,
+                      .weight_sums = l->p.form->sums};
+    rt_call_kernel(l->p.job, 0, &block);
+}
+
+/* The weights after these channels', if a block of them is one stretch of memory. */
+static int64_t upcoming_bytes(const blocking *l, rt_span channels)
+{
+    int64_t later = l->p.form->panels - rt_ceil_div(channels.end, RT_PANEL);
+    if (l->block_depth < l->depth || !KNOB("UP", 1))
+        return 0;
+    return rt_min(later, l->block_channels / RT_PANEL) * l->p.form->panel_pitch;
+}
+
+static void multiply_block(const blocking *l, rt_span range, part at, char *workspace)
+{
+    int64_t count = range.end - range.begin, groups = rt_ceil_div(count, l->group_rows);
+    at.upcoming = rt_form_at(l->p.form, rt_ceil_div(at.channels.end, RT_PANEL), 0);
+    at.upcoming_bytes = upcoming_bytes(l, at.channels) / groups;
+    for (int64_t group = 0; group < groups; group++, at.upcoming += at.upcoming_bytes) {
+        rt_span local = rt_share(count, l->p.scheme->tile_rows, group, groups);
+        int64_t earlier = l->block_depth < l->depth ? local.begin * l->block_channels : 0;
+        at.rows = (rt_span){range.begin + local.begin, range.begin + local.end};
+        at.table = (const char *const *)(workspace + l->table) + local.begin;
+        at.sums = workspace + l->sums + earlier * RT_SUM_SIZE;
+        multiply_part(l, &at);
+        finish_part(l, &at, (double *)(workspace + l->totals) + (l->has_spans ? earlier : 0));
+    }
+}
+
+static void run_task(const void *data, int64_t task, char *workspace)
+{
+    const blocking *l = data;
+    rt_span range = rt_rows_of_task(&l->p, 1, task), all = rt_channels_of_task(&l->p, task);
+    const char **table = (const char **)(workspace + l->table);
+    if (!rt_still_holds(workspace, range.begin)) {
+        if (l->p.image)
+            rt_list_patches(l->p.image, l->pieces, range, table, l->block_rows,
+                            workspace + l->spare);
+        else
+            list_plain_rows(l, range, table, workspace + l->spare);
+    }
+    for (int64_t c = all.begin; c < all.end; c += l->block_channels)
+        for (int64_t k = 0; k == 0 || k < l->depth; k += l->block_depth)
+            multiply_block(l, range,
+                           (part){.channels = {c, rt_min(c + l->block_channels, all.end)},
+                                  .depth = {k, rt_min(k + l->block_depth, l->depth)}},
+                           workspace);
+}
+
+/* A block of weights takes at most a quarter of the second-level cache, and the next another. */
+static int64_t choose_block_depth(const blocking *l, int64_t cache)
+{
+    int64_t most = cache / 4 / (l->block_channels * l->p.size);
+    if (l->has_spans) /* No block may straddle two spans. */
+        return rt_min((int64_t)1 << (63 - __builtin_clzll((uint64_t)most)), RT_SPAN);
+    return rt_even_blocks(l->depth, most);
+}
+
+/* The part of the input that is new with each row. */
+static int64_t fresh_bytes(const blocking *l)
+{
+    const rt_image *m = l->p.image;
+    if (!m)
+        return l->pieces.bytes;
+    return m->pixel_bytes * rt_min(m->stride[0], m->kernel[0]) * rt_min(m->stride[1], m->kernel[1]);
+}
+
+static void choose_blocks(blocking *l)
+{
+    int64_t cache = l->p.job->context->cache_bytes, tile = l->p.scheme->tile_rows;
+    int64_t row_bytes = rt_max(l->depth * l->p.size, 1);
+    int64_t units = rt_max(KNOB("NEAR", NEAR_WEIGHT_BYTES) / row_bytes / RT_COLUMN_UNIT,
+                           l->p.rows <= FEW_ROWS ? MOST_BLOCK_CHANNELS / RT_COLUMN_UNIT : 1);
+    l->block_channels = rt_min(rt_min(units * RT_COLUMN_UNIT, KNOB("MC", MOST_BLOCK_CHANNELS)),
+                               rt_round_up(l->p.channels, RT_PANEL));
+    l->block_depth = choose_block_depth(l, l->p.rows <= tile ? INT32_MAX : cache);
+    l->group_rows = KNOB("GS", RT_MOST_GROUP_SUMS) / l->block_channels / tile * tile;
+    int64_t fitting = cache * KNOB("RB", 8) / 16 / rt_max(fresh_bytes(l), 1);
+    fitting = rt_min(rt_min(fitting, 2 * cache / row_bytes), KNOB("MR", MOST_BLOCK_ROWS));
+    l->block_rows = rt_min(rt_max(fitting, LEAST_BLOCK_ROWS), l->p.rows);
+}
+
+static int64_t lay_out_workspace(blocking *l)
+{
+    int64_t size = 0, pieces = l->block_rows * l->pieces.count;
+    int64_t sums = (l->block_depth < l->depth ? l->block_rows : l->group_rows) * l->block_channels;
+    l->sums = rt_set_aside(&size, sums * RT_SUM_SIZE);
+    l->totals = rt_set_aside(&size, l->has_spans ? rt_totals_bytes(sums, l->depth) : 0);
+    l->table = rt_set_aside(&size, pieces * (int64_t)sizeof(char *));
+    bool copies = l->p.image || l->depth != l->p.job->args.linear->depth;
+    l->spare = rt_set_aside(&size, copies ? (pieces + 1) * l->pieces.bytes : 0);
+    return size;
+}
+
+qcc_status rt_multiply_listed_rows(rt_product product)
+{
+    blocking l = {product};
+    int64_t row_bytes = product.job->args.linear->depth * product.size;
+    l.pieces = product.image ? rt_cut_patch(product.image)
+                             : (rt_pieces){.count = 1, .bytes = rt_round_up(row_bytes, RT_QUAD)};
+    l.piece_depth = l.pieces.bytes / product.size;
+    l.depth = l.pieces.count * l.piece_depth;
+    l.has_spans = product.job->step->dtype == QCC_F32 && l.depth > RT_SPAN;
+    choose_blocks(&l);
+    /* Fetching a byte that another core wrote, or from memory, takes as long as 16 products. */
+    const double fetching = KNOB("FE", 16);
+    double fresh = (double)fresh_bytes(&l) / (double)rt_max(row_bytes, 1);
+    int64_t tasks = rt_cut_product(&l.p, (rt_cutting){.row_step = 1,
+                                                      .most_rows = l.block_rows,
+                                                      .preparing = KNOB("FP", 16) * fresh,
+                                                      .reading = fetching});
+    return rt_launch(product.job, product.workers, tasks, lay_out_workspace(&l), run_task, &l);
+}
