@@ -37,6 +37,9 @@ enum { RT_PANEL = 16 };
  * needs only whole quads of codes. */
 enum { RT_DEPTH_UNIT = 32, RT_QUAD = 4 };
 
+/* The outputs that a depthwise tile makes at once; see runtime/drivers/strips.c. */
+enum { RT_STRIP = 8 };
+
 /* A tile function works on a few rows and some panels. Pitches are in bytes. */
 typedef struct rt_tile {
     const void *source;

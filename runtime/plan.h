@@ -123,6 +123,7 @@ typedef enum rt_driver {
     RT_LINEAR,
     RT_CONV,
     RT_WINDOW,
+    RT_STRIPS,
     RT_MATMUL,
     RT_ROUTINE,
     RT_HOST,

@@ -192,6 +192,39 @@ static void choose_window(back_end *cpu, rt_window_operation operation, ir_dim t
     step->schemes = (rt_items){*(const int *)*index, 1};
 }
 
+/* The tile is unrolled along a line of the window. A quad would be wasted on a single line. */
+static bool suits_strips(const cg_level *level, const ir_window *w, qcc_dtype dtype)
+{
+    enum { MOST_TAPS = 32, MOST_STEP = 16 };
+    for (int i = 0; i < 2; i++)
+        if (!ir_dim_is_const(w->kernel[i]) || w->kernel[i]->constant > MOST_TAPS)
+            return false;
+    return rt_max(w->stride[1], w->dilation[1]) <= MOST_STEP &&
+           (dtype == QCC_F32 || (cg_has_vnni(level) && w->kernel[0]->constant > 1));
+}
+
+static void choose_strips(back_end *cpu, const ir_window *w, rt_step *step)
+{
+    cg_planner *p = cpu->p;
+    bool has_quads = step->dtype != QCC_F32;
+    cg_strip_shape shape = {.has_quads = has_quads,
+                            .height = w->kernel[0]->constant,
+                            .width = w->kernel[1]->constant,
+                            .stride = w->stride[1],
+                            .dilation = w->dilation[1]};
+    void **index = ir_table_place(&cpu->windows, &shape, sizeof shape);
+    if (!*index) {
+        rt_scheme scheme = {"strips", has_quads ? RT_FORM_QUADS : RT_FORM_PANELS};
+        scheme.multiply[0] = cg_begin_tile(cpu->b, "strips");
+        cg_emit_strips(cpu->b, &shape);
+        cg_return(cpu->b, NULL);
+        *index = ir_copy(p->scratch, &p->plan->schemes.count, 1, sizeof(int));
+        IR_PUSH(p->keep, p->plan->schemes, scheme);
+    }
+    step->driver = RT_STRIPS;
+    step->schemes = (rt_items){*(const int *)*index, 1};
+}
+
 static void set_window(cg_planner *p, rt_word_rule *args, const ir_dim *input, const ir_window *w)
 {
     set_sizes(p, FIELD(args, rt_window_args, input_channels), input + 3, 1);
@@ -218,7 +251,10 @@ static void plan_window(back_end *cpu, const cg_stage *stage, rt_step *step)
     rt_word_rule *args = cg_keeps_channels(n->op) ? begin_rows(cpu, stage, step, RT_WINDOW, taps)
                                                   : begin_rows(cpu, stage, step, RT_CONV,
                                                                ir_dim_mul(p->ctx, taps, input[3]));
-    if (step->driver == RT_WINDOW)
+    if (step->driver == RT_WINDOW && operation == RT_WINDOW_DOT &&
+        suits_strips(cpu->b->target->level, &w, step->dtype))
+        choose_strips(cpu, &w, step);
+    else if (step->driver == RT_WINDOW)
         choose_window(cpu, operation, taps, step);
     if (n->op == &ir_op_convolve_int8)
         offer_winograd(cpu, &w, step);

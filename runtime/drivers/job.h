@@ -33,6 +33,7 @@ qcc_status rt_drive_map(rt_job *job);
 qcc_status rt_drive_linear(rt_job *job);
 qcc_status rt_drive_conv(rt_job *job);
 qcc_status rt_drive_window(rt_job *job);
+qcc_status rt_drive_strips(rt_job *job);
 qcc_status rt_drive_matmul(rt_job *job);
 qcc_status rt_drive_routine(rt_job *job);
 

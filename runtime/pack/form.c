@@ -8,7 +8,7 @@ rt_weights rt_weights_of(const rt_job *job)
 {
     return (rt_weights){job->args.linear->weights, job->step->dtype == QCC_F32 ? QCC_F32 : QCC_I8,
                         job->args.linear->channels, job->args.linear->depth,
-                        job->step->driver == RT_CONV ? job->args.window->kernel[0] : 1};
+                        job->step->driver == RT_LINEAR ? 1 : job->args.window->kernel[0]};
 }
 
 static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights, rt_buffer *memory)
@@ -19,7 +19,7 @@ static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights
         [RT_FORM_WINOGRAD2] = rt_pack_winograd2, [RT_FORM_WINOGRAD4] = rt_pack_winograd4,
         [RT_FORM_NIBBLES] = rt_pack_nibbles,     [RT_FORM_RUNS1] = rt_pack_runs1,
         [RT_FORM_RUNS2] = rt_pack_runs2,         [RT_FORM_RUNS4] = rt_pack_runs4,
-        [RT_FORM_RUNS8] = rt_pack_runs8,
+        [RT_FORM_RUNS8] = rt_pack_runs8,         [RT_FORM_QUADS] = rt_pack_quads,
     };
     rt_job packing = {.context = job->context, .step = job->step, .error = job->error};
     RT_TRY(packers[kind](&packing, weights, memory));
@@ -43,9 +43,9 @@ static qcc_status fetch_or_pack(rt_job *job, rt_form_kind kind, const rt_weights
     int64_t bytes = weights->channels * weights->depth * (int64_t)rt_dtype_size(weights->dtype);
     if (!cache || kind == RT_FORM_PANELS || bytes < LEAST_CACHED)
         return pack(job, kind, weights, memory);
-    char description[64];
-    snprintf(description, sizeof description, "%d %" PRId64 " %" PRId64, (int)kind,
-             weights->channels, weights->depth);
+    char description[80];
+    snprintf(description, sizeof description, "%d %" PRId64 " %" PRId64 " %" PRId64, (int)kind,
+             weights->channels, weights->depth, weights->lines);
     rt_cache_key key = {"weights", description, weights->data, (size_t)bytes};
     if (cache->fetch(cache, &key, memory)) {
         rt_lay_out_form((rt_form *)memory->data, memory->data);

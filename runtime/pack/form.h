@@ -11,6 +11,8 @@
  *                  in the order of rt_tap_channel.
  * RT_FORM_NIBBLES  For depthwise i8 on AVX2: [N / 32][K / 2][low, high][8 or 8 more][panel][8][2].
  *                  A weight is low + 16 * high, and neither is beyond 8 from zero.
+ * RT_FORM_QUADS    For depthwise i8 with VNNI: [N / 16][height / 4][width][16][4]. A quad is four
+ *                  taps of one column.
  * RT_FORM_WINOGRAD Transformed 3x3 weights as i16: [position][N / 16][C / 2][16][2]. It has no
  *                  panels if these weights could make the result inexact.
  * RT_FORM_RUNSn    i8, for ARM64, by block of depth and then by panel: 16 starting sums (but not
@@ -81,6 +83,7 @@ qcc_status rt_pack_grouped(rt_job *job, const rt_weights *weights, rt_buffer *me
 qcc_status rt_pack_signs(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_taps(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_nibbles(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+qcc_status rt_pack_quads(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_winograd2(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_winograd4(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_runs1(rt_job *job, const rt_weights *weights, rt_buffer *memory);

@@ -1,4 +1,4 @@
-/* The forms of depthwise weights for x86, which takes taps in pairs. */
+/* The forms of depthwise weights for x86, which takes taps in pairs or in quads. */
 #include "runtime/pack/form.h"
 
 #include <string.h>
@@ -37,5 +37,24 @@ qcc_status rt_pack_nibbles(rt_job *job, const rt_weights *weights, rt_buffer *me
             *low = (int8_t)(((*from + 8) & 15) - 8);
             low[PAIR / 2] = (int8_t)((*from - *low) / 16);
         }
+    return QCC_OK;
+}
+
+qcc_status rt_pack_quads(rt_job *job, const rt_weights *weights, rt_buffer *memory)
+{
+    int64_t height = weights->lines, width = weights->depth / height;
+    rt_form model = {rt_ceil_div(weights->channels, RT_PANEL),
+                     rt_round_up(height, RT_QUAD) * width};
+    model.panel_pitch = model.depth * RT_PANEL;
+    int64_t size = model.panels * model.panel_pitch;
+    RT_TRY(rt_new_form(job, weights, model, 0, size, memory));
+    int8_t *data = memset(((const rt_form *)memory->data)->data, 0, (size_t)size);
+    const int8_t *from = weights->data;
+    for (int64_t c = 0; c < weights->channels; c++) {
+        int8_t(*panel)[RT_PANEL][RT_QUAD] = (void *)(data + c / RT_PANEL * model.panel_pitch);
+        for (int64_t y = 0; y < height; y++)
+            for (int64_t x = 0; x < width; x++)
+                panel[y / RT_QUAD * width + x][c % RT_PANEL][y % RT_QUAD] = *from++;
+    }
     return QCC_OK;
 }

@@ -52,6 +52,15 @@ void cg_emit_depthwise(cg_builder *b, int tap_count);
 /* The sum of two taps' products for one panel, less the offsets of RT_FORM_RUNS1. */
 cg_value cg_tap_products_on_arm(cg_builder *b, const cg_value x[2], cg_value weights);
 
+/* What a function for runtime/drivers/strips.c is compiled for. */
+typedef struct cg_strip_shape {
+    int64_t has_quads;
+    int64_t height, width;    /* In taps. */
+    int64_t stride, dilation; /* Along a line. */
+} cg_strip_shape;
+
+void cg_emit_strips(cg_builder *b, const cg_strip_shape *shape);
+
 /* Starts a function that takes an rt_tile. */
 rt_function cg_begin_tile(cg_builder *b, const char *name);
 #define CG_TILE(b, type, field) CG_FIELD(b, type, cg_param(b, 0), rt_tile, field)
