@@ -17,7 +17,7 @@ typedef struct rt_block {
     int64_t row_begin, row_end;
     /* Rows are cut only at multiples of RT_COLUMN_UNIT, and not at all if the kernel reduces. */
     int64_t column_begin, column_end;
-    void *spill; /* Room for values that outlive one pass over a row. */
+    void *spill; /* Room for values that outlive one pass over a row, for rt_rows_together rows. */
 
     /* After a contraction: its sums, from the block's first element on, `pitch` to a row. */
     const void *sums;
@@ -27,6 +27,17 @@ typedef struct rt_block {
 
     int64_t fault[2]; /* Set by a check that fails. */
 } rt_block;
+
+/* A kernel that reduces takes some rows through each pass together. A pass ends in a long chain of
+ * dependent instructions, which the CPU can then overlap with the next row's. Their elements should
+ * stay in the first-level cache. */
+enum { RT_MOST_ROWS_TOGETHER = 8, RT_COLUMNS_TOGETHER = 3072 };
+
+static inline int64_t rt_rows_together(int64_t columns)
+{
+    int64_t fitting = RT_COLUMNS_TOGETHER / (columns ? columns : 1);
+    return fitting < 1 ? 1 : fitting > RT_MOST_ROWS_TOGETHER ? RT_MOST_ROWS_TOGETHER : fitting;
+}
 
 /* Returns 0, or the number of the check that failed. */
 typedef int32_t (*rt_kernel_fn)(const rt_word *args, rt_block *block);

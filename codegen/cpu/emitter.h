@@ -28,14 +28,17 @@ typedef struct cg_emitter {
     int address_count;
     ir_table sizes; /* From a dimension to its value. */
 
-    cg_value block, column_begin, column_end, spill, spill_pitch;
+    cg_value block, row_begin, row_end, column_begin, column_end, spill, spill_pitch;
     cg_value coordinates[QCC_MAX_RANK];
     cg_value *bases, *rows; /* By access: its memory, and column 0 of the current row there. */
     cg_value *scalars;      /* By term: those that are the same along a row. */
+    cg_value *splats;       /* By term: the same, as vectors. */
+    cg_value *kept;         /* By term: a place for each row's scalar, from one pass to the next. */
     cg_sum *totals;         /* By term: a reduction's. */
     cg_var *ordered;        /* By term: the lanes that have had no NaN, if a reduction reads it. */
     cg_var *signs;          /* By term: see reductions.c. */
     int pass;
+    cg_value row; /* Counted from the first of those that go through the pass together. */
 } cg_emitter;
 
 static inline const ir_step *cg_step_of(const cg_emitter *e, ir_term term)
@@ -75,7 +78,7 @@ cg_value cg_value_of(cg_emitter *e, ir_term term, const cg_stretch *at);
 
 void cg_begin_reduction(cg_emitter *e, ir_term term);
 void cg_reduce_chunk(cg_emitter *e, ir_term term, const cg_chunk *chunk);
-void cg_end_reduction(cg_emitter *e, ir_term term);
+cg_value cg_end_reduction(cg_emitter *e, ir_term term);
 
 /* ---- codes.c ---- */
 

@@ -7,7 +7,6 @@
 #include "codegen/cpu/emitter.h"
 #include "codegen/formula/primitives.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* A longer formula gains little from chunks, and would take four times as long to compile. */
@@ -172,13 +171,21 @@ static void emit_spans(cg_emitter *e)
 
 /* ---- Rows ---- */
 
+/* The vector is made here, since LLVM would leave it inside the loop that uses it. */
+static void define_scalar(cg_emitter *e, ir_term term, cg_value value)
+{
+    e->scalars[term] = value;
+    e->splats[term] = cg_splat(e->b, value, CG_WIDTH);
+}
+
 static void emit_scalars(cg_emitter *e, cg_rate rate)
 {
     for (ir_term term = 0; term < e->k->formula.steps.count; term++) {
         const cg_slot *slot = &e->k->slots[term];
-        if (slot->live && slot->rate == rate && slot->pass == e->pass &&
-            cg_step_of(e, term)->primitive != IR_REDUCE)
-            e->scalars[term] = cg_emit_term(e, term, NULL);
+        if (!slot->live || slot->rate != rate || slot->pass != e->pass)
+            continue;
+        bool reduces = cg_step_of(e, term)->primitive == IR_REDUCE;
+        define_scalar(e, term, reduces ? cg_end_reduction(e, term) : cg_emit_term(e, term, NULL));
     }
 }
 
@@ -224,26 +231,28 @@ static void count_row(cg_emitter *e, const cg_var *counters)
     cg_set(b, counters[0], cg_add(b, e->coordinates[0], carry));
 }
 
-/* Calls `emit` for each row of the block. */
-static void emit_rows(cg_emitter *e, chunk_fn emit, const cg_chunk *chunk)
+/* Calls `emit` for each of some rows of the block; at least one, so that no size is 0. */
+static void emit_rows(cg_emitter *e, cg_value begin, cg_value end, chunk_fn emit,
+                      const cg_chunk *chunk)
 {
     cg_builder *b = e->b;
-    cg_value begin = CG_FIELD(b, i64, e->block, rt_block, row_begin);
-    cg_value end = CG_FIELD(b, i64, e->block, rt_block, row_end);
-    cg_value pitch = CG_FIELD(b, i64, e->block, rt_block, pitch);
-    CG_IF (b, cg_compare(b, LLVMIntSLT, begin, end)) { /* So no size is 0. */
-        cg_var counters[QCC_MAX_RANK];
-        start_coordinates(e, begin, counters);
-        CG_FOR (b, row, cg_i64(b, 0), cg_sub(b, end, begin), 1) {
-            for (int axis = 0; axis == 0 || axis < cg_last_axis(e); axis++)
-                e->coordinates[axis] = cg_get(b, counters[axis]);
-            for (int i = 0; i < e->k->accesses.count; i++)
-                e->rows[i] = row_of(e, i, cg_mul(b, row.index, pitch));
-            emit(e, chunk);
-            count_row(e, counters);
-        }
+    cg_value earlier = cg_sub(b, begin, e->row_begin);
+    cg_value pitch = CG_FIELD(b, i64, e->block, rt_block, pitch), count = cg_sub(b, end, begin);
+    cg_var counters[QCC_MAX_RANK];
+    start_coordinates(e, begin, counters);
+    CG_FOR (b, row, cg_i64(b, 0), count, 1) {
+        e->row = row.index;
+        for (int axis = 0; axis == 0 || axis < cg_last_axis(e); axis++)
+            e->coordinates[axis] = cg_get(b, counters[axis]);
+        cg_value sums = cg_mul(b, cg_add(b, earlier, row.index), pitch);
+        for (int i = 0; i < e->k->accesses.count; i++)
+            e->rows[i] = row_of(e, i, sums);
+        emit(e, chunk);
+        count_row(e, counters);
     }
 }
+
+/* ---- Passes ---- */
 
 static void write_scalars(cg_emitter *e)
 {
@@ -254,17 +263,75 @@ static void write_scalars(cg_emitter *e)
     }
 }
 
-static void emit_passes(cg_emitter *e, const cg_chunk *unused)
+static cg_value kept_place(cg_emitter *e, ir_term term)
 {
-    for (e->pass = 0; e->pass < e->k->passes; e->pass++) {
-        emit_scalars(e, CG_EACH_ROW);
-        write_scalars(e);
-        for_each_reduction(e, cg_begin_reduction);
-        if (has_long_sum(e))
-            emit_spans(e);
-        else
-            emit_columns_from(e, e->column_begin, chunk_length(e, false), emit_chunk);
-        for_each_reduction(e, cg_end_reduction);
+    if (!e->kept[term])
+        e->kept[term] =
+            LLVMBuildAlloca(e->b->entry, LLVMArrayType2(e->b->i64, RT_MOST_ROWS_TOGETHER), "");
+    return cg_offset(e->b, e->kept[term], cg_scale(e->b, e->row, sizeof(int64_t)));
+}
+
+/* Works out the row's scalars for the current pass, and keeps them for later ones. */
+static void finish_scalars(cg_emitter *e)
+{
+    emit_scalars(e, CG_EACH_ROW);
+    write_scalars(e);
+    for (ir_term term = 0; e->k->reduces && term < e->k->formula.steps.count; term++) {
+        const cg_slot *slot = &e->k->slots[term];
+        if (slot->live && slot->rate == CG_EACH_ROW && slot->pass == e->pass)
+            cg_store(e->b, e->scalars[term], kept_place(e, term));
+    }
+}
+
+static void recall_scalars(cg_emitter *e)
+{
+    for (ir_term term = 0; term < e->k->formula.steps.count; term++)
+        if (e->kept[term])
+            define_scalar(e, term,
+                          cg_load(e->b, LLVMTypeOf(e->scalars[term]), kept_place(e, term)));
+}
+
+/* One row's share of a pass, which ends with the scalars that the next one needs. */
+static void emit_pass(cg_emitter *e, const cg_chunk *unused)
+{
+    if (e->pass == 0)
+        finish_scalars(e);
+    else
+        recall_scalars(e);
+    for_each_reduction(e, cg_begin_reduction);
+    if (has_long_sum(e))
+        emit_spans(e);
+    else
+        emit_columns_from(e, e->column_begin, chunk_length(e, false), emit_chunk);
+    if (++e->pass < e->k->passes)
+        finish_scalars(e);
+}
+
+/* As rt_rows_together has it. */
+static cg_value rows_together(cg_emitter *e)
+{
+    cg_builder *b = e->b;
+    cg_value one = cg_i64(b, 1), most = cg_i64(b, RT_MOST_ROWS_TOGETHER);
+    cg_value columns =
+        cg_select(b, cg_compare(b, LLVMIntSLT, e->column_end, one), one, e->column_end);
+    cg_value fitting = LLVMBuildUDiv(b->ir, cg_i64(b, RT_COLUMNS_TOGETHER), columns, "");
+    fitting = cg_intrinsic(b, "llvm.smax", CG_TYPES(b->i64), CG_ARGS(fitting, one));
+    return cg_intrinsic(b, "llvm.smin", CG_TYPES(b->i64), CG_ARGS(fitting, most));
+}
+
+static void emit_passes(cg_emitter *e)
+{
+    cg_builder *b = e->b;
+    cg_value count = cg_sub(b, e->row_end, e->row_begin),
+             together = e->k->reduces ? rows_together(e) : count;
+    cg_value groups =
+        LLVMBuildUDiv(b->ir, cg_sub(b, cg_add(b, count, together), cg_i64(b, 1)), together, "");
+    CG_FOR (b, group, cg_i64(b, 0), groups, 1) {
+        cg_value begin = cg_add(b, e->row_begin, cg_mul(b, group.index, together));
+        cg_value end = cg_add(b, begin, together);
+        end = cg_intrinsic(b, "llvm.smin", CG_TYPES(b->i64), CG_ARGS(end, e->row_end));
+        while (e->pass < e->k->passes)
+            emit_rows(e, begin, end, emit_pass, NULL);
     }
 }
 
@@ -291,7 +358,7 @@ static void emit_down_chunk(cg_emitter *e, const cg_chunk *chunk)
              slot->live && cg_varies(e, term) && !slot->differs_by_row && i < chunk->count; i++)
             cg_value_of(e, term, &chunk->items[i]);
     }
-    emit_rows(e, emit_row_of_chunk, chunk);
+    emit_rows(e, e->row_begin, e->row_end, emit_row_of_chunk, chunk);
 }
 
 /* ---- The function ---- */
@@ -303,6 +370,8 @@ static void load_arguments(cg_emitter *e)
                                     [CG_NEXT] = offsetof(rt_block, next)};
     cg_builder *b = e->b;
     e->block = cg_param(b, 1);
+    e->row_begin = CG_FIELD(b, i64, e->block, rt_block, row_begin);
+    e->row_end = CG_FIELD(b, i64, e->block, rt_block, row_end);
     for (int i = 0; i < e->k->accesses.count; i++) {
         cg_memory memory = e->k->accesses.items[i].memory;
         e->rows[i] = e->bases[i] =
@@ -329,15 +398,19 @@ cg_function cg_emit_kernel(cg_builder *b, const cg_kernel *k, const char *stem)
     e.bases = IR_ARRAY(b->arena, cg_value, k->accesses.count);
     e.rows = IR_ARRAY(b->arena, cg_value, k->accesses.count);
     e.scalars = no_values(&e);
+    e.splats = no_values(&e);
+    e.kept = no_values(&e);
     e.totals = IR_ARRAY(b->arena, cg_sum, steps);
     e.ordered = IR_ARRAY(b->arena, cg_var, steps);
     e.signs = IR_ARRAY(b->arena, cg_var, steps);
     load_arguments(&e);
     emit_scalars(&e, CG_ONCE);
-    if (k->keeps_rows && !k->reduces && !getenv("NODOWN"))
-        emit_columns_from(&e, e.column_begin, chunk_length(&e, true), emit_down_chunk);
-    else
-        emit_rows(&e, emit_passes, NULL);
+    CG_IF (b, cg_compare(b, LLVMIntSLT, e.row_begin, e.row_end)) {
+        if (k->keeps_rows && !k->reduces)
+            emit_columns_from(&e, e.column_begin, chunk_length(&e, true), emit_down_chunk);
+        else
+            emit_passes(&e);
+    }
     cg_return(b, cg_int(b->i32, 0));
     return e.function;
 }

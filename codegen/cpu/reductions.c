@@ -61,34 +61,46 @@ void cg_reduce_chunk(cg_emitter *e, ir_term term, const cg_chunk *chunk)
         cg_set(b, total, cg_combine(b, step, cg_get(b, total), x[i]));
 }
 
-/* Gives a minimum or maximum its sign, and makes it NaN if any element was. */
-static cg_value finish_extreme(cg_emitter *e, ir_term term, cg_value total)
+/* Between the bits of a float and an integer that is ordered likewise, either way. */
+static cg_value flip_negatives(cg_builder *b, cg_value bits, int width)
+{
+    cg_type type = LLVMTypeOf(bits);
+    cg_value negative = LLVMBuildAShr(b->ir, bits, cg_int(type, width - 1), "");
+    return LLVMBuildXor(b->ir, bits, LLVMBuildLShr(b->ir, negative, cg_int(type, 1), ""), "");
+}
+
+/* Each lane gets its sign and becomes such an integer. One that has met NaN becomes the most
+ * extreme of all, which as a float is NaN too. */
+static cg_value finish_extreme(cg_emitter *e, ir_term term, cg_value totals)
 {
     cg_builder *b = e->b;
     const ir_step *step = cg_step_of(e, term);
-    const char *join =
-        step->integer == IR_MINIMUM ? "llvm.vector.reduce.or" : "llvm.vector.reduce.and";
-    cg_value sign = cg_get(b, e->signs[term]);
-    cg_value nans = LLVMBuildNot(b->ir, cg_get(b, e->ordered[step->in[0]]), "");
-    sign = cg_intrinsic(b, join, CG_TYPES(LLVMTypeOf(sign)), CG_ARGS(sign));
-    cg_type type = LLVMTypeOf(total);
-    total =
-        cg_intrinsic(b, "llvm.copysign", CG_TYPES(type), CG_ARGS(total, cg_bitcast(b, sign, type)));
-    nans = cg_intrinsic(b, "llvm.vector.reduce.or", CG_TYPES(LLVMTypeOf(nans)), CG_ARGS(nans));
-    total = LLVMBuildOr(b->ir, cg_bitcast(b, total, LLVMTypeOf(nans)), nans,
-                        ""); /* All ones is a NaN. */
-    return cg_bitcast(b, total, type);
+    bool is_minimum = step->integer == IR_MINIMUM;
+    int width = step->dtype == QCC_F32 ? 32 : 64;
+    cg_value signs = cg_bitcast(b, cg_get(b, e->signs[term]), LLVMTypeOf(totals));
+    totals = cg_intrinsic(b, "llvm.copysign", CG_TYPES(LLVMTypeOf(totals)), CG_ARGS(totals, signs));
+    cg_value ordered = cg_get(b, e->ordered[step->in[0]]);
+    cg_type type = LLVMTypeOf(ordered);
+    cg_value keys = flip_negatives(b, cg_bitcast(b, totals, type), width);
+    int64_t highest = INT64_MAX >> (64 - width);
+    keys = cg_select(b, cg_compare(b, LLVMIntSLT, ordered, LLVMConstNull(type)), keys,
+                     cg_int(type, is_minimum ? ~highest : highest));
+    cg_value key =
+        cg_intrinsic(b, is_minimum ? "llvm.vector.reduce.smin" : "llvm.vector.reduce.smax",
+                     CG_TYPES(type), CG_ARGS(keys));
+    return cg_bitcast(b, flip_negatives(b, key, width), cg_scalar_type(b, step->dtype));
 }
 
-void cg_end_reduction(cg_emitter *e, ir_term term)
+cg_value cg_end_reduction(cg_emitter *e, ir_term term)
 {
     cg_builder *b = e->b;
     const ir_step *step = cg_step_of(e, term);
     cg_value total = cg_sum_total(b, e->totals[term]);
+    if (cg_is_float_extreme(step))
+        return finish_extreme(e, term, total);
     for (int half = CG_WIDTH / 2; half > 0; half /= 2) {
         cg_value low = cg_lanes(b, total, 0, 1, half);
         total = cg_combine(b, step, low, cg_lanes(b, total, half, 1, half));
     }
-    total = LLVMBuildExtractElement(b->ir, total, cg_i64(b, 0), "");
-    e->scalars[term] = cg_is_float_extreme(step) ? finish_extreme(e, term, total) : total;
+    return LLVMBuildExtractElement(b->ir, total, cg_i64(b, 0), "");
 }

@@ -41,8 +41,9 @@ cg_span cg_span_of(cg_emitter *e, int access, const cg_stretch *at)
 
 cg_span cg_spill_of(cg_emitter *e, ir_term term, const cg_stretch *at)
 {
-    cg_value start =
-        cg_offset(e->b, e->spill, cg_scale(e->b, e->spill_pitch, e->k->slots[term].spill));
+    cg_value place = cg_scale(e->b, e->row, e->k->spill_size);
+    place = cg_add(e->b, place, cg_i64(e->b, e->k->slots[term].spill));
+    cg_value start = cg_offset(e->b, e->spill, cg_mul(e->b, place, e->spill_pitch));
     qcc_dtype dtype = cg_step_of(e, term)->dtype;
     return (cg_span){dtype, CG_WIDTH, cg_element_at(e->b, start, dtype, at->column)};
 }
@@ -161,8 +162,8 @@ cg_value cg_value_of(cg_emitter *e, ir_term term, const cg_stretch *at)
     if (at->values[term])
         return at->values[term];
     if (!cg_varies(e, term))
-        at->values[term] = cg_splat(e->b, e->scalars[term], CG_WIDTH);
-    else if (slot->spill >= 0 && slot->pass < e->pass)
+        return e->splats[term];
+    if (slot->spill >= 0 && slot->pass < e->pass)
         at->values[term] = cg_read(e->b, cg_spill_of(e, term, at));
     else
         at->values[term] = cg_emit_term(e, term, at);

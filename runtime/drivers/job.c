@@ -106,7 +106,7 @@ int64_t rt_set_aside(int64_t *size, int64_t bytes)
 
 int64_t rt_spill_bytes(const rt_call *call, int64_t columns)
 {
-    return call->spill_size * rt_round_up(columns, 16);
+    return call->spill_size * rt_round_up(columns, 16) * rt_rows_together(columns);
 }
 
 int64_t rt_totals_bytes(int64_t sums, int64_t depth)
