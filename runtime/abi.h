@@ -51,6 +51,9 @@ enum { RT_DEPTH_UNIT = 32, RT_QUAD = 4 };
 /* The outputs that a depthwise tile makes at once; see runtime/drivers/strips.c. */
 enum { RT_STRIP = 8 };
 
+/* The most output channels of a convolution for runtime/drivers/planes.c. */
+enum { RT_MOST_PLANES = 8 };
+
 /* A tile function works on a few rows and some panels. Pitches are in bytes. */
 typedef struct rt_tile {
     const void *source;

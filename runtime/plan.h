@@ -120,8 +120,10 @@ typedef struct rt_call {
  * words form. A plan for a GPU has only the last three. */
 typedef enum rt_driver {
     RT_MAP,
+    RT_TRANSPOSE,
     RT_LINEAR,
     RT_CONV,
+    RT_PLANES,
     RT_WINDOW,
     RT_STRIPS,
     RT_MATMUL,

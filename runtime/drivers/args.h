@@ -10,6 +10,14 @@ typedef struct rt_map_args {
     int64_t rows, columns;
 } rt_map_args;
 
+/* A stack of `count` matrices, each a `step` after the last; see runtime/drivers/transpose.h. */
+typedef struct rt_transpose_args {
+    const char *source;
+    char *target;
+    int64_t count, rows, columns;
+    int64_t source_step, source_pitch, target_step, target_pitch;
+} rt_transpose_args;
+
 /* Rows of `depth` elements times dense weights [channels, depth]. */
 typedef struct rt_linear_args {
     const char *input;

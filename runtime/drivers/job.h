@@ -14,6 +14,7 @@ typedef struct rt_job {
     union {
         const rt_word *words;
         const rt_map_args *map;
+        const rt_transpose_args *transpose;
         const rt_linear_args *linear;
         const rt_window_args *window;
         const rt_matmul_args *matmul;
@@ -30,8 +31,10 @@ typedef struct rt_job {
 qcc_status rt_run_step(rt_context *context, int index, bool rehearsal, qcc_error *error);
 
 qcc_status rt_drive_map(rt_job *job);
+qcc_status rt_drive_transpose(rt_job *job);
 qcc_status rt_drive_linear(rt_job *job);
 qcc_status rt_drive_conv(rt_job *job);
+qcc_status rt_drive_planes(rt_job *job);
 qcc_status rt_drive_window(rt_job *job);
 qcc_status rt_drive_strips(rt_job *job);
 qcc_status rt_drive_matmul(rt_job *job);

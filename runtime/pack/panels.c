@@ -1,12 +1,11 @@
 /* Packing weights into panels. Both element types move in cells of four bytes: a float, or a quad
  * of codes. */
+#include "runtime/drivers/transpose.h"
 #include "runtime/pack/form.h"
 
 #include <string.h>
 
 enum { CELL = 4, DEPTH_BLOCK = 2048 };
-
-typedef uint32_t cells __attribute__((vector_size(16)));
 
 /* Strides are in bytes. */
 typedef struct source {
@@ -14,42 +13,23 @@ typedef struct source {
     int64_t depth, channels, depth_stride, channel_stride;
 } source;
 
-static void transpose_four(const char *from, int64_t stride, char *to)
-{
-    cells row[4];
-    for (int i = 0; i < 4; i++)
-        memcpy(&row[i], from + i * stride, sizeof(cells));
-    cells low01 = {row[0][0], row[1][0], row[0][1], row[1][1]};
-    cells low23 = {row[2][0], row[3][0], row[2][1], row[3][1]};
-    cells high01 = {row[0][2], row[1][2], row[0][3], row[1][3]};
-    cells high23 = {row[2][2], row[3][2], row[2][3], row[3][3]};
-    const cells columns[4] = {{low01[0], low01[1], low23[0], low23[1]},
-                              {low01[2], low01[3], low23[2], low23[3]},
-                              {high01[0], high01[1], high23[0], high23[1]},
-                              {high01[2], high01[3], high23[2], high23[3]}};
-    for (int64_t i = 0; i < 4; i++)
-        memcpy(to + i * RT_PANEL * CELL, &columns[i], sizeof(cells));
-}
-
 /* Fills one panel, whose missing channels become zeros. */
 static void pack_cells(source s, char *panel)
 {
     const int64_t line = (int64_t)RT_PANEL * CELL;
-    int64_t k = 0;
     if (s.channels < RT_PANEL)
         memset(panel, 0, (size_t)(s.depth * line));
-    else if (s.channel_stride == CELL)
-        for (; k < s.depth; k++)
+    if (s.depth_stride == CELL)
+        rt_transpose(
+            (rt_transposition){s.data, s.channel_stride, panel, line, s.depth, s.channels, CELL});
+    else if (s.channel_stride == CELL && s.channels == RT_PANEL)
+        for (int64_t k = 0; k < s.depth; k++)
             memcpy(panel + k * line, s.data + k * s.depth_stride, (size_t)line);
-    else if (s.depth_stride == CELL)
-        for (int64_t c = 0; c < RT_PANEL; c += 4)
-            for (k = 0; k + 4 <= s.depth; k += 4)
-                transpose_four(s.data + c * s.channel_stride + k * CELL, s.channel_stride,
-                               panel + k * line + c * CELL);
-    for (; k < s.depth; k++)
-        for (int64_t c = 0; c < s.channels; c++)
-            memcpy(panel + k * line + c * CELL, s.data + k * s.depth_stride + c * s.channel_stride,
-                   CELL);
+    else
+        for (int64_t k = 0; k < s.depth; k++)
+            for (int64_t c = 0; c < s.channels; c++)
+                memcpy(panel + k * line + c * CELL,
+                       s.data + k * s.depth_stride + c * s.channel_stride, CELL);
 }
 
 void rt_pack_float_panels(rt_matrix matrix, float *panels)

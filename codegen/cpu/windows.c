@@ -1,0 +1,125 @@
+/* Which driver takes a convolution or a pool:
+ *
+ *   RT_CONV    any convolution across channels, as rows times weights or by Winograd's method
+ *   RT_PLANES  one in float with few output channels
+ *   RT_WINDOW  any pool or depthwise convolution
+ *   RT_STRIPS  a depthwise one with a small window, in float or with VNNI */
+#include "codegen/cpu/back_end.h"
+
+rt_window_operation cg_window_operation(const ir_node *n)
+{
+    return n->op == &ir_op_window_max   ? RT_WINDOW_MAX
+           : n->op == &ir_op_window_sum ? RT_WINDOW_SUM
+                                        : RT_WINDOW_DOT;
+}
+
+/* All that a driver's one tile is compiled for. It is a key, and so has no padding. */
+typedef struct tile_kind {
+    int64_t driver, dtype, operation;
+    int64_t count; /* Of taps where they are unrolled, or of planes. */
+    cg_strip_shape strip;
+} tile_kind;
+
+static rt_scheme emit_tile(cg_builder *b, const tile_kind *kind)
+{
+    rt_scheme scheme = {"window", RT_FORM_PANELS};
+    if (kind->driver == RT_PLANES) {
+        scheme = (rt_scheme){"planes", RT_FORM_PANELS, .multiply = {cg_begin_tile(b, "planes")}};
+        cg_emit_planes(b, (int)kind->count);
+    } else if (kind->driver == RT_STRIPS) {
+        scheme.form = kind->strip.has_quads ? RT_FORM_QUADS : RT_FORM_PANELS;
+        scheme.multiply[0] = cg_begin_tile(b, "strips");
+        cg_emit_strips(b, &kind->strip);
+    } else if (kind->count) {
+        scheme.form = RT_FORM_NIBBLES;
+        scheme.multiply[0] = cg_begin_tile(b, "depthwise");
+        cg_emit_depthwise(b, (int)kind->count);
+    } else {
+        scheme.form = cg_window_form(b->target->level, (qcc_dtype)kind->dtype);
+        scheme.multiply[0] = cg_begin_tile(b, "window");
+        cg_emit_window(b, (rt_window_operation)kind->operation, (qcc_dtype)kind->dtype);
+    }
+    cg_return(b, NULL);
+    return scheme;
+}
+
+static void use_tile(cg_cpu *cpu, tile_kind kind, rt_step *step)
+{
+    cg_planner *p = cpu->p;
+    kind.dtype = step->dtype;
+    void **index = ir_table_place(&cpu->windows, &kind, sizeof kind);
+    if (!*index) {
+        rt_scheme scheme = emit_tile(cpu->b, &kind);
+        *index = ir_copy(p->scratch, &p->plan->schemes.count, 1, sizeof(int));
+        IR_PUSH(p->keep, p->plan->schemes, scheme);
+    }
+    step->driver = (rt_driver)kind.driver;
+    step->schemes = (rt_items){*(const int *)*index, 1};
+}
+
+/* ---- Each channel by itself ---- */
+
+/* The tile is unrolled along a line of the window. A quad would be wasted on a single line. */
+static bool suits_strips(const cg_level *level, const ir_window *w, qcc_dtype dtype)
+{
+    enum { MOST_TAPS = 32, MOST_STEP = 16 };
+    for (int i = 0; i < 2; i++)
+        if (!ir_dim_is_const(w->kernel[i]) || w->kernel[i]->constant > MOST_TAPS)
+            return false;
+    return rt_max(w->stride[1], w->dilation[1]) <= MOST_STEP &&
+           (dtype == QCC_F32 || (cg_has_vnni(level) && w->kernel[0]->constant > 1));
+}
+
+static tile_kind tile_for_channels(const cg_level *level, const ir_node *n, ir_dim taps,
+                                   qcc_dtype dtype)
+{
+    ir_window w = ir_window_of(n);
+    rt_window_operation operation = cg_window_operation(n);
+    if (operation == RT_WINDOW_DOT && suits_strips(level, &w, dtype))
+        return (tile_kind){RT_STRIPS, .strip = {.has_quads = dtype != QCC_F32,
+                                                .height = w.kernel[0]->constant,
+                                                .width = w.kernel[1]->constant,
+                                                .stride = w.stride[1],
+                                                .dilation = w.dilation[1]}};
+    bool by_nibbles = operation == RT_WINDOW_DOT && dtype != QCC_F32 && level->features & RT_AVX2 &&
+                      ir_dim_is_const(taps) && taps->constant <= CG_MOST_DEPTHWISE_TAPS;
+    return (tile_kind){RT_WINDOW, .operation = operation, .count = by_nibbles ? taps->constant : 0};
+}
+
+/* ---- Across channels ---- */
+
+/* Its lines must be long enough to fill a vector, and the planes under one must stay small. */
+static bool suits_planes(const ir_node *n, const ir_window *w, ir_dim outputs, ir_dim depth)
+{
+    enum { MOST_STRIDE = 4, MOST_CELLS = 1 << 16 };
+    return n->op == &ir_op_convolve && ir_dim_is_const(outputs) && outputs->constant > 0 &&
+           outputs->constant <= RT_MOST_PLANES && ir_dim_is_const(depth) && depth->constant > 0 &&
+           depth->constant <= RT_SPAN && w->size[1]->high >= RT_PANEL &&
+           w->stride[1] <= MOST_STRIDE && w->dilation[1] * depth->constant <= MOST_CELLS;
+}
+
+static void offer_winograd(cg_cpu *cpu, const ir_window *w, rt_step *step)
+{
+    bool suits = cpu->may_use_winograd && step->dtype == QCC_U8 && step->weight_buffer != RT_NONE;
+    for (int i = 0; i < 2; i++)
+        suits &= ir_dim_is(w->kernel[i], 3) && w->stride[i] == 1 && w->dilation[i] == 1;
+    rt_scheme *schemes = cpu->p->plan->schemes.items + step->schemes.first + step->schemes.count;
+    if (suits && !schemes->prepare)
+        cg_emit_winograd(cpu->b, schemes);
+    step->schemes.count += suits ? CG_WINOGRAD_SCHEMES : 0;
+}
+
+void cg_choose_window_driver(cg_cpu *cpu, const ir_node *n, ir_dim depth, rt_step *step)
+{
+    ir_window w = ir_window_of(n);
+    const ir_shape *result = ir_shape_of(ir_result(n, 0));
+    if (cg_keeps_channels(n->op)) {
+        use_tile(cpu, tile_for_channels(cpu->b->target->level, n, depth, step->dtype), step);
+    } else if (suits_planes(n, &w, result->dims[3], depth)) {
+        use_tile(cpu, (tile_kind){RT_PLANES, .count = result->dims[3]->constant}, step);
+    } else {
+        step->driver = RT_CONV;
+        cg_offer_row_schemes(cpu, step, cg_row_count(cpu->p->ctx, result), depth);
+        offer_winograd(cpu, &w, step);
+    }
+}
