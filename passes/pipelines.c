@@ -80,6 +80,8 @@ static const pass *const optimized_lowering[] = {
     &pass_inline_observers,
     &pass_freeze,
     &pass_forward_stores,
+    &pass_skip_padding,
+    &pass_skip_unread_rows,
     &pass_lower,
     &pass_cse,
     &pass_layout,

@@ -80,7 +80,7 @@ static bool is_made_of_thin_parts(const ir_value *x, int *budget)
     return true;
 }
 
-static bool is_mask(const ir_value *x)
+bool pass_is_mask(const ir_value *x)
 {
     const ir_shape *shape = ir_shape_of(x);
     return shape->rank >= 2 && shape->dims[shape->rank - 1]->high > LONGEST_STORED_SIDE &&
@@ -126,12 +126,12 @@ static bool is_computed(const ir_value *mask)
 qcc_status pass_recompute_masks(ir_node *n)
 {
     bool reduces = n->op == &ir_op_reduce_rows;
-    if (!reduces && (!ir_has(n, IR_ELEMENTWISE) || is_mask(ir_result(n, 0))))
+    if (!reduces && (!ir_has(n, IR_ELEMENTWISE) || pass_is_mask(ir_result(n, 0))))
         return QCC_OK;
     const route to_kernel = {.shape = ir_shape_of(reduces ? ir_arg(n, 0) : ir_result(n, 0))};
     ir_builder b = ir_builder_before(n);
     for (int i = 0; i < n->arg_count; i++) {
-        if (!is_mask(ir_arg(n, i)) || !is_computed(ir_arg(n, i)))
+        if (!pass_is_mask(ir_arg(n, i)) || !is_computed(ir_arg(n, i)))
             continue;
         ir_value *own = rebuild(&b, ir_arg(n, i), &to_kernel);
         RT_TRY(b.status);
