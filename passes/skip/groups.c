@@ -1,6 +1,5 @@
 /* The samples are sorted by length, longest first. A turn takes the longest that is left, and as
- * many more as it can before their padding costs more than another turn would. A batch with no
- * padding is therefore one group. */
+ * many more as it can before their padding costs more than another turn would. */
 #include "passes/skip/groups.h"
 
 #include "ir/formula.h"
@@ -9,6 +8,9 @@
 
 /* What a turn costs, in tokens. Most of that is reading every weight once more. */
 enum { TOKENS_PER_TURN = 16 };
+/* A group with this many tokens takes no more samples, so that what its layers pass on stays in the
+ * cache. */
+enum { FULL_GROUP = 512 };
 /* The carried values that come before the gathered ones. */
 enum { MORE, DONE, FIRST_GATHERED };
 
@@ -32,11 +34,14 @@ static ir_value *carry(pass_group_loop *loop, ir_value *first)
 static ir_value *end_of_group(ir_builder *b, ir_value *sorted, ir_value *done, ir_value *length,
                               ir_dim batch)
 {
-    ir_value *is_done = IR_BUILD(b, lt, positions(b, batch), done);
-    ir_value *zero = ir_scalar(b, QCC_I64, 0), *padding = IR_BUILD(b, sub, length, sorted);
+    ir_value *zero = ir_scalar(b, QCC_I64, 0), *ahead = IR_BUILD(b, sub, positions(b, batch), done);
+    ir_value *is_done = IR_BUILD(b, lt, ahead, zero), *padding = IR_BUILD(b, sub, length, sorted);
     padding = IR_BUILD(b, where, is_done, zero, padding);
     padding = ir_build(b, &ir_op_cumsum, IR_ARGS(padding), IR_ATTRS(IR_INT("axis", 0)));
-    ir_value *joins = IR_BUILD(b, le, padding, ir_scalar(b, QCC_I64, TOKENS_PER_TURN));
+    ir_value *pays = IR_BUILD(b, le, padding, ir_scalar(b, QCC_I64, TOKENS_PER_TURN));
+    ir_value *tokens_ahead = IR_BUILD(b, mul, ahead, length);
+    ir_value *has_room = IR_BUILD(b, lt, tokens_ahead, ir_scalar(b, QCC_I64, FULL_GROUP));
+    ir_value *joins = IR_BUILD(b, logical_and, pays, has_room);
     return ir_reduce_rows(b, IR_SUM, ir_cast(b, joins, QCC_I64));
 }
 
