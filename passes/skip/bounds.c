@@ -78,16 +78,6 @@ static double norm_bound(const ir_node *n, const double *x)
     return 2 * sqrt(row_length(n)) * (ir_arg(n, 1) ? x[1] : 1) + x[2];
 }
 
-/* The number of tokens has no bound but this, which is the most that a tensor can hold. */
-static double matmul_bound(const ir_node *n, const double *x)
-{
-    const ir_value *left = ir_arg(n, 0);
-    double terms = fmin(row_length(n), (double)RT_MAX_ELEMENTS);
-    const ir_node *softmax = ir_producer(left, &ir_op_softmax);
-    bool averages = softmax && ir_int_attr(softmax, "axis") == ir_shape_of(left)->rank - 1;
-    return (averages ? 2 : terms * x[0]) * x[1];
-}
-
 static bool is_one_of(const ir_node *n, const ir_op *const *ops)
 {
     while (*ops && *ops != n->op)
@@ -135,7 +125,9 @@ static double op_bound(const ir_node *n, const double *x)
         return dynamic_layer_bound(n, x);
     if (IS_ONE_OF(n, &ir_op_layer_norm, &ir_op_rms_norm))
         return norm_bound(n, x);
-    return n->op == &ir_op_matmul ? matmul_bound(n, x) : INFINITY;
+    if (n->op == &ir_op_matmul) /* No tensor has more elements than that. */
+        return x[0] * x[1] * fmin(row_length(n), (double)RT_MAX_ELEMENTS);
+    return INFINITY;
 }
 
 static double float_bound(const ir_node *n, const double *bounds)
@@ -165,7 +157,9 @@ static double value_bound(const ir_value *value, const double *bounds, const ir_
         return integer_range(value->type->dtype);
     if (!n || value->type->dtype != QCC_F32)
         return INFINITY;
-    return n->op == &ir_op_softmax && ir_pointer_find(vouched, n) ? slack : float_bound(n, bounds);
+    if (!ir_pointer_find(vouched, n))
+        return float_bound(n, bounds);
+    return n->op == &ir_op_softmax ? slack : bounds[ir_arg(n, 1)->id] * slack;
 }
 
 const double *pass_bound_magnitudes(const ir_graph *graph, const ir_table *vouched, ir_arena *arena)

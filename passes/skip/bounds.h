@@ -5,8 +5,9 @@
 
 #include "ir/op.h"
 
-/* A bound for each value, by its id; infinity for one that may be vast, infinite or NaN. The
- * softmaxes that are keys of `vouched` are taken to give no NaN. It reads every float constant. */
+/* A bound for each value, by its id; infinity for one that may be vast, infinite or NaN. Among the
+ * keys of `vouched`, a softmax is taken to give no NaN, and a matmul to weigh its right operand by
+ * such probabilities. It reads every float constant. */
 const double *pass_bound_magnitudes(const ir_graph *graph, const ir_table *vouched,
                                     ir_arena *arena);
 

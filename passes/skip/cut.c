@@ -103,6 +103,13 @@ static ir_dim stride_of(ir_context *ctx, const ir_shape *shape, int axis)
     return ir_dim_product(ctx, shape->dims + axis + 1, shape->rank - axis - 1);
 }
 
+/* A window shares an axis only if both sizes are plain products, which always divide exactly. */
+static bool holds_part(ir_context *ctx, ir_dim size, ir_dim span, const pass_window *window)
+{
+    bool is_plain = size->op != RT_SIZE_ADD && window->whole->op != RT_SIZE_ADD;
+    return (is_plain || size == window->whole) && exact_quotient(ctx, size, span);
+}
+
 /* A reshape keeps the distance between a window's positions. A part that would straddle two of the
  * operand's axes is left out. */
 static pass_cut unreshaped_cut(const ir_node *n, const pass_cut *cut)
@@ -115,7 +122,7 @@ static pass_cut unreshaped_cut(const ir_node *n, const pass_cut *cut)
         for (int axis = 0; axis < from->rank; axis++) {
             ir_dim inner = exact_quotient(ctx, distance, stride_of(ctx, from, axis));
             ir_dim span = inner ? ir_dim_mul(ctx, inner, part->window->whole) : NULL;
-            if (span && exact_quotient(ctx, from->dims[axis], span)) {
+            if (span && holds_part(ctx, from->dims[axis], span, part->window)) {
                 add_part(&own, (pass_part){part->window, axis, from->dims[axis], inner});
                 break;
             }
@@ -280,21 +287,24 @@ static ir_value *apply_window(ir_builder *b, ir_value *x, int axis, const pass_w
                     IR_ATTRS(IR_INT("axis", axis)));
 }
 
+ir_shape pass_shape_around(ir_context *ctx, const ir_shape *shape, const pass_part *part)
+{
+    ir_dim whole = part->window->whole, span = ir_dim_mul(ctx, whole, part->inner);
+    ir_dim outer = exact_quotient(ctx, shape->dims[part->axis], span);
+    ir_dim before = ir_dim_mul(ctx, ir_dim_product(ctx, shape->dims, part->axis), outer);
+    ir_dim after = ir_dim_mul(ctx, part->inner, stride_of(ctx, shape, part->axis));
+    return (ir_shape){3, {before, whole, after}};
+}
+
 static ir_value *apply_part(ir_builder *b, ir_value *x, const pass_part *part)
 {
     ir_context *ctx = b->graph->ctx;
-    const pass_window *window = part->window;
     ir_shape shape = *ir_shape_of(x);
-    ir_dim size = shape.dims[part->axis];
-    if (size == window->whole)
-        return apply_window(b, x, part->axis, window);
-    ir_dim outer = exact_quotient(ctx, size, ir_dim_mul(ctx, window->whole, part->inner));
-    ir_shape split = {3,
-                      {ir_dim_mul(ctx, ir_dim_product(ctx, shape.dims, part->axis), outer),
-                       window->whole,
-                       ir_dim_mul(ctx, part->inner, stride_of(ctx, &shape, part->axis))}};
-    shape.dims[part->axis] = size_after(ctx, part, size);
-    return ir_reshape(b, apply_window(b, ir_reshape(b, x, split), 1, window), shape);
+    if (shape.dims[part->axis] == part->window->whole)
+        return apply_window(b, x, part->axis, part->window);
+    x = apply_window(b, ir_reshape(b, x, pass_shape_around(ctx, &shape, part)), 1, part->window);
+    shape.dims[part->axis] = size_after(ctx, part, shape.dims[part->axis]);
+    return ir_reshape(b, x, shape);
 }
 
 ir_value *pass_apply_cut(ir_builder *b, ir_value *x, const pass_cut *cut)

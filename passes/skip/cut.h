@@ -44,6 +44,8 @@ pass_cut pass_operand_cut(const ir_node *n, const pass_cut *cut, int index);
 /* Builds such a node on its cut operands. */
 ir_value *pass_build_cut(ir_builder *b, const ir_node *n, const pass_cut *cut, ir_values args);
 
+/* The shape [before, whole, after] in which the part's window is a whole axis. */
+ir_shape pass_shape_around(ir_context *ctx, const ir_shape *shape, const pass_part *part);
 /* Takes a cut from a tensor that has been computed whole. */
 ir_value *pass_apply_cut(ir_builder *b, ir_value *x, const pass_cut *cut);
 

@@ -11,17 +11,13 @@ enum { TOKENS_PER_TURN = 16 };
 /* A group with this many tokens takes no more samples, so that what its layers pass on stays in the
  * cache. */
 enum { FULL_GROUP = 512 };
-/* The carried values that come before the gathered ones. */
-enum { MORE, DONE, FIRST_GATHERED };
+/* Two values are carried ahead of the gathered ones: whether samples are left, and how many are
+ * done. */
+enum { FIRST_GATHERED = 2 };
 
 static ir_value *positions(ir_builder *b, ir_dim size)
 {
     return ir_build(b, &ir_op_arange, IR_NO_ARGS, IR_ATTRS(IR_DIM("size", size)));
-}
-
-static ir_value *has_more(ir_builder *b, ir_value *done, ir_dim batch)
-{
-    return ir_reshape(b, IR_BUILD(b, lt, done, ir_dim_value(b, QCC_I64, batch)), (ir_shape){0});
 }
 
 static ir_value *carry(pass_group_loop *loop, ir_value *first)
@@ -67,19 +63,19 @@ pass_group_loop pass_begin_groups(ir_builder *outer, ir_arena *arena, ir_value *
         ir_build_node(outer, &ir_op_topk, IR_ARGS(lengths), IR_ATTRS(IR_DIM("k", batch)));
     ir_shape one = {1, {ir_dim_const(outer->graph->ctx, 1)}};
     ir_value *none = ir_reshape(outer, ir_scalar(outer, QCC_I64, 0), one);
-    ir_value *any = has_more(outer, none, batch);
 
-    pass_group_loop loop = {outer, ir_begin_loop_body(outer), .arena = arena};
+    pass_group_loop loop = {outer, ir_begin_loop_body(outer), .samples = samples, .arena = arena};
     ir_builder *b = &loop.body;
-    carry(&loop, any);
+    carry(&loop, ir_scalar(outer, QCC_BOOL, true));
     ir_value *done = carry(&loop, none);
     ir_value *length = IR_BUILD(b, index_select, ir_result(sort, 0), done);
     ir_value *end = end_of_group(b, ir_result(sort, 0), done, length, batch);
-    IR_PUSH(arena, loop.next, has_more(b, end, batch));
+    ir_value *has_more = IR_BUILD(b, lt, end, ir_dim_value(b, QCC_I64, batch));
+    IR_PUSH(arena, loop.next, ir_reshape(b, has_more, (ir_shape){0}));
     IR_PUSH(arena, loop.next, end);
     bind_windows(b, IR_BUILD(b, sub, end, done), length, samples, tokens);
     ir_value *places = IR_BUILD(b, add, positions(b, samples->size), done);
-    loop.members = samples->indices = IR_BUILD(b, index_select, ir_result(sort, 1), places);
+    samples->indices = IR_BUILD(b, index_select, ir_result(sort, 1), places);
     return loop;
 }
 
@@ -90,15 +86,16 @@ void pass_gather_group(pass_group_loop *loop, ir_value *rows, ir_shape shape)
         carry(loop, ir_expand(loop->outer, ir_scalar_like(loop->outer, rows, 0), shape));
     if (!all && b->status == QCC_OK)
         b->status = loop->outer->status;
-    all = IR_BUILD(b, scatter_nd, all, ir_unsqueeze(b, loop->members, -1), rows);
+    all = IR_BUILD(b, scatter_nd, all, ir_unsqueeze(b, loop->samples->indices, -1), rows);
     IR_PUSH(loop->arena, loop->next, all);
 }
 
 ir_values pass_end_groups(pass_group_loop *loop)
 {
     ir_return(&loop->body, IR_VALUES(loop->next));
-    const ir_node *n = ir_build_loop(loop->outer, IR_VALUES(loop->first), &loop->body,
-                                     IR_ATTRS(IR_INT("while", true)));
+    const ir_node *n =
+        ir_build_loop(loop->outer, IR_VALUES(loop->first), &loop->body,
+                      IR_ATTRS(IR_DIM("turns", loop->samples->whole), IR_INT("while", true)));
     if (!n)
         return IR_NO_ARGS;
     return (ir_values){n->results.count - FIRST_GATHERED, n->results.items + FIRST_GATHERED};

@@ -6,7 +6,7 @@
 
 typedef struct pass_group_loop {
     ir_builder *outer, body;
-    ir_value *members;               /* The turn's samples. */
+    const pass_window *samples;
     IR_LIST(ir_value *) first, next; /* The carried values. */
     ir_arena *arena;
 } pass_group_loop;

@@ -1,7 +1,6 @@
 #include "passes/skip/masking.h"
 
 #include "ir/infer.h"
-
 #include "ir/ops/reduce.h"
 
 #include <math.h>
@@ -142,19 +141,11 @@ static ir_value *is_hidden(ir_builder *b, const pass_masking *m, double bound)
 
 static ir_value *greatest_of_each_sample(ir_builder *b, ir_value *x, const pass_part *samples)
 {
-    ir_context *ctx = b->graph->ctx;
     if (!x || !samples)
         return ir_reduce_axes(b, &ir_op_amax, x, ~0U, false);
     ir_shape shape = *ir_shape_of(x);
     shape.dims[samples->axis] = samples->axis_size;
-    ir_dim batch = samples->window->whole;
-    ir_dim outer = ir_dim_div(ctx, samples->axis_size, ir_dim_mul(ctx, batch, samples->inner));
-    ir_dim before = ir_dim_product(ctx, shape.dims, samples->axis);
-    ir_dim after =
-        ir_dim_product(ctx, shape.dims + samples->axis + 1, shape.rank - samples->axis - 1);
-    ir_shape split = {
-        3, {ir_dim_mul(ctx, before, outer), batch, ir_dim_mul(ctx, samples->inner, after)}};
-    x = ir_reshape(b, ir_expand(b, x, shape), split);
+    x = ir_reshape(b, ir_expand(b, x, shape), pass_shape_around(b->graph->ctx, &shape, samples));
     return ir_reduce_axes(b, &ir_op_amax, x, 1U << 0 | 1U << 2, false);
 }
 

@@ -141,8 +141,9 @@ static bool add_reader(skipper *s, ir_node *n)
     else
         IR_PUSH(s->arena, s->maskings, m);
     s->samples.whole = shape->dims[batch_axis];
-    reader r = {n,
-                .batch_axis = batch_axis ? 1 + last_axis(ir_result(n, 0)) - (shape->rank - 1) : 0};
+    /* After the tokens' axis, the batch moves by as many axes as the node adds or drops. */
+    int shift = ir_shape_of(ir_result(n, 0))->rank - shape->rank;
+    reader r = {n, .batch_axis = batch_axis ? 1 + shift : 0};
     pass_cut_axis(ir_ctx(n), &r.cut, axis, &s->tokens);
     if (!ir_dim_is(s->samples.whole, 1))
         pass_cut_axis(ir_ctx(n), &r.cut, batch_axis, &s->samples);
