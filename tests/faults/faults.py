@@ -19,6 +19,7 @@ NEARBY_TESTS = {
     "passes/quantize": ["passes/quantize/*", "passes/static/*"],
     "passes/device": ["passes/device/*", "tools/libqcc/device_test.c"],
     "passes/partition": ["passes/partition/*", "tools/libqcc/host_test.c"],
+    "passes/skip": ["passes/skip/*"],
     "passes/lower": ["passes/lower/*", *KERNEL_TESTS],
     "codegen/cpu/tiles": TILE_TESTS,
     "codegen/cpu": KERNEL_TESTS,
