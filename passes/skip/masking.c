@@ -103,6 +103,14 @@ static ir_shape along(ir_context *ctx, int rank, int axis, ir_dim size)
     return shape;
 }
 
+/* A pooling mask is often expanded to every feature, and then cast. One feature tells as much. */
+static ir_value *unexpanded(ir_builder *b, ir_value *x)
+{
+    const ir_node *cast = ir_producer(x, &ir_op_cast);
+    const ir_node *expand = ir_producer(cast ? ir_arg(cast, 0) : x, &ir_op_expand);
+    return expand && !expand->guards.count ? ir_cast(b, ir_arg(expand, 0), x->type->dtype) : x;
+}
+
 /* Runs the chain on data that is `number` for every token. Axes that no mask has stay at size 1. */
 static ir_value *run_chain(ir_builder *b, const pass_masking *m, double number)
 {
@@ -113,7 +121,7 @@ static ir_value *run_chain(ir_builder *b, const pass_masking *m, double number)
         const ir_node *n = m->links[i].node;
         ir_value *args[IR_MAX_OPERANDS];
         for (int j = 0; j < n->arg_count; j++)
-            args[j] = j == m->links[i].data ? x : ir_arg(n, j);
+            args[j] = j == m->links[i].data ? x : unexpanded(b, ir_arg(n, j));
         x = ir_build(b, n->op, (ir_values){n->arg_count, args}, IR_NO_ATTRS);
     }
     return x;

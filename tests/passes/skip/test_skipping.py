@@ -25,6 +25,8 @@ READERS = {
     "listed": "y = Gather<axis = 1>(x2, listed)",
     "last": "y = Gather<axis = 1>(x2, index_last)",
     "sum": "w = Mul(x2, column) y = ReduceSum<keepdims = 0>(w, axis1)",
+    "expanded sum": "full = Shape(x2) wide = Expand(column, full) w = Mul(wide, x2) "
+    "y = ReduceSum(w, axis1)",
     "max": "k = Cast<to = 9>(column) w = Where(k, x2, lowest) y = ReduceMax(w, axis1)",
     "unmasked sum": "y = ReduceSum(x2, axis1)",
     "tokens first": "t = Transpose<perm = [1, 0, 2]>(x2) y = Gather(t, listed)",
