@@ -101,7 +101,7 @@ qcc_status rt_blame(const rt_plan *plan, int check, rt_fault fault, qcc_error *e
 
 static rt_tensor *part_of(rt_tensor *tensor, int part)
 {
-    return tensor->parts[part] ? tensor->parts[part] : tensor;
+    return tensor && tensor->parts[part] ? tensor->parts[part] : tensor;
 }
 
 rt_tensor *rt_tensor_in(const rt_context *c, int buffer)

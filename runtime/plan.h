@@ -225,8 +225,9 @@ typedef struct rt_device_needs {
 /* ---- The whole ---- */
 
 typedef struct rt_plan_head {
-    rt_text place;         /* The model's file. */
-    int has_private_state; /* Each context then writes attributes of its own. */
+    rt_text place;            /* The model's file. */
+    int has_private_state;    /* Each context then writes attributes of its own. */
+    rt_transposer transposer; /* Only if some step gains from it. */
     rt_device_needs gpu;
 } rt_plan_head;
 

@@ -35,6 +35,12 @@ typedef struct rt_scheme {
     int direct_cost, rows_per_read;
 } rt_scheme;
 
+/* A tile that transposes floats: its rows by its depth, both multiples of `side`. */
+typedef struct rt_transposer {
+    rt_function function;
+    int side;
+} rt_transposer;
+
 /* Those of one step, from the most general to the most special. All give the same sums. */
 typedef struct rt_schemes {
     const rt_scheme *items;

@@ -121,6 +121,7 @@ void cg_write_codes(cg_emitter *e, int access, const cg_chunk *chunk)
     const ir_step *narrow = cg_step_of(e, e->k->accesses.items[access].term);
     rounding found;
     const rounding *r = find_rounding(e, narrow, &found) ? &found : NULL;
+    cg_interleave(e, r ? r->steps : narrow->in[0], chunk);
     int together = MOST_REGISTERS * real_lanes(e->b) / CG_WIDTH;
     for (int first = 0; first < chunk->count; first += together) {
         cg_value registers[MOST_REGISTERS] = {0};

@@ -74,6 +74,10 @@ cg_value cg_emit_term(cg_emitter *e, ir_term term, const cg_stretch *at);
 /* The same, unless it is known already. */
 cg_value cg_value_of(cg_emitter *e, ir_term term, const cg_stretch *at);
 
+/* Emits a term for all of a chunk, one operation at a time. A CPU overlaps long chains of dependent
+ * instructions much better if they come mixed. */
+void cg_interleave(cg_emitter *e, ir_term term, const cg_chunk *chunk);
+
 /* ---- reductions.c ---- */
 
 void cg_begin_reduction(cg_emitter *e, ir_term term);

@@ -9,8 +9,8 @@
 
 #include <string.h>
 
-/* A longer formula gains little from chunks, and would take four times as long to compile. */
-enum { MOST_CHUNKED_COST = 48 };
+/* The instructions in a pass for which chunks are worth their time to compile. */
+enum { LEAST_CHUNKED_COST = 12, MOST_CHUNKED_COST = 48 };
 
 /* ---- Chunks ---- */
 
@@ -36,6 +36,7 @@ static void write_chunk(cg_emitter *e, int access, const cg_chunk *chunk)
         cg_write_codes(e, access, chunk);
         return;
     }
+    cg_interleave(e, a->term, chunk);
     for (const cg_stretch *at = chunk->items; at < chunk->items + chunk->count; at++) {
         cg_value value = cg_value_of(e, a->term, at);
         cg_write(e->b, cg_span_of(e, access, at), value);
@@ -48,7 +49,10 @@ static void emit_chunk(cg_emitter *e, const cg_chunk *chunk)
         const cg_slot *slot = &e->k->slots[term];
         if (cg_is_reduced_in(e->k, term, e->pass))
             cg_reduce_chunk(e, term, chunk);
-        for (int i = 0; slot->spill >= 0 && slot->pass == e->pass && i < chunk->count; i++) {
+        if (slot->spill < 0 || slot->pass != e->pass)
+            continue;
+        cg_interleave(e, term, chunk);
+        for (int i = 0; i < chunk->count; i++) {
             cg_value value = cg_value_of(e, term, &chunk->items[i]);
             cg_write(e->b, cg_spill_of(e, term, &chunk->items[i]), value);
         }
@@ -66,10 +70,11 @@ static int pass_cost(const cg_emitter *e)
     return cost;
 }
 
-/* Four registers at a time pay where they are packed into one, or compared, or go down columns. */
+/* Four registers at a time pay where they go down columns, take a long chain of instructions, are
+ * compared, or are packed into one. */
 static int chunk_length(const cg_emitter *e, bool goes_down)
 {
-    bool pays = goes_down;
+    bool pays = goes_down || pass_cost(e) >= LEAST_CHUNKED_COST;
     for (ir_term term = 0; term < e->k->formula.steps.count; term++)
         pays |= cg_is_reduced_in(e->k, term, e->pass) && cg_is_float_extreme(cg_step_of(e, term));
     for (int i = 0; i < e->k->accesses.count; i++) {
@@ -121,16 +126,23 @@ static void emit_last_chunk(cg_emitter *e, cg_value begin, int length, chunk_fn 
     }
 }
 
-static void emit_columns_from(cg_emitter *e, cg_value begin, int length, chunk_fn emit)
+/* For the columns after the last whole chunk of that length. */
+static void emit_rest(cg_emitter *e, cg_value begin, int length, chunk_fn emit)
 {
-    begin = emit_whole_chunks(e, begin, e->column_end, length, emit);
     ir_dim rest = columns_left(e, length);
-    if (ir_dim_is_const(rest) && rest->constant)
-        emit_last_chunk(e, begin, (int)rt_ceil_div(rest->constant, CG_WIDTH), emit);
-    else if (!ir_dim_is_const(rest) && length > 1)
-        emit_columns_from(e, begin, 1, emit);
-    else if (!ir_dim_is_const(rest))
+    if (ir_dim_is_const(rest)) {
+        if (rest->constant)
+            emit_last_chunk(e, begin, (int)rt_ceil_div(rest->constant, CG_WIDTH), emit);
+    } else if (length > 1) {
+        emit_rest(e, emit_whole_chunks(e, begin, e->column_end, 1, emit), 1, emit);
+    } else {
         emit_last_chunk(e, begin, 1, emit);
+    }
+}
+
+static void emit_columns(cg_emitter *e, int length, chunk_fn emit)
+{
+    emit_rest(e, emit_whole_chunks(e, e->column_begin, e->column_end, length, emit), length, emit);
 }
 
 static void for_each_reduction(cg_emitter *e, void (*emit)(cg_emitter *e, ir_term term))
@@ -153,20 +165,19 @@ static void end_span(cg_emitter *e, ir_term term)
     cg_end_span(e->b, e->totals[term]);
 }
 
-/* The whole vectors of a row a span at a time, and then what is left. */
-static void emit_spans(cg_emitter *e)
+/* The whole chunks of a row a span at a time, and then what is left. */
+static void emit_spans(cg_emitter *e, int length)
 {
     cg_builder *b = e->b;
-    cg_value whole = LLVMBuildAnd(b->ir, e->column_end, cg_i64(b, -CG_WIDTH), "");
+    cg_value whole = LLVMBuildAnd(b->ir, e->column_end, cg_i64(b, -(int64_t)length * CG_WIDTH), "");
     CG_FOR (b, start, cg_i64(b, 0), whole, IR_ROW_SPAN) {
         cg_value end = cg_add(b, start.index, cg_i64(b, IR_ROW_SPAN));
         cg_value is_full = cg_compare(b, LLVMIntSLE, end, whole);
-        emit_whole_chunks(e, start.index, cg_select(b, is_full, end, whole), 1, emit_chunk);
+        emit_whole_chunks(e, start.index, cg_select(b, is_full, end, whole), length, emit_chunk);
         CG_IF (b, is_full)
             for_each_reduction(e, end_span);
     }
-    if (!ir_dim_is(columns_left(e, 1), 0))
-        emit_last_chunk(e, whole, 1, emit_chunk);
+    emit_rest(e, whole, length, emit_chunk);
 }
 
 /* ---- Rows ---- */
@@ -300,9 +311,9 @@ static void emit_pass(cg_emitter *e, const cg_chunk *unused)
         recall_scalars(e);
     for_each_reduction(e, cg_begin_reduction);
     if (has_long_sum(e))
-        emit_spans(e);
+        emit_spans(e, chunk_length(e, false));
     else
-        emit_columns_from(e, e->column_begin, chunk_length(e, false), emit_chunk);
+        emit_columns(e, chunk_length(e, false), emit_chunk);
     if (++e->pass < e->k->passes)
         finish_scalars(e);
 }
@@ -337,6 +348,23 @@ static void emit_passes(cg_emitter *e)
 
 /* ---- Down columns ---- */
 
+/* The next block of a product has the same rows, and the columns after these. Streaming weights
+ * have long since evicted those, and no hardware foresees a jump from row to row. */
+static void fetch_next_block(cg_emitter *e, const cg_chunk *chunk)
+{
+    const int64_t line = 64;
+    for (int i = 0; i < e->k->accesses.count; i++) {
+        const cg_access *a = &e->k->accesses.items[i];
+        if (!cg_follows_domain(e->k, a) || !e->k->slots[a->term].differs_by_row ||
+            !ir_dim_is(a->view.strides[cg_last_axis(e)], 1))
+            continue;
+        cg_span span = cg_span_of(e, i, chunk->items);
+        int64_t size = (int64_t)rt_dtype_size(span.dtype);
+        for (int64_t offset = 0; offset < size * chunk->count * CG_WIDTH; offset += line)
+            cg_prefetch_far(e->b, cg_offset_by(e->b, span.first, RT_COLUMN_UNIT * size + offset));
+    }
+}
+
 /* `known` has the values that all rows share. */
 static void emit_row_of_chunk(cg_emitter *e, const cg_chunk *known)
 {
@@ -345,6 +373,8 @@ static void emit_row_of_chunk(cg_emitter *e, const cg_chunk *known)
         chunk.items[i].values = ir_copy(e->b->arena, (const void *)known->items[i].values,
                                         (size_t)e->k->formula.steps.count, sizeof(cg_value));
     emit_scalars(e, CG_EACH_ROW);
+    if (cg_column_count(e)->high > RT_COLUMN_UNIT)
+        fetch_next_block(e, &chunk);
     emit_chunk(e, &chunk);
 }
 
@@ -407,7 +437,7 @@ cg_function cg_emit_kernel(cg_builder *b, const cg_kernel *k, const char *stem)
     emit_scalars(&e, CG_ONCE);
     CG_IF (b, cg_compare(b, LLVMIntSLT, e.row_begin, e.row_end)) {
         if (k->keeps_rows && !k->reduces)
-            emit_columns_from(&e, e.column_begin, chunk_length(&e, true), emit_down_chunk);
+            emit_columns(&e, chunk_length(&e, true), emit_down_chunk);
         else
             emit_passes(&e);
     }

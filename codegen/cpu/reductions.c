@@ -43,6 +43,7 @@ void cg_reduce_chunk(cg_emitter *e, ir_term term, const cg_chunk *chunk)
     const ir_step *step = cg_step_of(e, term);
     cg_value x[CG_MOST_STRETCHES];
     int count = chunk->count;
+    cg_interleave(e, step->in[0], chunk);
     for (int i = 0; i < count; i++) {
         const cg_stretch *at = &chunk->items[i];
         x[i] = cg_value_of(e, step->in[0], at);

@@ -251,6 +251,15 @@ static void plan_matmul(cg_cpu *cpu, const cg_stage *stage, rt_step *step)
         set_stack(p, FIELD(args, rt_matmul_args, values), cg_operand(stage, second, 1), &batch);
 }
 
+static void require_transposer(cg_cpu *cpu, const rt_step *step)
+{
+    bool transposes =
+        step->driver == RT_TRANSPOSE || step->driver == RT_PLANES || step->driver == RT_MATMUL;
+    rt_transposer *transposer = &cpu->p->plan->head.transposer;
+    if (transposes && rt_dtype_size(step->dtype) > 1 && !transposer->function)
+        *transposer = cg_emit_transposer(cpu->b);
+}
+
 static void plan_step(cg_back_end *self, const cg_stage *stage, rt_step *step)
 {
     cg_cpu *cpu = (cg_cpu *)self;
@@ -262,6 +271,7 @@ static void plan_step(cg_back_end *self, const cg_stage *stage, rt_step *step)
         plan_window(cpu, stage, step);
     else
         plan_linear(cpu, stage, step);
+    require_transposer(cpu, step);
 }
 
 void cg_plan_cpu_steps(cg_planner *p, cg_builder *b)

@@ -154,18 +154,33 @@ cg_value cg_emit_term(cg_emitter *e, ir_term term, const cg_stretch *at)
     return x[1];
 }
 
+static bool is_spilled(const cg_emitter *e, ir_term term)
+{
+    return e->k->slots[term].spill >= 0 && e->k->slots[term].pass < e->pass;
+}
+
 cg_value cg_value_of(cg_emitter *e, ir_term term, const cg_stretch *at)
 {
-    const cg_slot *slot = &e->k->slots[term];
     if (!at)
         return e->scalars[term];
     if (at->values[term])
         return at->values[term];
     if (!cg_varies(e, term))
         return e->splats[term];
-    if (slot->spill >= 0 && slot->pass < e->pass)
+    if (is_spilled(e, term))
         at->values[term] = cg_read(e->b, cg_spill_of(e, term, at));
     else
         at->values[term] = cg_emit_term(e, term, at);
     return at->values[term];
+}
+
+void cg_interleave(cg_emitter *e, ir_term term, const cg_chunk *chunk)
+{
+    const ir_step *step = cg_step_of(e, term);
+    if (!cg_varies(e, term) || chunk->items[0].values[term])
+        return;
+    for (int i = 0; step->primitive != IR_LOAD && !is_spilled(e, term) && i < step->count; i++)
+        cg_interleave(e, step->in[i], chunk);
+    for (int i = 0; i < chunk->count; i++)
+        cg_value_of(e, term, &chunk->items[i]);
 }

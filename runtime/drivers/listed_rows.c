@@ -96,20 +96,35 @@ static void finish_part(const blocking *l, const part *at, double *totals)
     rt_call_kernel(l->p.job, 0, &block);
 }
 
-/* The weights after these channels', if a block of them is one stretch of memory. */
-static int64_t upcoming_bytes(const blocking *l, rt_span channels)
+typedef struct stretch {
+    const char *data;
+    int64_t bytes;
+} stretch;
+
+/* What a task is likely to need after these channels: the next ones' weights, if a block of them is
+ * one stretch of memory; or after the last, the start of the next step's. */
+static stretch upcoming_weights(const blocking *l, rt_span rows, rt_span channels)
 {
-    int64_t later = l->p.form->panels - rt_ceil_div(channels.end, RT_PANEL);
-    if (l->block_depth < l->depth || !KNOB("UP", 1))
-        return 0;
-    return rt_min(later, l->block_channels / RT_PANEL) * l->p.form->panel_pitch;
+    const rt_form *form = l->p.form;
+    int64_t done = rt_ceil_div(channels.end, RT_PANEL), panels = l->block_channels / RT_PANEL;
+    if (l->block_depth < l->depth)
+        return (stretch){form->data};
+    if (done < form->panels)
+        return (stretch){rt_form_at(form, done, 0),
+                         rt_min(form->panels - done, panels) * form->panel_pitch};
+    form = rows.end == l->p.rows && KNOB("NX", 1) ? rt_next_form(l->p.job) : NULL;
+    if (!form)
+        return (stretch){l->p.form->data};
+    return (stretch){form->data,
+                     rt_min(form->size, l->p.job->context->cache_bytes / KNOB("NB", 8))};
 }
 
 static void multiply_block(const blocking *l, rt_span range, part at, char *workspace)
 {
     int64_t count = range.end - range.begin, groups = rt_ceil_div(count, l->group_rows);
-    at.upcoming = rt_form_at(l->p.form, rt_ceil_div(at.channels.end, RT_PANEL), 0);
-    at.upcoming_bytes = upcoming_bytes(l, at.channels) / groups;
+    stretch upcoming = upcoming_weights(l, range, at.channels);
+    at.upcoming = upcoming.data;
+    at.upcoming_bytes = upcoming.bytes / groups;
     for (int64_t group = 0; group < groups; group++, at.upcoming += at.upcoming_bytes) {
         rt_span local = rt_share(count, l->p.scheme->tile_rows, group, groups);
         int64_t earlier = l->block_depth < l->depth ? local.begin * l->block_channels : 0;

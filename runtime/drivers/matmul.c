@@ -2,10 +2,11 @@
  * a few rows of one product go through a softmax and straight into a second. */
 #include "runtime/drivers/in_place.h"
 #include "runtime/pack/form.h"
+#include <stdlib.h>
 
 enum {
     PACKED_BYTES = 256 << 10,
-    TILES_PER_BLOCK = 2,
+    TILES_PER_BLOCK = 8,
     MOST_BLOCK_ROWS = TILES_PER_BLOCK * RT_MAX_TILE_UNITS
 };
 
@@ -86,9 +87,9 @@ static void run_task(const void *data, int64_t task, char *workspace)
               right = matrix_at(m, &m->args->right, index);
     right.data += columns.begin * right.column_stride;
     right.columns = columns.end - columns.begin;
-    rt_pack_float_panels(right, (float *)(workspace + m->right));
+    rt_pack_float_panels(m->job, right, (float *)(workspace + m->right));
     if (m->attention)
-        rt_pack_float_panels(matrix_at(m, &m->args->values, index),
+        rt_pack_float_panels(m->job, matrix_at(m, &m->args->values, index),
                              (float *)(workspace + m->values));
     left.data += rows.begin * left.row_stride;
     for (int64_t row = rows.begin; row < rows.end; row += m->block_rows) {
@@ -147,7 +148,7 @@ qcc_status rt_drive_matmul(rt_job *job)
                 .value_columns = args->values.columns};
     for (int axis = 0; axis < args->batch_rank; axis++)
         m.batch *= args->batch_dims[axis];
-    m.block_rows = (int64_t)TILES_PER_BLOCK * m.scheme->tile_rows;
+    m.block_rows = (int64_t)(getenv("TB") ? atoi(getenv("TB")) : 2) * m.scheme->tile_rows;
     if (m.batch == 0 || m.rows == 0 || (m.columns == 0 && !job->calls[0].reduces))
         return QCC_OK;
 

@@ -61,8 +61,8 @@ static void fill_planes(const planes *p, rt_position first, int64_t count, char 
         memset(target + c * p->plane_bytes, 0, (size_t)(begin * SIZE));
         memset(target + c * p->plane_bytes + end * SIZE, 0, (size_t)((count - end) * SIZE));
     }
-    rt_transpose((rt_transposition){pixel, stride * m->pitch, target + begin * SIZE, p->plane_bytes,
-                                    p->inputs, end - begin, SIZE});
+    rt_transpose(p->job, (rt_transposition){pixel, stride * m->pitch, target + begin * SIZE,
+                                            p->plane_bytes, p->inputs, end - begin, SIZE});
 }
 
 static void run_block(const planes *p, rt_position at, int64_t count, char *workspace)
@@ -81,7 +81,8 @@ static void run_block(const planes *p, rt_position at, int64_t count, char *work
                             .rows = padded,
                             .depth = p->form->depth,
                             .panels = p->form->data});
-    rt_transpose((rt_transposition){workspace + p->sums, p->sum_pitch, workspace + p->pixels,
+    rt_transpose(p->job,
+                 (rt_transposition){workspace + p->sums, p->sum_pitch, workspace + p->pixels,
                                     p->outputs * SIZE, count, p->outputs, SIZE});
     int64_t first = (at.image * m->output[0] + at.y) * m->output[1] + at.x;
     rt_call_kernel(p->job, 0,

@@ -1,8 +1,7 @@
-/* A kernel would gather each vector of a transposed tensor, which many CPUs do slowly. Squares of
- * four by four floats need only the shuffles that every CPU has, and keep up with the caches. */
+/* A kernel would gather each vector of a transposed tensor, which many CPUs do slowly. Instead the
+ * plan's transposer takes as much as fits its squares, smaller squares take what they can of the
+ * rest, and only the last edges move one element at a time. */
 #include "runtime/drivers/transpose.h"
-
-#include "runtime/drivers/job.h"
 
 #include <string.h>
 
@@ -86,7 +85,7 @@ static void transpose_squares(rt_transposition t)
                                  t.target + r * t.target_pitch + c * t.size, t.target_pitch);
 }
 
-static void transpose_block(rt_transposition t)
+static void transpose_edge(rt_transposition t)
 {
     int64_t rows = t.size == 1 || t.columns < SQUARE ? 0 : t.rows - t.rows % SQUARE;
     int64_t columns = t.columns - t.columns % SQUARE;
@@ -99,29 +98,45 @@ static void transpose_block(rt_transposition t)
         transpose_elements(part_of(t, (rt_span){rows, t.rows}, (rt_span){0, t.columns}));
 }
 
+static void transpose_block(const rt_job *job, rt_transposition t)
+{
+    rt_transposer wide =
+        job && t.size > 1 ? job->context->plan->head.transposer : (rt_transposer){0};
+    int64_t rows = wide.side && t.columns >= wide.side ? t.rows & -wide.side : 0;
+    int64_t columns = t.columns & -wide.side;
+    if (rows) {
+        rt_call_tile(job, wide.function,
+                     &(rt_tile){t.source, t.source_pitch, t.target, t.target_pitch, rows, columns});
+        if (columns < t.columns)
+            transpose_edge(part_of(t, (rt_span){0, rows}, (rt_span){columns, t.columns}));
+    }
+    if (rows < t.rows)
+        transpose_edge(part_of(t, (rt_span){rows, t.rows}, (rt_span){0, t.columns}));
+}
+
 /* A block is about 16 KB, and takes all of a short side. */
-void rt_transpose(rt_transposition t)
+void rt_transpose(const rt_job *job, rt_transposition t)
 {
     const int64_t side = 64, area = side * side;
     int64_t rows = t.columns < side ? area / rt_max(t.columns, 1) / LINE * LINE : side;
     int64_t columns = t.rows < side ? area / rt_max(t.rows, 1) / LINE * LINE : side;
     for (int64_t r = 0; r < t.rows; r += rows)
         for (int64_t c = 0; c < t.columns; c += columns)
-            transpose_block(part_of(t, (rt_span){r, rt_min(r + rows, t.rows)},
-                                    (rt_span){c, rt_min(c + columns, t.columns)}));
+            transpose_block(job, part_of(t, (rt_span){r, rt_min(r + rows, t.rows)},
+                                         (rt_span){c, rt_min(c + columns, t.columns)}));
 }
 
 /* ---- The driver ---- */
 
 typedef struct stack {
-    const rt_transpose_args *args;
+    const rt_job *job;
     int64_t size, parts; /* Of an element; and of each matrix. */
 } stack;
 
 static void run_task(const void *data, int64_t task, char *workspace)
 {
     const stack *s = data;
-    const rt_transpose_args *a = s->args;
+    const rt_transpose_args *a = s->job->args.transpose;
     int64_t index = task / s->parts, size = s->size;
     rt_transposition t = {.source = a->source + index * a->source_step * size,
                           .source_pitch = a->source_pitch * size,
@@ -132,7 +147,7 @@ static void run_task(const void *data, int64_t task, char *workspace)
     rt_span *longer = a->rows >= a->columns ? &rows : &columns;
     *longer = rt_share(longer->end, RT_COLUMN_UNIT, task % s->parts, s->parts);
     if (longer->begin < longer->end)
-        rt_transpose(part_of(t, rows, columns));
+        rt_transpose(s->job, part_of(t, rows, columns));
 }
 
 qcc_status rt_drive_transpose(rt_job *job)
@@ -142,7 +157,7 @@ qcc_status rt_drive_transpose(rt_job *job)
     if (elements == 0)
         return QCC_OK;
     int workers = rt_workers_for(job, (double)elements);
-    stack s = {args, (int64_t)rt_dtype_size(job->step->dtype),
+    stack s = {job, (int64_t)rt_dtype_size(job->step->dtype),
                workers > 1 ? rt_ceil_div((int64_t)workers * TASKS_PER_WORKER, args->count) : 1};
     return rt_launch(job, workers, args->count * s.parts, 0, run_task, &s);
 }

@@ -2,7 +2,7 @@
 #ifndef QCC_RUNTIME_DRIVERS_TRANSPOSE_H
 #define QCC_RUNTIME_DRIVERS_TRANSPOSE_H
 
-#include <stdint.h>
+#include "runtime/drivers/job.h"
 
 /* Element (row, column) goes from source[column][row] to target[row][column]. Sizes and pitches are
  * in bytes. */
@@ -15,6 +15,7 @@ typedef struct rt_transposition {
     int64_t size; /* Of an element: 1 or 4. */
 } rt_transposition;
 
-void rt_transpose(rt_transposition t);
+/* Uses the plan's transposer if there is a job, and its plan has one. */
+void rt_transpose(const rt_job *job, rt_transposition t);
 
 #endif

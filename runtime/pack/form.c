@@ -99,6 +99,21 @@ qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights
     return QCC_OK;
 }
 
+const rt_form *rt_next_form(const rt_job *job)
+{
+    enum { MOST_STEPS = 3 };
+    const rt_plan *plan = job->context->plan;
+    int64_t later = rt_min(plan->steps.items + plan->steps.count - job->step - 1, MOST_STEPS);
+    for (const rt_step *step = job->step + 1; step <= job->step + later; step++) {
+        const rt_tensor *tensor =
+            step->weight_buffer == RT_NONE ? NULL : rt_tensor_in(job->context, step->weight_buffer);
+        for (int kind = 0; tensor && kind < RT_FORM_COUNT; kind++)
+            if (tensor->forms[kind])
+                return tensor->forms[kind];
+    }
+    return NULL;
+}
+
 const void *rt_form_at(const rt_form *form, int64_t panel, int64_t k)
 {
     if (form->offsets)

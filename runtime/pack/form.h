@@ -68,6 +68,8 @@ unsigned rt_usable_forms(const rt_job *job);
 /* The step's weights in the given form, valid until the step ends. */
 qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights,
                        const rt_form **out);
+/* Some form of the weights of the next step that has any, if it comes soon and they are packed. */
+const rt_form *rt_next_form(const rt_job *job);
 /* A panel's weights from `k` on, which is the start of a block. */
 const void *rt_form_at(const rt_form *form, int64_t panel, int64_t k);
 
@@ -103,6 +105,6 @@ typedef struct rt_matrix {
 } rt_matrix;
 
 /* Packs a matrix [K, N] with any strides. */
-void rt_pack_float_panels(rt_matrix matrix, float *panels);
+void rt_pack_float_panels(const rt_job *job, rt_matrix matrix, float *panels);
 
 #endif

@@ -14,14 +14,14 @@ typedef struct source {
 } source;
 
 /* Fills one panel, whose missing channels become zeros. */
-static void pack_cells(source s, char *panel)
+static void pack_cells(const rt_job *job, source s, char *panel)
 {
     const int64_t line = (int64_t)RT_PANEL * CELL;
     if (s.channels < RT_PANEL)
         memset(panel, 0, (size_t)(s.depth * line));
     if (s.depth_stride == CELL)
-        rt_transpose(
-            (rt_transposition){s.data, s.channel_stride, panel, line, s.depth, s.channels, CELL});
+        rt_transpose(job, (rt_transposition){s.data, s.channel_stride, panel, line, s.depth,
+                                             s.channels, CELL});
     else if (s.channel_stride == CELL && s.channels == RT_PANEL)
         for (int64_t k = 0; k < s.depth; k++)
             memcpy(panel + k * line, s.data + k * s.depth_stride, (size_t)line);
@@ -32,13 +32,13 @@ static void pack_cells(source s, char *panel)
                        s.data + k * s.depth_stride + c * s.channel_stride, CELL);
 }
 
-void rt_pack_float_panels(rt_matrix matrix, float *panels)
+void rt_pack_float_panels(const rt_job *job, rt_matrix matrix, float *panels)
 {
     for (int64_t first = 0; first < matrix.columns; first += RT_PANEL) {
         source s = {(const char *)(matrix.data + first * matrix.column_stride), matrix.rows,
                     rt_min(RT_PANEL, matrix.columns - first), matrix.row_stride * CELL,
                     matrix.column_stride * CELL};
-        pack_cells(s, (char *)(panels + first * matrix.rows));
+        pack_cells(job, s, (char *)(panels + first * matrix.rows));
     }
 }
 
@@ -51,7 +51,7 @@ typedef struct packer {
 static char *pack_line(source s, int64_t bytes, char *to)
 {
     s.depth = bytes / CELL;
-    pack_cells(s, to);
+    pack_cells(NULL, s, to);
     to += s.depth * RT_PANEL * CELL;
     if (bytes % CELL == 0)
         return to;

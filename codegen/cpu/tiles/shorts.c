@@ -89,7 +89,7 @@ void cg_multiply_transformed(cg_builder *b, int rows)
 {
     cg_emit_multiply(b,
                      &(cg_stepper){2, 2, 2, 4, transformed_step,
-                                   .unrolled = b->target->level->lanes < 16 ? 2 : 0,
+                                   .unrolled = b->target->level->lanes < RT_PANEL ? 2 : 0,
                                    .in_place = true},
                      rows);
 }

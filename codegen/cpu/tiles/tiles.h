@@ -64,6 +64,9 @@ void cg_emit_strips(cg_builder *b, const cg_strip_shape *shape);
 /* The body of a function for runtime/drivers/planes.c. */
 void cg_emit_planes(cg_builder *b, int outputs);
 
+/* Emits the function that rt_transpose calls for floats. */
+rt_transposer cg_emit_transposer(cg_builder *b);
+
 /* Starts a function that takes an rt_tile. */
 rt_function cg_begin_tile(cg_builder *b, const char *name);
 #define CG_TILE(b, type, field) CG_FIELD(b, type, cg_param(b, 0), rt_tile, field)

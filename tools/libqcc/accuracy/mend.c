@@ -10,6 +10,9 @@ static const double FLOOR = 0.00316, COLUMN_FLOOR = 0.01;
 /* A static model with more than this many times the floor's noise is tried as a dynamic one. Floats
  * could bring it to the floor on this data, but its ranges would still clip on other data. */
 static const double NEAR_MISS = 1.5;
+/* In multiply-adds for each sample. A model this large is left as it is after a near miss, unless
+ * a step that costs no speed will do: a few float layers would make it a fifth slower. */
+static const double LARGE_MODEL = 1e8;
 /* In multiply-adds: for each check, and for finding every layer's effect. */
 static const double CHECK_WORK = 1e11, SEARCH_WORK = 5e11;
 
@@ -49,6 +52,8 @@ static qcc_status try_preset(api_attempts *a, const char *preset)
 static qcc_status climb(api_attempts *a)
 {
     RT_TRY(try_preset(a, "unclipped"));
+    if (a->best.worst <= NEAR_MISS * FLOOR && a->lab.work >= LARGE_MODEL)
+        return QCC_OK;
     if (!api_is_met(a))
         RT_TRY(try_preset(a, "mixed"));
     if (a->best.worst > NEAR_MISS * FLOOR)
