@@ -53,8 +53,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("models", nargs="*", type=model, metavar="MODEL", help=names)
 
     add = parser.add_argument_group("what to measure").add_argument
-    for part, text in plan.PARTS.items():
-        add(f"--{part}", action="store_true", help=text)
+    for name, part in plan.PARTS.items():
+        add(f"--{name}", action="store_true", help=part.help)
     add("--all", action="store_true", help="all of these")
     add("--prepare", action="store_true", help="only make the files that these need")
     add("--show", action="store_true", help="measure nothing, and print all the results so far")
@@ -78,13 +78,13 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def restart_with_packages(options: argparse.Namespace) -> None:
+def restart_with_packages(options: argparse.Namespace, models: list[Model]) -> None:
     package = options.build.resolve() / "python"
     if not (package / "qcc" / "_native.abi3.so").exists():
         raise ValueError(f"{options.build} has no Python package: run tools/dev bench")
     if options.python and not shutil.which(options.python):
         raise ValueError(f"{options.python} is not a program")
-    python = options.python or environment.prepare(options.models, options.peers)
+    python = options.python or environment.prepare(models, options.peers)
     os.environ["PYTHONPATH"] = str(package)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's threads would compete with those timed.
     os.execvp(python, [python, HERE, "--prepared", *sys.argv[1:]])
@@ -94,7 +94,7 @@ def run(options: argparse.Namespace, cases: list[results.Case], kept: results.Re
     if kept.cpu != results.this_cpu():
         raise ValueError(f"{options.results} is from another CPU, {kept.cpu}: name a new --results")
     if not options.prepared:
-        restart_with_packages(options)
+        restart_with_packages(options, [MODELS[case.model] for case in cases])
 
     import measure  # Their imports exist only in the prepared interpreter.
     import runner
@@ -107,8 +107,7 @@ def run(options: argparse.Namespace, cases: list[results.Case], kept: results.Re
 
 def main() -> int:
     options = make_parser().parse_intermixed_args()
-    options.models = options.models or HEADLINE
-    parts = [part for part in plan.PARTS if options.all or getattr(options, part)] or ["speed"]
+    parts = [part for part in plan.PARTS if options.all or getattr(options, part)]
     sizes = plan.Sizes(options.batch, options.length, options.threads)
     cases = plan.cases(parts, options.models, sizes)
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from stacks import STACKS, Stack
+
 LENGTH = 128  # Of a text, in tokens, unless another is asked for.
 
 
@@ -11,6 +13,8 @@ class Family(Enum):
 
     MLP = auto()  # Made here, with seeded weights.
     CNN = auto()  # Images to logits, from timm; quantized statically.
+    OCR = auto()  # A page to a map of its text, from a wheel on PyPI; only in float.
+    STACK = auto()  # A network of the sweep, made here; only in float.
     # The rest are transformers from Hugging Face. Of an encoder and decoder, the encoder is taken.
     BERT = auto()  # Tokens and their types to hidden states.
     ENCODER = auto()  # Tokens to hidden states.
@@ -25,12 +29,13 @@ class Family(Enum):
 class Model:
     name: str
     family: Family
-    source: str = ""  # A repository on huggingface.co.
+    source: str = ""  # A repository on huggingface.co, or a pinned wheel.
     heads: int = 0  # ONNX Runtime's optimizer has to be told these two.
     width: int = 0
     fusions: str = "bert"  # That optimizer's model type.
-    onnx_file: str = ""  # The repository's own ONNX file, to use in place of an export.
+    onnx_file: str = ""  # The source's own ONNX file, to use in place of an export.
     may_be_seeded: bool = False  # If its published weights cannot be had.
+    stack: Stack | None = None
 
     @property
     def reads_text(self) -> bool:
@@ -42,7 +47,7 @@ class Model:
 
     @property
     def is_transformer(self) -> bool:
-        return self.family not in (Family.MLP, Family.CNN)
+        return self.family not in (Family.MLP, Family.CNN, Family.OCR, Family.STACK)
 
     @property
     def embeds_sentences(self) -> bool:
@@ -76,4 +81,12 @@ FURTHER = [
     ),
 ]
 
-MODELS = {model.name: model for model in HEADLINE + FURTHER}
+QUANTIZED = HEADLINE + FURTHER
+
+# Compared with ONNX Runtime alone, in float.
+OCR = Model(
+    "ocr", Family.OCR, "rapidocr==3.10.0", onnx_file="rapidocr/models/PP-OCRv6_det_small.onnx"
+)
+CONVOLUTIONS = [OCR, *(Model(stack.name, Family.STACK, stack=stack) for stack in STACKS)]
+
+MODELS = {model.name: model for model in QUANTIZED + CONVOLUTIONS}

@@ -18,10 +18,10 @@ def _requirements(model: Model, peers: list[str]) -> list[str]:
         needed += ["nncf", "openvino"]
     if model.reads_text:
         needed += ["huggingface_hub", "tokenizers<1"]
-    elif model.family is not Family.MLP:
+    elif model.family not in (Family.MLP, Family.STACK):
         needed += ["pillow", "scikit-image", "scikit-learn"]
 
-    is_made = model.family is Family.MLP or model.onnx_file
+    is_made = model.family in (Family.MLP, Family.STACK) or model.onnx_file
     if TORCH in peers or not (is_made or (FOLDER / f"{model.name}.onnx").exists()):
         # The versions whose exports ONNX Runtime's optimizer is known to fuse.
         needed += ["torch==2.10.*", "timm", "transformers==5.27.*"]

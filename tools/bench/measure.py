@@ -22,6 +22,7 @@ from results import Case, Figures
 from worker import JobError, Worker, Workers
 
 GROWTH = 10  # Of the batch, when scaling is measured.
+SWEEP_SHARE = 1 / 6  # Of the time for a case, for each of the sweep's many short ones.
 
 Entry = tuple[Callable[..., object], tuple[object, ...]]  # A job that makes a worker ready to race.
 
@@ -69,7 +70,7 @@ class Bench:
             setup = dataclasses.replace(setup, shapes=samples.shapes(inputs))
         return jobs.hold, (name, setup, inputs, expected)
 
-    def _race(self, entries: dict[Entrant, Entry]) -> Figures:
+    def _race(self, entries: dict[Entrant, Entry], share: float = 1) -> Figures:
         """Each contender's time, and its ratio to the first one's."""
         workers = {entrant: self._workers[" ".join(entrant).strip()] for entrant in entries}
         try:
@@ -80,7 +81,7 @@ class Bench:
             self._workers.close()  # The others' answers are still on their way.
             raise
         turns = {entrant: partial(each.call, jobs.take_turn) for entrant, each in workers.items()}
-        times = race.run(turns, self._budget)
+        times = race.run(turns, Budget(share * self._budget.seconds, self._budget.rounds))
         base = next(iter(times.values()))
         return {
             name: {
@@ -120,14 +121,17 @@ class Bench:
         figures["peak"]["instruction"] = loop.instruction
         return figures
 
+    def _float_entries(self, case: Case) -> dict[Entrant, Entry]:
+        return {
+            (QCC, ""): self._entry(QCC, case, int8=False),
+            (ORT, ""): self._entry(ORT, case, int8=False, fixed=True),
+        }
+
     def f32(self, case: Case) -> Figures:
-        return self._race(
-            {
-                (QCC, ""): self._entry(QCC, case, int8=False),
-                (ORT, ""): self._entry(ORT, case, int8=False, fixed=True),
-                ("qcc-int8", ""): self._entry(QCC, case),
-            }
-        )
+        return self._race(self._float_entries(case) | {("qcc-int8", ""): self._entry(QCC, case)})
+
+    def convolutions(self, case: Case) -> Figures:
+        return self._race(self._float_entries(case), SWEEP_SHARE if MODELS[case.model].stack else 1)
 
     def accuracy(self, case: Case) -> Figures:
         model, ours = MODELS[case.model], self._workers[QCC]
@@ -176,7 +180,7 @@ class Bench:
             reference.timed_work(model, case.batch, case.length)
         if case.kind == "scaling":
             reference.timed_work(model, GROWTH * case.batch, case.length)
-        elif case.kind == "f32":
+        elif case.kind in ("f32", "convolutions"):
             self._setup(ORT, model, int8=False)
         else:
             for peer in self._peers_of(model):

@@ -31,14 +31,23 @@ _PER_CHANNEL = {
 }
 
 
+def _free_sizes(path: Path, shapes: dict[str, tuple[int, ...]]) -> dict[str, int]:
+    """The size of each named dimension, given the inputs' shapes."""
+    return {
+        dimension.dim_param: size
+        for port in onnx.load(path, load_external_data=False).graph.input
+        for dimension, size in zip(port.type.tensor_type.shape.dim, shapes[port.name], strict=True)
+        if dimension.dim_param
+    }
+
+
 class Session:
     def __init__(self, setup: Setup) -> None:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.intra_op_num_threads = setup.threads
-        for shape in (setup.shapes or {}).values():
-            # Only a text has a length; an override that names no dimension does nothing.
-            for name, size in zip(("batch", "length"), shape, strict=False):
+        if setup.shapes:
+            for name, size in _free_sizes(setup.path, setup.shapes).items():
                 options.add_free_dimension_override_by_name(name, size)
         self._session = onnxruntime.InferenceSession(setup.path, options, ["CPUExecutionProvider"])
 

@@ -18,7 +18,6 @@ from tokenizers import Tokenizer
 import peer_ort
 import qcc
 import samples
-from cache import cached
 from catalog import MODELS
 from contender import Setup
 from model_files import onnx_file
@@ -33,9 +32,7 @@ GREATEST_RISE = 0.02
 
 def passages(text: str, count: int) -> list[Array]:
     """Runs of tokens, spread evenly over the text. Line breaks count as spaces."""
-    path = cached(
-        MODEL, ".tokenizer.json", lambda to: samples.download(MODEL, "tokenizer.json", to)
-    )
+    path = samples.tokenizer_file(MODEL)
     ids = np.array(Tokenizer.from_file(str(path)).encode(" ".join(text.split())).ids, np.int64)
     if count < 1 or len(ids) < count * LENGTH:
         sys.exit(f"expected 1 to {len(ids) // LENGTH} passages for this text, found {count}")

@@ -28,6 +28,7 @@ FOR_EVALUATION = [
     ("sklearn.datasets.images", "flower.jpg"),
     ("skimage.data", "rocket.jpg"),
 ]
+PAGE = ("skimage.data", "page.png")  # Of printed text.
 
 
 @cache
@@ -36,19 +37,22 @@ def _load(package: str, name: str) -> Image.Image:
         return Image.open(file).convert("RGB")
 
 
-def _crop(image: Image.Image, random: np.random.Generator) -> Image.Image:
+def _crop(image: Image.Image, size: int, random: np.random.Generator) -> Image.Image:
     side = min(image.size) * random.uniform(0.55, 1.0)
     left, top = (random.uniform(0, extent - side) for extent in image.size)
     box = (left, top, left + side, top + side)
-    return image.resize((SIZE, SIZE), Image.Resampling.BICUBIC, box)
+    return image.resize((size, size), Image.Resampling.BICUBIC, box)
 
 
 def crops(
-    photographs: list[tuple[str, str]], count: int, statistics: tuple[tuple[float, ...], ...]
+    photographs: list[tuple[str, str]],
+    count: int,
+    statistics: tuple[tuple[float, ...], ...],
+    size: int = SIZE,
 ) -> NDArray[np.float32]:
     """Seeded crops of each photograph in turn, normalized by (mean, deviation), as NCHW."""
     random = np.random.default_rng(0)
-    images = [_crop(_load(*photographs[i % len(photographs)]), random) for i in range(count)]
+    images = [_crop(_load(*photographs[i % len(photographs)]), size, random) for i in range(count)]
     mean, deviation = statistics
     pixels = (np.stack([np.asarray(image) for image in images]) / 255 - mean) / deviation
     return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2), dtype=np.float32)

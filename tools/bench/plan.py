@@ -4,18 +4,37 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from catalog import LENGTH, Model
+from catalog import CONVOLUTIONS, HEADLINE, LENGTH, QUANTIZED, Model
 from results import Case
 
+
+@dataclass(frozen=True)
+class Part:
+    help: str
+    kind: str  # Of its cases.
+    usual: list[Model]  # What it measures if no model is named.
+    possible: list[Model]
+    threads: tuple[int, ...] = (2,)
+
+
 PARTS = {
-    "speed": "int8 against the peers, at batch 1 on 1 and 2 threads (the default)",
-    "shapes": "the same at batch 8, and at lengths 16 and 512",
-    "float": "float against ONNX Runtime's float, and against int8",
-    "accuracy": "each contender's error against float",
-    "footprint": "peak memory and start-up time",
-    "scaling": "qcc's time and memory at ten times the batch",
+    "speed": Part(
+        "int8 against the peers, at batch 1 (the default)", "int8", HEADLINE, QUANTIZED, (1, 2)
+    ),
+    "shapes": Part("the same at batch 8, and at lengths 16 and 512", "int8", HEADLINE, QUANTIZED),
+    "float": Part(
+        "float against ONNX Runtime's float, and against int8", "f32", HEADLINE, QUANTIZED
+    ),
+    "convolutions": Part(
+        "float against ONNX Runtime's, on an OCR model and a sweep of small networks",
+        "convolutions",
+        CONVOLUTIONS,
+        CONVOLUTIONS,
+    ),
+    "accuracy": Part("each contender's error against float", "accuracy", HEADLINE, QUANTIZED),
+    "footprint": Part("peak memory and start-up time", "footprint", HEADLINE, QUANTIZED),
+    "scaling": Part("qcc's time and memory at ten times the batch", "scaling", HEADLINE, QUANTIZED),
 }
-_KINDS = {"speed": "int8", "shapes": "int8", "float": "f32"}
 
 
 @dataclass(frozen=True)
@@ -40,10 +59,26 @@ def _cases(part: str, model: Model, sizes: Sizes) -> Iterator[Case]:
         yield Case(part, model.name)
         return
     for batch, length in _shapes(part, model, sizes):
-        for threads in sizes.threads or ([1, 2] if part == "speed" else [2]):
-            yield Case(_KINDS.get(part, part), model.name, batch, length, threads)
+        for threads in sizes.threads or PARTS[part].threads:
+            yield Case(PARTS[part].kind, model.name, batch, length, threads)
 
 
-def cases(parts: list[str], models: list[Model], sizes: Sizes) -> list[Case]:
-    found = (case for part in parts for model in models for case in _cases(part, model, sizes))
+def _first_part(model: Model) -> str:
+    return next(name for name, part in PARTS.items() if model in part.possible)
+
+
+def _pairs(parts: list[str], named: list[Model]) -> list[tuple[str, Model]]:
+    if not named:
+        return [(part, model) for part in parts or ["speed"] for model in PARTS[part].usual]
+    if not parts:
+        return [(_first_part(model), model) for model in named]
+    for model in named:
+        if not any(model in PARTS[part].possible for part in parts):
+            raise ValueError(f"{model.name} is not in --{parts[0]}: try --{_first_part(model)}")
+    return [(part, model) for part in parts for model in named if model in PARTS[part].possible]
+
+
+def cases(parts: list[str], named: list[Model], sizes: Sizes) -> list[Case]:
+    """Without parts, each model is in the first that has it. Without models, a part has its own."""
+    found = (case for pair in _pairs(parts, named) for case in _cases(*pair, sizes))
     return list(dict.fromkeys(found))

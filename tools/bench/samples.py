@@ -1,13 +1,13 @@
-"""What the models are fed: sentences, photographs, sounds, and Gaussian noise for the MLP."""
+"""What the models are fed: sentences, photographs, sounds, and Gaussian noise."""
 
 import itertools
-import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+import downloads
 import mlp
 import sounds
 from cache import cached
@@ -21,20 +21,21 @@ CALIBRATION_SAMPLES = 64
 TRANSFORMER_CALIBRATION_SAMPLES = 32
 EVALUATION_SAMPLES = 16
 EVALUATION_SOUNDS = 4  # Each has far more outputs than an image.
+PAGE_SIZE = 736  # RapidOCR enlarges a page until its shorter side has this many pixels.
 
 
-def download(model: Model, name: str, target: Path) -> None:
-    from huggingface_hub import hf_hub_download
+def tokenizer_file(model: Model) -> Path:
+    def download(path: Path) -> None:
+        downloads.from_hub(model.source, "tokenizer.json", path)
 
-    shutil.copyfile(hf_hub_download(model.source, name), target)
+    return cached(model, ".tokenizer.json", download)
 
 
 def _text_inputs(model: Model, texts: list[str], lengths: list[int]) -> Inputs:
     """Each text cut to at most its length, and padded on the right to the longest."""
     from tokenizers import Tokenizer
 
-    path = cached(model, ".tokenizer.json", lambda path: download(model, "tokenizer.json", path))
-    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer = Tokenizer.from_file(str(tokenizer_file(model)))
     tokenizer.no_padding()
     rows = []
     for text, length in zip(texts, lengths, strict=True):
@@ -73,14 +74,24 @@ def _image_inputs(model: Model, count: int, calibration: bool) -> Inputs:
     return {"pixel_values": photographs.crops(chosen, count, statistics)}
 
 
-def _noise(count: int, seed: int) -> Inputs:
-    return {"x": np.random.default_rng(seed).standard_normal((count, mlp.WIDTHS[0]), np.float32)}
+def _page_inputs(count: int) -> Inputs:
+    import photographs
+
+    return {"x": photographs.crops([photographs.PAGE], count, photographs.CENTERED, PAGE_SIZE)}
+
+
+def _noise(count: int, shape: tuple[int, ...], seed: int) -> Inputs:
+    return {"x": np.random.default_rng(seed).standard_normal((count, *shape), np.float32)}
 
 
 def batch(model: Model, size: int, length: int, padded: bool = False) -> Inputs:
     """One batch. With `padded`, each text after the first is shorter than the one before."""
     if model.family is Family.MLP:
-        return _noise(size, seed=1)
+        return _noise(size, mlp.WIDTHS[:1], seed=1)
+    if model.stack:
+        return _noise(size, model.stack.input_shape, seed=1)
+    if model.family is Family.OCR:
+        return _page_inputs(size)
     if model.reads_text:
         lengths = [length - padded * (i * length // size) for i in range(size)]
         return _text_inputs(model, [_passage(5 * i, length) for i in range(size)], lengths)
@@ -117,7 +128,7 @@ def calibration_batch(model: Model) -> Inputs:
     """Shares no sample with the evaluation set."""
     count = TRANSFORMER_CALIBRATION_SAMPLES if model.is_transformer else CALIBRATION_SAMPLES
     if model.family is Family.MLP:
-        return _noise(count, seed=2)
+        return _noise(count, mlp.WIDTHS[:1], seed=2)
     if model.reads_text:
         return _text_inputs(model, _calibration_texts(count), [LENGTH] * count)
     return _image_inputs(model, count, calibration=True)

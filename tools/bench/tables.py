@@ -14,6 +14,7 @@ Found = list[tuple[Case, Figures]]
 
 _PEER_TITLES = [TITLES[peer] for peer in PEERS]
 _CASE_TITLES = ["Model", "Batch", "Length", "Threads"]
+_FLOAT_TITLES = [*_CASE_TITLES, "qcc float ms", "ONNX Runtime float ms", "Speed-up"]
 
 
 def select(results: Results, wanted: Callable[[Case], bool]) -> Found:
@@ -106,17 +107,41 @@ def _of_kind(results: Results, kind: str) -> Found:
     return select(results, lambda case: case.kind == kind)
 
 
+def _float_cells(case: Case, figures: Figures) -> Row:
+    return [*_case_cells(case), _ms(figures, QCC), _ms(figures, ORT), _fixed(speed_up(figures))]
+
+
 def _float(results: Results) -> str:
-    titles = ["qcc float ms", "ONNX Runtime float ms", "Speed-up", "qcc int8 ms", "int8 over float"]
     rows = [
         [
-            *_case_cells(case),
-            *(_ms(figures, QCC), _ms(figures, ORT), _fixed(speed_up(figures))),
+            *_float_cells(case, figures),
             *(_ms(figures, "qcc-int8"), _fixed(1 / figures["qcc-int8"]["ratio"])),
         ]
         for case, figures in _of_kind(results, "f32")
     ]
-    return _markdown([*_CASE_TITLES, *titles], rows)
+    return _markdown([*_FLOAT_TITLES, "qcc int8 ms", "int8 over float"], rows)
+
+
+def _sweep_rows(sweep: Found) -> list[Row]:
+    """The mean, and the network on which qcc does worst."""
+    if len(sweep) < 2:
+        return [_float_cells(*item) for item in sweep]
+    mean = statistics.geometric_mean(figures[ORT]["ratio"] for _, figures in sweep)
+    worst = min(sweep, key=lambda item: item[1][ORT]["ratio"])
+    title, threads = f"Sweep of {len(sweep)}", str(worst[0].threads)
+    return [
+        [f"{title}: geometric mean", "", "", threads, "", "", _fixed(mean)],
+        [f"{title}: least, {worst[0].model}", *_float_cells(*worst)[1:]],
+    ]
+
+
+def _convolutions(results: Results) -> str:
+    rows = []
+    for _, group in itertools.groupby(_of_kind(results, "convolutions"), lambda i: i[0].threads):
+        found = list(group)
+        rows += [_float_cells(*item) for item in found if not MODELS[item[0].model].stack]
+        rows += _sweep_rows([item for item in found if MODELS[item[0].model].stack])
+    return _markdown(_FLOAT_TITLES, rows)
 
 
 def _accuracy(results: Results) -> str:
@@ -191,6 +216,7 @@ def blocks(results: Results) -> dict[str, str]:
         "shapes": _other_speed(results, headline_models=True),
         "further": _other_speed(results, headline_models=False),
         "float": _float(results),
+        "convolutions": _convolutions(results),
         "accuracy": _accuracy(results),
         "memory": _memory(results),
         "start-up": _start_up(results),
