@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 import cache
+import cpu
 import environment
 import page
 import plan
 import results
-import tables
-from catalog import FURTHER, HEADLINE, MODELS, Model
+import topics
+from catalog import MODELS, Model
 from contender import PEERS
 from race import FEWEST_ROUNDS, Budget
 
@@ -48,8 +49,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tools/dev bench", description=__doc__, epilog=f"Models are kept in {cache.FOLDER}."
     )
-    headline, further = (", ".join(each.name for each in group) for group in (HEADLINE, FURTHER))
-    names = f"default: {headline}; against ONNX Runtime alone: {further}"
+    names = f"one of {', '.join(MODELS)}; default: each part's own"
     parser.add_argument("models", nargs="*", type=model, metavar="MODEL", help=names)
 
     add = parser.add_argument_group("what to measure").add_argument
@@ -61,9 +61,10 @@ def make_parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("how").add_argument
     add("--peers", type=peers, default=PEERS, metavar="P,...", help=f"{','.join(PEERS)}, or none")
-    add("--batch", type=counts, default=[], metavar="N,...", help="default: 1")
+    add("--batch", type=counts, default=[], metavar="N,...", help="default: 1; 32 for --padded")
     add("--length", type=counts, default=[], metavar="N,...", help="tokens; default: 128")
-    add("--threads", type=counts, default=[], metavar="N,...", help="default: 2; 1,2 for --speed")
+    threads = "default: 2; 1,2 for --speed and --padded"
+    add("--threads", type=counts, default=[], metavar="N,...", help=threads)
     limit = f"to time a case, if {FEWEST_ROUNDS} rounds fit; default: 6"
     add("--seconds", type=count, default=6, metavar="N", help=limit)
     add("--rounds", type=count, default=0, metavar="N", help="exactly this many, instead")
@@ -91,8 +92,9 @@ def restart_with_packages(options: argparse.Namespace, models: list[Model]) -> N
 
 
 def run(options: argparse.Namespace, cases: list[results.Case], kept: results.Results) -> bool:
-    if kept.cpu != results.this_cpu():
-        raise ValueError(f"{options.results} is from another CPU, {kept.cpu}: name a new --results")
+    if kept.cpu != cpu.this():
+        other = f"{kept.cpu.name} with {kept.cpu.kind}"
+        raise ValueError(f"{options.results} is from another CPU, {other}: name a new --results")
     if not options.prepared:
         restart_with_packages(options, [MODELS[case.model] for case in cases])
 
@@ -120,7 +122,7 @@ def main() -> int:
     if len({record.build for record in kept.records.values()}) > 1:
         print("bench: warning: these results come from several builds of qcc", file=sys.stderr)
     if not options.prepare:
-        print("\n\n".join(f"### {name}\n\n{text}" for name, text in tables.blocks(kept).items()))
+        print("\n\n".join(f"### {name}\n\n{text}" for name, text in topics.blocks(kept).items()))
     return 0 if complete else 1
 
 

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from stacks import STACKS, Stack
 
 LENGTH = 128  # Of a text, in tokens, unless another is asked for.
+RERANKED = 32  # The passages in a batch, likewise.
 
 
 class Family(Enum):
@@ -19,6 +20,7 @@ class Family(Enum):
     BERT = auto()  # Tokens and their types to hidden states.
     ENCODER = auto()  # Tokens to hidden states.
     DECODER = auto()  # Tokens to logits.
+    RERANKER = auto()  # A query and a passage to a score.
     VIT = auto()  # Images to logits.
     BACKBONE = auto()  # Images to hidden states.
     WHISPER = auto()  # A spectrogram of 30 seconds to hidden states.
@@ -34,12 +36,11 @@ class Model:
     width: int = 0
     fusions: str = "bert"  # That optimizer's model type.
     onnx_file: str = ""  # The source's own ONNX file, to use in place of an export.
-    may_be_seeded: bool = False  # If its published weights cannot be had.
     stack: Stack | None = None
 
     @property
     def reads_text(self) -> bool:
-        return self.family in (Family.BERT, Family.ENCODER, Family.DECODER)
+        return self.family in (Family.BERT, Family.ENCODER, Family.DECODER, Family.RERANKER)
 
     @property
     def reads_sound(self) -> bool:
@@ -62,10 +63,10 @@ HEADLINE = [
     Model("vit", Family.VIT, "google/vit-base-patch16-224", 12, 768, "vit"),
     Model("resnet18", Family.CNN, "timm/resnet18.a1_in1k"),
     Model("resnet50", Family.CNN, "timm/resnet50.a1_in1k"),
-    Model("mobilenetv2", Family.CNN, "timm/mobilenetv2_100.ra_in1k", may_be_seeded=True),
+    Model("mobilenetv2", Family.CNN, "timm/mobilenetv2_100.ra_in1k"),
 ]
 
-# Compared with ONNX Runtime alone, and run only by name.
+# Compared with ONNX Runtime and OpenVINO.
 FURTHER = [
     Model("distilbert", Family.ENCODER, "distilbert/distilbert-base-uncased", 12, 768),
     Model("mpnet", Family.ENCODER, "sentence-transformers/all-mpnet-base-v2", 12, 768),
@@ -74,14 +75,19 @@ FURTHER = [
     Model("dinov2", Family.BACKBONE, "facebook/dinov2-small", 6, 384, "vit"),
     Model("whisper", Family.WHISPER, "openai/whisper-tiny", 6, 384, "bart"),
     Model("wav2vec2", Family.WAVEFORM, "facebook/wav2vec2-base-960h", 12, 768),
-    Model("efficientnet", Family.CNN, "timm/efficientnet_b0.ra_in1k", may_be_seeded=True),
-    Model("densenet", Family.CNN, "timm/densenet121.ra_in1k", may_be_seeded=True),
-    Model(
-        "minilm-xenova", Family.BERT, "Xenova/all-MiniLM-L6-v2", 12, 384, "bert", "onnx/model.onnx"
-    ),
+    Model("efficientnet", Family.CNN, "timm/efficientnet_b0.ra_in1k"),
+    Model("densenet", Family.CNN, "timm/densenet121.ra_in1k"),
+    Model("mobilenetv3", Family.CNN, "timm/mobilenetv3_small_100.lamb_in1k"),
 ]
 
-QUANTIZED = HEADLINE + FURTHER
+# The same, but timed only if they are named.
+CONVNEXT = Model("convnext", Family.CNN, "timm/convnext_atto.d2_in1k")
+XENOVA = Model(
+    "minilm-xenova", Family.BERT, "Xenova/all-MiniLM-L6-v2", 12, 384, "bert", "onnx/model.onnx"
+)
+
+# Compared with every peer, on padded batches.
+RERANKER = Model("reranker", Family.RERANKER, "cross-encoder/ms-marco-MiniLM-L6-v2", 12, 384)
 
 # Compared with ONNX Runtime alone, in float.
 OCR = Model(
@@ -89,4 +95,6 @@ OCR = Model(
 )
 CONVOLUTIONS = [OCR, *(Model(stack.name, Family.STACK, stack=stack) for stack in STACKS)]
 
-MODELS = {model.name: model for model in QUANTIZED + CONVOLUTIONS}
+GENERAL = [*HEADLINE, *FURTHER, CONVNEXT, XENOVA]  # They take any batch and length, in int8.
+PUBLISHED = [model for model in [*HEADLINE, *FURTHER, CONVNEXT, RERANKER] if model.source]
+MODELS = {model.name: model for model in [*GENERAL, RERANKER, *CONVOLUTIONS]}

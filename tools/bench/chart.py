@@ -35,8 +35,8 @@ def _group(left: float, top: float, unit: float, speeds: dict[str, float]) -> li
     return parts
 
 
-def _heading() -> list[str]:
-    title = "int8 speed at batch 1, relative to the fastest peer (longer is faster)"
+def _heading(kind: str) -> list[str]:
+    title = f"int8 speed on {kind} at batch 1, relative to the fastest peer (longer is faster)"
     parts = [_text(LABEL_WIDTH, 24, title, 'font-size="14" font-weight="bold"')]
     x = LABEL_WIDTH
     for name, label in TITLES.items():
@@ -57,7 +57,7 @@ def svg(results: Results) -> str:
     width = LABEL_WIDTH + max(len(panels), 2) * (PANEL_WIDTH + PANEL_GAP)
     bottom = TOP + len(models) * GROUP
 
-    parts = [_box(0, 0, width, bottom + 20, "white"), *_heading()]
+    parts = [_box(0, 0, width, bottom + 20, "white"), *_heading(results.cpu.kind)]
     for row, model in enumerate(models):
         parts.append(_text(LABEL_WIDTH - 8, TOP + row * GROUP + 24, model, 'text-anchor="end"'))
     for column, threads in enumerate(panels):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from catalog import Model
+from catalog import CONVOLUTIONS, HEADLINE, RERANKER, Model
 
 if TYPE_CHECKING:
     from samples import Array, Inputs
@@ -43,6 +43,13 @@ class Contender(Protocol):
         """Makes the file on first need."""
 
     def open_session(self, setup: Setup) -> Session: ...
+
+
+def peers_of(model: Model, wanted: list[str]) -> list[str]:
+    """Those that are compared on this model."""
+    if model in CONVOLUTIONS:
+        return [peer for peer in wanted if peer == ORT]
+    return [peer for peer in wanted if peer != TORCH or model in [*HEADLINE, RERANKER]]
 
 
 def find(name: str) -> Contender:

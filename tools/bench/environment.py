@@ -6,14 +6,14 @@ import venv
 from pathlib import Path
 
 from cache import FOLDER
-from catalog import HEADLINE, Family, Model
-from contender import OPENVINO, TORCH
+from catalog import Family, Model
+from contender import OPENVINO, TORCH, peers_of
 
 
 def _requirements(model: Model, peers: list[str]) -> list[str]:
     """PyTorch takes gigabytes, so it is installed only as a peer, or to export a model."""
     needed = ["numpy", "onnx", "onnxruntime", "safetensors", "sympy"]
-    peers = peers if model in HEADLINE else []
+    peers = peers_of(model, peers)
     if OPENVINO in peers:
         needed += ["nncf", "openvino"]
     if model.reads_text:

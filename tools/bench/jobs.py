@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import cache
 import contender
 import metrics
 import peak
@@ -53,14 +52,7 @@ def scores(name: str, model: Model, setup: Setup) -> dict[str, float]:
 
 
 def peer_scores(name: str, model: Model) -> dict[str, float]:
-    """They are kept with the peer's file, which alone decides them."""
-    setup = Setup(model_file(name, model, True))
-    path = cache.cached(
-        model,
-        f".{name}-int8/scores.json",
-        lambda path: path.write_text(json.dumps(scores(name, model, setup))),
-    )
-    return dict(json.loads(path.read_text()))
+    return dict(json.loads(model_file(name, model, True).with_name(reference.SCORES).read_text()))
 
 
 def float_sqnr(model: Model, setup: Setup) -> float:

@@ -14,8 +14,8 @@ import peak
 import race
 import reference
 import samples
-from catalog import HEADLINE, MODELS, Family, Model
-from contender import OPENVINO, ORT, QCC, STANDALONE, Setup
+from catalog import MODELS, Family, Model
+from contender import OPENVINO, ORT, QCC, STANDALONE, Setup, peers_of
 from model_files import onnx_file
 from race import Budget, Entrant
 from results import Case, Figures
@@ -53,9 +53,6 @@ class Bench:
 
     def close(self) -> None:
         self._workers.close()
-
-    def _peers_of(self, model: Model) -> list[str]:
-        return [peer for peer in self._peers if peer == ORT or model in HEADLINE]
 
     def _setup(self, name: str, model: Model, threads: int = 0, int8: bool = True) -> Setup:
         worker = self._workers[name]
@@ -107,7 +104,7 @@ class Bench:
     def int8(self, case: Case) -> Figures:
         """qcc leaves dimensions free. A peer may fix them, where it can."""
         entries = {(QCC, ""): self._entry(QCC, case)}
-        for peer in self._peers_of(MODELS[case.model]):
+        for peer in peers_of(MODELS[case.model], self._peers):
             entries[peer, ""] = self._entry(peer, case, fixed=True)
         if (OPENVINO, "") in entries:  # Its kernels differ, and either kind may be the faster.
             entries[OPENVINO, "free"] = self._entry(OPENVINO, case)
@@ -119,6 +116,13 @@ class Bench:
         figures[QCC]["multiply_adds"] = work
         figures["peak"]["multiply_adds"] = loop.multiply_adds * case.threads
         figures["peak"]["instruction"] = loop.instruction
+        return figures
+
+    def padded(self, case: Case) -> Figures:
+        figures = self.int8(case)
+        inputs, _ = reference.timed_work(MODELS[case.model], case.batch, case.length)
+        mask = inputs["attention_mask"]
+        figures[QCC] |= {"length": mask.shape[1], "padding": 1 - float(mask.mean())}
         return figures
 
     def _float_entries(self, case: Case) -> dict[Entrant, Entry]:
@@ -136,9 +140,11 @@ class Bench:
     def accuracy(self, case: Case) -> Figures:
         model, ours = MODELS[case.model], self._workers[QCC]
         figures = {QCC: ours.call(jobs.scores, QCC, model, self._setup(QCC, model))}
+        if model.family is Family.CNN:
+            figures["qcc-no-data"] = ours.call(jobs.scores, QCC, model, Setup(onnx_file(model)))
         in_float = self._setup(QCC, model, int8=False)
         figures["qcc-float"] = {"sqnr": ours.call(jobs.float_sqnr, model, in_float)}
-        for peer in self._peers_of(model):
+        for peer in peers_of(model, self._peers):
             self._setup(peer, model)
             figures[peer] = self._workers[peer].call(jobs.peer_scores, peer, model)
         return figures
@@ -155,7 +161,7 @@ class Bench:
         figures = {STANDALONE: self._standalone(case, winograd=True)}
         if model.family is Family.CNN:
             figures["no-winograd"] = self._standalone(case, winograd=False)
-        for name in [QCC, *self._peers_of(model)]:
+        for name in [QCC, *peers_of(model, self._peers)]:
             setup = self._setup(name, model, case.threads)
             start = _start_twice if name in (QCC, OPENVINO) else _fresh_footprint
             figures[name] = start(name, setup, inputs_file)
@@ -183,7 +189,7 @@ class Bench:
         elif case.kind in ("f32", "convolutions"):
             self._setup(ORT, model, int8=False)
         else:
-            for peer in self._peers_of(model):
+            for peer in peers_of(model, self._peers):
                 self._workers[peer].call(jobs.peer_scores, peer, model)
         if case.is_headline:
             self._multiply_adds(case)

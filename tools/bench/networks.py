@@ -2,7 +2,6 @@
 
 import torch
 
-import cache
 import mlp
 import samples
 from catalog import Family, Model
@@ -25,6 +24,7 @@ def _transformer(model: Model, attention: str) -> torch.nn.Module:
     transformers.logging.disable_progress_bar()
     loader = {
         Family.DECODER: transformers.AutoModelForCausalLM,
+        Family.RERANKER: transformers.AutoModelForSequenceClassification,
         Family.VIT: transformers.AutoModelForImageClassification,
     }.get(model.family, transformers.AutoModel)
     network = loader.from_pretrained(model.source, attn_implementation=attention)
@@ -34,34 +34,12 @@ def _transformer(model: Model, attention: str) -> torch.nn.Module:
     return _FirstOutput(network, list(example_inputs(model)))
 
 
-def _seeded_cnn(model: Model, architecture: str) -> torch.nn.Module:
-    """Batch norm gets its statistics from photographs, so activations have realistic ranges."""
-    import timm
-
-    torch.manual_seed(0)
-    network: torch.nn.Module = timm.create_model(architecture).train()
-    for module in network.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = None  # A plain average.
-    with torch.no_grad():
-        network(torch.from_numpy(samples.calibration_batch(model)["pixel_values"]))
-    return network
-
-
 def _cnn(model: Model) -> torch.nn.Module:
     import timm
 
     architecture = model.source.removeprefix("timm/")
-    # Once a file has been made from seeded weights, all the others must be.
-    if not cache.note(model, "weights"):
-        try:
-            network: torch.nn.Module = timm.create_model(architecture, pretrained=True)
-            return network
-        except OSError:
-            if not model.may_be_seeded:
-                raise
-    cache.add_note(model, "weights", f"seeded weights, as {model.source} could not be had")
-    return _seeded_cnn(model, architecture)
+    network: torch.nn.Module = timm.create_model(architecture, pretrained=True)
+    return network
 
 
 def _mlp() -> torch.nn.Module:

@@ -38,6 +38,15 @@ def build_id() -> str:
     return hashlib.sha256((BUILD / "lib" / "libqcc.so").read_bytes()).hexdigest()[:12]
 
 
+@functools.cache
+def commit() -> str:
+    """That of the checkout which holds the build. Empty if there is none."""
+    if not shutil.which("git"):
+        return ""
+    command = ["git", "rev-parse", "--short", "HEAD"]
+    return subprocess.run(command, cwd=BUILD, capture_output=True, text=True).stdout.strip()
+
+
 def _command(*arguments: str | Path, cache_home: Path | None = None) -> str:
     """Without `cache_home` it starts from an empty cache, and so with nothing of an older build."""
     with cache.scratch() as empty:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import cpu
 import reference
 import samples
 from catalog import Model
@@ -18,7 +19,9 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import openvino  # noqa: E402
 
-_SEVEN_BITS = {"8-bit weights": False, "7-bit weights": True}
+_SEVEN_BITS = {"8-bit weights": False}
+if not cpu.this().has_vnni:
+    _SEVEN_BITS["7-bit weights"] = True
 
 
 class Session:

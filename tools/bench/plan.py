@@ -4,7 +4,17 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from catalog import CONVOLUTIONS, HEADLINE, LENGTH, QUANTIZED, Model
+from catalog import (
+    CONVOLUTIONS,
+    FURTHER,
+    GENERAL,
+    HEADLINE,
+    LENGTH,
+    PUBLISHED,
+    RERANKED,
+    RERANKER,
+    Model,
+)
 from results import Case
 
 
@@ -13,27 +23,32 @@ class Part:
     help: str
     kind: str  # Of its cases.
     usual: list[Model]  # What it measures if no model is named.
-    possible: list[Model]
     threads: tuple[int, ...] = (2,)
+    possible: tuple[Model, ...] = tuple(GENERAL)
 
 
 PARTS = {
-    "speed": Part(
-        "int8 against the peers, at batch 1 (the default)", "int8", HEADLINE, QUANTIZED, (1, 2)
+    "speed": Part("int8 against the peers, at batch 1 (the default)", "int8", HEADLINE, (1, 2)),
+    "shapes": Part("the same at batch 8, and at lengths 16 and 512", "int8", HEADLINE),
+    "further": Part("the same at batch 1, on other architectures", "int8", FURTHER),
+    "padded": Part(
+        "the same on a padded batch of real passages", "padded", [RERANKER], (1, 2), (RERANKER,)
     ),
-    "shapes": Part("the same at batch 8, and at lengths 16 and 512", "int8", HEADLINE, QUANTIZED),
-    "float": Part(
-        "float against ONNX Runtime's float, and against int8", "f32", HEADLINE, QUANTIZED
-    ),
+    "float": Part("float against ONNX Runtime's float, and against int8", "f32", HEADLINE),
     "convolutions": Part(
         "float against ONNX Runtime's, on an OCR model and a sweep of small networks",
         "convolutions",
         CONVOLUTIONS,
-        CONVOLUTIONS,
+        possible=tuple(CONVOLUTIONS),
     ),
-    "accuracy": Part("each contender's error against float", "accuracy", HEADLINE, QUANTIZED),
-    "footprint": Part("peak memory and start-up time", "footprint", HEADLINE, QUANTIZED),
-    "scaling": Part("qcc's time and memory at ten times the batch", "scaling", HEADLINE, QUANTIZED),
+    "accuracy": Part(
+        "each contender's error against float, on the published models",
+        "accuracy",
+        PUBLISHED,
+        possible=(*GENERAL, RERANKER),
+    ),
+    "footprint": Part("peak memory and start-up time", "footprint", HEADLINE),
+    "scaling": Part("qcc's time and memory at ten times the batch", "scaling", HEADLINE),
 }
 
 
@@ -47,6 +62,8 @@ class Sizes:
 
 
 def _shapes(part: str, model: Model, sizes: Sizes) -> list[tuple[int, int]]:
+    if part == "padded":
+        return [(batch, 0) for batch in sizes.batches or [RERANKED]]
     if part == "shapes" and not (sizes.batches or sizes.lengths):
         shapes = [(8, LENGTH)] + [(1, 16), (1, 512)] * model.reads_text
     else:

@@ -1,5 +1,6 @@
 """What is right: ONNX Runtime's float outputs. Peers' settings are chosen by them."""
 
+import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +17,7 @@ from samples import Array, Inputs
 Settings = TypeVar("Settings")
 
 TEXT_SIZES = [(1, 128), (3, 17), (8, 40), (2, 2)]
+SCORES = "scores.json"  # Beside a peer's int8 file, which alone decides them.
 
 
 def outputs(model: Model, topic: str, work: list[Inputs]) -> list[Array]:
@@ -61,7 +63,7 @@ def most_accurate(
 ) -> Path:
     """A peer's int8 file, with the best of several settings that all run the same kernels.
 
-    Without VNNI those kernels saturate on 8-bit weights, so the best depends on model and CPU.
+    Without VNNI those kernels saturate on 8-bit weights, so there 7 bits are among the choices.
     The file has a folder to itself, since some formats keep their weights beside it.
     """
     file_name = "model" + suffix
@@ -73,7 +75,9 @@ def most_accurate(
             path.parent.mkdir()
             quantize(model, path, settings)
             session = contender.find(peer).open_session(Setup(path))
-            trials[name] = scores(model, session)["sqnr"]
+            found = scores(model, session)
+            path.with_name(SCORES).write_text(json.dumps(found))
+            trials[name] = found["sqnr"]
         ranking = sorted(trials, key=trials.__getitem__, reverse=True)
         target.with_name(ranking[0]).replace(target)
         cache.add_note(model, peer, ", ".join(f"{name} {trials[name]:.1f} dB" for name in ranking))

@@ -49,10 +49,9 @@ def measure(bench: Bench, cases: list[Case], results: Results, path: Path) -> bo
             results.records.pop(case, None)  # Older figures must not pass for these.
             results.save(path)
             raise
-        results.add(case, Record(own.build_id(), figures))
+        results.add(case, Record(own.build_id(), figures, own.commit()))
         results.versions |= bench.versions
-        notes = [cache.note(MODELS[case.model], topic) for topic in ("weights", "ort-float")]
-        results.notes[case.model] = [note for note in notes if note]
+        results.notes[case.model] = cache.note(MODELS[case.model], "ort-float")
         results.save(path)
         return _summary(figures)
 

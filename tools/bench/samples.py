@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 import downloads
 import mlp
+import passages
 import sounds
 from cache import cached
-from catalog import LENGTH, Family, Model
+from catalog import LENGTH, RERANKED, Family, Model
 
 Array = NDArray[Any]
 Inputs = dict[str, Array]
@@ -19,7 +20,9 @@ Inputs = dict[str, Array]
 SENTENCES = Path(__file__).with_name("sentences.txt").read_text().splitlines()
 CALIBRATION_SAMPLES = 64
 TRANSFORMER_CALIBRATION_SAMPLES = 32
+CALIBRATION_SOUNDS = 8  # Each has hundreds of frames.
 EVALUATION_SAMPLES = 16
+LONGEST_PAIR = 512  # Tokens: the most that the reranker takes.
 EVALUATION_SOUNDS = 4  # Each has far more outputs than an image.
 PAGE_SIZE = 736  # RapidOCR enlarges a page until its shorter side has this many pixels.
 
@@ -57,13 +60,27 @@ def _passage(first: int, length: int) -> str:
     return " ".join(itertools.islice(itertools.cycle(SENTENCES), first, first + length // 4 + 1))
 
 
-def _calibration_texts(count: int) -> list[str]:
-    """The longest paragraphs of Python's manual: English that every installation has."""
-    from pydoc_data.topics import topics
+def _pair_inputs(model: Model, count: int, calibration: bool) -> Inputs:
+    """The query with each passage of the batch whose padding is the median, or of its neighbour."""
+    from tokenizers import Tokenizer
 
-    paragraphs = {" ".join(part.split()) for text in topics.values() for part in text.split("\n\n")}
-    prose = [text for text in paragraphs if sum(map(str.isalpha, text)) > 0.77 * len(text)]
-    return sorted(prose, key=lambda text: (len(text), text))[-count:]
+    tokenizer = Tokenizer.from_file(str(tokenizer_file(model)))
+    tokenizer.enable_padding()  # To the longest.
+    tokenizer.enable_truncation(LONGEST_PAIR)
+    batches = passages.batches(count, lambda text: len(tokenizer.encode(passages.QUERY, text)))
+    chosen = batches[len(batches) // 2 - calibration]
+    pairs = tokenizer.encode_batch([(passages.QUERY, text) for text in chosen])
+    return {
+        "input_ids": np.array([pair.ids for pair in pairs], np.int64),
+        "attention_mask": np.array([pair.attention_mask for pair in pairs], np.int64),
+        "token_type_ids": np.array([pair.type_ids for pair in pairs], np.int64),
+    }
+
+
+def _sound_inputs(model: Model, count: int, seed: int) -> Inputs:
+    if model.family is Family.WHISPER:
+        return {"input_features": sounds.spectrograms(count, seed)}
+    return {"input_values": sounds.waveforms(count, 2, seed)}
 
 
 def _image_inputs(model: Model, count: int, calibration: bool) -> Inputs:
@@ -85,20 +102,23 @@ def _noise(count: int, shape: tuple[int, ...], seed: int) -> Inputs:
 
 
 def batch(model: Model, size: int, length: int, padded: bool = False) -> Inputs:
-    """One batch. With `padded`, each text after the first is shorter than the one before."""
+    """One batch. With `padded`, each text after the first is shorter than the one before.
+
+    The reranker's passages keep their own lengths.
+    """
     if model.family is Family.MLP:
         return _noise(size, mlp.WIDTHS[:1], seed=1)
     if model.stack:
         return _noise(size, model.stack.input_shape, seed=1)
     if model.family is Family.OCR:
         return _page_inputs(size)
+    if model.family is Family.RERANKER:
+        return _pair_inputs(model, size, calibration=False)
     if model.reads_text:
         lengths = [length - padded * (i * length // size) for i in range(size)]
         return _text_inputs(model, [_passage(5 * i, length) for i in range(size)], lengths)
-    if model.family is Family.WHISPER:
-        return {"input_features": sounds.spectrograms(size)}
-    if model.family is Family.WAVEFORM:
-        return {"input_values": sounds.waveforms(size, 2)}
+    if model.reads_sound:
+        return _sound_inputs(model, size, seed=0)
     return _image_inputs(model, size, calibration=False)
 
 
@@ -116,8 +136,14 @@ def one_by_one(inputs: Inputs) -> list[Inputs]:
     return [{name: array[i : i + 1] for name, array in inputs.items()} for i in range(count)]
 
 
+def _unpadded(sample: Inputs) -> Inputs:
+    return {name: array[:, : sample["attention_mask"].sum()] for name, array in sample.items()}
+
+
 def evaluation_set(model: Model) -> list[Inputs]:
     """Single samples, so that neither padding nor a neighbour widens a dynamic range."""
+    if model.family is Family.RERANKER:
+        return [_unpadded(each) for each in one_by_one(load(batch_file(model, RERANKED, 0)))]
     if model.reads_text:
         return [_text_inputs(model, [sentence], [LENGTH]) for sentence in SENTENCES]
     count = EVALUATION_SOUNDS if model.reads_sound else EVALUATION_SAMPLES
@@ -129,8 +155,12 @@ def calibration_batch(model: Model) -> Inputs:
     count = TRANSFORMER_CALIBRATION_SAMPLES if model.is_transformer else CALIBRATION_SAMPLES
     if model.family is Family.MLP:
         return _noise(count, mlp.WIDTHS[:1], seed=2)
+    if model.family is Family.RERANKER:
+        return _pair_inputs(model, RERANKED, calibration=True)
     if model.reads_text:
-        return _text_inputs(model, _calibration_texts(count), [LENGTH] * count)
+        return _text_inputs(model, passages.longest(count), [LENGTH] * count)
+    if model.reads_sound:
+        return _sound_inputs(model, CALIBRATION_SOUNDS, seed=1)
     return _image_inputs(model, count, calibration=True)
 
 

@@ -17,16 +17,16 @@ def _syllable(random: np.random.Generator) -> NDArray[np.float64]:
     return np.asarray(np.hanning(time.size) * vowel + random.normal(0, 0.02, time.size))
 
 
-def waveforms(count: int, seconds: int) -> NDArray[np.float32]:
+def waveforms(count: int, seconds: int, seed: int) -> NDArray[np.float32]:
     """Each has a deviation of 1."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     syllables = [_syllable(random) for _ in range(count * seconds * SYLLABLES_PER_SECOND)]
     sounds = np.reshape(syllables, (count, -1))
     return np.asarray(sounds / sounds.std(axis=1, keepdims=True), np.float32)
 
 
-def spectrograms(count: int) -> NDArray[np.float32]:
+def spectrograms(count: int, seed: int) -> NDArray[np.float32]:
     from transformers import WhisperFeatureExtractor
 
-    found = WhisperFeatureExtractor()(list(waveforms(count, 30) / 10), sampling_rate=RATE)
+    found = WhisperFeatureExtractor()(list(waveforms(count, 30, seed) / 10), sampling_rate=RATE)
     return np.ascontiguousarray(found["input_features"], np.float32)

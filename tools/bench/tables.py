@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from catalog import HEADLINE, MODELS
+from catalog import MODELS
 from contender import OPENVINO, ORT, PEERS, QCC, STANDALONE, TITLES, TORCH
 from results import Case, Figures, Results
 
@@ -14,6 +14,7 @@ Found = list[tuple[Case, Figures]]
 
 _PEER_TITLES = [TITLES[peer] for peer in PEERS]
 _CASE_TITLES = ["Model", "Batch", "Length", "Threads"]
+_TIME_TITLES = [f"{title} ms" for title in TITLES.values()]
 _FLOAT_TITLES = [*_CASE_TITLES, "qcc float ms", "ONNX Runtime float ms", "Speed-up"]
 
 
@@ -64,7 +65,7 @@ def _peak_share(figures: Figures) -> str:
     return f"{ours['multiply_adds'] / peak['multiply_adds'] * peak['ratio']:.0%}"
 
 
-def _speed(found: Found) -> str:
+def speed(found: Found) -> str:
     rows = []
     for threads, group in itertools.groupby(found, lambda item: item[0].threads):
         ratios = []
@@ -77,8 +78,7 @@ def _speed(found: Found) -> str:
         if len(ratios) > 1:
             mean = f"**{statistics.geometric_mean(ratios):.2f}**"
             rows.append(["**Geometric mean**", "", "", str(threads), *[""] * len(TITLES), mean])
-    titles = [f"{title} ms" for title in TITLES.values()]
-    return _markdown([*_CASE_TITLES, *titles, "Speed-up", "Share of peak"], rows)
+    return _markdown([*_CASE_TITLES, *_TIME_TITLES, "Speed-up", "Share of peak"], rows)
 
 
 def _peak(found: Found) -> str:
@@ -90,34 +90,35 @@ def _peak(found: Found) -> str:
     return f"The peak, of {found[0][1]['peak']['instruction']}, is {' and '.join(sentences)}."
 
 
-def _headline(results: Results) -> str:
-    found = select(results, lambda case: case.is_headline)
-    return f"{_speed(found)}\n\n{_peak(found)}" if found else ""
+def headline(found: Found) -> str:
+    return f"{speed(found)}\n\n{_peak(found)}"
 
 
-def _other_speed(results: Results, headline_models: bool) -> str:
-    def wanted(case: Case) -> bool:
-        in_group = (MODELS[case.model] in HEADLINE) == headline_models
-        return case.kind == "int8" and in_group and not case.is_headline
-
-    return _speed(select(results, wanted))
-
-
-def _of_kind(results: Results, kind: str) -> Found:
-    return select(results, lambda case: case.kind == kind)
+def padded(found: Found) -> str:
+    rows = [
+        [
+            *(case.model, str(case.batch), str(figures[QCC]["length"])),
+            *(f"{figures[QCC]['padding']:.0%}", str(case.threads)),
+            *(_ms(figures, name) for name in TITLES),
+            _fixed(speed_up(figures)),
+        ]
+        for case, figures in found
+    ]
+    titles = ["Model", "Batch", "Length", "Padding", "Threads", *_TIME_TITLES, "Speed-up"]
+    return _markdown(titles, rows)
 
 
 def _float_cells(case: Case, figures: Figures) -> Row:
     return [*_case_cells(case), _ms(figures, QCC), _ms(figures, ORT), _fixed(speed_up(figures))]
 
 
-def _float(results: Results) -> str:
+def in_float(found: Found) -> str:
     rows = [
         [
             *_float_cells(case, figures),
             *(_ms(figures, "qcc-int8"), _fixed(1 / figures["qcc-int8"]["ratio"])),
         ]
-        for case, figures in _of_kind(results, "f32")
+        for case, figures in found
     ]
     return _markdown([*_FLOAT_TITLES, "qcc int8 ms", "int8 over float"], rows)
 
@@ -135,31 +136,51 @@ def _sweep_rows(sweep: Found) -> list[Row]:
     ]
 
 
-def _convolutions(results: Results) -> str:
+def convolutions(found: Found) -> str:
     rows = []
-    for _, group in itertools.groupby(_of_kind(results, "convolutions"), lambda i: i[0].threads):
-        found = list(group)
-        rows += [_float_cells(*item) for item in found if not MODELS[item[0].model].stack]
-        rows += _sweep_rows([item for item in found if MODELS[item[0].model].stack])
+    for _, group in itertools.groupby(found, lambda item: item[0].threads):
+        items = list(group)
+        rows += [_float_cells(*item) for item in items if not MODELS[item[0].model].stack]
+        rows += _sweep_rows([item for item in items if MODELS[item[0].model].stack])
     return _markdown(_FLOAT_TITLES, rows)
 
 
-def _accuracy(results: Results) -> str:
-    def cell(figures: Figures, name: str) -> str:
-        cosine = _value(figures, name, "cosine")
-        return _fixed(_value(figures, name, "sqnr"), 1) + (f" ({cosine:.4f})" if cosine else "")
-
-    rows = [
-        [case.model, *(cell(figures, name) for name in ["qcc-float", *TITLES])]
-        for case, figures in _of_kind(results, "accuracy")
-    ]
-    titles = [f"{title} int8 dB" for title in TITLES.values()]
-    return _markdown(["Model", "qcc float dB", *titles], rows)
+def _accuracy_cell(scores: dict[str, float]) -> str:
+    cosine = f" ({scores['cosine']:.4f})" if "cosine" in scores else ""
+    return _fixed(scores.get("sqnr"), 1) + cosine
 
 
-def _memory(results: Results) -> str:
+def _over_models(column: list[dict[str, float]], summary: Callable[[list[float]], float]) -> str:
+    """Says so if the column lacks some models, since it is then no match for the others."""
+    values = [scores["sqnr"] for scores in column if scores]
+    if not values:
+        return ""
+    return _fixed(summary(values), 1) + f" (of {len(values)})" * (len(values) < len(column))
+
+
+def accuracy(found: Found) -> str:
+    titles = {
+        "qcc-float": "qcc float dB",
+        "qcc-no-data": "qcc int8 with no data dB",
+        **{name: f"{title} int8 dB" for name, title in TITLES.items()},
+    }
+    scores = {  # Only convolutional networks are calibrated, so the rest have one int8 figure.
+        case.model: [({"qcc-no-data": figures[QCC]} | figures).get(name, {}) for name in titles]
+        for case, figures in found
+    }
+    rows = [[model, *map(_accuracy_cell, each)] for model, each in scores.items()]
+    if len(scores) > 1:
+        columns = [list(column) for column in zip(*scores.values(), strict=True)]
+        rows += [
+            [f"**Mean of {len(scores)}**", *(_over_models(c, statistics.fmean) for c in columns)],
+            ["**Worst**", *(_over_models(column, min) for column in columns)],
+        ]
+    return _markdown(["Model", *titles.values()], rows)
+
+
+def memory(found: Found) -> str:
     rows = []
-    for case, figures in _of_kind(results, "footprint"):
+    for case, figures in found:
         whole, plain = (_value(figures, name, "mebibytes") for name in (STANDALONE, "no-winograd"))
         ours = [whole, None] if plain is None else [plain, whole - plain]
         theirs = [_value(figures, peer, "mebibytes") for peer in PEERS]
@@ -168,7 +189,7 @@ def _memory(results: Results) -> str:
     return _markdown([*_CASE_TITLES, *titles], rows)
 
 
-def _start_up(results: Results) -> str:
+def start_up(found: Found) -> str:
     columns = {
         "qcc cold s": (QCC, "seconds"),
         "qcc cached s": (QCC, "cached_seconds"),
@@ -180,47 +201,17 @@ def _start_up(results: Results) -> str:
     }
     rows = [
         [*_case_cells(case), *(_fixed(_value(figures, *key), 3) for key in columns.values())]
-        for case, figures in _of_kind(results, "footprint")
+        for case, figures in found
     ]
     return _markdown([*_CASE_TITLES, *columns], rows)
 
 
-def _scaling(results: Results) -> str:
+def scaling(found: Found) -> str:
     rows = []
-    for case, figures in _of_kind(results, "scaling"):
+    for case, figures in found:
         small, large = (figures[name]["mebibytes"] for name in ("small", "large"))
         times = [_ms(figures, "small"), _ms(figures, "large"), _fixed(figures["large"]["ratio"], 1)]
         memory = [_fixed(value, 1) for value in (small, large, large / small)]
         rows.append([*_case_cells(case), *times, *memory])
     titles = ["ms", "Tenfold ms", "Time grows", "MiB", "Tenfold MiB", "Memory grows"]
     return _markdown([*_CASE_TITLES, *titles], rows)
-
-
-def _machine(results: Results) -> str:
-    known = [name for name in TITLES if name in results.versions]
-    versions = ", ".join(f"{TITLES[name]} {results.versions[name]}" for name in known)
-    return f"Measured on {results.cpu}, with {versions}." if known else ""
-
-
-def _notes(results: Results) -> str:
-    measured = {case.model for case in results.records}
-    notes = [(name, results.notes.get(name)) for name in MODELS if name in measured]
-    return "\n".join(f"- {name}: {'; '.join(texts)}." for name, texts in notes if texts)
-
-
-def blocks(results: Results) -> dict[str, str]:
-    """Every piece of text for which there are results, by name."""
-    found = {
-        "machine": _machine(results),
-        "speed": _headline(results),
-        "shapes": _other_speed(results, headline_models=True),
-        "further": _other_speed(results, headline_models=False),
-        "float": _float(results),
-        "convolutions": _convolutions(results),
-        "accuracy": _accuracy(results),
-        "memory": _memory(results),
-        "start-up": _start_up(results),
-        "scaling": _scaling(results),
-        "notes": _notes(results),
-    }
-    return {name: text for name, text in found.items() if text}

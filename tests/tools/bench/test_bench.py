@@ -10,21 +10,37 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import onnxruntime
 import pytest
 
 import chart
+import cpu
 import page
+import passages
 import plan
 import race
 import results
+import stack_onnx
 import standalone
-import tables
+import topics
 from catalog import MODELS
-from contender import Setup
+from contender import PEERS, Setup, peers_of
+from cpu import Cpu
 from results import Case, Record, Results
+from stacks import STACKS
 from worker import JobError, Worker
 
 ROOT = Path(__file__).resolve().parents[3]
+USUAL = plan.Sizes([], [], [])
+
+
+def on_a_cpu():
+    return Results(Cpu("a CPU", "AVX2"), {"qcc": "1", "ort": "2", "openvino": "3", "torch": "4"})
+
+
+def rows(kept, topic):
+    """What follows the caption and the table's heading."""
+    return topics.blocks(kept)[topic].splitlines()[4:]
 
 
 def timed(**seconds):
@@ -40,16 +56,16 @@ def headline(**seconds):
 
 @pytest.fixture
 def made_up():
-    kept = Results("a CPU", {"qcc": "1", "ort": "2"})
+    kept = on_a_cpu()
     kept.add(Case("int8", "vit", 1, 0, 1), headline(qcc=0.004, ort=0.002, torch=0.016))
     kept.add(Case("int8", "bert", 1, 128, 1), headline(qcc=0.002, ort=0.032, torch=0.016))
     kept.add(Case("int8", "bert", 1, 16, 1), Record("a", timed(qcc=0.002, ort=0.003)))
-    kept.add(Case("int8", "t5", 1, 128, 2), Record("a", timed(qcc=0.004, ort=0.005)))
+    kept.add(Case("int8", "t5", 1, 128, 2), Record("a", timed(qcc=0.004, ort=0.005), "c0ffee"))
     return kept
 
 
 def test_the_speed_up_is_over_each_models_fastest_peer(made_up):
-    assert tables.blocks(made_up)["speed"].splitlines()[2:] == [
+    assert rows(made_up, "speed") == [
         "| bert | 1 | 128 | 1 | 2.00 | 32.0 | 16.0 | 8.00 | 50% |",
         "| vit | 1 |  | 1 | 4.00 | 2.00 | 16.0 | 0.50 | 25% |",
         "| **Geometric mean** |  |  | 1 |  |  |  | **2.00** |  |",
@@ -59,16 +75,59 @@ def test_the_speed_up_is_over_each_models_fastest_peer(made_up):
 
 
 def test_other_shapes_and_models_have_their_own_tables(made_up):
-    blocks = tables.blocks(made_up)
-    assert blocks["shapes"].splitlines()[2:] == ["| bert | 1 | 16 | 1 | 2.00 | 3.00 | 1.50 |"]
-    assert blocks["further"].splitlines()[2:] == ["| t5 | 1 | 128 | 2 | 4.00 | 5.00 | 1.25 |"]
+    assert rows(made_up, "shapes") == ["| bert | 1 | 16 | 1 | 2.00 | 3.00 | 1.50 |"]
+    assert rows(made_up, "further") == ["| t5 | 1 | 128 | 2 | 4.00 | 5.00 | 1.25 |"]
 
 
 def test_winograds_memory_is_given_apart():
     sizes = {"standalone": 50, "no-winograd": 20, "ort": 30}
     figures = {name: {"mebibytes": size} for name, size in sizes.items()}
-    kept = Results("", records={Case("footprint", "resnet18", 1, 0, 2): Record("a", figures)})
-    assert tables.blocks(kept)["memory"].endswith("| resnet18 | 1 | 2 | 20.0 | 30.0 | 30.0 |")
+    kept = on_a_cpu()
+    kept.add(Case("footprint", "resnet18", 1, 0, 2), Record("a", figures))
+    assert rows(kept, "memory") == ["| resnet18 | 1 | 2 | 20.0 | 30.0 | 30.0 |"]
+
+
+def test_a_table_names_its_own_commit_peers_and_notes(made_up):
+    made_up.notes = {"t5": "unfused", "mpnet": "not in this table"}
+    caption, _, note = topics.blocks(made_up)["further"].split("\n\n")
+    assert caption == "**AVX2**: a CPU, with qcc 1 at commit c0ffee, ONNX Runtime 2."
+    assert note == "t5: unfused."
+
+
+def test_the_sweep_is_given_as_its_mean_and_its_least():
+    kept, names = on_a_cpu(), ["ocr", *(stack.name for stack in STACKS[:3])]
+    for name, theirs in zip(names, [0.001, 0.016, 0.002, 0.032], strict=True):
+        kept.add(Case("convolutions", name, 1, 0, 2), Record("a", timed(qcc=0.004, ort=theirs)))
+    assert rows(kept, "convolutions") == [
+        "| ocr | 1 | 2 | 4.00 | 1.00 | 0.25 |",
+        "| Sweep of 3: geometric mean |  | 2 |  |  | 2.52 |",
+        f"| Sweep of 3: least, {names[2]} | 1 | 2 | 4.00 | 2.00 | 0.50 |",
+    ]
+
+
+def test_a_padded_batch_shows_its_padding():
+    kept, figures = on_a_cpu(), timed(qcc=0.1, ort=0.3, openvino=0.25)
+    figures["qcc"] |= {"length": 150, "padding": 0.404}
+    kept.add(Case("padded", "reranker", 32, 0, 1), Record("a", figures))
+    assert rows(kept, "padded") == [
+        "| reranker | 32 | 150 | 40% | 1 | 100.0 | 300.0 | 250.0 | 2.50 |"
+    ]
+
+
+def test_accuracy_has_a_mean_and_a_worst_and_marks_a_partial_column():
+    kept = on_a_cpu()
+    for model, scores in {
+        "bert": {"qcc": 20, "ort": 9, "torch": 5},
+        "densenet": {"qcc": 30, "qcc-no-data": 16, "ort": 3},
+    }.items():
+        figures = {name: {"sqnr": sqnr} for name, sqnr in scores.items()}
+        kept.add(Case("accuracy", model), Record("a", figures))
+    assert rows(kept, "accuracy") == [
+        "| bert | 20.0 | 20.0 | 9.0 | 5.0 |",
+        "| densenet | 16.0 | 30.0 | 3.0 |  |",
+        "| **Mean of 2** | 18.0 | 25.0 | 6.0 | 5.0 (of 1) |",
+        "| **Worst** | 16.0 | 20.0 | 3.0 | 5.0 (of 1) |",
+    ]
 
 
 def test_bars_are_as_long_as_speeds(made_up):
@@ -96,10 +155,39 @@ def test_other_files_are_refused(tmp_path, text):
 
 
 def test_only_marked_text_is_replaced():
-    text = "a\n<!-- bench x -->\nold\n<!-- end -->\n<!-- bench y -->\nkept\n<!-- end -->\n"
-    assert page.fill(text, {"x": "new"}) == text.replace("old", "new\n")
-    with pytest.raises(ValueError, match="bench x"):
-        page.fill(text.replace("<!-- end -->\n", "", 1), {"x": "new"})
+    text = "a\n<!-- bench memory -->\nold\n<!-- end -->\n<!-- bench y -->\nkept\n<!-- end -->\n"
+    assert page.fill(text, {"memory": "new"}, "AMX") == text.replace("old", "new\n")
+    with pytest.raises(ValueError, match="bench memory"):
+        page.fill(text.replace("<!-- end -->\n", "", 1), {"memory": "new"}, "AMX")
+
+
+def test_each_kind_of_cpu_rewrites_only_its_own_table():
+    text = "<!-- bench speed -->\n<!-- end -->"
+    for kind, table in [("AVX2", "a"), ("AVX-512", "b"), ("AVX-512 VNNI", "c"), ("AVX-512", "d")]:
+        text = page.fill(text, {"speed": table}, kind)
+    assert text == (
+        "<!-- bench speed -->\n<!-- on AVX-512 VNNI -->\nc\n\n"
+        "<!-- on AVX-512 -->\nd\n\n<!-- on AVX2 -->\na\n\n<!-- end -->"
+    )
+
+
+def test_the_manual_has_a_place_for_every_table():
+    text = (ROOT / "docs" / page.PAGE).read_text()
+    filled = page.fill(text, dict.fromkeys(topics.TOPICS, "A NEW TABLE"), "baseline")
+    assert filled.count("A NEW TABLE") == len(topics.TOPICS)
+    assert filled.count("<!-- on AVX2 -->") == text.count("<!-- on AVX2 -->")
+
+
+@pytest.mark.parametrize(
+    ("flags", "kind"),
+    [
+        ("sse2", "baseline"),
+        ("avx2 avx512bw", "AVX-512"),
+        ("avx2 avx512bw avx_vnni avx512_vnni", "AVX-512 VNNI"),
+    ],
+)
+def test_a_cpus_kind_is_its_best_instruction(flags, kind):
+    assert cpu.described_by(f"model name\t: A chip\nflags\t: {flags}\n") == Cpu("A chip", kind)
 
 
 def test_a_race_rotates_and_keeps_each_contenders_fastest_variant():
@@ -129,6 +217,38 @@ def test_only_texts_have_lengths():
     assert [(case.batch, case.length) for case in found] == [(8, 128), (1, 16), (1, 512), (8, 0)]
 
 
+def test_a_named_model_goes_to_the_part_that_has_it():
+    named = [MODELS["t5"], MODELS["ocr"], MODELS["reranker"]]
+    found = {(case.model, case.kind, case.batch) for case in plan.cases([], named, USUAL)}
+    assert found == {("t5", "int8", 1), ("ocr", "convolutions", 1), ("reranker", "padded", 32)}
+    with pytest.raises(ValueError, match="ocr is not in --accuracy: try --convolutions"):
+        plan.cases(["accuracy"], named, USUAL)
+
+
+def test_accuracy_is_of_published_models_beside_two_peers_at_least():
+    models = [MODELS[case.model] for case in plan.cases(["accuracy"], [], USUAL)]
+    assert len({model.source for model in models}) == len(models) >= 15
+    assert all(model.source and len(peers_of(model, PEERS)) >= 2 for model in models)
+
+
+def test_passages_are_dealt_once_each_and_ordered_by_padding():
+    batches = passages.batches(32, len)
+    dealt = [text for batch in batches for text in batch]
+    assert len(set(dealt)) == len(dealt) == 32 * len(batches) > 64
+    shares = [1 - np.mean([*map(len, batch)]) / max(map(len, batch)) for batch in batches]
+    assert shares == sorted(shares)
+
+
+@pytest.mark.parametrize("stack", STACKS, ids=lambda stack: stack.name)
+def test_a_network_of_the_sweep_has_the_shape_that_its_name_says(stack, tmp_path):
+    stack_onnx.write(stack, tmp_path / "stack.onnx")
+    size = 4 * stack.stride ** (len(stack.channels) - 1)
+    x = np.ones((2, stack.channels[0], *[size] * stack.rank), np.float32)
+    (y,) = onnxruntime.InferenceSession(tmp_path / "stack.onnx").run(None, {"x": x})
+    expected = size * size // 4 if stack.transposed else 4
+    assert y.shape == (2, stack.channels[-1], *[expected] * stack.rank)
+
+
 def test_a_worker_is_stopped_between_jobs_and_survives_failures():
     with Worker("peer") as worker:
         assert worker.call(abs, -3) == 3
@@ -150,7 +270,8 @@ def test_a_standalone_model_gives_the_commands_output(qcc, examples, tmp_path):
 def test_a_whole_run(qcc, tmp_path):
     (tmp_path / page.PAGE).write_text((ROOT / "docs" / page.PAGE).read_text())
     command = [sys.executable, ROOT / "tools" / "bench", f"--build={qcc.path.parents[1]}"]
-    flags = ["mlp", "--speed", "--float", "--accuracy", "--peers=ort", "--threads=1", "--rounds=1"]
+    command += ["mlp", STACKS[-1].name, "--speed", "--float", "--convolutions", "--accuracy"]
+    flags = ["--peers=ort", "--threads=1", "--rounds=1"]
     done = subprocess.run(
         [*command, *flags, f"--python={sys.executable}", f"--docs={tmp_path}"],
         env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)},
@@ -163,8 +284,9 @@ def test_a_whole_run(qcc, tmp_path):
     found = {record["case"]["kind"]: record["figures"] for record in records}
     assert found["int8"]["qcc"]["multiply_adds"] == 512 * 1024 + 1024 * 1024 + 1024 * 256
     assert found["f32"]["qcc"]["sqnr"] > 100
+    assert found["convolutions"]["qcc"]["sqnr"] > 100
     for kind, name in itertools.product(["int8", "accuracy"], ["qcc", "ort"]):
         assert 25 < found[kind][name]["sqnr"] < 50  # Quantized, and right.
     manual = (tmp_path / page.PAGE).read_text()
     assert all(line in manual for line in done.stdout.splitlines() if not line.startswith("###"))
-    assert (tmp_path / page.CHART).exists()
+    assert (tmp_path / page.chart_name(cpu.this().kind)).exists()
