@@ -20,7 +20,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
 _SEVEN_BITS = {"8-bit weights": False}
-if not cpu.this().has_vnni:
+if not cpu.this().has_vnni:  # With it they gain nothing, and a trial takes minutes.
     _SEVEN_BITS["7-bit weights"] = True
 
 

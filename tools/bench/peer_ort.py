@@ -10,7 +10,6 @@ import numpy as np
 import onnx
 
 import cache
-import cpu
 import reference
 import samples
 from catalog import Family, Model
@@ -26,9 +25,10 @@ onnxruntime.set_default_logger_severity(3)  # Errors only.
 logging.disable(logging.WARNING)  # Its quantizer advises the steps that were just taken.
 
 _PER_TENSOR = {"per-tensor weights": {"per_channel": False}}
-_PER_CHANNEL = {"per-channel weights": {"per_channel": True}}
-if not cpu.this().has_vnni:
-    _PER_CHANNEL["per-channel 7-bit weights"] = {"per_channel": True, "reduce_range": True}
+_PER_CHANNEL = {
+    "per-channel weights": {"per_channel": True},
+    "per-channel 7-bit weights": {"per_channel": True, "reduce_range": True},
+}
 
 
 def _free_sizes(path: Path, shapes: dict[str, tuple[int, ...]]) -> dict[str, int]:

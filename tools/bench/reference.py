@@ -63,7 +63,7 @@ def most_accurate(
 ) -> Path:
     """A peer's int8 file, with the best of several settings that all run the same kernels.
 
-    Without VNNI those kernels saturate on 8-bit weights, so there 7 bits are among the choices.
+    Without VNNI those kernels saturate on 8-bit weights, so the best depends on model and CPU.
     The file has a folder to itself, since some formats keep their weights beside it.
     """
     file_name = "model" + suffix
