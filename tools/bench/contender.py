@@ -33,7 +33,7 @@ class Session(Protocol):
         """Returns the first output."""
 
     def bind(self, inputs: "Inputs") -> Callable[[], object]:
-        """Returns the call to be timed, with nothing left to convert. It may keep `inputs`."""
+        """Returns the call to be timed, with nothing left to convert. `inputs` must outlive it."""
 
 
 class Contender(Protocol):

@@ -19,6 +19,7 @@ from samples import Array, Inputs
 FOOTPRINT_RUNS = 3  # Allocators and compilers settle after the second.
 
 _held: list[Callable[[], object]] = []  # The call that this worker times, if it has one.
+_read: list[Inputs] = []  # Its inputs. OpenVINO reads them in place, but does not keep them alive.
 
 
 def version(name: str) -> str:
@@ -32,6 +33,7 @@ def model_file(name: str, model: Model, int8: bool) -> Path:
 def hold(name: str, setup: Setup, inputs: Inputs, expected: Array) -> float:
     """Makes ready to time a model. Returns the SQNR of the very work that will be timed."""
     _held.clear()
+    _read[:] = [inputs]
     session = contender.find(name).open_session(setup)
     found = session.run(inputs)
     _held.append(session.bind(inputs))

@@ -6,7 +6,9 @@ import os
 import subprocess
 import sys
 import time
+import weakref
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,7 +16,9 @@ import onnxruntime
 import pytest
 
 import chart
+import contender
 import cpu
+import jobs
 import page
 import passages
 import plan
@@ -258,6 +262,18 @@ def test_a_worker_is_stopped_between_jobs_and_survives_failures():
         with pytest.raises(JobError, match="peer: its process ended with status 7"):
             worker.call(os._exit, 7)
         assert worker.call(abs, -4) == 4
+
+
+def test_the_timed_inputs_outlive_the_job_that_brought_them(monkeypatch):
+    session = SimpleNamespace(run=lambda inputs: np.ones(1), bind=lambda inputs: lambda: None)
+    monkeypatch.setattr(
+        contender, "find", lambda _: SimpleNamespace(open_session=lambda _: session)
+    )
+    inputs = {"x": np.zeros(1)}
+    array = weakref.ref(inputs["x"])
+    jobs.hold("peer", Setup(Path()), inputs, np.ones(1))
+    del inputs
+    assert array() is not None
 
 
 def test_a_standalone_model_gives_the_commands_output(qcc, examples, tmp_path):
