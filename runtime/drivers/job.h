@@ -14,6 +14,7 @@ typedef struct rt_job {
     union {
         const rt_word *words;
         const rt_map_args *map;
+        const rt_transpose_args *transpose;
         const rt_linear_args *linear;
         const rt_window_args *window;
         const rt_matmul_args *matmul;
@@ -30,9 +31,12 @@ typedef struct rt_job {
 qcc_status rt_run_step(rt_context *context, int index, bool rehearsal, qcc_error *error);
 
 qcc_status rt_drive_map(rt_job *job);
+qcc_status rt_drive_transpose(rt_job *job);
 qcc_status rt_drive_linear(rt_job *job);
 qcc_status rt_drive_conv(rt_job *job);
+qcc_status rt_drive_planes(rt_job *job);
 qcc_status rt_drive_window(rt_job *job);
+qcc_status rt_drive_strips(rt_job *job);
 qcc_status rt_drive_matmul(rt_job *job);
 qcc_status rt_drive_routine(rt_job *job);
 
@@ -59,11 +63,7 @@ static inline void rt_call_tile(const rt_job *job, rt_function function, const r
     ((rt_tile_fn)job->functions[function])(tile);
 }
 
-/* Calls a float tile on each span of its depth in turn, and joins them in `totals`, which has a
- * double for each element of the target. `source_step` is the bytes from one k to the next. */
-void rt_call_in_spans(const rt_job *job, rt_function function, rt_tile tile, int64_t source_step,
-                      double *totals);
-/* The room for the totals of so many sums of that depth. */
+/* The room for the totals of so many float sums of that depth; see runtime/sums.h. */
 int64_t rt_totals_bytes(int64_t sums, int64_t depth);
 
 /* Calls one of the step's kernels, and makes the job fail if a check in it does. Of several

@@ -1,12 +1,11 @@
 /* Packing weights into panels. Both element types move in cells of four bytes: a float, or a quad
  * of codes. */
+#include "runtime/drivers/transpose.h"
 #include "runtime/pack/form.h"
 
 #include <string.h>
 
-enum { CELL = 4, FLOAT_DEPTH_BLOCK = 512, INTEGER_DEPTH_BLOCK = 2048 };
-
-typedef uint32_t cells __attribute__((vector_size(16)));
+enum { CELL = 4, DEPTH_BLOCK = 2048 };
 
 /* Strides are in bytes. */
 typedef struct source {
@@ -14,42 +13,23 @@ typedef struct source {
     int64_t depth, channels, depth_stride, channel_stride;
 } source;
 
-static void transpose_four(const char *from, int64_t stride, char *to)
-{
-    cells row[4];
-    for (int i = 0; i < 4; i++)
-        memcpy(&row[i], from + i * stride, sizeof(cells));
-    cells low01 = {row[0][0], row[1][0], row[0][1], row[1][1]};
-    cells low23 = {row[2][0], row[3][0], row[2][1], row[3][1]};
-    cells high01 = {row[0][2], row[1][2], row[0][3], row[1][3]};
-    cells high23 = {row[2][2], row[3][2], row[2][3], row[3][3]};
-    const cells columns[4] = {{low01[0], low01[1], low23[0], low23[1]},
-                              {low01[2], low01[3], low23[2], low23[3]},
-                              {high01[0], high01[1], high23[0], high23[1]},
-                              {high01[2], high01[3], high23[2], high23[3]}};
-    for (int64_t i = 0; i < 4; i++)
-        memcpy(to + i * RT_PANEL * CELL, &columns[i], sizeof(cells));
-}
-
 /* Fills one panel, whose missing channels become zeros. */
 static void pack_cells(source s, char *panel)
 {
     const int64_t line = (int64_t)RT_PANEL * CELL;
-    int64_t k = 0;
     if (s.channels < RT_PANEL)
         memset(panel, 0, (size_t)(s.depth * line));
-    else if (s.channel_stride == CELL)
-        for (; k < s.depth; k++)
+    if (s.depth_stride == CELL)
+        rt_transpose(
+            (rt_transposition){s.data, s.channel_stride, panel, line, s.depth, s.channels, CELL});
+    else if (s.channel_stride == CELL && s.channels == RT_PANEL)
+        for (int64_t k = 0; k < s.depth; k++)
             memcpy(panel + k * line, s.data + k * s.depth_stride, (size_t)line);
-    else if (s.depth_stride == CELL)
-        for (int64_t c = 0; c < RT_PANEL; c += 4)
-            for (k = 0; k + 4 <= s.depth; k += 4)
-                transpose_four(s.data + c * s.channel_stride + k * CELL, s.channel_stride,
-                               panel + k * line + c * CELL);
-    for (; k < s.depth; k++)
-        for (int64_t c = 0; c < s.channels; c++)
-            memcpy(panel + k * line + c * CELL, s.data + k * s.depth_stride + c * s.channel_stride,
-                   CELL);
+    else
+        for (int64_t k = 0; k < s.depth; k++)
+            for (int64_t c = 0; c < s.channels; c++)
+                memcpy(panel + k * line + c * CELL,
+                       s.data + k * s.depth_stride + c * s.channel_stride, CELL);
 }
 
 void rt_pack_float_panels(rt_matrix matrix, float *panels)
@@ -67,29 +47,43 @@ typedef struct packer {
     const rt_form *form;
 } packer;
 
+/* One line of a window. Returns where the next goes. */
+static char *pack_line(source s, int64_t bytes, char *to)
+{
+    s.depth = bytes / CELL;
+    pack_cells(s, to);
+    to += s.depth * RT_PANEL * CELL;
+    if (bytes % CELL == 0)
+        return to;
+    memset(to, 0, (size_t)RT_PANEL * CELL);
+    for (int64_t c = 0; c < s.channels; c++)
+        memcpy(to + c * CELL, s.data + c * s.channel_stride + s.depth * CELL,
+               (size_t)(bytes % CELL));
+    return to + (int64_t)RT_PANEL * CELL;
+}
+
 static void pack_panel(const void *data, int64_t index, char *workspace)
 {
     const packer *p = data;
     int64_t row_bytes = p->weights->depth * (int64_t)rt_dtype_size(p->weights->dtype);
-    source s = {(const char *)p->weights->data + index * RT_PANEL * row_bytes, row_bytes / CELL,
-                rt_min(RT_PANEL, p->weights->channels - index * RT_PANEL), CELL, row_bytes};
-    char *panel = p->form->data + index * p->form->panel_pitch,
-         *tail = panel + s.depth * RT_PANEL * CELL;
-    pack_cells(s, panel);
-    memset(tail, 0, (size_t)(panel + p->form->panel_pitch - tail));
-    for (int64_t c = 0; c < s.channels && row_bytes % CELL; c++)
-        memcpy(tail + c * CELL, s.data + c * row_bytes + s.depth * CELL,
-               (size_t)(row_bytes % CELL));
+    int64_t line_bytes = row_bytes / p->weights->lines;
+    source s = {.data = (const char *)p->weights->data + index * RT_PANEL * row_bytes,
+                .channels = rt_min(RT_PANEL, p->weights->channels - index * RT_PANEL),
+                .depth_stride = CELL,
+                .channel_stride = row_bytes};
+    char *to = p->form->data + index * p->form->panel_pitch, *end = to + p->form->panel_pitch;
+    for (int64_t line = 0; line < p->weights->lines; line++, s.data += line_bytes)
+        to = pack_line(s, line_bytes, to);
+    memset(to, 0, (size_t)(end - to));
 }
 
 qcc_status rt_pack_panels(rt_job *job, const rt_weights *weights, rt_buffer *memory)
 {
     bool real = weights->dtype == QCC_F32;
     rt_form model = {rt_ceil_div(weights->channels, RT_PANEL)};
-    model.depth = real ? weights->depth : rt_round_up(weights->depth, RT_DEPTH_UNIT);
-    model.depth_block = rt_even_blocks(model.depth, real ? FLOAT_DEPTH_BLOCK : INTEGER_DEPTH_BLOCK);
-    if (real && model.depth > RT_SPAN) /* No block may straddle two spans. */
-        model.depth_block = FLOAT_DEPTH_BLOCK;
+    model.depth = rt_round_up(weights->lines * rt_line_depth(weights, RT_FORM_PANELS),
+                              real ? 1 : RT_DEPTH_UNIT);
+    model.depth_block = rt_even_blocks(model.depth, DEPTH_BLOCK);
     model.panel_pitch = model.depth * RT_PANEL * (int64_t)rt_dtype_size(weights->dtype);
     int64_t size = model.panels * model.panel_pitch;
     RT_TRY(rt_new_form(job, weights, model, 0, size, memory));
