@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 import cache
+import cpu
 import environment
 import page
 import plan
 import results
-import tables
-from catalog import FURTHER, HEADLINE, MODELS, Model
+import topics
+from catalog import MODELS, Model
 from contender import PEERS
 from race import FEWEST_ROUNDS, Budget
 
@@ -48,22 +49,22 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tools/dev bench", description=__doc__, epilog=f"Models are kept in {cache.FOLDER}."
     )
-    headline, further = (", ".join(each.name for each in group) for group in (HEADLINE, FURTHER))
-    names = f"default: {headline}; against ONNX Runtime alone: {further}"
+    names = f"one of {', '.join(MODELS)}; default: each part's own"
     parser.add_argument("models", nargs="*", type=model, metavar="MODEL", help=names)
 
     add = parser.add_argument_group("what to measure").add_argument
-    for part, text in plan.PARTS.items():
-        add(f"--{part}", action="store_true", help=text)
+    for name, part in plan.PARTS.items():
+        add(f"--{name}", action="store_true", help=part.help)
     add("--all", action="store_true", help="all of these")
     add("--prepare", action="store_true", help="only make the files that these need")
     add("--show", action="store_true", help="measure nothing, and print all the results so far")
 
     add = parser.add_argument_group("how").add_argument
     add("--peers", type=peers, default=PEERS, metavar="P,...", help=f"{','.join(PEERS)}, or none")
-    add("--batch", type=counts, default=[], metavar="N,...", help="default: 1")
+    add("--batch", type=counts, default=[], metavar="N,...", help="default: 1; 32 for --padded")
     add("--length", type=counts, default=[], metavar="N,...", help="tokens; default: 128")
-    add("--threads", type=counts, default=[], metavar="N,...", help="default: 2; 1,2 for --speed")
+    threads = "default: 2; 1,2 for --speed and --padded"
+    add("--threads", type=counts, default=[], metavar="N,...", help=threads)
     limit = f"to time a case, if {FEWEST_ROUNDS} rounds fit; default: 6"
     add("--seconds", type=count, default=6, metavar="N", help=limit)
     add("--rounds", type=count, default=0, metavar="N", help="exactly this many, instead")
@@ -78,23 +79,24 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def restart_with_packages(options: argparse.Namespace) -> None:
+def restart_with_packages(options: argparse.Namespace, models: list[Model]) -> None:
     package = options.build.resolve() / "python"
     if not (package / "qcc" / "_native.abi3.so").exists():
         raise ValueError(f"{options.build} has no Python package: run tools/dev bench")
     if options.python and not shutil.which(options.python):
         raise ValueError(f"{options.python} is not a program")
-    python = options.python or environment.prepare(options.models, options.peers)
+    python = options.python or environment.prepare(models, options.peers)
     os.environ["PYTHONPATH"] = str(package)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's threads would compete with those timed.
     os.execvp(python, [python, HERE, "--prepared", *sys.argv[1:]])
 
 
 def run(options: argparse.Namespace, cases: list[results.Case], kept: results.Results) -> bool:
-    if kept.cpu != results.this_cpu():
-        raise ValueError(f"{options.results} is from another CPU, {kept.cpu}: name a new --results")
+    if kept.cpu != cpu.this():
+        other = f"{kept.cpu.name} with {kept.cpu.kind}"
+        raise ValueError(f"{options.results} is from another CPU, {other}: name a new --results")
     if not options.prepared:
-        restart_with_packages(options)
+        restart_with_packages(options, [MODELS[case.model] for case in cases])
 
     import measure  # Their imports exist only in the prepared interpreter.
     import runner
@@ -107,8 +109,7 @@ def run(options: argparse.Namespace, cases: list[results.Case], kept: results.Re
 
 def main() -> int:
     options = make_parser().parse_intermixed_args()
-    options.models = options.models or HEADLINE
-    parts = [part for part in plan.PARTS if options.all or getattr(options, part)] or ["speed"]
+    parts = [part for part in plan.PARTS if options.all or getattr(options, part)]
     sizes = plan.Sizes(options.batch, options.length, options.threads)
     cases = plan.cases(parts, options.models, sizes)
 
@@ -121,7 +122,7 @@ def main() -> int:
     if len({record.build for record in kept.records.values()}) > 1:
         print("bench: warning: these results come from several builds of qcc", file=sys.stderr)
     if not options.prepare:
-        print("\n\n".join(f"### {name}\n\n{text}" for name, text in tables.blocks(kept).items()))
+        print("\n\n".join(f"### {name}\n\n{text}" for name, text in topics.blocks(kept).items()))
     return 0 if complete else 1
 
 
