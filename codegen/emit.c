@@ -71,7 +71,9 @@ const char *cg_begin_function(cg_builder *b, const char *stem, cg_type result, i
     b->function = LLVMAddFunction(b->module, ir_format(b->arena, "qcc.%s", stem), type);
     LLVMAddAttributeAtIndex(b->function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
                             cg_attribute(b, "nounwind"));
-    LLVMAddTargetDependentFunctionAttr(b->function, "tune-cpu", b->target->cpu);
+    LLVMAddTargetDependentFunctionAttr(
+        b->function, "tune-cpu",
+        ir_strndup(b->arena, b->target->cpu, strcspn(b->target->cpu, "+")));
     LLVMBasicBlockRef variables = new_block(b, "variables"), body = new_block(b, "body");
     LLVMPositionBuilderAtEnd(b->entry, variables);
     LLVMPositionBuilderBefore(b->entry, LLVMBuildBr(b->entry, body));

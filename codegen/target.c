@@ -29,6 +29,8 @@ static const cg_level levels[] = {
      "cascadelake cooperlake icelake-client icelake-server rocketlake tigerlake sapphirerapids "
      "emeraldrapids graniterapids graniterapids-d znver4 znver5",
      CG_VNNI, 16, 32},
+    {"x86_64", X86_V4 | RT_AVX512_VNNI | RT_AMX_TILE | RT_AMX_INT8,
+     "sapphirerapids+amx emeraldrapids+amx graniterapids+amx", CG_AMX, 16, 32},
     {"aarch64", 0,
      "generic cortex-a34 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 kryo falkor "
      "exynos-m3 thunderx2t99 carmel a64fx apple-a11 apple-a12",
@@ -96,11 +98,12 @@ static const cg_level *level_of_cpu(const char *triple, const char *cpu)
     return NULL;
 }
 
+/* AMX's code has never run on its hardware, so it must be asked for by name. */
 static const cg_level *best_level(const char *triple, rt_features features)
 {
     const cg_level *best = level_of_cpu(triple, NULL);
     for (const cg_level *level = levels; level < levels + RT_COUNT(levels); level++)
-        if (is_for(level, triple) && has_features(features, level))
+        if (is_for(level, triple) && has_features(features, level) && level->products != CG_AMX)
             best = level;
     return best;
 }
@@ -181,6 +184,8 @@ qcc_status cg_open_target(ir_arena *arena, const cg_options *options, bool to_ru
         return rt_fail(error, QCC_UNSUPPORTED, NULL,
                        "this machine cannot run code for '%s' on %s; write it to a file instead",
                        out->cpu, out->triple);
+    if (to_run)
+        RT_TRY(rt_require_features(real->features, error));
     const char *baseline = level_of_cpu(out->triple, NULL)->cpus;
     out->needs = real->features;
     return cg_make_machine(arena, out, ir_strndup(arena, baseline, strcspn(baseline, " ")),

@@ -13,6 +13,7 @@ typedef enum cg_products {
     CG_PORTABLE,
     CG_MADDUBS,
     CG_VNNI,
+    CG_AMX,
     CG_NEON,
     CG_SDOT,
     CG_I8MM

@@ -63,6 +63,7 @@ const pass *const pass_export[] = {
 const pass *const pass_complete[] = {
     &pass_inline,
     &pass_carry_nan,
+    &pass_flush_weights,
     NULL,
 };
 
@@ -88,6 +89,7 @@ static const pass *const optimized_lowering[] = {
     &pass_cse,
     &pass_rematerialize,
     &pass_fuse,
+    &pass_transpose_operands,
     &pass_plan_memory,
     NULL,
 };

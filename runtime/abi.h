@@ -46,7 +46,7 @@ typedef int32_t (*rt_kernel_fn)(const rt_word *args, rt_block *block);
 enum { RT_PANEL = 16 };
 /* Integer rows are padded to a multiple of this, with weights of zero. A row that is read in place
  * needs only whole quads of codes. */
-enum { RT_DEPTH_UNIT = 32, RT_QUAD = 4 };
+enum { RT_DEPTH_UNIT = 32, RT_QUAD = 4, RT_AMX_DEPTH = 64 };
 
 /* The outputs that a depthwise tile makes at once; see runtime/drivers/strips.c. */
 enum { RT_STRIP = 8 };

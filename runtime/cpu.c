@@ -1,13 +1,18 @@
+#ifndef _GNU_SOURCE /* Users compile this file too, with flags of their own. */
+#define _GNU_SOURCE
+#endif
+
 #include "runtime/cpu.h"
 
+#include <stdbool.h>
 #include <unistd.h>
 
 const char *rt_feature_name(int bit)
 {
-    static const char *const names[] = {"sse3",       "ssse3",   "sse4.1",   "sse4.2",   "popcnt",
-                                        "avx",        "avx2",    "fma",      "bmi",      "bmi2",
-                                        "avxvnni",    "avx512f", "avx512vl", "avx512bw", "avx512dq",
-                                        "avx512vnni", "dotprod", "i8mm"};
+    static const char *const names[] = {
+        "sse3",     "ssse3",      "sse4.1",  "sse4.2",  "popcnt",   "avx",      "avx2",
+        "fma",      "bmi",        "bmi2",    "avxvnni", "avx512f",  "avx512vl", "avx512bw",
+        "avx512dq", "avx512vnni", "dotprod", "i8mm",    "amx-tile", "amx-int8"};
     return bit < RT_COUNT(names) ? names[bit] : NULL;
 }
 
@@ -18,6 +23,7 @@ static inline rt_features if_set(uint64_t word, int bit, rt_features feature)
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
 
 typedef struct leaf {
     unsigned a, b, c, d;
@@ -41,7 +47,7 @@ static unsigned saved_registers(leaf basic)
 
 rt_features rt_cpu_features(void)
 {
-    const unsigned ymm = 0x06, zmm = 0xE6;
+    const unsigned ymm = 0x06, zmm = 0xE6, tiles = 0x60000;
     leaf basic = read_leaf(1, 0), extended = read_leaf(7, 0);
     unsigned saved = saved_registers(basic);
     rt_features found = if_set(basic.c, 0, RT_SSE3) | if_set(basic.c, 9, RT_SSSE3) |
@@ -56,7 +62,16 @@ rt_features rt_cpu_features(void)
         found |= if_set(extended.b, 16, RT_AVX512F) | if_set(extended.b, 31, RT_AVX512VL) |
                  if_set(extended.b, 30, RT_AVX512BW) | if_set(extended.b, 17, RT_AVX512DQ) |
                  if_set(extended.c, 11, RT_AVX512_VNNI);
+    if ((saved & tiles) == tiles)
+        found |= if_set(extended.d, 24, RT_AMX_TILE) | if_set(extended.d, 25, RT_AMX_INT8);
     return found;
+}
+
+/* Linux saves the tiles only for a process that asks, since they enlarge its signal frames. */
+static bool may_use_tiles(void)
+{
+    const long request_permission = 0x1023, tile_data = 18;
+    return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
 }
 
 #elif defined(__aarch64__) && defined(__linux__)
@@ -80,6 +95,11 @@ rt_features rt_cpu_features(void)
 qcc_status rt_require_features(rt_features needed, qcc_error *error)
 {
     rt_features missing = needed & ~rt_cpu_features();
+#if defined(__x86_64__)
+    if (!missing && needed & RT_AMX_TILE && !may_use_tiles())
+        return rt_fail(error, QCC_UNSUPPORTED, NULL,
+                       "the system does not let this process use AMX");
+#endif
     if (!missing)
         return QCC_OK;
     rt_report(error, NULL, "the code needs features that this CPU lacks:");

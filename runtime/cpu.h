@@ -25,6 +25,8 @@ enum {
     RT_AVX512_VNNI = 1 << 15,
     RT_DOTPROD = 1 << 16,
     RT_I8MM = 1 << 17,
+    RT_AMX_TILE = 1 << 18,
+    RT_AMX_INT8 = 1 << 19,
 };
 
 /* LLVM's name for the feature `1 << bit`; NULL from the first unused bit on. */
@@ -32,7 +34,8 @@ const char *rt_feature_name(int bit);
 
 /* Those that the CPU has and whose registers the operating system saves. */
 rt_features rt_cpu_features(void);
-/* Fails with QCC_UNSUPPORTED, naming what is missing. */
+/* Fails with QCC_UNSUPPORTED, naming what is missing. If AMX is needed, asks the system to let
+ * this process use it. */
 qcc_status rt_require_features(rt_features needed, qcc_error *error);
 
 /* The size of one core's second-level cache. */

@@ -13,7 +13,8 @@ typedef struct rt_scheme {
     char name[12];
     rt_form_kind form;
     int least_rows;  /* It is chosen from this many rows on, */
-    int most_depth;  /* and, unless this is 0, up to this depth. */
+    int least_depth; /* from this depth on, */
+    int most_depth;  /* and, unless this is 0, up to this one. */
     int row_unit;    /* Rows are multiplied in multiples of this, */
     int tile_rows;   /* and at most this many at a time. */
     int tile_panels; /* Beside that many rows. */
@@ -59,7 +60,8 @@ static inline int rt_choose_scheme(rt_schemes schemes, int64_t rows, int64_t dep
     int chosen = -1;
     for (int i = 0; i < schemes.count; i++) {
         const rt_scheme *s = &schemes.items[i];
-        bool suits = rows >= s->least_rows && (!s->most_depth || depth <= s->most_depth);
+        bool suits = rows >= s->least_rows && depth >= s->least_depth &&
+                     (!s->most_depth || depth <= s->most_depth);
         if ((forms & ~RT_WINOGRAD_FORMS) >> s->form & 1 && (suits || chosen < 0))
             chosen = i;
     }

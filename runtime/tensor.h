@@ -33,6 +33,7 @@ typedef enum rt_form_kind {
     RT_FORM_RUNS4,
     RT_FORM_RUNS8,
     RT_FORM_QUADS,
+    RT_FORM_TILES,
     RT_FORM_COUNT
 } rt_form_kind;
 

@@ -90,3 +90,56 @@ const pass pass_insert_copies = {
         "or where it has to be in two places.",
     .run = run,
 };
+
+/* ---- Copies for speed ---- */
+
+/* Whether it is a large matrix, or a stack of them, that is dense down its columns. */
+static bool is_transposed(ir_context *ctx, ir_view view)
+{
+    enum { LEAST_ELEMENTS = 4096, LEAST_COLUMNS = 16 };
+    int rank = view.shape.rank, down = rank - 1;
+    while (down >= 0 && (!ir_dim_is(view.strides[down], 1) || ir_dim_is(view.shape.dims[down], 1)))
+        down--;
+    if (down < 0 || down == rank - 1 || ir_shape_count(ctx, &view.shape)->high < LEAST_ELEMENTS)
+        return false;
+    ir_shape stack = {3,
+                      {ir_dim_product(ctx, view.shape.dims, down), view.shape.dims[down],
+                       ir_dim_product(ctx, view.shape.dims + down + 1, rank - down - 1)}};
+    return stack.dims[2]->high >= LEAST_COLUMNS && ir_view_reshape(ctx, &view, &stack) &&
+           !ir_dim_is(view.strides[2], 0) &&
+           (!ir_dim_is(view.strides[0], 0) || ir_dim_is(stack.dims[0], 1));
+}
+
+static bool is_read_by_element(const ir_value *param)
+{
+    IR_EACH_USE (use, param)
+        if (use->user->op == &ir_op_copy || !use->user->op->formula ||
+            ir_operand_at(use->user->op, (int)(use - use->user->args))->flags & IR_INDEXED)
+            return false;
+    return param->type->kind == IR_TENSOR && param->type->dtype == QCC_F32;
+}
+
+static qcc_status transpose_operands(pass_context *pc)
+{
+    RT_TRY(run(pc));
+    ir_graph *graph = pc->method->graph;
+    const ir_place *places = ir_place_values(graph, pc->arena).places;
+    IR_LIST(const ir_use *) slow = {0};
+    IR_EACH_NODE (n, graph)
+        for (int i = 0; n->op == &ir_op_fused && i < n->arg_count; i++)
+            if (is_read_by_element(n->body->params.items[i]) &&
+                is_transposed(pc->ctx, places[ir_arg(n, i)->id].view))
+                IR_PUSH(pc->arena, slow, &n->args[i]);
+    ir_table shared = {pc->arena};
+    for (int i = 0; i < slow.count; i++)
+        RT_TRY(copy_operand(slow.items[i], &shared));
+    return QCC_OK;
+}
+
+const pass pass_transpose_operands = {
+    .name = "transpose-operands",
+    .doc =
+        "Runs `insert-copies`, then also copies the large transposed operands of kernels, which a "
+        "CPU does faster than it gathers their elements.",
+    .run = transpose_operands,
+};

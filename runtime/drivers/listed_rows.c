@@ -4,22 +4,16 @@
 #include "runtime/drivers/linear.h"
 #include "runtime/drivers/patches.h"
 
-#include <stdlib.h>
 #include <string.h>
-#define KNOB(n, d)                               \
-    ({                                           \
-        static int v = -1;                       \
-        if (v < 0)                               \
-            v = getenv(n) ? atoi(getenv(n)) : d; \
-        v;                                       \
-    })
 
 enum {
     LEAST_BLOCK_ROWS = 60, /* Even if they do not fit, since each block reads all the weights. */
     MOST_BLOCK_ROWS = 510,
     NEAR_WEIGHT_BYTES = 16 << 10, /* So many can stay in the first-level cache. */
+    NEXT_STEP_BYTES = 128 << 10,  /* About its first block. */
     MOST_BLOCK_CHANNELS = 256,
-    FEW_ROWS = 3, /* Their tile is twice as wide. */
+    FETCHING_COST = 16, /* In products: of an element that is in memory, or in another core. */
+    FEW_ROWS = 3,       /* Their tile is twice as wide. */
 };
 
 typedef struct blocking {
@@ -112,11 +106,10 @@ static stretch upcoming_weights(const blocking *l, rt_span rows, rt_span channel
     if (done < form->panels)
         return (stretch){rt_form_at(form, done, 0),
                          rt_min(form->panels - done, panels) * form->panel_pitch};
-    form = rows.end == l->p.rows && KNOB("NX", 1) ? rt_next_form(l->p.job) : NULL;
+    form = rows.end == l->p.rows ? rt_next_form(l->p.job) : NULL;
     if (!form)
         return (stretch){l->p.form->data};
-    return (stretch){form->data,
-                     rt_min(form->size, l->p.job->context->cache_bytes / KNOB("NB", 8))};
+    return (stretch){form->data, rt_min(form->size, NEXT_STEP_BYTES)};
 }
 
 static void multiply_block(const blocking *l, rt_span range, part at, char *workspace)
@@ -174,18 +167,20 @@ static int64_t fresh_bytes(const blocking *l)
     return m->pixel_bytes * rt_min(m->stride[0], m->kernel[0]) * rt_min(m->stride[1], m->kernel[1]);
 }
 
+/* A block of rows takes up to half of the second-level cache. Short rows meet more channels at a
+ * time, so that the epilogue writes long stretches. */
 static void choose_blocks(blocking *l)
 {
     int64_t cache = l->p.job->context->cache_bytes, tile = l->p.scheme->tile_rows;
     int64_t row_bytes = rt_max(l->depth * l->p.size, 1);
-    int64_t units = rt_max(KNOB("NEAR", NEAR_WEIGHT_BYTES) / row_bytes / RT_COLUMN_UNIT,
+    int64_t units = rt_max(NEAR_WEIGHT_BYTES / row_bytes / RT_COLUMN_UNIT,
                            l->p.rows <= FEW_ROWS ? MOST_BLOCK_CHANNELS / RT_COLUMN_UNIT : 1);
-    l->block_channels = rt_min(rt_min(units * RT_COLUMN_UNIT, KNOB("MC", MOST_BLOCK_CHANNELS)),
+    l->block_channels = rt_min(rt_min(units * RT_COLUMN_UNIT, MOST_BLOCK_CHANNELS),
                                rt_round_up(l->p.channels, RT_PANEL));
     l->block_depth = choose_block_depth(l, l->p.rows <= tile ? INT32_MAX : cache);
-    l->group_rows = KNOB("GS", RT_MOST_GROUP_SUMS) / l->block_channels / tile * tile;
-    int64_t fitting = cache * KNOB("RB", 8) / 16 / rt_max(fresh_bytes(l), 1);
-    fitting = rt_min(rt_min(fitting, 2 * cache / row_bytes), KNOB("MR", MOST_BLOCK_ROWS));
+    l->group_rows = RT_MOST_GROUP_SUMS / l->block_channels / tile * tile;
+    int64_t fitting = cache / 2 / rt_max(fresh_bytes(l), 1);
+    fitting = rt_min(rt_min(fitting, 2 * cache / row_bytes), MOST_BLOCK_ROWS);
     l->block_rows = rt_min(rt_max(fitting, LEAST_BLOCK_ROWS), l->p.rows);
 }
 
@@ -211,12 +206,10 @@ qcc_status rt_multiply_listed_rows(rt_product product)
     l.depth = l.pieces.count * l.piece_depth;
     l.has_spans = product.job->step->dtype == QCC_F32 && l.depth > RT_SPAN;
     choose_blocks(&l);
-    /* Fetching a byte that another core wrote, or from memory, takes as long as 16 products. */
-    const double fetching = KNOB("FE", 16);
     double fresh = (double)fresh_bytes(&l) / (double)rt_max(row_bytes, 1);
     int64_t tasks = rt_cut_product(&l.p, (rt_cutting){.row_step = 1,
                                                       .most_rows = l.block_rows,
-                                                      .preparing = KNOB("FP", 16) * fresh,
-                                                      .reading = fetching});
+                                                      .preparing = FETCHING_COST * fresh,
+                                                      .reading = FETCHING_COST});
     return rt_launch(product.job, product.workers, tasks, lay_out_workspace(&l), run_task, &l);
 }

@@ -2,11 +2,10 @@
  * a few rows of one product go through a softmax and straight into a second. */
 #include "runtime/drivers/in_place.h"
 #include "runtime/pack/form.h"
-#include <stdlib.h>
 
 enum {
     PACKED_BYTES = 256 << 10,
-    TILES_PER_BLOCK = 8,
+    TILES_PER_BLOCK = 4,
     MOST_BLOCK_ROWS = TILES_PER_BLOCK * RT_MAX_TILE_UNITS
 };
 
@@ -148,7 +147,7 @@ qcc_status rt_drive_matmul(rt_job *job)
                 .value_columns = args->values.columns};
     for (int axis = 0; axis < args->batch_rank; axis++)
         m.batch *= args->batch_dims[axis];
-    m.block_rows = (int64_t)(getenv("TB") ? atoi(getenv("TB")) : 2) * m.scheme->tile_rows;
+    m.block_rows = (int64_t)TILES_PER_BLOCK * m.scheme->tile_rows;
     if (m.batch == 0 || m.rows == 0 || (m.columns == 0 && !job->calls[0].reduces))
         return QCC_OK;
 

@@ -9,15 +9,7 @@
 #include "runtime/drivers/in_place.h"
 #include "runtime/pack/form.h"
 
-#include <stdlib.h>
 #include <string.h>
-#define KNOB(n, d)                               \
-    __extension__({                              \
-        static int v = -1;                       \
-        if (v < 0)                               \
-            v = getenv(n) ? atoi(getenv(n)) : d; \
-        v;                                       \
-    })
 
 enum {
     MOST_BLOCK_SUMS = 4096, /* They stay in the first-level cache. */
@@ -115,10 +107,9 @@ static void divide_work(strips *s, int workers)
     const rt_image *m = &s->image;
     int64_t padded = rt_round_up(s->channels, RT_PANEL),
             width = rt_round_up(m->output[1], RT_STRIP);
-    int64_t most = KNOB("SS", MOST_BLOCK_SUMS);
     s->block_columns =
-        rt_min(rt_max(most / padded / RT_STRIP * RT_STRIP, LEAST_BLOCK_COLUMNS), width);
-    s->block_channels = rt_min(most / s->block_columns, padded);
+        rt_min(rt_max(MOST_BLOCK_SUMS / padded / RT_STRIP * RT_STRIP, LEAST_BLOCK_COLUMNS), width);
+    s->block_channels = rt_min(MOST_BLOCK_SUMS / s->block_columns, padded);
     if (s->block_channels < padded)
         s->block_channels -= s->block_channels % RT_COLUMN_UNIT;
     int64_t tasks = workers > 1 ? workers * TASKS_PER_WORKER : 1;

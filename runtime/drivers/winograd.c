@@ -1,17 +1,9 @@
 /* Exact Winograd convolution, F(2x2, 3x3) and F(4x4, 3x3); runtime/pack/winograd.c says why it is
- * exact. A task transforms a block of tiles, and then takes the channels a few panels at a time:
- * multiply, transform back, epilogue. */
+ * exact. A task transforms a block of tiles, and then takes the channels 64 at a time: multiply,
+ * transform back, epilogue. */
 #include "runtime/drivers/image.h"
 #include "runtime/drivers/in_place.h"
 #include "runtime/pack/form.h"
-#include <stdlib.h>
-#define KNOB(n, d)                               \
-    ({                                           \
-        static int v = -1;                       \
-        if (v < 0)                               \
-            v = getenv(n) ? atoi(getenv(n)) : d; \
-        v;                                       \
-    })
 
 enum {
     LEAST_BLOCK_TILES = 16,
@@ -141,9 +133,9 @@ static int64_t lay_out(winograd *w, int workers, double instructions)
     /* One line more keeps neighbouring tiles out of each other's cache sets. */
     w->tile_bytes = w->positions * w->form->depth * 2 + RT_ALIGNMENT;
     w->product_bytes = w->positions * PIXEL_BYTES + RT_ALIGNMENT;
-    int64_t fitting =
-        w->job->context->cache_bytes * KNOB("WB", 10) / 16 / (w->tile_bytes + w->product_bytes);
-    int64_t most = rt_max(rt_min(fitting, KNOB("WT", MOST_BLOCK_TILES)), LEAST_BLOCK_TILES);
+    /* The rest of the second-level cache is for the weights and the image that stream through. */
+    int64_t fitting = w->job->context->cache_bytes * 5 / 8 / (w->tile_bytes + w->product_bytes);
+    int64_t most = rt_max(rt_min(fitting, MOST_BLOCK_TILES), LEAST_BLOCK_TILES);
     int64_t units = rt_ceil_div(w->channels, RT_COLUMN_UNIT);
     w->grid = rt_divide(workers, w->tiles, units, 0.125, 6);
     w->grid.row_parts *= rt_ceil_div(w->tiles, most * w->grid.row_parts);
@@ -173,7 +165,7 @@ static winograd with_scheme(rt_job *job, const rt_image *image, const rt_scheme 
  * weights, which are up to eight times as large as the plain ones. */
 static int64_t cost_of(const winograd *w)
 {
-    return w->positions * rt_max(w->tiles, KNOB("TR", w->scheme->rows_per_read));
+    return w->positions * rt_max(w->tiles, w->scheme->rows_per_read);
 }
 
 /* Larger tiles come first among the schemes, and are less often exact. */

@@ -20,6 +20,7 @@ static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights
         [RT_FORM_NIBBLES] = rt_pack_nibbles,     [RT_FORM_RUNS1] = rt_pack_runs1,
         [RT_FORM_RUNS2] = rt_pack_runs2,         [RT_FORM_RUNS4] = rt_pack_runs4,
         [RT_FORM_RUNS8] = rt_pack_runs8,         [RT_FORM_QUADS] = rt_pack_quads,
+        [RT_FORM_TILES] = rt_pack_tiles,
     };
     rt_job packing = {.context = job->context, .step = job->step, .error = job->error};
     RT_TRY(packers[kind](&packing, weights, memory));
@@ -41,7 +42,7 @@ static qcc_status fetch_or_pack(rt_job *job, rt_form_kind kind, const rt_weights
     enum { LEAST_CACHED = 8 << 10 };
     rt_cache *cache = job->context->program->cache;
     int64_t bytes = weights->channels * weights->depth * (int64_t)rt_dtype_size(weights->dtype);
-    if (!cache || kind == RT_FORM_PANELS || bytes < LEAST_CACHED)
+    if (!cache || kind == RT_FORM_PANELS || kind == RT_FORM_TILES || bytes < LEAST_CACHED)
         return pack(job, kind, weights, memory);
     char description[80];
     snprintf(description, sizeof description, "%d %" PRId64 " %" PRId64 " %" PRId64, (int)kind,

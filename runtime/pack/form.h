@@ -4,6 +4,7 @@
  * RT_FORM_PANELS   f32: [N / 16][K][16]. i8: [N / 16][K / 4][16][4], so that one vector lane holds
  *                  four neighbouring weights of one channel. Each line of a window is padded to
  *                  whole quads, so that it can meet a line of the image where that lies.
+ * RT_FORM_TILES    The same for i8, with a depth that is whole tiles of AMX: a multiple of 64.
  * RT_FORM_GROUPED  i8: streams for the grouped kernel; see runtime/pack/grouped.h.
  * RT_FORM_SIGNS    i8, for the xor kernel. Each panel is 16 starting sums, and then for each quad
  *                  [16][4] magnitudes and [16][4] masks. Its depth is padded only to whole quads.
@@ -54,7 +55,7 @@ void rt_lay_out_form(rt_form *form, char *block);
 /* The weights from one line of a window to the next, in a form of that kind. */
 static inline int64_t rt_line_depth(const rt_weights *weights, rt_form_kind kind)
 {
-    bool has_quads = kind == RT_FORM_PANELS && weights->dtype == QCC_I8;
+    bool has_quads = (kind == RT_FORM_PANELS || kind == RT_FORM_TILES) && weights->dtype == QCC_I8;
     return rt_round_up(weights->depth / weights->lines, has_quads ? RT_QUAD : 1);
 }
 
@@ -81,6 +82,7 @@ qcc_status rt_new_form(rt_job *job, const rt_weights *weights, rt_form model, in
 int64_t rt_even_blocks(int64_t depth, int64_t most);
 
 qcc_status rt_pack_panels(rt_job *job, const rt_weights *weights, rt_buffer *memory);
+qcc_status rt_pack_tiles(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_grouped(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_signs(rt_job *job, const rt_weights *weights, rt_buffer *memory);
 qcc_status rt_pack_taps(rt_job *job, const rt_weights *weights, rt_buffer *memory);

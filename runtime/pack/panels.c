@@ -77,16 +77,25 @@ static void pack_panel(const void *data, int64_t index, char *workspace)
     memset(to, 0, (size_t)(end - to));
 }
 
-qcc_status rt_pack_panels(rt_job *job, const rt_weights *weights, rt_buffer *memory)
+/* The depth and its blocks are multiples of `unit`. */
+static qcc_status pack(rt_job *job, const rt_weights *weights, int64_t unit, rt_buffer *memory)
 {
-    bool real = weights->dtype == QCC_F32;
     rt_form model = {rt_ceil_div(weights->channels, RT_PANEL)};
-    model.depth = rt_round_up(weights->lines * rt_line_depth(weights, RT_FORM_PANELS),
-                              real ? 1 : RT_DEPTH_UNIT);
-    model.depth_block = rt_even_blocks(model.depth, DEPTH_BLOCK);
+    model.depth = rt_round_up(weights->lines * rt_line_depth(weights, RT_FORM_PANELS), unit);
+    model.depth_block = rt_round_up(rt_even_blocks(model.depth, DEPTH_BLOCK), unit);
     model.panel_pitch = model.depth * RT_PANEL * (int64_t)rt_dtype_size(weights->dtype);
     int64_t size = model.panels * model.panel_pitch;
     RT_TRY(rt_new_form(job, weights, model, 0, size, memory));
     packer p = {weights, (const rt_form *)memory->data};
     return rt_launch(job, rt_workers_for(job, (double)size / 4), model.panels, 0, pack_panel, &p);
+}
+
+qcc_status rt_pack_panels(rt_job *job, const rt_weights *weights, rt_buffer *memory)
+{
+    return pack(job, weights, weights->dtype == QCC_F32 ? 1 : RT_DEPTH_UNIT, memory);
+}
+
+qcc_status rt_pack_tiles(rt_job *job, const rt_weights *weights, rt_buffer *memory)
+{
+    return pack(job, weights, RT_AMX_DEPTH, memory);
 }

@@ -210,11 +210,60 @@ START_TEST(guards_survive_optimization)
 }
 END_TEST
 
+/* With a fixed length, the end of a row is one chunk of up to four vectors, packed together. */
+START_TEST(codes_at_fixed_lengths)
+{
+    static const int64_t lengths[] = {3, 24, 48, 61, 160};
+    const char *length = ir_format(test_ctx->arena, "%d", (int)lengths[_i]);
+    test_trial *trial = test_trial_new(TEST_TEXT(
+        "method @forward(%self, %x: f32[m, $0], %sums: i32[m, $0]) {\n"
+        "  %a = quantize %x, 0.01, 0 {dtype = u8}\n"
+        "  %b = quantize %x, 0.02, -5 {dtype = i8}\n"
+        "  %c, %scale, %zero = quantize_dynamic %x\n"
+        "  %d = requantize %sums, 0.75 {dtype = u8, zero_point = 9, low = 0, high = 200}\n"
+        "  %e = requantize %sums, 1e-7 {dtype = i8, zero_point = -3, low = -128, high = 127}\n"
+        "  %f = requantize %sums, 1e-7 {dtype = u8, zero_point = 30, low = 30, high = 255}\n"
+        "  return %a, %b, %c, %d, %e, %f\n"
+        "}",
+        length));
+    test_add_build(trial, NULL, 2);
+    test_add_build(trial, "haswell", 2);
+    test_add_build(trial, "icelake-server", 2);
+    for (int special = 0; special < 2; special++)
+        ASSERT_AGREES(
+            trial, TEST_SAMPLE(QCC_F32, special ? TEST_SPECIAL : TEST_UNIFORM, 11, lengths[_i]),
+            TEST_SAMPLE(QCC_I32, special ? TEST_EXTREMES : TEST_UNIFORM, 11, lengths[_i]));
+}
+END_TEST
+
+/* Each shape leaves something to the wide squares, the narrow ones, and single elements. */
+START_TEST(transposed_copies)
+{
+    static const int64_t stacks[][3] = {
+        {1, 3, 1500}, {2, 87, 70}, {3, 301, 22}, {1, 1, 9}, {2, 0, 5}};
+    qcc_dtype dtype = _i ? QCC_U8 : QCC_F32;
+    test_trial *trial = test_trial_new(TEST_TEXT("method @forward(%self, %x: $0[b, m, n]) {\n"
+                                                 "  %y = permute %x {axes = [0, 2, 1]}\n"
+                                                 "  %z = maximum %y, %y\n"
+                                                 "  return %y, %z\n"
+                                                 "}",
+                                                 rt_dtype_name(dtype)));
+    test_add_build(trial, NULL, 2);
+    test_add_build(trial, "x86-64", 2);
+    test_add_build(trial, "haswell", 2);
+    test_add_build(trial, "icelake-server", 2);
+    for (int i = 0; i < RT_COUNT(stacks); i++)
+        ASSERT_AGREES(trial, test_sample(dtype, TEST_UNIFORM, 3, stacks[i]));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("kernels");
     TCase *tests = test_scratch_case(suite, "kernels");
     tcase_add_loop_test(tests, kernels_at_every_length, 0, RT_COUNT(examples));
+    tcase_add_loop_test(tests, codes_at_fixed_lengths, 0, 5);
+    tcase_add_loop_test(tests, transposed_copies, 0, 2);
     tcase_add_loop_test(tests, lanes_past_a_row_stay_out_of_its_sum, 0, 20);
     tcase_add_loop_test(tests, minus_zero_is_below_plus_zero_in_any_order, 0, 6);
     tcase_add_test(tests, threads_share_rows_or_columns);

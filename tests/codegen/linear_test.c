@@ -5,7 +5,7 @@
 static const int64_t rows[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,
                                15, 16, 17, 31, 32, 33, 63, 64, 65, 129};
 static const int64_t depths[] = {0, 1, 3, 4, 5, 31, 32, 33, 767, 768, 769, 2049};
-static const int64_t channels[] = {1, 15, 16, 17, 63, 64, 65, 130};
+static const int64_t channels[] = {1, 15, 16, 17, 40, 63, 64, 65, 130};
 
 /* Of the input, then of the weights. */
 static const test_fill fills[][2] = {
@@ -25,6 +25,7 @@ static const struct target {
     {"x86-64", 2, "int16"},
     {"alderlake", 2, "vnni"},
     {"icelake-server", 2, "vnni"},
+    {"sapphirerapids+amx", 2, "amx"},
 };
 
 typedef struct subject {
@@ -60,6 +61,8 @@ static void expect_schemes(const subject *s, qcc_dtype dtype, int64_t row_count,
         const char *scheme = !targets[i].cpu     ? native_scheme()
                              : targets[i].scheme ? targets[i].scheme
                                                  : by_shape;
+        if (strcmp(scheme, "amx") == 0 && (row_count < 8 || depth < 64))
+            scheme = "vnni";
         if (s->builds[i])
             ck_assert_msg(strstr(s->builds[i]->algorithms, dtype == QCC_F32 ? "float" : scheme),
                           "target %d ran %s", i, s->builds[i]->algorithms);

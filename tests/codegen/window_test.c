@@ -55,6 +55,9 @@ static const layer layers[] = {
     {5, {5, 1, 9, 8}, "groups = 5, pads = [4, 4, 4, 4]", "depthwise"},
     {3, {6, 1, 3, 3}, "groups = 3, dilation = [2, 2], pads = [1, 2, 1, 2]", "depthwise"},
     {5, {4, 5, 3, 3}, "dilation = [2, 1], pads = [2, 1, 2, 1]"},
+    {8, {9, 8, 2, 3}, "dilation = [1, 2], stride = [1, 2], pads = [0, 3, 1, 3]"},
+    {1, {1, 1, 1, 7}, "stride = [1, 3], dilation = [1, 2], pads = [0, 7, 0, 7]"},
+    {21, {40, 21, 2, 2}, "pads = [1, 0, 0, 1]"},
 };
 
 static const layer transposed_layers[] = {
@@ -65,7 +68,8 @@ static const layer transposed_layers[] = {
 static void check_layer(const char *op, qcc_dtype dtype, const layer *l, int turn)
 {
     /* The tiles have a suite of their own, so here each layer meets just one other set of them. */
-    static const char *const others[] = {"x86-64", "alderlake", "icelake-server"};
+    static const char *const others[] = {"x86-64", "alderlake", "icelake-server", "haswell",
+                                         "sapphirerapids+amx"};
     test_trial *trial = layer_trial(op, dtype, l);
     const test_build *optimized = test_add_build(trial, NULL, 2);
     test_add_build(trial, others[turn % RT_COUNT(others)], turn % 2 * 2);
@@ -117,6 +121,55 @@ START_TEST(extreme_depthwise_codes_never_saturate)
 }
 END_TEST
 
+/* Windows of one to three quads in height, with every kind of step along a line. */
+static const layer strip_layers[] = {
+    {70, {70, 1, 3, 3}, "groups = 70, pads = [1, 1, 1, 1]"},
+    {24, {24, 1, 5, 5}, "groups = 24, stride = [2, 2], pads = [2, 2, 2, 2]"},
+    {3, {3, 1, 4, 2}, "groups = 3, stride = [1, 3], dilation = [2, 2], pads = [3, 9, 3, 9]"},
+    {300, {300, 1, 9, 1}, "groups = 300, pads = [4, 0, 4, 0]"},
+};
+
+START_TEST(depthwise_on_vnni)
+{
+    const layer *l = &strip_layers[_i];
+    test_trial *trial = layer_trial("conv2d_int8", QCC_U8, l);
+    test_add_build(trial, NULL, 2);
+    test_add_build(trial, "alderlake", 2);
+    test_add_build(trial, "icelake-server", 2);
+    test_store(trial, "w", test_sample(QCC_I8, _i ? TEST_UNIFORM : TEST_EXTREMES, 4, l->weight));
+    check_images(trial, QCC_U8, l->inputs, TEST_UNIFORM);
+}
+END_TEST
+
+/* A block of the depth, and a span of a float sum, end inside a line of the window. */
+START_TEST(deep_patches_are_cut_anywhere)
+{
+    static const layer deep = {701, {65, 701, 3, 3}, "pads = [1, 0, 1, 1]"};
+    qcc_dtype dtype = _i ? QCC_U8 : QCC_F32;
+    test_trial *trial = layer_trial(_i ? "conv2d_int8" : "conv2d", dtype, &deep);
+    test_add_build(trial, NULL, 2);
+    test_add_build(trial, "icelake-server", 1);
+    test_store(trial, "w", test_sample(_i ? QCC_I8 : QCC_F32, TEST_UNIFORM, 4, deep.weight));
+    ASSERT_AGREES(trial, TEST_SAMPLE(dtype, TEST_UNIFORM, 1, deep.inputs, 3, 4),
+                  test_scalar(QCC_I32, TEST_UNIFORM));
+}
+END_TEST
+
+START_TEST(few_float_channels_take_planes)
+{
+    static const layer thin = {
+        3, {7, 3, 1, 9}, "stride = [1, 2], dilation = [1, 3], pads = [0, 20, 0, 5]"};
+    test_trial *trial = layer_trial("conv2d", QCC_F32, &thin);
+    const test_build *build = test_add_build(trial, NULL, 2);
+    test_add_build(trial, "haswell", 2);
+    test_store(trial, "w", test_sample(QCC_F32, TEST_UNIFORM, 4, thin.weight));
+    for (int64_t length = 1; length < 4000; length = 3 * length + 5)
+        ASSERT_AGREES(trial, TEST_SAMPLE(QCC_F32, TEST_SPECIAL, 2, 3, 1, length),
+                      test_scalar(QCC_I32, TEST_UNIFORM));
+    ck_assert_msg(strstr(build->algorithms, "planes"), "ran %s", build->algorithms);
+}
+END_TEST
+
 /* ---- Winograd ---- */
 
 static const struct {
@@ -163,6 +216,21 @@ START_TEST(winograd_is_exact_or_not_used)
                       test_scalar(QCC_I32, TEST_UNIFORM));
         ck_assert(build->split);
     }
+}
+END_TEST
+
+/* 48 channels are a register and a half of 512 bits. */
+START_TEST(winograd_on_vnni)
+{
+    static const layer wide = {48, {70, 48, 3, 3}, "pads = [1, 1, 1, 1]"};
+    test_trial *trial = layer_trial("conv2d_int8", QCC_U8, &wide);
+    const test_build *build = test_add_build(trial, _i ? "icelake-server" : "alderlake", 2);
+    if (!build)
+        return;
+    test_store(trial, "w", test_sample(QCC_I8, TEST_EXTREMES, 4, wide.weight));
+    ASSERT_AGREES(trial, TEST_SAMPLE(QCC_U8, TEST_EXTREMES, 1, wide.inputs, 15, 37),
+                  test_scalar(QCC_I32, TEST_UNIFORM));
+    ck_assert_msg(strstr(build->algorithms, "winograd4"), "ran %s", build->algorithms);
 }
 END_TEST
 
@@ -252,6 +320,10 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, integer_convolutions, 0, RT_COUNT(layers));
     tcase_add_loop_test(tests, transposed_convolutions, 0, RT_COUNT(transposed_layers));
     tcase_add_loop_test(tests, extreme_depthwise_codes_never_saturate, 0, 2);
+    tcase_add_loop_test(tests, depthwise_on_vnni, 0, RT_COUNT(strip_layers));
+    tcase_add_loop_test(tests, deep_patches_are_cut_anywhere, 0, 2);
+    tcase_add_test(tests, few_float_channels_take_planes);
+    tcase_add_loop_test(tests, winograd_on_vnni, 0, 2);
     tcase_add_test(tests, layers_read_and_write_parts_of_images);
     tcase_add_loop_test(test_scratch_case(suite, "winograd"), winograd_is_exact_or_not_used, 0,
                         RT_COUNT(winograd_layers));

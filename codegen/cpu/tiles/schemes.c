@@ -17,6 +17,11 @@ cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimiz
         add(&schemes, cg_arm_scheme(level), 1);
     } else if (level->products == CG_VNNI) {
         add(&schemes, cg_vnni_scheme(level), 1);
+    } else if (level->products == CG_AMX) {
+        cg_scheme amx = cg_amx_scheme(), vnni = cg_vnni_scheme(level);
+        vnni.scheme.form = amx.scheme.form; /* So that weights are packed only once. */
+        add(&schemes, vnni, 1);
+        add(&schemes, amx, 8);
     } else if (level->products == CG_MADDUBS && optimize >= 2) {
         add(&schemes, cg_nibble_scheme(), 1);
         add(&schemes, cg_int16_scheme(level), 2);

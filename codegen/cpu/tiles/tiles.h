@@ -18,6 +18,7 @@ cg_scheme cg_float_scheme(const cg_level *level);
 cg_scheme cg_int16_scheme(const cg_level *level);
 cg_scheme cg_nibble_scheme(void);
 cg_scheme cg_vnni_scheme(const cg_level *level);
+cg_scheme cg_amx_scheme(void);
 cg_scheme cg_grouped_scheme(void);
 cg_scheme cg_xor_scheme(void);
 cg_scheme cg_arm_scheme(const cg_level *level);
