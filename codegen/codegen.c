@@ -5,6 +5,7 @@
 #include "codegen/cuda/steps.h"
 #include "codegen/jit.h"
 #include "codegen/method.h"
+#include "codegen/plan/needed_forms.h"
 
 static qcc_status check_sizes(const cg_planner *p)
 {
@@ -82,6 +83,7 @@ qcc_status cg_compile(const ir_method *method, const cg_options *options, ir_are
     qcc_status status = generate(method, options, true, arena, scratch, out, &b);
     if (status == QCC_OK) {
         program->cache = options->cache;
+        program->needed_forms = options->on_gpu ? NULL : cg_needed_forms(arena, &program->plan);
         status = options->on_gpu ? load_on_device(b, arena, program, error)
                                  : cg_load_module(b, options, arena, &program->functions, error);
     }

@@ -61,6 +61,15 @@ qcc_status fe_adopt_file(fe_reader *reader, int descriptor, qcc_error *error)
     return QCC_OK;
 }
 
+fe_reader *fe_copy_reader(ir_arena *arena, const fe_reader *reader)
+{
+    fe_reader *copy = fe_new_reader(arena, reader->path);
+    copy->size = reader->size;
+    copy->facts = reader->facts;
+    copy->descriptor = fcntl(reader->descriptor, F_DUPFD_CLOEXEC, 0);
+    return copy->descriptor >= 0 ? copy : NULL;
+}
+
 static bool is_broken_link(const char *path)
 {
     struct stat facts;

@@ -39,6 +39,9 @@ const char *fe_try_read_part(fe_reader *reader, size_t offset, void *target, siz
 /* Fails if the file has been written. For code that reads the descriptor itself. */
 qcc_status fe_check_reader(fe_reader *reader, qcc_error *error);
 
+/* A second reader of the same version of the file, which `arena` closes. It is never paused, so
+ * several threads may read it at once. NULL if the process can open no more files. */
+fe_reader *fe_copy_reader(ir_arena *arena, const fe_reader *reader);
 /* Closes the descriptor until the next read, so that there can be any number of readers. */
 void fe_pause_reader(fe_reader *reader);
 /* Sets the mapping. Only for a file that nobody will write, and not for contents in memory. */

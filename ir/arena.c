@@ -27,6 +27,7 @@ typedef struct deferred {
 typedef struct handler {
     jmp_buf jump;
     qcc_error *error;
+    volatile qcc_status status; /* Why it was jumped to. */
 } handler;
 
 struct ir_arena {
@@ -113,7 +114,7 @@ qcc_status ir_protect(ir_arena *arena, qcc_status (*body)(void *data), void *dat
     if (setjmp(own.jump)) {
         root->handler = outer;
         rt_restore_floats(mode);
-        return QCC_NO_MEMORY;
+        return own.status;
     }
     root->handler = &own;
     qcc_status status = body(data);
@@ -122,14 +123,23 @@ qcc_status ir_protect(ir_arena *arena, qcc_status (*body)(void *data), void *dat
     return status;
 }
 
+void ir_abandon(ir_arena *arena, qcc_status status, const char *place, const char *format, ...)
+{
+    handler *innermost = root_of(arena)->handler;
+    assert(innermost && "failed outside ir_protect");
+    va_list args;
+    va_start(args, format);
+    rt_vreport(innermost->error, place, format, args);
+    va_end(args);
+    innermost->status = status;
+    longjmp(innermost->jump, 1);
+}
+
 /* `tensor` is the type of what was wanted, or NULL. */
 static _Noreturn void run_out(ir_arena *arena, const char *tensor)
 {
-    handler *innermost = root_of(arena)->handler;
-    assert(innermost && "ran out of memory outside ir_protect");
-    rt_report(innermost->error, NULL, "out of memory%s%s", tensor ? " for a tensor of " : "",
-              tensor ? tensor : "");
-    longjmp(innermost->jump, 1);
+    ir_abandon(arena, QCC_NO_MEMORY, NULL, "out of memory%s%s", tensor ? " for a tensor of " : "",
+               tensor ? tensor : "");
 }
 
 void *ir_require(ir_arena *arena, void *memory)

@@ -25,6 +25,9 @@ rt_allocator ir_arena_allocator(const ir_arena *arena);
 /* Calls `body` with standard floats. It may allocate from any arena in the same tree. */
 qcc_status ir_protect(ir_arena *arena, qcc_status (*body)(void *data), void *data,
                       qcc_error *error);
+/* Has the innermost ir_protect report this and return `status`, as running out of memory does. */
+_Noreturn void ir_abandon(ir_arena *arena, qcc_status status, const char *place,
+                          const char *format, ...) RT_PRINTF(4);
 /* Returns `memory`, or reports running out of memory if it is NULL. */
 void *ir_require(ir_arena *arena, void *memory);
 

@@ -3,6 +3,7 @@
 #define QCC_IR_CONTEXT_H
 
 #include "ir/table.h"
+#include "runtime/threads.h"
 
 typedef struct ir_host ir_host;
 typedef struct ir_host_runner ir_host_runner;
@@ -36,6 +37,10 @@ typedef struct ir_context {
     ir_watcher *watcher; /* May be NULL. See ir/interpret.h. */
     const ir_host_runner *host_runner; /* Likewise. */
     ir_poll loading_poll;
+    /* If set, loading may leave weights in their files, which this keeps open. See ir/lazy.h. */
+    ir_arena *open_files;
+    rt_pool *pool; /* May be NULL. See ir/workers.h. */
+    int workers;
 } ir_context;
 
 /* The context lives in `arena`, and is freed with it. */

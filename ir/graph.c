@@ -1,6 +1,7 @@
 #include "ir/graph.h"
 
 #include "ir/interpret.h"
+#include "ir/lazy.h"
 
 #include <assert.h>
 #include <string.h>
@@ -65,10 +66,18 @@ ir_node *ir_producer(const ir_value *value, const ir_op *op)
     return value && value->node && value->node->op == op ? value->node : NULL;
 }
 
-rt_tensor *ir_constant_of(const ir_value *value)
+rt_tensor *ir_peek_constant(const ir_value *value)
 {
     const ir_node *n = ir_producer(value, &ir_op_constant);
     return n ? *n->constant : NULL;
+}
+
+rt_tensor *ir_constant_of(const ir_value *value)
+{
+    rt_tensor *tensor = ir_peek_constant(value);
+    if (ir_is_lazy(tensor))
+        ir_load_tensor(value->node->graph, tensor);
+    return tensor;
 }
 
 bool ir_is_all(const ir_value *value, double number)

@@ -129,6 +129,8 @@ int64_t ir_int_attr(const ir_node *n, const char *name);
 ir_node *ir_producer(const ir_value *value, const ir_op *op);
 /* The tensor of a `constant`; else NULL. `value` may be NULL. */
 rt_tensor *ir_constant_of(const ir_value *value);
+/* The same, but it may be lazy, and then has a shape and no elements. See ir/lazy.h. */
+rt_tensor *ir_peek_constant(const ir_value *value);
 /* Whether `value` is a constant, not empty, whose every element equals `number`. */
 bool ir_is_all(const ir_value *value, double number);
 /* The one node that uses `value`, however often; else NULL. */

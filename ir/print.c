@@ -197,7 +197,7 @@ static void put_node(printer *p, const ir_node *n)
     put_operands(p, n);
     if (n->constant) {
         ir_puts(p->text, " ");
-        put_tensor(p, *n->constant, n->key, name_of(p, ir_result(n, 0)));
+        put_tensor(p, ir_constant_of(ir_result(n, 0)), n->key, name_of(p, ir_result(n, 0)));
     }
     put_attrs(p, n);
     put_result_types(p, n);

@@ -87,7 +87,7 @@ static bool moves_inside(const ir_value *value)
     const ir_node *n = value->node;
     bool moves = n && (n->constant || n->op == &ir_op_dequantize);
     for (int i = 0; moves && i < n->arg_count; i++)
-        moves = ir_constant_of(ir_arg(n, i));
+        moves = ir_peek_constant(ir_arg(n, i));
     return moves;
 }
 

@@ -70,6 +70,13 @@ void rt_free(void *memory)
         free(block);
 }
 
+void rt_discard_tail(void *memory, size_t kept)
+{
+    const header *block = (header *)memory - 1;
+    if (!block->allocator.allocate && uses_pages(block->size))
+        rt_pages_evict((char *)memory + kept, block->size - sizeof(header) - kept);
+}
+
 bool rt_reserve(rt_allocator allocator, rt_buffer *buffer, size_t size)
 {
     if (buffer->data && size <= buffer->capacity)

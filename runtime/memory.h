@@ -20,6 +20,9 @@ void *rt_alloc(rt_allocator allocator, size_t size);
 void *rt_alloc_zeroed(rt_allocator allocator, size_t size);
 /* The block remembers its allocator. NULL is allowed. */
 void rt_free(void *memory);
+/* Says that all but the first `kept` bytes of a block will never be read again. The system takes
+ * their memory back, if the block is a large one of its own. */
+void rt_discard_tail(void *memory, size_t kept);
 
 /* A block that only grows, so that repeated use stops allocating. */
 typedef struct rt_buffer {

@@ -44,6 +44,13 @@ void rt_pages_free(void *memory, size_t size)
     munmap(memory, size);
 }
 
+void rt_pages_evict(const void *memory, size_t size)
+{
+    size_t before = -(uintptr_t)memory % page_size();
+    if (size >= before + page_size())
+        madvise((char *)memory + before, (size - before) / page_size() * page_size(), MADV_DONTNEED);
+}
+
 qcc_status rt_mapping_new(rt_allocator allocator, const char *path, int descriptor, size_t size,
                           rt_mapping **out, qcc_error *error)
 {
@@ -74,13 +81,4 @@ void rt_mapping_release(rt_mapping *mapping)
     if (mapping->size)
         munmap((void *)mapping->data, mapping->size);
     rt_free(mapping);
-}
-
-void rt_mapping_evict(const rt_mapping *mapping, const void *data, size_t size)
-{
-    size_t begin = (size_t)((const uint8_t *)data - mapping->data), end = begin + size;
-    begin += -begin % page_size();
-    end -= end % page_size();
-    if (begin < end)
-        madvise((void *)(mapping->data + begin), end - begin, MADV_DONTNEED);
 }

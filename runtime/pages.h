@@ -9,6 +9,9 @@
 
 void *rt_pages_alloc(size_t size);
 void rt_pages_free(void *memory, size_t size);
+/* Takes the whole pages of a range out of resident memory. Those of a mapping stay as they were,
+ * and any others become zeros. */
+void rt_pages_evict(const void *memory, size_t size);
 
 /* A whole file, read-only, shared by reference count. */
 typedef struct rt_mapping {
@@ -22,7 +25,5 @@ qcc_status rt_mapping_new(rt_allocator allocator, const char *path, int descript
                           rt_mapping **out, qcc_error *error);
 rt_mapping *rt_mapping_retain(rt_mapping *mapping);
 void rt_mapping_release(rt_mapping *mapping);
-/* Takes part of a mapping out of resident memory. It stays readable. */
-void rt_mapping_evict(const rt_mapping *mapping, const void *data, size_t size);
 
 #endif

@@ -23,6 +23,9 @@ struct rt_program {
     const rt_device *device;
     rt_device_program *loaded; /* What a GPU holds of it. */
     rt_cache *cache;           /* For packed weights; may be NULL. */
+    /* By slot, a bit for each form in which steps may read its tensor; or 0 if anything reads the
+     * elements themselves. May be NULL. */
+    const unsigned *needed_forms;
 };
 
 #endif

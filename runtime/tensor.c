@@ -90,7 +90,7 @@ rt_tensor *rt_tensor_map(rt_allocator allocator, qcc_dtype dtype, int rank, cons
         tensor->mapping = rt_mapping_retain(mapping);
     } else if (tensor) {
         memcpy(tensor->data, data, rt_tensor_bytes(tensor));
-        rt_mapping_evict(mapping, data, rt_tensor_bytes(tensor));
+        rt_pages_evict(data, rt_tensor_bytes(tensor));
     }
     return tensor;
 }
@@ -125,6 +125,13 @@ void rt_tensor_drop_forms(rt_tensor *tensor)
         rt_free(atomic_exchange(&tensor->forms[i], NULL));
 }
 
+void rt_tensor_discard_elements(rt_tensor *tensor)
+{
+    rt_tensor *owner = tensor->base ? tensor->base : tensor;
+    if (tensor->references == 1 && owner->references == 1)
+        rt_discard_tail(owner, sizeof *owner);
+}
+
 void rt_tensor_release(rt_tensor *tensor)
 {
     if (!tensor || atomic_fetch_sub(&tensor->references, 1) > 1)
@@ -133,9 +140,10 @@ void rt_tensor_release(rt_tensor *tensor)
     for (int i = 0; i < RT_PART_COUNT; i++)
         rt_tensor_release(tensor->parts[i]);
     if (tensor->mapping)
-        rt_mapping_evict(tensor->mapping, tensor->data, rt_tensor_bytes(tensor));
+        rt_pages_evict(tensor->data, rt_tensor_bytes(tensor));
     rt_mapping_release(tensor->mapping);
     rt_tensor_release(tensor->base);
+    rt_free(tensor->recipe);
     rt_free(tensor);
 }
 

@@ -41,15 +41,17 @@ struct rt_tensor {
     int rank;
     int64_t dims[QCC_MAX_RANK];
     int64_t count;
-    void *data; /* Never NULL, and aligned to the element size. */
+    void *data; /* Aligned to the element size, and never NULL unless there is a recipe. */
 
     atomic_int references;
     rt_allocator allocator;
     rt_tensor *base;                      /* Owns the data, if this is an alias. */
     rt_mapping *mapping;                  /* Owns the data, if it lies in a file. */
+    void *recipe;                         /* In a lazy tensor only; see ir/lazy.h. */
     rt_tensor *parts[RT_PART_COUNT];      /* Set in a bundle only. */
     _Atomic(void *) forms[RT_FORM_COUNT]; /* Each is made on first need, unless: */
     bool packed_only; /* A standalone object holds the forms, and `data` holds nothing. */
+    atomic_int packers; /* The runs that are now making a form from `data`. */
 };
 
 /* The product of `dims`, or -1 if one is negative or they multiply past RT_MAX_ELEMENTS. */
@@ -74,6 +76,9 @@ void rt_tensor_release(rt_tensor *tensor);
 void rt_tensor_assign(rt_tensor **holder, rt_tensor *tensor);
 /* Frees the forms until they are next needed. No run may be reading the tensor. */
 void rt_tensor_drop_forms(rt_tensor *tensor);
+/* Gives the memory of the elements back to the system, if nothing else shares them. The caller has
+ * the only reference, and will read nothing but the forms from now on. */
+void rt_tensor_discard_elements(rt_tensor *tensor);
 
 size_t rt_tensor_bytes(const rt_tensor *tensor);
 qcc_array rt_tensor_array(const rt_tensor *tensor, const char *name);

@@ -1,5 +1,6 @@
 /* The plan's buffers, and the attributes and constants behind some of them. */
 #include "codegen/plan/planner.h"
+#include "ir/lazy.h"
 
 #include <assert.h>
 
@@ -41,8 +42,11 @@ static int add_slot(cg_planner *p, const ir_attribute *attribute, rt_tensor *con
                     rt_slot_rule rule)
 {
     void **slot = ir_slot_holder(p->keep);
+    ir_arena *scratch = ir_arena_new(p->scratch);
+    constant = ir_read_tensor(p->ctx, scratch, constant);
     *slot = attribute ? rt_slot_retain(attribute->slot)
                       : rt_slot_new(ir_arena_allocator(p->keep), constant);
+    ir_arena_free(scratch);
     ir_require(p->keep, *slot);
     IR_PUSH(p->keep, p->slots, *slot);
     IR_PUSH(p->keep, p->plan->slots, rule);
@@ -83,7 +87,7 @@ int cg_add_part(cg_planner *p, const ir_value *packed, rt_part part)
 
 static bool is_held_in_slot(const ir_value *value)
 {
-    return ir_constant_of(value) ||
+    return ir_peek_constant(value) ||
            (ir_producer(value, &ir_op_get_attr) && value->type->kind != IR_MODULE);
 }
 

@@ -126,7 +126,7 @@ const onnx_fraction *onnx_known(onnx_call *c, int index, const char *name)
         return IR_NEW(c->arena, onnx_fraction);
     ir_value *x = onnx_fold(c->importer, c->x[index]);
     const onnx_fraction *numbers = x ? onnx_numbers_of(c->importer, x) : NULL;
-    if (!numbers && ir_constant_of(x))
+    if (!numbers && ir_peek_constant(x))
         onnx_refuse(c, "expected a few finite numbers of moderate size for '%s'", name);
     else if (!numbers)
         onnx_refuse(c,
@@ -185,7 +185,7 @@ onnx_list onnx_exactly(onnx_call *c, int index, const char *name, int count)
 onnx_list onnx_open_sizes(onnx_call *c, int index, const char *name, int count)
 {
     ir_value *x = index < 0 ? NULL : onnx_fold(c->importer, c->x[index]);
-    if (!x || ir_constant_of(x) || onnx_numbers_of(c->importer, x))
+    if (!x || ir_peek_constant(x) || onnx_numbers_of(c->importer, x))
         return onnx_exactly(c, index, name, count);
     ir_dim length = onnx_element_count(c, x);
     expect_integers(c, x->type, name);

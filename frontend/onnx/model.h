@@ -133,12 +133,19 @@ typedef struct onnx_function {
 } onnx_function;
 typedef IR_LIST(onnx_function *) onnx_functions;
 
+/* A file in which weights stay after the import. */
+typedef struct onnx_open_file {
+    const fe_reader *original;
+    fe_reader *lasting;
+} onnx_open_file;
+
 typedef struct onnx_model {
     ir_context *ctx;
     ir_arena *arena; /* Lasts as long as the import. */
     ir_loc loc;
     fe_reader *file;
     ir_table data_files; /* The readers of external data, by location. */
+    IR_LIST(onnx_open_file) open_files;
 
     onnx_graph *graph;
     ir_table opsets; /* Versions, by domain. */

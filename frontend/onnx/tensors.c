@@ -2,6 +2,7 @@
 
 #include "frontend/half.h"
 #include "frontend/onnx/external.h"
+#include "ir/lazy.h"
 
 #include <inttypes.h>
 #include <pb_decode.h>
@@ -149,6 +150,40 @@ static qcc_status check_header(onnx_model *model, const onnx_tensor *tensor, qcc
     return QCC_OK;
 }
 
+/* A reader that outlives the import, or NULL. Each takes one of the process's descriptors. */
+static fe_reader *lasting_reader(onnx_model *model, fe_reader *file)
+{
+    enum { MOST_OPEN_FILES = 8 };
+    for (int i = 0; i < model->open_files.count; i++)
+        if (model->open_files.items[i].original == file)
+            return model->open_files.items[i].lasting;
+    if (model->open_files.count == MOST_OPEN_FILES || fe_check_reader(file, NULL) != QCC_OK)
+        return NULL;
+    fe_reader *lasting = fe_copy_reader(model->ctx->open_files, file);
+    IR_PUSH(model->arena, model->open_files, (onnx_open_file){file, lasting});
+    return lasting;
+}
+
+static const char *read_later(void *file, size_t offset, void *target, size_t size)
+{
+    return fe_try_read_part(file, offset, target, size);
+}
+
+/* NULL unless the tensor is a large float weight, and can stay in its file. */
+static rt_tensor *lazy_weight(onnx_model *model, const onnx_tensor *tensor, onnx_region region,
+                              ir_arena *arena)
+{
+    enum { LEAST_ELEMENTS = 1 << 16 };
+    int rank = tensor->dims.count;
+    bool suits = model->ctx->open_files && !region.file->memory && tensor->element == ONNX_FLOAT &&
+                 rank >= 2 && rt_element_count(rank, tensor->dims.items) >= LEAST_ELEMENTS;
+    fe_reader *file = suits ? lasting_reader(model, region.file) : NULL;
+    if (!file)
+        return NULL;
+    return ir_lazy_tensor(arena, rank, tensor->dims.items,
+                          (ir_stored_floats){read_later, file, file->path, region.offset});
+}
+
 static qcc_status make_tensor(onnx_model *model, const onnx_tensor *tensor, qcc_dtype dtype,
                               onnx_region region, ir_arena *arena, rt_tensor **out)
 {
@@ -170,8 +205,8 @@ static qcc_status make_tensor(onnx_model *model, const onnx_tensor *tensor, qcc_
     return copy_elements(model, tensor->element, region, *out);
 }
 
-qcc_status onnx_load_tensor(onnx_model *model, const onnx_tensor *tensor, ir_arena *arena,
-                            rt_tensor **out)
+static qcc_status load(onnx_model *model, const onnx_tensor *tensor, bool may_be_lazy,
+ ir_arena *arena, rt_tensor **out)
 {
     qcc_dtype dtype;
     onnx_region region;
@@ -179,9 +214,22 @@ qcc_status onnx_load_tensor(onnx_model *model, const onnx_tensor *tensor, ir_are
     int64_t count = rt_element_count(tensor->dims.count, tensor->dims.items);
     ir_arena *scratch = ir_arena_new(model->arena);
     RT_TRY(find_elements(model, tensor, count, scratch, &region));
-    qcc_status status = make_tensor(model, tensor, dtype, region, arena, out);
+    *out = may_be_lazy ? lazy_weight(model, tensor, region, arena) : NULL;
+    qcc_status status = *out ? QCC_OK : make_tensor(model, tensor, dtype, region, arena, out);
     if (tensor->is_external) /* Each tensor may have a file of its own. */
         fe_pause_reader(region.file);
     ir_arena_free(scratch);
     return status;
+}
+
+qcc_status onnx_load_tensor(onnx_model *model, const onnx_tensor *tensor, ir_arena *arena,
+                            rt_tensor **out)
+{
+    return load(model, tensor, false, arena, out);
+}
+
+qcc_status onnx_load_initializer(onnx_model *model, const onnx_tensor *tensor, ir_arena *arena,
+                                 rt_tensor **out)
+{
+    return load(model, tensor, true, arena, out);
 }

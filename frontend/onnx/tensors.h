@@ -12,5 +12,8 @@ const char *onnx_element_name(ir_arena *arena, int64_t element);
 /* The tensor is held by `arena`. It lies in the file if it can. */
 qcc_status onnx_load_tensor(onnx_model *model, const onnx_tensor *tensor, ir_arena *arena,
                             rt_tensor **out);
+/* The same, but the result may be lazy; see ir/lazy.h. */
+qcc_status onnx_load_initializer(onnx_model *model, const onnx_tensor *tensor, ir_arena *arena,
+ rt_tensor **out);
 
 #endif

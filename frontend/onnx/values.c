@@ -28,7 +28,7 @@ onnx_facts *onnx_facts_of(onnx_importer *im, const ir_value *value)
 
 bool onnx_is_fixed(onnx_importer *im, const ir_value *value)
 {
-    return ir_constant_of(value) || (value && onnx_facts_of(im, value)->is_fixed);
+    return ir_peek_constant(value) || (value && onnx_facts_of(im, value)->is_fixed);
 }
 
 static bool has_at_most(onnx_importer *im, const ir_value *value, int64_t count)
@@ -41,7 +41,7 @@ const onnx_fraction *onnx_numbers_of(onnx_importer *im, const ir_value *value)
 {
     ir_context *ctx = im->model->ctx;
     onnx_facts *facts = onnx_facts_of(im, value);
-    const rt_tensor *tensor = ir_constant_of(value);
+    const rt_tensor *tensor = ir_peek_constant(value);
     if (facts->numbers || facts->lacks_numbers || !tensor || tensor->count > MOST_FOLDED)
         return facts->numbers;
     onnx_fraction *numbers = IR_ARRAY(im->model->arena, onnx_fraction, tensor->count);
@@ -84,7 +84,7 @@ static ir_value *fold_from(onnx_importer *im, ir_value *value, int depth)
         return value;
     for (int i = 0; i < n->arg_count; i++) {
         ir_value *arg = fold_from(im, ir_arg(n, i), depth + 1);
-        if (!ir_constant_of(arg))
+        if (!ir_peek_constant(arg))
             return value;
         IR_PUSH(im->model->arena, im->doomed, ir_arg(n, i)->node);
         ir_set_arg(n, i, arg);
@@ -147,7 +147,7 @@ static ir_value *evaluate(onnx_importer *im, ir_builder *b, const ir_node *n)
         !has_at_most(im, value, ONNX_MOST_SYMBOLIC))
         return NULL;
     for (int i = 0; i < n->arg_count; i++)
-        if (!ir_constant_of(ir_arg(n, i)) && !onnx_numbers_of(im, ir_arg(n, i)))
+        if (!ir_peek_constant(ir_arg(n, i)) && !onnx_numbers_of(im, ir_arg(n, i)))
             return NULL;
     const onnx_fraction *args[ONNX_MOST_SYMBOLIC];
     for (int i = 0; i < n->arg_count; i++) {

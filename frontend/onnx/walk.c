@@ -58,7 +58,7 @@ static ir_value *look_up(frame *f, const char *name)
     if (slot && slot->initializer && !is_loaded(f->values[slot->index]) && b->status == QCC_OK) {
         ir_arena *arena = ir_arena_new(f->importer->model->arena);
         rt_tensor *tensor = NULL;
-        b->status = onnx_load_tensor(f->importer->model, slot->initializer, arena, &tensor);
+        b->status = onnx_load_initializer(f->importer->model, slot->initializer, arena, &tensor);
         bind(f, name, ir_constant(b, tensor), slot->initializer->element);
         ir_arena_free(arena);
     }

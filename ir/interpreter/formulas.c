@@ -3,6 +3,8 @@
 #include "ir/infer.h"
 #include "ir/interpreter/primitives.h"
 #include "ir/view.h"
+#include "ir/workers.h"
+#include "runtime/statistics.h"
 
 #include <assert.h>
 #include <math.h>
@@ -165,23 +167,51 @@ static int64_t combine_integers(ir_reduction reduction, int64_t total, int64_t x
     }
 }
 
+/* The least or greatest of a row of floats, by a loop that runs as vectors. It declines if the row
+ * holds NaN or an infinity, or if the result is a zero, whose sign takes more care. */
+static bool find_extreme(ir_reduction reduction, const rt_tensor *x, int64_t first, int64_t count,
+                         double *out)
+{
+    rt_range range;
+    if (x->dtype != QCC_F32 || (reduction != IR_MINIMUM && reduction != IR_MAXIMUM) ||
+        !rt_range_if_finite((const float *)x->data + first, count, &range))
+        return false;
+    *out = reduction == IR_MINIMUM ? range.low : range.high;
+    return *out != 0;
+}
+
+typedef struct row_reduction {
+    const rt_tensor *x;
+    rt_tensor *result;
+    ir_reduction kind;
+    const ir_step *start;
+} row_reduction;
+
+static void reduce_some_rows(void *data, int64_t first, int64_t end, int worker)
+{
+    const row_reduction *r = data;
+    const rt_tensor *x = r->x;
+    int64_t columns = x->dims[x->rank - 1];
+    for (int64_t row = first; row < end; row++) {
+        if (rt_dtype_is_float(x->dtype)) {
+            double real;
+            if (!find_extreme(r->kind, x, row * columns, columns, &real))
+                real = reduce_reals(r->kind, r->start->real, x, row * columns, columns);
+            rt_set_real(r->result, row, real);
+            continue;
+        }
+        int64_t total = r->start->integer;
+        for (int64_t i = 0; i < columns; i++)
+            total = combine_integers(r->kind, total, rt_get_integer(x, row * columns + i));
+        rt_set_integer(r->result, row, total);
+    }
+}
+
 static void reduce_rows(const machine *m, const ir_step *step, rt_tensor *result)
 {
     const rt_tensor *x = m->e->args[0];
-    const ir_step *start = &m->formula.steps.items[step->in[1]];
-    ir_reduction reduction = (ir_reduction)step->integer;
-    int64_t columns = x->dims[x->rank - 1];
-    for (int64_t row = 0; row < result->count; row++) {
-        if (rt_dtype_is_float(x->dtype)) {
-            rt_set_real(result, row,
-                        reduce_reals(reduction, start->real, x, row * columns, columns));
-            continue;
-        }
-        int64_t total = start->integer;
-        for (int64_t i = 0; i < columns; i++)
-            total = combine_integers(reduction, total, rt_get_integer(x, row * columns + i));
-        rt_set_integer(result, row, total);
-    }
+    row_reduction r = {x, result, (ir_reduction)step->integer, &m->formula.steps.items[step->in[1]]};
+    ir_share_work(m->formula.ctx, result->count, x->dims[x->rank - 1], reduce_some_rows, &r);
 }
 
 static ir_term element_of(void *formula, const ir_value *arg)

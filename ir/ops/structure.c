@@ -2,6 +2,7 @@
 #include "ir/formula.h"
 #include "ir/infer.h"
 #include "ir/interpret.h"
+#include "ir/lazy.h"
 
 static qcc_status infer_constant(ir_node *n)
 {
@@ -10,7 +11,7 @@ static qcc_status infer_constant(ir_node *n)
 
 static qcc_status eval_constant(ir_evaluation *e)
 {
-    e->results[0] = *e->node->constant;
+    e->results[0] = ir_read_tensor(ir_ctx(e->node), e->arena, *e->node->constant);
     return QCC_OK;
 }
 

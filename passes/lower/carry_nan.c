@@ -57,7 +57,7 @@ static bool may_make_nan(const ir_node *n)
     if (n->regions[0])
         return true;
     if (n->constant) /* Such as the -inf of a mask, which may hide a whole row. */
-        return is_float(ir_result(n, 0)) && !is_finite(*n->constant);
+        return is_float(ir_result(n, 0)) && !is_finite(ir_constant_of(ir_result(n, 0)));
     return n->op == &ir_op_div && !ir_constant_of(ir_arg(n, 1));
 }
 

@@ -32,7 +32,7 @@ static qcc_status check_packed_operand(const ir_node *n, const ir_value *x)
         return QCC_OK;
     if (n->op == &ir_op_return)
         return ir_invalid(n, "expected tensors: a packed weight cannot leave a compiled method");
-    bool is_held = ir_constant_of(x) || ir_producer(x, &ir_op_get_attr);
+    bool is_held = ir_peek_constant(x) || ir_producer(x, &ir_op_get_attr);
     if (!n->regions[0] && (is_held || !ir_is_on_host(n)))
         return QCC_OK;
     ir_node_report(n, "a packed weight that a run makes or may change cannot pass to %s",

@@ -51,7 +51,7 @@ static bool follows(const ir_node *n, const ir_value *arg, const ir_attr *axes)
         return true;
     bool broadcast =
         n->op != &ir_op_cat && !ir_same_shape(ir_shape_of(arg), ir_shape_of(ir_result(n, 0)));
-    return broadcast || ir_constant_of(arg) || !arg->node;
+    return broadcast || ir_peek_constant(arg) || !arg->node;
 }
 
 static bool all_follow(const ir_node *n, const ir_attr *axes)

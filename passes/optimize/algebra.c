@@ -4,7 +4,7 @@ enum { MOST_DEPTH = 7 };
 
 bool pass_read_number(const ir_value *value, double *out)
 {
-    const rt_tensor *tensor = ir_constant_of(value);
+    const rt_tensor *tensor = ir_peek_constant(value);
     if (!tensor || tensor->dtype != QCC_F32 || tensor->count != 1)
         return false;
     *out = rt_get_real(tensor, 0);

@@ -1,5 +1,7 @@
+#include "ir/lazy.h"
 #include "ir/ops/window.h"
 #include "passes/rewrite.h"
+#include "runtime/statistics.h"
 
 #include <math.h>
 #include <string.h>
@@ -7,7 +9,7 @@
 /* A convolution or linear with constant weights, whose result only one node needs. */
 typedef struct layer {
     const ir_node *n;
-    const rt_tensor *weight, *bias; /* The bias may be NULL. */
+    const rt_tensor *weight, *bias; /* The weight may be lazy, and the bias NULL. */
     int axis;                       /* Of the channels, in the value that the node uses. */
     int64_t channels;
 } layer;
@@ -39,7 +41,7 @@ static bool find_layer(const ir_value *value, layer *out)
         return false;
     const ir_node *n = y->node;
     int axis = linear ? ir_shape_of(y)->rank - 1 : 1;
-    *out = (layer){n, ir_constant_of(ir_arg(n, 1)), ir_constant_of(ir_arg(n, 2)), axis,
+    *out = (layer){n, ir_peek_constant(ir_arg(n, 1)), ir_constant_of(ir_arg(n, 2)), axis,
                    ir_shape_of(y)->dims[axis]->constant};
     return out->weight && out->weight->count > 0 && (out->bias || !ir_arg(n, 2)) &&
            ir_only_user(y) && ir_only_user(value);
@@ -55,24 +57,36 @@ static int64_t channel_of_run(const layer *l, int64_t run)
     return group * outputs + run % outputs;
 }
 
+typedef struct run_scales {
+    int64_t runs_in_a_row;
+    double scales[];
+} run_scales;
+
+static void scale_runs(const void *params, int64_t row, float *weights, int64_t length)
+{
+    const run_scales *s = params;
+    int64_t run_length = length / s->runs_in_a_row;
+    for (int64_t run = 0; run < s->runs_in_a_row; run++, weights += run_length) {
+        double scale = s->scales[row * s->runs_in_a_row + run];
+        for (int64_t i = 0; i < run_length; i++)
+            weights[i] = (float)(weights[i] * scale);
+    }
+}
+
 /* These two return NULL if an element is not finite, since 0 * inf would then make a NaN. */
 static rt_tensor *scale_weight(ir_arena *arena, const layer *l, const affine *by)
 {
-    const rt_tensor *old = l->weight;
-    rt_tensor *weight = ir_tensor_new(arena, QCC_F32, old->rank, old->dims);
-    int64_t runs = old->dims[0] * (l->n->op == &ir_op_conv_transpose2d ? old->dims[1] : 1);
-    int64_t length = old->count / runs;
-    const float *from = old->data;
-    float *to = weight->data;
-    bool finite = true;
-    for (int64_t run = 0; run < runs; run++) {
-        double scale = by[channel_of_run(l, run)].scale;
-        for (int64_t i = run * length; i < (run + 1) * length; i++) {
-            to[i] = (float)(from[i] * scale);
-            finite &= isfinite(to[i]) != 0;
-        }
-    }
-    return finite ? weight : NULL;
+    const ir_context *ctx = l->n->graph->ctx;
+    int64_t runs_in_a_row = l->n->op == &ir_op_conv_transpose2d ? l->weight->dims[1] : 1;
+    int64_t runs = l->weight->dims[0] * runs_in_a_row;
+    size_t size = sizeof(run_scales) + (size_t)runs * sizeof(double);
+    run_scales *s = ir_alloc(arena, 1, size);
+    s->runs_in_a_row = runs_in_a_row;
+    for (int64_t run = 0; run < runs; run++)
+        s->scales[run] = by[channel_of_run(l, run)].scale;
+    rt_tensor *weight = ir_edit_rows(ctx, arena, l->weight, (ir_row_edit){scale_runs, s, size});
+    const float *scaled = ir_read_tensor(ctx, arena, weight)->data;
+    return rt_range_if_finite(scaled, weight->count, &(rt_range){0}) ? weight : NULL;
 }
 
 static rt_tensor *map_bias(ir_arena *arena, const layer *l, const affine *by)

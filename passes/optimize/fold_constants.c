@@ -18,7 +18,7 @@ static int64_t growth_of(ir_context *ctx, const ir_node *n)
     for (int i = 0; i < n->results.count; i++)
         made += ir_type_bytes(ctx, ir_result(n, i)->type)->constant;
     for (int i = 0; i < n->arg_count; i++) {
-        const rt_tensor *tensor = ir_constant_of(ir_arg(n, i));
+        const rt_tensor *tensor = ir_peek_constant(ir_arg(n, i));
         if (tensor->references == 1 && !ir_arg(n, i)->uses->next)
             freed += (int64_t)rt_tensor_bytes(tensor);
     }

@@ -83,7 +83,7 @@ ir_value *pass_matmul_as_linear(pass_rewriter *rw, ir_node *n)
 /* A product with a constant matrix is a layer: it can be quantized, and packed ahead of time. */
 static ir_value *make_linear(pass_rewriter *rw, ir_node *n)
 {
-    return ir_constant_of(ir_arg(n, 1)) ? pass_matmul_as_linear(rw, n) : NULL;
+    return ir_peek_constant(ir_arg(n, 1)) ? pass_matmul_as_linear(rw, n) : NULL;
 }
 
 static const pass_rule rules[] = {

@@ -41,7 +41,7 @@ static bool has_no_negative(const rt_tensor *weight)
 static bool adds_a_floor(const ir_node *n)
 {
     for (int i = 0; n->op == &ir_op_add && i < 2; i++) {
-        const rt_tensor *addend = ir_constant_of(ir_arg(n, i));
+        const rt_tensor *addend = ir_peek_constant(ir_arg(n, i));
         if (addend && addend->count == 1 && rt_get_real(addend, 0) >= 1)
             return true;
     }
@@ -106,7 +106,7 @@ static bool has_unlike_columns(ir_arena *arena, const pass_weighted *l)
 {
     int64_t count = l->inputs * l->groups;
     double *squares = IR_ARRAY(arena, double, count), greatest = 0;
-    pass_add_column_shares(l, squares);
+    pass_add_column_shares(l, arena, squares);
     for (int64_t i = 0; i < count; i++) {
         if (!isfinite(squares[i]))
             return false;
@@ -150,7 +150,7 @@ static const char *why_raw_input_suffers(ir_arena *arena, const pass_weighted *l
 /* `pass_read_layer` would decline a weight that is shared, which does not matter here. */
 static bool read_weight(ir_node *n, pass_weighted *l)
 {
-    const rt_tensor *weight = ir_constant_of(ir_arg(n, 1));
+    const rt_tensor *weight = ir_peek_constant(ir_arg(n, 1));
     if (!weight || !weight->count || pass_channel_axis(n))
         return false;
     *l = (pass_weighted){.node = n,
@@ -173,7 +173,13 @@ static const char *why_fragile(ir_arena *arena, ir_node *n, const ir_table *magn
     if (ir_producer(pass_qparams_source(ir_arg(n, 0)), &ir_op_softmax))
         return "it reads probabilities, most of which would round to 0";
     bool raw = !n->graph->owner && is_raw(ir_arg(n, 0), &(int){PASS_LONGEST_LOOK_BACK});
-    return raw ? why_raw_input_suffers(arena, &l) : NULL;
+    if (!raw)
+        return NULL;
+    ir_arena *scratch = ir_arena_new(arena);
+    l = pass_with_elements(&l, scratch);
+    reason = why_raw_input_suffers(scratch, &l);
+    ir_arena_free(scratch);
+    return reason;
 }
 
 /* As in a squeeze-and-excite gate. What a whole image comes to differs widely between images, and

@@ -23,7 +23,7 @@ static const void *identity_of(const ir_value *weight)
 {
     if (ir_producer(weight, &ir_op_get_attr))
         return ir_attribute_of(weight->node);
-    return ir_constant_of(weight) ? (const void *)ir_constant_of(weight) : weight;
+    return ir_peek_constant(weight) ? (const void *)ir_peek_constant(weight) : weight;
 }
 
 static qcc_status observe_weight(inserter *in, ir_node *n, const pass_qconfig *qconfig)

@@ -66,9 +66,10 @@ static qcc_status run(pass_context *pc)
             continue;
         ir_arena *arena = ir_arena_new(pc->arena);
         const double *means = input_means(arena, &l);
+        pass_weighted loaded = means ? pass_with_elements(&l, arena) : l;
         pass_rounded rounded;
-        if (means && pass_round_rows(arena, l.weight, balanced ? l.taps : 1, &rounded))
-            RT_TRY(pass_add_to_bias(&l, arena, shifts_of(arena, &l, &rounded, means)));
+        if (means && pass_round_rows(pc->ctx, arena, loaded.weight, balanced ? l.taps : 1, &rounded))
+            RT_TRY(pass_add_to_bias(&l, arena, shifts_of(arena, &loaded, &rounded, means)));
         ir_arena_free(arena);
     }
     return QCC_OK;

@@ -102,8 +102,10 @@ static qcc_status weigh(const pass_channels *c, const pass_weighted *l, ir_arena
     pass_affine q;
     RT_TRY(pass_observed_qparams(x->node, arena, &q));
     const rt_tensor *summary = channels->slot->tensor;
-    double *columns = IR_ARRAY(arena, double, count), *steps = squared_steps(arena, l), signal = 0;
-    pass_add_column_squares(l, columns);
+    pass_weighted loaded = pass_with_elements(l, arena);
+    double *columns = IR_ARRAY(arena, double, count), signal = 0;
+    const double *steps = squared_steps(arena, &loaded);
+    pass_add_column_squares(&loaded, columns);
     for (int64_t i = 0; i < count; i++)
         signal += columns[i] * variance_of(summary, i);
     for (int64_t i = 0; i < count && signal > 0; i++) {

@@ -1,5 +1,6 @@
 #include "passes/refine/refine.h"
 
+#include "ir/workers.h"
 #include "passes/quantize/observers.h"
 
 #include <stdlib.h>
@@ -18,7 +19,7 @@ bool pass_read_layer(ir_node *n, pass_weighted *out)
     if ((n->op != &ir_op_linear && n->op != &ir_op_conv2d) || ir_arg(n, 0)->type->dtype != QCC_F32)
         return false;
     ir_node *reader = pass_observer_of(ir_arg(n, 1)->node) ? ir_arg(n, 1)->node : n;
-    const rt_tensor *weight = ir_constant_of(ir_arg(reader, 1));
+    const rt_tensor *weight = ir_peek_constant(ir_arg(reader, 1));
     const rt_tensor *bias = ir_constant_of(ir_arg(n, 2));
     if (!weight || !weight->count || (ir_arg(n, 2) && !bias) || !has_one_layer(ir_arg(n, 1)) ||
         !has_one_layer(ir_arg(reader, 1)))
@@ -33,6 +34,13 @@ bool pass_read_layer(ir_node *n, pass_weighted *out)
                            weight->count / outputs / inputs,
                            n->op == &ir_op_conv2d ? ir_int_attr(n, "groups") : 1};
     return true;
+}
+
+pass_weighted pass_with_elements(const pass_weighted *l, ir_arena *arena)
+{
+    pass_weighted loaded = *l;
+    loaded.weight = ir_read_tensor(l->node->graph->ctx, arena, l->weight);
+    return loaded;
 }
 
 ir_values pass_first_operands(const pass_context *pc, const ir_op *op)
@@ -63,30 +71,70 @@ int64_t pass_first_input(const pass_weighted *l, int64_t output)
     return output / (l->outputs / l->groups) * l->inputs;
 }
 
-void pass_add_column_squares(const pass_weighted *l, double *sums)
+/* ---- Sums down columns. Workers take strips of columns, so each sum keeps its order. ---- */
+
+enum { STRIP = 128 };
+
+typedef struct column_sums {
+    const pass_weighted *layer;
+    double *shares; /* What each output's squares are multiplied by; NULL for 1. */
+    double *sums;
+} column_sums;
+
+static void add_squares(double *sums, const float *weights, int64_t stride, int64_t count,
+                        double share)
 {
-    const float *row = l->weight->data;
-    for (int64_t output = 0; output < l->outputs; output++, row += l->inputs * l->taps) {
-        double *own = sums + pass_first_input(l, output);
-        for (int64_t tap = 0; tap < l->taps; tap++)
-            for (int64_t i = 0; i < l->inputs; i++)
-                own[i] += (double)row[i * l->taps + tap] * row[i * l->taps + tap];
+    for (int64_t i = 0; i < count; i++)
+        sums[i] += share * weights[i * stride] * weights[i * stride];
+}
+
+static void add_strips(void *data, int64_t first_strip, int64_t end_strip, int worker)
+{
+    const column_sums *c = data;
+    const pass_weighted *l = c->layer;
+    int64_t first = first_strip * STRIP, count = rt_min(end_strip * STRIP, l->inputs) - first;
+    for (int64_t output = 0; output < l->outputs; output++) {
+        const float *row = (const float *)l->weight->data + (output * l->inputs + first) * l->taps;
+        double *own = c->sums + pass_first_input(l, output) + first;
+        double share = c->shares ? c->shares[output] : 1;
+        if (l->taps == 1) /* A constant stride lets the compiler use vectors. */
+            add_squares(own, row, 1, count, share);
+        else
+            for (int64_t tap = 0; tap < l->taps; tap++)
+                add_squares(own, row + tap, l->taps, count, share);
     }
 }
 
-void pass_add_column_shares(const pass_weighted *l, double *sums)
+static void add_columns(column_sums c)
 {
-    const float *row = l->weight->data;
-    int64_t length = l->inputs * l->taps;
-    for (int64_t output = 0; output < l->outputs; output++, row += length) {
-        double *own = sums + pass_first_input(l, output), total = 0;
+    const pass_weighted *l = c.layer;
+    ir_share_work(l->node->graph->ctx, rt_ceil_div(l->inputs, STRIP), STRIP * l->outputs * l->taps,
+                  add_strips, &c);
+}
+
+void pass_add_column_squares(const pass_weighted *l, double *sums)
+{
+    add_columns((column_sums){.layer = l, .sums = sums});
+}
+
+static void find_shares(void *data, int64_t first, int64_t end, int worker)
+{
+    const column_sums *c = data;
+    int64_t length = c->layer->inputs * c->layer->taps;
+    for (int64_t output = first; output < end; output++) {
+        const float *row = (const float *)c->layer->weight->data + output * length;
+        double total = 0;
         for (int64_t i = 0; i < length; i++)
             total += (double)row[i] * row[i];
-        double share = total == 0 ? 0 : 1 / total;
-        for (int64_t tap = 0; tap < l->taps; tap++)
-            for (int64_t i = 0; i < l->inputs; i++)
-                own[i] += share * row[i * l->taps + tap] * row[i * l->taps + tap];
+        c->shares[output] = total == 0 ? 0 : 1 / total;
     }
+}
+
+void pass_add_column_shares(const pass_weighted *l, ir_arena *arena, double *sums)
+{
+    column_sums c = {l, IR_ARRAY(arena, double, l->outputs), sums};
+    ir_share_work(l->node->graph->ctx, l->outputs, l->inputs * l->taps, find_shares, &c);
+    add_columns(c);
 }
 
 static int by_value(const void *a, const void *b)
@@ -132,29 +180,43 @@ qcc_status pass_set_weight(pass_weighted *l, rt_tensor *weight)
     return replace_constant(l->reader, 1, weight);
 }
 
-static rt_tensor *scaled_weight(const pass_weighted *l, ir_arena *arena, const float *by_output,
-                                const float *by_input)
+qcc_status pass_edit_weight(pass_weighted *l, ir_arena *arena, ir_row_edit edit)
 {
-    int64_t length = l->inputs * l->taps;
-    float *factors = IR_ARRAY(arena, float, length * l->groups);
-    for (int64_t i = 0; i < length * l->groups; i++)
-        factors[i] = by_input ? by_input[i / l->taps] : 1;
-    rt_tensor *weight = ir_tensor_new(arena, QCC_F32, l->weight->rank, l->weight->dims);
-    const float *from = l->weight->data;
-    float *to = weight->data;
-    for (int64_t output = 0; output < l->outputs; output++, from += length, to += length) {
-        const float *own = factors + pass_first_input(l, output) * l->taps;
-        float factor = by_output ? by_output[output] : 1;
-        for (int64_t i = 0; i < length; i++)
-            to[i] = from[i] * own[i] * factor;
-    }
-    return weight;
+    return pass_set_weight(l, ir_edit_rows(l->node->graph->ctx, arena, l->weight, edit));
+}
+
+typedef struct scaling {
+    int64_t outputs, group_outputs;
+    float factors[]; /* One for each output; then, for each group, one for each weight of a row. */
+} scaling;
+
+static void scale_row(const void *params, int64_t output, float *weights, int64_t length)
+{
+    const scaling *s = params;
+    const float *own = s->factors + s->outputs + output / s->group_outputs * length;
+    float factor = s->factors[output];
+    for (int64_t i = 0; i < length; i++)
+        weights[i] = weights[i] * own[i] * factor;
+}
+
+static ir_row_edit scaling_of(const pass_weighted *l, ir_arena *arena, const float *by_output,
+                              const float *by_input)
+{
+    int64_t columns = l->inputs * l->taps * l->groups;
+    size_t size = sizeof(scaling) + (size_t)(l->outputs + columns) * sizeof(float);
+    scaling *s = ir_alloc(arena, 1, size);
+    *s = (scaling){l->outputs, l->outputs / l->groups};
+    for (int64_t i = 0; i < l->outputs; i++)
+        s->factors[i] = by_output ? by_output[i] : 1;
+    for (int64_t i = 0; i < columns; i++)
+        s->factors[l->outputs + i] = by_input ? by_input[i / l->taps] : 1;
+    return (ir_row_edit){scale_row, s, size};
 }
 
 qcc_status pass_scale_layer(pass_weighted *l, ir_arena *arena, const float *by_output,
                             const float *by_input)
 {
-    RT_TRY(pass_set_weight(l, scaled_weight(l, arena, by_output, by_input)));
+    RT_TRY(pass_edit_weight(l, arena, scaling_of(l, arena, by_output, by_input)));
     if (!l->bias || !by_output)
         return QCC_OK;
     rt_tensor *bias = ir_tensor_new(arena, QCC_F32, 1, &l->outputs);

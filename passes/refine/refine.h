@@ -4,18 +4,21 @@
 #ifndef QCC_PASSES_REFINE_REFINE_H
 #define QCC_PASSES_REFINE_REFINE_H
 
+#include "ir/lazy.h"
 #include "passes/pass.h"
 
 /* A `linear` or `conv2d` whose weight and bias are constants. A `linear` has one tap. */
 typedef struct pass_weighted {
     ir_node *node;
     ir_node *reader;                /* Has the weight as operand 1: the node, or its observer. */
-    const rt_tensor *weight, *bias; /* The bias may be NULL. */
+    const rt_tensor *weight, *bias; /* The weight may be lazy, and the bias NULL. */
     int64_t outputs, inputs, taps, groups; /* `inputs` are those of one group. */
 } pass_weighted;
 
 /* Fails too for a weight that another layer reads, which changing would duplicate. */
 bool pass_read_layer(ir_node *n, pass_weighted *out);
+/* The layer with a weight that has its elements, which the arena holds. It is for reading only. */
+pass_weighted pass_with_elements(const pass_weighted *l, ir_arena *arena);
 /* The values that nodes of kind `op` take first, each once. */
 ir_values pass_first_operands(const pass_context *pc, const ir_op *op);
 bool pass_is_refined(const pass_context *pc, const ir_node *n);
@@ -24,11 +27,11 @@ bool pass_is_refined_static(const pass_context *pc, const pass_weighted *l);
 
 /* The first input channel of an output's group. */
 int64_t pass_first_input(const pass_weighted *l, int64_t output);
-/* Adds the square of each weight to the sum for its input channel. */
+/* Adds the square of each weight to the sum for its input channel. It needs the elements. */
 void pass_add_column_squares(const pass_weighted *l, double *sums);
 
 /* The same, but as a share of its output's sum of squares, so that no huge output decides alone. */
-void pass_add_column_shares(const pass_weighted *l, double *sums);
+void pass_add_column_shares(const pass_weighted *l, ir_arena *arena, double *sums);
 
 /* The value that lies one part in `parts` of the way up from the least: for 2, the median. */
 double pass_quantile(ir_arena *arena, const double *values, int64_t count, int parts);
@@ -36,6 +39,7 @@ double pass_quantile(ir_arena *arena, const double *values, int64_t count, int p
 /* These give the layer new constants, and release the old ones if nothing else reads them. */
 
 qcc_status pass_set_weight(pass_weighted *l, rt_tensor *weight);
+qcc_status pass_edit_weight(pass_weighted *l, ir_arena *arena, ir_row_edit edit);
 /* Multiplies the weights by a factor for each output and one for each input channel, and the bias
  * by the first. Either list may be NULL. */
 qcc_status pass_scale_layer(pass_weighted *l, ir_arena *arena, const float *by_output,

@@ -8,22 +8,31 @@
 #include "passes/refine/refine.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { BLOCK = 64, OUTLYING_GAIN = 3 };
 static const float ONE_OVER_ROOT = 0.125F;
 
-/* Multiplies each block of `values` by H, in six rounds of sums and differences. */
-static void transform(float *values, int64_t count)
+/* One round of sums and differences, between elements that are `half` apart. */
+static inline void butterflies(float *block, int half)
+{
+    for (int first = 0; first < BLOCK; first += 2 * half)
+        for (int i = first; i < first + half; i++) {
+            float left = block[i], right = block[i + half];
+            block[i] = left + right;
+            block[i + half] = left - right;
+        }
+}
+
+/* Multiplies each block of `values` by H. The rounds are spelled out so that they become vectors. */
+static void transform(const void *params, int64_t row, float *values, int64_t count)
 {
     for (float *block = values; block < values + count; block += BLOCK) {
-        for (int half = 1; half < BLOCK; half *= 2)
-            for (int first = 0; first < BLOCK; first += 2 * half)
-                for (int i = first; i < first + half; i++) {
-                    float left = block[i], right = block[i + half];
-                    block[i] = left + right;
-                    block[i + half] = left - right;
-                }
+        butterflies(block, 1);
+        butterflies(block, 2);
+        butterflies(block, 4);
+        butterflies(block, 8);
+        butterflies(block, 16);
+        butterflies(block, 32);
         for (int i = 0; i < BLOCK; i++)
             block[i] *= ONE_OVER_ROOT;
     }
@@ -34,7 +43,7 @@ static rt_tensor *hadamard_matrix(ir_arena *arena)
     rt_tensor *matrix = ir_tensor_new(arena, QCC_F32, 2, (int64_t[]){BLOCK, BLOCK});
     for (int64_t i = 0; i < matrix->count; i++)
         ((float *)matrix->data)[i] = i / BLOCK == i % BLOCK ? 1 : 0;
-    transform(matrix->data, matrix->count);
+    transform(NULL, 0, matrix->data, matrix->count);
     return matrix;
 }
 
@@ -52,9 +61,7 @@ static ir_value *rotated(ir_builder *b, ir_value *x, int64_t channels, rt_tensor
 static qcc_status rotate_weights(pass_weighted *l, ir_arena *parent)
 {
     ir_arena *arena = ir_arena_new(parent);
-    rt_tensor *weight = ir_tensor_new(arena, QCC_F32, 2, l->weight->dims);
-    transform(memcpy(weight->data, l->weight->data, rt_tensor_bytes(weight)), weight->count);
-    RT_TRY(pass_set_weight(l, weight));
+    RT_TRY(pass_edit_weight(l, arena, (ir_row_edit){transform}));
     ir_arena_free(arena);
     return QCC_OK;
 }

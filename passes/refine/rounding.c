@@ -3,6 +3,7 @@
  * half a step, where it would grow with the root of their number. */
 #include "passes/refine/rounding.h"
 
+#include "ir/workers.h"
 #include "runtime/statistics.h"
 
 #include <float.h>
@@ -44,27 +45,48 @@ static void balance(const float *weights, float per_step, int8_t *codes, int64_t
     }
 }
 
-bool pass_round_rows(ir_arena *arena, const rt_tensor *weight, int64_t taps, pass_rounded *out)
+typedef struct rounding {
+    const rt_tensor *weight;
+    int64_t length, taps;
+    const pass_rounded *out;
+    atomic_bool is_finite;
+} rounding;
+
+static bool round_row(const rounding *r, int64_t row)
 {
     const float half_span = 127.5F;
+    int64_t length = r->length, taps = r->taps;
+    const float *from = (const float *)r->weight->data + row * length;
+    int8_t *codes = (int8_t *)r->out->codes->data + row * length;
+    rt_range range;
+    if (!rt_range_if_finite(from, length, &range))
+        return false;
+    float scale = fmaxf(fmaxf(-range.low, range.high) / half_span, FLT_EPSILON);
+    float per_step = 1 / scale;
+    ((float *)r->out->scales->data)[row] = scale;
+    for (int64_t i = 0; i < length; i++)
+        codes[i] = nearest_code(from[i] * per_step);
+    for (int64_t i = 0; taps > 1 && i < length; i += taps)
+        balance(from + i, per_step, codes + i, taps);
+    return true;
+}
+
+static void round_rows(void *data, int64_t first, int64_t end, int worker)
+{
+    rounding *r = data;
+    for (int64_t row = first; row < end; row++)
+        if (!round_row(r, row))
+            r->is_finite = false;
+}
+
+bool pass_round_rows(const ir_context *ctx, ir_arena *arena, const rt_tensor *weight, int64_t taps,
+                     pass_rounded *out)
+{
     out->codes = ir_tensor_new(arena, QCC_I8, weight->rank, weight->dims);
     out->scales = ir_tensor_new(arena, QCC_F32, 1, weight->dims);
-    int64_t length = weight->count / weight->dims[0];
-    for (int64_t row = 0; row < weight->dims[0]; row++) {
-        const float *from = (const float *)weight->data + row * length;
-        int8_t *codes = (int8_t *)out->codes->data + row * length;
-        rt_range range;
-        if (!rt_range_if_finite(from, length, &range))
-            return false;
-        float scale = fmaxf(fmaxf(-range.low, range.high) / half_span, FLT_EPSILON);
-        float per_step = 1 / scale;
-        ((float *)out->scales->data)[row] = scale;
-        for (int64_t i = 0; i < length; i++)
-            codes[i] = nearest_code(from[i] * per_step);
-        for (int64_t i = 0; taps > 1 && i < length; i += taps)
-            balance(from + i, per_step, codes + i, taps);
-    }
-    return true;
+    rounding r = {weight, weight->count / weight->dims[0], taps, out, true};
+    ir_share_work(ctx, weight->dims[0], r.length, round_rows, &r);
+    return r.is_finite;
 }
 
 /* Takes each weight whose code was moved just past its tie. It then gets that code from any
@@ -96,8 +118,9 @@ static qcc_status run(pass_context *pc)
             continue;
         ir_arena *arena = ir_arena_new(pc->arena);
         pass_rounded rounded;
-        if (pass_round_rows(arena, l.weight, l.taps, &rounded))
-            RT_TRY(pass_set_weight(&l, nudged(arena, l.weight, &rounded)));
+        const rt_tensor *weight = ir_read_tensor(pc->ctx, arena, l.weight);
+        if (pass_round_rows(pc->ctx, arena, weight, l.taps, &rounded))
+            RT_TRY(pass_set_weight(&l, nudged(arena, weight, &rounded)));
         ir_arena_free(arena);
     }
     return QCC_OK;

@@ -4,7 +4,9 @@
  *
  * Where no norm comes before a layer, as after a gate, only the weights tell. A channel whose
  * weights are far smaller than the rest is shrunk until they are alike. */
+#include "ir/workers.h"
 #include "passes/refine/refine.h"
+#include "runtime/statistics.h"
 
 #include <math.h>
 
@@ -27,6 +29,7 @@ typedef struct site {
     const ir_node *norm;
     IR_LIST(const ir_node *) views; /* From the value back to the norm. */
     IR_LIST(pass_weighted) layers;
+    pass_weighted *loaded; /* The same, with the elements that their weights had at first. */
     int64_t channels;
     const rt_tensor *gain, *bias; /* The bias may be NULL. */
 } site;
@@ -90,7 +93,7 @@ static float *choose_factors(ir_arena *arena, const site *s, bool is_bounded)
     double *gains = IR_ARRAY(arena, double, s->channels);
     double *columns = IR_ARRAY(arena, double, s->channels);
     for (int i = 0; i < s->layers.count; i++)
-        pass_add_column_squares(&s->layers.items[i], columns);
+        pass_add_column_squares(&s->loaded[i], columns);
     for (int64_t i = 0; i < s->channels; i++) {
         if (!isfinite(columns[i]))
             return NULL;
@@ -127,23 +130,64 @@ static qcc_status build_input(ir_arena *arena, const site *s, const float *facto
     return b.status;
 }
 
-/* What the layer makes of the norm's bias. Partial sums let the additions overlap. */
-static double *weighted_bias(ir_arena *arena, const site *s, const pass_weighted *l)
+/* A number for each row of a matrix. */
+typedef struct row_results {
+    const rt_tensor *matrix;
+    const float *vector;
+    double *results;
+} row_results;
+
+/* Partial sums let the additions overlap. */
+static void multiply_rows(void *data, int64_t first, int64_t end, int worker)
 {
     enum { LANES = 4 };
-    double *sums = IR_ARRAY(arena, double, l->outputs);
-    const float *row = l->weight->data, *bias = s->bias->data;
-    for (int64_t output = 0; output < l->outputs; output++, row += l->inputs) {
+    const row_results *r = data;
+    int64_t length = r->matrix->dims[1];
+    for (int64_t output = first; output < end; output++) {
+        const float *row = (const float *)r->matrix->data + output * length;
         double lanes[LANES] = {0};
         int64_t i = 0;
-        for (; i + LANES <= l->inputs; i += LANES)
+        for (; i + LANES <= length; i += LANES)
             for (int lane = 0; lane < LANES; lane++)
-                lanes[lane] += (double)row[i + lane] * bias[i + lane];
-        for (; i < l->inputs; i++)
-            lanes[0] += (double)row[i] * bias[i];
-        sums[output] = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
+                lanes[lane] += (double)row[i + lane] * r->vector[i + lane];
+        for (; i < length; i++)
+            lanes[0] += (double)row[i] * r->vector[i];
+        r->results[output] = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
     }
-    return sums;
+}
+
+/* What the layer makes of the norm's bias. */
+static double *weighted_bias(ir_arena *arena, const site *s, const pass_weighted *l)
+{
+    row_results r = {l->weight, s->bias->data, IR_ARRAY(arena, double, l->outputs)};
+    ir_share_work(s->norm->graph->ctx, l->outputs, l->inputs, multiply_rows, &r);
+    return r.results;
+}
+
+static void find_peaks(void *data, int64_t first, int64_t end, int worker)
+{
+    const row_results *r = data;
+    int64_t length = r->matrix->dims[1];
+    for (int64_t output = first; output < end; output++) {
+        const float *row = (const float *)r->matrix->data + output * length;
+        rt_range range;
+        if (rt_range_if_finite(row, length, &range))
+            r->results[output] = fmaxf(-range.low, range.high);
+        else
+            for (int64_t i = 0; i < length; i++)
+                r->results[output] = fmax(r->results[output], fabsf(row[i]));
+    }
+}
+
+/* The greatest magnitude in each row, NaN aside. */
+static double *row_peaks(const ir_context *ctx, ir_arena *arena, const rt_tensor *weight)
+{
+    ir_arena *scratch = ir_arena_new(arena);
+    row_results r = {ir_read_tensor(ctx, scratch, weight),
+                     .results = IR_ARRAY(arena, double, weight->dims[0])};
+    ir_share_work(ctx, weight->dims[0], weight->dims[1], find_peaks, &r);
+    ir_arena_free(scratch);
+    return r.results;
 }
 
 /* Training also takes the weights from a `relu` that never fires, and from a pixel that is always
@@ -156,15 +200,13 @@ static bool may_be_huge(ir_arena *arena, const ir_value *x)
         return !n || (!ir_constant_of(ir_arg(n, 0)) && !ir_constant_of(ir_arg(n, 1)));
     if (n->op == &ir_op_relu || n->op->role == IR_ACTIVATION)
         n = ir_arg(n, 0)->node;
-    const rt_tensor *weight = n && n->op == &ir_op_linear ? ir_constant_of(ir_arg(n, 1)) : NULL;
+    const rt_tensor *weight = n && n->op == &ir_op_linear ? ir_peek_constant(ir_arg(n, 1)) : NULL;
     if (!weight || !weight->count)
         return false;
-    double *peaks = IR_ARRAY(arena, double, weight->dims[0]), greatest = 0;
-    for (int64_t i = 0; i < weight->count; i++) {
-        double *peak = &peaks[i / weight->dims[1]];
-        *peak = fmax(*peak, fabs(rt_get_real(weight, i)));
-        greatest = fmax(greatest, *peak);
-    }
+    const double *peaks = row_peaks(n->graph->ctx, arena, weight);
+    double greatest = 0;
+    for (int64_t i = 0; i < weight->dims[0]; i++)
+        greatest = fmax(greatest, peaks[i]);
     return greatest > LEAST_HIDDEN_EXCESS * pass_quantile(arena, peaks, weight->dims[0], 2);
 }
 
@@ -173,7 +215,8 @@ static bool may_be_huge(ir_arena *arena, const ir_value *x)
 static float *hidden_factors(ir_arena *arena, const pass_weighted *l)
 {
     double *columns = IR_ARRAY(arena, double, l->inputs);
-    pass_add_column_shares(l, columns);
+    pass_weighted loaded = pass_with_elements(l, arena);
+    pass_add_column_shares(&loaded, arena, columns);
     for (int64_t i = 0; i < l->inputs; i++)
         if (!isfinite(columns[i] = sqrt(columns[i])))
             return NULL;
@@ -219,6 +262,9 @@ static qcc_status smooth(const pass_context *pc, ir_arena *arena, ir_value *x)
         }
         return QCC_OK;
     }
+    s.loaded = IR_ARRAY(arena, pass_weighted, s.layers.count);
+    for (int i = 0; i < s.layers.count; i++)
+        s.loaded[i] = pass_with_elements(&s.layers.items[i], arena);
     const float *factors = choose_factors(arena, &s, !pc->options->as_first_observed);
     if (!factors)
         return QCC_OK;
@@ -228,7 +274,7 @@ static qcc_status smooth(const pass_context *pc, ir_arena *arena, ir_value *x)
             continue;
         ir_set_arg(l->node, 0, x);
         if (s.bias && !ir_is_all(ir_arg(s.norm, 2), 0))
-            RT_TRY(pass_add_to_bias(l, arena, weighted_bias(arena, &s, l)));
+            RT_TRY(pass_add_to_bias(l, arena, weighted_bias(arena, &s, &s.loaded[l - s.layers.items])));
         RT_TRY(pass_scale_layer(l, arena, NULL, factors));
     }
     return QCC_OK;

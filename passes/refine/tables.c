@@ -6,7 +6,7 @@
 
 static bool is_lookup(const pass_context *pc, const ir_node *n)
 {
-    const rt_tensor *table = n->op == &ir_op_index_select ? ir_constant_of(ir_arg(n, 0)) : NULL;
+    const rt_tensor *table = n->op == &ir_op_index_select ? ir_peek_constant(ir_arg(n, 0)) : NULL;
     return table && table->dtype == QCC_F32 && table->rank == 2 && table->dims[0] > 0 &&
            table->dims[1] > (int64_t)sizeof(float) && ir_int_attr(n, "axis") == 0 &&
            pass_qconfig_of(pc->qconfigs, n)->quantize_tables;
@@ -61,10 +61,14 @@ static float *find_tied_layer(const ir_table *candidates, ir_arena *arena, const
 {
     const node_list *layers = ir_table_find(candidates, table->dims, 2 * sizeof(int64_t));
     for (int i = layers ? layers->count - 1 : -1; i >= 0; i--) {
-        float *ratios =
-            pass_read_layer(layers->items[i], l) ? column_ratios(arena, table, l->weight) : NULL;
+        if (!pass_read_layer(layers->items[i], l))
+            continue;
+        ir_arena *own = ir_arena_new(arena);
+        *l = pass_with_elements(l, own);
+        float *ratios = column_ratios(own, table, l->weight);
         if (ratios)
             return ratios;
+        ir_arena_free(own);
     }
     return NULL;
 }
@@ -151,9 +155,10 @@ static qcc_status quantize_table(const pass_context *pc, const ir_table *candida
 {
     pass_weighted tied;
     pass_rounded rounded;
-    const float *ratios = find_tied_layer(candidates, arena, ir_constant_of(table), &tied);
+    const rt_tensor *floats = ir_read_tensor(pc->ctx, arena, ir_peek_constant(table));
+    const float *ratios = find_tied_layer(candidates, arena, floats, &tied);
     if (!can_go(pc, table, ratios ? tied.node : NULL) ||
-        !pass_round_rows(arena, ratios ? tied.weight : ir_constant_of(table), 1, &rounded))
+        !pass_round_rows(pc->ctx, arena, ratios ? tied.weight : floats, 1, &rounded))
         return QCC_OK;
     if (ratios)
         RT_TRY(share_codes(&tied, &rounded, arena));

@@ -1,5 +1,6 @@
 #include "runtime/pack/form.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -55,18 +56,42 @@ static qcc_status fetch_or_pack(rt_job *job, rt_form_kind kind, const rt_weights
     return QCC_OK;
 }
 
+static unsigned forms_of(const rt_tensor *tensor)
+{
+    unsigned kinds = 0;
+    for (int kind = 0; kind < RT_FORM_COUNT; kind++)
+        kinds |= (unsigned)(tensor->forms[kind] != NULL) << kind;
+    return kinds;
+}
+
+/* Every form of the step's weights that the program could ever need; or 0 if the elements themselves
+ * may be needed, by it or by whatever shares its slot. */
+static unsigned needed_forms(const rt_job *job)
+{
+    const rt_program *program = job->context->program;
+    int slot = program->plan.buffers.items[job->step->weight_buffer].index;
+    bool is_known = program->needed_forms && program->slots[slot]->references == 1;
+    return is_known ? program->needed_forms[slot] : 0;
+}
+
+/* Another context may be packing the same weights, or have got there first. */
 static qcc_status pack_and_keep(rt_job *job, rt_form_kind kind, const rt_weights *weights,
                                 rt_tensor *tensor)
 {
     rt_buffer memory = {0};
     void *none = NULL;
-    qcc_status status = fetch_or_pack(job, kind, weights, &memory);
-    /* Another context may have got there first. */
+    unsigned needed = needed_forms(job);
+    assert((!needed || needed >> kind & 1) && "a driver took a form that no scheme names");
+    tensor->packers++;
+    qcc_status status = tensor->forms[kind] ? QCC_OK : fetch_or_pack(job, kind, weights, &memory);
     if (status != QCC_OK ||
         !atomic_compare_exchange_strong(&tensor->forms[kind], &none, memory.data))
         rt_free(memory.data);
+    tensor->packers--;
     if (tensor->mapping)
-        rt_mapping_evict(tensor->mapping, tensor->data, rt_tensor_bytes(tensor));
+        rt_pages_evict(tensor->data, rt_tensor_bytes(tensor));
+    else if (needed && (forms_of(tensor) & needed) == needed && tensor->packers == 0)
+        rt_tensor_discard_elements(tensor);
     return status;
 }
 
@@ -74,12 +99,7 @@ unsigned rt_usable_forms(const rt_job *job)
 {
     int buffer = job->step->weight_buffer;
     const rt_tensor *tensor = buffer == RT_NONE ? NULL : rt_tensor_in(job->context, buffer);
-    if (!tensor || !tensor->packed_only)
-        return RT_ANY_FORM;
-    unsigned kinds = 0;
-    for (int kind = 0; kind < RT_FORM_COUNT; kind++)
-        kinds |= (unsigned)(tensor->forms[kind] != NULL) << kind;
-    return kinds;
+    return tensor && tensor->packed_only ? forms_of(tensor) : RT_ANY_FORM;
 }
 
 qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights,

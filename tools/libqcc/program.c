@@ -73,7 +73,7 @@ static int64_t bytes_of(const rt_tensor *tensor, ir_table *counted)
     int64_t bytes = 0;
     for (int i = 0; tensor && tensor->parts[0] && i < RT_PART_COUNT; i++)
         bytes += bytes_of(tensor->parts[i], counted);
-    if (!tensor || tensor->parts[0] || ir_pointer_find(counted, tensor->data))
+    if (!tensor || tensor->parts[0] || !tensor->data || ir_pointer_find(counted, tensor->data))
         return bytes;
     *ir_pointer_place(counted, tensor->data) = counted;
     return (int64_t)rt_tensor_bytes(tensor);

@@ -1,3 +1,5 @@
+#include "ir/lazy.h"
+#include "ir/workers.h"
 #include "passes/pipelines.h"
 #include "passes/quantize/fragile.h"
 #include "tools/libqcc/handles.h"
@@ -5,6 +7,7 @@
 typedef struct request {
     qcc_model *model;
     const qcc_options *options;
+    ir_arena *scratch;
 } request;
 
 bool api_is_quantized(const ir_graph *graph)
@@ -65,16 +68,25 @@ qcc_status api_quantize_fully(qcc_model *model, const qcc_options *options)
 
 static qcc_status quantize(void *data)
 {
-    const request *r = data;
-    return api_quantize_fully(r->model, r->options);
+    request *r = data;
+    ir_context *ctx = r->model->ctx;
+    r->scratch = ir_arena_new(r->model->arena);
+    ir_lend_threads(ctx, r->scratch, api_threads(r->options));
+    RT_TRY(api_quantize_fully(r->model, r->options));
+    if (ctx->open_files)
+        ir_load_module(r->scratch, r->model->module);
+    ir_arena_free(ctx->open_files);
+    ctx->open_files = NULL;
+    return QCC_OK;
 }
 
 qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options, qcc_error *error)
 {
     API_REQUIRE(model != NULL, error);
     model->ctx->revision++;
-    qcc_status status =
-        api_use_model(model, quantize, &(request){model, api_options(options)}, error);
+    request r = {model, api_options(options)};
+    qcc_status status = api_use_model(model, quantize, &r, error);
+    ir_arena_free(r.scratch);
     model->is_spoiled |= status == QCC_NO_MEMORY; /* That may interrupt any pass. */
     return status;
 }

@@ -245,7 +245,7 @@ static void keep_model(const lookup *l, fe_chunk names)
 
 static qcc_status make_model(lookup *l, bool to_keep)
 {
-    RT_TRY(qcc_model_load(l->path, l->options, &l->model, l->error));
+    RT_TRY(api_load_lazily(l->path, l->options, &l->model, l->error));
     ir_text text = {l->arena};
     const ir_context *ctx = l->model->ctx;
     for (int i = 0; i < ctx->weights_files.count; i++)
