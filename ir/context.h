@@ -7,6 +7,7 @@
 
 typedef struct ir_host ir_host;
 typedef struct ir_host_runner ir_host_runner;
+typedef struct ir_recycler ir_recycler;
 typedef struct ir_watcher ir_watcher;
 
 /* A file that a model was read from, and what it looked like then. */
@@ -39,6 +40,7 @@ typedef struct ir_context {
     ir_poll loading_poll;
     /* If set, loading may leave weights in their files, which this keeps open. See ir/lazy.h. */
     ir_arena *open_files;
+    ir_recycler *recycler; /* May be NULL. See there too. */
     rt_pool *pool; /* May be NULL. See ir/workers.h. */
     int workers;
 } ir_context;

@@ -158,11 +158,8 @@ static void read_transposed(const ir_context *ctx, ir_arena *arena, reading *r)
         ir_share_work(ctx, r->rows, r->length, apply_steps, r);
 }
 
-rt_tensor *ir_read_tensor(const ir_context *ctx, ir_arena *arena, const rt_tensor *tensor)
+static rt_tensor *read_into(rt_tensor *copy, const ir_context *ctx, ir_arena *arena, const rt_tensor *tensor)
 {
-    if (!ir_is_lazy(tensor))
-        return (rt_tensor *)tensor;
-    rt_tensor *copy = ir_tensor_new(arena, QCC_F32, tensor->rank, tensor->dims);
     reading r = {tensor->recipe, copy->data, tensor->dims[0], tensor->count / tensor->dims[0]};
     if (r.recipe->is_transposed)
         read_transposed(ctx, arena, &r);
@@ -174,6 +171,79 @@ rt_tensor *ir_read_tensor(const ir_context *ctx, ir_arena *arena, const rt_tenso
     return copy;
 }
 
+rt_tensor *ir_read_tensor_to_keep(const ir_context *ctx, ir_arena *arena, const rt_tensor *tensor)
+{
+    if (!ir_is_lazy(tensor))
+        return (rt_tensor *)tensor;
+    return read_into(ir_tensor_new(arena, QCC_F32, tensor->rank, tensor->dims), ctx, arena, tensor);
+}
+
+/* ---- Recycling copies ---- */
+
+enum { MOST_RECYCLED = 6, MOST_RECYCLED_BYTES = 32 << 20 };
+
+struct ir_recycler {
+    ir_context *ctx;
+    rt_tensor *copies[MOST_RECYCLED]; /* The newest first. One is free if only this refers to it. */
+};
+
+static void stop_recycling(void *resource)
+{
+    ir_recycler *recycler = resource;
+    for (int i = 0; i < MOST_RECYCLED; i++)
+        rt_tensor_release(recycler->copies[i]);
+    recycler->ctx->recycler = NULL;
+}
+
+void ir_recycle_copies(ir_context *ctx, ir_arena *arena)
+{
+    ir_recycler *recycler = ir_copy(arena, &(ir_recycler){ctx}, 1, sizeof *recycler);
+    *ir_arena_defer(arena, stop_recycling) = recycler;
+    ctx->recycler = recycler;
+}
+
+static rt_tensor *find_free_copy(const ir_recycler *recycler, int64_t count)
+{
+    for (int i = 0; i < MOST_RECYCLED; i++) {
+        rt_tensor *copy = recycler->copies[i];
+        if (copy && copy->references == 1 && copy->count == count)
+            return copy;
+    }
+    return NULL;
+}
+
+/* Forgets the oldest copies to make room. */
+static void remember_copy(ir_recycler *recycler, rt_tensor *copy)
+{
+    size_t bytes = rt_tensor_bytes(copy);
+    if (bytes > MOST_RECYCLED_BYTES)
+        return;
+    rt_tensor *moved = rt_tensor_retain(copy);
+    for (int i = 0; i < MOST_RECYCLED; i++) {
+        rt_tensor *older = recycler->copies[i];
+        recycler->copies[i] = moved;
+        moved = older;
+        bytes += older ? rt_tensor_bytes(older) : 0;
+        if (bytes > MOST_RECYCLED_BYTES)
+            rt_tensor_assign(&moved, NULL);
+    }
+    rt_tensor_release(moved);
+}
+
+rt_tensor *ir_read_tensor(const ir_context *ctx, ir_arena *arena, const rt_tensor *tensor)
+{
+    if (!ir_is_lazy(tensor) || !ctx->recycler)
+        return ir_read_tensor_to_keep(ctx, arena, tensor);
+    rt_tensor *memory = find_free_copy(ctx->recycler, tensor->count);
+    if (!memory) {
+        memory = ir_tensor_new(arena, QCC_F32, 1, &tensor->count);
+        remember_copy(ctx->recycler, memory);
+    }
+    rt_tensor **copy = ir_tensor_holder(arena);
+    *copy = rt_tensor_alias(memory, tensor->rank, tensor->dims);
+    return read_into(ir_require(arena, *copy), ctx, arena, tensor);
+}
+
 /* ---- Loading for good ---- */
 
 void ir_load_tensor(const ir_graph *graph, rt_tensor *tensor)
@@ -181,20 +251,20 @@ void ir_load_tensor(const ir_graph *graph, rt_tensor *tensor)
     if (!ir_is_lazy(tensor))
         return;
     ir_arena *scratch = ir_arena_new(graph->arena);
-    tensor->base = rt_tensor_retain(ir_read_tensor(graph->ctx, scratch, tensor));
+    tensor->base = rt_tensor_retain(ir_read_tensor_to_keep(graph->ctx, scratch, tensor));
     tensor->data = tensor->base->data;
     rt_free(tensor->recipe);
     tensor->recipe = NULL;
     ir_arena_free(scratch);
 }
 
-static void load_graph(const ir_graph *graph)
+void ir_load_graph(const ir_graph *graph)
 {
     IR_EACH_NESTED_NODE (n, graph) {
         if (n->constant)
             ir_load_tensor(graph, *n->constant);
         if (n->body)
-            load_graph(n->body);
+            ir_load_graph(n->body);
     }
 }
 
@@ -203,5 +273,5 @@ void ir_load_module(ir_arena *scratch, const ir_module *module)
 {
     ir_method_list methods = ir_all_methods(scratch, module);
     for (int i = 0; i < methods.count; i++)
-        load_graph(methods.items[i]->graph);
+        ir_load_graph(methods.items[i]->graph);
 }

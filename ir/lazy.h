@@ -46,8 +46,15 @@ rt_tensor *ir_edit_rows(const ir_context *ctx, ir_arena *arena, const rt_tensor 
 /* The tensor itself, or if that is lazy, a copy that has its elements. NULL stays NULL. */
 rt_tensor *ir_read_tensor(const ir_context *ctx, ir_arena *arena, const rt_tensor *tensor);
 
-/* These give lazy tensors their elements for good: one, and all that a module has. */
+/* The same, but a copy is never one that is recycled, and so suits an owner that will keep it. */
+rt_tensor *ir_read_tensor_to_keep(const ir_context *ctx, ir_arena *arena, const rt_tensor *tensor);
+/* Until `arena` is freed, the memory of a few copies is used again once nothing refers to them.
+ * The system takes longer to supply fresh pages than a read takes to fill them. */
+void ir_recycle_copies(ir_context *ctx, ir_arena *arena);
+
+/* These give lazy tensors their elements for good: one, or all that a graph or a module has. */
 void ir_load_tensor(const ir_graph *graph, rt_tensor *tensor);
+void ir_load_graph(const ir_graph *graph);
 void ir_load_module(ir_arena *scratch, const ir_module *module);
 
 #endif

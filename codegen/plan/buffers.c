@@ -43,7 +43,7 @@ static int add_slot(cg_planner *p, const ir_attribute *attribute, rt_tensor *con
 {
     void **slot = ir_slot_holder(p->keep);
     ir_arena *scratch = ir_arena_new(p->scratch);
-    constant = ir_read_tensor(p->ctx, scratch, constant);
+    constant = ir_read_tensor_to_keep(p->ctx, scratch, constant);
     *slot = attribute ? rt_slot_retain(attribute->slot)
                       : rt_slot_new(ir_arena_allocator(p->keep), constant);
     ir_arena_free(scratch);

@@ -4,17 +4,19 @@
 #include "passes/quantize/known.h"
 #include "passes/quantize/observers.h"
 #include "passes/quantize/roles.h"
+#include "passes/quantize/symmetric.h"
 #include "passes/rewrite.h"
 
 /* ---- Weights ---- */
 
 /* A weight needs no calibration data: it is observed here and now. */
-static qcc_status weight_qparams(const ir_node *call, ir_arena *arena, rt_tensor *qparams[2])
+static qcc_status observe_weight(const ir_node *call, ir_arena *arena, rt_tensor **weight,
+                                 rt_tensor *qparams[2])
 {
-    rt_tensor *weight, *ignored;
-    RT_TRY(pass_known_value(ir_arg(call, 1), arena, &weight));
+    rt_tensor *ignored;
+    RT_TRY(pass_known_value(ir_arg(call, 1), arena, weight));
     RT_TRY(pass_call_observer(call, "reset", arena, NULL, NULL, 0));
-    RT_TRY(pass_call_observer(call, "forward", arena, weight, &ignored, 1));
+    RT_TRY(pass_call_observer(call, "forward", arena, *weight, &ignored, 1));
     return pass_call_observer(call, "calculate_qparams", arena, NULL, qparams, 2);
 }
 
@@ -25,17 +27,33 @@ static ir_value *round_trip(ir_builder *b, ir_value *x, rt_tensor *const qparams
     return IR_BUILD(b, dequantize, codes, scale, zero_point);
 }
 
+static ir_value *dequantized(ir_builder *b, rt_tensor *codes, rt_tensor *const qparams[2])
+{
+    ir_value *scale = ir_constant(b, qparams[0]), *zero_point = ir_constant(b, qparams[1]);
+    return ir_build(b, &ir_op_dequantize, IR_ARGS(ir_constant(b, codes), scale, zero_point),
+                    IR_ATTRS(IR_INT("axis", qparams[0]->rank ? 0 : -1)));
+}
+
+/* A large weight gets its codes while its floats are at hand, so that those can go. */
 static ir_value *quantize_weight(pass_rewriter *rw, ir_node *call)
 {
+    enum { LARGE = 1 << 16 };
     const ir_node *layer = pass_layer_weighted_by(call);
     if (!layer || !pass_is_known(rw->data, ir_arg(call, 1)))
         return NULL;
     ir_arena *arena = ir_arena_new(rw->pc->arena);
-    rt_tensor *qparams[2];
-    rw->b->status = weight_qparams(call, arena, qparams) == QCC_OK ? QCC_OK : QCC_BAD_MODEL;
-    ir_value *weight = rw->b->status
-                           ? NULL
-                           : round_trip(rw->b, ir_arg(call, 1), qparams, pass_channel_axis(layer));
+    rt_tensor *floats, *qparams[2];
+    ir_value *weight = NULL;
+    if (observe_weight(call, arena, &floats, qparams) == QCC_OK) {
+        int axis = pass_channel_axis(layer);
+        rt_tensor *codes = floats->count >= LARGE && axis == 0
+                               ? pass_symmetric_codes(rw->pc->ctx, arena, floats, qparams)
+                               : NULL;
+        weight = codes ? dequantized(rw->b, codes, qparams)
+                       : round_trip(rw->b, ir_arg(call, 1), qparams, axis);
+    } else {
+        rw->b->status = QCC_BAD_MODEL;
+    }
     ir_arena_free(arena);
     return weight;
 }

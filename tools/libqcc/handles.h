@@ -55,7 +55,7 @@ struct qcc_options {
     IR_LIST(api_setting) settings; /* All that were made by name, in order. */
     const char *cache_folder;
     int cache_megabytes;
-    bool cache, no_winograd, perf_map, map_weights;
+    bool cache, no_winograd, perf_map, map_weights, lazy_weights;
     bool interpret, profile, private_state;
 };
 
@@ -125,10 +125,6 @@ qcc_status api_create(const qcc_options *options, qcc_status (*fill)(ir_arena *a
 
 /* With no module yet. */
 qcc_model *api_new_model(ir_arena *arena, const qcc_options *options, qcc_error *error);
-/* qcc_model_load, but large weights stay in their files (ir/lazy.h). The model is good for nothing
- * until qcc_model_quantize has succeeded, which loads what is left of them. */
-qcc_status api_load_lazily(const char *path, const qcc_options *options, qcc_model **out,
-                           qcc_error *error);
 /* Runs `work`, which may allocate in the model's arenas and report through its context. */
 qcc_status api_use_model(qcc_model *model, qcc_status (*work)(void *data), void *data,
                          qcc_error *error);

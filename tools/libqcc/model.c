@@ -19,7 +19,6 @@ typedef struct request {
     qcc_error *error;
     ir_arena *scratch;
     const fe_chunk *contents; /* For loading from memory. */
-    bool is_lazy;
 } request;
 
 static qcc_status read_module(void *data, ir_context *ctx, ir_module **out)
@@ -65,7 +64,7 @@ static qcc_status load(ir_arena *arena, void *data)
     const qcc_options *options = api_options(r->options);
     r->model = api_new_model(arena, options, r->error);
     r->model->ctx->loading_poll = options->passes.poll;
-    r->model->ctx->open_files = r->is_lazy ? ir_arena_new(arena) : NULL;
+    r->model->ctx->open_files = options->lazy_weights && !options->map_weights ? ir_arena_new(arena) : NULL;
     r->model->block_count = options->blocks.count;
     pass_loading loading = {read_module,       r,      options->method, options->blocks,
                             options->host_ops, {arena}};
@@ -87,15 +86,6 @@ qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_mode
     *out = NULL;
     API_REQUIRE(path != NULL, error);
     request r = {.options = options, .path = path, .error = error};
-    RT_TRY(api_create(options, load, &r, error));
-    *out = r.model;
-    return QCC_OK;
-}
-
-qcc_status api_load_lazily(const char *path, const qcc_options *options, qcc_model **out,
-                           qcc_error *error)
-{
-    request r = {.options = options, .path = path, .error = error, .is_lazy = !options->map_weights};
     RT_TRY(api_create(options, load, &r, error));
     *out = r.model;
     return QCC_OK;

@@ -375,6 +375,8 @@ static qcc_status apply(const setting *s)
         return pass_skip(o->arena, &o->passes, s->value, s->error);
     if (is(s, "private-state"))
         return set_flag(s, &o->private_state);
+    if (is(s, "lazy-weights"))
+        return set_flag(s, &o->lazy_weights);
     if (is(s, "map-weights"))
         return set_flag(s, &o->map_weights);
     if (is(s, "block"))

@@ -1,4 +1,5 @@
 #include "frontend/sources.h"
+#include "ir/lazy.h"
 #include "ir/ops/custom.h"
 #include "passes/pipelines.h"
 #include "tools/libqcc/cache/folder.h"
@@ -73,9 +74,12 @@ static int64_t bytes_of(const rt_tensor *tensor, ir_table *counted)
     int64_t bytes = 0;
     for (int i = 0; tensor && tensor->parts[0] && i < RT_PART_COUNT; i++)
         bytes += bytes_of(tensor->parts[i], counted);
-    if (!tensor || tensor->parts[0] || !tensor->data || ir_pointer_find(counted, tensor->data))
+    if (!tensor || tensor->parts[0])
         return bytes;
-    *ir_pointer_place(counted, tensor->data) = counted;
+    void **place = ir_pointer_place(counted, ir_is_lazy(tensor) ? tensor : tensor->data);
+    if (*place)
+        return 0;
+    *place = counted;
     return (int64_t)rt_tensor_bytes(tensor);
 }
 
@@ -128,6 +132,7 @@ static qcc_status prepare_to_interpret(const request *r, const cg_options *targe
     RT_TRY(api_copy_entry(r->model, r->options, r->keep, &method));
     RT_TRY(pass_run(r->flatten, method, &(pass_options){0}));
     RT_TRY(pass_run(pass_complete, method, &(pass_options){0}));
+    ir_load_graph(method->graph); /* A run may not depend on the files. */
     RT_TRY(cg_plan_signature(method, target, r->keep, &program->code));
     program->interpreted = method;
     program->uses_interpreter = true;

@@ -83,7 +83,10 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   block *      "POSITION", "node:NAME" or "op:NAME" keeps nodes on the host; read by loading
  *   map-weights  "1" has loading leave weights in their files, which saves memory and time. The
  *                files must then not be rewritten while the model or one of its programs lives
- *   threads      threads for each run; the cores this process may use
+ *   lazy-weights "1" has qcc_model_load leave an ONNX model's large float weights in their files,
+ *                and each later call read those that it needs, one at a time. Until the model has
+ *                been quantized, rewriting the files makes such a call fail with QCC_IO_ERROR
+ *   threads      threads for each run, and for quantizing; the cores this process may use
  *   device       "cpu"; or "cuda" or "cuda:N" for an NVIDIA GPU, which gives the same results
  *   cpu, target  LLVM's names of a CPU and a target triple; this machine's. A GPU's name, such as
  *                "sm_80", also means the device "cuda"
@@ -181,7 +184,7 @@ QCC_API qcc_status qcc_arrays_save(const char *path, const qcc_array *arrays, si
 /* ---- Models. ---- */
 
 /* Reads a model in the format that its extension names. The weights are copied, so its files may
- * then change or go, unless "map-weights" is set. */
+ * then change or go, unless "map-weights" or "lazy-weights" is set. */
 QCC_API qcc_status qcc_model_load(const char *path, const qcc_options *options, qcc_model **out,
                                   qcc_error *error);
 /* Reads a file's contents, which are a .qmod unless `name` ends in .qir or .onnx. They are copied,
@@ -215,7 +218,7 @@ QCC_API qcc_status qcc_model_set_example_inputs(qcc_model *model, const qcc_opti
 QCC_API qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options,
                                       qcc_error *error);
 
-/* qcc_model_load and then qcc_model_quantize. With "cache" it keeps the result, and does neither
+/* qcc_model_load with "lazy-weights", and then qcc_model_quantize. With "cache" it keeps the result, and does neither
  * again while the options and the contents of the model, preprocessing and calibration files stay
  * the same. A model from the cache has no observations. */
 QCC_API qcc_status qcc_model_load_quantized(const char *path, const qcc_options *options,

@@ -72,6 +72,7 @@ static qcc_status quantize(void *data)
     ir_context *ctx = r->model->ctx;
     r->scratch = ir_arena_new(r->model->arena);
     ir_lend_threads(ctx, r->scratch, api_threads(r->options));
+    ir_recycle_copies(ctx, r->scratch);
     RT_TRY(api_quantize_fully(r->model, r->options));
     if (ctx->open_files)
         ir_load_module(r->scratch, r->model->module);

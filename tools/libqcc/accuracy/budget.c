@@ -50,6 +50,7 @@ static qcc_status meet_budget(void *data)
                        "min-sqnr needs a float model, but this one is quantized already");
     RT_TRY(api_check_data_varies(lab));
     a->selection = (api_selection){api_sample_count(lab)};
+    RT_TRY(api_record_reference(lab, a->selection));
     RT_TRY(api_try(a, lab->options->passes.qconfigs));
     if (!api_is_met(a))
         RT_TRY(api_search_layers(a));

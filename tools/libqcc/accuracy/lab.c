@@ -142,18 +142,63 @@ bool api_is_late(const qcc_program *program, size_t output)
     return program->code.runnable.plan.outputs.items[output].is_late;
 }
 
-static qcc_status match_outputs(const api_lab *lab, const qcc_context *exact,
+static qcc_arrays outputs_of(const qcc_context *context, ir_arena *arena)
+{
+    qcc_arrays outputs = {arena};
+    for (size_t i = 0; qcc_context_output(context, i); i++)
+        IR_PUSH(arena, outputs.list, *qcc_context_output(context, i));
+    return outputs;
+}
+
+/* The program can never run again. */
+static void release_weights(const qcc_program *program)
+{
+    const rt_program *runnable = &program->code.runnable;
+    for (int i = 0; i < runnable->plan.slots.count; i++)
+        if (runnable->slots[i]->references == 1) /* Any other is an attribute of the model. */
+            rt_tensor_assign(&runnable->slots[i]->tensor, NULL);
+}
+
+qcc_status api_record_reference(api_lab *lab, api_selection selection)
+{
+    enum { LEAST_WEIGHT_BYTES = 16 << 20, WEIGHTS_TO_OUTPUTS = 8 };
+    const qcc_program *program = lab->reference->program;
+    if (program->weight_bytes < LEAST_WEIGHT_BYTES || program->interpreted)
+        return QCC_OK;
+    ir_arena *arena = ir_arena_new(lab->arena);
+    qcc_arrays **recorded = IR_ARRAY(arena, qcc_arrays *, selection.samples);
+    int64_t room = program->weight_bytes / WEIGHTS_TO_OUTPUTS / selection.samples;
+    RT_TRY(api_progress(lab->options, "measure", 0, selection.samples, lab->error));
+    for (int64_t i = 0, bytes = 0; i < selection.samples; i++) {
+        RT_TRY(api_load_sample(lab, selection, i));
+        RT_TRY(api_run(lab, lab->reference));
+        qcc_arrays outputs = outputs_of(lab->reference, arena);
+        for (int o = 0; o < outputs.list.count; o++)
+            bytes += (int64_t)rt_array_bytes(&outputs.list.items[o]);
+        if (bytes > room * (i + 1)) {
+            ir_arena_free(arena);
+            return api_progress(lab->options, "measure", selection.samples, selection.samples, lab->error);
+        }
+        recorded[i] = api_copy_arrays(arena, &outputs);
+        RT_TRY(api_progress(lab->options, "measure", i + 1, selection.samples, lab->error));
+    }
+    lab->recorded = recorded;
+    release_weights(program);
+    return QCC_OK;
+}
+
+static qcc_status match_outputs(const api_lab *lab, const qcc_program *program, const qcc_arrays *exact,
                                 const qcc_context *found, api_match *matches)
 {
-    for (size_t i = 0; qcc_context_output(exact, i) || qcc_context_output(found, i); i++) {
-        const qcc_array *x = qcc_context_output(exact, i), *y = qcc_context_output(found, i);
+    for (size_t i = 0; API_ITEM(exact->list, i) || qcc_context_output(found, i); i++) {
+        const qcc_array *x = API_ITEM(exact->list, i), *y = qcc_context_output(found, i);
         if (!x || !y || x->dtype != y->dtype ||
-            !(api_have_same_shape(x, y) || api_is_late(exact->program, i)))
+            !(api_have_same_shape(x, y) || api_is_late(program, i)))
             return rt_fail(lab->error, QCC_BAD_USAGE, lab->exact->loc.file,
                            "expected a program made from this model, but output %zu differs in "
                            "type or shape",
                            i);
-        api_add_output(lab, exact->program, i, x, y, &matches[i]);
+        api_add_output(lab, program, i, x, y, &matches[i]);
     }
     return QCC_OK;
 }
@@ -161,14 +206,18 @@ static qcc_status match_outputs(const api_lab *lab, const qcc_context *exact,
 qcc_status api_compare(api_lab *lab, api_selection selection, qcc_context *exact,
                        qcc_context *found, api_match *matches)
 {
+    bool is_recorded = exact == lab->reference && lab->recorded;
+    ir_arena *scratch = ir_arena_new(lab->arena);
     RT_TRY(api_progress(lab->options, "measure", 0, selection.samples, lab->error));
     for (int64_t i = 0; i < selection.samples; i++) {
         RT_TRY(api_load_sample(lab, selection, i));
-        RT_TRY(api_run(lab, exact));
+        RT_TRY(is_recorded ? QCC_OK : api_run(lab, exact));
         RT_TRY(api_run(lab, found));
-        RT_TRY(match_outputs(lab, exact, found, matches));
+        qcc_arrays expected = is_recorded ? *lab->recorded[i] : outputs_of(exact, scratch);
+        RT_TRY(match_outputs(lab, exact->program, &expected, found, matches));
         RT_TRY(api_progress(lab->options, "measure", i + 1, selection.samples, lab->error));
     }
+    ir_arena_free(scratch);
     return QCC_OK;
 }
 

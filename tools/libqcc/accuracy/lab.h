@@ -19,6 +19,7 @@ typedef struct api_lab {
     const ir_method *exact; /* The entry method in float, flat. */
     qcc_context *reference; /* Runs it. */
     int output_count;
+    qcc_arrays **recorded; /* What that gave for each sample, if api_record_reference kept it. */
 
     fe_samples *samples; /* NULL if there is one set of inputs. */
     const char *source;  /* The file of the current sample, or NULL. */
@@ -83,6 +84,10 @@ void api_add_output(const api_lab *lab, const qcc_program *program, size_t index
                     const qcc_array *exact, const qcc_array *found, api_match *match);
 /* Whether a port's name has a lowercase word in it, in either case. */
 bool api_name_has(const char *name, const char *word);
+/* Runs the reference on each sample now, keeps its outputs, and frees its weights, which are then
+ * never in memory beside those of a model under test. It does nothing unless that saves memory.
+ * From now on the reference serves only api_compare, with the same selection. */
+qcc_status api_record_reference(api_lab *lab, api_selection selection);
 /* Runs two contexts on each sample, and adds their outputs to `matches`. */
 qcc_status api_compare(api_lab *lab, api_selection selection, qcc_context *exact,
                        qcc_context *found, api_match *matches);

@@ -111,6 +111,7 @@ static qcc_status measure_outputs(request *r)
     api_match *matches = IR_ARRAY(scratch, api_match, lab->output_count);
     qcc_context *context;
     accuracy->for_outputs = api_select(lab, r->flags ? THOROUGH_WORK : QUICK_WORK);
+    RT_TRY(api_record_reference(lab, accuracy->for_outputs));
     RT_TRY(api_new_context(lab, r->program, scratch, &context));
     RT_TRY(api_compare(lab, accuracy->for_outputs, lab->reference, context, matches));
     for (int i = 0; i < lab->output_count; i++)

@@ -76,6 +76,7 @@ static qcc_status quantize_and_mend(void *data)
     qcc_options any_size = api_host_options(options);
     RT_TRY(api_open_lab(lab, &any_size));
     a->selection = api_select(lab, CHECK_WORK);
+    RT_TRY(api_record_reference(lab, a->selection));
     a->best = (api_attempt){m->model, options->passes.qconfigs};
     RT_TRY(api_judge(a, &a->best));
     if (!api_is_met(a))

@@ -2,9 +2,11 @@
 
 #include "frontend/files.h"
 #include "frontend/samples/folder.h"
+#include "ir/workers.h"
 
 #include <link.h>
 #include <string.h>
+#include <time.h>
 #include <xxhash.h>
 
 void api_mix(api_digest *digest, const void *data, size_t size)
@@ -22,37 +24,65 @@ void api_mix_text(api_digest *digest, const char *text)
 
 /* ---- Files ---- */
 
-static qcc_status mix_blocks(api_digest *digest, ir_arena *arena, const char *path)
-{
+typedef struct hashing {
     fe_reader *file;
-    RT_TRY(fe_open_reader(arena, path, &file, NULL));
-    void *block = ir_alloc(arena, (size_t)rt_min(FE_READ_BLOCK, (int64_t)file->size), 1);
-    for (size_t done = 0; done < file->size; done += FE_READ_BLOCK) {
-        size_t size = (size_t)rt_min(FE_READ_BLOCK, (int64_t)(file->size - done));
-        RT_TRY(fe_read_part(file, done, block, size, NULL));
-        api_mix(digest, block, size);
-    }
-    return QCC_OK;
-}
+    char *buffers;       /* One for each worker. */
+    api_digest *digests; /* One for each block. */
+    atomic_bool failed;
+} hashing;
 
-static bool mix_contents(api_digest *digest, ir_arena *parent, const char *path)
+static void hash_blocks(void *data, int64_t first, int64_t end, int worker)
 {
-    ir_arena *arena = ir_arena_new(parent);
-    bool readable = mix_blocks(digest, arena, path) == QCC_OK;
-    api_mix_text(digest, NULL);
-    ir_arena_free(arena);
-    return readable;
+    hashing *h = data;
+    char *buffer = h->buffers + (size_t)worker * FE_READ_BLOCK;
+    for (int64_t block = first; block < end && !h->failed; block++) {
+        int64_t offset = block * FE_READ_BLOCK;
+        size_t size = (size_t)rt_min(FE_READ_BLOCK, (int64_t)h->file->size - offset);
+        if (fe_try_read_part(h->file, (size_t)offset, buffer, size))
+            h->failed = true;
+        else
+            api_mix(&h->digests[block], buffer, size);
+    }
 }
 
-bool api_mix_file(api_digest *digest, ir_arena *arena, const char *path)
+bool api_mix_contents(api_digest *digest, const ir_context *ctx, const char *path)
+{
+    ir_arena *arena = ir_arena_new(ctx->arena);
+    hashing h = {0};
+    h.failed = fe_open_reader(arena, path, &h.file, NULL) != QCC_OK;
+    int64_t size = (int64_t)h.file->size, blocks = rt_ceil_div(size, FE_READ_BLOCK);
+    h.buffers = IR_ARRAY(arena, char, blocks > 1 ? (int64_t)ir_workers(ctx) * FE_READ_BLOCK : size);
+    h.digests = IR_ARRAY(arena, api_digest, blocks);
+    ir_share_work(ctx, blocks, FE_READ_BLOCK, hash_blocks, &h);
+    api_mix(digest, h.digests, (size_t)blocks * sizeof *h.digests);
+    ir_arena_free(arena);
+    return !h.failed;
+}
+
+/* No file system's clock ticks more slowly, so any later write gives the file another stamp. */
+enum { SETTLING_SECONDS = 2 };
+
+bool api_mix_stamp(api_digest *digest, const ir_context *ctx, const char *path)
+{
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return false;
+    const int64_t stamp[] = {(int64_t)facts.st_dev,  (int64_t)facts.st_ino, facts.st_size,
+                             facts.st_mtim.tv_sec,   facts.st_mtim.tv_nsec, facts.st_ctim.tv_sec,
+                             facts.st_ctim.tv_nsec};
+    api_mix(digest, stamp, sizeof stamp);
+    return time(NULL) - facts.st_ctim.tv_sec > SETTLING_SECONDS;
+}
+
+bool api_mix_files(api_digest *digest, const ir_context *ctx, const char *path, api_file_mixer mix)
 {
     fe_paths files;
     if (!fe_is_folder(path))
-        return mix_contents(digest, arena, path);
-    bool readable = fe_list_folder(arena, path, &files, NULL) == QCC_OK;
+        return mix(digest, ctx, path);
+    bool readable = fe_list_folder(ctx->arena, path, &files, NULL) == QCC_OK;
     for (int i = 0; readable && i < files.count; i++) {
         api_mix_text(digest, files.items[i] + strlen(path));
-        readable = mix_contents(digest, arena, files.items[i]);
+        readable = mix(digest, ctx, files.items[i]);
     }
     return readable;
 }

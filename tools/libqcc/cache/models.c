@@ -5,16 +5,23 @@
 #include "frontend/qmod.h"
 #include "frontend/samples/preprocessing.h"
 #include "frontend/sources.h"
+#include "ir/workers.h"
 #include "tools/libqcc/cache/folder.h"
 
 #include <string.h>
+
+typedef struct digests {
+    api_digest source, whole; /* Without the weights files, and with them. */
+} digests;
 
 typedef struct lookup {
     const char *path;
     const qcc_options *options;
     ir_arena *arena;
     api_cache *cache;
-    api_digest source, whole; /* Without the weights files, and with them. */
+    ir_context *hashing;
+    digests contents, stamps;
+    bool has_stamps;
     qcc_model *model;
     qcc_error *error;
 } lookup;
@@ -45,7 +52,7 @@ static void mix_options(api_digest *digest, const qcc_options *o)
     static const char *const apart[] = {"threads",   "device",      "cpu",           "target",
                                         "winograd",  "profile",     "interpret",     "cache",
                                         "cache-dir", "cache-size",  "perf-map",      "calibrate",
-                                        "qconfig",   "map-weights", "private-state", NULL};
+                                        "qconfig",   "map-weights", "private-state", "lazy-weights", NULL};
     for (int i = 0; i < o->settings.count; i++)
         if (!is_among(o->settings.items[i].name, apart)) {
             api_mix_text(digest, o->settings.items[i].name);
@@ -58,10 +65,10 @@ static void mix_options(api_digest *digest, const qcc_options *o)
 }
 
 /* A file's name says how to read it, and may name the module. */
-static bool mix_named_file(const lookup *l, api_digest *digest, const char *path)
+static bool mix_named_file(const lookup *l, api_digest *digest, const char *path, api_file_mixer mix)
 {
     api_mix_text(digest, fe_base_name(path));
-    return api_mix_file(digest, l->arena, path);
+    return api_mix_files(digest, l->hashing, path, mix);
 }
 
 /* What the model's preprocessing file says, since calibrating on images may go by it. */
@@ -74,24 +81,25 @@ static void mix_preprocessing(const lookup *l, api_digest *digest)
         api_mix(digest, &said, sizeof said);
 }
 
-static bool digest_source(const lookup *l, api_digest *digest)
+static bool digest_source(const lookup *l, api_file_mixer mix, digests *out)
 {
+    api_digest *digest = &out->source;
     *digest = (api_digest){0};
     mix_options(digest, l->options);
     if (l->options->calibrate)
         mix_preprocessing(l, digest);
-    return mix_named_file(l, digest, l->path) &&
-           (!l->options->calibrate || mix_named_file(l, digest, l->options->calibrate));
+    return mix_named_file(l, digest, l->path, mix) &&
+           (!l->options->calibrate || mix_named_file(l, digest, l->options->calibrate, mix));
 }
 
-/* Each of `names` ends in a NUL. */
-static bool digest_whole(const lookup *l, fe_chunk names, api_digest *digest)
+/* Follows digest_source. Each of `names` ends in a NUL. */
+static bool digest_whole(const lookup *l, fe_chunk names, api_file_mixer mix, digests *out)
 {
-    *digest = l->source;
+    out->whole = out->source;
     bool readable = true;
     const char *name = names.data;
     for (size_t at = 0; readable && at < names.size; at += strlen(name + at) + 1)
-        readable = api_mix_file(digest, l->arena, fe_path_beside(l->arena, l->path, name + at));
+        readable = api_mix_files(&out->whole, l->hashing, fe_path_beside(l->arena, l->path, name + at), mix);
     return readable;
 }
 
@@ -102,7 +110,7 @@ static rt_cache_key key_of(const char *kind, const api_digest *digest)
 
 static const char *module_entry(const lookup *l)
 {
-    rt_cache_key key = key_of("model", &l->whole);
+    rt_cache_key key = key_of("model", &l->contents.whole);
     return api_entry_name(l->cache, l->arena, &key);
 }
 
@@ -206,8 +214,8 @@ static qcc_status revive(ir_arena *arena, void *data)
 static bool fetch_model(lookup *l)
 {
     revival r = {.cache = l->cache, .source = l->path, .options = l->options};
-    if (!fetch(l, key_of("files", &l->source), &r.names) || !digest_whole(l, r.names, &l->whole) ||
-        !fetch(l, key_of("notes", &l->whole), &r.notes))
+    if (!fetch(l, key_of("files", &l->contents.source), &r.names) || !digest_whole(l, r.names, api_mix_contents, &l->contents) ||
+        !fetch(l, key_of("notes", &l->contents.whole), &r.notes))
         return false;
     r.entry = module_entry(l);
     if (api_create(l->options, revive, &r, NULL) != QCC_OK)
@@ -223,12 +231,18 @@ static void keep(const lookup *l, rt_cache_key key, fe_chunk contents)
     l->cache->entries.keep(&l->cache->entries, &key, contents.data, contents.size);
 }
 
+static bool still_give(const lookup *l, fe_chunk names, api_file_mixer mix, const digests *before)
+{
+    digests now;
+    return digest_source(l, mix, &now) && digest_whole(l, names, mix, &now) &&
+           memcmp(&now, before, sizeof now) == 0;
+}
+
 /* Whether no file changed while the model was being made from it. */
 static bool is_unchanged(const lookup *l, fe_chunk names)
 {
-    api_digest source, whole;
-    return digest_source(l, &source) && memcmp(&source, &l->source, sizeof source) == 0 &&
-           digest_whole(l, names, &whole) && memcmp(&whole, &l->whole, sizeof whole) == 0;
+    return (l->has_stamps && still_give(l, names, api_mix_stamp, &l->stamps)) ||
+           still_give(l, names, api_mix_contents, &l->contents);
 }
 
 static void keep_model(const lookup *l, fe_chunk names)
@@ -239,19 +253,22 @@ static void keep_model(const lookup *l, fe_chunk names)
     if (fe_qmod_file(l->arena, l->model->module, module_entry(l), &file) != QCC_OK)
         return;
     api_write_entry(l->cache, l->arena, file);
-    keep(l, key_of("notes", &l->whole), (fe_chunk){notes.data, notes.size});
-    keep(l, key_of("files", &l->source), names);
+    keep(l, key_of("notes", &l->contents.whole), (fe_chunk){notes.data, notes.size});
+    keep(l, key_of("files", &l->contents.source), names);
 }
 
 static qcc_status make_model(lookup *l, bool to_keep)
 {
-    RT_TRY(api_load_lazily(l->path, l->options, &l->model, l->error));
+    qcc_options lazy = *l->options;
+    lazy.lazy_weights = true;
+    RT_TRY(qcc_model_load(l->path, &lazy, &l->model, l->error));
     ir_text text = {l->arena};
     const ir_context *ctx = l->model->ctx;
     for (int i = 0; i < ctx->weights_files.count; i++)
         ir_write(&text, ctx->weights_files.items[i], strlen(ctx->weights_files.items[i]) + 1);
     fe_chunk names = {ir_string(&text), text.size};
-    to_keep = to_keep && digest_whole(l, names, &l->whole);
+    l->has_stamps = l->has_stamps && digest_whole(l, names, api_mix_stamp, &l->stamps);
+    to_keep = to_keep && digest_whole(l, names, api_mix_contents, &l->contents);
     RT_TRY(qcc_model_quantize(l->model, l->options, l->error));
     bool is_a_copy =
         fe_has_extension(l->path, ".qmod") && strcmp(l->model->quantization.kind, "none") == 0;
@@ -264,7 +281,12 @@ static qcc_status look_up(void *data)
 {
     lookup *l = data;
     l->cache = is_repeatable(l->options) ? api_open_cache(l->arena, l->options) : NULL;
-    bool has_key = l->cache && digest_source(l, &l->source);
+    if (!l->cache)
+        return make_model(l, false);
+    l->hashing = ir_context_new(l->arena, NULL);
+    ir_lend_threads(l->hashing, l->arena, api_threads(l->options));
+    l->has_stamps = digest_source(l, api_mix_stamp, &l->stamps);
+    bool has_key = digest_source(l, api_mix_contents, &l->contents);
     return has_key && fetch_model(l) ? QCC_OK : make_model(l, has_key);
 }
 
