@@ -9,7 +9,7 @@
 
 enum { CODES = 256, PIECES = 16 };
 /* The loops over activations work in blocks, which the compiler turns into vectors. */
-enum { LANES = 64, BLOCK = 256 };
+enum { LANES = 16, BLOCK = 256 };
 
 /* ---- Taking values in ---- */
 
@@ -30,14 +30,20 @@ bool rt_range_if_finite(const float *x, int64_t count, rt_range *out)
         low[i] = INFINITY;
         high[i] = -INFINITY;
     }
-    for (int64_t at = 0; at < count; at += LANES)
-        for (int64_t i = 0, end = rt_min(LANES, count - at); i < end; i++) {
+    int64_t at = 0;
+    for (; at + LANES <= count; at += LANES)
+#pragma GCC unroll 1 /* Unrolled first, it would not become vectors. */
+        for (int i = 0; i < LANES; i++) {
             low[i] = lesser(low[i], x[at + i]);
             high[i] = greater(high[i], x[at + i]);
             zero[i] += x[at + i] * 0;
         }
     *out = (rt_range){INFINITY, -INFINITY};
     bool finite = true;
+    for (; at < count; at++) {
+        *out = (rt_range){lesser(out->low, x[at]), greater(out->high, x[at])};
+        finite &= x[at] * 0 == 0;
+    }
     for (int i = 0; i < LANES; i++) {
         *out = (rt_range){lesser(out->low, low[i]), greater(out->high, high[i])};
         finite &= zero[i] == 0;

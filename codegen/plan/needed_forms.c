@@ -33,8 +33,6 @@ static void note_plain_read(const rt_plan *plan, int buffer, unsigned *forms)
 
 const unsigned *cg_needed_forms(ir_arena *arena, const rt_plan *plan)
 {
-    if (plan->stores.count) /* A tensor may then move from one slot to another. */
-        return NULL;
     unsigned *forms = IR_ARRAY(arena, unsigned, plan->slots.count);
     bool *is_packed_read = IR_ARRAY(arena, bool, plan->words.count);
     note_products(plan, forms, is_packed_read);
@@ -44,5 +42,10 @@ const unsigned *cg_needed_forms(ir_arena *arena, const rt_plan *plan)
     for (int i = 0; i < plan->outputs.count; i++)
         if (plan->outputs.items[i].is_late)
             note_plain_read(plan, plan->outputs.items[i].buffer, forms);
+    for (int i = 0; i < plan->stores.count; i++) { /* Tensors pass through these slots. */
+        forms[plan->stores.items[i].slot] = 0;
+        if (plan->stores.items[i].source != RT_NONE)
+            forms[plan->stores.items[i].source] = 0;
+    }
     return forms;
 }

@@ -1,25 +1,30 @@
 #include "passes/quantize/symmetric.h"
 
 #include "ir/workers.h"
+#include "runtime/statistics.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct coding {
     const rt_tensor *weight, *scales;
     rt_tensor *codes;
+    rt_range limits; /* As constants they would be compiled to selections, not to min and max. */
 } coding;
 
-/* Adding the shifter leaves no bits for a fraction, so the sum is rounded with ties to even. Rounding
- * before clamping gives the same code, and lets the compiler use vectors. NaN gives the lowest. */
-static void code_row(const float *restrict weights, int8_t *restrict codes, int64_t count,
-                     float per_step)
+/* Adding the shifter rounds with ties to even, and leaves the code in the sum's lowest byte. NaN
+ * gives the lowest code. */
+static void code_row(const float *restrict weights, uint8_t *restrict codes, int64_t count,
+                     float per_step, rt_range limits)
 {
     const float shifter = 0x1.8p23F;
     for (int64_t i = 0; i < count; i++) {
-        float steps = weights[i] * per_step + shifter - shifter;
-        steps = steps > INT8_MIN ? steps : INT8_MIN;
-        steps = steps < INT8_MAX ? steps : INT8_MAX;
-        codes[i] = (int8_t)(int32_t)steps;
+        float steps = weights[i] * per_step;
+        steps = steps > limits.low ? steps : limits.low;
+        steps = (steps < limits.high ? steps : limits.high) + shifter;
+        uint32_t bits;
+        memcpy(&bits, &steps, sizeof bits);
+        codes[i] = (uint8_t)bits;
     }
 }
 
@@ -29,8 +34,8 @@ static void code_rows(void *data, int64_t first, int64_t end, int worker)
     int64_t length = c->weight->count / c->weight->dims[0];
     for (int64_t row = first; row < end; row++)
         code_row((const float *)c->weight->data + row * length,
-                 (int8_t *)c->codes->data + row * length, length,
-                 1 / ((const float *)c->scales->data)[c->scales->rank ? row : 0]);
+                 (uint8_t *)c->codes->data + row * length, length,
+                 1 / ((const float *)c->scales->data)[c->scales->rank ? row : 0], c->limits);
 }
 
 static bool are_symmetric(const rt_tensor *scales, const rt_tensor *zero_points, int64_t rows)
@@ -51,7 +56,7 @@ rt_tensor *pass_symmetric_codes(const ir_context *ctx, ir_arena *arena, const rt
     if (weight->dtype != QCC_F32 || !weight->rank || !weight->count ||
         !are_symmetric(qparams[0], qparams[1], weight->dims[0]))
         return NULL;
-    coding c = {weight, qparams[0], ir_tensor_new(arena, QCC_I8, weight->rank, weight->dims)};
+    coding c = {weight, qparams[0], ir_tensor_new(arena, QCC_I8, weight->rank, weight->dims), {INT8_MIN, INT8_MAX}};
     ir_share_work(ctx, weight->dims[0], weight->count / weight->dims[0], code_rows, &c);
     return c.codes;
 }

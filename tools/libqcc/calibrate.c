@@ -1,6 +1,7 @@
 /* Observers' attributes are shared between a model and its programs, so calibrating is no more than
  * compiling the observed method and running it. */
 #include "frontend/samples/variation.h"
+#include "tools/libqcc/accuracy/notebook.h"
 #include "tools/libqcc/handles.h"
 
 typedef struct calibration {
@@ -118,9 +119,12 @@ bool api_can_calibrate(const qcc_options *options)
 
 qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options)
 {
-    RT_TRY(options->observations.count
-               ? api_restore_observations(model, method, options->observations)
-               : observe_samples(model, method, options));
+    if (options->observations.count)
+        RT_TRY(api_restore_observations(model, method, options->observations));
+    else if (options->notebook)
+        RT_TRY(api_recall_or_observe(model, method, options, observe_samples));
+    else
+        RT_TRY(observe_samples(model, method, options));
     api_record_observations(model, method, options->observations);
     return QCC_OK;
 }

@@ -34,6 +34,8 @@ typedef struct api_setting {
     const char *name, *value;
 } api_setting;
 
+typedef struct api_notebook api_notebook;
+
 struct qcc_options {
     ir_arena *arena;
     const char *method, *cpu, *triple, *calibrate;
@@ -45,6 +47,7 @@ struct qcc_options {
     pass_options passes;
     fe_sample_options images;
     fe_arrays observations; /* If there are any, they stand for calibration. */
+    api_notebook *notebook; /* May be NULL. See accuracy/notebook.h. */
     qcc_progress_fn progress;
     void *progress_user;
     IR_LIST(api_fixed_dim) dims;

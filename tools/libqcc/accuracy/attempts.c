@@ -1,5 +1,6 @@
 #include "tools/libqcc/accuracy/attempts.h"
 
+#include "ir/clone.h"
 #include "passes/budget/search.h"
 #include "passes/pipelines.h"
 #include "passes/quantize/qconfig_file.h"
@@ -9,6 +10,27 @@
 #include <string.h>
 
 /* ---- One attempt ---- */
+
+/* The tensor in which a node has its weights, if nothing but that node's model can reach it. */
+static rt_tensor *unshared_weights(const ir_node *n)
+{
+    if (n->constant)
+        return (*n->constant)->references == 1 ? *n->constant : NULL;
+    const ir_attribute *read = n->op == &ir_op_get_attr ? ir_attribute_of(n) : NULL;
+    const rt_tensor *bundle = read && read->slot->references == 1 ? read->slot->tensor : NULL;
+    rt_tensor *codes = bundle && bundle->references == 1 ? bundle->parts[RT_CODES] : NULL;
+    return codes && codes->references == 1 + (bundle->base == codes) ? codes : NULL;
+}
+
+/* A run leaves a packed copy with each weight, which would double the model's size. */
+static void drop_forms(const qcc_model *model, ir_arena *arena)
+{
+    ir_method_list methods = ir_all_methods(arena, model->module);
+    for (int i = 0; i < methods.count; i++)
+        IR_EACH_NESTED_NODE (n, methods.items[i]->graph)
+            if (unshared_weights(n))
+                rt_tensor_drop_forms(unshared_weights(n));
+}
 
 qcc_status api_judge(api_attempts *a, api_attempt *attempt)
 {
@@ -25,6 +47,7 @@ qcc_status api_judge(api_attempts *a, api_attempt *attempt)
         attempt->worst = fmax(attempt->worst, attempt->noise[o]);
     }
     ir_arena_free(scratch);
+    drop_forms(attempt->model, lab->arena);
     return QCC_OK;
 }
 
@@ -38,9 +61,10 @@ static qcc_status make_attempt(api_attempts *a, api_attempt *attempt)
     const qcc_model *loser = is_best ? a->best.model : attempt->model;
     if (is_best)
         a->best = *attempt;
-    /* A caller may have judged a model of its own. */
     if (loser && ir_arena_parent(loser->arena) == a->lab.arena)
         ir_arena_free(loser->arena);
+    else if (loser) /* The caller's own, which will adopt the best. */
+        ir_empty_module(loser->module);
     return QCC_OK;
 }
 

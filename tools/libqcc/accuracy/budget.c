@@ -1,6 +1,7 @@
 /* The "min-sqnr" option. */
 #include "tools/libqcc/accuracy/attempts.h"
 #include "tools/libqcc/accuracy/findings.h"
+#include "tools/libqcc/accuracy/notebook.h"
 
 #include <math.h>
 
@@ -43,6 +44,9 @@ static qcc_status meet_budget(void *data)
     api_attempts *a = data;
     api_lab *lab = &a->lab;
     RT_TRY(check_kind(lab));
+    qcc_options *options = ir_copy(lab->arena, lab->options, 1, sizeof *options);
+    options->notebook = api_new_notebook(lab->arena);
+    lab->options = options;
     qcc_options any_size = api_host_options(lab->options);
     RT_TRY(api_open_lab(lab, &any_size));
     if (lab->options->quantize == API_AUTO && api_is_quantized(lab->exact->graph))

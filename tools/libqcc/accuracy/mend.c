@@ -2,6 +2,7 @@
  * under a floor, mend it by the cheapest means that will do. */
 #include "passes/pipelines.h"
 #include "tools/libqcc/accuracy/attempts.h"
+#include "tools/libqcc/accuracy/notebook.h"
 
 #include <math.h>
 
@@ -17,6 +18,7 @@ typedef struct mender {
     api_attempts attempts;
     qcc_model *model;
     qcc_options quiet;
+    bool has_quantized; /* A failure then leaves a model that nobody has checked, or an empty one. */
 } mender;
 
 bool api_may_mend(const qcc_options *options)
@@ -64,20 +66,22 @@ static qcc_status quantize_and_mend(void *data)
     mender *m = data;
     api_attempts *a = &m->attempts;
     api_lab *lab = &a->lab;
-    const qcc_options *options = lab->options;
+    qcc_options options = *lab->options;
+    options.notebook = m->quiet.notebook = api_new_notebook(lab->arena);
     qcc_model *original;
     RT_TRY(api_copy_model(m->model, ir_arena_new(lab->arena), &original));
-    RT_TRY(api_quantize_with(m->model, options, pass_convert));
+    RT_TRY(api_quantize_with(m->model, &options, pass_convert));
     if (!m->model->quantization.samples)
         return QCC_OK;
 
+    m->has_quantized = true;
     lab->model = original;
     lab->options = &m->quiet;
-    qcc_options any_size = api_host_options(options);
+    qcc_options any_size = api_host_options(&options);
     RT_TRY(api_open_lab(lab, &any_size));
     a->selection = api_select(lab, CHECK_WORK);
     RT_TRY(api_record_reference(lab, a->selection));
-    a->best = (api_attempt){m->model, options->passes.qconfigs};
+    a->best = (api_attempt){m->model, options.passes.qconfigs};
     RT_TRY(api_judge(a, &a->best));
     if (!api_is_met(a))
         RT_TRY(climb(a));
@@ -99,5 +103,6 @@ qcc_status api_quantize_and_mend(qcc_model *model, const qcc_options *options)
     m.quiet.passes.checker = NULL;
     qcc_status status = ir_protect(model->arena, quantize_and_mend, &m, model->ctx->error);
     ir_arena_free(m.attempts.lab.arena);
+    model->is_spoiled |= m.has_quantized && status != QCC_OK;
     return status;
 }
