@@ -26,8 +26,8 @@ rt_allocator ir_arena_allocator(const ir_arena *arena);
 qcc_status ir_protect(ir_arena *arena, qcc_status (*body)(void *data), void *data,
                       qcc_error *error);
 /* Has the innermost ir_protect report this and return `status`, as running out of memory does. */
-_Noreturn void ir_abandon(ir_arena *arena, qcc_status status, const char *place,
-                          const char *format, ...) RT_PRINTF(4);
+_Noreturn void ir_abandon(ir_arena *arena, qcc_status status, const char *place, const char *format,
+                          ...) RT_PRINTF(4);
 /* Returns `memory`, or reports running out of memory if it is NULL. */
 void *ir_require(ir_arena *arena, void *memory);
 

@@ -41,7 +41,7 @@ typedef struct ir_context {
     /* If set, loading may leave weights in their files, which this keeps open. See ir/lazy.h. */
     ir_arena *open_files;
     ir_recycler *recycler; /* May be NULL. See there too. */
-    rt_pool *pool; /* May be NULL. See ir/workers.h. */
+    rt_pool *pool;         /* May be NULL. See ir/workers.h. */
     int workers;
 } ir_context;
 

@@ -150,7 +150,8 @@ static void read_columns(void *data, int64_t first_band, int64_t end_band, int w
 static void read_transposed(const ir_context *ctx, ir_arena *arena, reading *r)
 {
     ir_arena *scratch = ir_arena_new(arena);
-    int64_t bands = rt_ceil_div(r->length, BAND_ROWS), size[] = {ir_workers(ctx), BAND_ROWS, r->rows};
+    int64_t bands = rt_ceil_div(r->length, BAND_ROWS),
+            size[] = {ir_workers(ctx), BAND_ROWS, r->rows};
     r->bands = ir_tensor_new(scratch, QCC_F32, RT_COUNT(size), size)->data;
     ir_share_work(ctx, bands, BAND_ROWS * r->rows, read_columns, r);
     ir_arena_free(scratch);
@@ -158,7 +159,8 @@ static void read_transposed(const ir_context *ctx, ir_arena *arena, reading *r)
         ir_share_work(ctx, r->rows, r->length, apply_steps, r);
 }
 
-static rt_tensor *read_into(rt_tensor *copy, const ir_context *ctx, ir_arena *arena, const rt_tensor *tensor)
+static rt_tensor *read_into(rt_tensor *copy, const ir_context *ctx, ir_arena *arena,
+                            const rt_tensor *tensor)
 {
     reading r = {tensor->recipe, copy->data, tensor->dims[0], tensor->count / tensor->dims[0]};
     if (r.recipe->is_transposed)

@@ -180,8 +180,8 @@ static void check_region_result(placer *p, const ir_node *last, int index)
 static bool stores_new_tensor(const ir_node *n)
 {
     const ir_value *value = ir_arg(n, 1);
-    return value->type->kind == IR_TENSOR && !ir_releases_attribute(n) && !ir_peek_constant(value) &&
-           !ir_producer(value, &ir_op_get_attr);
+    return value->type->kind == IR_TENSOR && !ir_releases_attribute(n) &&
+           !ir_peek_constant(value) && !ir_producer(value, &ir_op_get_attr);
 }
 
 static void place_forward(placer *p, const ir_node *n)

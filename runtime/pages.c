@@ -48,7 +48,8 @@ void rt_pages_evict(const void *memory, size_t size)
 {
     size_t before = -(uintptr_t)memory % page_size();
     if (size >= before + page_size())
-        madvise((char *)memory + before, (size - before) / page_size() * page_size(), MADV_DONTNEED);
+        madvise((char *)memory + before, (size - before) / page_size() * page_size(),
+                MADV_DONTNEED);
 }
 
 qcc_status rt_mapping_new(rt_allocator allocator, const char *path, int descriptor, size_t size,

@@ -50,7 +50,7 @@ struct rt_tensor {
     void *recipe;                         /* In a lazy tensor only; see ir/lazy.h. */
     rt_tensor *parts[RT_PART_COUNT];      /* Set in a bundle only. */
     _Atomic(void *) forms[RT_FORM_COUNT]; /* Each is made on first need, unless: */
-    bool packed_only; /* A standalone object holds the forms, and `data` holds nothing. */
+    bool packed_only;   /* A standalone object holds the forms, and `data` holds nothing. */
     atomic_int packers; /* The runs that are now making a form from `data`. */
 };
 

@@ -21,7 +21,8 @@ static void note_products(const rt_plan *plan, unsigned *forms, bool *is_packed_
             continue;
         for (int i = 0; i < step->schemes.count; i++)
             forms[slot] |= 1U << plan->schemes.items[step->schemes.first + i].form;
-        is_packed_read[step->first_word + offsetof(rt_linear_args, weights) / sizeof(rt_word)] = true;
+        is_packed_read[step->first_word + offsetof(rt_linear_args, weights) / sizeof(rt_word)] =
+            true;
     }
 }
 

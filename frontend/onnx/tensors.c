@@ -206,7 +206,7 @@ static qcc_status make_tensor(onnx_model *model, const onnx_tensor *tensor, qcc_
 }
 
 static qcc_status load(onnx_model *model, const onnx_tensor *tensor, bool may_be_lazy,
- ir_arena *arena, rt_tensor **out)
+                       ir_arena *arena, rt_tensor **out)
 {
     qcc_dtype dtype;
     onnx_region region;

@@ -14,6 +14,6 @@ qcc_status onnx_load_tensor(onnx_model *model, const onnx_tensor *tensor, ir_are
                             rt_tensor **out);
 /* The same, but the result may be lazy; see ir/lazy.h. */
 qcc_status onnx_load_initializer(onnx_model *model, const onnx_tensor *tensor, ir_arena *arena,
- rt_tensor **out);
+                                 rt_tensor **out);
 
 #endif

@@ -210,7 +210,8 @@ static void reduce_some_rows(void *data, int64_t first, int64_t end, int worker)
 static void reduce_rows(const machine *m, const ir_step *step, rt_tensor *result)
 {
     const rt_tensor *x = m->e->args[0];
-    row_reduction r = {x, result, (ir_reduction)step->integer, &m->formula.steps.items[step->in[1]]};
+    row_reduction r = {x, result, (ir_reduction)step->integer,
+                       &m->formula.steps.items[step->in[1]]};
     ir_share_work(m->formula.ctx, result->count, x->dims[x->rank - 1], reduce_some_rows, &r);
 }
 

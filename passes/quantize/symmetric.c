@@ -56,7 +56,10 @@ rt_tensor *pass_symmetric_codes(const ir_context *ctx, ir_arena *arena, const rt
     if (weight->dtype != QCC_F32 || !weight->rank || !weight->count ||
         !are_symmetric(qparams[0], qparams[1], weight->dims[0]))
         return NULL;
-    coding c = {weight, qparams[0], ir_tensor_new(arena, QCC_I8, weight->rank, weight->dims), {INT8_MIN, INT8_MAX}};
+    coding c = {weight,
+                qparams[0],
+                ir_tensor_new(arena, QCC_I8, weight->rank, weight->dims),
+                {INT8_MIN, INT8_MAX}};
     ir_share_work(ctx, weight->dims[0], weight->count / weight->dims[0], code_rows, &c);
     return c.codes;
 }

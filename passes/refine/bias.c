@@ -68,7 +68,8 @@ static qcc_status run(pass_context *pc)
         const double *means = input_means(arena, &l);
         pass_weighted loaded = means ? pass_with_elements(&l, arena) : l;
         pass_rounded rounded;
-        if (means && pass_round_rows(pc->ctx, arena, loaded.weight, balanced ? l.taps : 1, &rounded))
+        if (means &&
+            pass_round_rows(pc->ctx, arena, loaded.weight, balanced ? l.taps : 1, &rounded))
             RT_TRY(pass_add_to_bias(&l, arena, shifts_of(arena, &loaded, &rounded, means)));
         ir_arena_free(arena);
     }

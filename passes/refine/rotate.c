@@ -23,7 +23,8 @@ static inline void butterflies(float *block, int half)
         }
 }
 
-/* Multiplies each block of `values` by H. The rounds are spelled out so that they become vectors. */
+/* Multiplies each block of `values` by H. The rounds are spelled out so that they become vectors.
+ */
 static void transform(const void *params, int64_t row, float *values, int64_t count)
 {
     for (float *block = values; block < values + count; block += BLOCK) {

@@ -274,7 +274,8 @@ static qcc_status smooth(const pass_context *pc, ir_arena *arena, ir_value *x)
             continue;
         ir_set_arg(l->node, 0, x);
         if (s.bias && !ir_is_all(ir_arg(s.norm, 2), 0))
-            RT_TRY(pass_add_to_bias(l, arena, weighted_bias(arena, &s, &s.loaded[l - s.layers.items])));
+            RT_TRY(pass_add_to_bias(l, arena,
+                                    weighted_bias(arena, &s, &s.loaded[l - s.layers.items])));
         RT_TRY(pass_scale_layer(l, arena, NULL, factors));
     }
     return QCC_OK;

@@ -64,8 +64,8 @@ static unsigned forms_of(const rt_tensor *tensor)
     return kinds;
 }
 
-/* Every form of the step's weights that the program could ever need; or 0 if the elements themselves
- * may be needed, by it or by whatever shares its slot. */
+/* Every form of the step's weights that the program could ever need; or 0 if the elements
+ * themselves may be needed, by it or by whatever shares its slot. */
 static unsigned needed_forms(const rt_job *job)
 {
     const rt_program *program = job->context->program;

@@ -64,7 +64,8 @@ static qcc_status load(ir_arena *arena, void *data)
     const qcc_options *options = api_options(r->options);
     r->model = api_new_model(arena, options, r->error);
     r->model->ctx->loading_poll = options->passes.poll;
-    r->model->ctx->open_files = options->lazy_weights && !options->map_weights ? ir_arena_new(arena) : NULL;
+    r->model->ctx->open_files =
+        options->lazy_weights && !options->map_weights ? ir_arena_new(arena) : NULL;
     r->model->block_count = options->blocks.count;
     pass_loading loading = {read_module,       r,      options->method, options->blocks,
                             options->host_ops, {arena}};

@@ -218,9 +218,9 @@ QCC_API qcc_status qcc_model_set_example_inputs(qcc_model *model, const qcc_opti
 QCC_API qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options,
                                       qcc_error *error);
 
-/* qcc_model_load with "lazy-weights", and then qcc_model_quantize. With "cache" it keeps the result, and does neither
- * again while the options and the contents of the model, preprocessing and calibration files stay
- * the same. A model from the cache has no observations. */
+/* qcc_model_load with "lazy-weights", and then qcc_model_quantize. With "cache" it keeps the
+ * result, and does neither again while the options and the contents of the model, preprocessing and
+ * calibration files stay the same. A model from the cache has no observations. */
 QCC_API qcc_status qcc_model_load_quantized(const char *path, const qcc_options *options,
                                             qcc_model **out, qcc_error *error);
 

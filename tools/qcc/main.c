@@ -130,7 +130,8 @@ static qcc_status execute(int argc, char **argv, handles *h)
     qcc_options_set_log(h->options, write_log, stderr);
     TRY(check_library(qcc_options_set(h->options, "cache", "1", &error), &error, "qcc"));
     TRY(check_library(qcc_options_set(h->options, "lazy-weights", "1", &error), &error, "qcc"));
-    TRY(check_library(qcc_options_set(h->host_options, "lazy-weights", "1", &error), &error, "qcc"));
+    TRY(check_library(qcc_options_set(h->host_options, "lazy-weights", "1", &error), &error,
+                      "qcc"));
     if (getenv("PERF_BUILDID_DIR")) /* perf sets this for the commands that it starts. */
         TRY(check_library(qcc_options_set(h->options, "perf-map", "1", &error), &error, "qcc"));
     TRY(parse_arguments(argc, argv, h->options, h->host_options, &args));

@@ -147,8 +147,7 @@ qcc_status api_search_layers(api_attempts *a)
         IR_PUSH(lab->arena, s.candidates, i);
         IR_PUSH(lab->arena, s.costs, costs[i]);
         for (int o = 0; o < lab->output_count; o++)
-            IR_PUSH(lab->arena, s.alone,
-                    a->noise_of(lab, o, &alone[o]));
+            IR_PUSH(lab->arena, s.alone, a->noise_of(lab, o, &alone[o]));
     }
     pass_budget problem = {.layer_count = s.costs.count,
                            .output_count = lab->output_count,

@@ -177,7 +177,8 @@ qcc_status api_record_reference(api_lab *lab, api_selection selection)
             bytes += (int64_t)rt_array_bytes(&outputs.list.items[o]);
         if (bytes > room * (i + 1)) {
             ir_arena_free(arena);
-            return api_progress(lab->options, "measure", selection.samples, selection.samples, lab->error);
+            return api_progress(lab->options, "measure", selection.samples, selection.samples,
+                                lab->error);
         }
         recorded[i] = api_copy_arrays(arena, &outputs);
         RT_TRY(api_progress(lab->options, "measure", i + 1, selection.samples, lab->error));
@@ -187,8 +188,9 @@ qcc_status api_record_reference(api_lab *lab, api_selection selection)
     return QCC_OK;
 }
 
-static qcc_status match_outputs(const api_lab *lab, const qcc_program *program, const qcc_arrays *exact,
-                                const qcc_context *found, api_match *matches)
+static qcc_status match_outputs(const api_lab *lab, const qcc_program *program,
+                                const qcc_arrays *exact, const qcc_context *found,
+                                api_match *matches)
 {
     for (size_t i = 0; API_ITEM(exact->list, i) || qcc_context_output(found, i); i++) {
         const qcc_array *x = API_ITEM(exact->list, i), *y = qcc_context_output(found, i);

@@ -18,7 +18,8 @@ typedef struct mender {
     api_attempts attempts;
     qcc_model *model;
     qcc_options quiet;
-    bool has_quantized; /* A failure then leaves a model that nobody has checked, or an empty one. */
+    bool
+        has_quantized; /* A failure then leaves a model that nobody has checked, or an empty one. */
 } mender;
 
 bool api_may_mend(const qcc_options *options)

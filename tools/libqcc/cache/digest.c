@@ -67,8 +67,8 @@ bool api_mix_stamp(api_digest *digest, const ir_context *ctx, const char *path)
     struct stat facts;
     if (stat(path, &facts) != 0)
         return false;
-    const int64_t stamp[] = {(int64_t)facts.st_dev,  (int64_t)facts.st_ino, facts.st_size,
-                             facts.st_mtim.tv_sec,   facts.st_mtim.tv_nsec, facts.st_ctim.tv_sec,
+    const int64_t stamp[] = {(int64_t)facts.st_dev, (int64_t)facts.st_ino, facts.st_size,
+                             facts.st_mtim.tv_sec,  facts.st_mtim.tv_nsec, facts.st_ctim.tv_sec,
                              facts.st_ctim.tv_nsec};
     api_mix(digest, stamp, sizeof stamp);
     return time(NULL) - facts.st_ctim.tv_sec > SETTLING_SECONDS;

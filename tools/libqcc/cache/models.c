@@ -49,10 +49,10 @@ static bool is_repeatable(const qcc_options *o)
 /* An option counts unless it is known not to, so that a new one cannot bring up a stale model. */
 static void mix_options(api_digest *digest, const qcc_options *o)
 {
-    static const char *const apart[] = {"threads",   "device",      "cpu",           "target",
-                                        "winograd",  "profile",     "interpret",     "cache",
-                                        "cache-dir", "cache-size",  "perf-map",      "calibrate",
-                                        "qconfig",   "map-weights", "private-state", "lazy-weights", NULL};
+    static const char *const apart[] = {
+        "threads",   "device",      "cpu",           "target",       "winograd", "profile",
+        "interpret", "cache",       "cache-dir",     "cache-size",   "perf-map", "calibrate",
+        "qconfig",   "map-weights", "private-state", "lazy-weights", NULL};
     for (int i = 0; i < o->settings.count; i++)
         if (!is_among(o->settings.items[i].name, apart)) {
             api_mix_text(digest, o->settings.items[i].name);
@@ -65,7 +65,8 @@ static void mix_options(api_digest *digest, const qcc_options *o)
 }
 
 /* A file's name says how to read it, and may name the module. */
-static bool mix_named_file(const lookup *l, api_digest *digest, const char *path, api_file_mixer mix)
+static bool mix_named_file(const lookup *l, api_digest *digest, const char *path,
+                           api_file_mixer mix)
 {
     api_mix_text(digest, fe_base_name(path));
     return api_mix_files(digest, l->hashing, path, mix);
@@ -99,7 +100,8 @@ static bool digest_whole(const lookup *l, fe_chunk names, api_file_mixer mix, di
     bool readable = true;
     const char *name = names.data;
     for (size_t at = 0; readable && at < names.size; at += strlen(name + at) + 1)
-        readable = api_mix_files(&out->whole, l->hashing, fe_path_beside(l->arena, l->path, name + at), mix);
+        readable = api_mix_files(&out->whole, l->hashing,
+                                 fe_path_beside(l->arena, l->path, name + at), mix);
     return readable;
 }
 
@@ -214,7 +216,8 @@ static qcc_status revive(ir_arena *arena, void *data)
 static bool fetch_model(lookup *l)
 {
     revival r = {.cache = l->cache, .source = l->path, .options = l->options};
-    if (!fetch(l, key_of("files", &l->contents.source), &r.names) || !digest_whole(l, r.names, api_mix_contents, &l->contents) ||
+    if (!fetch(l, key_of("files", &l->contents.source), &r.names) ||
+        !digest_whole(l, r.names, api_mix_contents, &l->contents) ||
         !fetch(l, key_of("notes", &l->contents.whole), &r.notes))
         return false;
     r.entry = module_entry(l);

@@ -63,7 +63,8 @@ def _quantized(
     if only_files and example is None and shapes is None:  # The library's cache may have it.
         options = options.plus(calibrate=calibrate)
         return open_file(source, options.handle, quantize=True), options
-    opened, options = _prepare(source, example, shapes, calibrate, options)
+    lazy = options.plus(lazy_weights=True)
+    opened, options = _prepare(source, example, shapes, calibrate, lazy)
     if example is not None:
         _give_example(opened, options, example, bundle)
     native.quantize(opened.module, options.handle)

@@ -19,7 +19,7 @@ from qcc.errors import UsageError
 SEPARATORS = {"image-size": "x", "image-mean": ",", "image-std": ","}
 
 # These have done their work once a model is quantized, and may name files that are not at hand.
-SPENT = {"block", "calibrate", "map-weights", "min-sqnr", "print-after", "qconfig"}
+SPENT = {"block", "calibrate", "lazy-weights", "map-weights", "min-sqnr", "print-after", "qconfig"}
 
 # These describe one machine.
 LOCAL = {"cache-dir", "cpu", "device", "target"}
