@@ -27,6 +27,7 @@ typedef struct cg_options {
     bool private_state;  /* Whether each context has attributes of its own to write. */
     const cg_bound *bounds;
     int bound_count;
+    int threads; /* How many LLVM may work on, for the JIT; 0 means 1. */
 } cg_options;
 
 /* Its plan, code and weights belong to one arena, and need nothing else. It must not move. */

@@ -1,5 +1,6 @@
 #include "codegen/jit.h"
 
+#include "codegen/parts.h"
 #include "codegen/perf_map.h"
 
 #include <inttypes.h>
@@ -105,38 +106,51 @@ static rt_cache_key key_of(cg_builder *b, const cg_options *options)
                           LLVMGetBufferSize(*bitcode)};
 }
 
-static qcc_status fetch_or_compile(cg_builder *b, const cg_options *options, void ***object,
+static qcc_status fetch_or_compile(cg_builder *b, const cg_options *options, cg_parts *parts,
                                    qcc_error *error)
 {
     rt_cache *cache = options->cache;
     rt_cache_key key = cache ? key_of(b, options) : (rt_cache_key){0};
     rt_buffer found = {0};
-    *object = ir_arena_defer(b->arena, dispose_buffer);
     if (cache && cache->fetch(cache, &key, &found)) {
-        **object = LLVMCreateMemoryBufferWithMemoryRangeCopy(found.data, found.capacity, "qcc");
+        cg_split_parts(found.data, found.capacity, parts);
         rt_free(found.data);
         return QCC_OK;
     }
     RT_TRY(cg_finish_module(b, error));
-    RT_TRY(generate(b, LLVMObjectFile, object, error));
-    if (cache)
-        cache->keep(cache, &key, LLVMGetBufferStart(**object), LLVMGetBufferSize(**object));
+    RT_TRY(cg_compile_parts(b, options, parts, error));
+    if (cache) {
+        ir_text joined = cg_join_parts(b->arena, parts);
+        cache->keep(cache, &key, joined.data, joined.size);
+    }
+    return QCC_OK;
+}
+
+/* The JIT takes each object file over. */
+static qcc_status add_parts(LLVMOrcLLJITRef jit, cg_parts *parts, qcc_error *error)
+{
+    for (int i = 0; i < parts->count; i++) {
+        LLVMMemoryBufferRef object = parts->objects[i];
+        parts->objects[i] = NULL;
+        RT_TRY(
+            check(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), object), error));
+    }
     return QCC_OK;
 }
 
 qcc_status cg_load_module(cg_builder *b, const cg_options *options, ir_arena *keep,
                           const rt_code **functions, qcc_error *error)
 {
-    void **object, **holder = ir_arena_defer(keep, dispose_jit);
-    RT_TRY(fetch_or_compile(b, options, &object, error));
-    ir_table sizes = options->perf_map ? cg_measure_functions(b, *object) : (ir_table){0};
+    void **holder = ir_arena_defer(keep, dispose_jit);
+    cg_parts *parts = cg_new_parts(b->arena);
+    RT_TRY(fetch_or_compile(b, options, parts, error));
+    ir_table sizes = {b->arena};
+    for (int i = 0; options->perf_map && i < parts->count; i++)
+        cg_measure_functions(b, parts->objects[i], &sizes);
     LLVMOrcLLJITRef jit;
     RT_TRY(check(LLVMOrcCreateLLJIT(&jit, NULL), error));
     *holder = jit;
-    LLVMErrorRef failure =
-        LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), *object);
-    *object = NULL;
-    RT_TRY(check(failure, error));
+    RT_TRY(add_parts(jit, parts, error));
     rt_code *table = IR_ARRAY(keep, rt_code, b->exports.count + 1);
     for (int i = 0; i < b->exports.count; i++) {
         LLVMOrcExecutorAddress address;

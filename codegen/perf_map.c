@@ -16,9 +16,8 @@ static void dispose_iterator(void *iterator)
     LLVMDisposeSymbolIterator(iterator);
 }
 
-ir_table cg_measure_functions(cg_builder *b, LLVMMemoryBufferRef object)
+void cg_measure_functions(cg_builder *b, LLVMMemoryBufferRef object, ir_table *sizes)
 {
-    ir_table sizes = {b->arena};
     ir_arena *arena = ir_arena_new(b->arena);
     void **binary = ir_arena_defer(arena, dispose_binary);
     void **symbol = ir_arena_defer(arena, dispose_iterator);
@@ -29,11 +28,10 @@ ir_table cg_measure_functions(cg_builder *b, LLVMMemoryBufferRef object)
     for (; *symbol && !LLVMObjectFileIsSymbolIteratorAtEnd(*binary, *symbol);
          LLVMMoveToNextSymbol(*symbol)) {
         uint64_t size = LLVMGetSymbolSize(*symbol);
-        *ir_name_place(&sizes, LLVMGetSymbolName(*symbol)) =
+        *ir_name_place(sizes, LLVMGetSymbolName(*symbol)) =
             ir_copy(b->arena, &size, 1, sizeof size);
     }
     ir_arena_free(arena);
-    return sizes;
 }
 
 void cg_write_perf_map(cg_builder *b, const rt_code *functions, const ir_table *sizes)

@@ -4,8 +4,8 @@
 
 #include "codegen/emit.h"
 
-/* From the name of each function in an object file to its size, as a uint64_t. */
-ir_table cg_measure_functions(cg_builder *b, LLVMMemoryBufferRef object);
+/* Files the size of each function in an object file under its name, as a uint64_t. */
+void cg_measure_functions(cg_builder *b, LLVMMemoryBufferRef object, ir_table *sizes);
 /* Adds the builder's exports, which have been loaded, to the file; or does nothing if it cannot. */
 void cg_write_perf_map(cg_builder *b, const rt_code *functions, const ir_table *sizes);
 

@@ -1,6 +1,7 @@
 #include "ir/interpreter/walk.h"
 
 #include "ir/infer.h"
+#include "ir/transpose.h"
 #include "ir/view.h"
 
 #include <string.h>
@@ -49,11 +50,22 @@ static void copy_run(char *to, int64_t to_stride, const char *from, int64_t from
             memcpy(to + i * to_stride * size, from + i * from_stride * size, (size_t)size);
 }
 
+enum { STRIP = 64 };
+
+static void transpose(rt_tensor *target, const rt_tensor *source, const ir_walk *walk)
+{
+    int64_t columns = walk->dims[1], pitch = walk->strides[1];
+    for (int64_t column = 0; column < columns; column += STRIP)
+        ir_transpose_words((uint32_t *)target->data + column, columns,
+                           (const uint32_t *)source->data + walk->offset + column * pitch, pitch,
+                           walk->dims[0], rt_min(STRIP, columns - column));
+}
+
 /* Copies in strips of columns, so that a transpose finds its source lines still in the cache. */
 static void gather(rt_tensor *target, const rt_tensor *source, const ir_walk *walk)
 {
     int64_t size = (int64_t)rt_dtype_size(source->dtype), columns = walk->dims[walk->rank - 1];
-    int64_t strip = walk->strides[walk->rank - 1] > 1 ? 64 : columns;
+    int64_t strip = walk->strides[walk->rank - 1] > 1 ? STRIP : columns;
     for (int64_t column = 0; column < columns; column += strip)
         for (int64_t at = column; at < target->count; at += columns) {
             ir_run run = ir_run_at(walk, at, strip);
@@ -74,7 +86,10 @@ rt_tensor *ir_read_view(ir_evaluation *e, rt_tensor *source, const ir_view *view
         return ir_require(e->arena, *alias);
     }
     rt_tensor *result = ir_tensor_new(e->arena, source->dtype, view->shape.rank, dims);
-    if (result->count)
+    if (result->count && walk.rank == 2 && walk.strides[0] == 1 &&
+        rt_dtype_size(source->dtype) == 4)
+        transpose(result, source, &walk);
+    else if (result->count)
         gather(result, source, &walk);
     return result;
 }

@@ -116,6 +116,8 @@ static qcc_status generate_code(const request *r, ir_method *flat, cg_options ta
     RT_TRY(api_lower(flat, r->options));
     api_cache *cache = api_open_cache(program->arena, r->options);
     target.cache = cache ? &cache->entries : NULL;
+    /* A host that lends its pool wants no threads started, and its stacks may be small. */
+    target.threads = program->threads.parallel ? 1 : program->threads.count;
     RT_TRY(cg_compile(flat, &target, program->arena, &program->code));
     describe_plan(program);
     return api_add_host_steps(program, r->options);

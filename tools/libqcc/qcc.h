@@ -86,7 +86,7 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   lazy-weights "1" has qcc_model_load leave an ONNX model's large float weights in their files,
  *                and each later call read those that it needs, one at a time. Until the model has
  *                been quantized, rewriting the files makes such a call fail with QCC_IO_ERROR
- *   threads      threads for each run, and for quantizing; the cores this process may use
+ *   threads      threads for each run, and for compiling; the cores this process may use
  *   device       "cpu"; or "cuda" or "cuda:N" for an NVIDIA GPU, which gives the same results
  *   cpu, target  LLVM's names of a CPU and a target triple; this machine's. A GPU's name, such as
  *                "sm_80", also means the device "cuda"
