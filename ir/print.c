@@ -1,5 +1,6 @@
 #include "ir/print.h"
 
+#include "ir/lazy.h"
 #include "ir/region.h"
 
 #include <inttypes.h>
@@ -197,7 +198,8 @@ static void put_node(printer *p, const ir_node *n)
     put_operands(p, n);
     if (n->constant) {
         ir_puts(p->text, " ");
-        put_tensor(p, ir_constant_of(ir_result(n, 0)), n->key, name_of(p, ir_result(n, 0)));
+        ir_load_tensor(n->graph, *n->constant);
+        put_tensor(p, *n->constant, n->key, name_of(p, ir_result(n, 0)));
     }
     put_attrs(p, n);
     put_result_types(p, n);
