@@ -5,10 +5,11 @@
 qcc_status rt_run_step(rt_context *context, int index, bool rehearsal, qcc_error *error)
 {
     static qcc_status (*const drivers[])(rt_job *) = {
-        [RT_MAP] = rt_drive_map,       [RT_LINEAR] = rt_drive_linear,
-        [RT_CONV] = rt_drive_conv,     [RT_WINDOW] = rt_drive_window,
-        [RT_MATMUL] = rt_drive_matmul, [RT_ROUTINE] = rt_drive_routine,
-        [RT_HOST] = rt_drive_routine,
+        [RT_MAP] = rt_drive_map,         [RT_TRANSPOSE] = rt_drive_transpose,
+        [RT_LINEAR] = rt_drive_linear,   [RT_CONV] = rt_drive_conv,
+        [RT_PLANES] = rt_drive_planes,   [RT_WINDOW] = rt_drive_window,
+        [RT_STRIPS] = rt_drive_strips,   [RT_MATMUL] = rt_drive_matmul,
+        [RT_ROUTINE] = rt_drive_routine, [RT_HOST] = rt_drive_routine,
     };
     const rt_plan *plan = context->plan;
     const rt_step *step = &plan->steps.items[index];
@@ -106,7 +107,7 @@ int64_t rt_set_aside(int64_t *size, int64_t bytes)
 
 int64_t rt_spill_bytes(const rt_call *call, int64_t columns)
 {
-    return call->spill_size * rt_round_up(columns, 16);
+    return call->spill_size * rt_round_up(columns, 16) * rt_rows_together(columns);
 }
 
 int64_t rt_totals_bytes(int64_t sums, int64_t depth)
