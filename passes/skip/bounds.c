@@ -1,6 +1,7 @@
 #include "passes/skip/bounds.h"
 
 #include "ir/infer.h"
+#include "ir/lazy.h"
 
 #include <math.h>
 #include <string.h>
@@ -145,14 +146,23 @@ static double float_bound(const ir_node *n, const double *bounds)
     return ir_has(n, IR_MOVES_DATA) ? greatest : op_bound(n, x) * slack;
 }
 
+/* A lazy weight is read for this, and stays in its file. */
+static double read_bound(const ir_graph *graph, const rt_tensor *constant)
+{
+    ir_arena *scratch = ir_arena_new(graph->arena);
+    double bound = constant_bound(ir_read_tensor(graph->ctx, scratch, constant));
+    ir_arena_free(scratch);
+    return bound;
+}
+
 static double value_bound(const ir_value *value, const double *bounds, const ir_table *vouched)
 {
     const ir_node *n = value->node;
-    const rt_tensor *constant = ir_constant_of(value);
+    const rt_tensor *constant = ir_peek_constant(value);
     if (value->type->kind != IR_TENSOR) /* The parts of a packed weight are read by its layer. */
         return constant ? 0 : INFINITY;
     if (constant)
-        return constant_bound(constant);
+        return read_bound(n->graph, constant);
     if (!rt_dtype_is_float(value->type->dtype))
         return integer_range(value->type->dtype);
     if (!n || value->type->dtype != QCC_F32)

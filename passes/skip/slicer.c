@@ -37,7 +37,7 @@ void pass_demand(pass_slicer *s, const ir_value *value, const pass_cut *cut)
 
 static bool is_lookup(const pass_slicer *s, const ir_node *n)
 {
-    const rt_tensor *table = n->op == &ir_op_index_select ? ir_constant_of(ir_arg(n, 0)) : NULL;
+    const rt_tensor *table = n->op == &ir_op_index_select ? ir_peek_constant(ir_arg(n, 0)) : NULL;
     return s->slices_lookups && table && table->count > 0;
 }
 
