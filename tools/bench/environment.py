@@ -6,22 +6,22 @@ import venv
 from pathlib import Path
 
 from cache import FOLDER
-from catalog import HEADLINE, Family, Model
-from contender import OPENVINO, TORCH
+from catalog import Family, Model
+from contender import OPENVINO, TORCH, peers_of
 
 
 def _requirements(model: Model, peers: list[str]) -> list[str]:
     """PyTorch takes gigabytes, so it is installed only as a peer, or to export a model."""
     needed = ["numpy", "onnx", "onnxruntime", "safetensors", "sympy"]
-    peers = peers if model in HEADLINE else []
+    peers = peers_of(model, peers)
     if OPENVINO in peers:
         needed += ["nncf", "openvino"]
     if model.reads_text:
         needed += ["huggingface_hub", "tokenizers<1"]
-    elif model.family is not Family.MLP:
+    elif model.family not in (Family.MLP, Family.STACK):
         needed += ["pillow", "scikit-image", "scikit-learn"]
 
-    is_made = model.family is Family.MLP or model.onnx_file
+    is_made = model.family in (Family.MLP, Family.STACK) or model.onnx_file
     if TORCH in peers or not (is_made or (FOLDER / f"{model.name}.onnx").exists()):
         # The versions whose exports ONNX Runtime's optimizer is known to fuse.
         needed += ["torch==2.10.*", "timm", "transformers==5.27.*"]

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import cache
 import contender
 import metrics
 import peak
@@ -20,6 +19,7 @@ from samples import Array, Inputs
 FOOTPRINT_RUNS = 3  # Allocators and compilers settle after the second.
 
 _held: list[Callable[[], object]] = []  # The call that this worker times, if it has one.
+_read: list[Inputs] = []  # Its inputs. OpenVINO reads them in place, but does not keep them alive.
 
 
 def version(name: str) -> str:
@@ -33,6 +33,7 @@ def model_file(name: str, model: Model, int8: bool) -> Path:
 def hold(name: str, setup: Setup, inputs: Inputs, expected: Array) -> float:
     """Makes ready to time a model. Returns the SQNR of the very work that will be timed."""
     _held.clear()
+    _read[:] = [inputs]
     session = contender.find(name).open_session(setup)
     found = session.run(inputs)
     _held.append(session.bind(inputs))
@@ -53,14 +54,7 @@ def scores(name: str, model: Model, setup: Setup) -> dict[str, float]:
 
 
 def peer_scores(name: str, model: Model) -> dict[str, float]:
-    """They are kept with the peer's file, which alone decides them."""
-    setup = Setup(model_file(name, model, True))
-    path = cache.cached(
-        model,
-        f".{name}-int8/scores.json",
-        lambda path: path.write_text(json.dumps(scores(name, model, setup))),
-    )
-    return dict(json.loads(path.read_text()))
+    return dict(json.loads(model_file(name, model, True).with_name(reference.SCORES).read_text()))
 
 
 def float_sqnr(model: Model, setup: Setup) -> float:
