@@ -1,5 +1,6 @@
 #include "ir/print.h"
 
+#include "ir/lazy.h"
 #include "ir/region.h"
 
 #include <inttypes.h>
@@ -197,6 +198,7 @@ static void put_node(printer *p, const ir_node *n)
     put_operands(p, n);
     if (n->constant) {
         ir_puts(p->text, " ");
+        ir_load_tensor(n->graph, *n->constant);
         put_tensor(p, *n->constant, n->key, name_of(p, ir_result(n, 0)));
     }
     put_attrs(p, n);
