@@ -34,6 +34,7 @@ typedef struct rt_scheme {
     /* Only for Winograd's schemes, in their own products: what one pixel of a plain 3 x 3
      * convolution costs for each pair of channels, and what fetching a weight from memory does. */
     int direct_cost, rows_per_read;
+    int transform_cost; /* Of one input or output, unless `direct_cost` has allowed for it. */
 } rt_scheme;
 
 /* A tile that transposes floats: its rows by its depth, both multiples of `side`. */

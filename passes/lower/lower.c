@@ -61,11 +61,40 @@ static ir_value *unpack_prepack(pass_rewriter *rw, ir_node *n)
     return prepack ? rw->results[0] : NULL;
 }
 
+static bool joins_first_parts(const ir_node *earlier, const ir_node *cat)
+{
+    bool same = earlier->op == &ir_op_cat && earlier->arg_count >= 2 &&
+                earlier->arg_count < cat->arg_count &&
+                ir_int_attr(earlier, "axis") == ir_int_attr(cat, "axis");
+    for (int i = 0; same && i < earlier->arg_count; i++)
+        same = ir_arg(earlier, i) == ir_arg(cat, i);
+    return same;
+}
+
+/* A dense block joins all its earlier features before each layer. A part can be written into only
+ * one `cat`, and would be copied into all the others; but one `cat` can lie within the next. */
+static ir_value *extend_earlier_cat(pass_rewriter *rw, ir_node *n)
+{
+    enum { LONGEST_LOOK_BACK = 1024 };
+    const ir_node *earlier = n->arg_count > 2 ? n->previous : NULL;
+    for (int seen = 0; earlier && !joins_first_parts(earlier, n); earlier = earlier->previous)
+        if (++seen > LONGEST_LOOK_BACK)
+            return NULL;
+    if (!earlier)
+        return NULL;
+    int count = n->arg_count - earlier->arg_count + 1;
+    ir_value **parts = IR_ARRAY(rw->pc->arena, ir_value *, count);
+    for (int i = 0; i < count; i++)
+        parts[i] = i ? ir_arg(n, earlier->arg_count - 1 + i) : ir_result(earlier, 0);
+    return ir_result(ir_build_like(rw->b, n, (ir_values){count, parts}, NULL), 0);
+}
+
 static const pass_rule rules[] = {
     {.include = pass_folding_rules},
     {.include = pass_view_rules},
     {NULL, pass_expand},
     {&ir_op_fused, dissolve_group},
+    {&ir_op_cat, extend_earlier_cat},
     {&ir_op_linear, split_off_bias},
     {&ir_op_linear_prepack, complete_parts},
     {&ir_op_linear_prepack, check_parts},

@@ -74,6 +74,10 @@ static bool is_made_of_thin_parts(const ir_value *x, int *budget)
         return true;
     if (!n || --*budget < 0 || !(n->op->view || is_cheap(n)))
         return false;
+    /* Only a broadcast makes much of little. A sound's [n, channels, 1, length] merely looks thin.
+     */
+    if (n->op->view && n->op != &ir_op_expand && is_thin(ir_arg(n, 0)))
+        return false;
     for (int i = 0; i < n->arg_count; i++)
         if (!is_made_of_thin_parts(ir_arg(n, i), budget))
             return false;

@@ -165,7 +165,9 @@ static winograd with_scheme(rt_job *job, const rt_image *image, const rt_scheme 
  * weights, which are up to eight times as large as the plain ones. */
 static int64_t cost_of(const winograd *w)
 {
-    return w->positions * rt_max(w->tiles, w->scheme->rows_per_read);
+    int64_t each = w->tiles * w->scheme->transform_cost, inputs = w->patches.pixel_bytes;
+    return w->positions *
+           rt_max(w->tiles + each / inputs + each / w->channels, w->scheme->rows_per_read);
 }
 
 /* Larger tiles come first among the schemes, and are less often exact. */

@@ -56,7 +56,7 @@ static const layer layers[] = {
     {3, {6, 1, 3, 3}, "groups = 3, dilation = [2, 2], pads = [1, 2, 1, 2]", "depthwise"},
     {5, {4, 5, 3, 3}, "dilation = [2, 1], pads = [2, 1, 2, 1]"},
     {8, {9, 8, 2, 3}, "dilation = [1, 2], stride = [1, 2], pads = [0, 3, 1, 3]"},
-    {1, {1, 1, 1, 7}, "stride = [1, 3], dilation = [1, 2], pads = [0, 7, 0, 7]"},
+    {5, {1, 5, 3, 7}, "stride = [1, 3], dilation = [1, 2], pads = [0, 7, 0, 7]"},
     {21, {40, 21, 2, 2}, "pads = [1, 0, 0, 1]"},
 };
 
@@ -219,16 +219,16 @@ START_TEST(winograd_is_exact_or_not_used)
 }
 END_TEST
 
-/* 48 channels are a register and a half of 512 bits. */
+/* 80 channels are two and a half registers of 512 bits. */
 START_TEST(winograd_on_vnni)
 {
-    static const layer wide = {48, {70, 48, 3, 3}, "pads = [1, 1, 1, 1]"};
+    static const layer wide = {80, {100, 80, 3, 3}, "pads = [1, 1, 1, 1]"};
     test_trial *trial = layer_trial("conv2d_int8", QCC_U8, &wide);
     const test_build *build = test_add_build(trial, _i ? "icelake-server" : "alderlake", 2);
     if (!build)
         return;
     test_store(trial, "w", test_sample(QCC_I8, TEST_EXTREMES, 4, wide.weight));
-    ASSERT_AGREES(trial, TEST_SAMPLE(QCC_U8, TEST_EXTREMES, 1, wide.inputs, 15, 37),
+    ASSERT_AGREES(trial, TEST_SAMPLE(QCC_U8, TEST_EXTREMES, 1, wide.inputs, 15, 35),
                   test_scalar(QCC_I32, TEST_UNIFORM));
     ck_assert_msg(strstr(build->algorithms, "winograd4"), "ran %s", build->algorithms);
 }

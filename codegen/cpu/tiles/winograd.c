@@ -169,6 +169,7 @@ void cg_emit_winograd(cg_builder *b, rt_scheme planned[2])
         planned[!large] = cg_in_place_scheme(large ? "winograd4" : "winograd2", level, 2);
         planned[!large].form = large ? RT_FORM_WINOGRAD4 : RT_FORM_WINOGRAD2;
         planned[!large].direct_cost = cg_has_vnni(level) ? 4 : 7;
+        planned[!large].transform_cost = cg_has_vnni(level) ? 23 : 0;
         planned[!large].rows_per_read = level->lanes == 16 ? 28 : cg_has_vnni(level) ? 16 : 11;
         planned[!large].prepare = cg_begin_tile(b, "winograd.input");
         transform_input(b, large ? 6 : 4, large ? input_of_four : input_of_two);

@@ -6,14 +6,22 @@
 
 #include <math.h>
 
-/* The floor, as noise: 25 dB for a whole output, and 20 dB by column. */
-static const double FLOOR = 0.00316, COLUMN_FLOOR = 0.01;
+/* As noise, for a whole output and by column. */
+typedef struct noise_floor {
+    double whole, column;
+} noise_floor;
+
+/* 25 and 20 dB. But a few float layers slow a large model by milliseconds, and the logits of a good
+ * classifier may be under 20 dB by column, so a large model's floor is 24 and 15 dB. */
+static noise_floor floor_of(const api_lab *lab)
+{
+    const double large = 1e8; /* In multiply-adds. */
+    return lab->work < large ? (noise_floor){0.00316, 0.01} : (noise_floor){0.00398, 0.0316};
+}
+
 /* A static model with more than this many times the floor's noise is tried as a dynamic one. Floats
  * could bring it to the floor on this data, but its ranges would still clip on other data. */
 static const double NEAR_MISS = 1.5;
-/* In multiply-adds for each sample. A model this large is left as it is after a near miss, unless
- * a step that costs no speed will do: a few float layers would make it a fifth slower. */
-static const double LARGE_MODEL = 1e8;
 /* In multiply-adds: for each check, and for finding every layer's effect. */
 static const double CHECK_WORK = 1e11, SEARCH_WORK = 5e11;
 
@@ -39,7 +47,8 @@ static double noise_of(const api_lab *lab, int output, const api_match *match)
     if (!rt_dtype_is_float(ir_arg(lab->exact->graph->last, output)->type->dtype) ||
         api_is_late(lab->reference->program, (size_t)output))
         return 0;
-    return fmax(api_noise(match), api_column_noise(match) * (FLOOR / COLUMN_FLOOR));
+    noise_floor most = floor_of(lab);
+    return fmax(api_noise(match), api_column_noise(match) * (most.whole / most.column));
 }
 
 /* Does nothing if the user has chosen a preset for all layers. */
@@ -55,11 +64,9 @@ static qcc_status try_preset(api_attempts *a, const char *preset)
 static qcc_status climb(api_attempts *a)
 {
     RT_TRY(try_preset(a, "unclipped"));
-    if (a->best.worst <= NEAR_MISS * FLOOR && a->lab.work >= LARGE_MODEL)
-        return QCC_OK;
     if (!api_is_met(a))
         RT_TRY(try_preset(a, "mixed"));
-    if (a->best.worst > NEAR_MISS * FLOOR)
+    if (a->best.worst > NEAR_MISS * a->limit)
         RT_TRY(try_preset(a, "dynamic"));
     pass_qconfigs start = a->best.qconfigs;
     if (!api_is_met(a))
@@ -85,6 +92,7 @@ static qcc_status quantize_and_mend(void *data)
     lab->options = &m->quiet;
     qcc_options any_size = api_host_options(&options);
     RT_TRY(api_open_lab(lab, &any_size));
+    a->limit = floor_of(lab).whole;
     a->selection = api_select(lab, CHECK_WORK);
     RT_TRY(api_record_reference(lab, a->selection));
     a->best = (api_attempt){m->model, options.passes.qconfigs};
@@ -99,7 +107,6 @@ static qcc_status quantize_and_mend(void *data)
 qcc_status api_quantize_and_mend(qcc_model *model, const qcc_options *options)
 {
     mender m = {{.lab = {model, options, ir_arena_new(model->arena), model->ctx->error},
-                 .limit = FLOOR,
                  .noise_of = noise_of,
                  .search_work = SEARCH_WORK,
                  .keeps_named = true},
