@@ -175,6 +175,63 @@ static ir_value *sink_reshape(pass_rewriter *rw, ir_node *n)
     return ir_reshape(rw->b, ir_result(moved, 0), *ir_shape_of(ir_result(n, 0)));
 }
 
+/* ---- Convolutions along one axis, whose results are images that have lost their height of 1 ----
+ */
+
+enum { NO_AXIS = -1 };
+
+/* The axis of size 1 that `x` lacks, if it is otherwise the result of a permute. */
+static int dropped_axis(const ir_value *x)
+{
+    const ir_node *reshape = ir_producer(x, &ir_op_reshape);
+    if (!reshape || reshape->guards.count || !ir_producer(ir_arg(reshape, 0), &ir_op_permute))
+        return NO_AXIS;
+    const ir_shape *from = ir_shape_of(ir_arg(reshape, 0)), *to = ir_shape_of(x);
+    int axis = 0;
+    while (axis < to->rank && from->rank > to->rank && from->dims[axis] == to->dims[axis])
+        axis++;
+    bool drops = from->rank == to->rank + 1 && ir_dim_is(from->dims[axis], 1);
+    for (int i = axis; drops && i < to->rank; i++)
+        drops = from->dims[i + 1] == to->dims[i];
+    return drops ? axis : NO_AXIS;
+}
+
+/* Inserts an axis of size 1 before the last `later`, unless broadcasting will. */
+static ir_value *with_axis(ir_builder *b, ir_value *x, int later)
+{
+    const ir_shape *own = ir_shape_of(x);
+    if (own->rank == 0 || own->rank < later)
+        return x;
+    ir_shape shape = {own->rank + 1};
+    for (int i = 0, axis = own->rank - later; i < shape.rank; i++)
+        shape.dims[i] = i == axis ? ir_dim_const(b->graph->ctx, 1) : own->dims[i - (i > axis)];
+    return ir_reshape(b, x, shape);
+}
+
+/* Puts that axis back into all the operands, so that the permute can sink too. A residual network
+ * then stays channels-last from one convolution to the next. */
+static ir_value *sink_dropped_axis(pass_rewriter *rw, ir_node *n)
+{
+    const ir_node *reshape =
+        ir_has(n, IR_ELEMENTWISE) && n->results.count == 1 ? full_view(n, &ir_op_reshape) : NULL;
+    int axis = reshape ? dropped_axis(ir_result(reshape, 0)) : NO_AXIS;
+    if (axis == NO_AXIS || is_reduced(ir_result(reshape, 0)) || pass_has_moved_far(rw))
+        return NULL;
+    const ir_shape *result = ir_shape_of(ir_result(n, 0));
+    for (int i = 0; i < n->arg_count; i++) {
+        const ir_value *arg = ir_arg(n, i);
+        if (arg->node && ir_same_shape(ir_shape_of(arg), result) && dropped_axis(arg) != axis)
+            return NULL;
+    }
+    ir_value *args[IR_MAX_OPERANDS];
+    for (int i = 0; i < n->arg_count; i++)
+        args[i] = with_axis(rw->b, ir_arg(n, i), result->rank - axis);
+    ir_node *moved = ir_build_like(rw->b, n, (ir_values){n->arg_count, args}, NULL);
+    return ir_reshape(rw->b, ir_result(moved, 0), *result);
+}
+
+/* ---- The pass ---- */
+
 static ir_value *ignore_order(pass_rewriter *rw, ir_node *n)
 {
     const ir_node *permute =
@@ -190,6 +247,7 @@ static const pass_rule rules[] = {
     {.include = pass_batch_rules},
     {NULL, sink_permute},
     {NULL, sink_reshape},
+    {NULL, sink_dropped_axis},
     {NULL, pass_compute_before_expand},
     {NULL, ignore_order},
     {&ir_op_cat, sink_permute_past_axes},

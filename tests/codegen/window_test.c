@@ -56,7 +56,7 @@ static const layer layers[] = {
     {3, {6, 1, 3, 3}, "groups = 3, dilation = [2, 2], pads = [1, 2, 1, 2]", "depthwise"},
     {5, {4, 5, 3, 3}, "dilation = [2, 1], pads = [2, 1, 2, 1]"},
     {8, {9, 8, 2, 3}, "dilation = [1, 2], stride = [1, 2], pads = [0, 3, 1, 3]"},
-    {5, {1, 5, 3, 7}, "stride = [1, 3], dilation = [1, 2], pads = [0, 7, 0, 7]"},
+    {5, {2, 5, 5, 7}, "stride = [1, 3], dilation = [1, 2], pads = [0, 7, 0, 7]"},
     {21, {40, 21, 2, 2}, "pads = [1, 0, 0, 1]"},
 };
 
