@@ -3,6 +3,7 @@
  * them would change other results too, and differently on each kind, so the weights change instead.
  */
 #include "ir/infer.h"
+#include "ir/lazy.h"
 #include "passes/rewrite.h"
 
 #include <float.h>
@@ -38,15 +39,22 @@ static ir_value *flushed(pass_rewriter *rw, const rt_tensor *old)
     return ir_constant(rw->b, tensor);
 }
 
+static void flush_operand(pass_rewriter *rw, ir_node *n, int index)
+{
+    ir_arena *scratch = ir_arena_new(rw->pc->arena);
+    const rt_tensor *tensor =
+        ir_read_tensor(rw->pc->ctx, scratch, ir_peek_constant(ir_arg(n, index)));
+    ir_value *replacement = needs_flushing(tensor) ? flushed(rw, tensor) : NULL;
+    if (replacement)
+        ir_set_arg(n, index, replacement);
+    ir_arena_free(scratch);
+}
+
 static ir_value *flush_operands(pass_rewriter *rw, ir_node *n)
 {
     bool is_layer = n->op->role == IR_WEIGHTED || n->op == &ir_op_batch_norm;
-    for (int i = 1; is_layer && ir_arg_dtype(n, 0) == QCC_F32 && i < n->arg_count; i++) {
-        const rt_tensor *tensor = ir_constant_of(ir_arg(n, i));
-        ir_value *replacement = needs_flushing(tensor) ? flushed(rw, tensor) : NULL;
-        if (replacement)
-            ir_set_arg(n, i, replacement);
-    }
+    for (int i = 1; is_layer && ir_arg_dtype(n, 0) == QCC_F32 && i < n->arg_count; i++)
+        flush_operand(rw, n, i);
     return NULL;
 }
 

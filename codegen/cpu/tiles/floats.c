@@ -19,8 +19,9 @@ static void float_step(const cg_tile *t)
 
 static void multiply_floats(cg_builder *b, int rows)
 {
-    cg_emit_multiply(b, &(cg_stepper){4, 1, 4, 4, float_step, .unrolled = 4, .in_place = true},
-                     rows);
+    int unrolled = rows >= CG_MOST_ROWS - 1 ? 4 : 0; /* Low tiles wait for their weights anyway. */
+    cg_emit_multiply(
+        b, &(cg_stepper){4, 1, 4, 4, float_step, .unrolled = unrolled, .in_place = true}, rows);
 }
 
 cg_scheme cg_float_scheme(const cg_level *level)
