@@ -5,7 +5,9 @@
 
 #include "passes/quantize/qconfig.h"
 
-/* Adds a choice of float for each such layer that no pattern names, if the general preset is one of qcc's own; and of dynamic for a convolution of one pixel. Returns a table from their names to the reasons. */
+/* Adds a choice of float for each such layer that no pattern names, if the general preset is one of
+ * qcc's own; and of dynamic for a convolution of one pixel. Returns a table from their names to the
+ * reasons. */
 ir_table pass_spare_fragile_layers(ir_arena *arena, const ir_graph *graph, pass_qconfigs *qconfigs);
 
 #endif

@@ -24,7 +24,7 @@ from catalog import MODELS, Model
 from model_files import onnx_file
 from samples import Inputs
 
-DEFAULT_MODELS = ["resnet18", "resnet50", "minilm", "distilgpt2"]
+DEFAULT_MODELS = ["resnet18", "minilm"]
 GAIN_DB, CALIBRATION_IMAGES, TURNS = 6, 16, 15
 
 
@@ -66,7 +66,8 @@ def choose(model: Model) -> list[str]:
     budget = round(plain.quantization.sqnr + GAIN_DB, 1)
     chosen = build(model, seen, min_sqnr=budget)
     chosen.save(choice_file(model))
-    found = [metrics.sqnr(expected, [built(x) for x in unseen]) for built in (plain, chosen)]
+    outputs = [[built(x) for x in unseen] for built in (plain, chosen)]
+    found = [min(metrics.sqnr(expected, y), metrics.column_sqnr(expected, y)) for y in outputs]
     kept = choice_file(model).read_text().count(" = float")
     figures = [plain.quantization.sqnr, found[0], budget, chosen.quantization.sqnr, found[1]]
     share = f"{float_share(chosen, unseen[0]):.0%}"

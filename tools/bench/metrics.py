@@ -19,6 +19,16 @@ def sqnr(expected: Sequence[Array], found: Sequence[Array]) -> float:
     return 10 * float(np.log10(signal / noise)) if noise else math.inf
 
 
+def column_sqnr(expected: Sequence[Array], found: Sequence[Array]) -> float:
+    """The same with each place on the last axis taken about its own mean, and weighted equally."""
+    reference, output = (
+        np.concatenate([each.reshape(-1, each.shape[-1]) for each in arrays], dtype=np.float64)
+        for arrays in (expected, found)
+    )
+    noise = np.square(reference - output).mean(axis=0) / reference.var(axis=0)
+    return -10 * float(np.log10(np.minimum(noise, 1).mean()))
+
+
 def embedding_cosine(expected: Sequence[Array], found: Sequence[Array]) -> float:
     """The mean cosine of sentence embeddings, each the mean of one unpadded sentence's states."""
     cosines = []

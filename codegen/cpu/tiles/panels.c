@@ -151,7 +151,7 @@ static void emit_pieces(cg_tile *t, const cg_stepper *s, cursor at, cg_value row
 static void emit_tile(cg_tile t, const cg_stepper *s, const cursor *at, cg_value row,
                       cg_value panel)
 {
-    cg_value targets[CG_MOST_ROWS];
+    cg_value targets[CG_MOST_ROWS] = {0};
     locate_targets(&t, row, panel, targets);
     begin_sums(&t, s, at->panels, targets);
     if (s->in_place)

@@ -1,4 +1,4 @@
-"""Default int8 on kinds of model that plain int8 ruins. ONNX Runtime's float result is the truth."""
+"""Default int8 on kinds of model that plain int8 ruins, against ONNX Runtime in float."""
 
 import json
 

@@ -9,7 +9,7 @@ typedef struct api_attempt {
     qcc_model *model;       /* Its arena holds the rest. */
     pass_qconfigs qconfigs; /* Those of the options come first. */
     double *noise, worst;   /* By output, and the greatest of those. */
-    int float_layers; /* That the search chose. */
+    int float_layers;       /* That the search chose. */
 } api_attempt;
 
 /* The caller fills in the first group, and opens the lab. */
@@ -18,8 +18,8 @@ typedef struct api_attempts {
     double limit;
     api_selection selection;
     double (*noise_of)(const api_lab *lab, int output, const api_match *match);
-    double search_work;                             /* In multiply-adds. */
-    bool keeps_named; /* Layers that a pattern names stay as it says. */
+    double search_work; /* In multiply-adds. */
+    bool keeps_named;   /* Layers that a pattern names stay as it says. */
 
     /* The last attempt within the limit, or else the one with the least noise. */
     api_attempt best;
