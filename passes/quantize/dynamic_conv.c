@@ -39,6 +39,14 @@ const char *pass_why_not_dynamic(const ir_node *conv)
     return pass_has_exact_sum(conv, false) ? NULL : "its sums could overflow";
 }
 
+bool pass_has_no_negative(const rt_tensor *tensor)
+{
+    for (int64_t i = 0; tensor && i < tensor->count; i++)
+        if (rt_get_real(tensor, i) < 0)
+            return false;
+    return tensor != NULL;
+}
+
 static bool is_never_negative(const ir_value *x, int *budget);
 
 static bool all_never_negative(const ir_node *n, int count, int *budget)
@@ -55,7 +63,7 @@ static bool is_never_negative(const ir_value *x, int *budget)
     if (!n || --*budget < 0)
         return false;
     if (ir_constant_of(x))
-        return ir_constant_of(x)->count == 1 && rt_get_real(ir_constant_of(x), 0) >= 0;
+        return pass_has_no_negative(ir_constant_of(x));
     if (n->op == &ir_op_relu || n->op == &ir_op_sigmoid || n->op == &ir_op_hardsigmoid)
         return true;
     if (n->op == &ir_op_hardtanh)

@@ -10,5 +10,7 @@ const char *pass_why_not_dynamic(const ir_node *conv);
 ir_image_scope pass_scope_for(const ir_node *conv);
 /* Whether each of its windows is one pixel of the input, with all its channels. */
 bool pass_is_pointwise(const ir_node *conv);
+/* False for NULL. */
+bool pass_has_no_negative(const rt_tensor *tensor);
 
 #endif

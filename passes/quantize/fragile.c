@@ -11,7 +11,7 @@ enum {
     FEW_INPUTS = 8,
     FEW_OUTPUTS = 4,
     FEW_RAW_INPUTS = 48, /* So few are a table's columns, or a short series. */
-    UNLIKE_RATIO = 32,   /* Of two inputs' weights. It leaves one of them 3 of its 8 bits. */
+    UNLIKE_RATIO = 16,   /* Of two inputs' weights. It leaves one of them 4 of its 8 bits. */
 };
 
 /* ---- What magnifies an error ---- */
@@ -24,17 +24,13 @@ static const char *magnifies(const ir_node *n, int operand)
         return "it feeds a logarithm";
     if (n->op == &ir_op_sin || n->op == &ir_op_cos)
         return "it feeds an angle";
+    const rt_tensor *power =
+        n->op == &ir_op_pow && operand == 0 ? ir_peek_constant(ir_arg(n, 1)) : NULL;
+    if (power && power->count == 1 && rt_get_real(power, 0) < 0.5)
+        return "it feeds a low power";
     bool divides =
         n->op == &ir_op_div ? operand == 1 : n->op == &ir_op_reciprocal || n->op == &ir_op_rsqrt;
     return divides ? "it feeds a divisor" : NULL;
-}
-
-static bool has_no_negative(const rt_tensor *weight)
-{
-    for (int64_t i = 0; weight && i < weight->count; i++)
-        if (rt_get_real(weight, i) < 0)
-            return false;
-    return weight != NULL;
 }
 
 /* As in log(1 + x), which has no small values. */
@@ -64,7 +60,7 @@ static bool keeps_small_values(const ir_node *n)
         return axes->count == 1 && ir_dim_is(ir_arg_shape(n, 0)->dims[axes->ints[0]], 2);
     }
     if (n->op->role == IR_WEIGHTED)
-        return has_no_negative(ir_constant_of(ir_arg(n, 1)));
+        return pass_has_no_negative(ir_constant_of(ir_arg(n, 1)));
     return ir_has(n, IR_MOVES_DATA);
 }
 
@@ -87,14 +83,24 @@ static void trace_back(const ir_graph *graph, ir_table *magnified)
 
 /* ---- Raw inputs ---- */
 
+/* Arithmetic with constants, and filling in gaps, may leave the inputs' units as unlike as they
+ * were. */
+static bool may_keep_units(const ir_node *n)
+{
+    if (n->op == &ir_op_add || n->op == &ir_op_sub || n->op == &ir_op_mul || n->op == &ir_op_div)
+        return ir_peek_constant(ir_arg(n, 0)) || ir_peek_constant(ir_arg(n, 1));
+    return n->op == &ir_op_where || n->op == &ir_op_clamp || n->op == &ir_op_neg;
+}
+
 static bool is_raw(const ir_value *x, int *budget)
 {
     const ir_node *n = x->node;
     if (!n)
         return true;
-    if (--*budget < 0 || !(ir_has(n, IR_MOVES_DATA) || n->op == &ir_op_cast))
+    bool computes = may_keep_units(n);
+    if (--*budget < 0 || !(computes || ir_has(n, IR_MOVES_DATA) || n->op == &ir_op_cast))
         return false;
-    for (int i = 0; i < pass_source_count(n); i++)
+    for (int i = n->op == &ir_op_where; i < (computes ? n->arg_count : pass_source_count(n)); i++)
         if (is_raw(ir_arg(n, i), budget))
             return true;
     return false;
@@ -135,6 +141,20 @@ static bool expects_a_level(const pass_weighted *l)
     return squared_sums - total * total / (double)l->outputs < most_variance * squares;
 }
 
+/* Or else its bias cancels the level, and is then far larger than what inputs near 1 would add. */
+static bool cancels_a_level(const pass_weighted *l)
+{
+    const double least_ratio = 100;
+    const rt_tensor *bias = ir_constant_of(ir_arg(l->node, 2));
+    double biases = 0, squares = 0;
+    for (int64_t i = 0; bias && i < bias->count; i++)
+        biases += rt_get_real(bias, i) * rt_get_real(bias, i);
+    const float *weight = l->weight->data;
+    for (int64_t i = 0; bias && i < l->weight->count; i++)
+        squares += (double)weight[i] * weight[i];
+    return biases > least_ratio * least_ratio * squares;
+}
+
 static const char *why_raw_input_suffers(ir_arena *arena, const pass_weighted *l)
 {
     bool is_linear = l->node->op == &ir_op_linear;
@@ -142,7 +162,9 @@ static const char *why_raw_input_suffers(ir_arena *arena, const pass_weighted *l
         return "it reads a few raw inputs, whose units may differ";
     if (l->inputs > 1 && has_unlike_columns(arena, l))
         return "it reads raw inputs of unlike units";
-    return is_linear && expects_a_level(l) ? "it reads raw inputs that lie far from 0" : NULL;
+    return is_linear && (expects_a_level(l) || cancels_a_level(l))
+               ? "it reads raw inputs that lie far from 0"
+               : NULL;
 }
 
 /* ---- The choice ---- */
@@ -162,6 +184,13 @@ static bool read_weight(ir_node *n, pass_weighted *l)
     return true;
 }
 
+static bool holds_probabilities(const ir_value *x)
+{
+    const ir_node *power = ir_producer(pass_qparams_source(x), &ir_op_exp);
+    return power ? ir_producer(pass_qparams_source(ir_arg(power, 0)), &ir_op_log_softmax)
+                 : ir_producer(pass_qparams_source(x), &ir_op_softmax);
+}
+
 static const char *why_fragile(ir_arena *arena, ir_node *n, const ir_table *magnified)
 {
     const char *reason = ir_pointer_find(magnified, ir_result(n, 0));
@@ -170,7 +199,7 @@ static const char *why_fragile(ir_arena *arena, ir_node *n, const ir_table *magn
         return reason;
     if (l.groups == 1 && (l.inputs * l.taps <= FEW_INPUTS || l.outputs <= FEW_OUTPUTS))
         return "it has too few inputs or outputs to gain from int8";
-    if (ir_producer(pass_qparams_source(ir_arg(n, 0)), &ir_op_softmax))
+    if (holds_probabilities(ir_arg(n, 0)))
         return "it reads probabilities, most of which would round to 0";
     bool raw = !n->graph->owner && is_raw(ir_arg(n, 0), &(int){PASS_LONGEST_LOOK_BACK});
     if (!raw)

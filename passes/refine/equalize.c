@@ -10,7 +10,9 @@
 #include <string.h>
 
 /* A channel that calibration seldom saw active may be far wider than it seemed. */
-static const double LEAST_ACTIVITY = 0.05;
+static const double LEAST_ACTIVITY = 0.05, FEWEST_ACTIVE = 24;
+/* So may one with a long tail, whose peak is more than this share of all its squares. */
+static const double GREATEST_PEAK_SHARE = 0.25;
 
 /* How far below 0 a range may be widened, as a share of how far it reaches above. */
 static const double LOW_SHARE = 0.25;
@@ -35,13 +37,22 @@ static double variance_of(const rt_tensor *summary, int64_t channel)
 
 /* ---- How far a channel may grow ---- */
 
+static bool is_well_seen(const rt_tensor *summary, int64_t channel)
+{
+    double peak =
+        fmax(-summary_at(summary, RT_LOWS, channel), summary_at(summary, RT_HIGHS, channel));
+    return share_of(summary, RT_NONZEROS, channel) >= LEAST_ACTIVITY &&
+           summary_at(summary, RT_NONZEROS, channel) >= FEWEST_ACTIVE &&
+           peak * peak <= GREATEST_PEAK_SHARE * summary_at(summary, RT_SQUARES, channel);
+}
+
 /* Of the room that the channel has, as much again is kept for data that calibration did not see. */
 static double room_for(const rt_tensor *summary, int64_t channel, const pass_affine *q)
 {
     const double most_kept = 4, most = 1 << 16;
     double low = summary_at(summary, RT_LOWS, channel);
     double high = summary_at(summary, RT_HIGHS, channel), room = most;
-    if (!(share_of(summary, RT_NONZEROS, channel) >= LEAST_ACTIVITY))
+    if (!is_well_seen(summary, channel))
         return 1;
     double below = (double)q->scale * q->zero_point;
     double above = (double)q->scale * (UINT8_MAX - q->zero_point);

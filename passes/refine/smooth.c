@@ -5,7 +5,7 @@
  * Where no norm comes before a layer, as after a gate, only the weights tell. A channel whose
  * weights are far smaller than the rest is shrunk until they are alike. */
 #include "ir/workers.h"
-#include "passes/refine/refine.h"
+#include "passes/refine/units.h"
 #include "runtime/statistics.h"
 
 #include <math.h>
@@ -289,6 +289,13 @@ static qcc_status run(pass_context *pc)
         RT_TRY(smooth(pc, arena, inputs.items[i]));
         ir_arena_free(arena);
     }
+    IR_EACH_NODE (n, pc->method->graph) {
+        if (n->op != &ir_op_conv2d)
+            continue;
+        ir_arena *arena = ir_arena_new(pc->arena);
+        RT_TRY(pass_even_out_channels(pc, arena, n));
+        ir_arena_free(arena);
+    }
     ir_remove_dead_nodes(pc->method->graph);
     return QCC_OK;
 }
@@ -297,7 +304,8 @@ const pass pass_smooth_outliers = {
     .name = "smooth-outliers",
     .doc = "Moves a norm's bias, and part of the size of its outlying channels, into the linear "
            "layers that read it, and shrinks any other input's channels whose weights are tiny. It "
-           "needs no data, and changes rounding.",
+           "evens out the input of a dynamic convolution likewise. It needs no data, and changes "
+           "rounding.",
     .fidelity = PASS_ROUNDS,
     .optional = true,
     .run = run,

@@ -97,6 +97,9 @@ def test_a_dynamic_convolution_is_saved_and_exported(qcc, random, name):
         ("Tanh(x)", "y = Identity(p)", (64, 4), "too few"),
         ("Identity(x)", "y = Identity(p)", (30, 64), "few raw inputs"),
         ("Softmax(x)", "y = Identity(p)", (64, 64), "probabilities"),
+        ("Sub(x, one)", "y = Identity(p)", (30, 64), "few raw inputs"),
+        ("Exp(logs)", "y = Identity(p)", (64, 64), "probabilities"),
+        ("Tanh(x)", "s = Abs(p) y = Pow(s, low)", (64, 64), "low power"),
         ("Tanh(x)", "s = Mul(p, p) y = Log(s)", (64, 64), "logarithm"),
         ("Tanh(x)", "t = Transpose(p) u = Cos(t) y = Transpose(u)", (64, 64), "angle"),
         ("Tanh(x)", "y = Div(one, p)", (64, 64), "divisor"),
@@ -108,8 +111,9 @@ def test_a_dynamic_convolution_is_saved_and_exported(qcc, random, name):
     ],
 )
 def test_the_graph_shows_what_is_fragile(qcc, random, before, after, shape, reason):
-    text = f"g (float[n,{shape[0]}] x) => (y) {{ h = {before} p = MatMul(h, w) {after} }}"
-    model = parse(text, w=weights(random, *shape), one=F(1), last=[-1])
+    body = f"logs = LogSoftmax(x) h = {before} p = MatMul(h, w) {after}"
+    text = f"g (float[n,{shape[0]}] x) => (y) {{ {body} }}"
+    model = parse(text, w=weights(random, *shape), one=F(1), low=F(0.2), last=[-1])
     x = random.normal(size=(20, shape[0]))
     (found,) = outcome(qcc, model, x)[1]
     assert reason in found if reason else found is None
@@ -140,7 +144,25 @@ def test_a_series_far_from_zero(qcc, random):
     assert outcome(qcc, one_layer(w - w.mean(0) + 1 / 96), series)[0] > 30
 
 
+def test_a_level_that_the_bias_cancels(qcc, random):
+    w = weights(random, 96, 24)
+    model = parse("g (float[n,96] x) => (y) { y = Gemm(x, w, b) }", w=w, b=-1000 * w.sum(0))
+    assert outcome(qcc, model, 1000 + random.normal(size=(50, 96)))[0] > 30
+
+
 # ---- Outliers ----
+
+
+@pytest.mark.parametrize("side", [1, 3])
+def test_a_convolution_of_unlike_channels(qcc, random, side):
+    sizes = np.exp(1.5 * random.normal(size=(48, 1, 1))).astype(F)
+    text = "g (float[n,3,14,14] x) => (y) { a = Conv(x, e) h = Relu(a) y = Conv(h, k) }"
+    e, k = weights(random, 48, 3, 3, 3) * sizes[:, None], weights(random, 16, 48, side, side)
+    model, x = parse(text, e=e, k=k / sizes), random.normal(size=(2, 3, 14, 14))
+    decibels, reasons = outcome(qcc, model, x)
+    assert (decibels > 30, reasons[1]) == (True, None)
+    assert outcome(qcc, model, x, "--skip-pass=smooth-outliers")[0] < 15
+
 
 GATED = """g (float[n,128] x) => (y) { g = MatMul(x, a) s = Sigmoid(g) t = Mul(g, s)
     u = MatMul(x, b) h = Mul(t, u) y = MatMul(h, c) }"""
@@ -192,6 +214,15 @@ def test_channels_are_equalized_through_any_activation(qcc, random, activation):
     decibels, reasons = outcome(qcc, model, x, "--min-sqnr=0", calibration=data)
     assert (decibels > 22, reasons) == (True, [None] * 3)
     assert outcome(qcc, model, x, "--skip-pass=equalize-channels", calibration=data)[0] < 12
+
+
+def test_a_few_samples_stretch_no_channel(qcc, random):
+    text = "g (float[n,64] x) => (y) { a = Gemm(x, w, b) h = Relu(a) y = MatMul(h, v) }"
+    bias = np.full(512, -1.5, F)
+    model = parse(text, w=weights(random, 64, 512), b=bias, v=weights(random, 512, 32))
+    x, data = random.normal(size=(200, 64)), random.normal(size=(16, 64))
+    plain = outcome(qcc, model, x, "--skip-pass=equalize-channels", calibration=data)[0]
+    assert outcome(qcc, model, x, calibration=data)[0] > plain - 1
 
 
 def rows_of_unlike_sizes(random, count):
