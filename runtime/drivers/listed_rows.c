@@ -12,8 +12,7 @@ enum {
     NEAR_WEIGHT_BYTES = 16 << 10, /* So many can stay in the first-level cache. */
     NEXT_STEP_BYTES = 128 << 10,  /* About its first block. */
     MOST_BLOCK_CHANNELS = 256,
-    FETCHING_COST = 16, /* In products: of an element that is in memory, or in another core. */
-    FEW_ROWS = 3,       /* Their tile is twice as wide. */
+    FEW_ROWS = 3, /* Their tile is twice as wide. */
 };
 
 typedef struct blocking {
@@ -184,6 +183,21 @@ static void choose_blocks(blocking *l)
     l->block_rows = rt_min(rt_max(fitting, LEAST_BLOCK_ROWS), l->p.rows);
 }
 
+/* With few rows, workers share out the channels, so that each weight comes from memory once. With
+ * enough to hide that time, they share out the rows as the steps before and after do, and
+ * activations then stay in one core's cache. Both costs are in products, for an element that is
+ * fetched. */
+static rt_cutting cutting_of(const blocking *l)
+{
+    const int64_t enough_rows = 56, fetching = 16, changing_cores = 600;
+    int64_t cost = l->p.rows >= enough_rows * l->p.workers ? changing_cores : fetching;
+    return (rt_cutting){.row_step = 1,
+                        .most_rows = l->block_rows,
+                        .preparing = (double)(cost * fresh_bytes(l)) /
+                                     (double)rt_max(l->depth * l->p.size, 1),
+                        .reading = (double)fetching};
+}
+
 static int64_t lay_out_workspace(blocking *l)
 {
     int64_t size = 0, pieces = l->block_rows * l->pieces.count;
@@ -206,10 +220,6 @@ qcc_status rt_multiply_listed_rows(rt_product product)
     l.depth = l.pieces.count * l.piece_depth;
     l.has_spans = product.job->step->dtype == QCC_F32 && l.depth > RT_SPAN;
     choose_blocks(&l);
-    double fresh = (double)fresh_bytes(&l) / (double)rt_max(row_bytes, 1);
-    int64_t tasks = rt_cut_product(&l.p, (rt_cutting){.row_step = 1,
-                                                      .most_rows = l.block_rows,
-                                                      .preparing = FETCHING_COST * fresh,
-                                                      .reading = FETCHING_COST});
+    int64_t tasks = rt_cut_product(&l.p, cutting_of(&l));
     return rt_launch(product.job, product.workers, tasks, lay_out_workspace(&l), run_task, &l);
 }
