@@ -4,7 +4,7 @@
 #include "passes/quantize/roles.h"
 
 /* With fewer, finding a scale and rounding take longer than int8 saves. */
-enum { FEWEST_CHANNELS = 16 };
+enum { FEWEST_CHANNELS = 16, FEWEST_POINTWISE_WEIGHTS = 640 };
 
 static int64_t weight_size(const ir_node *conv, int axis)
 {
@@ -32,7 +32,9 @@ const char *pass_why_not_dynamic(const ir_node *conv)
 {
     if (conv->op != &ir_op_conv2d)
         return "a transposed convolution needs static quantization";
-    if (weight_size(conv, 1) < FEWEST_CHANNELS)
+    bool is_tiny = pass_is_pointwise(conv) &&
+                   weight_size(conv, 0) * weight_size(conv, 1) < FEWEST_POINTWISE_WEIGHTS;
+    if (is_tiny || weight_size(conv, 1) < FEWEST_CHANNELS)
         return "a convolution of so few channels needs static quantization";
     if (!pass_is_pointwise(conv) && is_over_time(conv))
         return "a window along one axis needs static quantization";
