@@ -22,7 +22,7 @@ def test_an_image_network(qcc, name, quantize, level):
 def test_dynamic_convolutions(qcc, level):
     text = """g (float[n,16,6,6] x) => (y) {
         a = Conv<pads = [1,1,1,1]>(x, w) r = Relu(a) y = Conv(r, point) }"""
-    source = save(qcc, parse(text, w=floats(16, 16, 3, 3), point=floats(8, 16, 1, 1)))
+    source = save(qcc, parse(text, w=floats(16, 16, 3, 3), point=floats(40, 16, 1, 1)))
     inputs = {"x": floats(2, 16, 6, 6)}
     assert "2 of 2 layers" in qcc.command(source).stdout
     assert_same(qcc.run(source, inputs, f"--cpu={level}"), qcc.run(source, inputs))
