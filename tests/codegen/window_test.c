@@ -125,7 +125,7 @@ END_TEST
 static const layer strip_layers[] = {
     {70, {70, 1, 3, 3}, "groups = 70, pads = [1, 1, 1, 1]"},
     {24, {24, 1, 5, 5}, "groups = 24, stride = [2, 2], pads = [2, 2, 2, 2]"},
-    {3, {3, 1, 4, 2}, "groups = 3, stride = [1, 3], dilation = [2, 2], pads = [3, 9, 3, 9]"},
+    {3, {3, 1, 4, 2}, "groups = 3, stride = [1, 3], dilation = [3, 2], pads = [3, 9, 3, 9]"},
     {300, {300, 1, 9, 1}, "groups = 300, pads = [4, 0, 4, 0]"},
 };
 
