@@ -8,7 +8,7 @@ enum { WIDEST = 64, MOST_ARGS = 4 };
 
 static void dispose_context(void *context)
 {
-    LLVMContextDispose(context); /* And the module with it. */
+    LLVMContextDispose(context); /* This frees the module too. */
 }
 
 static void dispose_builder(void *builder)
@@ -28,7 +28,10 @@ cg_builder *cg_builder_new(ir_arena *arena, const cg_target *target)
     void **context = ir_arena_defer(arena, dispose_context);
     LLVMContextRef llvm = *context = LLVMContextCreate();
     cg_builder *b = IR_NEW(arena, cg_builder);
-    *b = (cg_builder){arena, target, llvm, LLVMModuleCreateWithNameInContext("qcc", llvm)};
+    *b = (cg_builder){.arena = arena,
+                      .target = target,
+                      .llvm = llvm,
+                      .module = LLVMModuleCreateWithNameInContext("qcc", llvm)};
     b->ir = new_builder(arena, llvm);
     b->entry = new_builder(arena, llvm);
     LLVMSetTarget(b->module, target->triple);
@@ -101,8 +104,9 @@ void cg_return(cg_builder *b, cg_value value)
 cg_type cg_scalar_type(const cg_builder *b, qcc_dtype dtype)
 {
     const cg_type types[RT_DTYPE_COUNT] = {
-        [QCC_F32] = b->f32, [QCC_I8] = b->i8,   [QCC_U8] = b->i8,  [QCC_I32] = b->i32,
-        [QCC_I64] = b->i64, [QCC_BOOL] = b->i1, [QCC_F64] = b->f64};
+        [QCC_F32] = b->f32, [QCC_I8] = b->i8,   [QCC_U8] = b->i8,   [QCC_I32] = b->i32,
+        [QCC_I64] = b->i64, [QCC_BOOL] = b->i1, [QCC_F64] = b->f64, [QCC_I16] = b->i16,
+        [QCC_U16] = b->i16, [QCC_U32] = b->i32, [QCC_U64] = b->i64};
     return types[dtype];
 }
 
@@ -209,11 +213,11 @@ cg_value cg_shuffle(cg_builder *b, cg_value x, cg_value y, const int *lanes, int
     return LLVMBuildShuffleVector(b->ir, x, y, LLVMConstVector(mask, (unsigned)count), "");
 }
 
-cg_value cg_lanes(cg_builder *b, cg_value x, int first, int step, int count)
+cg_value cg_lanes(cg_builder *b, cg_value x, int first, int stride, int count)
 {
     int lanes[WIDEST];
     for (int i = 0; i < count; i++)
-        lanes[i] = first + i * step;
+        lanes[i] = first + i * stride;
     return cg_shuffle(b, x, LLVMGetPoison(LLVMTypeOf(x)), lanes, count);
 }
 
@@ -286,12 +290,12 @@ cg_var cg_var_new(cg_builder *b, cg_value initial)
 
 cg_value cg_get(cg_builder *b, cg_var var)
 {
-    return LLVMBuildLoad2(b->ir, var.type, var.slot, "");
+    return LLVMBuildLoad2(b->ir, var.type, var.address, "");
 }
 
 void cg_set(cg_builder *b, cg_var var, cg_value value)
 {
-    LLVMBuildStore(b->ir, value, var.slot);
+    LLVMBuildStore(b->ir, value, var.address);
 }
 
 static cg_scope enter_if(cg_builder *b, const char *name, cg_value condition)
@@ -322,7 +326,7 @@ void cg_end_if(cg_builder *b, cg_scope *scope)
     leave(b, scope);
 }
 
-/* The test is at the bottom, since no pass will move it there. */
+/* The loop's test is at the bottom, since no LLVM pass runs that would move it there. */
 cg_scope cg_begin_loop(cg_builder *b, const char *name, cg_value begin, cg_value end, int64_t step)
 {
     cg_var counter = cg_var_new(b, begin);

@@ -17,20 +17,21 @@ typedef struct cg_builder {
     const cg_target *target;
     LLVMContextRef llvm;
     LLVMModuleRef module;
-    LLVMBuilderRef ir, entry; /* The second puts variables in the function's first block. */
+    LLVMBuilderRef ir, entry; /* `entry` puts variables in the function's first block. */
     cg_value function;
     cg_type i1, i8, i16, i32, i64, f32, f64, pointer;
     IR_LIST(const char *) exports; /* The functions that plans call, by rt_function less 1. */
-    int kernel_count;              /* For a GPU, whose kernels are numbered. */
-    bool standalone; /* Whether the code is for an object, which has each weight in one form. */
+    int kernel_count; /* The number of GPU kernels so far, which goes into their names. */
+    bool standalone;  /* Whether the code is for an object, which has each weight in one form. */
 } cg_builder;
 
-/* LLVM's objects are freed with the arena. */
+/* Makes a builder, whose LLVM objects are freed with the arena. */
 cg_builder *cg_builder_new(ir_arena *arena, const cg_target *target);
 
-/* Starts a function of pointer parameters, and returns its name, which `stem` is made into. */
+/* Starts a function whose parameters are pointers. Returns its unique name, which is made from
+ * `stem`. */
 const char *cg_begin_function(cg_builder *b, const char *stem, cg_type result, int param_count);
-/* Lets plans call the function of that name. */
+/* Lets plans call the named function, and returns its number. */
 rt_function cg_export(cg_builder *b, const char *name);
 /* One of LLVM's attributes that has no value, such as "nounwind". */
 LLVMAttributeRef cg_attribute(const cg_builder *b, const char *name);
@@ -40,15 +41,15 @@ void cg_return(cg_builder *b, cg_value value);
 
 /* ---- Types and constants ---- */
 
-/* The type of a value; a bool is one bit, though a byte in memory. */
+/* The LLVM type of an element. A bool is one bit, though a byte in memory. */
 cg_type cg_scalar_type(const cg_builder *b, qcc_dtype dtype);
-/* A width of 0 gives the scalar itself. */
+/* A vector type; or for a width of 0, the element's own type. */
 cg_type cg_vector(cg_type element, int width);
 int cg_width(cg_value value);
 cg_value cg_i64(const cg_builder *b, int64_t value);
 /* An integer, or a vector with it in every lane. */
 cg_value cg_int(cg_type type, int64_t value);
-/* 0, 1, ..., width - 1. */
+/* The i64 vector 0, 1, ..., width - 1. */
 cg_value cg_lane_numbers(const cg_builder *b, int width);
 
 /* ---- Arithmetic ---- */
@@ -69,10 +70,10 @@ cg_value cg_intrinsic(cg_builder *b, const char *name, const cg_type *types, int
 /* ---- Vectors ---- */
 
 cg_value cg_splat(cg_builder *b, cg_value scalar, int width);
-/* Lanes of `x` and then `y`, by number. */
+/* Picks lanes by number, where the lanes of `y` follow those of `x`. */
 cg_value cg_shuffle(cg_builder *b, cg_value x, cg_value y, const int *lanes, int count);
-/* `count` lanes from `first` on, `step` apart. */
-cg_value cg_lanes(cg_builder *b, cg_value x, int first, int step, int count);
+/* `count` lanes of `x` from `first` on, `stride` apart. */
+cg_value cg_lanes(cg_builder *b, cg_value x, int first, int stride, int count);
 
 /* ---- Memory. Nothing need be aligned. ---- */
 
@@ -82,10 +83,10 @@ cg_value cg_load(cg_builder *b, cg_type type, cg_value pointer);
 void cg_store(cg_builder *b, cg_value value, cg_value pointer);
 /* The address of a read-only copy of a constant. */
 cg_value cg_in_memory(cg_builder *b, cg_value constant);
-/* Into the first-level cache, or only as far as the second. */
+/* cg_prefetch fetches into the first-level cache, and cg_prefetch_far only into the second. */
 void cg_prefetch(cg_builder *b, cg_value pointer);
 void cg_prefetch_far(cg_builder *b, cg_value pointer);
-/* A field of one of the structures in runtime/abi.h. */
+/* Loads a field of one of the structures in runtime/abi.h. */
 #define CG_FIELD(b, type, base, structure, field) \
     cg_load(b, (b)->type, cg_offset_by(b, base, offsetof(structure, field)))
 
@@ -93,7 +94,7 @@ void cg_prefetch_far(cg_builder *b, cg_value pointer);
 
 typedef struct cg_var {
     cg_type type;
-    cg_value slot;
+    cg_value address;
 } cg_var;
 
 cg_var cg_var_new(cg_builder *b, cg_value initial);

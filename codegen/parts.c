@@ -4,7 +4,7 @@
 #include <llvm-c/BitWriter.h>
 #include <string.h>
 
-/* Fewer instructions take less time to compile than a part takes to set up. */
+/* A part with fewer instructions than this takes longer to set up than to compile. */
 enum { LEAST_PART = 2000 };
 
 static void dispose_parts(void *resource)
@@ -33,7 +33,8 @@ static int64_t instruction_count(cg_value function)
     return count;
 }
 
-/* A module in which one function calls another stays whole. */
+/* How many parts to compile the module in. A module in which one function calls another stays
+ * whole. */
 static int count_parts(LLVMModuleRef module, int threads)
 {
     int64_t total = 0;
@@ -45,7 +46,8 @@ static int count_parts(LLVMModuleRef module, int threads)
     return (int)rt_max(rt_min(rt_min(threads, CG_MOST_PARTS), total / LEAST_PART), 1);
 }
 
-/* Each function goes to the part that has least so far, so every thread makes the same choices. */
+/* Deletes the functions of all parts but `own`. Each function goes to the part that has least so
+ * far, so every thread makes the same choices. */
 static void keep_share(LLVMModuleRef module, int own, int count)
 {
     int64_t loads[CG_MOST_PARTS] = {0};
@@ -68,7 +70,7 @@ typedef struct compilation {
     cg_parts *out;
 } compilation;
 
-/* Leaves NULL if LLVM fails. */
+/* Generates an object file, or leaves NULL if LLVM fails. */
 static void emit(LLVMTargetMachineRef machine, LLVMModuleRef module, LLVMMemoryBufferRef *object)
 {
     char *message;

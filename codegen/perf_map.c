@@ -43,7 +43,7 @@ void cg_write_perf_map(cg_builder *b, const rt_code *functions, const ir_table *
             ir_printf(&text, "%" PRIxPTR " %" PRIx64 " %s\n", (uintptr_t)functions[i + 1], *size,
                       b->exports.items[i]);
     }
-    /* Anyone can make a file of this name first. */
+    /* Another user may have made a file of this name first, so its owner is checked. */
     int file = open(ir_format(b->arena, "/tmp/perf-%ld.map", (long)getpid()),
                     O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     struct stat facts;

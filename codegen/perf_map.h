@@ -4,9 +4,11 @@
 
 #include "codegen/emit.h"
 
-/* Files the size of each function in an object file under its name, as a uint64_t. */
+/* Adds the size of each function in an object file to `sizes`, as a uint64_t under the function's
+ * name. */
 void cg_measure_functions(cg_builder *b, LLVMMemoryBufferRef object, ir_table *sizes);
-/* Adds the builder's exports, which have been loaded, to the file; or does nothing if it cannot. */
+/* Appends the builder's loaded functions to perf's map; or does nothing if the file cannot be
+ * written. */
 void cg_write_perf_map(cg_builder *b, const rt_code *functions, const ir_table *sizes);
 
 #endif

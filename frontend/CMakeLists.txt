@@ -2,10 +2,9 @@ pkg_check_modules(QCC_JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 pkg_check_modules(QCC_LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip>=1.6)
 pkg_check_modules(QCC_IMAGES REQUIRED IMPORTED_TARGET GLOBAL stb libjpeg libwebp libwebpdemux
                   libtiff-4>=4.5 libexif)
-pkg_check_modules(QCC_XXHASH REQUIRED IMPORTED_TARGET GLOBAL libxxhash>=0.8)
 
 qcc_add_folder(qcc_frontend qcc_ir PkgConfig::QCC_JANSSON PkgConfig::QCC_LIBZIP
-               PkgConfig::QCC_IMAGES PkgConfig::QCC_XXHASH)
+               PkgConfig::QCC_IMAGES)
 
 # nanopb's generator makes the tables that decode onnx.proto's messages.
 find_package(nanopb CONFIG REQUIRED)

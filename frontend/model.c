@@ -1,13 +1,13 @@
 #include "frontend/model.h"
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/qir/qir.h"
 #include "frontend/qmod.h"
 
 typedef struct format {
     const char *extension;
-    /* Both verify what they return. */
+    /* `load` and `read` verify the module that they return. */
     qcc_status (*load)(ir_context *ctx, const char *path, ir_module **out);
     qcc_status (*read)(ir_context *ctx, const char *name, fe_chunk contents, ir_module **out);
 } format;

@@ -1,6 +1,6 @@
 #include "frontend/qmod.h"
 
-#include "frontend/checksum.h"
+#include "frontend/files/checksum.h"
 #include "frontend/qir/qir.h"
 
 #include <stdlib.h>
@@ -124,6 +124,21 @@ qcc_status fe_load_qmod(ir_context *ctx, const char *path, ir_module **out)
     ir_arena *arena = ir_arena_new(ctx->arena);
     fe_reader *reader;
     qcc_status status = fe_open_reader(arena, path, &reader, ctx->error);
+    if (status == QCC_OK)
+        status = fe_load_qmod_from(ctx, reader, out);
+    ir_arena_free(arena);
+    return status;
+}
+
+qcc_status fe_load_qmod_part(ir_context *ctx, const char *path, size_t start, size_t size,
+                             ir_module **out)
+{
+    *out = NULL;
+    ir_arena *arena = ir_arena_new(ctx->arena);
+    fe_reader *reader;
+    qcc_status status = fe_open_reader(arena, path, &reader, ctx->error);
+    if (status == QCC_OK)
+        status = fe_narrow_reader(reader, start, size, ctx->error);
     if (status == QCC_OK)
         status = fe_load_qmod_from(ctx, reader, out);
     ir_arena_free(arena);

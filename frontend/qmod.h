@@ -3,16 +3,19 @@
 #ifndef QCC_FRONTEND_QMOD_H
 #define QCC_FRONTEND_QMOD_H
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "ir/module.h"
 
 enum { FE_QMOD_VERSION = 1 };
 
 /* Checks every byte, and gives a verified module. Weights that stay mapped are not resident. */
 qcc_status fe_load_qmod(ir_context *ctx, const char *path, ir_module **out);
-/* The same for a file that is open. The reader's arena is the scratch memory. */
+/* fe_load_qmod for a module that is a part of a file, such as an archive. */
+qcc_status fe_load_qmod_part(ir_context *ctx, const char *path, size_t start, size_t size,
+                             ir_module **out);
+/* fe_load_qmod for a file that is open. The reader's arena is the scratch memory. */
 qcc_status fe_load_qmod_from(ir_context *ctx, fe_reader *reader, ir_module **out);
-/* The same for contents in memory, which are copied. `name` stands for them in errors. */
+/* fe_load_qmod for contents in memory, which are copied. Errors use `name`. */
 qcc_status fe_read_qmod(ir_context *ctx, const char *name, fe_chunk contents, ir_module **out);
 
 /* The file's contents, which `arena` and the module hold. */

@@ -39,7 +39,7 @@ bool ir_attr_equal(const ir_attr *a, const ir_attr *b)
     if (a->count != b->count)
         return false;
     if (a->kind == IR_ATTR_FLOATS || a->kind == IR_ATTR_RECORD)
-        return !a->count; /* They are compared only with their defaults. */
+        return !a->count; /* Lists of floats and records meet only their defaults. */
     for (int i = 0; i < a->count; i++)
         if (a->kind == IR_ATTR_INTS ? a->ints[i] != b->ints[i] : a->dims[i] != b->dims[i])
             return false;
@@ -83,7 +83,10 @@ void ir_put_attr_value(ir_text *text, const ir_attr *attr)
     case IR_ATTR_CHOICE: ir_puts(text, attr->choices[attr->integer]); break;
     case IR_ATTR_DTYPE: ir_puts(text, rt_dtype_name((qcc_dtype)attr->integer)); break;
     case IR_ATTR_FLOAT: ir_put_float(text, attr->real); break;
-    case IR_ATTR_DIM: ir_put_dim(text, attr->dims[0]); break;
+    case IR_ATTR_DIM:
+        if (attr->count) /* An optional dimension may be absent. */
+            ir_put_dim(text, attr->dims[0]);
+        break;
     case IR_ATTR_TEXT: ir_put_quoted(text, attr->text); break;
     case IR_ATTR_RECORD: put_record(text, attr); break;
     case IR_ATTR_INTS:

@@ -1,6 +1,6 @@
 #include "ir/builder.h"
 
-#include "ir/clone.h"
+#include "ir/copy/clone.h"
 #include "ir/infer.h"
 #include "ir/region.h"
 
@@ -225,6 +225,11 @@ ir_value *ir_scalar(ir_builder *b, qcc_dtype dtype, double value)
 ir_value *ir_scalar_like(ir_builder *b, const ir_value *x, double value)
 {
     return x ? ir_scalar(b, x->type->dtype, value) : NULL;
+}
+
+ir_value *ir_build_with(ir_builder *b, const ir_op *op, ir_value *x, double number)
+{
+    return ir_build(b, op, IR_ARGS(x, ir_scalar_like(b, x, number)), IR_NO_ATTRS);
 }
 
 ir_value *ir_dim_value(ir_builder *b, qcc_dtype dtype, ir_dim dim)

@@ -11,7 +11,7 @@ struct ir_builder {
     ir_graph *graph;
     ir_node *before;  /* NULL appends. */
     ir_loc loc;       /* Given to new nodes. */
-    const char *name; /* Likewise; it must live as long as the context. */
+    const char *name; /* Given to new nodes; it must live as long as the context. */
     qcc_status status;
     /* While a method is inlined: what stands for its %self, in the regions that are copied. */
     ir_value *self;
@@ -27,6 +27,9 @@ ir_value *ir_build(ir_builder *b, const ir_op *op, ir_values args, ir_attrs attr
 /* For ops with no attributes: IR_BUILD(b, add, x, y). C leaves the order of arguments open, so
  * nest at most one such call in another. */
 #define IR_BUILD(b, op, ...) ir_build(b, &ir_op_##op, IR_ARGS(__VA_ARGS__), IR_NO_ATTRS)
+/* With a number of the type of `x` as the second operand: IR_BUILD_WITH(b, mul, x, 2). */
+ir_value *ir_build_with(ir_builder *b, const ir_op *op, ir_value *x, double number);
+#define IR_BUILD_WITH(b, op, x, number) ir_build_with(b, &ir_op_##op, x, number)
 
 /* A node like `model`, with its place, layer and result names, on other operands. Symbols in its
  * attributes are replaced from `bindings`, which may be NULL. */
@@ -50,7 +53,7 @@ ir_value *ir_dim_value(ir_builder *b, qcc_dtype dtype, ir_dim dim);
 /* The other way: defines new symbols as the elements of an i64 scalar or vector. */
 void ir_bind_sizes(ir_builder *b, ir_value *values, const ir_dim *symbols, int count);
 
-/* These return `x` itself where the op would change nothing. */
+/* Shorthands for common ops, which return `x` itself where the op would change nothing. */
 ir_value *ir_cast(ir_builder *b, ir_value *x, qcc_dtype dtype);
 ir_value *ir_reshape(ir_builder *b, ir_value *x, ir_shape shape);
 ir_value *ir_expand(ir_builder *b, ir_value *x, ir_shape shape);

@@ -59,7 +59,7 @@ void ir_report(ir_context *ctx, ir_loc loc, const char *format, ...)
 }
 
 typedef struct diversion {
-    qcc_error error; /* First, so that it stands for the whole. */
+    qcc_error error; /* First, so that its address is the diversion's. */
     ir_context *ctx;
     qcc_error *outer;
 } diversion;

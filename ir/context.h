@@ -2,7 +2,7 @@
 #ifndef QCC_IR_CONTEXT_H
 #define QCC_IR_CONTEXT_H
 
-#include "ir/table.h"
+#include "ir/support/table.h"
 #include "runtime/threads.h"
 
 typedef struct ir_host ir_host;
@@ -31,17 +31,18 @@ typedef struct ir_context {
     int64_t revision; /* Goes up when members may go, which leaves copies of methods stale. */
     const atomic_bool *stop; /* If set and true, the interpreter gives up. */
     ir_host *host;           /* While a model is loaded; may be NULL. See ir/ops/custom.h. */
-    /* The other files that the model was read from, as it names them. */
+    /* The weights files that the model was read from, as the model names them. */
     IR_LIST(const char *) weights_files;
     bool maps_weights;   /* Loading leaves weights in their files, and does not copy them. */
-    ir_sources sources;  /* See frontend/sources.h. */
-    ir_watcher *watcher; /* May be NULL. See ir/interpret.h. */
-    const ir_host_runner *host_runner; /* Likewise. */
+    bool is_tabular;     /* The file says that the inputs are a table's columns. */
+    ir_sources sources;  /* See frontend/files/sources.h. */
+    ir_watcher *watcher; /* May be NULL. See ir/interpreter/interpret.h. */
+    const ir_host_runner *host_runner; /* May be NULL. See ir/interpreter/interpret.h. */
     ir_poll loading_poll;
     /* If set, loading may leave weights in their files, which this keeps open. See ir/lazy.h. */
     ir_arena *open_files;
     ir_recycler *recycler; /* May be NULL. See there too. */
-    rt_pool *pool;         /* May be NULL. See ir/workers.h. */
+    rt_pool *pool;         /* May be NULL. See ir/support/workers.h. */
     int workers;
 } ir_context;
 
@@ -70,7 +71,7 @@ void ir_report(ir_context *ctx, ir_loc loc, const char *format, ...) RT_PRINTF(3
 /* Until `arena` is freed, errors go to the result, and the caller's is left alone. That is for work
  * whose failure need not be the caller's. */
 const qcc_error *ir_divert_errors(ir_context *ctx, ir_arena *arena);
-/* Makes such an error the caller's after all. */
+/* Reports a diverted error to the caller after all. */
 void ir_pass_on_error(const qcc_error *diverted);
 /* The first line of a message, without its place. */
 const char *ir_cause_of(ir_arena *arena, const qcc_error *error);

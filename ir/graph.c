@@ -1,6 +1,6 @@
 #include "ir/graph.h"
 
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "ir/lazy.h"
 
 #include <assert.h>

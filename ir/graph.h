@@ -64,17 +64,17 @@ struct ir_node {
     ir_loc loc;
     const char *name; /* Of the layer in the source model; may be NULL. */
 
-    rt_tensor **constant;              /* In a `constant`. */
-    const char *key;                   /* Its name in the model's weights file; may be NULL. */
-    ir_graph *body;                    /* In a `fused` or a `host`. */
+    rt_tensor **constant; /* In a `constant`. */
+    const char *key;      /* A constant's name in the model's weights file; may be NULL. */
+    ir_graph *body;       /* In a `fused` or a `host`. */
     ir_graph *regions[IR_MAX_REGIONS]; /* An `if` has two, and a `loop` one. */
-    int first_capture;                 /* Among the operands of those. */
+    int first_capture;                 /* The first operand that the regions capture. */
     ir_types declared;                 /* The results' types, in a `custom` or an `if`. */
 };
 
 struct ir_graph {
     ir_context *ctx;
-    ir_arena *arena; /* Its own. */
+    ir_arena *arena; /* The graph's own. */
     ir_node *owner;  /* The node whose region it is; NULL in any other graph. */
     IR_LIST(ir_value *) params;
     ir_node *first, *last;       /* A complete graph ends with `return`. */
@@ -129,7 +129,7 @@ int64_t ir_int_attr(const ir_node *n, const char *name);
 ir_node *ir_producer(const ir_value *value, const ir_op *op);
 /* The tensor of a `constant`; else NULL. `value` may be NULL. */
 rt_tensor *ir_constant_of(const ir_value *value);
-/* The same, but it may be lazy, and then has a shape and no elements. See ir/lazy.h. */
+/* ir_constant_of, but the tensor may be lazy, with a shape and no elements. See ir/lazy.h. */
 rt_tensor *ir_peek_constant(const ir_value *value);
 /* Whether `value` is a constant, not empty, whose every element equals `number`. */
 bool ir_is_all(const ir_value *value, double number);
@@ -146,7 +146,7 @@ void ir_set_args(ir_node *n, ir_values args);
 void ir_replace_uses(ir_value *value, ir_value *by);
 /* Inserts at the end if `before` is NULL. */
 void ir_insert_node(ir_graph *graph, ir_node *n, ir_node *before);
-/* Its results must have no uses. A constant's tensor is released at once. */
+/* The node's results must have no uses. A constant's tensor is released at once. */
 void ir_remove_node(ir_node *n);
 /* Removes the nodes that have no effect and no use. */
 void ir_remove_dead_nodes(ir_graph *graph);

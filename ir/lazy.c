@@ -1,7 +1,7 @@
 #include "ir/lazy.h"
 
-#include "ir/transpose.h"
-#include "ir/workers.h"
+#include "ir/support/transpose.h"
+#include "ir/support/workers.h"
 
 #include <stdalign.h>
 #include <string.h>
@@ -10,17 +10,17 @@
 enum { BAND_ROWS = 32 };
 
 /* An edit in a recipe. Its parameters follow it. */
-typedef struct step {
+typedef struct stored_edit {
     alignas(max_align_t) void (*apply)(const void *params, int64_t row, float *values,
                                        int64_t length);
-    size_t size; /* With those, and a multiple of the alignment. */
-} step;
+    size_t size; /* With the params, and a multiple of the alignment. */
+} stored_edit;
 
-/* One block of memory. Its steps follow it. */
+/* How to make a lazy tensor's elements. Its edits follow in the same block of memory. */
 typedef struct recipe {
     alignas(max_align_t) ir_stored_floats stored;
     bool is_transposed;
-    size_t size; /* With the steps. */
+    size_t size; /* With the edits. */
 } recipe;
 
 /* ---- Recipes ---- */
@@ -52,13 +52,14 @@ rt_tensor *ir_lazy_transpose(ir_arena *arena, const rt_tensor *matrix)
                     &(recipe){old->stored, !old->is_transposed, old->size}, 0);
 }
 
-static rt_tensor *with_step(ir_arena *arena, const rt_tensor *lazy, ir_row_edit edit)
+static rt_tensor *with_edit(ir_arena *arena, const rt_tensor *lazy, ir_row_edit edit)
 {
-    size_t size = sizeof(step) + (size_t)rt_round_up((int64_t)edit.params_size, alignof(step));
+    size_t size =
+        sizeof(stored_edit) + (size_t)rt_round_up((int64_t)edit.params_size, alignof(stored_edit));
     rt_tensor *tensor = new_lazy(arena, lazy->rank, lazy->dims, lazy->recipe, size);
     recipe *r = tensor->recipe;
-    step *added = (step *)((char *)r + r->size);
-    *added = (step){edit.apply, size};
+    stored_edit *added = (stored_edit *)((char *)r + r->size);
+    *added = (stored_edit){edit.apply, size};
     if (edit.params_size)
         memcpy(added + 1, edit.params, edit.params_size);
     r->size += size;
@@ -88,7 +89,7 @@ rt_tensor *ir_edit_rows(const ir_context *ctx, ir_arena *arena, const rt_tensor 
                         ir_row_edit edit)
 {
     if (ir_is_lazy(tensor))
-        return with_step(arena, tensor, edit);
+        return with_edit(arena, tensor, edit);
     rt_tensor *copy = ir_tensor_new(arena, QCC_F32, tensor->rank, tensor->dims);
     editing e = {tensor->data, copy->data, tensor->count / tensor->dims[0], edit};
     ir_share_work(ctx, tensor->dims[0], e.length, copy_and_edit, &e);
@@ -115,13 +116,13 @@ static bool read_floats(reading *r, int64_t first, int64_t count, float *target)
     return !cause;
 }
 
-static void apply_steps(void *data, int64_t first, int64_t end, int worker)
+static void apply_edits(void *data, int64_t first, int64_t end, int worker)
 {
     const reading *r = data;
     const char *last = (const char *)r->recipe + r->recipe->size;
     for (int64_t row = first; row < end; row++)
         for (const char *at = (const char *)(r->recipe + 1); at < last;) {
-            const step *s = (const step *)at;
+            const stored_edit *s = (const stored_edit *)at;
             s->apply(s + 1, row, r->target + row * r->length, r->length);
             at += s->size;
         }
@@ -131,7 +132,7 @@ static void read_rows(void *data, int64_t first, int64_t end, int worker)
 {
     reading *r = data;
     if (read_floats(r, first * r->length, (end - first) * r->length, r->target + first * r->length))
-        apply_steps(r, first, end, worker);
+        apply_edits(r, first, end, worker);
 }
 
 /* Each band of the file's rows becomes a band of the tensor's columns. */
@@ -156,7 +157,7 @@ static void read_transposed(const ir_context *ctx, ir_arena *arena, reading *r)
     ir_share_work(ctx, bands, BAND_ROWS * r->rows, read_columns, r);
     ir_arena_free(scratch);
     if (!r->failure && r->recipe->size > sizeof(recipe))
-        ir_share_work(ctx, r->rows, r->length, apply_steps, r);
+        ir_share_work(ctx, r->rows, r->length, apply_edits, r);
 }
 
 static rt_tensor *read_into(rt_tensor *copy, const ir_context *ctx, ir_arena *arena,
@@ -186,7 +187,8 @@ enum { MOST_RECYCLED = 6, MOST_RECYCLED_BYTES = 32 << 20 };
 
 struct ir_recycler {
     ir_context *ctx;
-    rt_tensor *copies[MOST_RECYCLED]; /* The newest first. One is free if only this refers to it. */
+    /* The newest first. A copy that only this list refers to is free. */
+    rt_tensor *copies[MOST_RECYCLED];
 };
 
 static void stop_recycling(void *resource)

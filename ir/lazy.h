@@ -25,13 +25,19 @@ typedef struct ir_stored_floats {
 /* Changes one row in place. A row is all the elements with one index along the first axis. */
 typedef struct ir_row_edit {
     void (*apply)(const void *params, int64_t row, float *values, int64_t length);
-    const void *params; /* They are copied, so they hold no pointers. */
+    const void *params; /* The params are copied, so they must hold no pointers. */
     size_t params_size;
 } ir_row_edit;
 
 static inline bool ir_is_lazy(const rt_tensor *tensor)
 {
     return tensor && tensor->recipe;
+}
+
+/* Whether floats of this shape are enough to leave in their file. */
+static inline bool ir_is_worth_leaving(int rank, const int64_t *dims)
+{
+    return rank >= 2 && rt_element_count(rank, dims) >= 1 << 16;
 }
 
 /* The arena has a reference to each of these results. */
@@ -46,13 +52,13 @@ rt_tensor *ir_edit_rows(const ir_context *ctx, ir_arena *arena, const rt_tensor 
 /* The tensor itself, or if that is lazy, a copy that has its elements. NULL stays NULL. */
 rt_tensor *ir_read_tensor(const ir_context *ctx, ir_arena *arena, const rt_tensor *tensor);
 
-/* The same, but a copy is never one that is recycled, and so suits an owner that will keep it. */
+/* ir_read_tensor for an owner that will keep the tensor: a copy is never a recycled one. */
 rt_tensor *ir_read_tensor_to_keep(const ir_context *ctx, ir_arena *arena, const rt_tensor *tensor);
 /* Until `arena` is freed, the memory of a few copies is used again once nothing refers to them.
  * The system takes longer to supply fresh pages than a read takes to fill them. */
 void ir_recycle_copies(ir_context *ctx, ir_arena *arena);
 
-/* These give lazy tensors their elements for good: one, or all that a graph or a module has. */
+/* Loading gives lazy tensors their elements for good: one tensor, or all of a graph or a module. */
 void ir_load_tensor(const ir_graph *graph, rt_tensor *tensor);
 void ir_load_graph(const ir_graph *graph);
 void ir_load_module(ir_arena *scratch, const ir_module *module);

@@ -1,4 +1,4 @@
-/* How large a model may be; see docs/limits.md. The limits of one tensor are in runtime/tensor.h.
+/* How large a model may be; see docs/limits.md. The limits of one tensor are in runtime/array.h.
  */
 #ifndef QCC_IR_LIMITS_H
 #define QCC_IR_LIMITS_H
@@ -7,8 +7,7 @@ enum {
     IR_MAX_NESTING = 128,     /* Of modules, and of calls. */
     IR_MAX_REGION_DEPTH = 32, /* Of branches and loops in one another, with calls inlined. */
     IR_MAX_NODES = 1 << 20,   /* In a method, with its calls inlined. */
-    IR_MAX_BULK =
-        256 << 20,       /* The bytes of those nodes' operands, results, attributes and names. */
+    IR_MAX_BULK = 256 << 20,  /* The bytes of a method's operands, results, attributes and names. */
     IR_MAX_GROWTH = 64,  /* The nodes that a pass may make of each, beyond IR_MAX_NODES in all. */
     IR_MAX_SIZES = 1024, /* The values of a `sizes`, which all enter one kernel. */
 

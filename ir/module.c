@@ -62,7 +62,7 @@ void ir_remove_members(ir_module *module, bool (*doomed)(const void *member, voi
         if (!doomed(attribute, data))
             continue;
         *ir_name_place(&module->attribute_index, attribute->name) = NULL;
-        if (attribute->slot->references == 1) /* Otherwise a program still reads it. */
+        if (attribute->slot->references == 1) /* No program still reads the slot. */
             rt_tensor_assign(&attribute->slot->tensor, NULL);
     }
     for (int i = 0; i < module->modules.count; i++)

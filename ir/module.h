@@ -9,13 +9,13 @@ typedef struct ir_attribute {
     ir_module *owner;
     const ir_type *type; /* A tensor or packed type with a static shape. */
     rt_slot *slot;
-    const char *key; /* Its name in the model's weights file; may be NULL. */
+    const char *key; /* The attribute's name in the weights file; may be NULL. */
 } ir_attribute;
 
 typedef struct ir_method {
     const char *name;
     ir_module *owner;
-    ir_graph *graph; /* Its first parameter is the owner. Symbols are local to it. */
+    ir_graph *graph; /* The first parameter is the owner. Symbols are local to the graph. */
     IR_LIST(const char *) result_names; /* Empty, or one for each result. */
     ir_loc loc;
 } ir_method;
@@ -33,7 +33,7 @@ struct ir_module {
 
     ir_loc loc;
     const char *weights_file; /* In the root: the file that keys refer to, as the model names it. */
-    const char *weights_id;   /* Likewise, the id that the file must have; may be NULL. */
+    const char *weights_id; /* In the root: the id that the weights file must have; may be NULL. */
 };
 
 /* A new member's name must be free; see ir_has_member. `parent` is NULL for a root. */
@@ -41,7 +41,7 @@ ir_module *ir_module_new(ir_context *ctx, ir_module *parent, const char *name);
 /* Takes a reference to `tensor`, which is NULL for an attribute that has no value yet. */
 ir_attribute *ir_add_attribute(ir_module *module, const char *name, const ir_type *type,
                                rt_tensor *tensor);
-/* Its graph starts with the parameter %self and no nodes. */
+/* The new method's graph starts with the parameter %self and no nodes. */
 ir_method *ir_add_method(ir_module *module, const char *name);
 
 /* Removes the members for which `doomed` is true, and releases the values of such attributes.

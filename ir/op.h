@@ -21,11 +21,14 @@ enum {
     IR_I64 = 1 << QCC_I64,
     IR_BOOL = 1 << QCC_BOOL,
     IR_F64 = 1 << QCC_F64,
+    IR_SHORTS = 1 << QCC_I16 | 1 << QCC_U16,
+    IR_RARE_INTEGERS = IR_SHORTS | 1 << QCC_U32 | 1 << QCC_U64,
     IR_A_PACKED = 1 << RT_DTYPE_COUNT,
     IR_A_MODULE = IR_A_PACKED << 1,
     IR_BYTES = IR_I8 | IR_U8,
     IR_INDICES = IR_I32 | IR_I64,
-    IR_INTEGERS = IR_BYTES | IR_INDICES,
+    IR_COMMON_INTEGERS = IR_BYTES | IR_INDICES,
+    IR_INTEGERS = IR_COMMON_INTEGERS | IR_RARE_INTEGERS,
     IR_FLOATS = IR_F32 | IR_F64,
     IR_NUMBERS = IR_FLOATS | IR_INTEGERS,
     IR_ANY_TENSOR = IR_NUMBERS | IR_BOOL,
@@ -54,15 +57,18 @@ typedef enum ir_traits {
     IR_STATEFUL = 1 << 1,    /* Reads or writes attributes, so is neither folded nor merged. */
     IR_ELEMENTWISE = 1 << 2, /* Each result element depends on its broadcast operands alone. */
     IR_COMMUTATIVE = 1 << 3,
-    IR_CONTRACTION =
-        1 << 4,             /* Sums products in tiles; elementwise work may follow in its kernel. */
+    /* Sums products in tiles; elementwise work may follow in its kernel. */
+    IR_CONTRACTION = 1 << 4,
     IR_MOVES_DATA = 1 << 5, /* Only rearranges the elements of its data operands. */
-    IR_QUANTIZED = 1 << 6,  /* Its presence means that the model is quantized already. */
+    IR_QUANTIZED = 1 << 6,  /* A model that has the op is quantized already. */
     IR_UNORDERED = 1 << 7,  /* The order of its first operand's elements does not matter. */
     IR_BINDS = 1 << 8,      /* Defines the symbols in its attribute `binds`. */
+    IR_SETTABLE = 1 << 9,   /* An option may yet change the result, so it is not folded. */
+    /* Only lowering makes the op, so no saved model holds it, and any release may change it. */
+    IR_INTERNAL = 1 << 10,
 } ir_traits;
 
-/* What static quantization does with an op; see passes/quantize/roles.h. */
+/* What static quantization does with an op; see passes/quantize/choose/roles.h. */
 typedef enum ir_role {
     IR_STAYS_FLOAT,
     IR_WEIGHTED,   /* A layer: its first two operands are an input and a weight. */
@@ -71,7 +77,7 @@ typedef enum ir_role {
     IR_COMBINES,      /* Like an activation, but any operand may vary. */
     IR_AVERAGES,      /* Sums codes. */
     IR_KEEPS_QPARAMS, /* Selects among the codes of its first operand. */
-    IR_JOINS,         /* Likewise, from all its operands. */
+    IR_JOINS,         /* Selects among the codes of all its operands. */
 } ir_role;
 
 enum { IR_MAX_OPERANDS = 8, IR_MAX_ATTRS = 9, IR_MAX_EXPANDED_RESULTS = 4 };
@@ -88,10 +94,11 @@ struct ir_op {
      * and element types have been checked. It may normalize attributes, such as a negative axis. */
     qcc_status (*infer)(ir_node *n);
 
-    /* The meaning of an op is given once, in one of five ways. The first three serve both the
-     * interpreter and the code generator, which is why the two agree to the bit. */
+    /* The meaning of an op is given once, by one of five fields: `formula`, `expand`, `view`,
+     * `eval` or `routine`. All but `eval` serve both the interpreter and the code generator, which
+     * is why the two agree to the bit. */
 
-    /* One element of result `y`, from the operands' elements `x`; see ir/formula.h. */
+    /* One element of result `y`, from the operands' elements `x`; see ir/formula/formula.h. */
     ir_term (*formula)(ir_formula *f, const ir_value *y, const ir_term *x);
     /* Results `y` built from operands `x` with simpler ops. An omitted operand is NULL. */
     void (*expand)(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y);
@@ -99,7 +106,8 @@ struct ir_op {
     bool (*expands)(const ir_node *n);
     /* Turns a view of the operand into one of the result, if strides can; see ir/view.h. */
     bool (*view)(const ir_node *n, ir_view *view);
-    /* A plain loop for the interpreter; see ir/interpret.h. The op has a generator of its own. */
+    /* A plain loop for the interpreter; see ir/interpreter/interpret.h. The op has a generator of
+     * its own. */
     qcc_status (*eval)(ir_evaluation *e);
     /* In place of a generator: what `eval` calls, and compiled code too. */
     rt_routine routine;

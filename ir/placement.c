@@ -100,7 +100,7 @@ static bool suits(ir_context *ctx, ir_view view, const ir_use *use)
 {
     const ir_op *op = use->user->op;
     unsigned needs = ir_operand_at(op, (int)(use - use->user->args))->flags;
-    if (needs & IR_DENSE || op->routine)
+    if (needs & IR_DENSE || op->routine || op->view)
         return ir_view_is_dense(ctx, &view);
     if (needs & IR_MATRIX && !ir_view_as_matrix(ctx, &view))
         return false;

@@ -35,6 +35,8 @@ static void put_element(printer *p, const rt_tensor *tensor, int64_t index)
         ir_put_double(p->text, rt_get_real(tensor, index));
     else if (tensor->dtype == QCC_BOOL)
         ir_puts(p->text, rt_get_integer(tensor, index) ? "true" : "false");
+    else if (tensor->dtype == QCC_U64)
+        ir_printf(p->text, "%" PRIu64, (uint64_t)rt_get_integer(tensor, index));
     else
         ir_printf(p->text, "%" PRId64, rt_get_integer(tensor, index));
 }
@@ -322,6 +324,8 @@ void ir_print_module(ir_text *text, const ir_module *module, const ir_print_opti
         put_weights_line(text, options->weights_file, options->weights_id);
     else
         put_weights_line(text, module->weights_file, module->weights_id);
+    if (module->ctx->is_tabular)
+        ir_puts(text, "tabular\n");
     ir_puts(text, "\n");
     put_module(&p, module);
     ir_arena_free(p.arena);

@@ -131,6 +131,45 @@ void ir_close_regions(ir_node *n)
     ir_arena_free(arena);
 }
 
+static bool is_needed(const ir_node *n, const ir_value *result)
+{
+    bool needed = result->uses != NULL;
+    for (int axis = 0; axis < ir_shape_of(result)->rank; axis++)
+        needed |= ir_is_bound_by(n, ir_shape_of(result)->dims[axis]);
+    return needed;
+}
+
+static void keep_returned(ir_graph *region, ir_values results, ir_arena *arena)
+{
+    ir_value **kept = IR_ARRAY(arena, ir_value *, results.count);
+    for (int i = 0; i < results.count; i++)
+        kept[i] = ir_arg(region->last, results.items[i]->index);
+    ir_set_args(region->last, (ir_values){results.count, kept});
+    ir_remove_dead_nodes(region);
+}
+
+void ir_drop_unused_results(ir_node *n)
+{
+    int kept = 0;
+    for (int i = 0; i < n->results.count; i++)
+        if (is_needed(n, ir_result(n, i)))
+            n->results.items[kept++] = ir_result(n, i);
+    if (kept == n->results.count)
+        return;
+    n->results.count = kept;
+    ir_arena *arena = ir_arena_new(n->graph->arena);
+    for (int r = 0; r < ir_region_count(n); r++)
+        keep_returned(n->regions[r], IR_VALUES(n->results), arena);
+    ir_arena_free(arena);
+    n->declared.count = 0;
+    for (int i = 0; i < kept; i++) {
+        ir_result(n, i)->index = i;
+        IR_PUSH(n->graph->arena, n->declared, ir_result(n, i)->type);
+    }
+    ir_open_regions(n);
+    ir_close_regions(n);
+}
+
 /* ---- Building ---- */
 
 ir_builder ir_begin_branch(const ir_builder *outer)

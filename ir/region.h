@@ -25,8 +25,8 @@ ir_builder ir_begin_loop_body(const ir_builder *outer);
 /* Frees an open region that no node will take. */
 void ir_discard_region(ir_graph *region);
 
-/* These take over complete, open regions, and fail if a region's builder has. With no `types`, the
- * results of an `if` have those that its first branch returns. */
+/* ir_build_if and ir_build_loop take over complete, open regions, and fail if a region's builder
+ * has. With no `types`, an `if` has the result types of its first branch. */
 ir_node *ir_build_if(ir_builder *b, ir_value *condition, const ir_builder branches[2],
                      ir_types types, ir_attrs attrs);
 ir_node *ir_build_loop(ir_builder *b, ir_values first_values, const ir_builder *body,
@@ -40,6 +40,10 @@ void ir_fail_branch(ir_builder *branch, const char *message, ir_types types, con
  * and drops the captures that are not used. */
 void ir_open_regions(ir_node *n);
 void ir_close_regions(ir_node *n);
+
+/* Removes the results of an `if` that nothing uses and that give it no size, and the work that only
+ * they need. */
+void ir_drop_unused_results(ir_node *n);
 
 int ir_region_count(const ir_node *n);
 /* How many values a loop carries from turn to turn. They are its first operands and results. */

@@ -2,7 +2,7 @@
 #ifndef QCC_IR_TYPE_H
 #define QCC_IR_TYPE_H
 
-#include "ir/dim.h"
+#include "ir/dims/dim.h"
 
 typedef struct ir_module ir_module;
 

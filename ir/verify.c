@@ -1,13 +1,13 @@
 #include "ir/verify.h"
 
-#include "ir/clone.h"
-#include "ir/extent.h"
+#include "ir/copy/clone.h"
 #include "ir/infer.h"
+#include "ir/inlined_size.h"
 #include "ir/region.h"
 
 typedef struct verifier {
     ir_arena *arena;
-    ir_table symbols; /* Those that are defined at this point. */
+    ir_table symbols; /* The symbols that are defined at this point. */
     ir_table taken;   /* All that the method has defined so far, in any region. */
 } verifier;
 
@@ -178,5 +178,5 @@ static qcc_status verify_methods(const ir_module *module)
 qcc_status ir_verify_module(const ir_module *module)
 {
     RT_TRY(verify_methods(module));
-    return ir_check_extents(module);
+    return ir_check_inlined_sizes(module);
 }

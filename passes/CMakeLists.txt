@@ -1,1 +1,1 @@
-qcc_add_folder(qcc_passes qcc_ir PkgConfig::QCC_XXHASH)
+qcc_add_folder(qcc_passes qcc_ir)

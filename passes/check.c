@@ -4,7 +4,7 @@
 #include "passes/check.h"
 
 #include "ir/infer.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "passes/compare.h"
 
 #include <inttypes.h>

@@ -4,8 +4,8 @@
 #include "ir/region.h"
 #include "ir/verify.h"
 #include "passes/check.h"
-#include "passes/device/helpers.h"
 #include "passes/rewrite.h"
+#include "passes/self_quantizing/helpers.h"
 
 #include <string.h>
 
@@ -108,7 +108,7 @@ static void print_if_asked(const pass_context *pc, const pass *p)
     options->log(options->log_user, ir_string(&text), text.size);
 }
 
-/* Closing the regions again gives them the constants that their captures have become. */
+/* Closing a node's regions again moves captures that have become constants inside them. */
 static void tidy_captures(ir_node *n)
 {
     ir_open_regions(n);

@@ -13,15 +13,24 @@ typedef struct pass_rule pass_rule;
 /* What a pass may do to a method's results. */
 typedef enum pass_fidelity { PASS_EXACT, PASS_ROUNDS, PASS_QUANTIZES } pass_fidelity;
 
+/* Runs a method that has the model's inputs on all the calibration data. */
+typedef struct pass_calibration {
+    /* Adds up each of its f32 results over the samples, in new tensors. Their sizes are fixed. */
+    qcc_status (*sum_results)(const struct pass_calibration *self, const ir_method *method,
+                              ir_arena *arena, rt_tensor **sums);
+} pass_calibration;
+
 /* All zeros gives the defaults, at -O0. */
 typedef struct pass_options {
     int optimize;
     pass_qconfigs qconfigs;
     bool observe_activations; /* For static quantization. */
     bool only_linears;        /* For a device, which quantizes no convolution. */
+    bool has_vnni;            /* Of the CPU that the method is lowered for. */
     /* Observations of format version 1 are of a graph with no layer spared or rotated, and with
      * only norms smoothed, without bound. This gives that graph, so that they still fit. */
     bool as_first_observed;
+    const pass_calibration *calibration; /* May be NULL. */
     IR_LIST(const pass *) print_after, skipped;
     void (*log)(void *user, const char *text, size_t size);
     void *log_user;
@@ -42,8 +51,10 @@ struct pass {
     const char *name;
     const char *doc;
     pass_fidelity fidelity;
-    bool optional; /* It only wins accuracy, so users may skip it. */
-    /* It is run once. Any other is then also run on each region, as if that were the method. */
+    bool optional;  /* The pass only wins accuracy, so users may skip it by name. */
+    bool is_public; /* The manual's commands name the pass, so later releases must keep the name. */
+    /* The pass handles regions itself. Other passes are run on each region as if it were a method.
+     */
     bool whole_method;
     const pass_rule *rules;
     qcc_status (*run)(pass_context *pc);

@@ -12,17 +12,18 @@ extern const pass *const pass_observe[];
 extern const pass *const pass_convert[];
 /* In place of both: gives integer kernels to a model that is quantized already. */
 extern const pass *const pass_adopt[];
-/* The same, once fake quantization has been made real. */
+/* pass_adopt, after fake quantization has been made real. */
 extern const pass *const pass_adopt_trained[];
-/* In place of those two: adds the methods with which a device quantizes the model itself. */
+/* In place of pass_observe and pass_convert: adds the methods with which a device quantizes the
+ * model itself. */
 extern const pass *const pass_on_device[];
 /* Makes a method one flat graph, with static layers in the form that ONNX has for them. */
 extern const pass *const pass_export[];
 /* Comes before lowering or interpreting: leaves a method that means all that a run must do. */
 extern const pass *const pass_complete[];
+/* Follows that for a decoder that is to keep sequences. */
+extern const pass *const pass_for_sequences[];
 /* Leaves kernels, views and buffers, as the code generator wants them. */
-const pass *const *pass_lowering(int optimize);
-/* In place of the optimized one, for a GPU. */
-extern const pass *const pass_gpu_lowering[];
+const pass *const *pass_lowering(int optimize, bool for_gpu);
 
 #endif

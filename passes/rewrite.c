@@ -135,12 +135,17 @@ qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data)
     return QCC_OK;
 }
 
+void pass_keep_guards(ir_node *n)
+{
+    if (n->guards.count)
+        IR_PUSH(n->graph->arena, n->graph->expanded, n);
+}
+
 ir_value *pass_expand(pass_rewriter *rw, ir_node *n)
 {
     if (!ir_expands(n))
         return NULL;
-    if (n->guards.count)
-        IR_PUSH(n->graph->arena, n->graph->expanded, n);
+    pass_keep_guards(n);
     ir_build_expansion(rw->b, n, ir_args(rw->pc->arena, n), rw->results);
     return rw->results[0];
 }

@@ -23,11 +23,12 @@ struct pass_rule {
 
 qcc_status pass_rewrite(pass_context *pc, const pass_rule *rules, void *data);
 
-/* For rules that move a node up past a view. Without an end to that, each node of a chain would
- * pass all the views before it. */
+/* Limits how far a rule may move a node up past views; a long chain would otherwise take quadratic
+ * time. */
 static inline bool pass_has_moved_far(const pass_rewriter *rw)
 {
-    return rw->generation >= 12;
+    enum { MOST_MOVES = 12 };
+    return rw->generation >= MOST_MOVES;
 }
 
 /* Tables that passes include. */
@@ -36,9 +37,14 @@ extern const pass_rule pass_view_rules[];
 extern const pass_rule pass_batch_rules[];
 extern const pass_rule pass_activation_rules[];
 extern const pass_rule pass_norm_rules[];
+extern const pass_rule pass_phase_rules[];
 
+/* Has runs go on checking the guards of a node that is about to be replaced. */
+void pass_keep_guards(ir_node *n);
 /* A rule that replaces a node by its op's expansion, if that has one. */
 ir_value *pass_expand(pass_rewriter *rw, ir_node *n);
+/* A rule that moves a `permute` ahead of a reshape that merges axes, such as samples and heads. */
+ir_value *pass_sink_merge_past_permute(pass_rewriter *rw, ir_node *n);
 /* A rule that replaces a `matmul` by a `linear`, if its right operand is one matrix. */
 ir_value *pass_matmul_as_linear(pass_rewriter *rw, ir_node *n);
 

@@ -6,7 +6,8 @@
 
 /* ---- Inputs and sizes ---- */
 
-/* -1 if there is none. The search starts at `position`, since names mostly come in order. */
+/* The index of the named port, or -1. The search starts at `position`, since names mostly come in
+ * order. */
 static int find_port(const rt_plan *plan, const rt_port *ports, int count, const char *name,
                      size_t position)
 {
@@ -55,7 +56,8 @@ static qcc_status take_input(rt_context *context, const qcc_array *array, size_t
                        rt_array_flaw(array));
     context->inputs[index] = *array;
     context->inputs[index].name = name;
-    context->inputs[index].data = array->data ? array->data : context; /* Empty, but not NULL. */
+    /* An empty input needs an address too. */
+    context->inputs[index].data = array->data ? array->data : context;
     bool fits = array->dtype == port->dtype && array->rank == port->rank;
     return fits ? QCC_OK : mismatch(context, index, error);
 }
@@ -122,7 +124,8 @@ qcc_status rt_bind_sizes(rt_context *context, const rt_basic_block *block, qcc_e
 
 qcc_port rt_describe_port(const rt_plan *plan, const rt_port *port)
 {
-    qcc_port described = {rt_string(plan, port->name), port->dtype, port->rank};
+    qcc_port described = {
+        .name = rt_string(plan, port->name), .dtype = port->dtype, .rank = port->rank};
     for (int axis = 0; axis < port->rank; axis++) {
         described.shape[axis] = port->shape[axis];
         described.most[axis] = port->most[axis];
@@ -135,7 +138,8 @@ void rt_describe_output(rt_context *context, int index, bool has_ended)
 {
     const rt_port *port = &context->plan->outputs.items[index];
     qcc_array *output = &context->outputs[index];
-    *output = (qcc_array){rt_string(context->plan, port->name), port->dtype, port->rank};
+    *output = (qcc_array){
+        .name = rt_string(context->plan, port->name), .dtype = port->dtype, .rank = port->rank};
     for (int axis = 0; axis < port->rank; axis++)
         output->shape[axis] =
             has_ended || !(port->late_axes >> axis & 1) ? context->sizes[port->dims[axis]] : -1;
@@ -197,7 +201,8 @@ static bool overlaps(const void *data, size_t size, const void *its_data, size_t
     return size && its_size && a < b + its_size && b < a + size;
 }
 
-/* Kernels write an output while they still read the inputs. */
+/* The name of an input or output that the memory overlaps, or NULL. Kernels write outputs while
+ * they still read inputs. */
 static const char *find_overlap(const rt_context *c, const void *data, size_t size)
 {
     for (int i = 0; i < c->plan->inputs.count; i++)
@@ -225,9 +230,12 @@ static qcc_status take_buffer(rt_context *c, const qcc_buffer *buffer, int index
 {
     const char *place = rt_place(c->plan);
     qcc_array used = c->outputs[index];
-    if (c->plan->outputs.items[index].is_late) /* It may come to fill the buffer. */
-        used = (qcc_array){
-            used.name, used.dtype, 1, {(int64_t)(buffer->size / rt_dtype_size(used.dtype))}};
+    /* A late output may come to fill the whole buffer. */
+    if (c->plan->outputs.items[index].is_late)
+        used = (qcc_array){.name = used.name,
+                           .dtype = used.dtype,
+                           .rank = 1,
+                           .shape = {(int64_t)(buffer->size / rt_dtype_size(used.dtype))}};
     used.data = buffer->data;
     if (c->destinations[index].name)
         return rt_fail(error, QCC_BAD_USAGE, place, "output '%s' is given twice", used.name);
@@ -236,7 +244,7 @@ static qcc_status take_buffer(rt_context *c, const qcc_buffer *buffer, int index
                        rt_array_flaw(&used));
     size_t size = rt_array_bytes(&used) < buffer->size ? rt_array_bytes(&used) : buffer->size;
     const char *other = find_overlap(c, buffer->data, size);
-    c->destinations[index] = (qcc_buffer){used.name, buffer->data, size};
+    c->destinations[index] = (qcc_buffer){.name = used.name, .data = buffer->data, .size = size};
     if (!c->plan->outputs.items[index].is_late)
         RT_TRY(rt_check_room(c, index, error));
     if (other)

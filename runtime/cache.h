@@ -5,7 +5,7 @@
 
 #include "runtime/memory.h"
 
-/* All that decides an entry's contents. */
+/* A key holds all that decides an entry's contents. */
 typedef struct rt_cache_key {
     const char *kind; /* Such as "code". */
     const char *description;

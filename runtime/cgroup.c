@@ -65,7 +65,7 @@ static int64_t quota_of(const char *folder, bool is_v2)
     return period > 0 ? (quota - 1) / period + 1 : NO_QUOTA;
 }
 
-/* Of the cgroup at `path` under a mount point, and of each one above it. */
+/* The tightest quota of the cgroup at `path` under a mount point, and of the cgroups above it. */
 static int64_t quota_along(const char *root, const char *point, const char *path, bool is_v2)
 {
     char folder[PATH_MAX];
@@ -98,7 +98,7 @@ static const char *unescape(char *text)
     return text;
 }
 
-/* ID PARENT DEVICE SUBTREE POINT FLAGS [TAGS...] - TYPE SOURCE OPTIONS */
+/* A line of mountinfo is: ID PARENT DEVICE SUBTREE POINT FLAGS [TAGS...] - TYPE SOURCE OPTIONS */
 static mount parse_mount(char *line)
 {
     enum { FIELDS_BEFORE_SUBTREE = 3 };

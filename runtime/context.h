@@ -8,35 +8,37 @@
 
 /* What a step did in the last run, over all the times that it ran. */
 typedef struct rt_record {
-    const char *algorithm; /* NULL if it did not run. */
+    const char *algorithm; /* NULL if the step did not run. */
     int64_t runs, multiply_adds;
-    double seconds;             /* Only when profiling. */
-    const struct rt_form *form; /* Of its weights, if it stays with their tensor. */
+    double seconds;             /* Measured only when profiling. */
+    const struct rt_form *form; /* The form of the step's weights, if it stays with their tensor. */
 } rt_record;
 
 typedef struct rt_block_state {
-    uint64_t epoch; /* In which it was last bound. */
+    uint64_t epoch; /* The context's epoch when the block was last bound. */
     rt_buffer scratch;
 } rt_block_state;
 
-/* The context has one of these for each item of a table of the plan. */
-#define RT_CONTEXT_ARRAYS(ARRAY)                                                            \
-    ARRAY(qcc_array, inputs, inputs)                                                        \
-    ARRAY(qcc_array, outputs, outputs)                                                      \
-    ARRAY(qcc_buffer, destinations, outputs) /* The caller's memory; or NULL for `name`. */ \
-    ARRAY(int64_t, sizes, sizes)                                                            \
-    ARRAY(rt_slot *, slots, slots) /* The program's, or with private state its own. */      \
-    ARRAY(rt_tensor *, stores, stores)                                                      \
-    ARRAY(char *, addresses, buffers)    /* On the device. */                               \
-    ARRAY(rt_buffer, variables, buffers) /* On the CPU. */                                  \
-    ARRAY(rt_word, words, words)                                                            \
-    ARRAY(rt_record, records, steps)                                                        \
-    ARRAY(int64_t, turns, loops)                                                            \
+/* The context's arrays. Each has an item for every item of one of the plan's tables. */
+#define RT_CONTEXT_ARRAYS(ARRAY)                                                          \
+    ARRAY(qcc_array, inputs, inputs)                                                      \
+    ARRAY(qcc_array, outputs, outputs)                                                    \
+    ARRAY(qcc_buffer, destinations, outputs) /* The caller's memory, if `name` is set. */ \
+    ARRAY(int64_t, sizes, sizes)                                                          \
+    ARRAY(rt_slot *, slots, slots) /* The program's, or private copies. */                \
+    ARRAY(rt_tensor *, stores, stores)                                                    \
+    ARRAY(char *, addresses, buffers)    /* Each buffer's, on the device. */              \
+    ARRAY(rt_buffer, variables, buffers) /* Variables' memory on a CPU. */                \
+    ARRAY(rt_word, words, words)                                                          \
+    ARRAY(rt_record, records, steps)                                                      \
+    ARRAY(int64_t, turns, loops)                                                          \
     ARRAY(rt_block_state, blocks, blocks)
+
+typedef struct qcc_sequence rt_sequence;
 
 struct rt_context {
     const rt_program *program;
-    const rt_plan *plan; /* The program's. */
+    const rt_plan *plan; /* The program's plan. */
     rt_allocator allocator;
     int threads;
     int64_t cache_bytes; /* See rt_cache_bytes. */
@@ -49,21 +51,24 @@ struct rt_context {
 #undef RT_ARRAY
     uint64_t epoch; /* Goes up with each run, and whenever a size or an address changes. */
 
-    rt_buffer workspace; /* For the threads of one step. */
-    rt_buffer transient; /* For weights that only a run knows, or for a routine's arguments. */
-    rt_buffer spare;     /* For the host's code. */
-    /* Early and late outputs, in two sets that take turns, so that they can be the next run's
-     * inputs. */
+    rt_buffer workspace; /* Memory for the threads of one step. */
+    rt_buffer transient; /* Memory for weights that only a run knows, or a routine's arguments. */
+    rt_buffer spare;     /* Memory for the host's code. */
+    /* Memory for the early and the late outputs. Two sets take turns, so that a run's outputs can
+     * be the next run's inputs. */
     rt_buffer results[2][2];
     int result_set;
-    bool succeeded;    /* The last call from outside, so that `outputs` hold its results. */
-    uint64_t launches; /* So far. */
+    /* Whether the last call from outside succeeded, so that `outputs` hold its results. */
+    bool succeeded;
+    uint64_t launches; /* The number of calls of rt_launch so far. */
+
+    rt_sequence *const *sequences; /* In a decoder's run, one for each sample; else NULL. */
 
     rt_device_session *session; /* On a GPU, from the first run on. */
-    double device_seconds;      /* That the last run's steps took there. */
+    double device_seconds;      /* The time that the last run's steps took on the GPU. */
 };
 
-/* NULL if memory is short. */
+/* Returns NULL if memory is short. */
 rt_context *rt_context_new(rt_allocator allocator, const rt_program *program, rt_threads threads,
                            bool profile);
 void rt_context_free(rt_context *context);
@@ -71,18 +76,19 @@ void rt_context_free(rt_context *context);
 /* ---- A call from outside ---- */
 
 /* Matches arrays to the plan's inputs, works out and checks every size that they decide, and
- * describes the outputs. Those have no data yet, and -1 for a size that is late. */
+ * describes the outputs. The outputs have no data yet, and -1 for a size that is late. */
 qcc_status rt_bind(rt_context *context, const qcc_array *arrays, size_t count, qcc_error *error);
-/* The same, and has the run write some outputs to the caller's memory. */
+/* rt_bind, for a run that writes some outputs to the caller's memory. */
 qcc_status rt_bind_into(rt_context *context, const qcc_array *arrays, size_t count,
                         const qcc_buffer *buffers, size_t buffer_count, qcc_error *error);
 /* Runs on the bound inputs. A run that fails changes no attribute. */
 qcc_status rt_execute(rt_context *context, qcc_error *error);
-/* Packs the weights that such a run might, and calls no kernel; so the code may be for any CPU. */
+/* Packs the weights that a run on the bound inputs would need. It calls no kernel, so the code may
+ * be for any CPU. */
 qcc_status rt_rehearse(rt_context *context, qcc_error *error);
 /* Ends a call from outside, and returns its status. */
 qcc_status rt_conclude(rt_context *context, qcc_status status);
-/* NULL if there is no such output, or if the last call failed. */
+/* An output of the last call; NULL if there is no such output, or if that call failed. */
 const qcc_array *rt_output(const rt_context *context, size_t index);
 
 /* ---- For the parts of a run ---- */
@@ -96,12 +102,12 @@ qcc_status rt_check_room(const rt_context *context, int index, qcc_error *error)
 
 qcc_status rt_check_cancelled(const atomic_bool *stop, qcc_error *error);
 /* Reports that one of the plan's checks failed, and returns QCC_BAD_DATA. A fault with no message
- * has the check's. */
+ * gets the check's message. */
 qcc_status rt_blame(const rt_plan *plan, int check, rt_fault fault, qcc_error *error);
 /* The tensor that holds a buffer, or NULL if none does. */
 rt_tensor *rt_tensor_in(const rt_context *context, int buffer);
-/* Where the caller or an attribute has a buffer's elements; NULL for one that only the run needs.
- */
+/* A buffer's *home*: where the caller or an attribute has its elements. NULL for a buffer that only
+ * the run needs. */
 char *rt_home(const rt_context *context, int buffer);
 
 static inline void rt_set_address(rt_context *context, int buffer, char *address)

@@ -8,7 +8,7 @@ static void fill_words(rt_context *c, rt_items words)
 {
     RT_EACH (i, words) {
         const rt_word_rule *rule = &c->plan->words.items[i];
-        /* As a number, since a rehearsal leaves most buffers at NULL. */
+        /* The address is added as an integer, since a rehearsal leaves most buffers at NULL. */
         uintptr_t base = rule->buffer == RT_NONE ? 0 : (uintptr_t)c->addresses[rule->buffer];
         c->words[i].n = (int64_t)(base + (uintptr_t)c->sizes[rule->size]);
     }
@@ -126,14 +126,15 @@ qcc_status rt_run_blocks(rt_context *c, qcc_error *error)
 
 qcc_status rt_rehearse_blocks(rt_context *c, qcc_error *error)
 {
-    enum { GUESSED_SIZE = 16 };
+    enum { GUESSED_SIZE = 16 }; /* It only decides which scheme the weights are packed for. */
     const rt_plan *plan = c->plan;
     for (int i = 0; i < plan->sizes.count; i++)
         if (plan->sizes.items[i].op == RT_SIZE_SYMBOL && plan->sizes.items[i].a == RT_NONE)
             c->sizes[i] = GUESSED_SIZE;
     for (int i = 0; i < plan->buffers.count; i++)
         c->addresses[i] = plan->buffers.items[i].kind == RT_SLOT ? rt_home(c, i) : NULL;
-    /* Once a guess proves wrong, later sizes mean nothing. Their weights stay as they are. */
+    /* Once a guessed size fails a guard, later sizes mean nothing, so later blocks' weights stay
+     * unpacked. */
     for (const rt_basic_block *block = plan->blocks.items;
          block < plan->blocks.items + plan->blocks.count && rt_bind_sizes(c, block, NULL) == QCC_OK;
          block++) {

@@ -29,7 +29,7 @@ typedef struct leaf {
     unsigned a, b, c, d;
 } leaf;
 
-/* All zeros if the CPU has no such leaf. */
+/* Reads a leaf of cpuid; all zeros if the CPU has no such leaf. */
 static leaf read_leaf(unsigned number, unsigned index)
 {
     leaf l = {0};
@@ -67,7 +67,8 @@ rt_features rt_cpu_features(void)
     return found;
 }
 
-/* Linux saves the tiles only for a process that asks, since they enlarge its signal frames. */
+/* Linux saves AMX's registers only for a process that asks, since they enlarge its signal
+ * frames. */
 static bool may_use_tiles(void)
 {
     const long request_permission = 0x1023, tile_data = 18;
@@ -112,7 +113,8 @@ qcc_status rt_require_features(rt_features needed, qcc_error *error)
     return QCC_UNSUPPORTED;
 }
 
-/* The C library knows it on x86. Past the upper bound, a cache is one that cores share. */
+/* The C library knows the size only on x86. A cache that is larger than MOST is one that cores
+ * share. */
 int64_t rt_cache_bytes(void)
 {
     enum { LEAST = 512 << 10, MOST = 2 << 20 };

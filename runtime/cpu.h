@@ -4,7 +4,7 @@
 
 #include "runtime/error.h"
 
-/* Standalone objects hold these numbers, so a new feature takes a new bit. */
+/* A bit for each feature. Standalone objects hold these bits, so a new feature takes a new one. */
 typedef uint64_t rt_features;
 enum {
     RT_SSE3 = 1 << 0,
@@ -32,7 +32,7 @@ enum {
 /* LLVM's name for the feature `1 << bit`; NULL from the first unused bit on. */
 const char *rt_feature_name(int bit);
 
-/* Those that the CPU has and whose registers the operating system saves. */
+/* The features that this CPU has, and whose registers the operating system saves. */
 rt_features rt_cpu_features(void);
 /* Fails with QCC_UNSUPPORTED, naming what is missing. If AMX is needed, asks the system to let
  * this process use it. */

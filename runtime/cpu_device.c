@@ -1,4 +1,4 @@
-/* The CPU as a device. Its kernels work on the caller's memory and the attributes' in place. */
+/* The CPU as a device. Kernels work in place on the caller's memory and on the attributes. */
 #include "runtime/drivers/job.h"
 
 #include <string.h>

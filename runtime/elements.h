@@ -15,15 +15,24 @@ static inline void *rt_address(const qcc_array *array, int64_t index)
     return (char *)array->data + (size_t)index * rt_dtype_size(array->dtype);
 }
 
+static inline int64_t rt_read_integer(qcc_dtype dtype, const void *data, int64_t index)
+{
+    switch (dtype) {
+    case QCC_I8: return ((const int8_t *)data)[index];
+    case QCC_I32: return ((const int32_t *)data)[index];
+    case QCC_I16: return ((const int16_t *)data)[index];
+    case QCC_U16: return ((const uint16_t *)data)[index];
+    case QCC_U32: return ((const uint32_t *)data)[index];
+    case QCC_U64:
+    case QCC_I64: return ((const int64_t *)data)[index];
+    case QCC_BOOL: return ((const uint8_t *)data)[index] != 0;
+    default: return ((const uint8_t *)data)[index];
+    }
+}
+
 static inline int64_t rt_integer_at(const qcc_array *array, int64_t index)
 {
-    switch (array->dtype) {
-    case QCC_I8: return ((const int8_t *)array->data)[index];
-    case QCC_I32: return ((const int32_t *)array->data)[index];
-    case QCC_I64: return ((const int64_t *)array->data)[index];
-    case QCC_BOOL: return ((const uint8_t *)array->data)[index] != 0;
-    default: return ((const uint8_t *)array->data)[index];
-    }
+    return rt_read_integer(array->dtype, array->data, index);
 }
 
 #endif

@@ -29,7 +29,7 @@ void rt_append(qcc_error *error, const char *format, ...) RT_PRINTF(2);
 /* A check that failed while a model ran. */
 typedef struct rt_fault {
     const char *message;
-    int64_t values[2]; /* For the first two "{}" in the message. */
+    int64_t values[2]; /* The numbers for the first two "{}" in the message. */
 } rt_fault;
 
 #define RT_VAST_MESSAGE "these inputs need over 1 TiB of memory"

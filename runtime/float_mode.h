@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#if defined(__clang__) /* gcc needs -std=c11 or -ffp-contract=off instead. */
+#if defined(__clang__) /* gcc has no such pragma, and needs -std=c11 or -ffp-contract=off. */
 #pragma STDC FP_CONTRACT OFF
 #endif
 
@@ -20,7 +20,7 @@ static inline void rt_restore_floats(rt_float_mode mode)
 #endif
 }
 
-/* Gives this thread IEEE 754's defaults, and returns what it had. */
+/* Gives this thread IEEE 754's defaults, and returns the mode that it had. */
 static inline rt_float_mode rt_use_standard_floats(void)
 {
     rt_float_mode mode = 0;

@@ -8,7 +8,7 @@
 
 enum { RT_ALIGNMENT = 64 };
 
-/* A source of memory. All zeros means the system's. */
+/* A source of memory. All zeros stands for the system's allocator. */
 typedef struct rt_allocator {
     qcc_allocate_fn allocate;
     qcc_release_fn release;
@@ -18,7 +18,7 @@ typedef struct rt_allocator {
 /* Uninitialized memory aligned to RT_ALIGNMENT, or NULL. */
 void *rt_alloc(rt_allocator allocator, size_t size);
 void *rt_alloc_zeroed(rt_allocator allocator, size_t size);
-/* The block remembers its allocator. NULL is allowed. */
+/* Frees a block through the allocator that made it. NULL is allowed. */
 void rt_free(void *memory);
 /* Says that all but the first `kept` bytes of a block will never be read again. The system takes
  * their memory back, if the block is a large one of its own. */
@@ -33,8 +33,8 @@ typedef struct rt_buffer {
 /* Makes room for `size` bytes. The contents are lost if the buffer has to grow. */
 bool rt_reserve(rt_allocator allocator, rt_buffer *buffer, size_t size);
 
-/* How much a buffer that has grown too small should take: half as much again as it had, or more, so
- * that growing by small steps is cheap. */
+/* The new size for a buffer that is too small: at least half as much again as it had, so that
+ * growing little by little is cheap. */
 static inline size_t rt_ample_size(const rt_buffer *buffer, size_t needed)
 {
     size_t ample = buffer->capacity + buffer->capacity / 2;

@@ -9,8 +9,8 @@
 
 void *rt_pages_alloc(size_t size);
 void rt_pages_free(void *memory, size_t size);
-/* Takes the whole pages of a range out of resident memory. Those of a mapping stay as they were,
- * and any others become zeros. */
+/* Takes the whole pages of a range out of resident memory. A mapped file's pages keep their
+ * contents, and any others become zeros. */
 void rt_pages_evict(const void *memory, size_t size);
 
 /* A whole file, read-only, shared by reference count. */

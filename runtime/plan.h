@@ -17,7 +17,7 @@
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wpadded"
 
-enum { RT_NONE = -1 }; /* In place of an index. */
+enum { RT_NONE = -1 }; /* Stands for no index. */
 
 typedef int rt_size; /* An index into the table of sizes. */
 typedef int rt_text; /* An offset into the plan's text; 0 for none. */
@@ -29,15 +29,16 @@ typedef struct rt_items {
 
 /* ---- Sizes ---- */
 
-/* A constant is `a`. A symbol is axis `b` of input `a`; or if `a` is RT_NONE a *variable*, which
- * moves set. Any other applies `op` to the earlier sizes `a` and `b`. */
+/* How to work out a size. A constant is `a`. A symbol is axis `b` of input `a`; or if `a` is
+ * RT_NONE a *variable*, which moves set. Any other size applies `op` to the earlier sizes `a` and
+ * `b`. */
 typedef struct rt_size_rule {
     int64_t a;
     int b;
     rt_size_op op;
 } rt_size_rule;
 
-/* Whom to blame for a failure, and for what. */
+/* The node to blame for a failure, and the message. */
 typedef struct rt_check {
     rt_text place, node, message;
 } rt_check;
@@ -45,21 +46,21 @@ typedef struct rt_check {
 typedef struct rt_guard {
     rt_size a, b;
     rt_relation relation;
-    rt_check blame; /* Its message says what `a` is. */
+    rt_check blame; /* The message says what `a` is. */
 } rt_guard;
 
 typedef struct rt_port {
-    int64_t shape[QCC_MAX_RANK], most[QCC_MAX_RANK]; /* As in qcc_port, */
-    rt_text dim_names[QCC_MAX_RANK];                 /* and so are these. */
+    int64_t shape[QCC_MAX_RANK], most[QCC_MAX_RANK]; /* As in qcc_port. */
+    rt_text dim_names[QCC_MAX_RANK];                 /* As in qcc_port. */
     rt_size dims[QCC_MAX_RANK];
-    rt_text name, type; /* The second as QIR spells it. */
+    rt_text name, type; /* The type is spelled as in QIR. */
     qcc_dtype dtype;
     int rank;
 
-    /* The rest is for outputs. One is *late* if its shape is known only when the run ends. It is
-     * then copied from `buffer`, where any other is written in place. */
+    /* The rest is for outputs. An output is *late* if its shape is known only when the run ends. A
+     * late output is copied from `buffer`, and any other is written in place. */
     int is_late;
-    unsigned late_axes; /* A bit for each. */
+    unsigned late_axes; /* A bit for each axis whose size is late. */
     int buffer;
     rt_size hidden; /* A mask for rt_hide_axes, or RT_NONE. */
 } rt_port;
@@ -70,7 +71,7 @@ typedef enum rt_buffer_kind {
     RT_INPUT,    /* The caller's input `index`. */
     RT_SLOT,     /* Part `part` of the tensor in slot `index`. */
     RT_SCRATCH,  /* `bytes` of the context's memory, placed by the block that first writes it. */
-    RT_OUTPUT,   /* The same for output `index`, kept after the run; or the caller's. */
+    RT_OUTPUT,   /* `bytes` for output `index`: the caller's, or kept after the run. */
     RT_FRESH,    /* Part `part` of the new tensor for store `index`. */
     RT_VARIABLE, /* The result of a branch or a loop. Moves fill it, and it grows to fit. */
 } rt_buffer_kind;
@@ -87,8 +88,8 @@ typedef struct rt_slot_rule {
     rt_text place, name;
 } rt_slot_rule;
 
-/* When a run succeeds, `slot` takes a new tensor of `part_count` parts; or, if there are none, what
- * slot `source` held; or, if that is RT_NONE, nothing. */
+/* A write of an attribute. When a run succeeds, `slot` takes a new tensor of `part_count` parts;
+ * or, with no parts, the tensor that slot `source` held; or, if `source` is RT_NONE, nothing. */
 typedef struct rt_store {
     struct {
         int64_t dims[QCC_MAX_RANK];
@@ -112,21 +113,25 @@ typedef struct rt_call {
     rt_function kernel;
     int first_word, first_check;
     int reduces;
-    int spill_size; /* Bytes of rt_block.spill for each column, their number rounded up to 16. */
+    int spill_size; /* Bytes of rt_block.spill for each column; see rt_spill_bytes. */
     int cost;       /* Roughly, vector instructions for each vector of elements. */
 } rt_call;
 
-/* Each but the last is a function in runtime/drivers/, whose args.h has the structure that its
- * words form. A plan for a GPU has only the last three. */
+/* Each driver but RT_LAUNCH is a function in runtime/drivers/, where args.h has the structure that
+ * its words form. A plan for a GPU has only launches, routines and calls of the host. */
 typedef enum rt_driver {
     RT_MAP,
     RT_TRANSPOSE,
     RT_LINEAR,
     RT_CONV,
+    RT_DIRECT,
     RT_PLANES,
     RT_WINDOW,
     RT_STRIPS,
     RT_MATMUL,
+    RT_ATTENTION,
+    RT_INT4,
+    RT_HADAMARD,
     RT_ROUTINE,
     RT_HOST,
     RT_LAUNCH
@@ -135,31 +140,32 @@ typedef enum rt_driver {
 typedef struct rt_step {
     rt_driver driver;
     int first_word;
-    rt_items calls;    /* Of kernels on the CPU, of which only attention has two; or launches. */
-    rt_items schemes;  /* Those that the driver may choose from. */
-    qcc_dtype dtype;   /* Of a contraction's input. */
-    int weight_buffer; /* If it is a slot's, packed forms are kept with the tensor; or RT_NONE. */
-    int check;         /* For a routine. */
-    rt_size multiply_adds; /* For the profile of a launch. */
+    rt_items calls; /* The step's kernels on a CPU (only attention has two), or its GPU launches. */
+    rt_items schemes; /* The schemes that the driver may choose from. */
+    qcc_dtype dtype;  /* The element type of a contraction's input. */
+    /* The weights' buffer, if a slot's tensor can keep their forms; or RT_NONE. */
+    int weight_buffer;
+    int check;             /* The check that a failing routine blames. */
+    rt_size multiply_adds; /* A GPU step's work, for a profile. */
     rt_text name, kind, ops;
 } rt_step;
 
 /* How large a step is, for a profile. */
-typedef struct rt_extent {
+typedef struct rt_workload {
     int rank;
-    rt_size dims[QCC_MAX_RANK]; /* Of what it computes. */
-    rt_size bytes;              /* That it reads and writes. */
-} rt_extent;
+    rt_size dims[QCC_MAX_RANK]; /* The shape that the step computes. */
+    rt_size bytes;              /* The memory that the step reads and writes. */
+} rt_workload;
 
 /* ---- Control ---- */
 
 typedef enum rt_move_kind {
-    RT_READ_SIZE, /* Sets the variable size `target` to the i64 at `word`, which is at most `size`.
-                   */
-    RT_SET_SIZE,  /* Sets it to `size`. */
-    RT_RESERVE,   /* Gives the variable buffer `target` room for `size` bytes. */
-    RT_COPY,      /* Fills it with so many bytes from `word`. */
-    RT_APPEND,    /* Adds them to it, after those of the earlier turns of `loop`. */
+    /* Sets the variable size `target` to the i64 at `word`, which must be at most `size`. */
+    RT_READ_SIZE,
+    RT_SET_SIZE, /* Sets the variable size `target` to `size`. */
+    RT_RESERVE,  /* Gives the variable buffer `target` room for `size` bytes. */
+    RT_COPY,     /* Fills the variable buffer `target` with `size` bytes from `word`. */
+    RT_APPEND,   /* Like RT_COPY, but after the bytes of the earlier turns of `loop`. */
     RT_FAIL,
 } rt_move_kind;
 
@@ -171,21 +177,21 @@ typedef struct rt_move {
     int loop, check;
 } rt_move;
 
-/* All but `body` may be RT_NONE. */
+/* A loop. Every field but `body` may be RT_NONE. */
 typedef struct rt_loop {
-    int body;      /* Its first block. */
-    rt_size turns; /* The most that it makes. */
+    int body;      /* The loop's first block. */
+    rt_size turns; /* The most turns that the loop makes. */
     int condition; /* The variable buffer of a bool that must be true. */
-    int turn;      /* One in which the body reads the number of its turn. */
-    rt_size made;  /* A variable size for the number of turns that it made. */
+    int turn;      /* The variable buffer in which the body reads the number of its turn. */
+    rt_size made;  /* A variable size that gets the number of turns made. */
 } rt_loop;
 
 typedef enum rt_exit {
     RT_RETURN,
-    RT_JUMP,   /* To `target`. */
-    RT_BRANCH, /* To the next block if the bool at word `subject` is true, or else to `target`. */
-    RT_ENTER,  /* To the first turn of loop `subject`, or if it makes none to `target`. */
-    RT_REPEAT, /* Likewise, to its next turn. */
+    RT_JUMP,   /* Goes to block `target`. */
+    RT_BRANCH, /* Goes to the next block if the bool at word `subject` is true, else to `target`. */
+    RT_ENTER,  /* Goes to the first turn of loop `subject`, or if there is none to `target`. */
+    RT_REPEAT, /* Goes to the next turn of loop `subject`, or if there is none to `target`. */
 } rt_exit;
 
 /* A run *binds* a block before it first takes its steps: it works out its sizes, checks its guards,
@@ -193,7 +199,7 @@ typedef enum rt_exit {
  * whose shapes stay the same binds once. */
 typedef struct rt_basic_block {
     rt_items sizes, guards, buffers, words;
-    rt_items steps, moves; /* In that order. */
+    rt_items steps, moves; /* The steps run before the moves. */
     rt_exit exit;
     int subject, target;
 } rt_basic_block;
@@ -201,13 +207,13 @@ typedef struct rt_basic_block {
 /* ---- For a GPU ---- */
 
 typedef struct rt_device_kernel {
-    rt_text name;      /* In the plan's code. */
-    rt_text algorithm; /* For a profile. */
+    rt_text name;      /* The kernel's name in the plan's PTX. */
+    rt_text algorithm; /* The kernel's name in a profile. */
     int threads, shared_bytes;
 } rt_device_kernel;
 
-/* A step has a launch for each kernel that suits some sizes. In any one run, all but the best of
- * those have no blocks, and are skipped. */
+/* A step has a launch for each kernel that suits some sizes. In any one run, all but the best
+ * kernel have no blocks, and are skipped. */
 typedef struct rt_launch_rule {
     int kernel;
     rt_size blocks;
@@ -215,10 +221,10 @@ typedef struct rt_launch_rule {
 } rt_launch_rule;
 
 typedef struct rt_device_needs {
-    rt_text code, level;                   /* PTX, and what it is for, such as "sm_80". */
-    int least_capability, most_capability; /* Of the GPUs that can run it. */
+    rt_text code, level; /* The PTX, and the level that it is for, such as "sm_80". */
+    int least_capability, most_capability; /* The GPUs that can run the code. */
     int ordinal;                           /* Which of the process's GPUs to use. */
-    int overlaps;     /* Whether a kernel may start before the last has ended. */
+    int overlaps;     /* Whether a kernel may start before the previous one has ended. */
     int fault_buffer; /* A variable that holds an rt_device_fault, or RT_NONE. */
 } rt_device_needs;
 
@@ -226,14 +232,16 @@ typedef struct rt_device_needs {
 
 typedef struct rt_plan_head {
     rt_text place;            /* The model's file. */
-    int has_private_state;    /* Each context then writes attributes of its own. */
-    rt_transposer transposer; /* Only if some step gains from it. */
+    int has_private_state;    /* Whether each context writes attributes of its own. */
+    int context;              /* The most tokens in a decoder's sequence; 0 for any other plan. */
+    rt_transposer transposer; /* Empty unless some step transposes floats. */
     rt_device_needs gpu;
 } rt_plan_head;
 
 #pragma GCC diagnostic pop
 
-/* The extents go by step, and are there only for a profile. */
+/* The plan's tables. `workloads` has an item for each step, but only in a plan that can be
+ * profiled. */
 #define RT_PLAN_TABLES(TABLE)        \
     TABLE(rt_port, inputs)           \
     TABLE(rt_port, outputs)          \
@@ -247,7 +255,7 @@ typedef struct rt_plan_head {
     TABLE(rt_call, calls)            \
     TABLE(rt_scheme, schemes)        \
     TABLE(rt_step, steps)            \
-    TABLE(rt_extent, extents)        \
+    TABLE(rt_workload, workloads)    \
     TABLE(rt_move, moves)            \
     TABLE(rt_loop, loops)            \
     TABLE(rt_basic_block, blocks)    \
@@ -279,7 +287,7 @@ static inline const char *rt_place(const rt_plan *plan)
     return rt_string(plan, plan->head.place);
 }
 
-/* Its names point into the plan. */
+/* A port as the public API shows it. The names point into the plan. */
 qcc_port rt_describe_port(const rt_plan *plan, const rt_port *port);
 
 #endif

@@ -32,7 +32,11 @@ typedef enum qcc_dtype {
     QCC_I32 = 3,
     QCC_I64 = 4,
     QCC_BOOL = 5,
-    QCC_F64 = 6
+    QCC_F64 = 6,
+    QCC_I16 = 7,
+    QCC_U16 = 8,
+    QCC_U32 = 9,
+    QCC_U64 = 10
 } qcc_dtype;
 
 #define QCC_MAX_RANK 8
@@ -52,7 +56,7 @@ typedef struct qcc_port {
     qcc_dtype dtype;
     int rank;
     int64_t shape[QCC_MAX_RANK];         /* -1 where the size is known only at run time. */
-    const char *dim_names[QCC_MAX_RANK]; /* There, a symbol or an expression; elsewhere NULL. */
+    const char *dim_names[QCC_MAX_RANK]; /* The symbol or expression of each -1; elsewhere NULL. */
     int64_t most[QCC_MAX_RANK]; /* As `shape`, but with the bound of an input that has one. */
 } qcc_port;
 

@@ -5,11 +5,11 @@
 #include <math.h>
 #include <string.h>
 
-/* An integer that orders as the element does. */
+/* An integer that sorts as the element does. */
 static int64_t order_of(const qcc_array *x, int64_t index)
 {
     if (x->dtype != QCC_F32 && x->dtype != QCC_F64)
-        return rt_integer_at(x, index);
+        return rt_integer_order(x->dtype, rt_integer_at(x, index));
     double value =
         x->dtype == QCC_F32 ? ((const float *)x->data)[index] : ((const double *)x->data)[index];
     int64_t bits;
@@ -34,7 +34,7 @@ static bool precedes(const rt_line *line, int64_t a, int64_t b)
     return order == 0 ? a < b : (order > 0) == line->largest_first;
 }
 
-/* The best positions so far. The worst of them is on top. */
+/* A heap of the best positions so far, with the worst of them on top. */
 typedef struct heap {
     const rt_line *line;
     int64_t *items, pitch;
@@ -57,12 +57,25 @@ static void sift_down(const heap *h, int64_t size, int64_t at, int64_t position)
     *item(h, at) = position;
 }
 
+/* The first position from `i` on whose key may precede the key at `worst`. Few keys do, so most of
+ * a ranking's time goes here. */
+static int64_t next_candidate(const rt_line *line, int64_t i, int64_t worst)
+{
+    if (line->x->dtype != QCC_F32 || line->width != 1)
+        return i;
+    const float *keys = (const float *)line->x->data + line->first;
+    float sign = line->largest_first ? 1 : -1, bar = sign * keys[worst * line->stride];
+    while (i < line->length && sign * keys[i * line->stride] <= bar)
+        i++;
+    return i;
+}
+
 void rt_rank(const rt_line *line, int64_t k, int64_t *positions, int64_t pitch)
 {
-    heap h = {line, positions, pitch};
+    heap h = {.line = line, .items = positions, .pitch = pitch};
     for (int64_t i = k - 1; i >= 0; i--)
         sift_down(&h, k, i, i);
-    for (int64_t i = k; k > 0 && i < line->length; i++)
+    for (int64_t i = k; k > 0 && (i = next_candidate(line, i, *item(&h, 0))) < line->length; i++)
         if (precedes(line, i, *item(&h, 0)))
             sift_down(&h, k, 0, i);
     for (int64_t size = k - 1; size > 0; size--) {

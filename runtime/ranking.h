@@ -12,7 +12,7 @@ typedef struct rt_line {
     bool largest_first;
 } rt_line;
 
-/* Below, at or above 0, as the key at position `a` is to that at `b`. */
+/* Below, at or above 0, as the key at position `a` is below, equal to or above the key at `b`. */
 int rt_compare_keys(const rt_line *line, int64_t a, int64_t b);
 /* Writes the positions of the first `k` keys in order, `pitch` apart. Of equal keys the earlier
  * comes first. */

@@ -17,7 +17,8 @@ static size_t bytes(const qcc_array *array, int64_t count)
     return (size_t)count * rt_dtype_size(array->dtype);
 }
 
-/* Integers compute in `wide`, where they wrap. A minimum or maximum keeps NaN. */
+/* Defines an update for one type. Integers compute in `wide`, where they wrap. A minimum or maximum
+ * keeps NaN. */
 #define DEFINE_UPDATE(name, type, wide)                                                      \
     static void name(rt_update update, void *target, const void *source, int64_t count)      \
     {                                                                                        \
@@ -37,6 +38,10 @@ DEFINE_UPDATE(update_i8, int8_t, uint64_t)
 DEFINE_UPDATE(update_u8, uint8_t, uint64_t)
 DEFINE_UPDATE(update_i32, int32_t, uint64_t)
 DEFINE_UPDATE(update_i64, int64_t, uint64_t)
+DEFINE_UPDATE(update_i16, int16_t, uint64_t)
+DEFINE_UPDATE(update_u16, uint16_t, uint64_t)
+DEFINE_UPDATE(update_u32, uint32_t, uint64_t)
+DEFINE_UPDATE(update_u64, uint64_t, uint64_t)
 
 /* Updates `count` elements of `y`, from `at` on. */
 static void apply(rt_update update, const qcc_array *y, int64_t at, const void *source,
@@ -45,6 +50,8 @@ static void apply(rt_update update, const qcc_array *y, int64_t at, const void *
     static void (*const by_dtype[RT_DTYPE_COUNT])(rt_update, void *, const void *, int64_t) = {
         [QCC_F32] = update_f32, [QCC_I8] = update_i8,   [QCC_U8] = update_u8,
         [QCC_I32] = update_i32, [QCC_I64] = update_i64, [QCC_F64] = update_f64,
+        [QCC_I16] = update_i16, [QCC_U16] = update_u16, [QCC_U32] = update_u32,
+        [QCC_U64] = update_u64,
     };
     if (count == 0)
         return;
@@ -56,11 +63,11 @@ static void apply(rt_update update, const qcc_array *y, int64_t at, const void *
 
 /* ---- cumsum ---- */
 
-/* One line of `length` floats, `step` apart. */
-static void scan_floats(const float *x, float *y, int64_t length, int64_t step, bool exclusive)
+/* The cumulative sum of one line of `length` floats, `stride` apart. */
+static void scan_floats(const float *x, float *y, int64_t length, int64_t stride, bool exclusive)
 {
     rt_sum sum = {0};
-    for (int64_t at = 0; at != length * step; at += step) {
+    for (int64_t at = 0; at != length * stride; at += stride) {
         float before = rt_sum_total(&sum);
         *rt_next_term(&sum) += x[at];
         y[at] = exclusive ? before : rt_sum_total(&sum);
@@ -71,22 +78,22 @@ static void cumsum(const qcc_array *x, const qcc_array *y, int64_t axis, bool ex
                    bool reverse)
 {
     int64_t count = rt_span_of(x, 0, x->rank), length = x->shape[axis];
-    int64_t inner = rt_span_of(x, axis + 1, x->rank), step = reverse ? -inner : inner;
+    int64_t inner = rt_span_of(x, axis + 1, x->rank), stride = reverse ? -inner : inner;
     for (int64_t block = 0; block < count; block += length * inner) {
         int64_t at = reverse ? block + (length - 1) * inner : block;
         if (x->dtype == QCC_F32 && length > RT_SPAN) {
             for (int64_t i = at; i < at + inner; i++)
-                scan_floats(rt_address(x, i), rt_address(y, i), length, step, exclusive);
+                scan_floats(rt_address(x, i), rt_address(y, i), length, stride, exclusive);
             continue;
         }
         if (exclusive)
             memset(rt_address(y, at), 0, bytes(y, inner));
         else
             apply(RT_UPDATE_REPLACE, y, at, rt_address(x, at), inner);
-        for (int64_t i = 1; i < length; i++, at += step) {
-            apply(RT_UPDATE_REPLACE, y, at + step, rt_address(x, exclusive ? at : at + step),
+        for (int64_t i = 1; i < length; i++, at += stride) {
+            apply(RT_UPDATE_REPLACE, y, at + stride, rt_address(x, exclusive ? at : at + stride),
                   inner);
-            apply(RT_UPDATE_ADD, y, at + step, rt_address(y, at), inner);
+            apply(RT_UPDATE_ADD, y, at + stride, rt_address(y, at), inner);
         }
     }
 }

@@ -1,5 +1,5 @@
-/* The ops whose elements depend on one another, which no formula can express. The interpreter and
- * compiled programs both call these. */
+/* Routines: the ops whose elements depend on one another, which no formula can express. The
+ * interpreter and compiled programs call the same functions. */
 #ifndef QCC_RUNTIME_ROUTINES_H
 #define QCC_RUNTIME_ROUTINES_H
 

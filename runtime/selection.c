@@ -37,7 +37,7 @@ typedef struct box {
 } box;
 
 typedef struct suppressor {
-    const float *boxes; /* Of one image. */
+    const float *boxes; /* The boxes of one image. */
     bool centered, has_threshold;
     float overlap, threshold;
     int64_t most, *order;
@@ -144,8 +144,8 @@ void rt_unique(const qcc_array *x, const qcc_array results[5], bool sorted)
         bool repeats = i > 0 && rt_compare_keys(&line, order[i - 1], order[i]) == 0;
         inverse[order[i]] = repeats ? inverse[order[i - 1]] : order[i];
     }
-    /* In either order a first occurrence comes before its repeats, and so has its number by then.
-     */
+    /* In either order a first occurrence comes before its repeats, so a repeat can take its
+     * number. */
     for (int64_t i = 0; i < line.length; i++) {
         int64_t slice = sorted ? order[i] : i, first = inverse[slice];
         if (first == slice)

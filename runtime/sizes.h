@@ -11,7 +11,7 @@ typedef enum rt_size_op {
     RT_SIZE_ADD,
     RT_SIZE_MUL,
     RT_SIZE_DIV, /* Rounds down. Dividing by 0 gives 0, which is right for an empty tensor. */
-    RT_SIZE_MOD, /* What RT_SIZE_DIV leaves. */
+    RT_SIZE_MOD, /* The remainder of RT_SIZE_DIV. */
     RT_SIZE_MIN,
     RT_SIZE_MAX,
     RT_SIZE_BROADCAST, /* The second operand if the first is 1, else the first. */
@@ -24,7 +24,7 @@ typedef enum rt_relation {
     RT_EQUAL,
     RT_AT_MOST,
     RT_AT_LEAST,
-    RT_BROADCASTS_TO, /* Is equal, or is 1. */
+    RT_BROADCASTS_TO, /* `a` equals `b`, or is 1. */
 } rt_relation;
 
 bool rt_relation_holds(rt_relation relation, int64_t a, int64_t b);

@@ -1,214 +1,26 @@
-#include "runtime/standalone.h"
+/* The entries that run a standalone model: its contexts, runs and sequences. */
+#include "runtime/sequence.h"
+#include "runtime/standalone_model.h"
 
 #include <string.h>
 
-typedef struct method {
-    const char *name;
-    rt_program program;
-    qcc_port *ports; /* The inputs, and then the outputs. */
-} method;
-
-struct rt_model {
-    const rt_object *object;
-    rt_allocator allocator;
-    rt_threads threads;
-    rt_slot **slots;
-    rt_form *forms; /* The heads of the stored ones, which cannot be changed where they lie. */
-    int form_count;
-    method methods[];
-};
-
 struct rt_runner {
-    const method *method;
+    const rt_method *method;
     rt_context *context;
 };
 
-static qcc_status missing(const char *what, qcc_error *error)
-{
-    return rt_fail(error, QCC_BAD_USAGE, NULL, "expected %s, found NULL", what);
-}
-
-/* ---- Models ---- */
-
-static void *stored_at(const rt_model *m, int64_t offset)
-{
-    return (void *)(m->object->data + offset);
-}
-
-static void *new_items(const rt_model *m, int64_t count, size_t size)
-{
-    return rt_alloc_zeroed(m->allocator, (size_t)count * size);
-}
-
-static rt_form *load_form(rt_model *m, int64_t offset)
-{
-    rt_form *form = &m->forms[m->form_count++];
-    *form = *(const rt_form *)stored_at(m, offset);
-    rt_lay_out_form(form, stored_at(m, offset));
-    return form;
-}
-
-static rt_tensor *load_tensor(rt_model *m, const rt_stored_tensor *stored,
-                              rt_tensor *const *earlier)
-{
-    if (stored->parts[0] >= 0) {
-        rt_tensor *parts[RT_PART_COUNT];
-        for (int i = 0; i < RT_PART_COUNT; i++)
-            parts[i] = earlier[stored->parts[i]];
-        return rt_tensor_bundle(parts);
-    }
-    rt_tensor *tensor = rt_tensor_borrow(m->allocator, stored->dtype, stored->rank, stored->dims,
-                                         stored_at(m, stored->data));
-    if (tensor && !stored->data) {
-        tensor->packed_only = true;
-        for (int kind = 0; kind < RT_FORM_COUNT; kind++)
-            tensor->forms[kind] = stored->forms[kind] ? load_form(m, stored->forms[kind]) : NULL;
-    }
-    return tensor;
-}
-
-static int64_t count_forms(const rt_stored_tensor *tensors, int64_t count)
-{
-    int64_t forms = 0;
-    for (int64_t i = 0; i < count * RT_FORM_COUNT; i++)
-        forms += tensors[i / RT_FORM_COUNT].forms[i % RT_FORM_COUNT] != 0;
-    return forms;
-}
-
-/* These return false if memory is short. */
-static bool load_slots(rt_model *m)
-{
-    const rt_object *o = m->object;
-    const rt_stored_tensor *stored = stored_at(m, o->tensors.offset);
-    const int64_t *numbers = stored_at(m, o->slots.offset);
-    rt_tensor **tensors = (rt_tensor **)new_items(m, o->tensors.count, sizeof(rt_tensor *));
-    m->slots = (rt_slot **)new_items(m, o->slots.count, sizeof(rt_slot *));
-    m->forms = new_items(m, count_forms(stored, o->tensors.count), sizeof(rt_form));
-    bool complete = tensors && m->slots && m->forms;
-    for (int64_t i = 0; complete && i < o->tensors.count; i++) {
-        tensors[i] = load_tensor(m, &stored[i], tensors);
-        complete = tensors[i] != NULL;
-    }
-    for (int64_t i = 0; complete && i < o->slots.count; i++) {
-        m->slots[i] = rt_slot_new(m->allocator, numbers[i] < 0 ? NULL : tensors[numbers[i]]);
-        complete = m->slots[i] != NULL;
-    }
-    for (int64_t i = 0; tensors && i < o->tensors.count; i++)
-        rt_tensor_release(tensors[i]);
-    rt_free((void *)tensors);
-    return complete;
-}
-
-static rt_plan load_plan(const rt_model *m, const rt_stored_method *stored)
-{
-    rt_plan plan = {*(const rt_plan_head *)stored_at(m, stored->head.offset)};
-#define LOAD_TABLE(type, name)                                  \
-    plan.name.items = stored_at(m, stored->tables.name.offset); \
-    plan.name.count = (int)stored->tables.name.count;
-    RT_PLAN_TABLES(LOAD_TABLE)
-#undef LOAD_TABLE
-    return plan;
-}
-
-static bool load_method(const rt_model *m, const rt_stored_method *stored, method *out)
-{
-    const rt_plan *plan = &out->program.plan;
-    const int64_t *numbers = stored_at(m, stored->slots.offset);
-    out->name = stored_at(m, stored->name.offset);
-    out->program =
-        (rt_program){.plan = load_plan(m, stored),
-                     .functions = m->object->functions,
-                     .slots = (rt_slot **)new_items(m, stored->slots.count, sizeof(rt_slot *)),
-                     .device = m->object->gpu ? m->object->gpu : &rt_cpu_device};
-    out->ports = new_items(m, plan->inputs.count + plan->outputs.count, sizeof(qcc_port));
-    if (!out->program.slots || !out->ports)
-        return false;
-    for (int i = 0; i < plan->slots.count; i++)
-        out->program.slots[i] = m->slots[numbers[i]];
-    for (int i = 0; i < plan->inputs.count; i++)
-        out->ports[i] = rt_describe_port(plan, &plan->inputs.items[i]);
-    for (int i = 0; i < plan->outputs.count; i++)
-        out->ports[plan->inputs.count + i] = rt_describe_port(plan, &plan->outputs.items[i]);
-    return true;
-}
-
-static rt_model *load_model(const rt_object *object, const rt_open_options *o)
-{
-    rt_allocator allocator = {o->release ? o->allocate : NULL, o->release, o->allocator_user};
-    size_t methods = (size_t)object->methods.count * sizeof(method);
-    rt_model *m = rt_alloc_zeroed(allocator, sizeof *m + methods);
-    if (!m)
-        return NULL;
-    int threads = o->threads ? o->threads : rt_available_cores();
-    *m = (rt_model){object, allocator, {threads, o->parallel, o->parallel_user}};
-    const rt_stored_method *stored = stored_at(m, object->methods.offset);
-    bool complete = load_slots(m);
-    for (int64_t i = 0; complete && i < object->methods.count; i++)
-        complete = load_method(m, &stored[i], &m->methods[i]);
-    if (complete)
-        return m;
-    RT_ENTRY(close)(m);
-    return NULL;
-}
-
-static qcc_status load_devices(rt_model *m, qcc_error *error)
-{
-    for (int64_t i = 0; m->object->gpu && i < m->object->methods.count; i++)
-        RT_TRY(m->object->gpu->load(&m->methods[i].program, m->allocator, error));
-    return QCC_OK;
-}
-
-qcc_status RT_ENTRY(open)(const rt_object *object, const rt_open_options *options, rt_model **out,
-                          qcc_error *error)
-{
-    if (!out)
-        return missing("a place for the model", error);
-    *out = NULL;
-    if (options && (options->threads < 0 || options->threads > RT_MAX_THREADS))
-        return rt_fail(error, QCC_BAD_USAGE, NULL, "expected from 0 to %d threads, found %d",
-                       RT_MAX_THREADS, options->threads);
-    if (object->layout != rt_layout())
-        return rt_fail(error, QCC_UNSUPPORTED, NULL,
-                       "the object needs the runtime of the qcc that wrote it, but has another");
-    RT_TRY(rt_require_features(object->needs, error));
-    rt_model *model = load_model(object, options ? options : &(rt_open_options){0});
-    qcc_status status = model ? load_devices(model, error) : rt_no_memory(error);
-    if (status == QCC_OK)
-        *out = model;
-    else
-        RT_ENTRY(close)(model);
-    return status;
-}
-
-void RT_ENTRY(close)(rt_model *model)
-{
-    if (!model)
-        return;
-    for (method *m = model->methods; m < model->methods + model->object->methods.count; m++) {
-        if (m->program.loaded)
-            m->program.device->unload(m->program.loaded);
-        rt_free((void *)m->program.slots);
-        rt_free(m->ports);
-    }
-    for (int64_t i = 0; model->slots && i < model->object->slots.count; i++)
-        rt_slot_release(model->slots[i]);
-    rt_free((void *)model->slots);
-    rt_free(model->forms);
-    rt_free(model);
-}
-
 /* ---- Contexts ---- */
 
-static qcc_status find_method(const rt_model *model, const char *name, const method **out,
+static qcc_status find_method(const rt_model *model, const char *name, const rt_method **out,
                               qcc_error *error)
 {
-    const method *first = model->methods, *end = first + model->object->methods.count;
+    const rt_method *first = model->methods, *end = first + model->object->methods.count;
     for (*out = first; *out < end; ++*out)
         if (!name || strcmp((*out)->name, name) == 0)
             return QCC_OK;
     rt_report(error, rt_place(&first->program.plan), "there is no method '%s'; the object has",
               name);
-    for (const method *m = first; m < end; m++)
+    for (const rt_method *m = first; m < end; m++)
         rt_append(error, "%s '%s'", m > first ? "," : "", m->name);
     return QCC_BAD_USAGE;
 }
@@ -217,11 +29,11 @@ qcc_status RT_ENTRY(context_new)(const rt_model *model, const char *name, rt_run
                                  qcc_error *error)
 {
     if (!out)
-        return missing("a place for the context", error);
+        return rt_missing("a place for the context", error);
     *out = NULL;
     if (!model)
-        return missing("a model", error);
-    const method *found;
+        return rt_missing("a model", error);
+    const rt_method *found;
     RT_TRY(find_method(model, name, &found, error));
     rt_context *context = rt_context_new(model->allocator, &found->program, model->threads, false);
     *out = context ? rt_alloc(model->allocator, sizeof **out) : NULL;
@@ -259,7 +71,7 @@ qcc_status RT_ENTRY(infer_shapes)(rt_runner *runner, const qcc_array *inputs, si
                                   qcc_error *error)
 {
     if (!runner)
-        return missing("a context", error);
+        return rt_missing("a context", error);
     return rt_conclude(runner->context, rt_bind(runner->context, inputs, input_count, error));
 }
 
@@ -267,7 +79,7 @@ qcc_status RT_ENTRY(run_into)(rt_runner *runner, const qcc_array *inputs, size_t
                               const qcc_buffer *outputs, size_t output_count, qcc_error *error)
 {
     if (!runner)
-        return missing("a context", error);
+        return rt_missing("a context", error);
     RT_TRY(rt_bind_into(runner->context, inputs, input_count, outputs, output_count, error));
     return rt_conclude(runner->context, rt_execute(runner->context, error));
 }
@@ -291,4 +103,50 @@ void RT_ENTRY(cancel)(rt_runner *runner)
 void RT_ENTRY(resume)(rt_runner *runner)
 {
     runner->context->cancelled = false;
+}
+
+/* ---- Sequences, which belong to the entry method ---- */
+
+qcc_status RT_ENTRY(sequence_new)(const rt_model *model, rt_sequence **out, qcc_error *error)
+{
+    if (!out)
+        return rt_missing("a place for the sequence", error);
+    *out = NULL;
+    return model ? rt_sequence_new(model->allocator, &model->methods->program, out, error)
+                 : rt_missing("a model", error);
+}
+
+void RT_ENTRY(sequence_free)(rt_sequence *sequence)
+{
+    rt_sequence_free(sequence);
+}
+
+int64_t RT_ENTRY(sequence_length)(const rt_sequence *sequence)
+{
+    return sequence->length;
+}
+
+qcc_status RT_ENTRY(sequence_truncate)(rt_sequence *sequence, int64_t length, qcc_error *error)
+{
+    return sequence ? rt_sequence_truncate(sequence, length, error)
+                    : rt_missing("a sequence", error);
+}
+
+qcc_status RT_ENTRY(sequence_set_memory)(rt_sequence *sequence, const qcc_array *arrays,
+                                         size_t count, qcc_error *error)
+{
+    return sequence ? rt_sequence_set_memory(sequence, arrays, count, error)
+                    : rt_missing("a sequence", error);
+}
+
+qcc_status RT_ENTRY(feed)(rt_runner *runner, rt_sequence *const *sequences, size_t count,
+                          const int64_t *tokens, size_t length, qcc_error *error)
+{
+    return runner ? rt_feed(runner->context, sequences, count, tokens, length, error)
+                  : rt_missing("a context", error);
+}
+
+const qcc_array *RT_ENTRY(sequence_logits)(const rt_sequence *sequence)
+{
+    return rt_sequence_logits(sequence);
 }

@@ -25,14 +25,14 @@ static float greater(float a, float b)
 
 bool rt_range_if_finite(const float *x, int64_t count, rt_range *out)
 {
-    float low[LANES], high[LANES], zero[LANES] = {0}; /* Anything else times 0 is NaN. */
+    float low[LANES], high[LANES], zero[LANES] = {0}; /* x * 0 is NaN unless x is finite. */
     for (int i = 0; i < LANES; i++) {
         low[i] = INFINITY;
         high[i] = -INFINITY;
     }
     int64_t at = 0;
     for (; at + LANES <= count; at += LANES)
-#pragma GCC unroll 1 /* Unrolled first, it would not become vectors. */
+#pragma GCC unroll 1 /* If gcc unrolls this loop first, it does not vectorize it. */
         for (int i = 0; i < LANES; i++) {
             low[i] = lesser(low[i], x[at + i]);
             high[i] = greater(high[i], x[at + i]);
@@ -78,7 +78,8 @@ void rt_merge_summary(const float *part, int64_t part_width, int64_t columns, fl
                                            : summary[i] + part[i];
 }
 
-/* At most BLOCK rows and columns. Summing them apart keeps their terms from being lost. */
+/* Summarizes at most BLOCK rows and columns. Summing each block apart keeps small terms from being
+ * lost. */
 static void summarize_block(const float *x, int64_t rows, int64_t columns, int64_t channels,
                             float *summary)
 {
@@ -104,7 +105,7 @@ void rt_summarize(const float *x, int64_t rows, int64_t channels, float *summary
                             rt_min(BLOCK, channels - first), channels, summary + first);
 }
 
-/* In f64, where the width of any range of floats is finite. */
+/* The width is an f64, in which the width of any range of floats is finite. */
 static double bin_width(rt_range range)
 {
     return ((double)range.high - range.low) / RT_BINS;
@@ -149,7 +150,8 @@ static void find_bins(const float *x, int64_t count, rt_range range, int32_t *bi
 
 void rt_count(const float *x, int64_t count, rt_range range, float *counts)
 {
-    /* Half of a relu's results share a bin, and would each wait for the last in a single table. */
+    /* Half of a relu's results share a bin. In a single table, each increment would wait for the
+     * last. */
     enum { TABLES = 4, MOST_AT_ONCE = 1 << 30 };
     if (!(isfinite(range.low) && isfinite(range.high)))
         return;
@@ -172,7 +174,7 @@ typedef struct window {
     int first, last;
 } window;
 
-/* Returns the total. */
+/* Makes running sums of the counts, and returns the total. */
 static double accumulate(const float *counts, double sums[RT_BINS])
 {
     for (int i = 0; i < RT_BINS; i++)
@@ -205,7 +207,7 @@ static double squared_error(const float *counts, window w)
 
 rt_range rt_least_error_range(const float *counts, rt_range range)
 {
-    const double step = 1e-5;
+    const double trim = 1e-5; /* The fraction of the values that one turn takes off. */
     double sums[RT_BINS], total = accumulate(counts, sums);
     if (!(total > 0))
         return range;
@@ -213,16 +215,16 @@ rt_range rt_least_error_range(const float *counts, rt_range range)
     double below = 0, above = 1, least = INFINITY;
     while (below < above) {
         window next = best;
-        while (next.first < best.last && sums[next.first] < (below + step) * total)
+        while (next.first < best.last && sums[next.first] < (below + trim) * total)
             next.first++;
-        while (next.last > best.first && sums[next.last] > (above - step) * total)
+        while (next.last > best.first && sums[next.last] > (above - trim) * total)
             next.last--;
         if (next.first - best.first > best.last - next.last) {
             next.last = best.last;
-            below += step;
+            below += trim;
         } else {
             next.first = best.first;
-            above -= step;
+            above -= trim;
         }
         if (next.first == best.first && next.last == best.last)
             continue;

@@ -7,7 +7,7 @@
 
 enum { RT_BINS = 2048 };
 
-/* It is empty if low > high. */
+/* A range of values, which is empty if low > high. */
 typedef struct rt_range {
     float low, high;
 } rt_range;
@@ -18,7 +18,7 @@ bool rt_range_if_finite(const float *x, int64_t count, rt_range *out);
 bool rt_finite_range(const float *x, int64_t count, rt_range *out);
 
 /* The rows of a summary, which has a column for each channel and starts as zeros. So each range
- * includes 0. The last two count elements, and those that are not 0. */
+ * includes 0. RT_COUNTS counts all elements, and RT_NONZEROS those that are not 0. */
 enum { RT_LOWS, RT_HIGHS, RT_SUMS, RT_SQUARES, RT_COUNTS, RT_NONZEROS, RT_SUMMARY_ROWS };
 
 /* Adds the first columns of one summary to those of another. */

@@ -34,8 +34,8 @@ static inline float *rt_next_term(rt_sum *sum)
     return &sum->span;
 }
 
-/* For `count` sums of `depth` terms, whose span that ends at term `end` is in `sums`: adds it to
- * `totals`. After the last span, `sums` holds the results. */
+/* Adds one span of each of `count` sums to `totals`. `sums` holds the spans, which end at term
+ * `end` of `depth`. After the last span, `sums` holds the results. */
 static inline void rt_join_spans(float *sums, double *totals, int64_t count, int64_t end,
                                  int64_t depth)
 {

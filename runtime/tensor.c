@@ -1,60 +1,8 @@
 #include "runtime/tensor.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include "runtime/elements.h"
+
 #include <string.h>
-
-static const struct {
-    const char *name;
-    size_t size;
-    int64_t min, max;
-} dtypes[RT_DTYPE_COUNT] = {
-    [QCC_F32] = {"f32", 4},
-    [QCC_I8] = {"i8", 1, INT8_MIN, INT8_MAX},
-    [QCC_U8] = {"u8", 1, 0, UINT8_MAX},
-    [QCC_I32] = {"i32", 4, INT32_MIN, INT32_MAX},
-    [QCC_I64] = {"i64", 8, INT64_MIN, INT64_MAX},
-    [QCC_BOOL] = {"bool", 1, 0, 1},
-    [QCC_F64] = {"f64", 8},
-};
-
-size_t rt_dtype_size(qcc_dtype dtype)
-{
-    return dtypes[dtype].size;
-}
-
-const char *rt_dtype_name(qcc_dtype dtype)
-{
-    return dtypes[dtype].name;
-}
-
-bool rt_dtype_is_float(qcc_dtype dtype)
-{
-    return dtype == QCC_F32 || dtype == QCC_F64;
-}
-
-int64_t rt_dtype_min(qcc_dtype dtype)
-{
-    return dtypes[dtype].min;
-}
-
-int64_t rt_dtype_max(qcc_dtype dtype)
-{
-    return dtypes[dtype].max;
-}
-
-int64_t rt_element_count(int rank, const int64_t *dims)
-{
-    int64_t span = 1; /* Ignores zeros, so that the strides of an empty tensor are bounded too. */
-    bool empty = false;
-    for (int i = 0; i < rank; i++) {
-        if (dims[i] < 0 || dims[i] > RT_MAX_ELEMENTS / span)
-            return -1;
-        empty |= dims[i] == 0;
-        span *= rt_max(dims[i], 1);
-    }
-    return empty ? 0 : span;
-}
 
 /* One block holds the header and, unless `data` is given, the elements. */
 rt_tensor *rt_tensor_borrow(rt_allocator allocator, qcc_dtype dtype, int rank, const int64_t *dims,
@@ -161,56 +109,23 @@ size_t rt_tensor_bytes(const rt_tensor *tensor)
 
 qcc_array rt_tensor_array(const rt_tensor *tensor, const char *name)
 {
-    qcc_array array = {name, tensor->dtype, tensor->rank, .data = tensor->data};
+    qcc_array array = {
+        .name = name, .dtype = tensor->dtype, .rank = tensor->rank, .data = tensor->data};
     memcpy(array.shape, tensor->dims, sizeof array.shape);
     return array;
 }
 
-size_t rt_array_bytes(const qcc_array *array)
-{
-    int64_t count = rt_element_count(array->rank, array->shape);
-    return count < 0 ? SIZE_MAX : (size_t)count * rt_dtype_size(array->dtype);
-}
-
-void rt_hide_axes(qcc_array *array, int64_t mask)
-{
-    int rank = 0;
-    for (int axis = 0; axis < array->rank; axis++)
-        if (!(mask >> axis & 1) || array->shape[axis] != 1)
-            array->shape[rank++] = array->shape[axis];
-    array->rank = rank;
-}
-
-const char *rt_array_flaw(const qcc_array *array)
-{
-    if ((unsigned)array->dtype >= RT_DTYPE_COUNT)
-        return "an unknown element type";
-    if (array->rank < 0 || array->rank > QCC_MAX_RANK)
-        return "an impossible rank";
-    int64_t count = rt_element_count(array->rank, array->shape);
-    if (count < 0)
-        return "a size that is negative or too large";
-    if (count && (!array->data || (uintptr_t)array->data % rt_dtype_size(array->dtype)))
-        return "data that is missing or misaligned";
-    return NULL;
-}
-
 int64_t rt_get_integer(const rt_tensor *tensor, int64_t index)
 {
-    switch (tensor->dtype) {
-    case QCC_I8: return ((const int8_t *)tensor->data)[index];
-    case QCC_I32: return ((const int32_t *)tensor->data)[index];
-    case QCC_I64: return ((const int64_t *)tensor->data)[index];
-    case QCC_BOOL: return ((const uint8_t *)tensor->data)[index] != 0;
-    default: return ((const uint8_t *)tensor->data)[index];
-    }
+    return rt_read_integer(tensor->dtype, tensor->data, index);
 }
 
 void rt_set_integer(rt_tensor *tensor, int64_t index, int64_t value)
 {
-    switch (tensor->dtype) {
-    case QCC_I32: ((int32_t *)tensor->data)[index] = (int32_t)value; break;
-    case QCC_I64: ((int64_t *)tensor->data)[index] = value; break;
+    switch (rt_dtype_size(tensor->dtype)) {
+    case 2: ((uint16_t *)tensor->data)[index] = (uint16_t)value; break;
+    case 4: ((uint32_t *)tensor->data)[index] = (uint32_t)value; break;
+    case 8: ((int64_t *)tensor->data)[index] = value; break;
     default: ((uint8_t *)tensor->data)[index] = (uint8_t)value; break;
     }
 }
@@ -220,6 +135,7 @@ double rt_get_real(const rt_tensor *tensor, int64_t index)
     switch (tensor->dtype) {
     case QCC_F32: return ((const float *)tensor->data)[index];
     case QCC_F64: return ((const double *)tensor->data)[index];
+    case QCC_U64: return (double)((const uint64_t *)tensor->data)[index];
     default: return (double)rt_get_integer(tensor, index);
     }
 }
@@ -231,43 +147,4 @@ void rt_set_real(rt_tensor *tensor, int64_t index, double value)
     case QCC_F64: ((double *)tensor->data)[index] = value; break;
     default: rt_set_integer(tensor, index, (int64_t)value); break;
     }
-}
-
-rt_short_text rt_describe_shape(qcc_dtype dtype, int rank, const int64_t *dims)
-{
-    rt_short_text shape;
-    char *at = shape.text, *end = shape.text + sizeof shape.text;
-    at += snprintf(at, (size_t)(end - at), "%s[", rt_dtype_name(dtype));
-    for (int i = 0; i < rank; i++)
-        at += snprintf(at, (size_t)(end - at), "%s%" PRId64, i ? ", " : "", dims[i]);
-    snprintf(at, (size_t)(end - at), "]");
-    return shape;
-}
-
-rt_slot *rt_slot_new(rt_allocator allocator, rt_tensor *tensor)
-{
-    rt_slot *slot = rt_alloc(allocator, sizeof *slot);
-    if (slot)
-        *slot = (rt_slot){1, rt_tensor_retain(tensor)};
-    return slot;
-}
-
-rt_slot *rt_slot_retain(rt_slot *slot)
-{
-    atomic_fetch_add(&slot->references, 1);
-    return slot;
-}
-
-void rt_slot_release(rt_slot *slot)
-{
-    if (!slot || atomic_fetch_sub(&slot->references, 1) > 1)
-        return;
-    rt_tensor_release(slot->tensor);
-    rt_free(slot);
-}
-
-void rt_slot_store(rt_slot *slot, rt_tensor *tensor)
-{
-    rt_tensor_assign(&slot->tensor, tensor);
-    slot->changed = true;
 }

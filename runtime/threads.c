@@ -15,15 +15,19 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Waking a thread costs tens of microseconds, so one waits this long before it sleeps. */
+/* Waking a thread costs tens of microseconds, so an idle worker spins this long before it
+ * sleeps. */
 static const double SPIN_SECONDS = 1e-3;
+
+/* Yielding is a system call, so a spinning thread does it only this often. */
+enum { TURNS_PER_YIELD = 1024 };
 
 /* The gate holds a job's number, whether workers may still enter, and how many are inside. A job
  * never waits for a worker that has not entered, so a late or descheduled one costs nothing. */
 static const uint64_t OPEN = 1U << 16, INSIDE = (1U << 16) - 1, NEXT_JOB = 1U << 17;
 
 typedef struct worker {
-    alignas(RT_ALIGNMENT) _Atomic int64_t next; /* In its share of the tasks. */
+    alignas(RT_ALIGNMENT) _Atomic int64_t next; /* The next task of this worker's share. */
     int64_t end;
     rt_pool *pool;
     pthread_t thread;
@@ -39,7 +43,7 @@ struct rt_pool {
 
     rt_threads threads;
     int started;
-    pid_t process; /* A forked child has none of the threads. */
+    pid_t process; /* The process that started the threads; a forked child has none of them. */
     pthread_mutex_t mutex;
     pthread_cond_t wake;
     worker workers[];
@@ -60,7 +64,8 @@ int rt_available_cores(void)
     return (int)rt_max(1, rt_min(rt_min(cores, rt_quota_cores("")), RT_MAX_THREADS));
 }
 
-/* One turn of a wait. Now and then it yields, in case the awaited thread needs this core. */
+/* One turn of a spin wait. Now and then it yields, in case the awaited thread needs this core, and
+ * returns true. */
 static bool relax(unsigned turn)
 {
 #if defined(__x86_64__)
@@ -68,7 +73,7 @@ static bool relax(unsigned turn)
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
-    return turn % 1024 == 0 && sched_yield() == 0;
+    return turn % TURNS_PER_YIELD == 0 && sched_yield() == 0;
 }
 
 static void work(rt_pool *pool, int self)

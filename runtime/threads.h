@@ -19,8 +19,8 @@ typedef struct rt_threads {
 /* The cores that this process may use, by its affinity and its cgroups' quotas. */
 int rt_available_cores(void);
 
-/* Its own threads start on first need; if the system refuses some, the rest do their work. Returns
- * NULL if memory is short. */
+/* Makes a pool, or returns NULL if memory is short. The pool's threads start on first need; if the
+ * system refuses some, the rest do their work. */
 rt_pool *rt_pool_new(rt_allocator allocator, rt_threads threads);
 void rt_pool_free(rt_pool *pool);
 

@@ -5,7 +5,19 @@
 #   test_*.py      pytest, if QCC_PYTHON is set  label "python"
 # Folders named Inputs hold data, not tests. Every Check suite links the GPU emulator.
 
+if(QCC_STATIC_LLVM)
+  message(STATUS "Skipping the tests, which share LLVM with libqcc: QCC_STATIC_LLVM is on")
+  return()
+endif()
+
 set(QCC_PYTHON "" CACHE FILEPATH "A Python with the test requirements that tools/dev lists")
+
+# Where it exists, gold links against LLVM several times as fast as the usual linker.
+include(CheckLinkerFlag)
+check_linker_flag(C -fuse-ld=gold QCC_HAS_GOLD)
+if(QCC_HAS_GOLD AND NOT CMAKE_CROSSCOMPILING AND NOT QCC_FUZZ)
+  add_link_options(-fuse-ld=gold)
+endif()
 
 function(qcc_find_tests result)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
@@ -17,7 +29,7 @@ endfunction()
 function(qcc_add_suite name)
   string(REPLACE "/" "_" target "${name}_test")
   add_executable(${target} ${ARGN})
-  target_link_libraries(${target} PRIVATE qcc_emulator qcc_test_support)
+  target_link_libraries(${target} PRIVATE qcc_emulator qcc_test_support qcc_reusing_loader)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   set(command ${target})
   if(name MATCHES "_race$" AND TARGET qcc_watched)
@@ -26,8 +38,12 @@ function(qcc_add_suite name)
   endif()
   add_test(NAME ${name} COMMAND ${command})
   set_tests_properties(${name} PROPERTIES LABELS check)
+  qcc_reuse_code(${name})
 endfunction()
 
+execute_process(COMMAND ${QCC_LLVM_CONFIG} --includedir
+                OUTPUT_VARIABLE llvm_include_dir OUTPUT_STRIP_TRAILING_WHITESPACE)
+add_subdirectory(reuse)
 add_subdirectory(gpu)
 
 pkg_check_modules(CHECK QUIET IMPORTED_TARGET check)
@@ -81,13 +97,14 @@ endif()
 
 if(QCC_PYTHON)
   qcc_find_tests(python_tests test_*.py)
-  # `tools/dev test-pytorch` and `tools/dev test-shipped` run these.
-  list(FILTER python_tests EXCLUDE REGEX "/(pytorch|shipped)/")
+  # `tools/dev test-pytorch` runs these.
+  list(FILTER python_tests EXCLUDE REGEX "/pytorch/")
   foreach(source ${python_tests})
     add_test(NAME ${source} COMMAND ${QCC_PYTHON} -m pytest --quiet ${source}
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${source} PROPERTIES
       LABELS python ENVIRONMENT QCC_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+    qcc_reuse_code(${source})
   endforeach()
 else()
   message(STATUS "Skipping the Python tests: QCC_PYTHON is not set")

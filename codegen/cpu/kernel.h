@@ -10,7 +10,7 @@ enum { CG_WIDTH = IR_LANES };
 
 typedef struct cg_function {
     const char *name;
-    IR_LIST(ir_dim) sizes; /* Its words, after the addresses. */
+    IR_LIST(ir_dim) sizes; /* The sizes that the kernel takes as words, after the addresses. */
 } cg_function;
 
 cg_function cg_emit_kernel(cg_builder *b, const cg_kernel *k, const char *stem);

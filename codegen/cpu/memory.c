@@ -43,13 +43,14 @@ int cg_known_prefix(const cg_builder *b, cg_value mask)
     return count;
 }
 
-/* A prefix moves in pieces whose lengths are powers of two: LLVM 19 never frees other types. */
+/* The length of the next piece of a prefix. Lengths are powers of two, since LLVM 19 never frees
+ * other vector types. */
 static int piece_after(int done, int count)
 {
     return 1 << (31 - __builtin_clz((unsigned)(count - done)));
 }
 
-/* The other lanes are zeros. */
+/* Loads the first `count` lanes, and makes the other lanes zeros. */
 static cg_value load_prefix(cg_builder *b, const cg_span *span, int count)
 {
     cg_value whole = LLVMConstNull(stored_type(b, span));
@@ -77,8 +78,8 @@ void cg_store_prefix(cg_builder *b, cg_span span, cg_value value, int count)
     }
 }
 
-/* Calls llvm.masked.load or one of its kin. Until LLVM 22, an alignment stands before the mask;
- * since then it is an attribute, and 1 if left out. */
+/* Calls llvm.masked.load, store, gather or scatter. Until LLVM 22, an alignment stands before the
+ * mask; since then it is an attribute, and 1 if left out. */
 static cg_value call_masked(cg_builder *b, const char *name, cg_type type, cg_value where,
                             cg_value mask, cg_value stored)
 {
@@ -94,7 +95,7 @@ static cg_value call_masked(cg_builder *b, const char *name, cg_type type, cg_va
         args[count++] = cg_int(b->i32, 1);
     args[count++] = mask;
     if (!stored)
-        args[count++] = LLVMConstNull(type); /* For the lanes that are off. */
+        args[count++] = LLVMConstNull(type); /* The value of the lanes that are off. */
     return cg_intrinsic(b, name, types, RT_COUNT(types), args, count);
 }
 

@@ -17,12 +17,13 @@ static cg_value join(cg_builder *b, cg_value low, cg_value high)
     return cg_shuffle(b, low, high, lanes, 2 * cg_width(low));
 }
 
-/* LLVM does not cut the operands of a target's intrinsics into registers. */
+/* A NEON intrinsic. LLVM does not cut the operands of a target's intrinsics into registers, so
+ * `apply` does. */
 typedef struct instruction {
     const char *name;
     int from_bits;
     cg_type to;
-    int overloads; /* The result's type, and perhaps the operand's. */
+    int overloads; /* 1 if it is overloaded on the result's type, or 2 if on the operand's too. */
 } instruction;
 
 static cg_value apply(cg_builder *b, instruction in, cg_value x)
@@ -34,20 +35,30 @@ static cg_value apply(cg_builder *b, instruction in, cg_value x)
         cg_type types[] = {cg_vector(in.to, lanes), LLVMTypeOf(part)};
         parts[i] = cg_intrinsic(b, in.name, types, in.overloads, &part, 1);
     }
-    for (int step = 1; step < count; step *= 2)
-        for (int i = 0; i < count; i += 2 * step)
-            parts[i] = join(b, parts[i], parts[i + step]);
+    for (int gap = 1; gap < count; gap *= 2)
+        for (int i = 0; i < count; i += 2 * gap)
+            parts[i] = join(b, parts[i], parts[i + gap]);
     return parts[0];
 }
 
 cg_value cg_neon_round(cg_builder *b, cg_value x)
 {
-    return apply(b, (instruction){"llvm.aarch64.neon.fcvtns", 32, b->i32, 2}, x);
+    return apply(
+        b,
+        (instruction){
+            .name = "llvm.aarch64.neon.fcvtns", .from_bits = 32, .to = b->i32, .overloads = 2},
+        x);
 }
 
 cg_value cg_neon_narrow(cg_builder *b, cg_value x, bool to_signed)
 {
     const char *as_signed = "llvm.aarch64.neon.sqxtn", *as_unsigned = "llvm.aarch64.neon.sqxtun";
-    x = apply(b, (instruction){as_signed, 32, b->i16, 1}, x);
-    return apply(b, (instruction){to_signed ? as_signed : as_unsigned, 16, b->i8, 1}, x);
+    x = apply(b, (instruction){.name = as_signed, .from_bits = 32, .to = b->i16, .overloads = 1},
+              x);
+    return apply(b,
+                 (instruction){.name = to_signed ? as_signed : as_unsigned,
+                               .from_bits = 16,
+                               .to = b->i8,
+                               .overloads = 1},
+                 x);
 }

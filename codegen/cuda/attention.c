@@ -9,13 +9,12 @@
 #include "codegen/cuda/float_product.h"
 #include "codegen/cuda/reduce.h"
 
-enum { FLOAT_SIZE = 4, RESIDENT_BLOCKS = 2 };
-enum { FEW_ROWS = 2, USUAL_KEYS = 8, MOST_KEYS = 16 }; /* For each thread. */
+enum { FEW_ROWS = 2, USUAL_KEYS = 8, MOST_KEYS = 16 }; /* Rows and keys for each thread. */
 
 typedef struct tile {
-    int rows, keys, values; /* For each thread. */
+    int rows, keys, values; /* How many of each a thread has. */
     bool holds_keys;
-    bool is_long; /* Whether it takes sums longer than a span. */
+    bool is_long; /* Whether the tile takes sums longer than RT_SPAN. */
 } tile;
 
 typedef struct emitter {
@@ -25,9 +24,9 @@ typedef struct emitter {
     gpu_place place;
     gpu_matrix queries, keys, values;
     gpu_rows *rows;
-    gpu_fma_sums results;  /* Of the second product. */
-    const cg_access *next; /* Its left operand; NULL if there is none. */
-    cg_value memory;       /* The two products take turns in it. */
+    gpu_fma_sums results;  /* The sums of the second product. */
+    const cg_access *next; /* The second product's left operand; NULL if there is none. */
+    cg_value memory;       /* Shared memory, which the two products use in turn. */
 } emitter;
 
 static int tile_keys(const emitter *e)
@@ -43,7 +42,8 @@ static void need_memory(const emitter *e, int bytes)
 static gpu_patch compute_scores(const emitter *e, cg_value first_key)
 {
     bool is_long = e->tile.is_long && gpu_depth_of(e->work)->high > RT_SPAN;
-    gpu_fma_sums sums = gpu_fma_sums_new(e->k, e->tile.rows, e->tile.keys, false, is_long);
+    gpu_fma_sums sums =
+        gpu_fma_sums_new(e->k, e->work->left.dtype, e->tile.rows, e->tile.keys, false, is_long);
     gpu_pipeline pipeline =
         gpu_fma_pipeline(&sums, e->queries, e->place.first_row, e->keys, first_key);
     pipeline.memory = e->memory;
@@ -59,12 +59,14 @@ static gpu_patch compute_scores(const emitter *e, cg_value first_key)
 
 static gpu_fma_operand probabilities_of(const emitter *e)
 {
-    return (gpu_fma_operand){e->memory, {GPU_FMA_DOWN * e->tile.rows, tile_keys(e) * FLOAT_SIZE}};
+    return (gpu_fma_operand){e->memory, {GPU_FMA_DOWN * e->tile.rows, tile_keys(e) * GPU_FMA_SIZE}};
 }
 
 static gpu_fma_operand values_of(const emitter *e)
 {
-    gpu_panel panel = {tile_keys(e), GPU_FMA_ACROSS * e->tile.values * FLOAT_SIZE, GPU_PLAIN};
+    gpu_panel panel = {.lines = tile_keys(e),
+                       .line_bytes = GPU_FMA_ACROSS * e->tile.values * GPU_FMA_SIZE,
+                       .layout = GPU_PLAIN};
     int offset = gpu_panel_bytes(probabilities_of(e).panel);
     need_memory(e, offset + gpu_panel_bytes(panel));
     return (gpu_fma_operand){gpu_plus(e->k->b, e->memory, offset), panel};
@@ -83,13 +85,19 @@ static void store_probabilities(const emitter *e, const gpu_patch *patch)
     cg_builder *b = e->k->b;
     int64_t pitch = gpu_panel_pitch(probabilities_of(e).panel);
     cg_value first = gpu_add_scaled(b, gpu_add_scaled(b, e->memory, e->results.down, pitch),
-                                    e->results.across, FLOAT_SIZE);
+                                    e->results.across, GPU_FMA_SIZE);
     for (int64_t row = 0; row < e->tile.rows; row++)
         for (int64_t key = 0; key < e->tile.keys; key++) {
             cg_value x = gpu_value(patch, e->next->term, (int)row, (int)key);
-            x = patch->inside[key] ? cg_select(b, patch->inside[key], x, LLVMConstNull(b->f32)) : x;
-            int64_t offset = row * GPU_FMA_DOWN * pitch + key * GPU_FMA_ACROSS * FLOAT_SIZE;
-            gpu_write(b, (gpu_run){gpu_plus(b, first, offset), QCC_F32, 1}, &x);
+            x = patch->inside[key]
+                    ? cg_select(b, patch->inside[key], x, LLVMConstNull(LLVMTypeOf(x)))
+                    : x;
+            int64_t offset = row * GPU_FMA_DOWN * pitch + key * GPU_FMA_ACROSS * GPU_FMA_SIZE;
+            gpu_write(b,
+                      (gpu_run){.address = gpu_plus(b, first, offset),
+                                .dtype = e->results.dtype,
+                                .count = 1},
+                      &x);
         }
 }
 
@@ -107,10 +115,10 @@ static void multiply_values(const emitter *e, const gpu_patch *patch, cg_value f
 
 static void write_results(const emitter *e)
 {
-    const gpu_stage *stage = &e->work->stages[1];
+    const gpu_segment *segment = &e->work->segments[1];
     CG_IF (e->k->b,
-           gpu_within(e->k->b, e->place.first_column, gpu_size(e->k, gpu_column_count(stage)))) {
-        gpu_rows *rows = gpu_rows_at(&e->results, stage, &e->place);
+           gpu_within(e->k->b, e->place.first_column, gpu_size(e->k, gpu_column_count(segment)))) {
+        gpu_rows *rows = gpu_rows_at(&e->results, segment, &e->place);
         gpu_patch patch =
             gpu_patch_new(rows, gpu_fma_runs(&e->results, e->place.first_column), e->results.run);
         gpu_fma_hand_over(&e->results, &patch);
@@ -122,7 +130,7 @@ static void write_results(const emitter *e)
 
 static bool gives_probabilities(const emitter *e, int pass)
 {
-    return e->next && e->work->stages->kernel.slots[e->next->term].pass == pass;
+    return e->next && e->work->segments->kernel.schedule[e->next->term].pass == pass;
 }
 
 static void visit(const emitter *e, const gpu_patch *patch, cg_value first_key, int pass)
@@ -156,7 +164,7 @@ static void emit_passes(const emitter *e)
         all = compute_scores(e, gpu_int(b, 0));
     if (e->tile.holds_keys && e->next)
         start_values(e, gpu_int(b, 0));
-    for (int pass = 0; pass < e->work->stages->kernel.passes; pass++) {
+    for (int pass = 0; pass < e->work->segments->kernel.passes; pass++) {
         gpu_begin_pass(e->rows, pass, gpu_is_zero(b, e->results.across));
         gpu_begin_reductions(e->rows, pass, e->tile.is_long);
         if (e->tile.holds_keys)
@@ -187,13 +195,16 @@ static ir_dim tiles_across(ir_context *ctx, const gpu_work *work, tile t)
     if (work->values.argument < 0)
         return one;
     return ir_dim_max(
-        ctx, gpu_tiles(ctx, gpu_column_count(&work->stages[1]), GPU_FMA_ACROSS * t.values), one);
+        ctx, gpu_tiles(ctx, gpu_column_count(&work->segments[1]), GPU_FMA_ACROSS * t.values), one);
 }
 
 static void emit_attention(gpu_kernel *k, const gpu_work *work, const void *data)
 {
-    emitter e = {k, work, *(const tile *)data, .next = find_next(&work->stages->kernel)};
-    gpu_begin_kernel(k, GPU_FMA_THREADS, RESIDENT_BLOCKS);
+    emitter e = {.k = k,
+                 .work = work,
+                 .tile = *(const tile *)data,
+                 .next = find_next(&work->segments->kernel)};
+    gpu_begin_kernel(k, GPU_FMA_THREADS, GPU_RESIDENT_BLOCKS);
     e.memory = ptx_shared_memory(k->b);
     e.place = gpu_place_block(k, work, GPU_FMA_DOWN * e.tile.rows,
                               tiles_across(k->ctx, work, e.tile), GPU_FMA_ACROSS * e.tile.values);
@@ -202,9 +213,11 @@ static void emit_attention(gpu_kernel *k, const gpu_work *work, const void *data
     if (e.next)
         e.values = gpu_fma_right(
             gpu_stacked_matrix(k, &work->values, &e.place.batch, e.place.matrix, false), true);
-    e.results = gpu_fma_sums_new(k, e.tile.rows, e.tile.values, true, e.tile.is_long);
-    e.rows = gpu_rows_at(&e.results, work->stages, &e.place);
-    for (int row = 0; row < e.tile.rows; row++) /* Of the blocks with these scores, one writes. */
+    e.results = gpu_fma_sums_new(k, e.next ? work->values.dtype : work->left.dtype, e.tile.rows,
+                                 e.tile.values, true, e.tile.is_long);
+    e.rows = gpu_rows_at(&e.results, work->segments, &e.place);
+    /* Several blocks compute the same scores, and only the first writes. */
+    for (int row = 0; row < e.tile.rows; row++)
         e.rows->items[row].inside =
             gpu_both(k->b, e.rows->items[row].inside, gpu_is_zero(k->b, e.place.first_column));
     gpu_await_inputs(k);
@@ -217,11 +230,11 @@ static void offer(gpu_menu *menu, tile t, ir_dim fits, int least_blocks)
 {
     ir_context *ctx = menu->ctx;
     const gpu_work *work = menu->work;
-    int most_values =
-        t.keys > USUAL_KEYS || t.rows > 4 ? 4 : 8; /* As memory and registers allow. */
+    /* The most value columns for a thread that shared memory and registers allow. */
+    int most_values = t.keys > USUAL_KEYS || t.rows > 4 ? 4 : 8;
     t.values = work->values.argument < 0
                    ? 1
-                   : gpu_columns_for_each(gpu_column_count(&work->stages[1]), most_values);
+                   : gpu_columns_for_each(gpu_column_count(&work->segments[1]), most_values);
     ir_dim blocks = gpu_float_blocks(work, GPU_FMA_DOWN * t.rows, tiles_across(ctx, work, t));
     ir_dim is_filled = gpu_usually_at_least(ctx, work->result.dims[work->result.rank - 2],
                                             GPU_FMA_DOWN * t.rows / 2);
@@ -233,19 +246,20 @@ static void offer(gpu_menu *menu, tile t, ir_dim fits, int least_blocks)
                         GPU_FMA_DOWN * t.rows, GPU_FMA_ACROSS * t.keys));
 }
 
-/* A tile with many rows if that fills the GPU, and else one with few. */
+/* Offers a tile with many rows for when that fills the GPU, and else one with few. */
 static void offer_pair(gpu_menu *menu, tile t, ir_dim fits)
 {
-    offer(menu, t, fits, gpu_blocks_to_fill(menu, RESIDENT_BLOCKS));
+    offer(menu, t, fits, gpu_blocks_to_fill(menu, GPU_RESIDENT_BLOCKS));
     t.rows = FEW_ROWS;
     offer(menu, t, fits, 0);
 }
 
-/* For `least` keys or more, up to `each` for each thread. */
+/* Offers tiles that hold all the scores, for at least `least` keys and up to `each` keys for a
+ * thread. */
 static void offer_held(gpu_menu *menu, int least, int each)
 {
     ir_context *ctx = menu->ctx;
-    ir_dim keys = gpu_column_count(menu->work->stages);
+    ir_dim keys = gpu_column_count(menu->work->segments);
     ir_dim too_many = gpu_at_least(ctx, keys, (int64_t)GPU_FMA_ACROSS * each + 1);
     tile t = {.rows = each > USUAL_KEYS ? 4 : 8, .keys = each, .holds_keys = true};
     offer_pair(menu, t, ir_dim_sub(ctx, gpu_at_least(ctx, keys, least), too_many));
@@ -253,7 +267,7 @@ static void offer_held(gpu_menu *menu, int least, int each)
 
 void gpu_offer_attention(gpu_menu *menu)
 {
-    ir_dim keys = gpu_column_count(menu->work->stages);
+    ir_dim keys = gpu_column_count(menu->work->segments);
     int most =
         (int)rt_ceil_div(rt_min(keys->high, (int64_t)GPU_FMA_ACROSS * MOST_KEYS), GPU_FMA_ACROSS);
     ir_dim longest = ir_dim_max(menu->ctx, keys, gpu_depth_of(menu->work));

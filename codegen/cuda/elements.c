@@ -21,12 +21,15 @@ static cg_value unpack(cg_builder *b, qcc_dtype dtype, const cg_value *words, pt
             b, LLVMBuildOr(b->ir, high, LLVMBuildZExt(b->ir, words[2 * index], b->i64, ""), ""),
             type);
     }
+    if (rt_dtype_size(dtype) == 2)
+        return LLVMBuildTrunc(b->ir, shift_down(b, words[index / 2], index % 2 ? 16 : 0), type, "");
     cg_value byte =
         LLVMBuildTrunc(b->ir, shift_down(b, words[index / 4], (int)(index % 4 * 8)), b->i8, "");
     return dtype == QCC_BOOL ? cg_compare(b, LLVMIntNE, byte, cg_int(b->i8, 0)) : byte;
 }
 
-/* A word whose low byte is the value. A byte that was cut from a word needs no instruction. */
+/* A word whose low byte or two hold the value. A byte that was cut from a word needs no
+ * instruction. */
 static cg_value widen_byte(cg_builder *b, cg_value value)
 {
     bool was_word = LLVMTypeOf(value) == b->i8 && LLVMIsATruncInst(value) &&
@@ -57,6 +60,8 @@ static void pack(cg_builder *b, qcc_dtype dtype, const cg_value *values, int cou
             words[i] = size == 4 ? cg_bitcast(b, values[i], b->i32) : widen_byte(b, values[i]);
         }
     }
+    for (ptrdiff_t i = 0; size == 2 && i < count / 2; i++)
+        words[i] = ptx_pick_bytes(b, words[2 * i], words[2 * i + 1], 0x5410);
     if (size == 1 && count == 2)
         words[0] = pair_bytes(b, words);
     for (ptrdiff_t i = 0; size == 1 && i < count / 4; i++)

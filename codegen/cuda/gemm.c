@@ -1,19 +1,20 @@
+/* Choosing among the integer GEMM's kernels and tiles, and what both kernels share. */
 #include "codegen/cuda/gemm.h"
 
 enum { CACHE_LINE = 128 };
 
 ir_dim gpu_gemm_blocks(const gpu_work *work, int rows, int columns)
 {
-    ir_context *ctx = work->stages->kernel.formula.ctx;
-    ir_dim down = gpu_tiles(ctx, gpu_row_count(work->stages), rows);
-    return ir_dim_mul(ctx, down, gpu_tiles(ctx, gpu_column_count(work->stages), columns));
+    ir_context *ctx = work->segments->kernel.formula.ctx;
+    ir_dim down = gpu_tiles(ctx, gpu_row_count(work->segments), rows);
+    return ir_dim_mul(ctx, down, gpu_tiles(ctx, gpu_column_count(work->segments), columns));
 }
 
 gpu_corner gpu_place_tile(gpu_kernel *k, const gpu_work *work, int rows, int columns)
 {
     cg_value down = k->block;
     cg_value across = gpu_split_off(
-        k->b, &down, gpu_size(k, gpu_tiles(k->ctx, gpu_column_count(work->stages), columns)));
+        k->b, &down, gpu_size(k, gpu_tiles(k->ctx, gpu_column_count(work->segments), columns)));
     k->blocks = gpu_gemm_blocks(work, rows, columns);
     across = cg_scale(k->b, across, columns);
     return (gpu_corner){cg_scale(k->b, down, rows), across};
@@ -41,7 +42,7 @@ void gpu_prefetch_weights(gpu_kernel *k, const gpu_work *work, gpu_corner corner
  * multiprocessor a block. */
 
 // clang-format off
-/* By whether the level has `wgmma`. */
+/* Each table has a tile for levels without `wgmma`, and one for levels with it. */
 static const gpu_staged_tile large_tiles[] = {
     {.rows = 128, .columns = 128, .warps_down = 2, .warps_across = 2, .stages = 3, .resident_blocks = 2},
     {.rows = 128, .columns = 128, .warps_down = 8, .warps_across = 1, .stages = 3, .resident_blocks = 2, .is_wide = true},
@@ -69,7 +70,7 @@ static void offer_staged(gpu_menu *menu, const gpu_staged_tile *tile, int least_
     if (least_blocks) /* A decoder's last layer has many blocks, but only a row in each. */
         suits = ir_dim_min(
             ctx, gpu_usually_at_least(ctx, blocks, least_blocks),
-            gpu_usually_at_least(ctx, gpu_row_count(menu->work->stages), tile->rows / 2));
+            gpu_usually_at_least(ctx, gpu_row_count(menu->work->segments), tile->rows / 2));
     gpu_offer(menu, suits, gpu_emit_staged, tile,
               ir_format(menu->b->arena, "%s %dx%d", tile->is_wide ? "wgmma" : "mma", tile->rows,
                         tile->columns));
@@ -77,22 +78,22 @@ static void offer_staged(gpu_menu *menu, const gpu_staged_tile *tile, int least_
 
 static void offer_split(gpu_menu *menu, gpu_split_tile tile, int least_rows)
 {
-    ir_dim suits = gpu_usually_at_least(menu->ctx, gpu_row_count(menu->work->stages), least_rows);
+    ir_dim suits = gpu_usually_at_least(menu->ctx, gpu_row_count(menu->work->segments), least_rows);
     ir_dim depth = menu->work->right.view.shape.dims[1];
     while (tile.unroll > 1 &&
-           depth->high <= (int64_t)(tile.unroll - 1) * tile.warps * GPU_SPLIT_STEP)
+           depth->high <= (int64_t)(tile.unroll - 1) * tile.warps * GPU_SPLIT_DEPTH)
         tile.unroll--;
     gpu_offer(menu, suits, gpu_emit_split, &tile,
               ir_format(menu->b->arena, "split mma %dx%d", tile.rows, tile.columns));
 }
 
 /* Whether the epilogue would spill beside a large tile's sums: it holds a residual, or takes long
- * runs of bytes through more steps than requantizing does. */
-static bool needs_many_registers(const gpu_stage *stage)
+ * runs of bytes through a longer formula than requantizing. */
+static bool needs_many_registers(const gpu_segment *segment)
 {
     enum { SHORT_FORMULA = 24 };
-    return gpu_reads_each_element(stage) ||
-           (gpu_widest_element(stage) == 1 && stage->kernel.cost > SHORT_FORMULA);
+    return gpu_reads_each_element(segment) ||
+           (gpu_widest_element(segment) == 1 && segment->kernel.cost > SHORT_FORMULA);
 }
 
 void gpu_offer_integer_product(gpu_menu *menu)
@@ -100,8 +101,8 @@ void gpu_offer_integer_product(gpu_menu *menu)
     const gpu_work *work = menu->work;
     bool is_aligned = gpu_piece_of(menu->ctx, &work->left) == PTX_CHUNK &&
                       gpu_piece_of(menu->ctx, &work->right) == PTX_CHUNK;
-    bool is_narrow = gpu_column_count(work->stages)->high <= narrow_tiles->columns || !is_aligned ||
-                     needs_many_registers(work->stages);
+    bool is_narrow = gpu_column_count(work->segments)->high <= narrow_tiles->columns ||
+                     !is_aligned || needs_many_registers(work->segments);
     const gpu_staged_tile *tiles = is_narrow ? narrow_tiles : large_tiles;
     offer_staged(menu, &tiles[menu->level->has_wide_multiply], gpu_blocks_to_fill(menu, 1));
     offer_staged(menu, &medium_tile, is_aligned ? gpu_blocks_to_fill(menu, 0.5) : 0);

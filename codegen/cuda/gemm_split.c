@@ -1,10 +1,11 @@
 /* The GEMM for few rows, as in a decoder or at a batch of 1, where the time goes in waiting for
  * memory. Tiles are small, so that there are many, and the warps of a block split the depth
- * (split-K). Each reads its fragments straight from global memory, all at once. The block then adds
- * the warps' sums up through shared memory.
+ * (split-K). Each warp reads its fragments straight from global memory, all at once. The block then
+ * adds the warps' sums up through shared memory.
  *
- * A step is 64 bytes of each line, of which a lane reads 16 in a row. `mma` expects the lane to
- * have other positions; but both operands are shuffled alike, so the sum is the same. */
+ * A warp takes 64 bytes of each line at a time, of which a lane reads 16 in a row. `mma` expects
+ * the lane to have other positions; but both operands are shuffled alike, so the sum is the
+ * same. */
 #include "codegen/cuda/gemm.h"
 
 enum { MOST_LINES = 8, RUN = 4, FRAGMENT = 4, SUM_SIZE = 4 };
@@ -26,7 +27,7 @@ typedef struct emitter {
     cg_value warp, line, quarter; /* A lane is 4 * line + quarter. */
     operand left, right;
     cg_var sums[MOST_LINES / 2][MOST_LINES][FRAGMENT];
-    cg_value partials; /* In shared memory: by warp, row and column. */
+    cg_value partials; /* The warps' sums in shared memory, by warp, row and column. */
 } emitter;
 
 static operand operand_of(const emitter *e, gpu_matrix matrix, cg_value first, int tile)
@@ -40,7 +41,7 @@ static operand operand_of(const emitter *e, gpu_matrix matrix, cg_value first, i
 
 static int round_depth(const emitter *e)
 {
-    return e->tile.warps * e->tile.unroll * GPU_SPLIT_STEP;
+    return e->tile.warps * e->tile.unroll * GPU_SPLIT_DEPTH;
 }
 
 static chunks load_chunks(const emitter *e, const operand *o, cg_value position)
@@ -75,20 +76,20 @@ static void multiply_round(const emitter *e, cg_value start)
     chunks *x = IR_ARRAY(b->arena, chunks, e->tile.unroll),
            *w = IR_ARRAY(b->arena, chunks, e->tile.unroll);
     start = gpu_add_scaled(b, start, e->quarter, PTX_CHUNK);
-    for (int64_t step = 0; step < e->tile.unroll; step++) {
-        w[step] = load_chunks(e, &e->right, gpu_plus(b, start, step * GPU_SPLIT_STEP));
-        x[step] = load_chunks(e, &e->left, gpu_plus(b, start, step * GPU_SPLIT_STEP));
+    for (int64_t part = 0; part < e->tile.unroll; part++) {
+        w[part] = load_chunks(e, &e->right, gpu_plus(b, start, part * GPU_SPLIT_DEPTH));
+        x[part] = load_chunks(e, &e->left, gpu_plus(b, start, part * GPU_SPLIT_DEPTH));
     }
-    for (int step = 0; step < e->tile.unroll; step++)
+    for (int part = 0; part < e->tile.unroll; part++)
         for (int i = 0; i < e->left.count; i += 2)
             for (int j = 0; j < e->right.count; j++)
-                multiply_fragment(e, e->sums[i / 2][j], x[step].words[i], x[step].words[i + 1],
-                                  w[step].words[j]);
+                multiply_fragment(e, e->sums[i / 2][j], x[part].words[i], x[part].words[i + 1],
+                                  w[part].words[j]);
 }
 
 /* ---- Adding up the warps' sums ---- */
 
-/* In bytes. The padding spreads a fragment's rows over the banks. */
+/* The bytes in a row of partial sums. The padding spreads a fragment's rows over the banks. */
 static int64_t row_pitch(const emitter *e)
 {
     return (int64_t)(e->tile.columns + GPU_MMA_COLUMNS) * SUM_SIZE;
@@ -105,11 +106,12 @@ static void store_partials(const emitter *e)
             const cg_var *pair = &e->sums[i / 2][j][i % 2 * 2];
             cg_value values[2] = {cg_get(b, pair[0]), NULL};
             values[1] = cg_get(b, pair[1]);
-            gpu_write(
-                b,
-                (gpu_run){gpu_plus(b, own, 8 * i * row_pitch(e) + j * GPU_MMA_COLUMNS * SUM_SIZE),
-                          QCC_I32, 2},
-                values);
+            gpu_write(b,
+                      (gpu_run){.address = gpu_plus(
+                                    b, own, 8 * i * row_pitch(e) + j * GPU_MMA_COLUMNS * SUM_SIZE),
+                                .dtype = QCC_I32,
+                                .count = 2},
+                      values);
         }
 }
 
@@ -119,8 +121,9 @@ static void add_partials(const emitter *e, const gpu_patch *patch, int row, cg_v
     cg_value totals[RUN] = {0}, part[RUN];
     for (int64_t warp = 0; warp < e->tile.warps; warp++) {
         gpu_read(b,
-                 (gpu_run){gpu_plus(b, first, warp * e->tile.rows * row_pitch(e)), QCC_I32,
-                           patch->columns},
+                 (gpu_run){.address = gpu_plus(b, first, warp * e->tile.rows * row_pitch(e)),
+                           .dtype = QCC_I32,
+                           .count = patch->columns},
                  part);
         for (int i = 0; i < patch->columns; i++)
             totals[i] = warp ? cg_add(b, totals[i], part[i]) : part[i];
@@ -160,17 +163,18 @@ void gpu_emit_split(gpu_kernel *k, const gpu_work *work, const void *tile)
     int run = (int)rt_min(rows * columns / k->threads, RUN), sweep = k->threads / (columns / run);
     cg_value row = k->thread,
              column = cg_scale(b, gpu_split_off(b, &row, gpu_int(b, columns / run)), run);
-    gpu_comb down = {cg_add(b, corner.row, row), .step = sweep, .count = rows / sweep,
-                     .tile = rows};
-    gpu_rows *own = gpu_rows_new(k, work->stages, down, gpu_row_count(work->stages), NULL);
+    gpu_comb down = {
+        .first = cg_add(b, corner.row, row), .stride = sweep, .count = rows / sweep, .tile = rows};
+    gpu_rows *own = gpu_rows_new(k, work->segments, down, gpu_row_count(work->segments), NULL);
     gpu_patch patch = gpu_patch_new(
-        own, (gpu_comb){cg_add(b, corner.column, column), .count = 1, .tile = columns}, run);
+        own, (gpu_comb){.first = cg_add(b, corner.column, column), .count = 1, .tile = columns},
+        run);
 
     gpu_prefetch_weights(k, work, corner, columns);
     gpu_await_inputs(k);
     gpu_pad_with_zero_point(&e->left.matrix, work);
     gpu_load_early(&patch, true);
-    CG_FOR (b, start, cg_scale(b, e->warp, (int64_t)e->tile.unroll * GPU_SPLIT_STEP),
+    CG_FOR (b, start, cg_scale(b, e->warp, (int64_t)e->tile.unroll * GPU_SPLIT_DEPTH),
             gpu_size(k, e->left.matrix.length), round_depth(e))
         multiply_round(e, start.index);
     store_partials(e);

@@ -12,8 +12,8 @@ typedef struct emitter {
     gpu_kernel *k;
     gpu_staged_tile tile;
     gpu_panel left, right;
-    int rows, columns;                      /* Of a warp's part, */
-    cg_value first_row, first_column, lane; /* and its place in the tile. */
+    int rows, columns;                      /* The size of a warp's part of the tile. */
+    cg_value first_row, first_column, lane; /* Where that part starts, and this thread's lane. */
     cg_var *sums; /* By fragment down, by fragment across, and then as ptx_multiply has them. */
 } emitter;
 
@@ -38,8 +38,8 @@ static void set_sums(const emitter *e, const cg_value *sums)
 
 /* ---- With mma ---- */
 
-/* Loads 32 bytes of `count` lines, 16 at a time. This lane points at one line and chunk of those.
- */
+/* Loads 32 bytes of each of `count` lines, 16 lines at a time. This lane gives the address of one
+ * `line` and `chunk`. */
 static cg_value *load_fragments(cg_builder *b, gpu_panel panel, cg_value memory, cg_value line,
                                 cg_value chunk, int count)
 {
@@ -74,7 +74,8 @@ static void multiply(const void *data, cg_value left, cg_value right, cg_value s
 
 /* ---- With wgmma ---- */
 
-/* Its fields, in units of 16 bytes: the address, and the distance from 8 lines to the next 8. */
+/* The `wgmma` descriptor of a panel. In units of 16 bytes it holds the address, and the distance
+ * from 8 lines to the next 8. */
 static cg_value descriptor(cg_builder *b, gpu_panel panel, cg_value address)
 {
     enum { UNUSED_STRIDE_BIT = 16, STRIDE_BIT = 32, SWIZZLE_BIT = 62, ADDRESSES = 1 << 18 };
@@ -114,13 +115,14 @@ static void await_wide_multiply(const void *data)
 
 /* ---- The kernel ---- */
 
-/* Four threads then write a whole sector of 32 bytes, or two, with one instruction. */
-static int choose_run(const gpu_stage *stage)
+/* The columns in a thread's run. Four threads should write a whole sector of 32 bytes, or two, with
+ * one instruction. */
+static int choose_run(const gpu_segment *segment)
 {
-    return (int)rt_max(gpu_dividing_run(stage, gpu_widest_element(stage) == 1 ? 8 : 4), 2);
+    return (int)rt_max(gpu_dividing_run(segment, gpu_widest_element(segment) == 1 ? 8 : 4), 2);
 }
 
-/* Short stages, where long ones would be a good part padding. */
+/* The depth of a stage: short where a long one would be a good part padding. */
 static int choose_line_bytes(ir_dim depth)
 {
     enum { LONG = 128, SHORT = 64, DEEP = 1024 };
@@ -129,17 +131,20 @@ static int choose_line_bytes(ir_dim depth)
     return wasteful ? SHORT : LONG;
 }
 
-static gpu_patch own_patch(const emitter *e, const gpu_stage *stage, gpu_corner corner)
+static gpu_patch own_patch(const emitter *e, const gpu_segment *segment, gpu_corner corner)
 {
     cg_builder *b = e->k->b;
     int run = e->right.run;
     cg_value row = cg_add(b, cg_add(b, corner.row, e->first_row), gpu_over(b, e->lane, 4));
     cg_value column = gpu_add_scaled(b, cg_add(b, corner.column, e->first_column),
                                      gpu_modulo(b, e->lane, 4), run);
-    gpu_comb down = {row, .step = 8, .count = e->rows / 8, .tile = e->tile.rows};
-    gpu_comb across = {column, .step = 4 * run, .count = e->columns / (4 * run),
+    gpu_comb down = {.first = row, .stride = 8, .count = e->rows / 8, .tile = e->tile.rows};
+    gpu_comb across = {.first = column,
+                       .stride = 4 * run,
+                       .count = e->columns / (4 * run),
                        .tile = e->tile.columns};
-    return gpu_patch_new(gpu_rows_new(e->k, stage, down, gpu_row_count(stage), NULL), across, run);
+    return gpu_patch_new(gpu_rows_new(e->k, segment, down, gpu_row_count(segment), NULL), across,
+                         run);
 }
 
 static void hand_over_sums(const emitter *e, const gpu_patch *patch)
@@ -155,7 +160,9 @@ static void hand_over_sums(const emitter *e, const gpu_patch *patch)
 static emitter begin(gpu_kernel *k, gpu_staged_tile tile)
 {
     cg_builder *b = k->b;
-    emitter e = {k, tile, .rows = tile.rows / tile.warps_down,
+    emitter e = {.k = k,
+                 .tile = tile,
+                 .rows = tile.rows / tile.warps_down,
                  .columns = tile.columns / tile.warps_across};
     gpu_begin_kernel(k, tile.warps_down * tile.warps_across * PTX_WARP, tile.resident_blocks);
     cg_value warp = gpu_over(b, k->thread, PTX_WARP);
@@ -174,9 +181,11 @@ void gpu_emit_staged(gpu_kernel *k, const gpu_work *work, const void *tile)
     gpu_corner corner = gpu_place_tile(k, work, e.tile.rows, e.tile.columns);
     gpu_matrix input = gpu_input_matrix(k, work);
     int line_bytes = choose_line_bytes(input.length);
-    e.left = (gpu_panel){e.tile.rows, line_bytes, GPU_SWIZZLED};
-    e.right =
-        (gpu_panel){e.tile.columns, line_bytes, GPU_SWIZZLED, .run = choose_run(work->stages)};
+    e.left = (gpu_panel){.lines = e.tile.rows, .line_bytes = line_bytes, .layout = GPU_SWIZZLED};
+    e.right = (gpu_panel){.lines = e.tile.columns,
+                          .line_bytes = line_bytes,
+                          .layout = GPU_SWIZZLED,
+                          .run = choose_run(work->segments)};
     gpu_pipeline pipeline = {.stages = e.tile.stages * (128 / line_bytes),
                              .await_product = e.tile.is_wide ? await_wide_multiply : NULL};
     pipeline.left = gpu_loader_new(input, e.left, corner.row);
@@ -187,8 +196,8 @@ void gpu_emit_staged(gpu_kernel *k, const gpu_work *work, const void *tile)
     gpu_pad_with_zero_point(&pipeline.left.matrix, work);
     gpu_prime_pipeline(&pipeline);
     gpu_run_pipeline(&pipeline, e.tile.is_wide ? start_wide_multiply : multiply, &e);
-    gpu_patch patch = own_patch(&e, work->stages, corner);
-    if (gpu_widest_element(work->stages) == 1)
+    gpu_patch patch = own_patch(&e, work->segments, corner);
+    if (gpu_widest_element(work->segments) == 1)
         gpu_load_early(&patch, false);
     hand_over_sums(&e, &patch);
     gpu_write_patch(&patch, 0);

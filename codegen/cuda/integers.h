@@ -31,7 +31,7 @@ static inline cg_value gpu_modulo(cg_builder *b, cg_value x, int divisor)
     return LLVMBuildURem(b->ir, x, gpu_int(b, divisor), "");
 }
 
-/* Returns `*x` modulo `size`, and leaves the quotient there. */
+/* Returns `*x` modulo `size`, and leaves the quotient in `*x`. */
 static inline cg_value gpu_split_off(cg_builder *b, cg_value *x, cg_value size)
 {
     cg_value whole = *x;
@@ -44,7 +44,7 @@ static inline cg_value gpu_min(cg_builder *b, cg_value x, cg_value y)
     return cg_intrinsic(b, "llvm.smin", CG_TYPES(b->i32), CG_ARGS(x, y));
 }
 
-/* 0 <= x < end */
+/* Whether 0 <= x < end. */
 static inline cg_value gpu_within(cg_builder *b, cg_value x, cg_value end)
 {
     return cg_compare(b, LLVMIntULT, x, end);
@@ -55,7 +55,7 @@ static inline cg_value gpu_is_zero(cg_builder *b, cg_value x)
     return cg_compare(b, LLVMIntEQ, x, gpu_int(b, 0));
 }
 
-/* Of two conditions, in which NULL stands for true. */
+/* The AND of two conditions, in which NULL stands for true. */
 static inline cg_value gpu_both(cg_builder *b, cg_value x, cg_value y)
 {
     return x && y ? LLVMBuildAnd(b->ir, x, y, "") : x ? x : y;

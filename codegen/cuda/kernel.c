@@ -8,7 +8,8 @@ void gpu_begin_kernel(gpu_kernel *k, int threads, int resident_blocks)
     k->threads = threads;
     k->resident_blocks = resident_blocks;
     k->thread = ptx_thread_number(k->b);
-    cg_builder top = *k->b; /* For the arguments, which must be valid everywhere. */
+    /* Emits in the first basic block, so that these values are valid everywhere. */
+    cg_builder top = *k->b;
     top.ir = top.entry;
     k->block = ptx_block_number(&top);
     k->sibling = gpu_split_off(&top, &k->block, gpu_int(&top, k->siblings));
@@ -81,7 +82,8 @@ cg_value gpu_argument(gpu_kernel *k, int argument)
     cg_value value = parameter(k, (gpu_parameter){argument});
     for (int i = 1; i < k->siblings; i++) {
         cg_value is_own = LLVMBuildICmp(top, LLVMIntEQ, k->sibling, gpu_int(k->b, i), "");
-        value = LLVMBuildSelect(top, is_own, parameter(k, (gpu_parameter){argument, .sibling = i}),
+        value = LLVMBuildSelect(top, is_own,
+                                parameter(k, (gpu_parameter){.argument = argument, .sibling = i}),
                                 value, "");
     }
     return value;

@@ -7,15 +7,42 @@
 
 #define TRIPLE "nvptx64-nvidia-cuda"
 
-/* From least to best. The driver compiles PTX for any later GPU too, but for that of sm_90a. */
+/* The levels, from least to best. The driver compiles a level's PTX for any later GPU too, but for
+ * sm_90a's. */
 static const gpu_level levels[] = {
-    {"sm_80", 80, INT_MAX, .ptx = "+ptx78", .least_driver = 11080, .multiprocessors = 108},
-    {"sm_86", 86, INT_MAX, .ptx = "+ptx78", .least_driver = 11080, .multiprocessors = 68},
-    {"sm_89", 89, INT_MAX, .ptx = "+ptx78", .least_driver = 11080, .multiprocessors = 76},
-    {"sm_90", 90, INT_MAX, .ptx = "+ptx84", .least_driver = 12040, .multiprocessors = 132,
+    {.name = "sm_80",
+     .least_capability = 80,
+     .most_capability = INT_MAX,
+     .ptx = "+ptx78",
+     .least_driver = 11080,
+     .multiprocessors = 108},
+    {.name = "sm_86",
+     .least_capability = 86,
+     .most_capability = INT_MAX,
+     .ptx = "+ptx78",
+     .least_driver = 11080,
+     .multiprocessors = 68},
+    {.name = "sm_89",
+     .least_capability = 89,
+     .most_capability = INT_MAX,
+     .ptx = "+ptx78",
+     .least_driver = 11080,
+     .multiprocessors = 76},
+    {.name = "sm_90",
+     .least_capability = 90,
+     .most_capability = INT_MAX,
+     .ptx = "+ptx84",
+     .least_driver = 12040,
+     .multiprocessors = 132,
      .overlaps = true},
-    {"sm_90a", 90, 90, .ptx = "+ptx84", .least_driver = 12040, .multiprocessors = 132,
-     .overlaps = true, .has_wide_multiply = true},
+    {.name = "sm_90a",
+     .least_capability = 90,
+     .most_capability = 90,
+     .ptx = "+ptx84",
+     .least_driver = 12040,
+     .multiprocessors = 132,
+     .overlaps = true,
+     .has_wide_multiply = true},
 };
 
 static qcc_status find_named(const char *name, const gpu_level **out, qcc_error *error)
@@ -60,7 +87,6 @@ qcc_status gpu_open_target(ir_arena *arena, const cg_options *options, bool to_r
         level = smaller;
     }
     *out = (cg_target){.gpu = level, .triple = TRIPLE, .cpu = level->name};
-    /* The driver's assembler does the optimizing, but it needs LLVM to have folded the constants.
-     */
+    /* The driver's assembler does the optimizing, but needs LLVM to have folded the constants. */
     return cg_make_machine(arena, out, level->name, level->ptx, true, error);
 }

@@ -1,4 +1,4 @@
-/* GPUs that get the same code. */
+/* A *level* is a set of GPUs that get the same code. */
 #ifndef QCC_CODEGEN_CUDA_LEVEL_H
 #define QCC_CODEGEN_CUDA_LEVEL_H
 
@@ -6,12 +6,12 @@
 
 typedef struct gpu_level {
     const char *name;
-    int least_capability, most_capability; /* Of the GPUs that run it; 90 is an H100. */
-    const char *ptx;                       /* LLVM's name for the version of PTX that it needs, */
-    int least_driver;                      /* and the first CUDA whose driver takes that. */
-    int multiprocessors;    /* Of a typical GPU. Tiles are chosen to keep that many busy. */
-    bool overlaps;          /* Whether a kernel can start before the last has ended. */
-    bool has_wide_multiply; /* `wgmma`. */
+    int least_capability, most_capability; /* The GPUs that run the code; 90 is an H100. */
+    const char *ptx;                       /* LLVM's name for the version of PTX. */
+    int least_driver;                      /* The first CUDA version whose driver takes that PTX. */
+    int multiprocessors;    /* How many a typical GPU has. Tiles are chosen to keep them busy. */
+    bool overlaps;          /* Whether a kernel can start before the previous one has ended. */
+    bool has_wide_multiply; /* Whether the level has `wgmma`. */
 } gpu_level;
 
 /* cg_open_target for a GPU. Without a "cpu", it takes this machine's GPU; code that is not `to_run`

@@ -4,7 +4,8 @@
 
 #include "codegen/cuda/patch.h"
 
-/* Starts such a kernel. Threads past the end of the domain leave. `*row` is the row's index. */
-gpu_patch gpu_begin_map(gpu_kernel *k, const gpu_stage *stage, int run, cg_value *row);
+/* Starts a kernel with a thread for each run. Threads past the end of the domain return. Sets
+ * `*row` to the thread's row. */
+gpu_patch gpu_begin_map(gpu_kernel *k, const gpu_segment *segment, int run, cg_value *row);
 
 #endif

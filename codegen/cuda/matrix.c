@@ -83,7 +83,11 @@ void gpu_pad_with_zero_point(gpu_matrix *m, const gpu_work *work)
     cg_builder *b = m->k->b;
     if (work->zero_point.argument < 0)
         return;
-    gpu_read(b, (gpu_run){gpu_argument(m->k, work->zero_point.argument), QCC_I32, 1}, &m->fill);
+    gpu_read(b,
+             (gpu_run){.address = gpu_argument(m->k, work->zero_point.argument),
+                       .dtype = QCC_I32,
+                       .count = 1},
+             &m->fill);
     m->fill = ptx_pick_bytes(b, m->fill, m->fill, 0);
 }
 
@@ -108,7 +112,7 @@ static gpu_offset corner_of_patch(const gpu_matrix *m, cg_value pixel)
                               gpu_size(k, m->window->before[axis]));
     }
     cg_value y = cg_add(b, cg_mul(b, pixel, gpu_size(k, m->image[1])), corner[0]);
-    return (gpu_offset){pixel_offset(m, y, corner[1]), corner[0], corner[1]};
+    return (gpu_offset){.elements = pixel_offset(m, y, corner[1]), .y = corner[0], .x = corner[1]};
 }
 
 gpu_offset gpu_line_at(const gpu_matrix *m, cg_value line, int tile)
@@ -119,7 +123,7 @@ gpu_offset gpu_line_at(const gpu_matrix *m, cg_value line, int tile)
         line = gpu_min(b, line, gpu_plus(b, gpu_size(m->k, m->lines), -1));
     if (m->window)
         return corner_of_patch(m, line);
-    return (gpu_offset){cg_mul(b, line, gpu_size(m->k, m->line_stride)),
+    return (gpu_offset){.elements = cg_mul(b, line, gpu_size(m->k, m->line_stride)),
                         .inside = m->fills_lines ? inside : NULL};
 }
 
@@ -128,7 +132,7 @@ gpu_offset gpu_tap_at(const gpu_matrix *m, cg_value row, cg_value column, cg_val
     cg_builder *b = m->k->b;
     cg_value y = cg_scale(b, row, m->window->dilation[0]);
     cg_value x = cg_scale(b, column, m->window->dilation[1]);
-    return (gpu_offset){cg_add(b, pixel_offset(m, y, x), channel), y, x};
+    return (gpu_offset){.elements = cg_add(b, pixel_offset(m, y, x), channel), .y = y, .x = x};
 }
 
 gpu_offset gpu_position_at(const gpu_matrix *m, cg_value position, int tile)
@@ -136,7 +140,7 @@ gpu_offset gpu_position_at(const gpu_matrix *m, cg_value position, int tile)
     gpu_kernel *k = m->k;
     cg_value inside = gpu_is_inside(k, position, m->length, tile);
     if (!m->window)
-        return (gpu_offset){cg_mul(k->b, position, gpu_size(k, m->element_stride)),
+        return (gpu_offset){.elements = cg_mul(k->b, position, gpu_size(k, m->element_stride)),
                             .inside = inside};
     cg_value channel = gpu_split_off(k->b, &position, gpu_size(k, m->image[3]));
     cg_value column = gpu_split_off(k->b, &position, gpu_size(k, m->window->kernel[1]));
@@ -167,5 +171,6 @@ gpu_run gpu_locate(const gpu_matrix *m, gpu_offset line, gpu_offset position, in
     }
     cg_value address =
         gpu_element_at(b, m->base, m->dtype, cg_add(b, line.elements, position.elements));
-    return (gpu_run){address, m->dtype, count, inside, m->fill};
+    return (gpu_run){
+        .address = address, .dtype = m->dtype, .count = count, .when = inside, .fill = m->fill};
 }

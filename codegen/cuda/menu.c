@@ -1,12 +1,14 @@
+/* Offering kernels for some work, and the conditions on sizes by which a run chooses one. */
 #include "codegen/cuda/work.h"
 
 #include <assert.h>
 #include <ctype.h>
 
-/* What a block can have on every GPU of every level; sm_86 has the least. */
+/* The shared memory that a block can have on every GPU of every level; sm_86 has the least. */
 enum { MOST_SHARED_BYTES = 99 << 10 };
 
-/* Such as "mma_64x64_7" for "mma 64x64", so that NVIDIA's profilers show something useful. */
+/* A kernel's name, such as "mma_64x64_7" for "mma 64x64", so that NVIDIA's profilers show something
+ * useful. */
 static const char *stem_for(const gpu_menu *menu, const char *algorithm)
 {
     char *stem = ir_format(menu->b->arena, "%s_%d", algorithm, menu->b->kernel_count++);
@@ -21,11 +23,13 @@ void gpu_offer(gpu_menu *menu, ir_dim suits, gpu_emit_fn emit, const void *tile,
     suits = suits ? suits : ir_dim_const(menu->ctx, 1);
     if (menu->is_complete || ir_dim_is(suits, 0))
         return;
-    gpu_kernel k = {menu->b, menu->ctx, menu->level, menu->siblings};
+    gpu_kernel k = {
+        .b = menu->b, .ctx = menu->ctx, .level = menu->level, .siblings = menu->siblings};
     emit(&k, menu->work, tile);
     assert(k.shared_bytes <= MOST_SHARED_BYTES);
     const char *name = gpu_end_kernel(&k, stem_for(menu, algorithm));
-    IR_PUSH(menu->b->arena, menu->offerings, (gpu_offering){k, name, algorithm, suits});
+    IR_PUSH(menu->b->arena, menu->offerings,
+            (gpu_offering){.kernel = k, .name = name, .algorithm = algorithm, .suits = suits});
     menu->is_complete = ir_dim_is(suits, 1);
 }
 
@@ -58,5 +62,6 @@ ir_dim gpu_usually_at_least(ir_context *ctx, ir_dim size, int64_t least)
 ir_dim gpu_depth_of(const gpu_work *work)
 {
     const ir_shape *left = &work->left.view.shape;
-    return work->op == &ir_op_matmul ? left->dims[left->rank - 1] : work->right.view.shape.dims[1];
+    bool is_in_rows = work->op == &ir_op_matmul || work->op == &ir_op_linear_int4;
+    return is_in_rows ? left->dims[left->rank - 1] : work->right.view.shape.dims[1];
 }

@@ -44,7 +44,7 @@ static cg_value align_any_below(cg_builder *b, cg_value divisor, cg_value rest)
 /* C's fmod, by long division, each of whose subtractions is exact. LLVM would round a quotient. */
 static cg_value exact_remainder(cg_builder *b, const cg_value *x)
 {
-    enum { MOST_DIGITS = 2100 }; /* From the least f64 to the greatest. */
+    enum { MOST_DIGITS = 2100 }; /* The binary digits from the least f64 to the greatest. */
     cg_value dividend = LLVMBuildFPCast(b->ir, call(b, "llvm.fabs", x, 1), b->f64, "");
     cg_value divisor = LLVMBuildFPCast(b->ir, call(b, "llvm.fabs", x + 1, 1), b->f64, "");
     cg_value finite =
@@ -96,7 +96,8 @@ cg_value gpu_primitive(cg_builder *b, ir_primitive primitive, qcc_dtype dtype, q
     return value ? value : cg_primitive(b, primitive, dtype, from, x);
 }
 
-/* The GPU's minimum and maximum of f64 drop NaN, so these are put together from parts. */
+/* The minimum or maximum of two f64, put together from parts, since the GPU's own instructions drop
+ * NaN. */
 static cg_value wide_extreme(cg_builder *b, bool is_minimum, cg_value x, cg_value y)
 {
     cg_value bits = cg_bitcast(b, x, b->i64);
@@ -108,7 +109,7 @@ static cg_value wide_extreme(cg_builder *b, bool is_minimum, cg_value x, cg_valu
     return cg_select(b, LLVMBuildFCmp(b->ir, LLVMRealUNO, x, x, ""), x, chosen);
 }
 
-cg_value gpu_combine(cg_builder *b, const ir_step *reduce, cg_value total, cg_value x)
+cg_value gpu_combine(cg_builder *b, const ir_term_def *reduce, cg_value total, cg_value x)
 {
     if (cg_is_float_extreme(reduce) && reduce->dtype == QCC_F64)
         return wide_extreme(b, reduce->integer == IR_MINIMUM, total, x);

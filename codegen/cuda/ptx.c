@@ -6,12 +6,12 @@ enum { MOST_OPERANDS = 136, SHARED_SPACE = 3, SHARED_ALIGNMENT = 1024 };
 
 /* The operands of one instruction. In its text, $0 is the first result, and inputs follow those. */
 typedef struct operands {
-    cg_value *results; /* Words. Those that are not NULL on entry are read, too. */
+    cg_value *results; /* The result words. One that is not NULL on entry is an input too. */
     int result_count;
     const cg_value *inputs;
     int input_count;
     cg_value when;
-    bool is_pure; /* Whether LLVM may move or drop it. */
+    bool is_pure; /* Whether LLVM may move or drop the instruction. */
 } operands;
 
 static const char *register_class(const cg_builder *b, cg_value value)
@@ -64,7 +64,7 @@ static void emit(cg_builder *b, const char *instruction, operands o)
     cg_value code = LLVMGetInlineAsm(type, text, strlen(text), list, strlen(list), !o.is_pure,
                                      false, LLVMInlineAsmDialectATT, false);
     cg_value call = LLVMBuildCall2(b->ir, type, code, args, (unsigned)count, "");
-    if (!o.is_pure) /* Else LLVM could give each side of a branch its own copy of a barrier. */
+    if (!o.is_pure) /* Without this, LLVM could give each side of a branch its own barrier. */
         LLVMAddCallSiteAttribute(call, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
                                  cg_attribute(b, "convergent"));
     for (int i = 0; i < o.result_count; i++)
@@ -75,11 +75,16 @@ static void emit(cg_builder *b, const char *instruction, operands o)
 static cg_value compute(cg_builder *b, const char *instruction, const cg_value *inputs, int count)
 {
     cg_value result = NULL;
-    emit(b, instruction, (operands){&result, 1, inputs, count, .is_pure = true});
+    emit(b, instruction,
+         (operands){.results = &result,
+                    .result_count = 1,
+                    .inputs = inputs,
+                    .input_count = count,
+                    .is_pure = true});
     return result;
 }
 
-/* Such as "{$2, $3}"; or just "$2". */
+/* A list of operands, such as "{$2, $3}"; or just "$2". */
 static const char *register_list(const cg_builder *b, int first, int count)
 {
     ir_text list = {b->arena};
@@ -136,7 +141,8 @@ void ptx_load(cg_builder *b, cg_value address, int bytes, cg_value when, cg_valu
     emit(b,
          ir_format(b->arena, "ld.%s.%s %s, [$%d]", space_of(b, address), shape_of(bytes),
                    register_list(b, 0, count), count),
-         (operands){words, count, CG_ARGS(address), when});
+         (operands){
+             .results = words, .result_count = count, .inputs = CG_ARGS(address), .when = when});
 }
 
 void ptx_store(cg_builder *b, cg_value address, int bytes, cg_value when, const cg_value *words)
@@ -154,13 +160,14 @@ void ptx_store(cg_builder *b, cg_value address, int bytes, cg_value when, const 
 cg_value ptx_claim(cg_builder *b, cg_value address, cg_value value)
 {
     cg_value old = NULL;
-    emit(b, "atom.global.cas.b32 $0, [$1], 0, $2", (operands){&old, 1, CG_ARGS(address, value)});
+    emit(b, "atom.global.cas.b32 $0, [$1], 0, $2",
+         (operands){.results = &old, .result_count = 1, .inputs = CG_ARGS(address, value)});
     return old;
 }
 
 void ptx_prefetch(cg_builder *b, cg_value address)
 {
-    emit(b, "prefetch.global.L2 [$0]", (operands){NULL, 0, CG_ARGS(address)});
+    emit(b, "prefetch.global.L2 [$0]", (operands){.inputs = CG_ARGS(address)});
 }
 
 void ptx_start_copy(cg_builder *b, cg_value shared, cg_value global, int bytes, cg_value inside,
@@ -169,14 +176,14 @@ void ptx_start_copy(cg_builder *b, cg_value shared, cg_value global, int bytes, 
     /* Only a whole chunk can bypass the first-level cache. */
     const char *copy = ir_format(b->arena, "cp.async.%s.shared.global [$0], [$1], %d",
                                  bytes == PTX_CHUNK ? "cg" : "ca", bytes);
-    if (inside &&
-        LLVMIsNull(fill)) { /* The hardware fills with zeros what it is told not to read. */
+    /* The hardware fills with zeros what it is told not to read. */
+    if (inside && LLVMIsNull(fill)) {
         cg_value length = cg_select(b, inside, cg_int(b->i32, bytes), fill);
         emit(b, ir_format(b->arena, "%s, $2", copy),
-             (operands){NULL, 0, CG_ARGS(shared, global, length)});
+             (operands){.inputs = CG_ARGS(shared, global, length)});
         return;
     }
-    emit(b, copy, (operands){NULL, 0, CG_ARGS(shared, global), inside});
+    emit(b, copy, (operands){.inputs = CG_ARGS(shared, global), .when = inside});
     if (inside)
         ptx_store(b, shared, bytes, LLVMBuildNot(b->ir, inside, ""),
                   (cg_value[]){fill, fill, fill, fill});
@@ -203,7 +210,7 @@ cg_value ptx_exchange(cg_builder *b, cg_value word, int mask)
 {
     cg_value other = NULL;
     emit(b, ir_format(b->arena, "shfl.sync.bfly.b32 $0, $1, %d, 31, -1", mask),
-         (operands){&other, 1, CG_ARGS(word)});
+         (operands){.results = &other, .result_count = 1, .inputs = CG_ARGS(word)});
     return other;
 }
 
@@ -231,7 +238,7 @@ void ptx_load_matrices(cg_builder *b, cg_value row, cg_value words[4])
 {
     words[0] = words[1] = words[2] = words[3] = NULL;
     emit(b, "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {$0, $1, $2, $3}, [$4]",
-         (operands){words, 4, CG_ARGS(row)});
+         (operands){.results = words, .result_count = 4, .inputs = CG_ARGS(row)});
 }
 
 void ptx_multiply(cg_builder *b, cg_value sums[4], const cg_value left[4], const cg_value right[2])
@@ -239,7 +246,9 @@ void ptx_multiply(cg_builder *b, cg_value sums[4], const cg_value left[4], const
     emit(b,
          "mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 {$0, $1, $2, $3}, {$4, $5, $6, $7}, "
          "{$8, $9}, {$0, $1, $2, $3}",
-         (operands){sums, 4, CG_ARGS(left[0], left[1], left[2], left[3], right[0], right[1])});
+         (operands){.results = sums,
+                    .result_count = 4,
+                    .inputs = CG_ARGS(left[0], left[1], left[2], left[3], right[0], right[1])});
 }
 
 void ptx_start_wide_multiply(cg_builder *b, cg_value *sums, int columns, cg_value left,
@@ -249,10 +258,11 @@ void ptx_start_wide_multiply(cg_builder *b, cg_value *sums, int columns, cg_valu
     emit(b,
          ir_format(b->arena, "wgmma.mma_async.sync.aligned.m64n%dk32.s32.u8.s8 %s, $%d, $%d, 1",
                    columns, register_list(b, 0, count), count, count + 1),
-         (operands){sums, count, CG_ARGS(left, right)});
+         (operands){.results = sums, .result_count = count, .inputs = CG_ARGS(left, right)});
 }
 
-/* The sums pass through these two, so that LLVM touches them only outside the pair. */
+/* The sums pass through the fence and the wait, so that LLVM touches them only outside that
+ * pair. */
 void ptx_begin_wide_multiplies(cg_builder *b, cg_value *sums, int columns)
 {
     emit(b, "wgmma.fence.sync.aligned", (operands){sums, columns / 2});

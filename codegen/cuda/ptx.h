@@ -10,7 +10,7 @@
 #include "codegen/emit.h"
 
 enum {
-    PTX_WARP = 32,  /* Threads that run in step. */
+    PTX_WARP = 32,  /* The threads that run in lockstep. */
     PTX_CHUNK = 16, /* The most bytes that a thread moves at once. */
     PTX_CHUNK_WORDS = PTX_CHUNK / 4,
 };
@@ -22,10 +22,10 @@ cg_value ptx_shared_memory(cg_builder *b);
 
 /* ---- Memory. `bytes` is a power of two up to PTX_CHUNK, to which addresses are aligned. ---- */
 
-/* Without `when`, each word keeps the value that it has on entry. */
+/* Where `when` is false, a load leaves each word with the value that it had on entry. */
 void ptx_load(cg_builder *b, cg_value address, int bytes, cg_value when, cg_value *words);
 void ptx_store(cg_builder *b, cg_value address, int bytes, cg_value when, const cg_value *words);
-/* Stores `value` if the word is 0, atomically, and returns what it was. */
+/* Atomically stores `value` if the word at `address` is 0, and returns what the word was. */
 cg_value ptx_claim(cg_builder *b, cg_value address, cg_value value);
 /* Starts to bring a line of global memory into the second-level cache. */
 void ptx_prefetch(cg_builder *b, cg_value address);
@@ -34,7 +34,8 @@ void ptx_prefetch(cg_builder *b, cg_value address);
  * nothing, and writes the word `fill` all over. */
 void ptx_start_copy(cg_builder *b, cg_value shared, cg_value global, int bytes, cg_value inside,
                     cg_value fill);
-/* Closes a group of this thread's copies; and waits until at most `pending` groups are left. */
+/* Committing closes a group of this thread's copies. Awaiting waits until at most `pending` groups
+ * are left. */
 void ptx_commit_copies(cg_builder *b);
 void ptx_await_copies(cg_builder *b, int pending);
 
@@ -42,14 +43,14 @@ void ptx_await_copies(cg_builder *b, int pending);
 
 /* Waits for all the block's threads, whose stores to shared memory can then be read. */
 void ptx_barrier(cg_builder *b);
-/* The word of the lane whose number is this one's XOR `mask`. */
+/* Gets `word` from the lane whose number is this lane's XOR `mask`. */
 cg_value ptx_exchange(cg_builder *b, cg_value word, int mask);
-/* From sm_90 on: waits for the last kernel to end, and then lets the next one start. */
+/* From sm_90 on: waits for the previous kernel to end, and then lets the next one start. */
 void ptx_follow_last_kernel(cg_builder *b);
 
 /* ---- Arithmetic ---- */
 
-/* From f32 to i32, with ties to even. */
+/* Rounds f32 to i32, with ties to even. */
 cg_value ptx_round(cg_builder *b, cg_value x);
 /* Each hexadecimal digit of `choice` picks a byte: 0 to 3 are those of x, and 4 to 7 those of y. */
 cg_value ptx_pick_bytes(cg_builder *b, cg_value x, cg_value y, int choice);
@@ -65,15 +66,16 @@ void ptx_load_matrices(cg_builder *b, cg_value row, cg_value words[4]);
 void ptx_multiply(cg_builder *b, cg_value sums[4], const cg_value left[4], const cg_value right[2]);
 
 /* On sm_90a, four warps together start a 64 x 32 by 32 x `columns` product of matrices in shared
- * memory, given by descriptors. Each warp gets 16 rows of the sums, as a run of the fours above. */
+ * memory, given by descriptors. Each warp gets 16 rows of the sums, in fours as ptx_multiply has
+ * them. */
 void ptx_start_wide_multiply(cg_builder *b, cg_value *sums, int columns, cg_value left,
                              cg_value right);
-/* These stand before and after a series of those. The sums are of no use until both of the last
- * two. */
+/* Begin stands before a series of wide multiplies. Commit and await stand after it, and only then
+ * are the sums valid. */
 void ptx_begin_wide_multiplies(cg_builder *b, cg_value *sums, int columns);
 void ptx_commit_wide_multiplies(cg_builder *b);
 void ptx_await_wide_multiplies(cg_builder *b, cg_value *sums, int columns);
-/* Before the barrier that hands this thread's stores and copies to such products. */
+/* Must come before the barrier that hands this thread's stores and copies to wide multiplies. */
 void ptx_publish_to_wide_multiplies(cg_builder *b);
 
 #endif

@@ -13,12 +13,12 @@
 
 enum {
     RUN = 4,
-    RUNS = 4,            /* For each thread, as a rule. */
-    MOST_HELD_RUNS = 8,  /* More would not fit its registers. */
-    LEAST_THREADS = 128, /* Small teams share a block. */
+    RUNS = 4,            /* The usual number of runs for each thread. */
+    MOST_HELD_RUNS = 8,  /* More runs would not fit a thread's registers. */
+    LEAST_THREADS = 128, /* Small teams share a block, up to this size. */
     LARGEST_TEAM = 256,
-    LONG_ROW = 2048, /* From here on, a row of unknown length gets the largest team. */
-    RESIDENT_BLOCKS = 2,
+    /* From this length on, a row whose length only a run knows gets the largest team. */
+    LONG_ROW = 2048,
     TOTAL_SIZE = 8, /* Room for a total of any type. */
 };
 
@@ -31,20 +31,22 @@ typedef struct emitter {
     gpu_kernel *k;
     shape shape;
     int run, chunk;
-    cg_value team, member; /* Within the block, and within the team. */
+    cg_value team, member; /* The team's number in the block, and this thread's in the team. */
     gpu_rows *rows;
     cg_value terms[RT_DTYPE_COUNT]; /* The team's room for a chunk; NULL until it is needed. */
 } emitter;
 
 static qcc_dtype dtype_of(const emitter *e, ir_term term)
 {
-    return ir_term_dtype(&e->rows->stage->kernel.formula, term);
+    return ir_term_dtype(&e->rows->segment->kernel.formula, term);
 }
 
 static gpu_patch patch_at(const emitter *e, cg_value start)
 {
-    gpu_comb comb = {gpu_add_scaled(e->k->b, start, e->member, e->run), e->shape.team * e->run,
-                     e->shape.runs, e->chunk};
+    gpu_comb comb = {.first = gpu_add_scaled(e->k->b, start, e->member, e->run),
+                     .stride = e->shape.team * e->run,
+                     .count = e->shape.runs,
+                     .tile = e->chunk};
     return gpu_patch_new(e->rows, comb, e->run);
 }
 
@@ -57,13 +59,15 @@ static cg_value reserve_for_team(const emitter *e, int bytes)
 static void walk_terms(const emitter *e, ir_term term)
 {
     cg_builder *b = e->k->b;
-    ir_dim columns = gpu_column_count(e->rows->stage);
+    ir_dim columns = gpu_column_count(e->rows->segment);
     qcc_dtype dtype = dtype_of(e, term);
     int64_t size = (int64_t)rt_dtype_size(dtype);
     cg_value first = gpu_add_scaled(b, e->terms[dtype], gpu_modulo(b, e->member, IR_LANES), size);
     for (int64_t column = 0; column < rt_min(e->chunk, columns->high); column += IR_LANES) {
         cg_value x;
-        gpu_read(b, (gpu_run){gpu_plus(b, first, column * size), dtype, 1}, &x);
+        gpu_read(
+            b, (gpu_run){.address = gpu_plus(b, first, column * size), .dtype = dtype, .count = 1},
+            &x);
         gpu_add_to_total(e->rows, term, 0, x);
     }
 }
@@ -78,7 +82,10 @@ static void gather_in_order(const emitter *e, const gpu_patch *patch, ir_term te
         cg_value values[RUN];
         for (int j = 0; j < e->run; j++)
             values[j] = gpu_contribution(patch, term, 0, i * e->run + j);
-        gpu_write(b, (gpu_run){gpu_plus(b, own, run_bytes * e->shape.team * i), dtype, e->run},
+        gpu_write(b,
+                  (gpu_run){.address = gpu_plus(b, own, run_bytes * e->shape.team * i),
+                            .dtype = dtype,
+                            .count = e->run},
                   values);
     }
     ptx_barrier(b);
@@ -99,7 +106,7 @@ static void visit(const emitter *e, const gpu_patch *patch, int pass)
     gpu_write_patch(patch, pass);
 }
 
-/* The warps of a team that have a part of the total. A sum in order is all in the first. */
+/* How many warps of a team have a part of the total. A sum in order is all in the first warp. */
 static int warps_with_totals(const emitter *e, ir_term term)
 {
     return gpu_is_ordered(e->rows, term) ? 1 : e->shape.team / PTX_WARP;
@@ -107,16 +114,16 @@ static int warps_with_totals(const emitter *e, ir_term term)
 
 static gpu_run total_at(const emitter *e, ir_term term, cg_value address)
 {
-    return (gpu_run){address, dtype_of(e, term), 1};
+    return (gpu_run){.address = address, .dtype = dtype_of(e, term), .count = 1};
 }
 
 /* Each warp leaves its total in shared memory, and every thread then combines them all. */
 static void join_warps(const emitter *e, int pass)
 {
     cg_builder *b = e->k->b;
-    const ir_formula *f = &e->rows->stage->kernel.formula;
+    const ir_formula *f = &e->rows->segment->kernel.formula;
     cg_value *results = e->rows->items[0].values,
-             *places = IR_ARRAY(b->arena, cg_value, f->steps.count);
+             *places = IR_ARRAY(b->arena, cg_value, f->terms.count);
     bool any = false;
     GPU_EACH_REDUCTION(term, e->rows, pass)
     {
@@ -133,7 +140,7 @@ static void join_warps(const emitter *e, int pass)
     for (int64_t warp = 0; warp < warps_with_totals(e, term); warp++) {
         cg_value x;
         gpu_read(b, total_at(e, term, gpu_plus(b, places[term], warp * TOTAL_SIZE)), &x);
-        results[term] = warp ? gpu_combine(b, &f->steps.items[term], results[term], x) : x;
+        results[term] = warp ? gpu_combine(b, &f->terms.items[term], results[term], x) : x;
     }
 }
 
@@ -162,7 +169,7 @@ static void emit_pass(emitter *e, const gpu_patch *held, int pass)
     if (held)
         visit(e, held, pass);
     else if (gpu_visits_columns(e->rows, pass))
-        CG_FOR (b, start, gpu_int(b, 0), gpu_size(e->k, gpu_column_count(e->rows->stage)),
+        CG_FOR (b, start, gpu_int(b, 0), gpu_size(e->k, gpu_column_count(e->rows->segment)),
                 e->chunk) {
             gpu_patch patch = patch_at(e, start.index);
             gpu_load_early(&patch, false);
@@ -175,21 +182,21 @@ static void emit_pass(emitter *e, const gpu_patch *held, int pass)
 static void emit_rows(gpu_kernel *k, const gpu_work *work, const void *tile)
 {
     cg_builder *b = k->b;
-    const gpu_stage *stage = work->stages;
-    emitter e = {k, *(const shape *)tile, gpu_dividing_run(stage, RUN)};
+    const gpu_segment *segment = work->segments;
+    emitter e = {.k = k, .shape = *(const shape *)tile, .run = gpu_dividing_run(segment, RUN)};
     int teams = (int)rt_max(LEAST_THREADS / e.shape.team, 1);
-    gpu_begin_kernel(k, teams * e.shape.team, RESIDENT_BLOCKS);
-    k->blocks = gpu_tiles(k->ctx, gpu_row_count(stage), teams);
+    gpu_begin_kernel(k, teams * e.shape.team, GPU_RESIDENT_BLOCKS);
+    k->blocks = gpu_tiles(k->ctx, gpu_row_count(segment), teams);
     e.chunk = e.shape.team * e.shape.runs * e.run;
     e.team = gpu_over(b, k->thread, e.shape.team);
     e.member = gpu_modulo(b, k->thread, e.shape.team);
-    gpu_comb row = {gpu_add_scaled(b, e.team, k->block, teams), .count = 1, .tile = teams};
-    e.rows = gpu_rows_new(k, stage, row, gpu_row_count(stage), NULL);
+    gpu_comb row = {.first = gpu_add_scaled(b, e.team, k->block, teams), .count = 1, .tile = teams};
+    e.rows = gpu_rows_new(k, segment, row, gpu_row_count(segment), NULL);
     gpu_patch whole = patch_at(&e, gpu_int(b, 0));
     gpu_await_inputs(k);
     if (e.shape.holds_row)
         gpu_load_early(&whole, true);
-    for (int pass = 0; pass < stage->kernel.passes; pass++)
+    for (int pass = 0; pass < segment->kernel.passes; pass++)
         emit_pass(&e, e.shape.holds_row ? &whole : NULL, pass);
 }
 
@@ -199,16 +206,17 @@ static shape shape_for(int64_t runs)
     while (team < LARGEST_TEAM && (int64_t)team * RUNS < runs)
         team *= 2;
     int64_t each = rt_ceil_div(runs, team);
-    return each > 0 && each <= MOST_HELD_RUNS ? (shape){team, (int)each, true}
-                                              : (shape){team, RUNS};
+    return each > 0 && each <= MOST_HELD_RUNS
+               ? (shape){.team = team, .runs = (int)each, .holds_row = true}
+               : (shape){team, RUNS};
 }
 
 void gpu_offer_rows(gpu_menu *menu)
 {
-    const gpu_stage *stage = menu->work->stages;
-    ir_dim columns = gpu_column_count(stage);
+    const gpu_segment *segment = menu->work->segments;
+    ir_dim columns = gpu_column_count(segment);
     if (ir_dim_is_const(columns)) {
-        shape fitted = shape_for(columns->constant / gpu_dividing_run(stage, RUN));
+        shape fitted = shape_for(columns->constant / gpu_dividing_run(segment, RUN));
         gpu_offer(menu, NULL, emit_rows, &fitted, fitted.holds_row ? "held rows" : "long rows");
     }
     gpu_offer(menu, gpu_at_least(menu->ctx, columns, LONG_ROW), emit_rows,

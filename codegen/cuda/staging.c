@@ -1,6 +1,6 @@
 #include "codegen/cuda/staging.h"
 
-enum { BANK_ROW_BYTES = 128 }; /* All 32 banks, once. */
+enum { BANK_ROW_BYTES = 128 }; /* The bytes that cover all 32 banks of shared memory once. */
 
 /* ---- Panels ---- */
 
@@ -52,7 +52,7 @@ static int elements_in(const gpu_loader *l, int bytes)
 gpu_loader gpu_loader_new(gpu_matrix matrix, gpu_panel panel, cg_value first_line)
 {
     cg_builder *b = matrix.k->b;
-    gpu_loader l = {matrix, panel, .line = matrix.k->thread};
+    gpu_loader l = {.matrix = matrix, .panel = panel, .line = matrix.k->thread};
     l.chunk = gpu_split_off(b, &l.line, gpu_int(b, panel.line_bytes / PTX_CHUNK));
     l.sweeps = (int)rt_ceil_div(panel.lines, lines_in_sweep(&l));
     l.lines = IR_ARRAY(b->arena, gpu_offset, l.sweeps);
@@ -63,14 +63,14 @@ gpu_loader gpu_loader_new(gpu_matrix matrix, gpu_panel panel, cg_value first_lin
     return l;
 }
 
-/* No copy is as short as these pieces, so they pass through registers. */
+/* Copies a chunk through registers, since its pieces are shorter than any asynchronous copy. */
 static void gather_chunk(const gpu_matrix *m, gpu_offset line, const gpu_offset *pieces,
                          cg_value target)
 {
     cg_value bytes[PTX_CHUNK];
     for (int i = 0; i < PTX_CHUNK; i += m->piece)
         gpu_read(m->k->b, gpu_locate(m, line, pieces[i / m->piece], m->piece), bytes + i);
-    gpu_write(m->k->b, (gpu_run){target, m->dtype, PTX_CHUNK}, bytes);
+    gpu_write(m->k->b, (gpu_run){.address = target, .dtype = m->dtype, .count = PTX_CHUNK}, bytes);
 }
 
 static void start_chunk(const gpu_matrix *m, gpu_offset line, const gpu_offset *pieces,
@@ -97,7 +97,7 @@ void gpu_start_panel(const gpu_loader *l, cg_value start, cg_value shared)
     for (int i = 0; i < elements_in(l, PTX_CHUNK); i += m->piece)
         pieces[i / m->piece] =
             gpu_position_at(m, gpu_plus(b, start, i), elements_in(l, l->panel.line_bytes));
-    /* A sweep is a multiple of 8 lines where they are swizzled, so each has the first's swizzle. */
+    /* A swizzled sweep is a multiple of 8 lines, so every sweep has the first one's swizzle. */
     cg_value first = cg_add(b, shared, gpu_chunk_in_panel(b, l->panel, l->line, l->chunk));
     for (int i = 0; i < l->sweeps; i++) {
         int64_t skipped = (int64_t)i * lines_in_sweep(l), rest = l->panel.lines - skipped;
@@ -127,7 +127,7 @@ static ir_dim stages_needed(const gpu_pipeline *p)
     return gpu_tiles(p->left.matrix.k->ctx, p->left.matrix.length, stage_depth(p));
 }
 
-/* Whether there is room for the whole product at once. */
+/* Whether shared memory has room for all the product's stages at once. */
 static bool holds_all(const gpu_pipeline *p)
 {
     return ir_dim_is_const(stages_needed(p)) && stages_needed(p)->constant <= p->stages;
@@ -192,7 +192,8 @@ void gpu_run_pipeline(const gpu_pipeline *p, gpu_multiply_fn multiply, const voi
     if (holds_all(p))
         await_stage(p, 0);
     CG_FOR (b, stage, gpu_int(b, 0), gpu_size(k, stages_needed(p)), 1) {
-        stage.stays_rolled = true; /* Else loads move up from later stages, and spill. */
+        /* If it is unrolled, loads move up from later stages, and spill. */
+        stage.stays_rolled = true;
         /* The barrier also says that every thread is done with the stage before, whose room the
          * next copies take. */
         if (!holds_all(p))

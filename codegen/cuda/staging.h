@@ -8,18 +8,18 @@
 
 #include "codegen/cuda/matrix.h"
 
-/* Threads that read the same place in 8 lines at once must meet different banks of shared memory.
- */
+/* How a panel avoids bank conflicts. Threads that read the same place in 8 lines at once must meet
+ * different banks of shared memory. */
 typedef enum gpu_layout {
-    GPU_PADDED,   /* For that, a chunk of padding follows each line; */
-    GPU_SWIZZLED, /* or the numbers of its chunks are XORed with its own, as `wgmma` expects. */
-    GPU_PLAIN,    /* For threads that all read one line. */
+    GPU_PADDED,   /* A chunk of padding follows each line. */
+    GPU_SWIZZLED, /* Each chunk's number is XORed with its line's, as `wgmma` expects. */
+    GPU_PLAIN,    /* Neither, for threads that all read one line. */
 } gpu_layout;
 
 typedef struct gpu_panel {
-    int lines, line_bytes; /* The second is a power of two. */
+    int lines, line_bytes; /* `line_bytes` is a power of two. */
     gpu_layout layout;
-    /* If this is over 2, the lines are reordered so that the tensor cores give each thread runs of
+    /* If `run` is over 2, the lines are reordered so that the tensor cores give each thread runs of
      * this many neighbouring columns, in place of pairs. */
     int run;
 } gpu_panel;
@@ -33,9 +33,9 @@ cg_value gpu_chunk_in_panel(cg_builder *b, gpu_panel panel, cg_value line, cg_va
 typedef struct gpu_loader {
     gpu_matrix matrix;
     gpu_panel panel;
-    cg_value line, chunk; /* Its first line in the panel, and its chunk of each. */
-    int sweeps;           /* The number of its lines, */
-    gpu_offset *lines;    /* and their places in the matrix. */
+    cg_value line, chunk; /* The thread's first line in the panel, and its chunk of each line. */
+    int sweeps;           /* How many lines the thread copies. */
+    gpu_offset *lines;    /* The place of each of the thread's lines in the matrix. */
 } gpu_loader;
 
 gpu_loader gpu_loader_new(gpu_matrix matrix, gpu_panel panel, cg_value first_line);
@@ -43,12 +43,12 @@ gpu_loader gpu_loader_new(gpu_matrix matrix, gpu_panel panel, cg_value first_lin
 void gpu_start_panel(const gpu_loader *loader, cg_value start, cg_value shared);
 
 typedef struct gpu_pipeline {
-    gpu_loader left, right; /* Their lines are equally long, and so are those of their panels. */
-    /* Unless this is set. The right operand then has a line for each step of depth, and its panels
-     * all start at this position. Its loader needs only a matrix and a panel. */
+    gpu_loader left, right; /* Both have equally long lines, unless `first_column` is set. */
+    /* If `first_column` is set, the right operand has a line for each k, and its panels all start
+     * at this position. Its loader then needs only a matrix and a panel. */
     cg_value first_column;
-    int stages;      /* At most; and at least 2. */
-    cg_value memory; /* For gpu_pipeline_bytes. */
+    int stages;      /* The most stages in shared memory at once; at least 2. */
+    cg_value memory; /* Shared memory of gpu_pipeline_bytes. */
     /* For `wgmma`, which only starts a product: waits for it, once the next copies have begun. */
     void (*await_product)(const void *data);
 } gpu_pipeline;
@@ -57,9 +57,9 @@ typedef struct gpu_pipeline {
 typedef void (*gpu_multiply_fn)(const void *data, cg_value left, cg_value right, cg_value start);
 
 int gpu_pipeline_bytes(const gpu_pipeline *p);
-/* Starts the first copies. */
+/* Starts the copies of the first stages. */
 void gpu_prime_pipeline(const gpu_pipeline *p);
-/* Takes every stage. Afterwards a barrier must pass before its memory is used again. */
+/* Multiplies every stage. A barrier must pass before the pipeline's memory is used again. */
 void gpu_run_pipeline(const gpu_pipeline *p, gpu_multiply_fn multiply, const void *data);
 
 #endif

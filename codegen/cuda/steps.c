@@ -24,14 +24,14 @@ typedef struct choice {
 
 typedef struct choices {
     IR_LIST(choice) list;
-    const cg_lifetime *lifetime; /* In which their `blocks` were worked out. */
+    const cg_lifetime *lifetime; /* The lifetime in which the choices' `blocks` were worked out. */
 } choices;
 
 typedef struct siblings {
     int first_step;
     int count;
     gpu_task tasks[MOST_SIBLINGS];
-    ir_arena *arenas[MOST_SIBLINGS]; /* Of the tasks. */
+    ir_arena *arenas[MOST_SIBLINGS]; /* The arena of each task. */
     const ir_node *groups[MOST_SIBLINGS];
 } siblings;
 
@@ -40,19 +40,21 @@ typedef struct back_end {
     cg_planner *p;
     cg_builder *b;
     ir_table known;   /* From gpu_work_key to choices. */
-    siblings waiting; /* For their launches. */
+    siblings waiting; /* Steps that have no launches yet. */
     qcc_status status;
 } back_end;
 
 static void offer_kernels(gpu_menu *menu)
 {
     const gpu_work *work = menu->work;
-    bool reduces = work->stages->kernel.reduces;
+    bool reduces = work->segments->kernel.reduces;
     if (!work->op)
         (reduces ? gpu_offer_rows : gpu_offer_map)(menu);
     else if (cg_keeps_channels(work->op))
         gpu_offer_window(menu);
-    else if (work->left.dtype != QCC_F32)
+    else if (work->op == &ir_op_linear_int4)
+        gpu_offer_int4(menu);
+    else if (work->left.dtype == QCC_U8)
         gpu_offer_integer_product(menu);
     else if (reduces || work->values.argument >= 0)
         gpu_offer_attention(menu);
@@ -63,7 +65,8 @@ static void offer_kernels(gpu_menu *menu)
 static choices *make_choices(back_end *gpu, const gpu_work *work, int count)
 {
     cg_planner *p = gpu->p;
-    gpu_menu menu = {p->ctx, gpu->b->target->gpu, work, gpu->b, .siblings = count};
+    gpu_menu menu = {
+        .ctx = p->ctx, .level = gpu->b->target->gpu, .work = work, .b = gpu->b, .siblings = count};
     choices *all = IR_NEW(p->scratch, choices);
     offer_kernels(&menu);
     for (const gpu_offering *o = menu.offerings.items;
@@ -75,14 +78,15 @@ static choices *make_choices(back_end *gpu, const gpu_work *work, int count)
                          .wanted_blocks = k->blocks,
                          .parameters = k->parameters.items,
                          .parameter_count = k->parameters.count});
-        rt_device_kernel kernel = {cg_text(p, o->name), 0, k->threads, k->shared_bytes};
+        rt_device_kernel kernel = {
+            .name = cg_text(p, o->name), .threads = k->threads, .shared_bytes = k->shared_bytes};
         kernel.algorithm = cg_text(p, o->algorithm);
         IR_PUSH(p->keep, p->plan->kernels, kernel);
     }
     return all;
 }
 
-/* A kernel has blocks only in the runs that it suits, and that no earlier one does. */
+/* A kernel has blocks only in the runs that it suits, and that no earlier kernel suits. */
 static void count_blocks(cg_planner *p, choices *all)
 {
     rt_size is_open = cg_fixed_size(p, 1);
@@ -105,7 +109,9 @@ static void add_launch(back_end *gpu, const gpu_task *tasks, const choice *c)
         gpu->status = QCC_UNSUPPORTED;
     }
     IR_PUSH(p->keep, p->plan->launches,
-            (rt_launch_rule){c->kernel, c->blocks, {p->plan->words.count, c->parameter_count}});
+            (rt_launch_rule){.kernel = c->kernel,
+                             .blocks = c->blocks,
+                             .words = {p->plan->words.count, c->parameter_count}});
     for (const gpu_parameter *x = c->parameters; x < c->parameters + c->parameter_count; x++) {
         if (x->argument < 0)
             cg_add_word(p, cg_size_word(p, x->size));
@@ -116,7 +122,7 @@ static void add_launch(back_end *gpu, const gpu_task *tasks, const choice *c)
 
 static ir_text key_of(const gpu_task *task)
 {
-    ir_text key = {task->work.stages->kernel.formula.arena};
+    ir_text key = {task->work.segments->kernel.formula.arena};
     gpu_work_key(&task->work, &key);
     return key;
 }
@@ -145,8 +151,8 @@ static void limit_sizes(cg_planner *p, const ir_node *group, const gpu_work *wor
                       ir_shape_count(p->ctx, ir_shape_of(cg_place_of(p, value)->root)),
                       RT_MOST_DEVICE_ELEMENTS);
     }
-    cg_limit_size(p, group, subject, gpu_row_count(work->stages), RT_MOST_DEVICE_ELEMENTS);
-    cg_limit_size(p, group, subject, gpu_column_count(work->stages), RT_MOST_DEVICE_ELEMENTS);
+    cg_limit_size(p, group, subject, gpu_row_count(work->segments), RT_MOST_DEVICE_ELEMENTS);
+    cg_limit_size(p, group, subject, gpu_column_count(work->segments), RT_MOST_DEVICE_ELEMENTS);
     for (int axis = 0; work->has_window && axis < 2; axis++) {
         cg_limit_size(p, group, "the padding, on a GPU,", work->window.before[axis],
                       RT_MOST_DEVICE_ELEMENTS);
@@ -161,7 +167,7 @@ static ir_dim count_multiply_adds(ir_context *ctx, const gpu_work *work)
         return ir_dim_const(ctx, 0);
     ir_dim depth = gpu_depth_of(work);
     if (work->values.argument >= 0)
-        depth = ir_dim_add(ctx, depth, gpu_column_count(&work->stages[1]));
+        depth = ir_dim_add(ctx, depth, gpu_column_count(&work->segments[1]));
     return ir_dim_mul(ctx, ir_shape_count(ctx, &work->result), depth);
 }
 
@@ -211,28 +217,28 @@ static bool is_sibling(const back_end *gpu, const gpu_task *task, const ir_node 
     return own.size == theirs.size && memcmp(own.data, theirs.data, own.size) == 0;
 }
 
-static void plan_step(cg_back_end *self, const cg_stage *stage, rt_step *step)
+static void plan_step(cg_back_end *self, const cg_segment *segment, rt_step *step)
 {
     back_end *gpu = (back_end *)self;
     siblings *s = &gpu->waiting;
     ir_arena *arena = ir_arena_new(gpu->p->scratch);
-    gpu_task task = gpu_describe(gpu->p, stage, arena);
-    limit_sizes(gpu->p, stage->group, &task.work);
+    gpu_task task = gpu_describe(gpu->p, segment, arena);
+    limit_sizes(gpu->p, segment->group, &task.work);
     step->driver = RT_LAUNCH;
     int index = (int)(step - gpu->p->plan->steps.items);
-    if (!is_sibling(gpu, &task, stage->group, index)) {
+    if (!is_sibling(gpu, &task, segment->group, index)) {
         launch_siblings(self);
         s->first_step = index;
     }
     s->arenas[s->count] = arena;
     s->tasks[s->count] = task;
-    s->groups[s->count++] = stage->group;
+    s->groups[s->count++] = segment->group;
 }
 
 qcc_status gpu_plan_steps(cg_planner *p, cg_builder *b)
 {
     const gpu_level *level = b->target->gpu;
-    back_end gpu = {{plan_step, launch_siblings}, p, b, {p->scratch}};
+    back_end gpu = {.base = {plan_step, launch_siblings}, .p = p, .b = b, .known = {p->scratch}};
     p->program->runnable.device = &RT_ENTRY(cuda);
     p->plan->head.gpu = (rt_device_needs){.level = cg_text(p, level->name),
                                           .least_capability = level->least_capability,

@@ -15,7 +15,7 @@ typedef struct emitter {
     gpu_matrix input;
     gpu_offset pixel;
     int run;
-    cg_value channel; /* The first of the run. */
+    cg_value channel; /* The first channel of the thread's run. */
     cg_sum totals[RUN];
 } emitter;
 
@@ -37,7 +37,8 @@ static cg_value next_total(const emitter *e, cg_value total, cg_value x, cg_valu
     return cg_select(b, LLVMBuildFCmp(b->ir, LLVMRealUNO, x, x, ""), x, greater);
 }
 
-/* `weights` has one for each channel of the run, or NULLs in a pool. */
+/* Adds one tap to the totals. `weights` has a weight for each channel of the run, or NULLs in a
+ * pool. */
 static void add_tap(const emitter *e, cg_value row, cg_value column, const cg_value *weights)
 {
     cg_builder *b = e->k->b;
@@ -54,7 +55,7 @@ static void read_weights(const emitter *e, cg_value index, int count, cg_value *
     if (w->argument < 0)
         return;
     cg_value address = gpu_element_at(e->k->b, gpu_argument(e->k, w->argument), w->dtype, index);
-    gpu_read(e->k->b, (gpu_run){address, w->dtype, count}, values);
+    gpu_read(e->k->b, (gpu_run){.address = address, .dtype = w->dtype, .count = count}, values);
 }
 
 /* The weights of a run's channels lie in a row, so a few wide loads fetch them all. */
@@ -92,11 +93,12 @@ static void loop_over_taps(const emitter *e, cg_value taps, cg_value width)
 static void emit_window(gpu_kernel *k, const gpu_work *work, const void *tile)
 {
     cg_builder *b = k->b;
-    emitter e = {
-        k, work,
-        .run = (int)rt_min(gpu_piece_of(k->ctx, &work->left), gpu_dividing_run(work->stages, RUN))};
+    emitter e = {.k = k,
+                 .work = work,
+                 .run = (int)rt_min(gpu_piece_of(k->ctx, &work->left),
+                                    gpu_dividing_run(work->segments, RUN))};
     cg_value row, start = gpu_int(b, 0);
-    gpu_patch patch = gpu_begin_map(k, work->stages, e.run, &row);
+    gpu_patch patch = gpu_begin_map(k, work->segments, e.run, &row);
     e.input = gpu_input_matrix(k, work);
     e.pixel = gpu_line_at(&e.input, row, 1);
     e.channel = patch.starts[0];

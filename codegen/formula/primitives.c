@@ -1,6 +1,10 @@
 #include "codegen/formula/primitives.h"
 
-cg_value cg_number(const cg_builder *b, const ir_step *number)
+#include "runtime/int4.h"
+
+#include <float.h>
+
+cg_value cg_number(const cg_builder *b, const ir_term_def *number)
 {
     cg_type type = cg_scalar_type(b, number->dtype);
     return rt_dtype_is_float(number->dtype) ? LLVMConstReal(type, number->real)
@@ -23,7 +27,8 @@ static cg_value compare_reals(cg_builder *b, LLVMRealPredicate predicate, const 
 }
 
 /* LLVM 19 takes a lane that is zero in both operands to be zero in their quotient too, and then
- * drops the mask that should have kept its NaN out of a sum. So it is not told of the zeros. */
+ * drops the mask that should have kept its NaN out of a sum. A fence hides the divisor's zeros from
+ * LLVM. */
 static cg_value divisor_of(cg_builder *b, const cg_value *x)
 {
     return cg_width(x[1]) ? call(b, "llvm.arithmetic.fence", x + 1, 1) : x[1];
@@ -52,8 +57,8 @@ static cg_value on_reals(cg_builder *b, ir_primitive primitive, const cg_value *
     }
 }
 
-/* The instruction traps on a divisor of 0, which a lane past the end of a row may hold, and on the
- * lowest number over -1. */
+/* Integer division, guarded against the two cases that trap: a divisor of 0, which a lane past the
+ * end of a row may hold, and the lowest number over -1. */
 static cg_value divide(cg_builder *b, bool quotient, bool sign, const cg_value *x)
 {
     cg_type type = LLVMTypeOf(x[1]);
@@ -101,7 +106,8 @@ static cg_value convert(cg_builder *b, cg_value x, qcc_dtype from, qcc_dtype dty
     return LLVMBuildIntCast2(b->ir, x, type, is_signed(from), "");
 }
 
-/* The clamp changes nothing, but lets the back end use its saturating packs, and skip the masks. */
+/* The value is in range already. The clamp only lets LLVM use its saturating packs, and skip the
+ * masks. */
 static cg_value narrow(cg_builder *b, cg_value x, qcc_dtype dtype, cg_type type)
 {
     x = call(b, "llvm.smax", CG_ARGS(x, cg_int(LLVMTypeOf(x), rt_dtype_min(dtype))));
@@ -126,16 +132,26 @@ cg_value cg_primitive(cg_builder *b, ir_primitive primitive, qcc_dtype dtype, qc
     }
 }
 
-bool cg_is_float_extreme(const ir_step *reduce)
+bool cg_is_float_extreme(const ir_term_def *reduce)
 {
     return rt_dtype_is_float(reduce->dtype) &&
            (reduce->integer == IR_MINIMUM || reduce->integer == IR_MAXIMUM);
 }
 
-cg_value cg_combine(cg_builder *b, const ir_step *reduce, cg_value total, cg_value x)
+cg_value cg_combine(cg_builder *b, const ir_term_def *reduce, cg_value total, cg_value x)
 {
     static const ir_primitive primitives[] = {
         [IR_SUM] = IR_ADD, [IR_PRODUCT] = IR_MUL, [IR_MINIMUM] = IR_MIN, [IR_MAXIMUM] = IR_MAX};
     const cg_value operands[3] = {total, x};
     return cg_primitive(b, primitives[reduce->integer], reduce->dtype, reduce->dtype, operands);
+}
+
+cg_value cg_int4_input_scale(cg_builder *b, cg_value greatest)
+{
+    cg_value scale =
+        LLVMBuildFDiv(b->ir, greatest, LLVMConstReal(b->f32, RT_INT4_GREATEST_INPUT), "");
+    cg_value is_tiny = LLVMBuildFCmp(b->ir, LLVMRealOLT, scale, LLVMConstReal(b->f32, FLT_MIN), "");
+    scale = cg_select(b, is_tiny, LLVMConstReal(b->f32, 1), scale);
+    cg_value nan_unless_finite = LLVMBuildFSub(b->ir, scale, scale, "");
+    return LLVMBuildFAdd(b->ir, scale, nan_unless_finite, "");
 }

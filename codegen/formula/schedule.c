@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-static const ir_step *step_of(const cg_kernel *k, ir_term term)
+static const ir_term_def *def_of(const cg_kernel *k, ir_term term)
 {
-    return &k->formula.steps.items[term];
+    return &k->formula.terms.items[term];
 }
 
 static void mark_live(cg_kernel *k)
@@ -12,16 +12,16 @@ static void mark_live(cg_kernel *k)
     for (int i = 0; i < k->accesses.count; i++) {
         const cg_access *access = &k->accesses.items[i];
         if (access->writes)
-            k->slots[access->term].live = true;
+            k->schedule[access->term].live = true;
         else
-            k->slots[access->term].access = i;
+            k->schedule[access->term].access = i;
     }
-    for (ir_term term = k->formula.steps.count - 1; term >= 0; term--) {
-        const ir_step *step = step_of(k, term);
-        k->slots[term].spill = -1;
-        k->reduces |= k->slots[term].live && step->primitive == IR_REDUCE;
-        for (int i = 0; k->slots[term].live && i < step->count; i++)
-            k->slots[step->in[i]].live = true;
+    for (ir_term term = k->formula.terms.count - 1; term >= 0; term--) {
+        const ir_term_def *def = def_of(k, term);
+        k->schedule[term].spill = -1;
+        k->reduces |= k->schedule[term].live && def->primitive == IR_REDUCE;
+        for (int i = 0; k->schedule[term].live && i < def->count; i++)
+            k->schedule[def->in[i]].live = true;
     }
 }
 
@@ -30,13 +30,13 @@ static void mark_live(cg_kernel *k)
 bool cg_follows_domain(const cg_kernel *k, const cg_access *access)
 {
     return access->memory == CG_TENSOR &&
-           (access->writes || step_of(k, access->term)->primitive == IR_ELEMENT);
+           (access->writes || def_of(k, access->term)->primitive == IR_ELEMENT);
 }
 
 static bool is_read_as_coordinate(const cg_kernel *k, int axis)
 {
-    for (ir_term term = 0; term < k->formula.steps.count; term++)
-        if (step_of(k, term)->primitive == IR_COORDINATE && k->slots[term].axis == axis)
+    for (ir_term term = 0; term < k->formula.terms.count; term++)
+        if (def_of(k, term)->primitive == IR_COORDINATE && k->schedule[term].axis == axis)
             return true;
     return false;
 }
@@ -61,16 +61,16 @@ static void remove_axis(cg_kernel *k, int axis)
         if (cg_follows_domain(k, a))
             memmove((void *)&a->view.strides[axis], (const void *)&a->view.strides[axis + 1],
                     later);
-    for (ir_term term = 0; term < k->formula.steps.count; term++)
-        k->slots[term].axis -= k->slots[term].axis > axis;
+    for (ir_term term = 0; term < k->formula.terms.count; term++)
+        k->schedule[term].axis -= k->schedule[term].axis > axis;
 }
 
 static void merge_axes(cg_kernel *k)
 {
     ir_context *ctx = k->formula.ctx;
     int fixed = k->keeps_rows || k->reduces;
-    for (ir_term term = 0; term < k->formula.steps.count; term++)
-        k->slots[term].axis = (int)step_of(k, term)->integer;
+    for (ir_term term = 0; term < k->formula.terms.count; term++)
+        k->schedule[term].axis = (int)def_of(k, term)->integer;
     for (int axis = k->domain.rank - 1 - fixed; axis >= 0; axis--) {
         ir_dim *dims = k->domain.dims;
         if (ir_dim_is(dims[axis], 1)) {
@@ -100,103 +100,107 @@ static cg_rate rate_of_access(const cg_kernel *k, const cg_access *access)
     return CG_ONCE;
 }
 
-/* A reduction visits even a row with no elements, of which none can fail. */
-static bool may_check_nothing(const cg_kernel *k, const ir_step *check)
+/* Whether a check's rows may be empty. A reduction visits even an empty row, in which no check may
+ * fail. */
+static bool may_check_nothing(const cg_kernel *k, const ir_term_def *check)
 {
     const ir_shape *shape = ir_shape_of(ir_result(check->node, 0));
     return k->reduces && ir_last_dim(k->formula.ctx, shape)->low < 1;
 }
 
-/* A check counts as differing, since it must not run where there are no rows. */
+/* Whether a term must be computed for each row. A check always is, since it must not run where
+ * there are no rows. */
 static bool differs_by_row(const cg_kernel *k, ir_term term)
 {
-    const ir_step *step = step_of(k, term);
-    bool differs = k->slots[term].rate == CG_EACH_ROW || step->primitive == IR_CHECK;
-    for (int i = 0; i < step->count; i++)
-        differs |= k->slots[step->in[i]].differs_by_row;
-    if (step->primitive != IR_ELEMENT)
+    const ir_term_def *def = def_of(k, term);
+    bool differs = k->schedule[term].rate == CG_EACH_ROW || def->primitive == IR_CHECK;
+    for (int i = 0; i < def->count; i++)
+        differs |= k->schedule[def->in[i]].differs_by_row;
+    if (def->primitive != IR_ELEMENT)
         return differs;
-    const cg_access *access = &k->accesses.items[k->slots[term].access];
+    const cg_access *access = &k->accesses.items[k->schedule[term].access];
     for (int axis = 0; access->memory == CG_TENSOR && axis < k->domain.rank - 1; axis++)
         differs |= !ir_dim_is(access->view.strides[axis], 0);
     return differs || access->memory == CG_SUMS;
 }
 
-static void place_step(cg_kernel *k, ir_term term)
+static void place_term(cg_kernel *k, ir_term term)
 {
-    const ir_step *step = step_of(k, term);
-    cg_slot *slot = &k->slots[term];
-    for (int i = 0; i < step->count; i++) {
-        const cg_slot *input = &k->slots[step->in[i]];
-        slot->rate = input->rate > slot->rate ? input->rate : slot->rate;
-        slot->pass = input->pass > slot->pass ? input->pass : slot->pass;
+    const ir_term_def *def = def_of(k, term);
+    cg_term_schedule *scheduled = &k->schedule[term];
+    for (int i = 0; i < def->count; i++) {
+        const cg_term_schedule *input = &k->schedule[def->in[i]];
+        scheduled->rate = input->rate > scheduled->rate ? input->rate : scheduled->rate;
+        scheduled->pass = input->pass > scheduled->pass ? input->pass : scheduled->pass;
     }
-    if (step->primitive == IR_ELEMENT)
-        slot->rate = rate_of_access(k, &k->accesses.items[slot->access]);
-    if (step->primitive == IR_COORDINATE)
-        slot->rate = slot->axis == k->domain.rank - 1 ? CG_EACH_COLUMN : CG_EACH_ROW;
-    if (step->primitive == IR_CHECK) {
-        slot->check = ++k->checks;
-        slot->rate = may_check_nothing(k, step) ? CG_EACH_COLUMN : slot->rate;
+    if (def->primitive == IR_ELEMENT)
+        scheduled->rate = rate_of_access(k, &k->accesses.items[scheduled->access]);
+    if (def->primitive == IR_COORDINATE)
+        scheduled->rate = scheduled->axis == k->domain.rank - 1 ? CG_EACH_COLUMN : CG_EACH_ROW;
+    if (def->primitive == IR_CHECK) {
+        scheduled->check = ++k->checks;
+        scheduled->rate = may_check_nothing(k, def) ? CG_EACH_COLUMN : scheduled->rate;
     }
-    if (step->primitive == IR_REDUCE) {
-        slot->rate = CG_EACH_ROW;
-        slot->pass++;
+    if (def->primitive == IR_REDUCE) {
+        scheduled->rate = CG_EACH_ROW;
+        scheduled->pass++;
     }
-    slot->differs_by_row = differs_by_row(k, term);
-    k->cost += slot->rate == CG_EACH_COLUMN;
-    k->passes = slot->pass >= k->passes ? slot->pass + 1 : k->passes;
+    scheduled->differs_by_row = differs_by_row(k, term);
+    k->cost += scheduled->rate == CG_EACH_COLUMN;
+    k->passes = scheduled->pass >= k->passes ? scheduled->pass + 1 : k->passes;
 }
 
-/* Reading a dense row again costs no more than reading a copy. */
+/* Whether a later pass can compute a term again instead of reading a spill. Reading a dense row
+ * again costs no more than reading a copy. */
 static bool is_free_to_repeat(const cg_kernel *k, ir_term term)
 {
-    if (step_of(k, term)->primitive != IR_ELEMENT)
-        return step_of(k, term)->primitive == IR_COORDINATE;
-    const cg_access *access = &k->accesses.items[k->slots[term].access];
+    if (def_of(k, term)->primitive != IR_ELEMENT)
+        return def_of(k, term)->primitive == IR_COORDINATE;
+    const cg_access *access = &k->accesses.items[k->schedule[term].access];
     return access->memory != CG_TENSOR || ir_dim_is(access->view.strides[k->domain.rank - 1], 1);
 }
 
 static void spill_inputs(cg_kernel *k, ir_term term)
 {
-    const ir_step *step = step_of(k, term);
-    for (int i = 0; step->primitive != IR_REDUCE && i < step->count; i++) {
-        cg_slot *input = &k->slots[step->in[i]];
-        if (input->rate != CG_EACH_COLUMN || input->pass == k->slots[term].pass ||
-            input->spill >= 0 || is_free_to_repeat(k, step->in[i]))
+    const ir_term_def *def = def_of(k, term);
+    for (int i = 0; def->primitive != IR_REDUCE && i < def->count; i++) {
+        cg_term_schedule *input = &k->schedule[def->in[i]];
+        if (input->rate != CG_EACH_COLUMN || input->pass == k->schedule[term].pass ||
+            input->spill >= 0 || is_free_to_repeat(k, def->in[i]))
             continue;
         input->spill = k->spill_size;
-        k->spill_size += (int)rt_dtype_size(step_of(k, step->in[i])->dtype);
+        k->spill_size += (int)rt_dtype_size(def_of(k, def->in[i])->dtype);
     }
 }
 
 void cg_schedule(cg_kernel *k)
 {
-    k->slots = IR_ARRAY(k->formula.arena, cg_slot, k->formula.steps.count);
+    k->schedule = IR_ARRAY(k->formula.arena, cg_term_schedule, k->formula.terms.count);
     k->cost = k->accesses.count;
     mark_live(k);
     merge_axes(k);
-    for (ir_term term = 0; term < k->formula.steps.count; term++)
-        if (k->slots[term].live) {
-            place_step(k, term);
+    for (ir_term term = 0; term < k->formula.terms.count; term++)
+        if (k->schedule[term].live) {
+            place_term(k, term);
             spill_inputs(k, term);
         }
 }
 
 bool cg_is_reduced_in(const cg_kernel *k, ir_term term, int pass)
 {
-    const cg_slot *slot = &k->slots[term];
-    return slot->live && slot->pass == pass + 1 && step_of(k, term)->primitive == IR_REDUCE;
+    const cg_term_schedule *scheduled = &k->schedule[term];
+    return scheduled->live && scheduled->pass == pass + 1 &&
+           def_of(k, term)->primitive == IR_REDUCE;
 }
 
 bool cg_is_written_in(const cg_kernel *k, const cg_access *access, int pass, bool each_column)
 {
     if (!access->writes) /* A read may be of a table, whose view lacks the kernel's last axis. */
         return false;
-    const cg_slot *slot = &k->slots[access->term];
-    bool once = k->reduces && access->memory == CG_TENSOR && slot->rate != CG_EACH_COLUMN &&
+    const cg_term_schedule *scheduled = &k->schedule[access->term];
+    bool once = k->reduces && access->memory == CG_TENSOR && scheduled->rate != CG_EACH_COLUMN &&
                 ir_dim_is(access->view.strides[k->domain.rank - 1], 0);
-    return slot->pass == pass && once != each_column;
+    return scheduled->pass == pass && once != each_column;
 }
 
 static void put_dims(ir_text *key, const ir_dim *dims, int count)
@@ -215,12 +219,12 @@ void cg_kernel_key(const cg_kernel *k, ir_text *key)
             put_dims(key, a->view.strides,
                      cg_follows_domain(k, a) ? k->domain.rank : a->view.shape.rank);
     }
-    for (ir_term term = 0; term < k->formula.steps.count; term++) {
-        const ir_step *step = step_of(k, term);
-        int64_t integer = step->primitive == IR_COORDINATE ? k->slots[term].axis : step->integer;
-        ir_printf(key, "|%d,%d,%d,%a,%p", step->primitive, step->dtype, k->slots[term].rate,
-                  step->real, (const void *)step->dim);
+    for (ir_term term = 0; term < k->formula.terms.count; term++) {
+        const ir_term_def *def = def_of(k, term);
+        int64_t integer = def->primitive == IR_COORDINATE ? k->schedule[term].axis : def->integer;
+        ir_printf(key, "|%d,%d,%d,%a,%p", def->primitive, def->dtype, k->schedule[term].rate,
+                  def->real, (const void *)def->dim);
         ir_write(key, &integer, sizeof integer);
-        ir_write(key, step->in, (size_t)step->count * sizeof *step->in);
+        ir_write(key, def->in, (size_t)def->count * sizeof *def->in);
     }
 }

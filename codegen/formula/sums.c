@@ -37,7 +37,7 @@ cg_value cg_is_past_span(cg_builder *b, cg_value position, int64_t length)
     return LLVMBuildAnd(b->ir, is_border, cg_compare(b, LLVMIntNE, position, zero), "");
 }
 
-bool cg_is_long_reduction(const ir_step *reduce, ir_dim columns)
+bool cg_is_long_reduction(const ir_term_def *reduce, ir_dim columns)
 {
     return reduce->dtype == QCC_F32 && reduce->integer == IR_SUM && columns->high > IR_ROW_SPAN;
 }

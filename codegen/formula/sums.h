@@ -3,12 +3,13 @@
 #define QCC_CODEGEN_FORMULA_SUMS_H
 
 #include "codegen/emit.h"
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 
-/* A scalar or a vector. Terms are added to `span`. */
+/* A running sum, of scalars or vectors. New terms are added to `span`. */
 typedef struct cg_sum {
     cg_var span;
-    cg_var earlier; /* The spans before it, in f64; it has no type if there can be none. */
+    /* The total of the earlier spans, in f64. It has no type if the sum cannot be long. */
+    cg_var earlier;
 } cg_sum;
 
 cg_sum cg_sum_new(cg_builder *b, cg_value start, bool is_long);
@@ -19,6 +20,6 @@ cg_value cg_sum_total(cg_builder *b, cg_sum sum);
 /* Whether a span of `length`, a power of two, ends just before `position`. */
 cg_value cg_is_past_span(cg_builder *b, cg_value position, int64_t length);
 /* Whether a reduction over rows of this length may have several spans. */
-bool cg_is_long_reduction(const ir_step *reduce, ir_dim columns);
+bool cg_is_long_reduction(const ir_term_def *reduce, ir_dim columns);
 
 #endif

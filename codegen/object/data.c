@@ -12,7 +12,8 @@ static const char zeros[RT_ALIGNMENT];
 cg_data cg_data_new(cg_builder *b)
 {
     cg_data d = {b};
-    cg_store_more(&d, zeros, sizeof zeros); /* So that no offset is 0. */
+    /* No item may have the offset 0, which stands for none. */
+    cg_store_more(&d, zeros, sizeof zeros);
     return d;
 }
 

@@ -1,6 +1,7 @@
-#include "codegen/jit.h"
 #include "codegen/method.h"
+#include "codegen/module.h"
 #include "codegen/object/data.h"
+#include "runtime/drivers/table.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -10,7 +11,7 @@
 /* What the names of the runtime's symbols start with. */
 #define ENTRY_PREFIX EXPANDED_TEXT(RT_ENTRY())
 
-/* Code reaches data by 32-bit offsets, and the host's program needs some of those too. */
+/* Code reaches data by 32-bit offsets, and the host's program needs part of that range too. */
 static const size_t LARGEST_DATA = (size_t)1900 << 20;
 
 struct cg_object {
@@ -75,7 +76,24 @@ static cg_value store_functions(cg_builder *b)
     return cg_in_memory(b, LLVMConstArray2(b->pointer, table, (uint64_t)b->exports.count + 1));
 }
 
-/* Returns the address of the rt_object. */
+static cg_value store_drivers(cg_builder *b, const cg_object_method *methods, int count)
+{
+#define NAME(driver, name) [driver] = ENTRY_PREFIX "drive_" #name,
+    static const char *const names[RT_LAUNCH + 1] = {RT_DRIVERS(NAME)};
+#undef NAME
+    bool is_used[RT_COUNT(names)] = {0};
+    for (const cg_object_method *m = methods; m < methods + count; m++)
+        for (int i = 0; i < m->program->plan.steps.count; i++)
+            is_used[m->program->plan.steps.items[i].driver] = true;
+    cg_value table[RT_COUNT(names)];
+    cg_type type = LLVMFunctionType(b->i32, &b->pointer, 1, false);
+    for (int i = 0; i < RT_COUNT(names); i++)
+        table[i] = is_used[i] && names[i] ? LLVMAddFunction(b->module, names[i], type)
+                                          : LLVMConstNull(b->pointer);
+    return cg_in_memory(b, LLVMConstArray2(b->pointer, table, RT_COUNT(table)));
+}
+
+/* Stores the methods, weights and tables, and returns the address of the rt_object. */
 static cg_value store_object(cg_data *d, const cg_object_method *methods, int count, bool on_gpu)
 {
     cg_builder *b = d->b;
@@ -88,12 +106,13 @@ static cg_value store_object(cg_data *d, const cg_object_method *methods, int co
     cg_store_weights(d, object, methods, stored, count);
     object->methods = cg_store_items(d, stored, count, sizeof *stored);
 
-    cg_value fields[4];
+    cg_value fields[5];
     fields[0] =
         LLVMConstStringInContext2(b->llvm, (const char *)object, offsetof(rt_object, data), true);
     fields[1] = cg_finish_data(d);
     fields[2] = store_functions(b);
-    fields[3] =
+    fields[3] = store_drivers(b, methods, count);
+    fields[4] =
         on_gpu ? LLVMAddGlobal(b->module, b->i8, ENTRY_PREFIX "cuda") : LLVMConstNull(b->pointer);
     cg_value global =
         cg_in_memory(b, LLVMConstStructInContext(b->llvm, fields, RT_COUNT(fields), true));

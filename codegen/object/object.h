@@ -11,17 +11,17 @@ typedef struct cg_object cg_object;
 typedef struct cg_object_method {
     const char *name;
     const rt_program *program;
-    const rt_context *rehearsed; /* Its records say which forms to store; NULL for none. */
+    const rt_context *rehearsed; /* A rehearsal, whose records say which forms to store; or NULL. */
 } cg_object_method;
 
 typedef struct cg_object_file {
     const void *data;
     size_t size;
     const char *triple, *cpu;
-    bool is_native; /* Whether it is for this machine's architecture. */
+    bool is_native; /* Whether the file is for this machine's architecture. */
 } cg_object_file;
 
-/* Everything that follows lives in `arena`. */
+/* The object, and all that is added to it, lives in `arena`. */
 qcc_status cg_begin_object(ir_arena *arena, const cg_options *options, cg_object **out,
                            qcc_error *error);
 /* Compiles a lowered method. Its program can be rehearsed but not run. */

@@ -1,4 +1,5 @@
-/* An object's tensors. A weight that only contractions read goes in packed, and not as it is. */
+/* An object's tensors. A weight that only contractions read is stored packed, in place of its
+ * elements. */
 #include "codegen/object/data.h"
 #include "runtime/drivers/args.h"
 
@@ -13,14 +14,15 @@ typedef struct usage {
 
 typedef struct census {
     ir_arena *arena;
-    ir_table usages, slot_numbers, contents; /* By tensor, by slot, and by address and size. */
+    /* Keyed by tensor, by slot, and by address and size. */
+    ir_table usages, slot_numbers, contents;
     IR_LIST(const rt_tensor *) tensors;
     IR_LIST(int64_t) slots;
 } census;
 
 /* ---- Who reads what ---- */
 
-/* Numbers a new tensor, after its parts. */
+/* The record of how a tensor is used. A new tensor gets the next number, after its parts. */
 static usage *usage_of(census *c, const rt_tensor *tensor)
 {
     void **known = ir_pointer_place(&c->usages, tensor);
@@ -44,7 +46,7 @@ static int64_t number_of_slot(census *c, const rt_slot *slot)
     return *(const int64_t *)*known;
 }
 
-/* NULL if no slot holds the buffer now. */
+/* The usage of the tensor behind a buffer; NULL if no slot holds the buffer now. */
 static usage *usage_of_buffer(census *c, const rt_program *program, int buffer)
 {
     const rt_buffer_rule *rule = buffer == RT_NONE ? NULL : &program->plan.buffers.items[buffer];
@@ -89,7 +91,7 @@ static void note_reads(census *c, const cg_object_method *method)
 
 /* ---- Storing ---- */
 
-/* The pointers in its head are set anew when the object is opened. */
+/* Stores a form without the pointers in its head, which are set anew when the object is opened. */
 static int64_t store_form(cg_data *d, const rt_form *form)
 {
     rt_form head = *form;
@@ -144,7 +146,7 @@ void cg_store_weights(cg_data *d, rt_object *object, const cg_object_method *met
                       rt_stored_method *stored, int count)
 {
     ir_arena *arena = d->b->arena;
-    census c = {arena, {arena}, {arena}, {arena}};
+    census c = {.arena = arena, .usages = {arena}, .slot_numbers = {arena}, .contents = {arena}};
     for (int i = 0; i < count; i++) {
         stored[i].slots = store_slot_numbers(d, &c, methods[i].program);
         note_stores(&c, methods[i].program);

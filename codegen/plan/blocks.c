@@ -44,7 +44,8 @@ static void reserve(cg_planner *p, int variable, rt_size bytes)
     add_move(p, (rt_move){.kind = RT_RESERVE, .target = variable, .size = bytes});
 }
 
-/* `loop` is RT_NONE for a plain copy. */
+/* Plans a copy of `value` to a variable; or, unless `loop` is RT_NONE, an append in each turn of
+ * that loop. */
 static void copy_to(cg_planner *p, int variable, const ir_value *value, int loop)
 {
     rt_move move = {
@@ -61,10 +62,13 @@ static void set_sizes(cg_planner *p, const ir_node *owner, int result, const ir_
     for (int axis = 0; axis < shape->rank; axis++) {
         if (!ir_is_bound_by(owner, shape->dims[axis]))
             continue;
-        /* A size of its own, since the one it comes from may be a variable that is set first. */
+        /* Adding 0 makes a separate size, since the source may be a variable that an earlier move
+         * sets. */
         rt_size from = cg_size(p, ir_shape_of(value)->dims[axis]);
         from = cg_combine_sizes(p, RT_SIZE_ADD, from, cg_fixed_size(p, 0));
-        add_move(p, (rt_move){RT_SET_SIZE, cg_size(p, shape->dims[axis]), .size = from});
+        add_move(
+            p,
+            (rt_move){.kind = RT_SET_SIZE, .target = cg_size(p, shape->dims[axis]), .size = from});
     }
 }
 
@@ -84,10 +88,10 @@ static void pass_values(cg_planner *p, const ir_node *owner, const int *variable
 
 static cg_frame new_frame(const cg_planner *p, const ir_graph *graph, cg_lifetime *lifetime)
 {
-    cg_frame frame = {ir_place_values(graph, p->scratch).places,
-                      IR_ARRAY(p->scratch, int, graph->value_count),
-                      lifetime,
-                      {p->scratch}};
+    cg_frame frame = {.places = ir_place_values(graph, p->scratch).places,
+                      .buffers = IR_ARRAY(p->scratch, int, graph->value_count),
+                      .lifetime = lifetime,
+                      .waiting = {p->scratch}};
     for (int i = 0; i < graph->value_count; i++)
         frame.buffers[i] = RT_NONE;
     return frame;
@@ -111,7 +115,7 @@ static void leave_region(cg_planner *p, cg_frame outer)
     p->frame = outer;
 }
 
-/* One for each result. */
+/* Adds a variable for each result of `owner`. */
 static const int *add_variables(cg_planner *p, const ir_node *owner)
 {
     int *variables = IR_ARRAY(p->scratch, int, owner->results.count);
@@ -120,7 +124,7 @@ static const int *add_variables(cg_planner *p, const ir_node *owner)
     return variables;
 }
 
-/* Returns its last block. */
+/* Plans one branch of an `if`, and returns the branch's last block. */
 static int plan_branch(const walker *w, const ir_graph *branch, const int *variables)
 {
     cg_frame outer = enter_region(w->p, branch);
@@ -230,7 +234,7 @@ static void plan_control(const walker *w, const ir_node *n)
     cg_plan_guards_after(w->p, n);
 }
 
-/* Working out a size is enough to notice that it overflows. */
+/* Adds the size of each result to the plan, so that a run notices if one overflows. */
 static void work_out_sizes(cg_planner *p, const ir_node *n)
 {
     for (int i = 0; i < n->results.count; i++)

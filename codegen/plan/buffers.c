@@ -37,7 +37,7 @@ int cg_add_word(cg_planner *p, rt_word_rule rule)
 
 /* ---- Slots ---- */
 
-/* For an attribute, or if that is NULL for a constant. */
+/* Adds a slot for an attribute, or if `attribute` is NULL for a constant. */
 static int add_slot(cg_planner *p, const ir_attribute *attribute, rt_tensor *constant,
                     rt_slot_rule rule)
 {
@@ -82,7 +82,8 @@ int cg_add_constant(cg_planner *p, rt_tensor *tensor)
 
 int cg_add_part(cg_planner *p, const ir_value *packed, rt_part part)
 {
-    return cg_add_buffer(p, (rt_buffer_rule){RT_SLOT, slot_of(p, packed->node), (int)part});
+    return cg_add_buffer(
+        p, (rt_buffer_rule){.kind = RT_SLOT, .index = slot_of(p, packed->node), .part = (int)part});
 }
 
 static bool is_held_in_slot(const ir_value *value)
@@ -98,7 +99,8 @@ static void add_stored_part(cg_planner *p, rt_store *store, const ir_value *valu
     store->parts[part].rank = ir_shape_of(value)->rank;
     for (int axis = 0; axis < ir_shape_of(value)->rank; axis++)
         store->parts[part].dims[axis] = ir_shape_of(value)->dims[axis]->constant;
-    assign(p, value, (rt_buffer_rule){RT_FRESH, p->plan->stores.count, part});
+    assign(p, value,
+           (rt_buffer_rule){.kind = RT_FRESH, .index = p->plan->stores.count, .part = part});
 }
 
 static void plan_store(cg_planner *p, const ir_node *n)
@@ -122,7 +124,7 @@ static void plan_store(cg_planner *p, const ir_node *n)
 
 typedef struct scratch {
     int buffer;
-    ir_table sizes; /* Those that it is known to have room for. */
+    ir_table sizes; /* The sizes that the buffer is known to have room for. */
 } scratch;
 
 static void make_room(cg_planner *p, scratch *s, ir_dim bytes)
@@ -135,12 +137,13 @@ static void make_room(cg_planner *p, scratch *s, ir_dim bytes)
     *room = cg_combine_sizes(p, RT_SIZE_MAX, *room, cg_size(p, bytes));
 }
 
-/* Values share a buffer only within a block, which has to know how large it is. */
+/* The buffer that `plan-memory` gave this number. Values share a buffer only within one block,
+ * since the block must know the buffer's size. */
 static int shared_scratch(cg_planner *p, int64_t number, ir_dim bytes)
 {
     void **place = ir_table_place(&p->shared_scratch, &number, sizeof number);
     if (!*place) {
-        rt_buffer_rule rule = {RT_SCRATCH, .bytes = cg_fixed_size(p, 0)};
+        rt_buffer_rule rule = {.kind = RT_SCRATCH, .bytes = cg_fixed_size(p, 0)};
         *place = ir_copy(p->scratch, &(scratch){cg_add_buffer(p, rule), {p->scratch}}, 1,
                          sizeof(scratch));
     }
@@ -159,7 +162,7 @@ static void plan_scratch(cg_planner *p, const ir_node *step)
         if (numbers && numbers[i] >= 0)
             p->frame.buffers[root->id] = shared_scratch(p, numbers[i], bytes);
         else
-            assign(p, root, (rt_buffer_rule){RT_SCRATCH, .bytes = cg_size(p, bytes)});
+            assign(p, root, (rt_buffer_rule){.kind = RT_SCRATCH, .bytes = cg_size(p, bytes)});
     }
 }
 
@@ -185,7 +188,8 @@ void cg_plan_outer_buffers(cg_planner *p)
         const ir_value *output = ir_arg(graph->last, i);
         if (!p->plan->outputs.items[i].is_late)
             assign(p, output,
-                   (rt_buffer_rule){RT_OUTPUT, i,
+                   (rt_buffer_rule){.kind = RT_OUTPUT,
+                                    .index = i,
                                     .bytes = cg_size(p, ir_type_bytes(p->ctx, output->type))});
     }
     IR_EACH_NODE (n, graph)

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* RT_NONE if the buffer is no slot's. */
+/* The slot that holds a buffer, or RT_NONE. */
 static int slot_of(const rt_plan *plan, int buffer)
 {
     const rt_buffer_rule *rule = buffer == RT_NONE ? NULL : &plan->buffers.items[buffer];
@@ -17,7 +17,8 @@ static void note_products(const rt_plan *plan, unsigned *forms, bool *is_packed_
     for (const rt_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count;
          step++) {
         int slot = slot_of(plan, step->weight_buffer);
-        if (slot == RT_NONE || (step->driver != RT_LINEAR && step->driver != RT_CONV))
+        if (slot == RT_NONE ||
+            (step->driver != RT_LINEAR && step->driver != RT_CONV && step->driver != RT_INT4))
             continue;
         for (int i = 0; i < step->schemes.count; i++)
             forms[slot] |= 1U << plan->schemes.items[step->schemes.first + i].form;
@@ -43,7 +44,8 @@ const unsigned *cg_needed_forms(ir_arena *arena, const rt_plan *plan)
     for (int i = 0; i < plan->outputs.count; i++)
         if (plan->outputs.items[i].is_late)
             note_plain_read(plan, plan->outputs.items[i].buffer, forms);
-    for (int i = 0; i < plan->stores.count; i++) { /* Tensors pass through these slots. */
+    /* A tensor that is stored may later be read in any way. */
+    for (int i = 0; i < plan->stores.count; i++) {
         forms[plan->stores.items[i].slot] = 0;
         if (plan->stores.items[i].source != RT_NONE)
             forms[plan->stores.items[i].source] = 0;

@@ -2,10 +2,10 @@
 #ifndef QCC_CODEGEN_PLAN_NEEDED_FORMS_H
 #define QCC_CODEGEN_PLAN_NEEDED_FORMS_H
 
-#include "ir/arena.h"
+#include "ir/support/arena.h"
 #include "runtime/plan.h"
 
-/* The `needed_forms` of an rt_program for a CPU. */
+/* Works out rt_program.needed_forms, for a plan that runs on a CPU. */
 const unsigned *cg_needed_forms(ir_arena *arena, const rt_plan *plan);
 
 #endif

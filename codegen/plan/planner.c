@@ -1,6 +1,8 @@
 /* A plan's frame: its text, its ports, and where its blocks begin and end. */
 #include "codegen/plan/planner.h"
 
+#include "runtime/drivers/table.h"
+
 #include "ir/infer.h"
 
 #include <string.h>
@@ -97,8 +99,10 @@ static void bound_axis(cg_planner *p, rt_port *port, int axis, const cg_bound *b
 {
     if (port->most[axis] < 0 || bound->most < port->most[axis])
         port->most[axis] = bound->most;
-    rt_guard guard = {
-        port->dims[axis], cg_fixed_size(p, bound->most), RT_AT_MOST, {p->plan->head.place}};
+    rt_guard guard = {.a = port->dims[axis],
+                      .b = cg_fixed_size(p, bound->most),
+                      .relation = RT_AT_MOST,
+                      .blame = {p->plan->head.place}};
     guard.blame.node =
         cg_text(p, ir_format(p->scratch, "input '%s'", rt_string(p->plan, port->name)));
     guard.blame.message = cg_text(p, ir_format(p->scratch, "axis %d, %s,", axis, bound->name));
@@ -163,13 +167,20 @@ qcc_status cg_begin_plan(cg_planner *p, const ir_method *method, const cg_option
                          ir_arena *keep, ir_arena *scratch, cg_program *program)
 {
     const ir_graph *graph = method->graph;
-    *program = (cg_program){.runnable.device = &rt_cpu_device};
-    *p = (cg_planner){graph->ctx, method, options, program, &program->runnable.plan, keep, scratch};
+    *program = (cg_program){.runnable = {.drivers = rt_all_drivers, .device = &rt_cpu_device}};
+    *p = (cg_planner){.ctx = graph->ctx,
+                      .method = method,
+                      .options = options,
+                      .program = program,
+                      .plan = &program->runnable.plan,
+                      .keep = keep,
+                      .scratch = scratch};
     p->texts = p->sizes = p->guards = p->slot_numbers = (ir_table){scratch};
     p->frame = (cg_frame){.lifetime = IR_NEW(scratch, cg_lifetime), .waiting = {scratch}};
     IR_PUSH(keep, p->plan->text, 0);
     p->plan->head = (rt_plan_head){.place = cg_text(p, method->loc.file),
                                    .has_private_state = options->private_state,
+                                   .context = options->context,
                                    .gpu.fault_buffer = RT_NONE};
     cg_open_block(p);
     for (int i = 1; i < graph->params.count; i++)

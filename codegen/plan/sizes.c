@@ -35,7 +35,7 @@ rt_size cg_size(cg_planner *p, ir_dim dim)
     if (dim->op == RT_SIZE_CONSTANT)
         return add_size(p, dim, (rt_size_rule){.a = dim->constant, .op = RT_SIZE_CONSTANT});
     rt_size a = cg_size(p, dim->a), b = cg_size(p, dim->b);
-    return add_size(p, dim, (rt_size_rule){a, b, dim->op});
+    return add_size(p, dim, (rt_size_rule){.a = a, .b = b, .op = dim->op});
 }
 
 rt_size cg_fixed_size(cg_planner *p, int64_t number)
@@ -45,13 +45,13 @@ rt_size cg_fixed_size(cg_planner *p, int64_t number)
 
 rt_size cg_combine_sizes(cg_planner *p, rt_size_op op, rt_size a, rt_size b)
 {
-    IR_PUSH(p->keep, p->plan->sizes, (rt_size_rule){a, b, op});
+    IR_PUSH(p->keep, p->plan->sizes, (rt_size_rule){.a = a, .b = b, .op = op});
     return p->plan->sizes.count - 1;
 }
 
 void cg_define_symbol(cg_planner *p, ir_dim symbol, int input, int axis)
 {
-    add_size(p, symbol, (rt_size_rule){input, axis, RT_SIZE_SYMBOL});
+    add_size(p, symbol, (rt_size_rule){.a = input, .b = axis, .op = RT_SIZE_SYMBOL});
 }
 
 bool cg_is_known(const cg_planner *p, ir_dim dim)

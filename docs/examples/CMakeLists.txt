@@ -37,3 +37,12 @@ target_link_libraries(custom_op PRIVATE qcc::qcc m)
 
 add_executable(on_device on_device.c)
 target_link_libraries(on_device PRIVATE qcc::qcc)
+
+add_executable(generate generate.c)
+target_link_libraries(generate PRIVATE qcc::qcc)
+
+# A program links this with its own ONNX Runtime, and not with qcc.
+if(QCC_ORT_INCLUDE)
+  add_library(in_onnx_runtime OBJECT in_onnx_runtime.c)
+  target_include_directories(in_onnx_runtime SYSTEM PRIVATE ${QCC_ORT_INCLUDE})
+endif()

@@ -7,7 +7,7 @@
 typedef struct fe_array_entry {
     const char *name; /* NULL in a .npy file. */
     uint64_t size;    /* Unpacked, with the header. */
-    uint64_t member;  /* Its index in the archive. */
+    uint64_t member;  /* The array's index in the archive. */
 } fe_array_entry;
 
 typedef struct fe_array_file {
@@ -28,7 +28,7 @@ qcc_status fe_open_array(ir_arena *arena, const fe_array_file *file, const fe_ar
  * proportion to the file. */
 qcc_status fe_check_unpacking(const fe_array_file *file, const fe_npy_source *source, uint64_t size,
                               uint64_t held);
-/* The same, with a higher limit, for bytes that are read a part at a time. */
+/* fe_check_unpacking with a higher limit, for bytes that are read a part at a time. */
 qcc_status fe_check_streaming(const fe_array_file *file, const fe_npy_source *source,
                               uint64_t size);
 

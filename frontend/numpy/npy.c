@@ -93,36 +93,10 @@ static void to_row_major(const fe_npy_header *header, int64_t count, const char 
     }
 }
 
-static void widen(fe_npy_type type, const void *source, rt_tensor *target)
-{
-    if (type.kind == 'f') {
-        fe_widen_f16(source, target->data, target->count);
-        return;
-    }
-    for (int64_t i = 0; i < target->count; i++) {
-        if (type.size == 4)
-            rt_set_integer(target, i, ((const uint32_t *)source)[i]);
-        else if (type.kind == 'u')
-            rt_set_integer(target, i, ((const uint16_t *)source)[i]);
-        else
-            rt_set_integer(target, i, ((const int16_t *)source)[i]);
-    }
-}
-
 static void normalize_bools(uint8_t *values, int64_t count)
 {
     for (int64_t i = 0; i < count; i++)
         values[i] = values[i] != 0;
-}
-
-static qcc_status check_signed(fe_npy_source *source, const uint64_t *values, int64_t count)
-{
-    for (int64_t i = 0; i < count; i++) {
-        if (values[i] > INT64_MAX)
-            return fe_npy_decline(source, "element %" PRId64 " is %" PRIu64 ", too large for i64",
-                                  i, values[i]);
-    }
-    return QCC_OK;
 }
 
 /* Each step writes straight into the tensor if no later step moves the data. */
@@ -141,11 +115,9 @@ static qcc_status read_elements(ir_arena *scratch, fe_npy_source *source,
     if (header->fortran_order)
         to_row_major(header, tensor->count, stored, ordered);
     if (narrow)
-        widen(type, ordered, tensor);
+        fe_widen_f16(ordered, tensor->data, tensor->count);
     else if (type.kind == 'b')
         normalize_bools(tensor->data, tensor->count);
-    else if (type.kind == 'u' && type.size == 8)
-        return check_signed(source, tensor->data, tensor->count);
     return QCC_OK;
 }
 

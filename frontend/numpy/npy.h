@@ -2,8 +2,8 @@
 #ifndef QCC_FRONTEND_NUMPY_NPY_H
 #define QCC_FRONTEND_NUMPY_NPY_H
 
-#include "frontend/files.h"
-#include "ir/arena.h"
+#include "frontend/files/files.h"
+#include "ir/support/arena.h"
 
 #define FE_NPY_MAGIC "\x93NUMPY"
 enum { FE_NPY_MAGIC_SIZE = sizeof FE_NPY_MAGIC - 1 };
@@ -39,7 +39,7 @@ typedef struct fe_npy_header {
 /* Reports a fault in the source's data, naming the file and the array. */
 void fe_npy_report(const fe_npy_source *source, const char *format, ...) RT_PRINTF(2);
 #define fe_npy_fail(source, ...) (fe_npy_report(source, __VA_ARGS__), QCC_BAD_DATA)
-/* The same for an array that is sound, but that no qcc_array can hold, such as one of strings. */
+/* fe_npy_fail for an array that is sound, but that no qcc_array can hold, such as strings. */
 #define fe_npy_decline(source, ...) \
     ((source)->is_unrepresentable = true, fe_npy_fail(source, __VA_ARGS__))
 

@@ -1,7 +1,7 @@
 /* The header of a .npy file: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), } */
 #include "frontend/numpy/npy.h"
 
-#include "ir/text.h"
+#include "ir/support/text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,7 +10,7 @@
 static const fe_npy_type types[] = {
     {'f', 4, QCC_F32}, {'f', 8, QCC_F64}, {'i', 1, QCC_I8},   {'u', 1, QCC_U8},
     {'i', 4, QCC_I32}, {'i', 8, QCC_I64}, {'b', 1, QCC_BOOL}, {'f', 2, QCC_F32},
-    {'i', 2, QCC_I32}, {'u', 2, QCC_I32}, {'u', 4, QCC_I64},  {'u', 8, QCC_I64},
+    {'i', 2, QCC_I16}, {'u', 2, QCC_U16}, {'u', 4, QCC_U32},  {'u', 8, QCC_U64},
 };
 
 typedef struct parser {

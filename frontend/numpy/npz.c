@@ -1,7 +1,7 @@
 #include "frontend/numpy/npz.h"
 
 #include "frontend/numpy/zip_sink.h"
-#include "ir/table.h"
+#include "ir/support/table.h"
 
 #include <errno.h>
 #include <fcntl.h>

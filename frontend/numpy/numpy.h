@@ -2,7 +2,7 @@
 #ifndef QCC_FRONTEND_NUMPY_NUMPY_H
 #define QCC_FRONTEND_NUMPY_NUMPY_H
 
-#include "ir/arena.h"
+#include "ir/support/arena.h"
 
 typedef IR_LIST(qcc_array) fe_arrays;
 
@@ -14,9 +14,9 @@ typedef struct fe_omission {
 typedef IR_LIST(fe_omission) fe_omissions;
 
 /* Reads either kind of file, whatever its extension, into aligned row-major arrays that `arena`
- * owns. The array of a .npy file has no name. Types that qcc lacks are widened: float16 to f32,
- * int16 and uint16 to i32, uint32 and uint64 to i64. An array of strings, objects or the like is
- * listed in `omitted`; it is an error if that is NULL, or if the file has no other kind. */
+ * owns. The array of a .npy file has no name. Float16 is widened to f32. An array of strings,
+ * objects or the like is listed in `omitted`; it is an error if that is NULL, or if the file has no
+ * other kind. */
 qcc_status fe_read_arrays(ir_arena *arena, const char *path, fe_arrays *out, fe_omissions *omitted,
                           qcc_error *error);
 

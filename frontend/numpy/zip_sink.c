@@ -1,6 +1,6 @@
 #include "frontend/numpy/zip_sink.h"
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "frontend/onnx/call.h"
 
-#include "frontend/onnx/tensors.h"
+#include "frontend/onnx/file/tensors.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -97,6 +97,13 @@ int onnx_choice(onnx_call *c, const char *name, const char *const *choices)
     }
     onnx_refuse(c, "expected %s for '%s', found '%s'", ir_string(&expected), name, attribute->text);
     return 0;
+}
+
+void onnx_refuse_any_set(onnx_call *c, const char *const *names)
+{
+    for (; *names; names++)
+        if (onnx_int(c, *names, 0))
+            onnx_refuse(c, "expected 0 for '%s'", *names);
 }
 
 bool onnx_says(onnx_call *c, const char *name, const char *text)
@@ -259,6 +266,12 @@ int onnx_axis(onnx_call *c, int64_t axis, int rank)
         return (int)(axis < 0 ? axis + rank : axis);
     onnx_invalid(c, "expected one of %d axes, found axis %" PRId64, rank, axis);
     return 0;
+}
+
+int onnx_axis_input(onnx_call *c, int index, int64_t otherwise, int rank)
+{
+    onnx_list axis = c->x[index] ? onnx_exactly(c, index, "axis", 1) : (onnx_list){0};
+    return onnx_axis(c, axis.given ? onnx_fixed(c, axis.items[0], "axis") : otherwise, rank);
 }
 
 unsigned onnx_axis_set(onnx_call *c, onnx_list axes, int rank)

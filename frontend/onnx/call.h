@@ -9,7 +9,7 @@
 
 typedef struct onnx_call onnx_call;
 
-enum { ONNX_MOST_OPERANDS = 12, ONNX_ANY_NUMBER = INT32_MAX };
+enum { ONNX_MOST_OPERANDS = 18, ONNX_ANY_NUMBER = INT32_MAX };
 
 typedef struct onnx_operator {
     const char *name;
@@ -18,6 +18,9 @@ typedef struct onnx_operator {
     int least_inputs, most_inputs;
     const ir_op *op;     /* For a converter that serves several operators. */
     int sequence_inputs; /* How many of its first inputs may be sequences. */
+    /* If not 0, the input that lists axes, which may come from data; see operators/axes.h. */
+    int axes_input;
+    bool adds_axes; /* The listed axes count among the result's. */
 } onnx_operator;
 
 struct onnx_call {
@@ -31,10 +34,11 @@ struct onnx_call {
     int64_t opset;
     onnx_attributes attributes; /* With references to a function's attributes resolved. */
     int input_count;
-    /* Both have at least ONNX_MOST_OPERANDS items. An input that is left out is NULL. */
+    /* The inputs and the outputs, each with at least ONNX_MOST_OPERANDS items. An input that is
+     * left out is NULL. */
     ir_value **x, **y;
-    /* Three of ONNX's types become f32. For each such input this says which it was, and is 0 for
-     * any other. Outputs that are f32 take `*element`, which starts as the first of those. */
+    /* `elements` has each input's narrow type (frontend/onnx/file/formats.h), or 0. Outputs take
+     * the narrow type `*element` if it suits them; it starts as the first narrow input's. */
     int *elements, *element;
 };
 
@@ -46,11 +50,6 @@ ir_value *onnx_report(onnx_call *c, qcc_status status, const char *format, ...) 
 static inline bool onnx_ok(const onnx_call *c)
 {
     return c->b->status == QCC_OK;
-}
-
-static inline bool onnx_is_half(int64_t element)
-{
-    return element == ONNX_FLOAT16 || element == ONNX_BFLOAT16;
 }
 
 /* Returns the value, and fails if it stands for a sequence. It may be NULL. */
@@ -73,6 +72,9 @@ bool onnx_says(onnx_call *c, const char *name, const char *text);
 /* An index into `choices`, which ends with NULL. The first is the default. */
 int onnx_choice(onnx_call *c, const char *name, const char *const *choices);
 #define ONNX_CHOICE(c, name, ...) onnx_choice(c, name, (const char *const[]){__VA_ARGS__, NULL})
+/* Refuses the node if one of these integers is given, and is not 0. */
+void onnx_refuse_any_set(onnx_call *c, const char *const *names);
+#define onnx_refuse_flags(c, ...) onnx_refuse_any_set(c, (const char *const[]){__VA_ARGS__, NULL})
 /* The attribute `key` of `op`, whose choices have the names and the default of ONNX's `name`. */
 ir_attr onnx_same_choice(onnx_call *c, const ir_op *op, const char *key, const char *name);
 /* The type that an attribute names by ONNX's number. */
@@ -89,10 +91,10 @@ typedef struct onnx_list {
 /* The integers that input `index` holds, or else the attribute `name`, which older opsets use.
  * They may depend on sizes, but not on data. The index is -1 if there is no such input. */
 onnx_list onnx_sizes(onnx_call *c, int index, const char *name);
-/* The same, if they are given at all, for exactly `count` integers. */
+/* onnx_sizes for a list that, if it is given at all, must have `count` integers. */
 onnx_list onnx_exactly(onnx_call *c, int index, const char *name, int count);
-/* Either of those for an input that may also depend on data. Its items are then NULL; see
- * frontend/onnx/late.h. A negative `count` allows any number. */
+/* onnx_exactly for an input that may also depend on data, whose items are then NULL; see
+ * frontend/onnx/sizes/late.h. A negative `count` allows any number. */
 onnx_list onnx_open_sizes(onnx_call *c, int index, const char *name, int count);
 /* The elements of an input of any type, which may depend on sizes but not on data. */
 const onnx_fraction *onnx_known(onnx_call *c, int index, const char *name);
@@ -101,7 +103,7 @@ int64_t onnx_fixed(onnx_call *c, ir_dim dim, const char *name);
 
 /* ---- Shapes ---- */
 
-/* Its dimensions beyond the rank are 1. */
+/* The shape of `x`, with 1 for the dimensions beyond its rank. */
 ir_shape onnx_shape(onnx_call *c, const ir_value *x);
 int onnx_rank(const ir_value *x);
 qcc_dtype onnx_dtype_of(const ir_value *x);
@@ -112,6 +114,8 @@ ir_dim onnx_element_count(onnx_call *c, const ir_value *x);
 bool onnx_expect_rank(onnx_call *c, int index, int least, int most);
 /* Checks an axis and makes it non-negative. */
 int onnx_axis(onnx_call *c, int64_t axis, int rank);
+/* The axis that input `index` holds, if it is given. */
+int onnx_axis_input(onnx_call *c, int index, int64_t otherwise, int rank);
 /* One bit for each of the axes, which must differ. */
 unsigned onnx_axis_set(onnx_call *c, onnx_list axes, int rank);
 void onnx_append(onnx_call *c, ir_shape *shape, ir_dim dim);

@@ -1,7 +1,8 @@
 #include "frontend/onnx/host.h"
 
+#include "frontend/onnx/file/tensors.h"
 #include "frontend/onnx/operators/table.h"
-#include "frontend/onnx/tensors.h"
+#include "frontend/onnx/regions/verdicts.h"
 #include "ir/ops/custom.h"
 
 #include <string.h>
@@ -124,7 +125,7 @@ static const ir_type *result_type(onnx_call *c, const onnx_graph *graph, const c
 {
     if (!*name)
         return ir_tensor_type(c->ctx, QCC_F32, ONNX_SHAPE(onnx_size(c, 0)));
-    const onnx_port *port = ((const onnx_slot *)ir_name_find(&graph->slots, name))->declaration;
+    const onnx_port *port = ((const onnx_edge *)ir_name_find(&graph->edges, name))->declaration;
     bool has_element = port && port->element, has_shape = port && port->has_shape;
     if (!c->x[0] && !(has_element && has_shape))
         onnx_refuse(c, "expected the file to declare the type of '%s'", name);
@@ -190,6 +191,10 @@ void onnx_block_if_asked(onnx_call *c, const onnx_operator *op)
 {
     if (!onnx_ok(c) || is_known_already(c) || !is_blocked(c))
         return;
+    if (c->importer->verdicts) {
+        onnx_leave_to_host(c->importer, "it is on the block list");
+        return;
+    }
     ir_attrs attrs = host_attrs(c);
     ir_values operands = without_gaps(c, c->x, c->input_count);
     if (!onnx_ok(c))

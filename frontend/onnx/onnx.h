@@ -2,13 +2,21 @@
 #ifndef QCC_FRONTEND_ONNX_ONNX_H
 #define QCC_FRONTEND_ONNX_ONNX_H
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "ir/module.h"
 
 /* Makes a module with one method, @forward, whose inputs and results have the file's names. */
 qcc_status fe_import_onnx(ir_context *ctx, const char *path, ir_module **out);
-/* The same for contents in memory, which are copied. External data is relative to `name`. */
+/* fe_import_onnx for contents in memory, which are copied. External data is relative to `name`. */
 qcc_status fe_read_onnx(ir_context *ctx, const char *name, fe_chunk contents, ir_module **out);
+
+/* qcc_onnx_describe, for the file at `path` unless it is given its `contents`. */
+typedef struct fe_listener {
+    void (*hear)(void *user, const char *kind, const char *name, const char *value);
+    void *user;
+} fe_listener;
+qcc_status fe_describe_onnx(ir_context *ctx, const char *path, const fe_chunk *contents,
+                            fe_listener listener);
 
 /* No protocol buffer is larger. */
 enum { FE_ONNX_MOST_BYTES = INT32_MAX };

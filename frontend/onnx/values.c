@@ -1,7 +1,7 @@
 #include "frontend/onnx/values.h"
 
-#include "frontend/onnx/symbolic.h"
-#include "ir/fold.h"
+#include "frontend/onnx/sizes/symbolic.h"
+#include "ir/interpreter/fold.h"
 #include "ir/region.h"
 
 enum {
@@ -49,6 +49,7 @@ const onnx_fraction *onnx_numbers_of(onnx_importer *im, const ir_value *value)
         numbers[i] = rt_dtype_is_float(tensor->dtype)
                          ? onnx_fraction_of(ctx, rt_get_real(tensor, i), tensor->dtype)
                          : onnx_whole(ctx, ir_dim_const(ctx, rt_get_integer(tensor, i)));
+        facts->lacks_numbers |= tensor->dtype == QCC_U64 && rt_get_integer(tensor, i) < 0;
         facts->lacks_numbers |= !numbers[i].top;
     }
     facts->numbers = facts->lacks_numbers ? NULL : numbers;
@@ -73,8 +74,8 @@ onnx_element onnx_element_of(onnx_importer *im, ir_value *value, int64_t index)
 /* The passes look for `dequantize` to find what can run in integers. */
 static bool may_fold(const ir_node *n)
 {
-    return n->op != &ir_op_dequantize && n->results.count <= IR_MAX_EXPANDED_RESULTS &&
-           ir_can_fold(n);
+    return n->op != &ir_op_dequantize && n->op != &ir_op_dequantize_int4 &&
+           n->results.count <= IR_MAX_EXPANDED_RESULTS && ir_can_fold(n);
 }
 
 static ir_value *fold_from(onnx_importer *im, ir_value *value, int depth)

@@ -3,11 +3,11 @@
 #ifndef QCC_FRONTEND_ONNX_VALUES_H
 #define QCC_FRONTEND_ONNX_VALUES_H
 
-#include "frontend/onnx/fraction.h"
-#include "frontend/onnx/model.h"
+#include "frontend/onnx/problems.h"
+#include "frontend/onnx/sizes/fraction.h"
 #include "ir/builder.h"
 
-/* The most elements that a value may have, for them to be followed one by one. */
+/* The importer follows a value's elements one by one only up to this many. */
 enum { ONNX_MOST_SYMBOLIC = 256 };
 
 /* The method's graph, or a region that is being built. Whatever is learnt in a region, even of a
@@ -16,14 +16,15 @@ typedef struct onnx_scope {
     const struct onnx_scope *outer;
     int depth;
     ir_table facts;       /* By value. */
-    ir_table symbols;     /* Those that its nodes bind. */
-    ir_table assumptions; /* See frontend/onnx/branch.h. */
+    ir_table symbols;     /* The symbols that the scope's nodes bind. */
+    ir_table assumptions; /* See frontend/onnx/control/branch.h. */
+    ir_value *turn;       /* In the body of a loop, the number of the turn. */
 } onnx_scope;
 
 /* What a branch depends on. */
 typedef struct onnx_condition {
     ir_value *value; /* One bool. */
-    ir_dim size;     /* Or if only sizes decide it, 1 where it holds and 0 where not. */
+    ir_dim size;     /* Instead, if only sizes decide the condition: 1 where it holds, else 0. */
     bool is_lenient; /* Where the model could not go on if it held, it is taken not to. */
 } onnx_condition;
 
@@ -33,24 +34,31 @@ typedef struct onnx_importer {
     onnx_scope *scope;
     ir_table symbols; /* The named sizes of the inputs. */
     IR_LIST(ir_node *) doomed;
-    int position; /* Of the main graph's node that is being imported. */
+    int position;   /* Of the main graph's node that is being imported. */
+    ir_value *seed; /* Of all random operators. */
 
     /* If set, a node has stopped since the rank of its result depends on this; see walk.c. */
     const onnx_condition *undecided;
     int64_t nodes_tried; /* In regions, counting each attempt. */
     bool is_exhausted;   /* A limit has been passed, so trying otherwise is of no use. */
+
+    /* If set, the walk is lenient, and lists what qcc lacks; see frontend/onnx/lenient.h. */
+    onnx_problems *problems;
+    /* If set too, it records which nodes qcc can take; see frontend/onnx/regions/verdicts.h. */
+    struct onnx_verdicts *verdicts;
 } onnx_importer;
 
 typedef struct onnx_facts {
-    int holders;                  /* The ONNX nodes and outputs that have yet to read it. */
-    bool is_fixed;                /* It is computed from constants alone. */
-    const onnx_fraction *numbers; /* Its elements, if they are few and depend on sizes alone. */
-    const onnx_fraction *bound;   /* Otherwise those that have been made symbols, and zeros. */
-    bool lacks_numbers;   /* It is a constant with an element that no fraction stands for. */
-    ir_value *simpler;    /* What has taken its place. */
-    ir_value *transposed; /* Of a weight, so that all its users share one. */
-    ir_dim hidden;        /* Of an output whose rank varies: its mask for `return`. */
-    const struct onnx_sequence *sequence; /* If the value only stands for one. */
+    int holders;                  /* The ONNX nodes and outputs that have yet to read the value. */
+    bool is_fixed;                /* The value is computed from constants alone. */
+    bool is_guess;                /* The value is a guess, or integers computed from one. */
+    const onnx_fraction *numbers; /* The elements, if they are few and depend on sizes alone. */
+    const onnx_fraction *bound;   /* Without `numbers`: the elements bound to symbols, and zeros. */
+    bool lacks_numbers;           /* A constant with an element that no fraction stands for. */
+    ir_value *simpler;            /* What has taken its place. */
+    ir_value *transposed;         /* A weight's transpose, which all its users share. */
+    ir_dim hidden;                /* Of an output whose rank varies: its mask for `return`. */
+    const struct onnx_sequence *sequence; /* Set if the value only stands for a sequence. */
 } onnx_facts;
 
 /* One element, where it first appears: before any view, join or wider integer. */

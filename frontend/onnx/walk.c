@@ -1,24 +1,16 @@
 #include "frontend/onnx/walk.h"
 
-#include "frontend/onnx/branch.h"
+#include "frontend/onnx/control/branch.h"
+#include "frontend/onnx/file/tensors.h"
 #include "frontend/onnx/host.h"
+#include "frontend/onnx/lenient.h"
 #include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/regions/verdicts.h"
 #include "frontend/onnx/survey.h"
-#include "frontend/onnx/tensors.h"
 
 #include <string.h>
 
-/* One use of a graph. Binding a name adds its readers to the value's holders, and each reader
- * then releases it, so that a weight is freed as soon as its last reader has transformed it. */
-typedef struct onnx_frame {
-    onnx_importer *importer;
-    const onnx_graph *graph;
-    const ir_table *opsets;
-    onnx_attributes arguments; /* Of the enclosing function. */
-    const char *prefix;        /* For the names of its nodes. */
-    ir_value **values;         /* By slot. */
-    int *elements;             /* Likewise; see onnx_call. */
-} frame;
+typedef onnx_frame frame;
 
 static qcc_status run_graph(frame *f, int first_node, ir_value **outputs);
 
@@ -27,19 +19,19 @@ static qcc_status run_graph(frame *f, int first_node, ir_value **outputs);
 static frame frame_for(frame outer, const onnx_graph *graph)
 {
     outer.graph = graph;
-    outer.values = IR_ARRAY(outer.importer->model->arena, ir_value *, graph->slots.count);
-    outer.elements = IR_ARRAY(outer.importer->model->arena, int, graph->slots.count);
+    outer.values = IR_ARRAY(outer.importer->model->arena, ir_value *, graph->edges.count);
+    outer.elements = IR_ARRAY(outer.importer->model->arena, int, graph->edges.count);
     return outer;
 }
 
 static void bind(frame *f, const char *name, ir_value *value, int element)
 {
-    const onnx_slot *slot = ir_name_find(&f->graph->slots, name);
-    f->values[slot->index] = value;
+    const onnx_edge *edge = ir_name_find(&f->graph->edges, name);
+    f->values[edge->index] = value;
     if (!value)
         return;
-    f->elements[slot->index] = value->type->dtype == QCC_F32 ? element : 0;
-    onnx_facts_of(f->importer, value)->holders += slot->reader_count;
+    f->elements[edge->index] = onnx_is_held_as(element, value->type->dtype) ? element : 0;
+    onnx_facts_of(f->importer, value)->holders += edge->reader_count;
     if (!value->name && (!value->node || value->node->graph == f->importer->builder.graph))
         value->name = ir_strdup(f->importer->builder.graph->arena, name);
 }
@@ -49,27 +41,41 @@ static bool is_loaded(const ir_value *value)
     return value && (!value->node || value->node->graph);
 }
 
+ir_value *onnx_bound_value(const frame *f, const char *name)
+{
+    const onnx_edge *edge = ir_name_find(&f->graph->edges, name);
+    return edge && is_loaded(f->values[edge->index]) ? f->values[edge->index] : NULL;
+}
+
+static ir_value *load(frame *f, const onnx_tensor *initializer)
+{
+    ir_builder *b = &f->importer->builder;
+    if (onnx_culprit(f->importer->problems, initializer))
+        return ir_scalar(b, QCC_F32, 0);
+    ir_arena *arena = ir_arena_new(f->importer->model->arena);
+    rt_tensor *tensor = NULL;
+    b->status = onnx_load_initializer(f->importer->model, initializer, arena, &tensor);
+    ir_value *value = ir_constant(b, tensor);
+    ir_arena_free(arena);
+    return value;
+}
+
 /* NULL for an input that is left out. An initializer is loaded on first need, and again if a node
  * that has freed it is taken a second time. */
 static ir_value *look_up(frame *f, const char *name)
 {
-    ir_builder *b = &f->importer->builder;
-    const onnx_slot *slot = *name ? ir_name_find(&f->graph->slots, name) : NULL;
-    if (slot && slot->initializer && !is_loaded(f->values[slot->index]) && b->status == QCC_OK) {
-        ir_arena *arena = ir_arena_new(f->importer->model->arena);
-        rt_tensor *tensor = NULL;
-        b->status = onnx_load_initializer(f->importer->model, slot->initializer, arena, &tensor);
-        bind(f, name, ir_constant(b, tensor), slot->initializer->element);
-        ir_arena_free(arena);
-    }
-    return slot ? f->values[slot->index] : NULL;
+    const onnx_edge *edge = *name ? ir_name_find(&f->graph->edges, name) : NULL;
+    if (edge && edge->initializer && !is_loaded(f->values[edge->index]) &&
+        f->importer->builder.status == QCC_OK)
+        bind(f, name, load(f, edge->initializer), edge->initializer->element);
+    return edge ? f->values[edge->index] : NULL;
 }
 
 /* Of a name that has been looked up. */
 static int element_of(const frame *f, const char *name)
 {
-    const onnx_slot *slot = *name ? ir_name_find(&f->graph->slots, name) : NULL;
-    return slot ? f->elements[slot->index] : 0;
+    const onnx_edge *edge = *name ? ir_name_find(&f->graph->edges, name) : NULL;
+    return edge ? f->elements[edge->index] : 0;
 }
 
 enum { INITIALIZERS = 1, COMPUTED = 2, ALL_READS = INITIALIZERS | COMPUTED };
@@ -77,21 +83,20 @@ enum { INITIALIZERS = 1, COMPUTED = 2, ALL_READS = INITIALIZERS | COMPUTED };
 static void release_reads(frame *f, const onnx_node *node, int kinds)
 {
     for (int i = 0; i < node->reads.count; i++) {
-        const onnx_slot *slot = ir_name_find(&f->graph->slots, node->reads.items[i]);
-        if (f->values[slot->index] && kinds & (slot->initializer ? INITIALIZERS : COMPUTED))
-            onnx_release(f->importer, f->values[slot->index]);
+        const onnx_edge *edge = ir_name_find(&f->graph->edges, node->reads.items[i]);
+        if (f->values[edge->index] && kinds & (edge->initializer ? INITIALIZERS : COMPUTED))
+            onnx_release(f->importer, f->values[edge->index]);
     }
 }
 
-/* `inner` is the graph that gave the outputs, or NULL. */
-static qcc_status bind_outputs(frame *f, onnx_call *c, const frame *inner)
+qcc_status onnx_bind_outputs(frame *f, onnx_call *c, const frame *inner)
 {
     const onnx_names *names = &c->node->outputs;
     for (int i = 0; i < names->count; i++) {
         if (!onnx_wants(c, i))
             continue;
-        const onnx_slot *slot = ir_name_find(&f->graph->slots, names->items[i]);
-        if (slot->reader_count && !c->y[i])
+        const onnx_edge *edge = ir_name_find(&f->graph->edges, names->items[i]);
+        if (edge->reader_count && !c->y[i])
             onnx_refuse(c, "output %d, '%s', is unsupported", i + 1, names->items[i]);
         bind(f, names->items[i], c->y[i],
              inner ? element_of(inner, inner->graph->outputs.items[i].name) : *c->element);
@@ -111,7 +116,7 @@ static qcc_status run_inner(frame *f, onnx_call *c, frame *inner)
     release_reads(f, c->node, INITIALIZERS);
     c->y = IR_ARRAY(f->importer->model->arena, ir_value *, count);
     RT_TRY(run_graph(inner, 0, c->y));
-    RT_TRY(bind_outputs(f, c, inner));
+    RT_TRY(onnx_bind_outputs(f, c, inner));
     release_reads(f, c->node, COMPUTED);
     for (int i = 0; i < count; i++)
         if (c->y[i])
@@ -184,7 +189,7 @@ static const onnx_graph *declared_branch(onnx_call *c, bool holds)
 static const onnx_graph *branch_of(onnx_call *c, bool holds)
 {
     const onnx_graph *branch = declared_branch(c, holds);
-    if (branch)
+    if (branch && !c->importer->problems)
         c->b->status = onnx_survey(c->importer->model, branch, c->frame->opsets);
     return onnx_ok(c) ? branch : NULL;
 }
@@ -225,7 +230,7 @@ static qcc_status convert_if(frame *f, onnx_call *c)
             onnx_ask_to_decide(c, choice.condition);
         RT_TRY(c->b->status);
         if (outcome == ONNX_JOINED) {
-            RT_TRY(bind_outputs(f, c, NULL));
+            RT_TRY(onnx_bind_outputs(f, c, NULL));
             release_reads(f, c->node, ALL_READS);
             return QCC_OK;
         }
@@ -265,7 +270,7 @@ static qcc_status convert(frame *f, onnx_call *c, const onnx_operator *op)
     } else {
         onnx_convert_custom(c, f->graph);
     }
-    RT_TRY(bind_outputs(f, c, NULL));
+    RT_TRY(onnx_bind_outputs(f, c, NULL));
     onnx_sweep(f->importer, mark);
     release_reads(f, c->node, ALL_READS);
     return QCC_OK;
@@ -292,7 +297,7 @@ bool onnx_is_final(const onnx_call *c)
     if (graph != c->importer->model->graph || !onnx_wants(c, 0))
         return false;
     const char *name = c->node->outputs.items[0];
-    int readers = ((const onnx_slot *)ir_name_find(&graph->slots, name))->reader_count;
+    int readers = ((const onnx_edge *)ir_name_find(&graph->edges, name))->reader_count;
     for (int i = 0; i < graph->outputs.count; i++)
         readers -= strcmp(graph->outputs.items[i].name, name) == 0;
     return readers == 0;
@@ -310,14 +315,10 @@ static onnx_call begin_call(frame *f, const onnx_node *node, ir_arena *arena)
     return c;
 }
 
-static qcc_status run_node(frame *f, const onnx_node *node, ir_arena *arena)
+onnx_call onnx_call_with_inputs(frame *f, const onnx_node *node, ir_arena *arena)
 {
-    onnx_model *model = f->importer->model;
-    RT_TRY(ir_ask(model->ctx, model->ctx->loading_poll));
     onnx_call c = begin_call(f, node, arena);
-    if (f->graph == model->graph)
-        f->importer->position = node->position;
-    c.opset = onnx_opset(model, f->opsets, node->domain);
+    c.opset = onnx_opset(f->importer->model, f->opsets, node->domain);
     c.input_count = node->inputs.count;
     c.x = IR_ARRAY(arena, ir_value *, rt_max(node->inputs.count, ONNX_MOST_OPERANDS));
     c.y = IR_ARRAY(arena, ir_value *, rt_max(node->outputs.count, ONNX_MOST_OPERANDS));
@@ -328,6 +329,16 @@ static qcc_status run_node(frame *f, const onnx_node *node, ir_arena *arena)
         c.elements[i] = element_of(f, node->inputs.items[i]);
         *c.element = *c.element ? *c.element : c.elements[i];
     }
+    return c;
+}
+
+qcc_status onnx_run_node(frame *f, const onnx_node *node, ir_arena *arena)
+{
+    onnx_model *model = f->importer->model;
+    RT_TRY(ir_ask(model->ctx, model->ctx->loading_poll));
+    if (f->graph == model->graph)
+        f->importer->position = node->position;
+    onnx_call c = onnx_call_with_inputs(f, node, arena);
     resolve_attributes(f, &c);
     RT_TRY(c.b->status);
     const onnx_function *function = onnx_callee(model, node);
@@ -351,10 +362,10 @@ static void build_rest(onnx_call *c, const void *data, bool holds, ir_value **re
 {
     const rest *r = data;
     frame copy = *r->frame;
-    size_t slots = copy.graph->slots.count;
+    size_t edges = copy.graph->edges.count;
     copy.values =
-        (ir_value **)ir_copy(c->arena, (const void *)copy.values, slots, sizeof(ir_value *));
-    copy.elements = ir_copy(c->arena, copy.elements, slots, sizeof(int));
+        (ir_value **)ir_copy(c->arena, (const void *)copy.values, edges, sizeof(ir_value *));
+    copy.elements = ir_copy(c->arena, copy.elements, edges, sizeof(int));
     c->b->status = run_graph(&copy, r->first_node, results);
 }
 
@@ -377,6 +388,14 @@ static onnx_outcome split_rest(frame *f, int first_node, ir_arena *arena, ir_val
     return outcome;
 }
 
+static qcc_status take_node(frame *f, const onnx_node *node, ir_arena *arena)
+{
+    const onnx_importer *im = f->importer;
+    if (im->verdicts && f->graph == im->model->graph)
+        return onnx_run_and_judge(f, node, arena);
+    return im->problems ? onnx_run_leniently(f, node, arena) : onnx_run_node(f, node, arena);
+}
+
 /* The caller must release the outputs. */
 static qcc_status run_graph(frame *f, int first_node, ir_value **outputs)
 {
@@ -385,7 +404,7 @@ static qcc_status run_graph(frame *f, int first_node, ir_value **outputs)
         if (!f->graph->nodes.items[i]->is_needed)
             continue;
         ir_arena *arena = ir_arena_new(im->model->arena);
-        im->builder.status = run_node(f, f->graph->nodes.items[i], arena);
+        im->builder.status = take_node(f, f->graph->nodes.items[i], arena);
         bool has_ended = im->undecided && split_rest(f, i--, arena, outputs) != ONNX_DECIDED;
         ir_arena_free(arena);
         if (has_ended || im->builder.status != QCC_OK)
@@ -393,7 +412,8 @@ static qcc_status run_graph(frame *f, int first_node, ir_value **outputs)
     }
     for (int i = 0; i < f->graph->outputs.count; i++)
         outputs[i] = look_up(f, f->graph->outputs.items[i].name);
-    for (int i = 0; f->graph == im->model->graph && i < f->graph->outputs.count; i++)
+    for (int i = 0; f->graph == im->model->graph && !im->verdicts && i < f->graph->outputs.count;
+         i++)
         if (outputs[i] && onnx_facts_of(im, outputs[i])->sequence)
             return onnx_unsupported(im->model,
                                     "expected the output '%s' to be a tensor, found a sequence",
@@ -407,5 +427,7 @@ qcc_status onnx_walk(onnx_importer *im, ir_value *const *inputs, ir_value **outp
     frame f = frame_for((frame){im, .opsets = &im->model->opsets, .prefix = ""}, graph);
     for (int i = 0; i < graph->inputs.count; i++)
         bind(&f, graph->inputs.items[i].name, inputs[i], graph->inputs.items[i].element);
+    if (im->verdicts)
+        onnx_judge_inputs(&f);
     return run_graph(&f, 0, outputs);
 }

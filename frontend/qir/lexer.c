@@ -1,8 +1,8 @@
 #include "frontend/qir/lexer.h"
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "ir/module.h"
-#include "ir/scan.h"
+#include "ir/support/scan.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -230,7 +230,8 @@ qir_lexer qir_lexer_new(ir_context *ctx, ir_arena *arena, const char *path, cons
     char *copy = ir_strndup(ctx->arena, text, length);
     in.token = (qir_token){.text = copy, .loc = {in.token.loc.file, copy, 1, 1}};
     if (ir_is_utf16(text, size))
-        qir_fail(&in, ((ir_loc){in.token.loc.file, "", 1, 1}),
+        qir_fail(&in,
+                 ((ir_loc){.file = in.token.loc.file, .line_text = "", .line = 1, .column = 1}),
                  "expected QIR text in UTF-8, found UTF-16");
     if (length < size)
         refuse_binary(&in, copy, length, text[length]);
@@ -344,20 +345,21 @@ int64_t qir_read_integer(qir_lexer *in, qcc_dtype dtype)
     if (dtype == QCC_BOOL)
         return read_bool(in);
     qir_token first = in->token;
-    int sign = qir_accept(in, "-") ? -1 : 1;
+    bool is_negative = qir_accept(in, "-");
     if (!consists_of(in->token, digits))
         expected_from(in, first, "an integer");
-    int64_t value = 0, least = rt_dtype_min(dtype), most = rt_dtype_max(dtype);
+    int64_t least = rt_dtype_min(dtype);
+    uint64_t size = 0, most = dtype == QCC_U64 ? UINT64_MAX : (uint64_t)rt_dtype_max(dtype);
     bool fits = true;
     for (int i = 0; fits && i < in->token.size; i++)
-        fits = !__builtin_mul_overflow(value, 10, &value) &&
-               !__builtin_add_overflow(value, sign * (in->token.text[i] - '0'), &value);
-    if (!fits || value < least || value > most)
+        fits = !__builtin_mul_overflow(size, 10, &size) &&
+               !__builtin_add_overflow(size, in->token.text[i] - '0', &size);
+    if (!fits || size > (is_negative ? -(uint64_t)least : most))
         expected_from(in, first,
-                      ir_format(in->arena, "an integer from %" PRId64 " to %" PRId64 " for %s",
+                      ir_format(in->arena, "an integer from %" PRId64 " to %" PRIu64 " for %s",
                                 least, most, rt_dtype_name(dtype)));
     qir_advance(in);
-    return value;
+    return (int64_t)(is_negative ? -size : size);
 }
 
 double qir_read_real(qir_lexer *in, qcc_dtype dtype)

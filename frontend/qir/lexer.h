@@ -76,7 +76,7 @@ const char *qir_read_member_name(qir_lexer *in);
 
 /* Whether a number, `inf`, `nan`, `true` or `false` comes next. */
 bool qir_at_scalar(const qir_lexer *in);
-/* Skips one, and returns the type that its spelling suggests: f32, i64 or bool. */
+/* Skips a scalar, and returns the type that its spelling suggests: f32, i64 or bool. */
 qcc_dtype qir_skip_scalar(qir_lexer *in);
 /* An integer in the range of `dtype`; or for bool, `true` or `false`. */
 int64_t qir_read_integer(qir_lexer *in, qcc_dtype dtype);

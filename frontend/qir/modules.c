@@ -87,6 +87,7 @@ static ir_module *parse_file(qir_parser *p)
         if (qir_accept(in, "id"))
             p->weights_id = ir_strdup(in->ctx->arena, qir_read_string(in));
     }
+    in->ctx->is_tabular = qir_accept(in, "tabular");
     qir_expect(in, "module");
     ir_loc loc = in->token.loc;
     ir_module *root = ir_module_new(in->ctx, NULL, qir_read_member_name(in));

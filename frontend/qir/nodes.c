@@ -303,7 +303,9 @@ static qcc_dtype number_dtype(const statement *st, int first, int end, qcc_dtype
 
 static ir_value *build_constant(scope *s, const qir_tensor *text, const ir_type *type)
 {
-    rt_tensor *tensor = qir_make_tensor(s->parser, text, type);
+    qir_tensor constant = *text;
+    constant.is_constant = true;
+    rt_tensor *tensor = qir_make_tensor(s->parser, &constant, type);
     return tensor ? ir_constant(&s->builder, tensor) : NULL;
 }
 

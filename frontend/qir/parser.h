@@ -6,7 +6,7 @@
 #define QCC_FRONTEND_QIR_PARSER_H
 
 #include "frontend/qir/lexer.h"
-#include "frontend/safetensors.h"
+#include "frontend/safetensors/safetensors.h"
 #include "ir/builder.h"
 #include "ir/module.h"
 
@@ -33,7 +33,7 @@ typedef struct qir_parser {
     ir_loc weights_loc;
     fe_safetensors *weights;       /* Opened on first need. */
     ir_table methods;              /* From each ir_method, by address, to its qir_method. */
-    IR_LIST(qir_method *) callers; /* Those in progress, outermost first. */
+    IR_LIST(qir_method *) callers; /* The methods being parsed, outermost first. */
 } qir_parser;
 
 /* ---- types.c. After a failure these return something harmless. ---- */
@@ -41,7 +41,7 @@ typedef struct qir_parser {
 ir_dim qir_parse_dim(qir_lexer *in);
 qcc_dtype qir_parse_dtype(qir_lexer *in);
 qir_written_type qir_parse_type(qir_lexer *in);
-/* Fails unless each of `values` fits its type. `subject` and `loc` are those of the whole list. */
+/* Fails unless each of `values` fits its type. `subject` and `loc` describe the whole list. */
 void qir_check_types(qir_lexer *in, qir_written_types types, ir_values values, const char *subject,
                      ir_loc loc);
 
@@ -55,6 +55,7 @@ typedef struct qir_tensor {
     qcc_dtype dtype;          /* The rest is what a literal's spelling suggests. */
     int rank;
     int64_t dims[QCC_MAX_RANK];
+    bool is_constant; /* Unlike an attribute, it may stay in the weights file as a lazy tensor. */
 } qir_tensor;
 
 qir_tensor qir_parse_tensor(qir_lexer *in);
@@ -69,7 +70,7 @@ typedef struct qir_attrs {
     ir_attr items[IR_MAX_ATTRS];
 } qir_attrs;
 
-/* Adds those in `{name = value, ...}`, if that comes next. */
+/* Adds the attributes in `{name = value, ...}`, if such a list comes next. */
 void qir_parse_attrs(qir_lexer *in, const ir_op *op, qir_attrs *attrs);
 
 /* ---- nodes.c ---- */

@@ -2,7 +2,7 @@
 #ifndef QCC_FRONTEND_QIR_QIR_H
 #define QCC_FRONTEND_QIR_QIR_H
 
-#include "frontend/safetensors.h"
+#include "frontend/safetensors/safetensors.h"
 #include "ir/module.h"
 
 /* Where a weights file's metadata has the id that the text's `weights` line may ask for. */
@@ -12,7 +12,8 @@
  * The text needs no terminator, and is copied. */
 qcc_status fe_parse_qir(ir_context *ctx, const char *path, const char *text, size_t size,
                         ir_module **out);
-/* The same for text whose keys refer to a file that is open already, and that names the text. */
+/* fe_parse_qir for text whose keys refer to an open weights file, whose path also names the
+ * text. */
 qcc_status fe_parse_qir_in(ir_context *ctx, fe_safetensors *weights, fe_chunk text,
                            ir_module **out);
 qcc_status fe_load_qir(ir_context *ctx, const char *path, ir_module **out);
@@ -20,7 +21,7 @@ qcc_status fe_load_qir(ir_context *ctx, const char *path, ir_module **out);
 /* Prints a module, putting its larger tensors in `store`. `weights_file` may be NULL. */
 fe_chunk fe_print_qir(const ir_module *module, fe_tensor_store *store, const char *weights_file);
 /* Writes NAME.qir and, if there is a tensor too large for a literal, NAME.safetensors, which is a
- * side file; see frontend/side_file.h. */
+ * side file; see frontend/files/side_file.h. */
 qcc_status fe_save_qir(const ir_module *module, const char *path);
 
 #endif

@@ -1,7 +1,7 @@
-#include "frontend/checksum.h"
+#include "frontend/files/checksum.h"
+#include "frontend/files/side_file.h"
 #include "frontend/qir/qir.h"
-#include "frontend/safetensors.h"
-#include "frontend/side_file.h"
+#include "frontend/safetensors/safetensors.h"
 #include "ir/print.h"
 
 static const char *store_tensor(void *store, rt_tensor *tensor, const char *hint)
@@ -55,7 +55,7 @@ static fe_file compose_weights(saver *s)
 static qcc_status save(ir_arena *arena, const ir_module *module, const char *path)
 {
     saver s = {module, path, fe_tensor_store_new(arena)};
-    fe_chunk text = fe_print_qir(module, &s.store, NULL); /* This fills the store. */
+    fe_chunk text = fe_print_qir(module, &s.store, NULL); /* Printing fills the store. */
     if (!s.store.arrays.count)
         return fe_write_file(path, &text, 1, module->ctx->error);
     return fe_write_with_weights(module->ctx, arena, compose_weights(&s), compose_text, &s);

@@ -2,7 +2,7 @@
 #ifndef QCC_FRONTEND_QIR_SPELLING_H
 #define QCC_FRONTEND_QIR_SPELLING_H
 
-#include "ir/arena.h"
+#include "ir/support/arena.h"
 
 /* Start one as `(qir_speller){word}`. */
 typedef struct qir_speller {

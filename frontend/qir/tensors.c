@@ -160,6 +160,7 @@ static bool open_weights(qir_parser *p, ir_loc user)
             return false;
         }
         p->weights->lends_tensors = in->ctx->maps_weights;
+        p->weights->open_files = in->ctx->open_files;
         check_weights_id(p);
         ir_note_weights_file(in->ctx, p->weights_file);
     }
@@ -175,8 +176,10 @@ static void refuse_key(qir_parser *p, const char *key, ir_loc loc)
              qir_suggestion(p->in->arena, &speller, ""));
 }
 
-static rt_tensor *load_weights(qir_parser *p, const char *key, ir_loc loc, const ir_type *type)
+static rt_tensor *load_weights(qir_parser *p, const qir_tensor *text, const ir_type *type)
 {
+    const char *key = text->key;
+    ir_loc loc = text->start.loc;
     ir_context *ctx = p->in->ctx;
     if (!open_weights(p, loc))
         return NULL;
@@ -192,8 +195,11 @@ static rt_tensor *load_weights(qir_parser *p, const char *key, ir_loc loc, const
                  ir_type_text(ctx, found), key, p->weights->path);
         return NULL;
     }
+    bool may_be_lazy = text->is_constant && type->dtype == QCC_F32;
+    rt_tensor *tensor = may_be_lazy ? fe_lazy_tensor(p->weights, stored) : NULL;
+    if (tensor)
+        return tensor;
     qcc_error cause;
-    rt_tensor *tensor = NULL;
     qcc_status status = fe_load_tensor(p->weights, stored, type->dtype, &tensor, &cause);
     if (status != QCC_OK)
         blame(p, status, loc, &cause);
@@ -234,7 +240,7 @@ rt_tensor *qir_make_tensor(qir_parser *p, const qir_tensor *tensor, const ir_typ
     if (!qir_ok(in))
         return NULL;
     rt_tensor *made = tensor->parts ? make_packed(p, tensor, type)
-                      : tensor->key ? load_weights(p, tensor->key, loc, type)
+                      : tensor->key ? load_weights(p, tensor, type)
                                     : make_literal(in, tensor, type);
     return qir_ok(in) ? made : NULL;
 }

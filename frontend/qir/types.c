@@ -80,7 +80,7 @@ ir_dim qir_parse_dim(qir_lexer *in)
 
 static bool find_dtype(qir_token token, qcc_dtype *dtype)
 {
-    for (qcc_dtype candidate = QCC_F32; candidate <= QCC_F64; candidate++) {
+    for (qcc_dtype candidate = QCC_F32; candidate <= QCC_U64; candidate++) {
         if (qir_token_is(token, rt_dtype_name(candidate))) {
             *dtype = candidate;
             return true;
@@ -162,7 +162,7 @@ static const ir_type *parse_type(qir_lexer *in)
     name.text += quantized;
     name.size -= quantized;
     qcc_dtype dtype = QCC_F32;
-    if (!find_dtype(name, &dtype) || (quantized && !(1U << dtype & IR_INTEGERS)))
+    if (!find_dtype(name, &dtype) || (quantized && !(1U << dtype & IR_COMMON_INTEGERS)))
         qir_expected(in, "a type such as f32[batch, 64], of f32, f64, i8, u8, i32, i64 or bool");
     qir_advance(in);
     return quantized ? parse_quantized_type(in, dtype)

@@ -5,7 +5,7 @@
 #include <stdio.h> /* jpeglib.h needs it first. */
 
 #include <jpeglib.h>
-/* And this needs jpeglib.h. */
+/* jerror.h needs jpeglib.h. */
 #include <jerror.h>
 
 enum { EXIF_MARKER = JPEG_APP0 + 1, CMYK_CHANNELS = 4 };

@@ -11,10 +11,10 @@ typedef struct fe_decoder {
     qcc_error *error;
     fe_chunk file;
     fe_image_kind kind;
-    int channels; /* Those that are wanted: 1 or 3. */
+    int channels; /* The channels wanted: 1 or 3. */
 
     fe_picture stored; /* The result. It has the wanted channels, or else is RGB or RGBA. */
-    int orientation;   /* EXIF's code for how to turn it, or 0. */
+    int orientation;   /* EXIF's code for how to turn the picture, or 0. */
 } fe_decoder;
 
 #define fe_refuse_image(d, ...) rt_fail((d)->error, QCC_BAD_DATA, (d)->path, __VA_ARGS__)

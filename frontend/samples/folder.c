@@ -1,6 +1,6 @@
 #include "frontend/samples/folder.h"
 
-#include "ir/table.h"
+#include "ir/support/table.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,12 +2,12 @@
 #ifndef QCC_FRONTEND_SAMPLES_FOLDER_H
 #define QCC_FRONTEND_SAMPLES_FOLDER_H
 
-#include "ir/arena.h"
+#include "ir/support/arena.h"
 
 typedef IR_LIST(const char *) fe_paths;
 
 bool fe_is_folder(const char *path);
-/* Unlike a pipe, such a file can be read twice, and without waiting. */
+/* Unlike a pipe, a regular file can be read twice, and without waiting. */
 bool fe_is_regular_file(const char *path);
 
 /* The files in and below a folder, sorted by their paths' bytes. Hidden files and folders

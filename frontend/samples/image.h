@@ -9,7 +9,7 @@
 typedef struct fe_image_format {
     int channels; /* 0 if the input is no image. */
     bool channels_last;
-    int64_t height, width; /* Or FE_FREE_SIZE. */
+    int64_t height, width; /* FE_FREE_SIZE where the model leaves it free. */
     const fe_input *input;
     fe_normalization normalization; /* For u8, only its order counts. */
 } fe_image_format;

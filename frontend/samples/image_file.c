@@ -80,7 +80,8 @@ static void release_tags(void *tags)
 
 int fe_orientation_in(ir_arena *arena, fe_chunk exif)
 {
-    static const char prefix[] = "Exif\0"; /* libexif needs it, and only JPEG is sure to have it. */
+    /* libexif needs this prefix, which only JPEG is sure to have. */
+    static const char prefix[] = "Exif\0";
     exif = slice(exif, fe_starts_with(exif, prefix) ? sizeof prefix : 0, UINT16_MAX);
     uint8_t *data = ir_alloc(arena, sizeof prefix + exif.size, 1);
     memcpy(data, prefix, sizeof prefix);
@@ -88,7 +89,8 @@ int fe_orientation_in(ir_arena *arena, fe_chunk exif)
 
     void **holder = ir_arena_defer(arena, release_tags);
     ExifData *tags = *holder = ir_require(arena, exif_data_new());
-    exif_data_unset_option(tags, EXIF_DATA_OPTION_FOLLOW_SPECIFICATION); /* That invents tags. */
+    /* The option invents tags. */
+    exif_data_unset_option(tags, EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);
     exif_data_load_data(tags, data, (unsigned)(sizeof prefix + exif.size));
     ExifEntry *entry = exif_content_get_entry(tags->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
     if (!entry)

@@ -2,7 +2,7 @@
 #ifndef QCC_FRONTEND_SAMPLES_IMAGE_FILE_H
 #define QCC_FRONTEND_SAMPLES_IMAGE_FILE_H
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 
 /* Empty if there is none. */
 fe_chunk fe_exif_of_png(fe_chunk file);

@@ -2,7 +2,7 @@
 #ifndef QCC_FRONTEND_SAMPLES_IMAGE_KIND_H
 #define QCC_FRONTEND_SAMPLES_IMAGE_KIND_H
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 
 #define FE_IMAGE_FORMATS "JPEG, PNG, WebP, TIFF, BMP or GIF"
 
@@ -17,7 +17,7 @@ typedef enum fe_image_kind {
     FE_UNREADABLE_IMAGE /* HEIC, AVIF, a camera's raw data and so on. */
 } fe_image_kind;
 
-/* By its first bytes. The name only tells formats that those do not. */
+/* Judges by the file's first bytes. The name only tells formats that the bytes do not. */
 fe_image_kind fe_kind_of_image(const char *path, fe_chunk contents);
 
 /* Whether the file's name or contents are an image's, even one that qcc cannot read. */

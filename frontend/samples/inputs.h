@@ -11,7 +11,7 @@ typedef struct fe_input {
     const char *type_text;
     qcc_dtype dtype;
     int rank;
-    int64_t dims[QCC_MAX_RANK]; /* Or FE_FREE_SIZE. */
+    int64_t dims[QCC_MAX_RANK]; /* FE_FREE_SIZE for a named dimension. */
     bool names_batch;           /* Axis 0 is called "batch", or the like. */
 } fe_input;
 

@@ -15,7 +15,7 @@ typedef struct fe_normalization {
 
 /* The ready-made choices. */
 #define FE_NORMALIZATION_NAMES "imagenet, clip, caffe, 0..1, -1..1 or 0..255"
-/* NULL if the name is none of those. */
+/* NULL if `name` is not among FE_NORMALIZATION_NAMES. */
 const fe_normalization *fe_find_normalization(const char *name);
 
 /* What the options say. Each of the `parts` that was given replaces that part of the preset. */
@@ -25,7 +25,7 @@ typedef struct fe_normalization_options {
     bool has_mean, has_std;
 } fe_normalization_options;
 
-/* Whether they give any numbers. */
+/* Whether the options give any numbers to normalize by. */
 bool fe_normalizes(const fe_normalization_options *options);
 
 /* Takes the options, else the preprocessing file of the model at `model_path`, which may be NULL.

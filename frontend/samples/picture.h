@@ -2,7 +2,7 @@
 #ifndef QCC_FRONTEND_SAMPLES_PICTURE_H
 #define QCC_FRONTEND_SAMPLES_PICTURE_H
 
-#include "ir/arena.h"
+#include "ir/support/arena.h"
 
 enum { FE_MAX_PIXELS = 1 << 28, FE_RGB = 3, FE_RGBA = 4 };
 

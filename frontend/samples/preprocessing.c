@@ -1,10 +1,9 @@
 #include "frontend/samples/preprocessing.h"
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
+#include "frontend/json/json.h"
 #include "frontend/samples/folder.h"
-#include "ir/c_locale.h"
 
-#include <jansson.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -115,22 +114,12 @@ static const file_kind kinds[] = {
     {"config.json", "pretrained_cfg", read_timm},
 };
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 static qcc_status parse(ir_arena *arena, config *c)
 {
     fe_chunk file;
     RT_TRY(fe_read_file(arena, c->path, 1, &file, c->error));
-    void **holder = ir_arena_defer(arena, release_json);
     json_error_t problem;
-    /* Jansson aborts on a fraction if the locale's decimal point takes several bytes. */
-    locale_t locale = ir_enter_c_locale();
-    c->object = *holder =
-        json_loadb((const char *)file.data, file.size, JSON_DECODE_INT_AS_REAL, &problem);
-    ir_leave_c_locale(locale);
+    c->object = fe_parse_json(arena, file, JSON_DECODE_INT_AS_REAL, &problem);
     return c->object ? QCC_OK
                      : refuse(c, "expected JSON, but at line %d: %s", problem.line, problem.text);
 }

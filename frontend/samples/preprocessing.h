@@ -10,9 +10,9 @@
 qcc_status fe_read_preprocessing(ir_arena *arena, const char *model_path, bool *found,
                                  fe_normalization *out, qcc_error *error);
 
-/* A path by which to find those files later, whatever the working folder is by then. A link to the
- * model is not followed, since in Hugging Face's cache it leads away from them. NULL if the
- * folder is gone. */
+/* A path by which to find the model's preprocessing files later, whatever the working folder is by
+ * then. A link to the model is not followed, since in Hugging Face's cache it leads away from the
+ * files. NULL if the folder is gone. */
 const char *fe_anchor_model_path(ir_arena *arena, const char *path);
 
 #endif

@@ -1,3 +1,5 @@
+/* The filter is Pillow's bilinear one. stb has a resizer too, but it fails an assertion, and so
+ * ends the process, on ordinary sizes such as 551 x 316 to 224 x 224. */
 #include "frontend/samples/resize.h"
 
 #include <math.h>

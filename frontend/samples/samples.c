@@ -28,7 +28,7 @@ struct fe_samples {
     int64_t count;
 
     int current;      /* The file that was read last. */
-    fe_stack *stack;  /* That file, if it is open. */
+    fe_stack *stack;  /* The current file, if it is open. */
     ir_arena *file;   /* Owns the stack. */
     ir_arena *sample; /* Owns the arrays that were read last. */
 };
@@ -128,7 +128,7 @@ static qcc_status add_folder(fe_samples *s, const char *path)
     }
     if (s->count)
         return QCC_OK;
-    if (first_image) /* This says why the model takes none. */
+    if (first_image) /* Choosing a format says why the model takes no images. */
         return add_image(s, first_image);
     return fe_input_fail(&s->error, path, s->inputs.items,
                          "the folder has no images, and no .npz or .npy files");

@@ -21,7 +21,7 @@ typedef struct fe_sample_options {
     int64_t height, width; /* By default the model's, else each image's own. */
     fe_normalization_options normalization;
     const char *model_path; /* Near which a preprocessing file may lie; or NULL. */
-    fe_feed feed;           /* If it is set, the path only names the data in errors. */
+    fe_feed feed;           /* With a feed, the path only names the data in errors. */
 } fe_sample_options;
 
 /* Finds the samples for a method's inputs. They live in `arena`, and no longer need the method.

@@ -1,6 +1,6 @@
 #include "frontend/samples/stack.h"
 
-#include "ir/text.h"
+#include "ir/support/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -76,7 +76,7 @@ static qcc_status choose_entry(const ir_table *entries, const fe_stack *stack, i
 
 /* ---- Dividing arrays into samples. ---- */
 
-/* Whether the array's last axes match those of the input from `first` on. */
+/* Whether the array's last axes match the input's axes from `first` on. */
 static bool tail_fits(const column *c, int first)
 {
     const fe_npy_header *header = &c->rows.header;
@@ -233,7 +233,11 @@ static qcc_status convert_integers(const column *c, int64_t sample, const rt_ten
     int64_t low = rt_dtype_min(to->dtype), high = rt_dtype_max(to->dtype);
     for (int64_t i = 0; i < from->count; i++) {
         int64_t value = rt_get_integer(from, i);
-        if (value < low || value > high)
+        bool is_huge = from->dtype == QCC_U64 && value < 0;
+        if (is_huge && to->dtype != QCC_U64)
+            return refuse(c, "element %" PRId64 " of sample %" PRId64 " is too large for %s", i,
+                          sample, rt_dtype_name(to->dtype));
+        if (!is_huge && (value < low || value > high))
             return refuse(
                 c, "element %" PRId64 " of sample %" PRId64 " is %" PRId64 ", which %s cannot hold",
                 i, sample, value, rt_dtype_name(to->dtype));

@@ -20,11 +20,12 @@ typedef struct fe_stack {
  * even on failure. */
 qcc_status fe_open_stack(ir_arena *arena, const char *path, fe_inputs inputs, bool in_folder,
                          fe_stack **out, qcc_error *error);
-/* The same for arrays in memory, which are copied. One with no name goes to the input at its
- * position. If they fit the inputs as they stand, they are one sample. */
+/* fe_open_stack for arrays in memory, which are copied. An array with no name goes to the input at
+ * its position. Arrays that fit the inputs as they stand are one sample. */
 qcc_status fe_stack_of(ir_arena *arena, const char *name, fe_arrays arrays, fe_inputs inputs,
                        fe_stack **out, qcc_error *error);
-/* Sets one array for each input. Errors go where they went on opening. */
+/* Reads sample `index`, as one array for each input. Errors go to the qcc_error given on
+ * opening. */
 qcc_status fe_read_stack(ir_arena *arena, fe_stack *stack, int64_t index, qcc_array *out);
 
 #endif

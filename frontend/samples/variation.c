@@ -1,6 +1,6 @@
 #include "frontend/samples/variation.h"
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "frontend/samples/picture.h"
 
 #include <math.h>

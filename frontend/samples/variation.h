@@ -4,7 +4,7 @@
 #ifndef QCC_FRONTEND_SAMPLES_VARIATION_H
 #define QCC_FRONTEND_SAMPLES_VARIATION_H
 
-#include "ir/arena.h"
+#include "ir/support/arena.h"
 
 /* Start one as `(fe_variation){arena}`. */
 typedef struct fe_variation {

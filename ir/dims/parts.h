@@ -1,8 +1,8 @@
-/* What the files that implement ir/dim.h share. */
+/* What the files that implement ir/dims/dim.h share. */
 #ifndef QCC_IR_DIMS_PARTS_H
 #define QCC_IR_DIMS_PARTS_H
 
-#include "ir/dim.h"
+#include "ir/dims/dim.h"
 
 /* The one dimension that stands for everything too large; it absorbs any operation. */
 ir_dim ir_dim_overflow(void);

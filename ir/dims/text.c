@@ -1,5 +1,5 @@
 /* Spelling dimensions. */
-#include "ir/dim.h"
+#include "ir/dims/dim.h"
 
 #include <inttypes.h>
 

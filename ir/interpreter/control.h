@@ -2,7 +2,7 @@
 #ifndef QCC_IR_INTERPRETER_CONTROL_H
 #define QCC_IR_INTERPRETER_CONTROL_H
 
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 
 qcc_status ir_evaluate_if(ir_evaluation *e);
 qcc_status ir_evaluate_loop(ir_evaluation *e);

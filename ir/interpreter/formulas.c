@@ -2,8 +2,8 @@
 
 #include "ir/infer.h"
 #include "ir/interpreter/primitives.h"
+#include "ir/support/workers.h"
 #include "ir/view.h"
-#include "ir/workers.h"
 #include "runtime/statistics.h"
 
 #include <assert.h>
@@ -12,7 +12,7 @@
 typedef struct machine {
     ir_evaluation *e;
     ir_formula formula;
-    ir_batch *values; /* By step. */
+    ir_batch *values; /* By term. */
     ir_walk *walks;   /* Of each IR_ELEMENT. */
     const rt_tensor *result;
 } machine;
@@ -35,7 +35,7 @@ static void read_coordinates(const machine *m, ir_batch *y, int axis, int64_t fi
 
 static void read_elements(const machine *m, ir_term term, int64_t first, int count)
 {
-    const rt_tensor *tensor = tensor_of(m, m->formula.steps.items[term].tensor);
+    const rt_tensor *tensor = tensor_of(m, m->formula.terms.items[term].tensor);
     for (int64_t done = 0; done < count;) {
         ir_run run = ir_run_at(&m->walks[term], first + done, count - done);
         ir_batch_read(&m->values[term], done, tensor, run);
@@ -43,48 +43,47 @@ static void read_elements(const machine *m, ir_term term, int64_t first, int cou
     }
 }
 
-static void load(const machine *m, const ir_step *step, ir_batch *y, int count)
+static void load(const machine *m, const ir_term_def *def, ir_batch *y, int count)
 {
-    const rt_tensor *tensor = tensor_of(m, step->tensor);
+    const rt_tensor *tensor = tensor_of(m, def->tensor);
     for (int i = 0; i < count; i++) {
         int64_t offset = 0;
-        for (int axis = 0; axis < step->count; axis++) {
-            int64_t coordinate = m->values[step->in[axis]].i64[i];
+        for (int axis = 0; axis < def->count; axis++) {
+            int64_t coordinate = m->values[def->in[axis]].i64[i];
             assert(coordinate >= 0 && coordinate < tensor->dims[axis]);
             offset = offset * tensor->dims[axis] + coordinate;
         }
-        ir_batch_read(y, i, tensor, (ir_run){offset, 0, 1});
+        ir_batch_read(y, i, tensor, (ir_run){.offset = offset, .stride = 0, .count = 1});
     }
 }
 
-static qcc_status check(const machine *m, const ir_step *step, ir_batch *y, int count)
+static qcc_status check(const machine *m, const ir_term_def *def, ir_batch *y, int count)
 {
-    *y = m->values[step->in[1]];
+    *y = m->values[def->in[1]];
     for (int i = 0; i < count; i++) {
-        if (m->values[step->in[0]].i64[i])
+        if (m->values[def->in[0]].i64[i])
             continue;
-        rt_fault fault = {step->message, {y->i64[i], m->values[step->in[2]].i64[i]}};
+        rt_fault fault = {def->message, {y->i64[i], m->values[def->in[2]].i64[i]}};
         return ir_bad_data(m->e, "%s", rt_fault_text(&fault).text);
     }
     return QCC_OK;
 }
 
-static qcc_status run_step(const machine *m, ir_term term, int64_t first, int count)
+static qcc_status run_term(const machine *m, ir_term term, int64_t first, int count)
 {
-    const ir_step *step = &m->formula.steps.items[term];
+    const ir_term_def *def = &m->formula.terms.items[term];
     ir_batch *y = &m->values[term];
-    const ir_batch *x[3] = {&m->values[step->in[0]], &m->values[step->in[1]],
-                            &m->values[step->in[2]]};
-    switch (step->primitive) {
+    const ir_batch *x[3] = {&m->values[def->in[0]], &m->values[def->in[1]], &m->values[def->in[2]]};
+    switch (def->primitive) {
     case IR_NUMBER:
     case IR_SIZE: break;
-    case IR_COORDINATE: read_coordinates(m, y, (int)step->integer, first, count); break;
+    case IR_COORDINATE: read_coordinates(m, y, (int)def->integer, first, count); break;
     case IR_ELEMENT: read_elements(m, term, first, count); break;
-    case IR_LOAD: load(m, step, y, count); break;
-    case IR_CHECK: return check(m, step, y, count);
+    case IR_LOAD: load(m, def, y, count); break;
+    case IR_CHECK: return check(m, def, y, count);
     default:
-        ir_batch_apply(step->primitive, step->dtype,
-                       ir_term_dtype(&m->formula, step->in[step->count - 1]), y, x, count);
+        ir_batch_apply(def->primitive, def->dtype,
+                       ir_term_dtype(&m->formula, def->in[def->count - 1]), y, x, count);
     }
     return QCC_OK;
 }
@@ -93,16 +92,16 @@ static qcc_status run_step(const machine *m, ir_term term, int64_t first, int co
 static void prepare(machine *m, const ir_shape *domain)
 {
     ir_context *ctx = m->formula.ctx;
-    m->values = IR_ARRAY(m->e->arena, ir_batch, m->formula.steps.count);
-    m->walks = IR_ARRAY(m->e->arena, ir_walk, m->formula.steps.count);
-    for (int i = 0; i < m->formula.steps.count; i++) {
-        ir_step step = m->formula.steps.items[i];
-        if (step.primitive == IR_SIZE)
-            step.integer = ir_evaluate_dim(m->e, step.dim);
-        if (step.primitive == IR_SIZE || step.primitive == IR_NUMBER)
-            ir_batch_fill(&m->values[i], &step);
-        if (step.primitive == IR_ELEMENT) {
-            ir_view view = ir_dense_view(ctx, ir_shape_of(step.tensor));
+    m->values = IR_ARRAY(m->e->arena, ir_batch, m->formula.terms.count);
+    m->walks = IR_ARRAY(m->e->arena, ir_walk, m->formula.terms.count);
+    for (int i = 0; i < m->formula.terms.count; i++) {
+        ir_term_def def = m->formula.terms.items[i];
+        if (def.primitive == IR_SIZE)
+            def.integer = ir_evaluate_dim(m->e, def.dim);
+        if (def.primitive == IR_SIZE || def.primitive == IR_NUMBER)
+            ir_batch_fill(&m->values[i], &def);
+        if (def.primitive == IR_ELEMENT) {
+            ir_view view = ir_dense_view(ctx, ir_shape_of(def.tensor));
             ir_view_broadcast(ctx, &view, domain);
             m->walks[i] = ir_walk_of(m->e, &view);
         }
@@ -113,8 +112,8 @@ static qcc_status map(machine *m, ir_term term, rt_tensor *result)
 {
     for (int64_t first = 0; first < result->count; first += IR_BATCH) {
         int count = (int)rt_min(IR_BATCH, result->count - first);
-        for (ir_term i = 0; i < m->formula.steps.count; i++)
-            RT_TRY(run_step(m, i, first, count));
+        for (ir_term i = 0; i < m->formula.terms.count; i++)
+            RT_TRY(run_term(m, i, first, count));
         ir_batch_write(&m->values[term], result, first, count);
     }
     return QCC_OK;
@@ -157,13 +156,14 @@ static double reduce_reals(ir_reduction reduction, double start, const rt_tensor
     return lanes[0];
 }
 
-static int64_t combine_integers(ir_reduction reduction, int64_t total, int64_t x)
+static int64_t combine_integers(ir_reduction reduction, qcc_dtype dtype, int64_t total, int64_t x)
 {
+    bool is_less = rt_integer_order(dtype, x) < rt_integer_order(dtype, total);
     switch (reduction) {
     case IR_SUM: return (int64_t)((uint64_t)total + (uint64_t)x);
     case IR_PRODUCT: return (int64_t)((uint64_t)total * (uint64_t)x);
-    case IR_MINIMUM: return rt_min(total, x);
-    default: return rt_max(total, x);
+    case IR_MINIMUM: return is_less ? x : total;
+    default: return is_less ? total : x;
     }
 }
 
@@ -184,7 +184,7 @@ typedef struct row_reduction {
     const rt_tensor *x;
     rt_tensor *result;
     ir_reduction kind;
-    const ir_step *start;
+    const ir_term_def *start;
 } row_reduction;
 
 static void reduce_some_rows(void *data, int64_t first, int64_t end, int worker)
@@ -202,16 +202,16 @@ static void reduce_some_rows(void *data, int64_t first, int64_t end, int worker)
         }
         int64_t total = r->start->integer;
         for (int64_t i = 0; i < columns; i++)
-            total = combine_integers(r->kind, total, rt_get_integer(x, row * columns + i));
+            total =
+                combine_integers(r->kind, x->dtype, total, rt_get_integer(x, row * columns + i));
         rt_set_integer(r->result, row, total);
     }
 }
 
-static void reduce_rows(const machine *m, const ir_step *step, rt_tensor *result)
+static void reduce_rows(const machine *m, const ir_term_def *def, rt_tensor *result)
 {
     const rt_tensor *x = m->e->args[0];
-    row_reduction r = {x, result, (ir_reduction)step->integer,
-                       &m->formula.steps.items[step->in[1]]};
+    row_reduction r = {x, result, (ir_reduction)def->integer, &m->formula.terms.items[def->in[1]]};
     ir_share_work(m->formula.ctx, result->count, x->dims[x->rank - 1], reduce_some_rows, &r);
 }
 
@@ -227,8 +227,8 @@ qcc_status ir_evaluate_formula(ir_evaluation *e)
         rt_tensor *result = ir_new_result(e, i);
         machine m = {e, ir_formula_new(ir_ctx(e->node), e->arena), .result = result};
         ir_term term = ir_apply_formula(&m.formula, y, element_of, &m.formula);
-        if (m.formula.steps.items[term].primitive == IR_REDUCE) {
-            reduce_rows(&m, &m.formula.steps.items[term], result);
+        if (m.formula.terms.items[term].primitive == IR_REDUCE) {
+            reduce_rows(&m, &m.formula.terms.items[term], result);
         } else {
             prepare(&m, ir_shape_of(y));
             RT_TRY(map(&m, term, result));

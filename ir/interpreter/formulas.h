@@ -2,7 +2,7 @@
 #ifndef QCC_IR_INTERPRETER_FORMULAS_H
 #define QCC_IR_INTERPRETER_FORMULAS_H
 
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 
 qcc_status ir_evaluate_formula(ir_evaluation *e);
 

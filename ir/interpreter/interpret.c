@@ -1,4 +1,4 @@
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 
 #include "ir/builder.h"
 #include "ir/infer.h"

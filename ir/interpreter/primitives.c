@@ -8,7 +8,7 @@
         (target)[i] = (value);      \
     break
 
-void ir_batch_fill(ir_batch *y, const ir_step *number)
+void ir_batch_fill(ir_batch *y, const ir_term_def *number)
 {
     const int count = IR_BATCH;
     switch (number->dtype) {
@@ -28,6 +28,10 @@ void ir_batch_read(ir_batch *y, int64_t at, const rt_tensor *tensor, ir_run run)
     case QCC_I8: EACH(y->i64 + at, (int64_t)ELEMENT(int8_t));
     case QCC_U8: EACH(y->i64 + at, ELEMENT(uint8_t));
     case QCC_I32: EACH(y->i64 + at, ELEMENT(int32_t));
+    case QCC_I16: EACH(y->i64 + at, ELEMENT(int16_t));
+    case QCC_U16: EACH(y->i64 + at, ELEMENT(uint16_t));
+    case QCC_U32: EACH(y->i64 + at, ELEMENT(uint32_t));
+    case QCC_U64:
     case QCC_I64: EACH(y->i64 + at, ELEMENT(int64_t));
     case QCC_BOOL: EACH(y->i64 + at, ELEMENT(uint8_t) != 0);
     }
@@ -40,7 +44,11 @@ void ir_batch_write(const ir_batch *x, rt_tensor *tensor, int64_t offset, int co
     switch (tensor->dtype) {
     case QCC_F32: EACH((float *)data + offset, x->f32[i]);
     case QCC_F64: EACH((double *)data + offset, x->f64[i]);
-    case QCC_I32: EACH((int32_t *)data + offset, (int32_t)x->i64[i]);
+    case QCC_I16:
+    case QCC_U16: EACH((uint16_t *)data + offset, (uint16_t)x->i64[i]);
+    case QCC_I32:
+    case QCC_U32: EACH((uint32_t *)data + offset, (uint32_t)x->i64[i]);
+    case QCC_U64:
     case QCC_I64: EACH((int64_t *)data + offset, x->i64[i]);
     default: EACH((uint8_t *)data + offset, (uint8_t)x->i64[i]);
     }
@@ -109,12 +117,31 @@ static void apply_integer(ir_primitive primitive, ir_batch *y, const ir_batch *c
     }
 }
 
+/* Every other integer type fits in an int64_t with its sign, but u64 does not. */
+static void apply_u64(ir_primitive primitive, ir_batch *y, const ir_batch *const x[3], int count)
+{
+    const uint64_t *a = (const uint64_t *)x[0]->i64, *b = (const uint64_t *)x[1]->i64;
+    switch (primitive) {
+    case IR_MIN: EACH(y->i64, (int64_t)(a[i] < b[i] ? a[i] : b[i]));
+    case IR_MAX: EACH(y->i64, (int64_t)(a[i] > b[i] ? a[i] : b[i]));
+    case IR_LESS: EACH(y->i64, a[i] < b[i]);
+    case IR_LESS_EQUAL: EACH(y->i64, a[i] <= b[i]);
+    case IR_DIV: EACH(y->i64, (int64_t)(a[i] / b[i]));
+    case IR_REM: EACH(y->i64, (int64_t)(a[i] % b[i]));
+    case IR_SHIFT_RIGHT: EACH(y->i64, (int64_t)(a[i] >> b[i]));
+    default: apply_integer(primitive, y, x, count);
+    }
+}
+
 static void wrap(qcc_dtype dtype, ir_batch *y, int count)
 {
     switch (dtype) {
     case QCC_I8: EACH(y->i64, (int64_t)(int8_t)y->i64[i]);
     case QCC_U8: EACH(y->i64, (uint8_t)y->i64[i]);
     case QCC_I32: EACH(y->i64, (int32_t)y->i64[i]);
+    case QCC_I16: EACH(y->i64, (int16_t)y->i64[i]);
+    case QCC_U16: EACH(y->i64, (uint16_t)y->i64[i]);
+    case QCC_U32: EACH(y->i64, (uint32_t)y->i64[i]);
     default: break;
     }
 }
@@ -125,6 +152,8 @@ static int64_t saturate(double value, qcc_dtype dtype)
         return 0;
     if (value <= (double)rt_dtype_min(dtype))
         return rt_dtype_min(dtype);
+    if (dtype == QCC_U64)
+        return (int64_t)(value >= 0x1p64 ? UINT64_MAX : (uint64_t)value);
     return value >= (double)rt_dtype_max(dtype) ? rt_dtype_max(dtype) : (int64_t)value;
 }
 
@@ -132,12 +161,14 @@ static void convert(qcc_dtype dtype, qcc_dtype from, ir_batch *y, const ir_batch
 {
     bool real = rt_dtype_is_float(from);
 #define REAL (from == QCC_F32 ? x->f32[i] : x->f64[i])
+#define WHOLE(type) (from == QCC_U64 ? (type)(uint64_t)x->i64[i] : (type)x->i64[i])
     switch (dtype) {
-    case QCC_F32: EACH(y->f32, real ? (float)REAL : (float)x->i64[i]);
-    case QCC_F64: EACH(y->f64, real ? REAL : (double)x->i64[i]);
+    case QCC_F32: EACH(y->f32, real ? (float)REAL : WHOLE(float));
+    case QCC_F64: EACH(y->f64, real ? REAL : WHOLE(double));
     default: EACH(y->i64, real ? saturate(REAL, dtype) : x->i64[i]);
     }
 #undef REAL
+#undef WHOLE
 }
 
 static void bitcast(qcc_dtype dtype, ir_batch *y, const ir_batch *x, int count)
@@ -164,6 +195,8 @@ void ir_batch_apply(ir_primitive primitive, qcc_dtype dtype, qcc_dtype from, ir_
         apply_f32(primitive, y, x, count);
     else if (from == QCC_F64)
         apply_f64(primitive, y, x, count);
+    else if (from == QCC_U64)
+        apply_u64(primitive, y, x, count);
     else
         apply_integer(primitive, y, x, count);
     wrap(dtype, y, count);

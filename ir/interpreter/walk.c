@@ -1,7 +1,7 @@
 #include "ir/interpreter/walk.h"
 
 #include "ir/infer.h"
-#include "ir/transpose.h"
+#include "ir/support/transpose.h"
 #include "ir/view.h"
 
 #include <string.h>

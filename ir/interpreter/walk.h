@@ -2,7 +2,7 @@
 #ifndef QCC_IR_INTERPRETER_WALK_H
 #define QCC_IR_INTERPRETER_WALK_H
 
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 
 typedef struct ir_walk {
     int rank; /* At least 1. */

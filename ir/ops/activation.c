@@ -1,5 +1,5 @@
 /* Activations and transcendental functions. All keep NaN. */
-#include "ir/math.h"
+#include "ir/formula/math.h"
 #include "ir/ops/elementwise.h"
 
 /* An op on one float operand, with attributes. */
@@ -69,7 +69,7 @@ ACTIVATION_OP(IR_FIXED_QPARAMS, hardsigmoid, "alpha * x + beta, clamped to [0, 1
               {"alpha", IR_ATTR_FLOAT, .real = 1.0F / 6}, {"beta", IR_ATTR_FLOAT, .real = 0.5F});
 IR_UNARY_OP_AS(IR_ACTIVATION, hardswish, IR_FLOATS, "x * hardsigmoid(x).", hardswish(f, x[0]));
 
-/* ---- Smooth functions; ir/math.h gives their accuracy ---- */
+/* ---- Smooth functions; ir/formula/math.h gives their accuracy ---- */
 
 static const char *const approximations[] = {"none", "tanh", NULL};
 

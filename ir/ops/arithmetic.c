@@ -1,5 +1,5 @@
 /* Elementwise arithmetic. Operands broadcast as in NumPy, and integers wrap. */
-#include "ir/math.h"
+#include "ir/formula/math.h"
 #include "ir/ops/elementwise.h"
 
 static bool is_float(const ir_value *y)

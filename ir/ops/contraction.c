@@ -2,7 +2,7 @@
  * spans of runtime/sums.h. Tiles and threads divide the results, never a sum, so they cannot change
  * it. There are no tiles for f64, which expands to a row reduction. */
 #include "ir/infer.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "ir/interpreter/walk.h"
 #include "ir/ops/reduce.h"
 #include "ir/view.h"
@@ -18,6 +18,14 @@ static float dot(const float *a, const float *b, int64_t b_stride, int64_t depth
         *span = fmaf(a[k], b[k * b_stride], *span);
     }
     return rt_sum_total(&sum);
+}
+
+static int32_t integer_dot(const int32_t *a, const int32_t *b, int64_t b_stride, int64_t depth)
+{
+    uint32_t sum = 0;
+    for (int64_t k = 0; k < depth; k++)
+        sum += (uint32_t)a[k] * (uint32_t)b[k * b_stride];
+    return (int32_t)sum;
 }
 
 static qcc_status infer_linear(ir_node *n)
@@ -102,12 +110,19 @@ static qcc_status eval_matmul(ir_evaluation *e)
     int64_t rows = y->dims[y->rank - 2], columns = y->dims[y->rank - 1];
     int64_t depth = e->args[0]->dims[e->args[0]->rank - 1];
     ir_walk left = walk_matrices(e, 0), right = walk_matrices(e, 1);
-    float *out = y->data;
-    for (int64_t matrix = 0; matrix * rows * columns < y->count; matrix++) {
-        const float *a = (const float *)e->args[0]->data + ir_run_at(&left, matrix, 1).offset;
-        const float *b = (const float *)e->args[1]->data + ir_run_at(&right, matrix, 1).offset;
-        for (int64_t i = 0; i < rows * columns; i++)
-            *out++ = dot(a + i / columns * depth, b + i % columns, columns, depth);
+    for (int64_t matrix = 0, at = 0; at < y->count; matrix++) {
+        int64_t a = ir_run_at(&left, matrix, 1).offset, b = ir_run_at(&right, matrix, 1).offset;
+        for (int64_t i = 0; i < rows * columns; i++, at++) {
+            int64_t row = a + i / columns * depth, column = b + i % columns;
+            if (y->dtype == QCC_F32)
+                ((float *)y->data)[at] =
+                    dot((const float *)e->args[0]->data + row,
+                        (const float *)e->args[1]->data + column, columns, depth);
+            else
+                ((int32_t *)y->data)[at] =
+                    integer_dot((const int32_t *)e->args[0]->data + row,
+                                (const int32_t *)e->args[1]->data + column, columns, depth);
+        }
     }
     return QCC_OK;
 }
@@ -119,8 +134,8 @@ static void expand_matmul(ir_builder *b, const ir_node *n, ir_value *const *x, i
 
 const ir_op ir_op_matmul = {
     .name = "matmul",
-    .doc = "a[..., M, K] times b[..., K, N]; the leading axes broadcast.",
-    .operands = {{"a", IR_FLOATS, IR_DENSE_ROWS}, {"b", IR_FLOATS, IR_SAME}},
+    .doc = "a[..., M, K] times b[..., K, N]; the leading axes broadcast. Integers wrap.",
+    .operands = {{"a", IR_FLOATS | IR_I32, IR_DENSE_ROWS}, {"b", IR_FLOATS | IR_I32, IR_SAME}},
     .traits = IR_CONTRACTION,
     .infer = infer_matmul,
     .expand = expand_matmul,

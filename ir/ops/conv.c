@@ -2,6 +2,7 @@
 #include "ir/ops/conv.h"
 
 #include "ir/infer.h"
+#include "ir/ops/int16.h"
 #include "ir/ops/quantize.h"
 #include "ir/ops/window.h"
 
@@ -71,7 +72,7 @@ qcc_status ir_check_conv_channels(ir_node *n, ir_dim *outputs)
         QCC_OK)
         return ir_invalid(n, "expected %s input channels, but %s", ir_dim_text(ctx, inputs),
                           ir_describe_arg(n, 0));
-    if (rt_dtype_is_float(ir_arg_dtype(n, 0)))
+    if (!ir_has(n, IR_QUANTIZED))
         return QCC_OK;
     ir_dim products =
         ir_dim_affine(ctx, ir_dim_product(ctx, weight + 2, 2), inputs->constant / groups, 0);
@@ -103,6 +104,7 @@ typedef struct conv {
     ir_window window;
     int64_t groups;
     ir_value *zero_point; /* NULL in float. */
+    bool in_16_bits;
 } conv;
 
 static ir_shape static_shape(const conv *c, int rank, const int64_t *dims)
@@ -125,10 +127,32 @@ static bool is_pointwise(const conv *c, const ir_value *x)
     return true;
 }
 
+/* Appends zeros to an axis until it has `size`. */
+static ir_value *pad_to(const conv *c, ir_value *x, int axis, int64_t size)
+{
+    if (!x || size == size_at(x, axis))
+        return x;
+    ir_dim before[QCC_MAX_RANK], after[QCC_MAX_RANK];
+    int rank = ir_shape_of(x)->rank;
+    for (int i = 0; i < rank; i++) {
+        before[i] = ir_dim_const(c->ctx, 0);
+        after[i] = ir_dim_const(c->ctx, i == axis ? size - size_at(x, axis) : 0);
+    }
+    return ir_build(c->b, &ir_op_pad, IR_ARGS(x),
+                    IR_ATTRS(IR_DIMS("before", rank, before), IR_DIMS("after", rank, after)));
+}
+
 static ir_value *one_group(const conv *c, ir_value *x, ir_value *weight)
 {
     if (c->b->status != QCC_OK)
         return NULL;
+    if (c->in_16_bits) {
+        int64_t channels = rt_round_up(size_at(weight, 3), IR_CHANNEL_UNIT16);
+        ir_shape shape = *ir_shape_of(x);
+        shape.dims[3] = ir_shape_of(weight)->dims[3];
+        x = pad_to(c, ir_expect_shape(c->b, x, shape), 3, channels);
+        return ir_convolve_in_16_bits(c->b, x, pad_to(c, weight, 3, channels), &c->window);
+    }
     if (!is_pointwise(c, x))
         return ir_build_window(c->b, c->zero_point ? &ir_op_convolve_int8 : &ir_op_convolve,
                                IR_ARGS(x, weight, c->zero_point), &c->window);
@@ -199,21 +223,6 @@ static ir_value *grouped(const conv *c, ir_value *x, ir_value *weight)
     return ir_build(c->b, &ir_op_cat, IR_VALUES(parts), IR_ATTRS(IR_INT("axis", 3)));
 }
 
-/* Appends zeros to an axis until it has `size`. */
-static ir_value *pad_to(const conv *c, ir_value *x, int axis, int64_t size)
-{
-    if (!x || size == size_at(x, axis))
-        return x;
-    ir_dim before[QCC_MAX_RANK], after[QCC_MAX_RANK];
-    int rank = ir_shape_of(x)->rank;
-    for (int i = 0; i < rank; i++) {
-        before[i] = ir_dim_const(c->ctx, 0);
-        after[i] = ir_dim_const(c->ctx, i == axis ? size - size_at(x, axis) : 0);
-    }
-    return ir_build(c->b, &ir_op_pad, IR_ARGS(x),
-                    IR_ATTRS(IR_DIMS("before", rank, before), IR_DIMS("after", rank, after)));
-}
-
 /* From weight[C, O / groups, KH, KW], the weight of a plain convolution with `taps` whose channels
  * are [groups, stride, stride, O / groups]: one set for each position between the strides. */
 static ir_value *phase_weights(const conv *c, ir_value *weight, const int64_t taps[2])
@@ -237,7 +246,7 @@ static ir_value *phase_weights(const conv *c, ir_value *weight, const int64_t ta
         weight = ir_narrow(c->b, weight, 3 + 2 * i, ir_dim_const(c->ctx, taps[i] - 1),
                            ir_dim_const(c->ctx, taps[i]), -1);
     weight = ir_permute(c->b, weight, (int64_t[]){0, 4, 6, 2, 3, 5, 1});
-    if (!weight) /* It would be too large, and so may be the product below. */
+    if (!weight) /* The weight would be too large, and so may be the product below. */
         return NULL;
     return ir_reshape(c->b, weight,
                       static_shape(c, 4,
@@ -276,8 +285,12 @@ static ir_value *transposed(const conv *c, const ir_node *n, ir_value *x, ir_val
 static void expand_conv(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
 {
     bool real = rt_dtype_is_float(x[0]->type->dtype);
-    conv c = {b, ir_ctx(n), ir_read_window(n, ir_shape_of(x[1])->dims + 2),
-              ir_int_attr(n, "groups"), real ? NULL : x[2]};
+    conv c = {b,
+              ir_ctx(n),
+              ir_read_window(n, ir_shape_of(x[1])->dims + 2),
+              ir_int_attr(n, "groups"),
+              real ? NULL : x[2],
+              real && ir_has(n, IR_QUANTIZED)};
     for (int i = 0; i < 2; i++)
         c.window.size[i] = ir_shape_of(ir_result(n, 0))->dims[2 + i];
     ir_value *image = ir_permute(b, x[0], TO_CHANNELS_LAST);
@@ -295,6 +308,9 @@ static void expand_conv(ir_builder *b, const ir_node *n, ir_value *const *x, ir_
                  {"bias", IR_FLOATS, IR_SAME | IR_OPTIONAL}}
 #define INTEGER_OPERANDS \
     .operands = {{"x", IR_U8}, {"weight", IR_I8}, {"zero_point", IR_I32}}, .traits = IR_QUANTIZED
+#define DYNAMIC_OPERANDS                                                            \
+    .operands = {{"x", IR_F32}, {"weight", IR_F32}, {"bias", IR_F32, IR_OPTIONAL}}, \
+    .traits = IR_QUANTIZED
 #define CONV_OP(op, text, operands, ...)                                                     \
     const ir_op ir_op_##op = {.name = #op,                                                   \
                               .doc = (text),                                                 \
@@ -316,6 +332,12 @@ CONV_OP(
     FLOAT_OPERANDS, IR_WINDOW_ATTRS, {"output_padding", IR_ATTR_INTS});
 CONV_OP(conv_transpose2d_int8, "`conv_transpose2d` on x - zero_point, exactly, in i32.",
         INTEGER_OPERANDS, IR_WINDOW_ATTRS, {"output_padding", IR_ATTR_INTS});
+CONV_OP(conv2d_dynamic16,
+        "`conv2d` on 16-bit codes, unless it is depthwise. Each group of each image has a scale, "
+        "as has each filter.",
+        DYNAMIC_OPERANDS, IR_WINDOW_ATTRS);
+CONV_OP(conv_transpose2d_dynamic16, "`conv_transpose2d` on 16-bit codes, likewise.",
+        DYNAMIC_OPERANDS, IR_WINDOW_ATTRS, {"output_padding", IR_ATTR_INTS});
 
 ir_value *ir_integer_conv2d(ir_builder *b, const ir_op *op, ir_attrs attrs, ir_value *x,
                             ir_value *x_zero_point, ir_value *weight, ir_value *weight_zero_point)

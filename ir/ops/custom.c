@@ -1,7 +1,7 @@
 #include "ir/ops/custom.h"
 
 #include "ir/infer.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 
 const ir_node *ir_first_host_node(const ir_graph *graph)
 {

@@ -4,7 +4,7 @@
 #ifndef QCC_IR_OPS_ELEMENTWISE_H
 #define QCC_IR_OPS_ELEMENTWISE_H
 
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 #include "ir/infer.h"
 
 #define IR_ELEMENTWISE_OP_AS(part, op, text, inference, more_traits, expression, ...) \

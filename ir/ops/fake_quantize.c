@@ -2,7 +2,7 @@
  * scale is allowed, since training may drive one to zero or below. */
 #include "ir/ops/fake_quantize.h"
 
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 #include "ir/infer.h"
 #include "ir/ops/quantize.h"
 
@@ -94,7 +94,7 @@ const ir_op ir_op_check_zero_point = {
     .doc = "The zero point; but an error unless it lies from quant_min to quant_max.",
     .operands = {{"zero_point", IR_INDICES}},
     .attrs = {QUANT_MIN, QUANT_MAX},
-    .traits = IR_ELEMENTWISE,
+    .traits = IR_ELEMENTWISE | IR_INTERNAL,
     .infer = yield_like_first,
     .formula = check_zero_point,
 };
@@ -205,7 +205,7 @@ const ir_op ir_op_fake_quantize_per_tensor_affine_cachemask = {
     .operands = {{"x", IR_F32},
                  {"scale", IR_F32},
                  {"zero_point", IR_INDICES},
-                 {"enabled", IR_INTEGERS | IR_BOOL}},
+                 {"enabled", IR_COMMON_INTEGERS | IR_BOOL}},
     .attrs = {QUANT_MIN, QUANT_MAX},
     .traits = IR_QUANTIZED,
     .infer = infer_cachemask,

@@ -1,6 +1,6 @@
 /* Nodes that have a graph for a body. */
 #include "ir/infer.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 
 static bool may_be_grouped(const ir_node *n)
 {
@@ -38,6 +38,7 @@ const ir_op ir_op_fused = {
            "result, or is -1 where the result lies elsewhere.",
     .operands = {{"inputs", IR_ANY_TENSOR, IR_OPTIONAL | IR_VARIADIC}},
     .attrs = {{"buffers", IR_ATTR_INTS}},
+    .traits = IR_INTERNAL,
     .infer = infer_group,
     .eval = eval_body,
 };

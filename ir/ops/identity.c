@@ -32,7 +32,8 @@ static qcc_status infer_check_size(ir_node *n)
     return infer_identity(n);
 }
 
-/* It is not a view, since `simplify` would then expand it, and a saved model lose the check. */
+/* `check_size` is no view, since `simplify` would expand a view, and a saved model lose the
+ * check. */
 const ir_op ir_op_check_size = {
     .name = "check_size",
     .doc = "x itself; but an error unless `size` stands in that relation to `bound`. The message "

@@ -2,7 +2,7 @@
 #ifndef QCC_IR_OPS_INDEX_H
 #define QCC_IR_OPS_INDEX_H
 
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 
 /* The element's position along each axis of `y`. */
 void ir_coordinates(ir_formula *f, const ir_value *y, ir_term *position);

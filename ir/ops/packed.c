@@ -1,7 +1,7 @@
 /* Packed weights, and the layers that use them. A packed weight holds plain codes: how a kernel
  * wants them arranged is the runtime's business, so that IR stays portable. */
 #include "ir/infer.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "ir/ops/quantize.h"
 #include "ir/ops/reduce.h"
 #include "ir/view.h"

@@ -164,5 +164,6 @@ const ir_op ir_op_extend = {
     .name = "extend",
     .doc = "`pad`, in one kernel, of axes that are not empty.",
     PAD_SIGNATURE,
+    .traits = IR_INTERNAL,
     .formula = pad,
 };

@@ -42,14 +42,42 @@ static ir_value *slide(ir_builder *b, const ir_op *op, ir_value *x, const ir_win
     return ir_move_axis(b, ir_build_window(b, op, IR_ARGS(ir_move_axis(b, x, 1, -1)), w), -1, 1);
 }
 
+/* Large windows that overlap share the maxima of their lines: 13 x 13 takes 26 steps, not 169. */
+static bool goes_by_lines(const ir_window *w)
+{
+    const int64_t least_side = 5;
+    for (int i = 0; i < 2; i++)
+        if (w->kernel[i]->low < least_side || w->stride[i] != 1)
+            return false;
+    return true;
+}
+
+/* The window along one axis only, where the other has `size` pixels. */
+static ir_window along(ir_context *ctx, ir_window w, int axis, ir_dim size)
+{
+    w.kernel[!axis] = ir_dim_const(ctx, 1);
+    w.before[!axis] = w.after[!axis] = ir_dim_const(ctx, 0);
+    w.size[!axis] = size;
+    return w;
+}
+
+static ir_value *slide_maximum(ir_builder *b, ir_value *image, ir_window w)
+{
+    if (image && goes_by_lines(&w)) {
+        ir_window across = along(b->graph->ctx, w, 1, ir_shape_of(image)->dims[2]);
+        image = ir_cast(b, slide(b, &ir_op_window_max, image, &across), image->type->dtype);
+        w = along(b->graph->ctx, w, 0, w.size[1]);
+    }
+    return slide(b, &ir_op_window_max, image, &w);
+}
+
 static void expand_max_pool(ir_builder *b, const ir_node *n, ir_value *const *x, ir_value **y)
 {
-    ir_window w = pool_window(n);
     qcc_dtype dtype = x[0]->type->dtype;
     ir_value *image = x[0], *shift = NULL;
     if (dtype == QCC_I8)
         ir_shift_codes(b, QCC_U8, &image, &shift);
-    image = slide(b, &ir_op_window_max, image, &w);
+    image = slide_maximum(b, image, pool_window(n));
     y[0] = ir_cast(b, shift ? IR_BUILD(b, sub, image, shift) : image, dtype);
 }
 

@@ -1,5 +1,5 @@
 /* Choosing and checking scales and zero points. */
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 #include "ir/infer.h"
 #include "ir/ops/quantize.h"
 
@@ -165,9 +165,9 @@ static ir_term check_qparams(ir_formula *f, const ir_value *y, const ir_term *x)
 const ir_op ir_op_check_qparams = {
     .name = "check_qparams",
     .doc = "The scale; but an error unless it is finite and positive and the zero point is a code.",
-    .operands = {{"scale", IR_F32}, {"zero_point", IR_INTEGERS}},
+    .operands = {{"scale", IR_F32}, {"zero_point", IR_COMMON_INTEGERS}},
     .attrs = {{"dtype", IR_ATTR_DTYPE, .required = true}},
-    .traits = IR_ELEMENTWISE,
+    .traits = IR_ELEMENTWISE | IR_INTERNAL,
     .infer = infer_check_qparams,
     .formula = check_qparams,
 };

@@ -1,5 +1,5 @@
 /* Paddle's linear layer on int8 weights. Its scales are reciprocals: 1 / max(abs(values)). */
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 #include "ir/infer.h"
 #include "ir/ops/quantize.h"
 
@@ -67,7 +67,7 @@ const ir_op ir_op_round_to_codes = {
            "`outward` moves every fraction away from zero. NaN gives min_bound.",
     .operands = {{"x", IR_F32}},
     .attrs = {ROUNDING, MIN_BOUND, MAX_BOUND},
-    .traits = IR_ELEMENTWISE | IR_QUANTIZED,
+    .traits = IR_ELEMENTWISE | IR_QUANTIZED | IR_INTERNAL,
     .infer = infer_round_to_codes,
     .formula = round_to_codes,
 };

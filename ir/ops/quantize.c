@@ -11,12 +11,12 @@ static const char *const roundings[] = {
 const char *const ir_dynamic_schemes[] = {
     [IR_EACH_ROW] = "per_row", [IR_AS_PYTORCH] = "pytorch", [IR_AS_ONNX] = "onnx", NULL};
 
-#define QUANTIZE_OPERANDS                 \
-    {                                     \
-        {"x", IR_F32}, {"scale", IR_F32}, \
-        {                                 \
-            "zero_point", IR_INTEGERS     \
-        }                                 \
+#define QUANTIZE_OPERANDS                    \
+    {                                        \
+        {"x", IR_F32}, {"scale", IR_F32},    \
+        {                                    \
+            "zero_point", IR_COMMON_INTEGERS \
+        }                                    \
     }
 #define QUANTIZE_ATTRS                                   \
     {"dtype", IR_ATTR_DTYPE, .required = true},          \
@@ -230,7 +230,9 @@ const ir_op ir_op_dequantize = {
     .name = "dequantize",
     .doc = "float(codes - zero_point) * scale. Qparams that are vectors lie along `axis`, which "
            "defaults to the one in the codes' type; others broadcast.",
-    .operands = {{"codes", IR_BYTES | IR_I32}, {"scale", IR_F32}, {"zero_point", IR_INTEGERS}},
+    .operands = {{"codes", IR_BYTES | IR_I32},
+                 {"scale", IR_F32},
+                 {"zero_point", IR_COMMON_INTEGERS}},
     .attrs = {{"axis", IR_ATTR_INT, .integer = -1}},
     .infer = infer_dequantize,
     .expand = expand_dequantize,
@@ -243,9 +245,9 @@ static ir_term decode(ir_formula *f, const ir_term *x)
     return ir_binary(f, IR_MUL, ir_convert(f, steps, QCC_F32), x[2]);
 }
 
-IR_ELEMENTWISE_OP(decode, "`dequantize`, with qparams that broadcast.", ir_infer_elementwise, 0,
-                  decode(f, x), {"codes", IR_BYTES | IR_I32}, {"zero_point", IR_INTEGERS},
-                  {"scale", IR_F32});
+IR_ELEMENTWISE_OP(decode, "`dequantize`, with qparams that broadcast.", ir_infer_elementwise,
+                  IR_INTERNAL, decode(f, x), {"codes", IR_BYTES | IR_I32},
+                  {"zero_point", IR_COMMON_INTEGERS}, {"scale", IR_F32});
 
 static ir_term dequantize_product(ir_formula *f, const ir_term *x)
 {

@@ -14,7 +14,7 @@ typedef enum ir_rounding {
 /* The "rule" of `choose_qparams`. */
 typedef enum ir_qparams_rule {
     IR_AFFINE,    /* PyTorch's observers. */
-    IR_SYMMETRIC, /* Likewise. */
+    IR_SYMMETRIC, /* PyTorch's observers, with a symmetric qscheme. */
     IR_SPAN,      /* ONNX's DynamicQuantizeLinear. */
     IR_FBGEMM,    /* PyTorch's dynamic layers on x86. */
 } ir_qparams_rule;

@@ -2,7 +2,7 @@
 #define QCC_IR_OPS_REDUCE_H
 
 #include "ir/builder.h"
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 
 /* Builds a `reduce_rows`. */
 ir_value *ir_reduce_rows(ir_builder *b, ir_reduction reduction, ir_value *x);

@@ -187,6 +187,7 @@ const ir_op ir_op_resize_taps = {
               {"to", IR_ATTR_DIM, .required = true},
               {"dtype", IR_ATTR_DTYPE, .integer = QCC_F32},
               SAMPLING_ATTRS},
+    .traits = IR_INTERNAL,
     .infer = infer_taps,
     .formula = taps,
 };

@@ -3,7 +3,7 @@
 
 #include "ir/builder.h"
 #include "ir/infer.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "ir/ops/index.h"
 
 qcc_status ir_eval_routine(ir_evaluation *e)

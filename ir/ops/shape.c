@@ -1,7 +1,7 @@
 /* Ops that rearrange elements. All but `cat` are views, and usually cost nothing. */
 #include "ir/builder.h"
 #include "ir/infer.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "ir/view.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Constants, state and calls. */
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 #include "ir/infer.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "ir/lazy.h"
 
 static qcc_status infer_constant(ir_node *n)

@@ -1,7 +1,8 @@
 #include "ir/ops/window.h"
 
 #include "ir/infer.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
+#include "ir/ops/int16.h"
 #include "ir/ops/reduce.h"
 #include "runtime/sums.h"
 
@@ -109,6 +110,35 @@ ir_window ir_window_of(const ir_node *n)
     for (int i = 0; i < 2; i++)
         w.size[i] = ir_attr_of(n, "size")->dims[i];
     return w;
+}
+
+bool ir_has_small_window(const ir_node *n)
+{
+    enum {
+        MOST_OUTPUTS = 256,
+        MOST_WEIGHT_BYTES = 256 << 10,
+        MOST_STEP_BYTES = 2048,
+        MOST_COVERED_BYTES = 32 << 10,
+        LEAST_WIDTH = 6
+    };
+    const ir_shape *weight = ir_arg_shape(n, 1);
+    if (!ir_shape_is_static(weight) || ir_dim_is(ir_shape_count(ir_ctx(n), weight), 0))
+        return false;
+    ir_window w = ir_window_of(n);
+    int64_t size = (int64_t)rt_dtype_size(ir_arg_dtype(n, 0)),
+            pixel = weight->dims[3]->constant * size;
+    int64_t outputs = weight->dims[0]->constant,
+            depth = ir_dim_product(ir_ctx(n), weight->dims + 1, 3)->constant;
+    if (outputs > MOST_OUTPUTS || depth > RT_SPAN || outputs * depth * size > MOST_WEIGHT_BYTES)
+        return false;
+    double covered = (double)pixel;
+    for (int i = 0; i < 2; i++) {
+        int64_t extent = (weight->dims[1 + i]->constant - 1) * w.dilation[i] + 1;
+        covered *= w.stride[i] <= extent ? (double)extent : INFINITY;
+    }
+    bool has_whole_quads = w.dilation[1] == 1 || pixel % (int64_t)sizeof(int32_t) == 0;
+    return covered <= MOST_COVERED_BYTES && w.stride[1] * pixel <= MOST_STEP_BYTES &&
+           w.size[1]->high >= LEAST_WIDTH && has_whole_quads;
 }
 
 /* ---- Inference ---- */
@@ -220,6 +250,17 @@ static int32_t integer_patch(const patch *p)
     return (int32_t)total;
 }
 
+static int32_t pair_patch(const patch *p)
+{
+    typedef int16_t __attribute__((may_alias)) half;
+    const half *x = p->x->data, *weight = (const half *)p->weight->data + 2 * p->first_weight;
+    uint32_t total = 0;
+    for (int64_t tap = 0; tap < p->taps; tap++, weight += 2 * p->depth)
+        for (int64_t k = 0; p->pixels[tap] >= 0 && k < 2 * p->depth; k++)
+            total += (uint32_t)(x[2 * p->pixels[tap] + k] * weight[k]);
+    return (int32_t)total;
+}
+
 static void locate_taps(const ir_evaluation *e, const ir_window *w, int64_t pixel, int64_t *pixels)
 {
     const int64_t *in = e->args[0]->dims, *out = e->results[0]->dims;
@@ -255,7 +296,7 @@ static qcc_status eval_window(ir_evaluation *e)
         if (y->dtype == QCC_F32)
             ((float *)y->data)[i] = p.maximum ? float_maximum(&p) : float_sum(&p);
         else
-            ((int32_t *)y->data)[i] = integer_patch(&p);
+            ((int32_t *)y->data)[i] = p.x->dtype == QCC_I32 ? pair_patch(&p) : integer_patch(&p);
     }
     return QCC_OK;
 }
@@ -304,17 +345,41 @@ static void expand_window(ir_builder *b, const ir_node *n, ir_value *const *x, i
                 : ir_reduce_axes(b, is_maximum ? &ir_op_amax : &ir_op_sum, rows, 1U << 4, false);
 }
 
-#define WINDOW_OP(op, text, inference, more_traits, ...)                            \
-    const ir_op ir_op_##op = {.name = #op,                                          \
-                              .doc = text " The result is [N, size, channels].",    \
-                              .operands = {__VA_ARGS__},                            \
-                              .attrs = {{"kernel", IR_ATTR_DIMS, .required = true}, \
-                                        {"size", IR_ATTR_DIMS, .required = true},   \
-                                        IR_WINDOW_ATTRS},                           \
-                              .traits = IR_CONTRACTION | (more_traits),             \
-                              .infer = (inference),                                 \
-                              .expand = expand_window,                              \
-                              .expands = ir_is_f64,                                 \
+#define PRIMITIVE_ATTRS                          \
+    {{"kernel", IR_ATTR_DIMS, .required = true}, \
+     {"size", IR_ATTR_DIMS, .required = true},   \
+     IR_WINDOW_ATTRS}
+
+/* A CPU's tiles take four pairs at a time. */
+static bool has_ragged_pairs(const ir_node *n)
+{
+    ir_context *ctx = ir_ctx(n);
+    return !ir_dim_is(
+        ir_dim_mod(ctx, ir_arg_shape(n, 0)->dims[3], ir_dim_const(ctx, IR_CHANNEL_UNIT16 / 2)), 0);
+}
+
+const ir_op ir_op_convolve_int16 = {
+    .name = "convolve_int16",
+    .doc = "`convolve` where each element is a pair of signed 16-bit codes, and meets the same "
+           "half of the weight's. The sum wraps. The result is [N, size, channels].",
+    .operands = {{"x", IR_I32, IR_MATRIX}, {"weight", IR_I32, IR_DENSE}},
+    .attrs = PRIMITIVE_ATTRS,
+    .traits = IR_CONTRACTION | IR_INTERNAL,
+    .infer = infer_convolve,
+    .expand = ir_convolve_by_bytes,
+    .expands = has_ragged_pairs,
+    .eval = eval_window,
+};
+
+#define WINDOW_OP(op, text, inference, more_traits, ...)                              \
+    const ir_op ir_op_##op = {.name = #op,                                            \
+                              .doc = text " The result is [N, size, channels].",      \
+                              .operands = {__VA_ARGS__},                              \
+                              .attrs = PRIMITIVE_ATTRS,                               \
+                              .traits = IR_CONTRACTION | IR_INTERNAL | (more_traits), \
+                              .infer = (inference),                                   \
+                              .expand = expand_window,                                \
+                              .expands = ir_is_f64,                                   \
                               .eval = eval_window}
 
 WINDOW_OP(convolve, "Convolves x[N, H, W, C] with weight[O, KH, KW, C], summing in that order.",

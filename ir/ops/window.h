@@ -28,7 +28,7 @@ typedef struct ir_window {
 /* Check IR_WINDOW_ATTRS, for two axes or for any number. */
 qcc_status ir_check_window(ir_node *n);
 qcc_status ir_check_window_axes(ir_node *n, int axes);
-/* Reads them; `size` is left for the caller. */
+/* Reads a node's window attributes; `size` is left for the caller. */
 ir_window ir_read_window(const ir_node *n, const ir_dim kernel[2]);
 /* How far a window reaches along an axis, dilation included. */
 ir_dim ir_window_extent(ir_context *ctx, const ir_window *w, int axis);
@@ -38,9 +38,12 @@ ir_dim ir_window_reach(ir_context *ctx, const ir_window *w, int axis);
  * `ceil_mode` the last may stick out, as long as it starts before the padding at the end. */
 qcc_status ir_fit_window(ir_node *n, const ir_dim input[2], bool ceil_mode, ir_window *w);
 
-/* Builds a `convolve`, `convolve_int8`, `depthwise`, `depthwise_int8`, `window_sum` or
- * `window_max`; and gives back the window of one. */
+/* Builds a `convolve`, `convolve_int8`, `convolve_int16`, `depthwise`, `depthwise_int8`,
+ * `window_sum` or `window_max`; and gives back the window of one. */
 ir_value *ir_build_window(ir_builder *b, const ir_op *op, ir_values args, const ir_window *w);
 ir_window ir_window_of(const ir_node *n);
+/* Whether a `convolve` of any type has weights of a modest, fixed size, and windows that lie close
+ * together, so that a CPU can work on a copy of a few lines of the input. */
+bool ir_has_small_window(const ir_node *n);
 
 #endif

@@ -1,6 +1,6 @@
 #include "passes/budget/probes.h"
 
-#include "ir/clone.h"
+#include "ir/copy/clone.h"
 #include "ir/region.h"
 #include "passes/pipelines.h"
 

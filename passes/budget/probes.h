@@ -19,7 +19,7 @@ static inline bool pass_is_switched(const pass_site *site)
 /* Where a site's values are among the probe's results. A nested site has none. */
 typedef struct pass_taps {
     int error; /* A value, then the same as rounded: a layer's result, or another's operand. */
-    int input; /* The same pair for the operand; -1 if it is left out. */
+    int input; /* The operand, then the operand as rounded; -1 if left out. */
     int parts; /* The operands of a `cat` that is the site's origin. */
     int part_count;
 } pass_taps;

@@ -5,7 +5,13 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_FAILURES = 8, MOST_REFINEMENTS = 2 };
+/* Each attempt quantizes and runs the whole model, so a search makes few. */
+enum {
+    MOST_FAILURES = 8,    /* Attempts over the limit, before the quietest choice is tried. */
+    MOST_REFINEMENTS = 2, /* Attempts at a cheaper choice, once one has met the limit. */
+};
+/* The share of the limit to aim at, since the layers' noises do not quite add up. */
+static const double FIRST_MARGIN = 0.97;
 
 typedef struct search {
     const pass_budget *budget;
@@ -131,7 +137,7 @@ qcc_status pass_search_budget(const pass_budget *budget, ir_arena *arena)
     search s = {budget, IR_ARRAY(arena, bool, budget->layer_count),
                 IR_ARRAY(arena, double, outputs), IR_ARRAY(arena, double, outputs)};
     double *noise = ir_copy(arena, budget->plain, (size_t)outputs, sizeof *noise);
-    double margin = 0.97, cheapest = INFINITY;
+    double margin = FIRST_MARGIN, cheapest = INFINITY;
     ir_table tried = {arena};
     note_choice(&s, &tried);
     correct_aim(&s, noise, margin);

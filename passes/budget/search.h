@@ -2,7 +2,7 @@
 #ifndef QCC_PASSES_BUDGET_SEARCH_H
 #define QCC_PASSES_BUDGET_SEARCH_H
 
-#include "ir/table.h"
+#include "ir/support/table.h"
 
 typedef struct pass_budget {
     int layer_count, output_count;
@@ -10,13 +10,14 @@ typedef struct pass_budget {
     const double *plain; /* By output: its noise with no layer in float. */
     const double *alone; /* By layer, then output: its noise with only that layer quantized. */
     const double *cost;  /* By layer: of keeping it in float. */
-    /* Quantizes with those layers in float, runs the model, and gives each output's noise. */
+    /* Quantizes with the layers that `in_float` marks in float, runs the model, and gives each
+     * output's noise. */
     qcc_status (*attempt)(void *user, const bool *in_float, double *noise);
     void *user;
 } pass_budget;
 
-/* Makes a few attempts, each with at least one layer quantized. Of those within the limit, if any
- * is, the last is the cheapest. */
+/* Makes a few attempts, each with at least one layer quantized. The last attempt within the limit,
+ * if there is one, is the cheapest. */
 qcc_status pass_search_budget(const pass_budget *budget, ir_arena *arena);
 
 #endif

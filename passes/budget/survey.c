@@ -2,9 +2,9 @@
 
 #include "ir/region.h"
 #include "passes/pipelines.h"
-#include "passes/quantize/known.h"
-#include "passes/quantize/observers.h"
-#include "passes/quantize/roles.h"
+#include "passes/quantize/choose/known.h"
+#include "passes/quantize/choose/roles.h"
+#include "passes/quantize/observe/observers.h"
 
 bool pass_is_layer(const ir_node *n)
 {

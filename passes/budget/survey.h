@@ -9,9 +9,9 @@
 /* All the nodes with weights that have one name, since a qconfig cannot tell them apart. */
 typedef struct pass_named_layer {
     const char *name;
-    const ir_node *node; /* The first of them. */
+    const ir_node *node; /* The layer's first node. */
     bool is_rounded;
-    bool is_dynamic; /* Its input is rounded with a scale that each run chooses. */
+    bool is_dynamic; /* The layer's input is rounded with a scale that each run chooses. */
 } pass_named_layer;
 
 /* A node that reads a rounded activation: a layer, or an op between layers such as a residual sum,
@@ -20,15 +20,15 @@ typedef struct pass_site {
     const ir_node *node;
     int operand, layer;
     const ir_node *dequantize; /* Ends the round trip. Only views and the like come after it. */
-    const ir_node *origin;     /* A `cat` or an op with a fixed scale that feeds it; or NULL. */
-    bool is_nested;            /* In a branch or a loop. */
-    bool is_late;              /* Its shape depends on values. */
+    const ir_node *origin; /* A `cat` or an op with a fixed scale that feeds the site; or NULL. */
+    bool is_nested;        /* In a branch or a loop. */
+    bool is_late;          /* The site's shape depends on values. */
 } pass_site;
 
 /* A layer's operands before anything was done to round them, or to make up for that. */
 typedef struct pass_exact_operands {
     rt_tensor *weight, *bias;
-    bool keeps_bias; /* It is known only at run time, so has not changed. */
+    bool keeps_bias; /* The bias is known only at run time, so has not changed. */
 } pass_exact_operands;
 
 typedef struct pass_survey {

@@ -1,6 +1,7 @@
 /* Attention is often written on merged axes: [batch * heads, ...], with the heads split off again
  * for a mask, or with shared keys and values repeated for each head of a group. Moving the reshape
  * that merges them down the graph lets one kernel do it all, with no head copied. */
+#include "ir/ops/attention.h"
 #include "passes/rewrite.h"
 
 /* How many ops may lie between a softmax's exponential and the product with the values. */
@@ -86,7 +87,8 @@ static merge common_merge(const ir_node *n)
 
 static ir_value *sink_past_matrix_op(pass_rewriter *rw, ir_node *n)
 {
-    if (!ir_has(n, IR_ELEMENTWISE) && n->op != &ir_op_reduce_rows && n->op != &ir_op_matmul)
+    if (!ir_has(n, IR_ELEMENTWISE) && n->op != &ir_op_reduce_rows && n->op != &ir_op_matmul &&
+        (n->op != &ir_op_attend || ir_has_cache(n)))
         return NULL;
     merge m = common_merge(n);
     if (!m.source || pass_has_moved_far(rw))
@@ -101,7 +103,7 @@ static ir_value *sink_past_matrix_op(pass_rewriter *rw, ir_node *n)
     return rw->results[0];
 }
 
-static ir_value *sink_past_permute(pass_rewriter *rw, ir_node *n)
+ir_value *pass_sink_merge_past_permute(pass_rewriter *rw, ir_node *n)
 {
     merge m = merge_of(ir_arg(n, 0));
     const ir_attr *axes = ir_attr_of(n, "axes");
@@ -118,6 +120,6 @@ static ir_value *sink_past_permute(pass_rewriter *rw, ir_node *n)
 
 const pass_rule pass_batch_rules[] = {
     {NULL, sink_past_matrix_op},
-    {&ir_op_permute, sink_past_permute},
+    {&ir_op_permute, pass_sink_merge_past_permute},
     {0},
 };

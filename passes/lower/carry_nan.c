@@ -71,6 +71,11 @@ static int common_axes(const ir_shape *a, const ir_shape *b)
     return count;
 }
 
+static bool multiplies_matrices(const ir_node *n)
+{
+    return n->op == &ir_op_matmul || n->op == &ir_op_attention;
+}
+
 static int first_mixed_axis(const ir_node *n)
 {
     int rank = ir_arg_shape(n, 0)->rank, first = 0;
@@ -91,7 +96,7 @@ static int first_mixed_axis(const ir_node *n)
         return (int)ir_int_attr(n, "axis");
     bool mixes_rows =
         ir_has(n, IR_CONTRACTION) || n->op == &ir_op_layer_norm || n->op == &ir_op_rms_norm;
-    return rank - (n->op == &ir_op_matmul ? 2 : mixes_rows && rank > 1);
+    return rank - (multiplies_matrices(n) ? 2 : mixes_rows && rank > 1);
 }
 
 /* Whether a NaN in this operand would spread to the result, and leave no other mark. */
@@ -110,7 +115,7 @@ static int kept_axes(const ir_node *n, int index)
     if (!spreads_nan(n, index))
         return CANNOT_CARRY;
     const ir_shape *from = ir_arg_shape(n, index), *to = ir_shape_of(ir_result(n, 0));
-    bool broadcasts = ir_has(n, IR_ELEMENTWISE) || n->op == &ir_op_matmul || n->op == &ir_op_expand;
+    bool broadcasts = ir_has(n, IR_ELEMENTWISE) || multiplies_matrices(n) || n->op == &ir_op_expand;
     if (broadcasts ? from->rank != to->rank : index > 0 && n->op != &ir_op_cat)
         return 0;
     int common = common_axes(from, to);
@@ -182,7 +187,8 @@ static void visit(carrier *c, ir_node *n)
         *facts_of(c, ir_result(n, i)) = (facts){is_suspect && is_float(ir_result(n, i)), witness};
 }
 
-/* A model that only quantizes and dequantizes means just what those ops say. */
+/* Whether the graph multiplies codes. A model that only quantizes and dequantizes means just what
+ * its ops say. */
 static bool has_static_layer(const ir_graph *graph)
 {
     bool quantizes = false, multiplies = false;

@@ -52,7 +52,8 @@ static void flush_operand(pass_rewriter *rw, ir_node *n, int index)
 
 static ir_value *flush_operands(pass_rewriter *rw, ir_node *n)
 {
-    bool is_layer = n->op->role == IR_WEIGHTED || n->op == &ir_op_batch_norm;
+    bool is_layer =
+        (n->op->role == IR_WEIGHTED && !ir_has(n, IR_QUANTIZED)) || n->op == &ir_op_batch_norm;
     for (int i = 1; is_layer && ir_arg_dtype(n, 0) == QCC_F32 && i < n->arg_count; i++)
         flush_operand(rw, n, i);
     return NULL;

@@ -2,8 +2,8 @@
  * value is an ordinary one: branches return it, and loops carry it. */
 #include "ir/infer.h"
 #include "ir/region.h"
-#include "passes/device/helpers.h"
 #include "passes/pass.h"
+#include "passes/self_quantizing/helpers.h"
 
 typedef IR_LIST(ir_attribute *) attribute_list;
 
@@ -54,7 +54,7 @@ static void write_attribute(ir_builder *b, const ir_attribute *attribute, ir_val
     ir_set_attr(b, pass_reach_module(b, attribute->owner), attribute->name, value);
 }
 
-/* Those of the `written` attributes that the node's regions touch. */
+/* Lists the `written` attributes that the node's regions touch. */
 static qcc_status list_state(ir_arena *arena, const ir_node *n, const ir_table *written,
                              attribute_list *out)
 {

@@ -2,6 +2,7 @@
  * then it can move down to any later node, so joining or merging open groups never makes a cycle.
  */
 #include "ir/infer.h"
+#include "ir/ops/attention.h"
 #include "passes/lower/group.h"
 #include "passes/pass.h"
 
@@ -12,8 +13,9 @@ typedef struct group {
     ir_shape domain; /* Of its elementwise work. */
     bool closed, reduces;
     const ir_node *contraction; /* The latest. */
-    int contractions;
-    int stage_start; /* The position of the latest contraction; earlier values are out of reach. */
+    int contractions;           /* An `attend` counts as two. */
+    int segment_start; /* The position of the latest contraction; earlier values are out of reach.
+                        */
     IR_LIST(ir_node *) nodes;
     int listed;
 } group;
@@ -21,7 +23,7 @@ typedef struct group {
 typedef struct fuser {
     ir_arena *arena;
     group **groups; /* By node. */
-    int *positions; /* Likewise. */
+    int *positions; /* By node. */
 } fuser;
 
 static group *group_of(const fuser *f, const ir_value *value)
@@ -49,38 +51,32 @@ static bool same_rows(const ir_shape *a, const ir_shape *b)
     return ir_same_shape(&widened, b);
 }
 
-/* Only a matmul's kernel ever holds whole rows, and only before a second matmul. */
+static bool may_become_attention(const group *g)
+{
+    return g->contractions == 1 && g->contraction->op == &ir_op_matmul;
+}
+
+/* Of the contractions' kernels, only these two hold whole rows. */
 static bool can_reduce(const group *g)
 {
-    return !g->contraction || (g->contraction->op == &ir_op_matmul && g->contractions == 1);
+    return !g->contraction || may_become_attention(g) || g->contraction->op == &ir_op_hadamard;
 }
 
-static bool is_square(const ir_node *n)
-{
-    return n->op == &ir_op_mul && ir_arg(n, 0) == ir_arg(n, 1);
-}
-
-/* Whether a reduction takes the value or, as in an RMS norm, its square. */
-static bool feeds_reduction(const ir_value *value, bool or_square)
-{
-    IR_EACH_USE (use, value)
-        if (is_reduction(use->user) ||
-            (or_square && is_square(use->user) && feeds_reduction(ir_result(use->user, 0), false)))
-            return true;
-    return false;
-}
-
-/* A residual sum or a square on its way to a norm is cheaper in the norm's pass over the row. */
+/* A square on its way to a norm is cheaper in the norm's pass over the row. */
 static bool starts_row_pass(const ir_node *n)
 {
-    bool residual = n->op == &ir_op_add && ir_same_storage(ir_arg(n, 0)->type, ir_arg(n, 1)->type);
-    return (residual || is_square(n)) && feeds_reduction(ir_result(n, 0), residual);
+    if (n->op != &ir_op_mul || ir_arg(n, 0) != ir_arg(n, 1))
+        return false;
+    IR_EACH_USE (use, ir_result(n, 0))
+        if (is_reduction(use->user))
+            return true;
+    return false;
 }
 
 /* The second product of attention takes its left operand from the kernel's own block of rows. */
 static bool continues_attention(const fuser *f, const group *g, const ir_node *n)
 {
-    return n->op == &ir_op_matmul && g->contraction && can_reduce(g) && g->reduces &&
+    return n->op == &ir_op_matmul && may_become_attention(g) && g->reduces &&
            group_of(f, ir_arg(n, 0)) == g && group_of(f, ir_arg(n, 1)) != g &&
            ir_same_shape(ir_arg_shape(n, 0), &g->domain) && same_rows(domain_of(n), &g->domain);
 }
@@ -90,7 +86,7 @@ static bool reads_in_place(const fuser *f, const group *g, const ir_node *n)
     for (int i = 0; i < n->arg_count; i++)
         if (group_of(f, ir_arg(n, i)) == g &&
             (n->op->operands[i].flags & IR_INDEXED ||
-             f->positions[ir_arg(n, i)->node->id] < g->stage_start))
+             f->positions[ir_arg(n, i)->node->id] < g->segment_start))
             return false;
     return true;
 }
@@ -142,8 +138,28 @@ static bool is_decoded_elsewhere(const fuser *f, const group *g, const ir_node *
     return false;
 }
 
+/* Whether the group does nothing but make the bias of an `attend`, which then asks for only the
+ * parts that it needs. */
+static bool only_makes_bias(const fuser *f, const group *g, const ir_node *attend)
+{
+    if (!g || g->closed || g->nodes.count >= MOST_NODES)
+        return false;
+    for (int i = 0; i < g->nodes.count; i++) {
+        if (!ir_has(g->nodes.items[i], IR_ELEMENTWISE) || g->nodes.items[i]->results.count != 1)
+            return false;
+        IR_EACH_USE (use, ir_result(g->nodes.items[i], 0))
+            if (f->groups[use->user->id] != g && use != &attend->args[IR_BIAS])
+                return false;
+    }
+    return true;
+}
+
 static group *choose_group(const fuser *f, const ir_node *n)
 {
+    if (n->op == &ir_op_attend) {
+        group *g = ir_arg(n, IR_BIAS) ? group_of(f, ir_arg(n, IR_BIAS)) : NULL;
+        return only_makes_bias(f, g, n) ? g : NULL;
+    }
     group *best = NULL;
     for (int i = 0; i < n->arg_count; i++) {
         group *g = group_of(f, ir_arg(n, i));
@@ -172,7 +188,8 @@ static void place(fuser *f, ir_node *n)
         g->domain = *domain_of(n);
         g->reduces = false;
         g->contraction = n;
-        g->stage_start = g->contractions++ ? f->positions[n->id] : 0;
+        g->contractions += n->op == &ir_op_attend ? 2 : 1;
+        g->segment_start = g->contractions > 1 ? f->positions[n->id] : 0;
     }
 }
 
@@ -215,7 +232,8 @@ const pass pass_fuse = {
     .name = "fuse",
     .doc =
         "Gathers nodes into `fused` groups, each one kernel: elementwise ops with row reductions; "
-        "a contraction with its epilogue; or attention, from one matmul through the next.",
+        "a contraction with its epilogue; an `attend` with its bias too; or float attention, from "
+        "one matmul through the next.",
     .run = run_fuse,
 };
 

@@ -1,6 +1,6 @@
 #include "passes/lower/group.h"
 
-#include "ir/outline.h"
+#include "ir/copy/outline.h"
 
 bool pass_needs_kernel(const ir_node *n)
 {

@@ -6,8 +6,8 @@
 /* Whether a kernel has to compute the node. */
 bool pass_needs_kernel(const ir_node *n);
 
-/* Replaces nodes, given in order, by one `fused` at the place of the last. Nothing before that
- * place may use their results, unless it is one of them. */
+/* Replaces nodes, given in order, by one `fused` at the place of the last. No other node before
+ * that place may use their results. */
 qcc_status pass_group(ir_node *const *nodes, int count);
 
 #endif

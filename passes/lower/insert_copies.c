@@ -93,7 +93,7 @@ const pass pass_insert_copies = {
 
 /* ---- Copies for speed ---- */
 
-/* Whether it is a large matrix, or a stack of them, that is dense down its columns. */
+/* Whether the view is a large matrix, or a stack of matrices, that is dense down its columns. */
 static bool is_transposed(ir_context *ctx, ir_view view)
 {
     enum { LEAST_ELEMENTS = 4096, LEAST_COLUMNS = 16 };
@@ -112,10 +112,12 @@ static bool is_transposed(ir_context *ctx, ir_view view)
 
 static bool is_read_by_element(const ir_value *param)
 {
-    IR_EACH_USE (use, param)
-        if (use->user->op == &ir_op_copy || !use->user->op->formula ||
-            ir_operand_at(use->user->op, (int)(use - use->user->args))->flags & IR_INDEXED)
+    IR_EACH_USE (use, param) {
+        const ir_op *op = use->user->op;
+        bool picks = ir_operand_at(op, (int)(use - use->user->args))->flags & IR_INDEXED;
+        if (op == &ir_op_copy || !op->formula || (picks && op != &ir_op_round_to_pairs))
             return false;
+    }
     return param->type->kind == IR_TENSOR && param->type->dtype == QCC_F32;
 }
 

@@ -62,13 +62,14 @@ static bool all_follow(const ir_node *n, const ir_attr *axes)
     return true;
 }
 
-/* A norm is one pass over a row only while all its steps see the same axes as its reductions. */
+/* A norm is one pass over a row only while all its steps see the same axes as its reductions.
+ * And the two passes that make 16-bit codes should share one transposed copy. */
 static bool is_reduced(const ir_value *value)
 {
     enum { MOST_USERS = 64 }; /* Every user asks, and a norm has few. */
     int seen = 0;
     for (const ir_use *use = value->uses; use && seen++ < MOST_USERS; use = use->next)
-        if (use->user->op == &ir_op_reduce_rows)
+        if (use->user->op == &ir_op_reduce_rows || use->user->op == &ir_op_round_to_pairs)
             return true;
     return false;
 }
@@ -86,7 +87,7 @@ static ir_value *sink_permute(pass_rewriter *rw, ir_node *n)
     return ir_permute(rw->b, ir_result(moved, 0), axes->ints);
 }
 
-/* The node's attributes, with those that name an axis or list the axes as before the permute. */
+/* The node's attributes, with any that name or list axes renumbered as before the permute. */
 static ir_attrs unpermuted_attrs(pass_rewriter *rw, const ir_node *n, const ir_attr *axes)
 {
     int count = ir_attr_count(n->op);

@@ -1,6 +1,8 @@
-#include "ir/clone.h"
+#include "ir/copy/clone.h"
 #include "ir/infer.h"
+#include "ir/ops/hadamard.h"
 #include "ir/ops/quantize.h"
+#include "ir/ops/reduce.h"
 #include "passes/rewrite.h"
 
 /* Groups written by hand, or left by an earlier run of the passes, are formed afresh. */
@@ -34,7 +36,8 @@ static ir_value *complete_parts(pass_rewriter *rw, ir_node *n)
     return changed ? ir_build(rw->b, &ir_op_linear_prepack, args, IR_NO_ATTRS) : NULL;
 }
 
-/* Compiled code only bundles the parts, so they are checked on their way in. */
+/* Compiled code only bundles a packed weight's parts, so their qparams are checked on the way
+ * in. */
 static ir_value *check_parts(pass_rewriter *rw, ir_node *n)
 {
     ir_value *scale = ir_arg(n, RT_SCALE), *zero_point = ir_arg(n, RT_ZERO_POINT);
@@ -89,21 +92,74 @@ static ir_value *extend_earlier_cat(pass_rewriter *rw, ir_node *n)
     return ir_result(ir_build_like(rw->b, n, (ir_values){count, parts}, NULL), 0);
 }
 
+static ir_value *expand_all_but_attend(pass_rewriter *rw, ir_node *n)
+{
+    return n->op == &ir_op_attend ? NULL : pass_expand(rw, n);
+}
+
+static ir_value *spell_out_integer_matmul(pass_rewriter *rw, ir_node *n)
+{
+    if (ir_arg_dtype(n, 0) != QCC_I32)
+        return NULL;
+    pass_keep_guards(n);
+    return ir_sum_products(rw->b, ir_arg(n, 0), ir_arg(n, 1));
+}
+
+static ir_value *expand_attend_for_gpu(pass_rewriter *rw, ir_node *n)
+{
+    if (ir_expands(n))
+        return pass_expand(rw, n);
+    ir_node_report(
+        n, "a GPU keeps no cache: leave out 'context', and give the model its past as inputs");
+    rw->b->status = QCC_UNSUPPORTED;
+    return NULL;
+}
+
+static ir_value *spell_out_hadamard(pass_rewriter *rw, ir_node *n)
+{
+    return ir_spell_out_hadamard(rw->b, ir_arg(n, 0));
+}
+
+static ir_value *multiply_bytes(pass_rewriter *rw, ir_node *n)
+{
+    pass_keep_guards(n);
+    ir_build_expansion(rw->b, n, ir_args(rw->pc->arena, n), rw->results);
+    return rw->results[0];
+}
+
 static const pass_rule rules[] = {
-    {.include = pass_folding_rules},
-    {.include = pass_view_rules},
-    {NULL, pass_expand},
-    {&ir_op_fused, dissolve_group},
-    {&ir_op_cat, extend_earlier_cat},
-    {&ir_op_linear, split_off_bias},
-    {&ir_op_linear_prepack, complete_parts},
-    {&ir_op_linear_prepack, check_parts},
-    {&ir_op_linear_unpack, unpack_prepack},
+    {.include = pass_folding_rules},         {.include = pass_view_rules},
+    {NULL, expand_all_but_attend},           {&ir_op_fused, dissolve_group},
+    {&ir_op_cat, extend_earlier_cat},        {&ir_op_linear, split_off_bias},
+    {&ir_op_linear_prepack, complete_parts}, {&ir_op_linear_prepack, check_parts},
+    {&ir_op_linear_unpack, unpack_prepack},  {0},
+};
+
+/* A CPU has tiles for all of `attend`. A GPU has none, but it can multiply the i32 matrices that
+ * `attend` expands to. */
+static const pass_rule cpu_rules[] = {
+    {.include = rules},
+    {&ir_op_matmul, spell_out_integer_matmul},
+    {0},
+};
+
+static const pass_rule gpu_rules[] = {
+    {.include = rules},
+    {&ir_op_attend, expand_attend_for_gpu},
+    {&ir_op_hadamard, spell_out_hadamard},
+    {&ir_op_convolve_int16, multiply_bytes},
     {0},
 };
 
 const pass pass_lower = {
     .name = "lower",
-    .doc = "Expands every op into formulas, views and bare contractions.",
-    .rules = rules,
+    .doc = "Expands every op into formulas, views and the bare contractions that a CPU has.",
+    .rules = cpu_rules,
+};
+
+const pass pass_lower_for_gpu = {
+    .name = "lower-for-gpu",
+    .doc = "The same for a GPU, which has integer `matmul` in place of `attend`, and products of "
+           "bytes in place of `convolve_int16`.",
+    .rules = gpu_rules,
 };

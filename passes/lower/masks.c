@@ -1,6 +1,7 @@
 #include "passes/lower/masks.h"
 
 #include "ir/infer.h"
+#include "ir/ops/attention.h"
 
 enum {
     LONGEST_STORED_SIDE = 256, /* A mask that cannot be larger stays in the cache anyway. */
@@ -127,19 +128,39 @@ static bool is_computed(const ir_value *mask)
     return !is_thin(mask);
 }
 
+static qcc_status recompute_operand(ir_node *n, int index, const ir_shape *kernel)
+{
+    if (!pass_is_mask(ir_arg(n, index)) || !is_computed(ir_arg(n, index)))
+        return QCC_OK;
+    ir_builder b = ir_builder_before(n);
+    ir_value *own = rebuild(&b, ir_arg(n, index), &(route){.shape = kernel});
+    RT_TRY(b.status);
+    ir_set_arg(n, index, own);
+    return QCC_OK;
+}
+
+/* The sum of a mask for each sample and a bias for each head is far larger than either. */
+static qcc_status recompute_bias(ir_node *attend)
+{
+    ir_shape scores = ir_scores_shape(attend);
+    const ir_node *sum = ir_producer(ir_arg(attend, IR_BIAS), &ir_op_add);
+    if (!sum || pass_is_mask(ir_result(sum, 0)))
+        return recompute_operand(attend, IR_BIAS, &scores);
+    ir_builder b = ir_builder_before(attend);
+    ir_node *own = ir_build_like(&b, sum, IR_ARGS(ir_arg(sum, 0), ir_arg(sum, 1)), NULL);
+    RT_TRY(b.status);
+    ir_set_arg(attend, IR_BIAS, ir_result(own, 0));
+    return pass_recompute_masks(own);
+}
+
 qcc_status pass_recompute_masks(ir_node *n)
 {
+    if (n->op == &ir_op_attend && ir_arg(n, IR_BIAS))
+        return recompute_bias(n);
     bool reduces = n->op == &ir_op_reduce_rows;
     if (!reduces && (!ir_has(n, IR_ELEMENTWISE) || pass_is_mask(ir_result(n, 0))))
         return QCC_OK;
-    const route to_kernel = {.shape = ir_shape_of(reduces ? ir_arg(n, 0) : ir_result(n, 0))};
-    ir_builder b = ir_builder_before(n);
-    for (int i = 0; i < n->arg_count; i++) {
-        if (!pass_is_mask(ir_arg(n, i)) || !is_computed(ir_arg(n, i)))
-            continue;
-        ir_value *own = rebuild(&b, ir_arg(n, i), &to_kernel);
-        RT_TRY(b.status);
-        ir_set_arg(n, i, own);
-    }
+    for (int i = 0; i < n->arg_count; i++)
+        RT_TRY(recompute_operand(n, i, ir_shape_of(reduces ? ir_arg(n, 0) : ir_result(n, 0))));
     return QCC_OK;
 }

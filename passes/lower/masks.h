@@ -11,7 +11,8 @@ ir_value *pass_compute_before_expand(pass_rewriter *rw, ir_node *n);
 /* Gives a node its own copy of each mask that it reads, in the shape of its kernel, so that fusion
  * computes the mask there. */
 qcc_status pass_recompute_masks(ir_node *n);
-/* Whether `x` is such a mask: it may be large, and takes a few cheap ops to make from vectors. */
+/* Whether `x` is a mask worth recomputing: it may be large, and a few cheap ops make it from
+ * vectors. */
 bool pass_is_mask(const ir_value *x);
 
 #endif

@@ -16,7 +16,7 @@ typedef struct planner {
     ir_arena *arena;
     ir_placement placement;
     const ir_node **last_users; /* By root. */
-    buffer **buffers;           /* Likewise. */
+    buffer **buffers;           /* By root. */
     IR_LIST(buffer *) free;     /* The most recently used is last, and warmest. */
     int64_t count;
 } planner;
@@ -72,7 +72,7 @@ static void release_buffers(planner *p, const ir_node *n)
     }
 }
 
-/* Unlike a view, which only describes it. */
+/* Whether a node reads or writes elements; a view only describes them. */
 static bool touches_memory(const ir_node *n)
 {
     return ir_is_step(n) || ir_has(n, IR_BINDS) || n->op == &ir_op_return;

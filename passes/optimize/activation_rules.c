@@ -16,7 +16,8 @@ typedef struct gate {
 /* Constants that were typed with six digits pass. */
 static bool is_near(double found, double expected)
 {
-    return fabs(found - expected) <= 1e-5 * fabs(expected);
+    const double tolerance = 1e-5;
+    return fabs(found - expected) <= tolerance * fabs(expected);
 }
 
 /* Whether offset + scale * p is the expected polynomial. */

@@ -1,5 +1,6 @@
 #include "passes/optimize/algebra.h"
 
+/* How many ops deep to read an expression. A limit keeps each match in constant time. */
 enum { MOST_DEPTH = 7 };
 
 bool pass_read_number(const ir_value *value, double *out)

@@ -73,7 +73,8 @@ static void scale_runs(const void *params, int64_t row, float *weights, int64_t 
     }
 }
 
-/* These two return NULL if an element is not finite, since 0 * inf would then make a NaN. */
+/* Scaling a weight or a bias gives NULL if an element is not finite, since 0 * inf would make a
+ * NaN. */
 static rt_tensor *scale_weight(ir_arena *arena, const layer *l, const affine *by)
 {
     const ir_context *ctx = l->n->graph->ctx;
@@ -180,31 +181,77 @@ static ir_value *fold_arithmetic(pass_rewriter *rw, ir_node *n)
 
 /* ---- Padding ---- */
 
-/* Whether it only adds zeros, and only to the height and width. */
-static bool is_zero_border(const ir_node *pad)
+/* What a `pad` adds to each axis of a convolution's input. */
+typedef struct border {
+    ir_dim before[4], after[4];
+} border;
+
+/* Which axis of the operand of `view` is axis `axis` of the image that it makes; -1 for none. A
+ * signal gains a height of 1, and TensorFlow pads before it moves the channels. */
+static int source_axis(const ir_node *view, int axis)
+{
+    if (!view)
+        return axis;
+    if (view->op == &ir_op_permute)
+        return (int)ir_attr_of(view, "axes")->ints[axis];
+    return axis == 2 ? -1 : axis - (axis > 2);
+}
+
+static ir_shape with_height(ir_context *ctx, const ir_shape *signal)
+{
+    return (ir_shape){4, {signal->dims[0], signal->dims[1], ir_dim_const(ctx, 1), signal->dims[2]}};
+}
+
+static bool adds_height(const ir_node *reshape)
+{
+    const ir_shape *from = ir_shape_of(ir_arg(reshape, 0));
+    if (from->rank != 3)
+        return false;
+    ir_shape image = with_height(reshape->graph->ctx, from);
+    return ir_same_shape(&image, ir_shape_of(ir_result(reshape, 0)));
+}
+
+/* Fails unless it only adds zeros, and only to the height and width. */
+static bool read_border(const ir_node *pad, const ir_node *view, border *out)
 {
     const ir_attr *mode = ir_attr_of(pad, "mode");
-    const ir_dim *before = ir_attr_of(pad, "before")->dims, *after = ir_attr_of(pad, "after")->dims;
+    ir_dim zero = ir_dim_const(pad->graph->ctx, 0);
     bool fits = strcmp(mode->choices[mode->integer], "constant") == 0 &&
                 (!ir_arg(pad, 1) || ir_is_all(ir_arg(pad, 1), 0));
-    for (int i = 0; i < 2; i++)
-        fits &= ir_dim_is(before[i], 0) && ir_dim_is(after[i], 0) && before[2 + i]->low >= 0 &&
-                after[2 + i]->low >= 0;
+    for (int i = 0; i < 4; i++) {
+        int axis = source_axis(view, i);
+        ir_dim before = out->before[i] = axis < 0 ? zero : ir_attr_of(pad, "before")->dims[axis];
+        ir_dim after = out->after[i] = axis < 0 ? zero : ir_attr_of(pad, "after")->dims[axis];
+        fits &= i < 2 ? before == zero && after == zero : before->low >= 0 && after->low >= 0;
+    }
     return fits;
+}
+
+static ir_value *view_again(ir_builder *b, const ir_node *view, ir_value *x)
+{
+    if (!view)
+        return x;
+    return view->op == &ir_op_permute
+               ? ir_permute(b, x, ir_attr_of(view, "axes")->ints)
+               : ir_reshape(b, x, with_height(b->graph->ctx, ir_shape_of(x)));
 }
 
 static ir_value *fold_pad(pass_rewriter *rw, ir_node *n)
 {
-    const ir_node *pad = ir_producer(ir_arg(n, 0), &ir_op_pad);
-    if (!pad || !is_zero_border(pad))
+    const ir_node *view = ir_producer(ir_arg(n, 0), &ir_op_reshape);
+    view = view && adds_height(view) ? view : ir_producer(ir_arg(n, 0), &ir_op_permute);
+    const ir_node *pad = ir_producer(ir_arg(view ? view : n, 0), &ir_op_pad);
+    border added;
+    if (!pad || !read_border(pad, view, &added))
         return NULL;
     ir_window w = ir_read_window(n, ir_shape_of(ir_arg(n, 1))->dims + 2);
     ir_dim pads[4];
     for (int i = 0; i < 2; i++) {
-        pads[i] = ir_dim_add(rw->pc->ctx, w.before[i], ir_attr_of(pad, "before")->dims[2 + i]);
-        pads[2 + i] = ir_dim_add(rw->pc->ctx, w.after[i], ir_attr_of(pad, "after")->dims[2 + i]);
+        pads[i] = ir_dim_add(rw->pc->ctx, w.before[i], added.before[2 + i]);
+        pads[2 + i] = ir_dim_add(rw->pc->ctx, w.after[i], added.after[2 + i]);
     }
-    return ir_build(rw->b, n->op, IR_ARGS(ir_arg(pad, 0), ir_arg(n, 1), ir_arg(n, 2)),
+    ir_value *x = view_again(rw->b, view, ir_arg(pad, 0));
+    return ir_build(rw->b, n->op, IR_ARGS(x, ir_arg(n, 1), ir_arg(n, 2)),
                     IR_ATTRS(*ir_attr_of(n, "groups"), *ir_attr_of(n, "stride"),
                              *ir_attr_of(n, "dilation"), IR_DIMS("pads", 4, pads)));
 }

@@ -1,5 +1,5 @@
-#include "ir/clone.h"
-#include "ir/fold.h"
+#include "ir/copy/clone.h"
+#include "ir/interpreter/fold.h"
 #include "ir/ops/fake_quantize.h"
 #include "ir/region.h"
 #include "passes/rewrite.h"
@@ -7,7 +7,7 @@
 /* A dequantized weight is four times the size, and hides from later passes that it is int8. */
 static bool hides_quantization(const ir_node *n)
 {
-    return n->op == &ir_op_dequantize || ir_is_fake_quantize(n);
+    return n->op == &ir_op_dequantize || n->op == &ir_op_dequantize_int4 || ir_is_fake_quantize(n);
 }
 
 /* What folding would add to the constants: the results, less the operands that would then be dead.

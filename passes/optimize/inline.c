@@ -1,4 +1,4 @@
-#include "ir/clone.h"
+#include "ir/copy/clone.h"
 #include "ir/infer.h"
 #include "ir/region.h"
 #include "passes/pass.h"
@@ -128,6 +128,7 @@ const pass pass_inline = {
     .name = "inline",
     .doc = "Replaces calls by the callee's body, naming each node after its module. Calls to "
            "observers stay.",
+    .is_public = true,
     .run = run_inline,
 };
 

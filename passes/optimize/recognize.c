@@ -2,6 +2,9 @@
 #include "passes/optimize/algebra.h"
 #include "passes/rewrite.h"
 
+/* In nodes. Without a limit, a long chain would take quadratic time. */
+enum { LONGEST_LOOK_BACK = 64 };
+
 static ir_value *spell_out_power(pass_rewriter *rw, ir_node *n)
 {
     ir_value *x = ir_arg(n, 0);
@@ -49,34 +52,39 @@ static bool suits_window(ir_dim size)
     return size->high > 0 && size->low <= IR_LONGEST_WINDOW;
 }
 
-/* A pool reads an image as it lies, where `mean` would first transpose it. */
-static ir_value *make_global_pool(pass_rewriter *rw, ir_node *n)
+/* A mean over an image's height, width or both. A pool reads the image as it lies, where `mean`
+ * would first transpose it. */
+static ir_value *make_pool(pass_rewriter *rw, ir_node *n)
 {
     ir_value *x = ir_arg(n, 0);
     const ir_attr *axes = ir_attr_of(n, "axes");
-    const ir_dim *dims = ir_shape_of(x)->dims;
-    int budget = 64;
-    if (x->type->dtype != QCC_F32 || axes->count != 2 || axes->ints[0] < 2 || axes->ints[1] < 2 ||
-        !is_image(x, &budget) || !suits_window(dims[2]) || !suits_window(dims[3]))
+    if (x->type->dtype != QCC_F32 || !axes->count || !is_image(x, &(int){LONGEST_LOOK_BACK}))
         return NULL;
-    ir_dim one = ir_dim_const(rw->pc->ctx, 1), size[] = {one, one};
-    ir_value *y =
-        ir_build(rw->b, &ir_op_adaptive_avg_pool2d, IR_ARGS(x), IR_ATTRS(IR_DIMS("size", 2, size)));
+    ir_dim one = ir_dim_const(rw->pc->ctx, 1), size[] = {one, one}, kernel[] = {one, one};
+    for (int i = 0; i < axes->count; i++) {
+        ir_dim length = ir_shape_of(x)->dims[axes->ints[i]];
+        if (axes->ints[i] < 2 || !suits_window(length))
+            return NULL;
+        kernel[axes->ints[i] - 2] = length;
+    }
+    ir_value *y = axes->count == 2 ? ir_build(rw->b, &ir_op_adaptive_avg_pool2d, IR_ARGS(x),
+                                              IR_ATTRS(IR_DIMS("size", 2, size)))
+                                   : ir_build(rw->b, &ir_op_avg_pool2d, IR_ARGS(x),
+                                              IR_ATTRS(IR_DIMS("kernel", 2, kernel)));
     return ir_reshape(rw->b, y, *ir_shape_of(ir_result(n, 0)));
 }
 
 static const pass_rule rules[] = {
-    {&ir_op_pow, spell_out_power},
-    {&ir_op_mean, make_global_pool},
-    {.include = pass_activation_rules},
-    {.include = pass_norm_rules},
-    {0},
+    {&ir_op_pow, spell_out_power},      {&ir_op_mean, make_pool},
+    {.include = pass_activation_rules}, {.include = pass_norm_rules},
+    {.include = pass_phase_rules},      {0},
 };
 
 const pass pass_recognize = {
     .name = "recognize",
-    .doc = "Makes single ops of GELU, SiLU, hardswish, softmax, layer norm, RMS norm and global "
-           "average pooling where they were written out, and cheap ops of small constant powers. "
+    .doc = "Makes single ops of GELU, SiLU, hardswish, softmax, layer norm, RMS norm, "
+           "average pooling and a spectrum's phase where they were written out, and cheap ops of "
+           "small constant powers. "
            "It changes rounding, and may change what an infinity or an overflow gives.",
     .fidelity = PASS_ROUNDS,
     .rules = rules,

@@ -1,3 +1,4 @@
+#include "ir/region.h"
 #include "passes/rewrite.h"
 
 /* Flatten, transpose and the like are spellings of the few views that later passes know. */
@@ -75,7 +76,7 @@ static ir_value *restore_rows_first(pass_rewriter *rw, ir_node *n)
 ir_value *pass_matmul_as_linear(pass_rewriter *rw, ir_node *n)
 {
     ir_value *matrix = ir_arg(n, 1);
-    if (ir_shape_of(matrix)->rank != 2)
+    if (ir_shape_of(matrix)->rank != 2 || !rt_dtype_is_float(matrix->type->dtype))
         return NULL;
     return IR_BUILD(rw->b, linear, ir_arg(n, 0), ir_move_axis(rw->b, matrix, 0, 1));
 }
@@ -84,6 +85,27 @@ ir_value *pass_matmul_as_linear(pass_rewriter *rw, ir_node *n)
 static ir_value *make_linear(pass_rewriter *rw, ir_node *n)
 {
     return ir_peek_constant(ir_arg(n, 1)) ? pass_matmul_as_linear(rw, n) : NULL;
+}
+
+/* An embedding table of 4-bit codes is never widened whole. */
+static ir_value *look_up_codes(pass_rewriter *rw, ir_node *n)
+{
+    const ir_node *table = ir_producer(ir_arg(n, 0), &ir_op_dequantize_int4);
+    if (!table || ir_int_attr(n, "axis") >= ir_shape_of(ir_arg(n, 0))->rank - 1 ||
+        ir_shape_of(ir_result(n, 0))->rank + 2 > QCC_MAX_RANK)
+        return NULL;
+    ir_value *rows[IR_MAX_OPERANDS];
+    for (int i = 0; i < table->arg_count; i++)
+        rows[i] =
+            ir_result(ir_build_like(rw->b, n, IR_ARGS(ir_arg(table, i), ir_arg(n, 1)), NULL), 0);
+    return ir_build(rw->b, table->op, (ir_values){table->arg_count, rows}, IR_NO_ATTRS);
+}
+
+/* A branch copies all that it returns, which may be a loop's weights in every turn. */
+static ir_value *drop_unused_results(pass_rewriter *rw, ir_node *n)
+{
+    ir_drop_unused_results(n);
+    return NULL;
 }
 
 static const pass_rule rules[] = {
@@ -97,12 +119,15 @@ static const pass_rule rules[] = {
     {&ir_op_add, make_bias},
     {&ir_op_reshape, restore_rows_first},
     {&ir_op_matmul, make_linear},
+    {&ir_op_index_select, look_up_codes},
+    {&ir_op_if, drop_unused_results},
     {0},
 };
 
 const pass pass_simplify = {
     .name = "simplify",
-    .doc = "Drops ops that do nothing, merges views, turns `conv1d` into `conv2d`, and gathers a "
+    .doc = "Drops ops that do nothing and an `if`'s unused results, merges views, turns `conv1d` "
+           "into `conv2d`, and gathers a "
            "constant matrix and its bias into one `linear`.",
     .rules = rules,
 };

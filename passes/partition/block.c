@@ -1,9 +1,8 @@
 #include "passes/partition/block.h"
 
-#include "ir/ops/custom.h"
-#include "ir/outline.h"
-#include "passes/device/helpers.h"
+#include "ir/copy/outline.h"
 #include "passes/pass.h"
+#include "passes/self_quantizing/helpers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -99,7 +98,8 @@ static qcc_status wrap(ir_node *n)
 
 static qcc_status block_in_method(blocker *b, ir_method *method)
 {
-    if (pass_is_prepared(method)) /* Its quantized form would replace it, with nothing blocked. */
+    /* The quantized helper would replace the method, with nothing blocked. */
+    if (pass_is_prepared(method))
         return rt_fail(method->owner->ctx->error, QCC_BAD_USAGE, method->loc.file,
                        "@%s is prepared for on-device quantization; block nodes when preparing it, "
                        "or once it is quantized",
@@ -122,12 +122,15 @@ static qcc_status block_in_method(blocker *b, ir_method *method)
 qcc_status pass_load_for_host(ir_context *ctx, const pass_loading *loading, ir_module **out)
 {
     blocker *b = IR_NEW(ctx->arena, blocker);
-    *b = (blocker){{provides, blocks_imported, &loading->sizes}, loading};
+    *b = (blocker){{provides, blocks_imported, &loading->sizes, loading->outputs}, loading};
     b->matched = IR_ARRAY(ctx->arena, bool, loading->blocks.count);
     ctx->host = &b->host;
     qcc_status status = loading->load(loading->data, ctx, out);
     ctx->host = NULL;
     RT_TRY(status);
+    if (loading->outputs.count && !b->host.has_cut)
+        return rt_fail(ctx->error, QCC_BAD_USAGE, (*out)->loc.file,
+                       "expected an ONNX model, since 'outputs' cuts no other");
     if (loading->blocks.count && !b->imported) {
         ir_method *entry;
         RT_TRY(pass_find_entry(*out, loading->method, &entry));

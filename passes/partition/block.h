@@ -4,6 +4,7 @@
 #define QCC_PASSES_PARTITION_BLOCK_H
 
 #include "ir/module.h"
+#include "ir/ops/custom.h"
 
 typedef struct pass_block {
     const char *text;
@@ -23,6 +24,7 @@ typedef struct pass_loading {
     pass_blocks blocks;
     ir_table host_ops; /* The operators that the host has code for, by name. */
     ir_table sizes;    /* For ir_host. */
+    ir_texts outputs;  /* For ir_host. */
 } pass_loading;
 
 /* Loads a model, and wraps each blocked node of its entry method in a `host`. Fails with

@@ -24,7 +24,7 @@ bool pass_same_affine(const pass_affine *a, const pass_affine *b);
 
 ir_value *pass_quantize(ir_builder *b, ir_value *x, const pass_affine *q);
 ir_value *pass_dequantize(ir_builder *b, ir_value *codes, const pass_affine *q);
-/* Gives `codes` itself where the bounds are those of its type. */
+/* Clamps codes to the bounds, or gives `codes` itself if the bounds are its type's. */
 ir_value *pass_clamp_codes(ir_builder *b, ir_value *codes, int64_t low, int64_t high);
 /* What pass_quantize makes of one number. */
 int pass_code_of(float x, const pass_affine *q);

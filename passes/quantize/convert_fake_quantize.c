@@ -1,6 +1,6 @@
 #include "ir/ops/fake_quantize.h"
 #include "passes/quantize/affine.h"
-#include "passes/quantize/known.h"
+#include "passes/quantize/choose/known.h"
 #include "passes/rewrite.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 #include "ir/infer.h"
 #include "passes/quantize/affine.h"
-#include "passes/quantize/dynamic_conv.h"
-#include "passes/quantize/known.h"
-#include "passes/quantize/observers.h"
-#include "passes/quantize/roles.h"
+#include "passes/quantize/choose/dynamic_conv.h"
+#include "passes/quantize/choose/known.h"
+#include "passes/quantize/choose/roles.h"
+#include "passes/quantize/observe/observers.h"
 #include "passes/quantize/symmetric.h"
 #include "passes/rewrite.h"
 

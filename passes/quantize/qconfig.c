@@ -1,7 +1,7 @@
 #include "passes/quantize/qconfig.h"
 
-#include "ir/c_locale.h"
-#include "passes/quantize/deciders.h"
+#include "ir/support/c_locale.h"
+#include "passes/quantize/choose/deciders.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -24,6 +24,7 @@ static const pass_qconfig presets[] = {
     {"unclipped", REFINED, STATIC(PASS_MIN_MAX)},
     {"mixed", REFINED, STATIC(PASS_PERCENTILE), .dynamic_linears = true},
     {"dynamic", REFINED},
+    {"int4", REFINED, .quantize_tables = true, .four_bits = true},
     {"float", .leave_float = true},
 };
 
@@ -70,6 +71,14 @@ const pass_qconfig *pass_general_qconfig(const pass_qconfigs *qconfigs)
     return &presets[0];
 }
 
+bool pass_calibrates_only_weights(const pass_qconfigs *qconfigs)
+{
+    for (int i = 0; i < qconfigs->count; i++)
+        if (qconfigs->items[i].pattern && qconfigs->items[i].qconfig->needs_calibration)
+            return false;
+    return pass_general_qconfig(qconfigs)->four_bits;
+}
+
 static bool is_separator(char c)
 {
     return c == '.' || c == '/';
@@ -106,8 +115,8 @@ bool pass_covers_name(const char *pattern, const char *name)
 /* ---- Finding a node's choices ---- */
 
 struct pass_qconfig_index {
-    /* From a pattern to the last choice that has it. The others that do can never decide. */
-    ir_table plain, exact; /* In the second, without its prefix. */
+    /* From a pattern to the last choice that has it, since an earlier choice can never decide. */
+    ir_table plain, exact; /* `exact` has its patterns without their prefix. */
     IR_LIST(const pass_qconfig_choice *) wild;
     const pass_qconfig *general;
     ir_table deciders;

@@ -21,10 +21,11 @@ typedef struct pass_qconfig {
     bool reduce_range;           /* Of activations. */
     pass_observer_kind observer; /* Of activations. With none, the layer is always dynamic. */
     bool needs_calibration;
-    /* It is one of qcc's own: convolutions can be dynamic, fragile layers are spared, and the
-     * passes in passes/refine/ apply. They need `per_channel`. */
+    /* Set in qcc's own presets: convolutions can be dynamic, fragile layers are spared, and the
+     * passes in passes/refine/ apply. Needs `per_channel`. */
     bool refine;
     bool quantize_tables;
+    bool four_bits;       /* For the weights of linear layers. */
     bool dynamic_linears; /* Only convolutions use `observer`. */
 } pass_qconfig;
 
@@ -64,10 +65,12 @@ bool pass_covers_name(const char *pattern, const char *name);
 typedef struct pass_qconfig_index pass_qconfig_index;
 const pass_qconfig_index *pass_index_qconfigs(ir_arena *arena, const pass_qconfigs *qconfigs,
                                               const ir_graph *graph);
-/* Whether the node is one of the graph's deciders; see passes/quantize/deciders.h. */
+/* Whether the node is one of the graph's deciders; see passes/quantize/choose/deciders.h. */
 bool pass_decides(const pass_qconfig_index *index, const ir_node *n);
 /* The choice for the layers that no pattern covers. */
 const pass_qconfig *pass_general_qconfig(const pass_qconfigs *qconfigs);
+/* Whether calibration data serve only to round 4-bit weights, so that the model is dynamic. */
+bool pass_calibrates_only_weights(const pass_qconfigs *qconfigs);
 bool pass_is_named(const pass_qconfig_index *index, const ir_node *n);
 /* The longest pattern that covers a node decides; of equals, the last. An exact one also overrides
  * all before it. A decider that none covers stays in float. */

@@ -1,6 +1,6 @@
 #include "passes/quantize/qconfig_file.h"
 
-#include "ir/scan.h"
+#include "ir/support/scan.h"
 
 #include <string.h>
 

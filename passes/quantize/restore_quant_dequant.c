@@ -1,10 +1,15 @@
 /* The reverse of `fold-prepack` for static layers. Nodes are restored in order, so the codes that
  * one reads come straight from a quantize, which knows their scale. */
 #include "ir/infer.h"
+#include "ir/ops/attention.h"
+#include "ir/ops/hadamard.h"
+#include "ir/ops/reduce.h"
 #include "passes/quantize/affine.h"
-#include "passes/quantize/roles.h"
+#include "passes/quantize/choose/roles.h"
 #include "passes/rewrite.h"
+#include "runtime/int4.h"
 
+#include <float.h>
 #include <math.h>
 
 /* Codes that an input brings have no scale of their own, and any will do. */
@@ -28,7 +33,7 @@ static bool read_zero_point(const ir_value *value, int *zero_point)
 
 typedef struct layer {
     const ir_node *node;
-    const ir_op *op; /* Its float form. */
+    const ir_op *op; /* The node's op in float. */
     pass_affine q;   /* Of the input. */
     int64_t channels;
     rt_tensor *scales; /* Of the weight, for each output channel. */
@@ -311,7 +316,74 @@ static ir_value *restore_selection(pass_rewriter *rw, ir_node *n)
     return pass_quantize(rw->b, ir_result(real, 0), &q);
 }
 
+/* ONNX has no product of 16-bit codes, and float is within its rounding. */
+static ir_value *restore_float_convolution(pass_rewriter *rw, ir_node *n)
+{
+    const ir_op *op = n->op == &ir_op_conv2d_dynamic16 ? &ir_op_conv2d : &ir_op_conv_transpose2d;
+    return ir_build(rw->b, op, ir_args(rw->pc->arena, n), (ir_attrs){ir_attr_count(op), n->attrs});
+}
+
+static ir_value *restore_attention(pass_rewriter *rw, ir_node *n)
+{
+    ir_builder *b = rw->b;
+    if (ir_has_cache(n))
+        return NULL;
+    ir_value *keys = ir_move_axis(b, ir_arg(n, IR_KEYS), -1, -2);
+    ir_value *scores = IR_BUILD(b, matmul, ir_arg(n, IR_QUERIES), keys);
+    scores = IR_BUILD(b, mul, scores, ir_scalar(b, QCC_F32, ir_attr_of(n, "scale")->real));
+    if (ir_attr_of(n, "cap")->real != 0) {
+        scores = IR_BUILD(b, tanh, scores);
+        scores = IR_BUILD(b, mul, scores, ir_scalar(b, QCC_F32, ir_attr_of(n, "cap")->real));
+    }
+    for (int i = n->arg_count - 1; i >= IR_MASK; i--)
+        scores = IR_BUILD(b, add, scores, ir_arg(n, i));
+    ir_value *y = IR_BUILD(b, matmul, IR_BUILD(b, softmax, scores), ir_arg(n, IR_VALUES));
+    ir_value *mask = ir_arg(n, IR_MASK);
+    if (!mask || ir_shape_of(mask)->rank == 0)
+        return y;
+    ir_value *best =
+        ir_reduce_axes(b, &ir_op_amax, mask, 1U << (ir_shape_of(mask)->rank - 1), true);
+    ir_value *is_blind = IR_BUILD(b, eq, best, ir_scalar(b, QCC_F32, -INFINITY));
+    return IR_BUILD(b, where, is_blind, ir_scalar(b, QCC_F32, 0), y);
+}
+
+/* ---- 4-bit layers ---- */
+
+/* Rounds each block of a row as `linear_int4` does. */
+static ir_value *round_blocks(ir_builder *b, ir_value *x, ir_dim blocks)
+{
+    ir_context *ctx = b->graph->ctx;
+    const ir_shape *shape = ir_shape_of(x);
+    ir_dim count = ir_dim_mul(ctx, ir_dim_product(ctx, shape->dims, shape->rank - 1), blocks);
+    x = ir_reshape(b, x, (ir_shape){2, {count, ir_dim_div(ctx, ir_last_dim(ctx, shape), blocks)}});
+    ir_value *scales = ir_reduce_axes(b, &ir_op_amax, IR_BUILD(b, abs, x), 1U << 1, true);
+    scales = IR_BUILD_WITH(b, div, scales, RT_INT4_GREATEST_INPUT);
+    ir_value *is_tiny = IR_BUILD_WITH(b, lt, scales, FLT_MIN);
+    scales = IR_BUILD(b, where, is_tiny, ir_scalar(b, QCC_F32, 1), scales);
+    x = IR_BUILD(b, mul, x, IR_BUILD(b, div, ir_scalar(b, QCC_F32, 1), scales));
+    return ir_reshape(b, IR_BUILD(b, mul, IR_BUILD(b, round, x), scales), *shape);
+}
+
+static ir_value *restore_int4_layer(pass_rewriter *rw, ir_node *n)
+{
+    ir_builder *b = rw->b;
+    ir_value *x = round_blocks(b, ir_arg(n, 0), ir_arg_shape(n, 1)->dims[1]);
+    ir_value *scales = ir_move_axis(b, ir_arg(n, 2), 0, 1);
+    ir_value *zero_points = ir_arg(n, 3) ? ir_move_axis(b, ir_arg(n, 3), 0, 1) : NULL;
+    return IR_BUILD(b, linear, x, IR_BUILD(b, dequantize_int4, ir_arg(n, 1), scales, zero_points));
+}
+
+static ir_value *restore_rotation(pass_rewriter *rw, ir_node *n)
+{
+    return ir_hadamard_as_matmul(rw->b, ir_arg(n, 0));
+}
+
 static const pass_rule rules[] = {
+    {&ir_op_hadamard, restore_rotation},
+    {&ir_op_linear_int4, restore_int4_layer},
+    {&ir_op_attention, restore_attention},
+    {&ir_op_conv2d_dynamic16, restore_float_convolution},
+    {&ir_op_conv_transpose2d_dynamic16, restore_float_convolution},
     {&ir_op_requantize, restore_layer},
     {&ir_op_requantize, restore_product},
     {&ir_op_dequantize_product, restore_float_result},
@@ -323,8 +395,10 @@ static const pass_rule rules[] = {
 
 const pass pass_restore_quant_dequant = {
     .name = "restore-quant-dequant",
-    .doc = "Turns static integer layers, and the ops on their codes, back into float ones between "
-           "a dequantize and a quantize, which is how ONNX says them. It changes rounding.",
+    .doc =
+        "Turns static integer layers, and the ops on their codes, back into float ones between "
+        "a dequantize and a quantize, which is how ONNX says them; and `attention`, `hadamard` and "
+        "`linear_int4` back into float. It changes rounding.",
     .fidelity = PASS_ROUNDS,
     .rules = rules,
 };

@@ -1,6 +1,6 @@
 #include "passes/quantize/symmetric.h"
 
-#include "ir/workers.h"
+#include "ir/support/workers.h"
 #include "runtime/statistics.h"
 
 #include <math.h>

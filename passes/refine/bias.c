@@ -1,7 +1,7 @@
 /* A layer's inputs are not centred, least of all after a `relu`, so rounding its weights shifts the
  * mean of each output. Calibration gives the inputs' means, and the bias takes the shift back. */
 #include "ir/infer.h"
-#include "passes/quantize/observers.h"
+#include "passes/quantize/observe/observers.h"
 #include "passes/refine/rounding.h"
 
 #include <math.h>

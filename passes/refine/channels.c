@@ -1,7 +1,7 @@
 #include "passes/refine/channels.h"
 
-#include "passes/quantize/observers.h"
-#include "passes/quantize/roles.h"
+#include "passes/quantize/choose/roles.h"
+#include "passes/quantize/observe/observers.h"
 
 /* Past this, an axis is more likely a flattened image than channels. */
 enum { MOST_CHANNELS = 1 << 16 };
@@ -45,7 +45,7 @@ static void add_classes(pass_channels *c, const ir_value *x)
     c->of_value[x->id] = IR_ARRAY(c->pc->arena, pass_class, width_of(x));
 }
 
-/* Joins the channels of `x` to those of `y` from `first` on. */
+/* Joins the channels of `x` to the channels of `y` from `first` on. */
 static void join(const pass_channels *c, const ir_value *x, const ir_value *y, int64_t first)
 {
     bool known = pass_channel_count(c, x) > 0;

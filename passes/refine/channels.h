@@ -10,7 +10,7 @@
 #include "passes/refine/refine.h"
 
 typedef struct pass_class {
-    struct pass_class *parent; /* NULL in the one that stands for its class. */
+    struct pass_class *parent; /* NULL in the member that stands for its class. */
     bool fixed;
     /* For the user of the classes. */
     double gain, cost, room;
@@ -32,7 +32,7 @@ typedef struct pass_channels {
 } pass_channels;
 
 pass_channels pass_find_channels(const pass_context *pc);
-/* Their number; 0 for a value that has no classes. */
+/* The number of channels of `x`; 0 for a value that has no classes. */
 int64_t pass_channel_count(const pass_channels *c, const ir_value *x);
 pass_class *pass_class_of(const pass_channels *c, const ir_value *x, int64_t channel);
 /* Reads a node as a layer that can scale its input and its result. */

@@ -2,8 +2,8 @@
  * layer that makes it, divides the error of its codes by g; but the layers that read it divide
  * their weights by g, and that error is multiplied by g. Calibration tells the size of each, and
  * their sum of squares is least where g^4 is their ratio. No channel outgrows the widest. */
-#include "passes/quantize/observers.h"
-#include "passes/quantize/roles.h"
+#include "passes/quantize/choose/roles.h"
+#include "passes/quantize/observe/observers.h"
 #include "passes/refine/channels.h"
 
 #include <math.h>
@@ -11,7 +11,8 @@
 
 /* A channel that calibration seldom saw active may be far wider than it seemed. */
 static const double LEAST_ACTIVITY = 0.05, FEWEST_ACTIVE = 24;
-/* So may one with a long tail, whose peak is more than this share of all its squares. */
+/* A channel whose peak is more than this share of all its squares has a long tail, and may be far
+ * wider than it seemed. */
 static const double GREATEST_PEAK_SHARE = 0.25;
 
 /* How far below 0 a range may be widened, as a share of how far it reaches above. */
@@ -64,7 +65,8 @@ static double room_for(const rt_tensor *summary, int64_t channel, const pass_aff
     return fmax(room / fmin(sqrt(room), most_kept), 1);
 }
 
-/* The range that binds such a part is that of the whole. Its own is widened to fit. */
+/* Whether an observed value is a part of a `cat`. The whole's range then binds the part, whose own
+ * range is widened to fit. */
 static bool is_joined(const ir_node *call)
 {
     IR_EACH_USE (use, ir_result(call, 0))
@@ -123,14 +125,14 @@ static qcc_status weigh(const pass_channels *c, const pass_weighted *l, ir_arena
         pass_class *class = pass_class_of(c, x, i);
         double noise = (double)q.scale * q.scale * share_of(summary, RT_NONZEROS, i);
         class->gain += noise * columns[i] / signal;
-        if (l->inputs > 1) /* Otherwise the step is divided along with the weights. */
+        if (l->inputs > 1) /* With one input, the step is divided along with the weights. */
             class->cost +=
                 steps[i / l->inputs] * (double)l->taps * variance_of(summary, i) / signal;
     }
     return QCC_OK;
 }
 
-/* What such a reader makes of each channel is unknown, so all are taken to matter alike. */
+/* What a reader that is no layer makes of each channel is unknown, so all channels count alike. */
 static qcc_status weigh_other_reader(const pass_channels *c, const ir_value *x)
 {
     const ir_node *call = pass_qparams_source(x)->node;
@@ -169,7 +171,7 @@ static float *factors_of(const pass_channels *c, const ir_value *x, ir_arena *ar
     return any ? factors : NULL;
 }
 
-/* Gains and costs are in squared steps, and rounding's noise is a twelfth of that. */
+/* Gains and costs are in squared steps, and rounding's noise is a twelfth of a squared step. */
 static void drop_if_needless(const pass_channels *c, const ir_value *x)
 {
     int64_t count = pass_channel_count(c, x);

@@ -1,7 +1,7 @@
 #include "passes/refine/refine.h"
 
-#include "ir/workers.h"
-#include "passes/quantize/observers.h"
+#include "ir/support/workers.h"
+#include "passes/quantize/observe/observers.h"
 
 #include <stdlib.h>
 #include <string.h>

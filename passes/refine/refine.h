@@ -12,7 +12,7 @@ typedef struct pass_weighted {
     ir_node *node;
     ir_node *reader;                /* Has the weight as operand 1: the node, or its observer. */
     const rt_tensor *weight, *bias; /* The weight may be lazy, and the bias NULL. */
-    int64_t outputs, inputs, taps, groups; /* `inputs` are those of one group. */
+    int64_t outputs, inputs, taps, groups; /* `inputs` counts one group's. */
 } pass_weighted;
 
 /* Fails too for a weight that another layer reads, which changing would duplicate. */
@@ -22,7 +22,7 @@ pass_weighted pass_with_elements(const pass_weighted *l, ir_arena *arena);
 /* The values that nodes of kind `op` take first, each once. */
 ir_values pass_first_operands(const pass_context *pc, const ir_op *op);
 bool pass_is_refined(const pass_context *pc, const ir_node *n);
-/* Whether it is refined, and both its input and its weight are observed. */
+/* Whether the layer is refined, and both its input and its weight are observed. */
 bool pass_is_refined_static(const pass_context *pc, const pass_weighted *l);
 
 /* The first input channel of an output's group. */
@@ -30,13 +30,14 @@ int64_t pass_first_input(const pass_weighted *l, int64_t output);
 /* Adds the square of each weight to the sum for its input channel. It needs the elements. */
 void pass_add_column_squares(const pass_weighted *l, double *sums);
 
-/* The same, but as a share of its output's sum of squares, so that no huge output decides alone. */
+/* pass_add_column_squares, with each square as a share of its output's sum of squares, so that no
+ * huge output decides alone. */
 void pass_add_column_shares(const pass_weighted *l, ir_arena *arena, double *sums);
 
 /* The value that lies one part in `parts` of the way up from the least: for 2, the median. */
 double pass_quantile(ir_arena *arena, const double *values, int64_t count, int parts);
 
-/* These give the layer new constants, and release the old ones if nothing else reads them. */
+/* Setting a layer's weight or bias releases the old constant, if nothing else reads it. */
 
 qcc_status pass_set_weight(pass_weighted *l, rt_tensor *weight);
 qcc_status pass_edit_weight(pass_weighted *l, ir_arena *arena, ir_row_edit edit);
@@ -46,6 +47,11 @@ qcc_status pass_scale_layer(pass_weighted *l, ir_arena *arena, const float *by_o
                             const float *by_input);
 /* Adds to the bias. A layer that has none is built anew, so the old node is gone. */
 qcc_status pass_add_to_bias(pass_weighted *l, ir_arena *arena, const double *addends);
+
+/* rotate.c: whether `rotate-inputs` would take the layer, and what it does to each row of weights.
+ */
+bool pass_would_rotate(const pass_context *pc, const pass_weighted *l);
+extern const ir_row_edit pass_rotation;
 
 /* A constant for `count` floats. */
 ir_value *pass_vector(ir_builder *b, const float *values, int64_t count);

@@ -3,7 +3,7 @@
  * half a step, where it would grow with the root of their number. */
 #include "passes/refine/rounding.h"
 
-#include "ir/workers.h"
+#include "ir/support/workers.h"
 #include "runtime/statistics.h"
 
 #include <float.h>

@@ -3,18 +3,20 @@
  * in the layers that read it. So the layers take over the bias, and part of those gains.
  *
  * Where no norm comes before a layer, as after a gate, only the weights tell. A channel whose
- * weights are far smaller than the rest is shrunk until they are alike. */
-#include "ir/workers.h"
+ * weights are far smaller than the rest is shrunk until they are alike. Smoothing every other
+ * layer by its weights would gain nothing, and using calibration statistics would need data. */
+#include "ir/support/workers.h"
 #include "passes/refine/units.h"
 #include "runtime/statistics.h"
 
 #include <math.h>
 
 enum {
-    MOST_VIEWS = 4,
-    GREATEST_EXCESS = 256,
+    MOST_VIEWS = 4,        /* Between a norm and the layers that read it. */
+    GREATEST_EXCESS = 256, /* The most that a norm's channel is divided by: the span of 8 bits. */
+    /* A hidden channel is an outlier if its weights differ from the median by this factor. */
     LEAST_HIDDEN_EXCESS = 8,
-    GREATEST_HIDDEN_EXCESS = 1 << 16
+    GREATEST_HIDDEN_EXCESS = 1 << 16, /* Keeps the factor of a nearly dead channel finite. */
 };
 
 /* A large gain may only make up for a small channel, and then its weights must not grow so much
@@ -29,7 +31,7 @@ typedef struct site {
     const ir_node *norm;
     IR_LIST(const ir_node *) views; /* From the value back to the norm. */
     IR_LIST(pass_weighted) layers;
-    pass_weighted *loaded; /* The same, with the elements that their weights had at first. */
+    pass_weighted *loaded; /* `layers`, with the elements that their weights had at first. */
     int64_t channels;
     const rt_tensor *gain, *bias; /* The bias may be NULL. */
 } site;
@@ -114,7 +116,8 @@ static float *choose_factors(ir_arena *arena, const site *s, bool is_bounded)
 
 /* ---- Rewriting ---- */
 
-/* Other readers keep the old norm. Once both are lowered they share all but their last step. */
+/* The norm's other readers keep the old norm. Once lowered, the two norms share all but their last
+ * op. */
 static qcc_status build_input(ir_arena *arena, const site *s, const float *factors, ir_value **x)
 {
     float *gains = IR_ARRAY(arena, float, s->channels);

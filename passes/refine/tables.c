@@ -74,7 +74,8 @@ static float *find_tied_layer(const ir_table *candidates, ir_arena *arena, const
 }
 
 /* Leaves the layer as `fold-prepack` expects a dynamic one, which then packs the same tensor. */
-static qcc_status share_codes(const pass_weighted *l, const pass_rounded *rounded, ir_arena *arena)
+static qcc_status share_codes(const pass_weighted *l, const pass_rounded *rounded, bool rotates,
+                              ir_arena *arena)
 {
     ir_builder b = ir_builder_before(l->node);
     rt_tensor *zeros = ir_tensor_new(arena, QCC_I32, 1, &l->outputs);
@@ -83,8 +84,8 @@ static qcc_status share_codes(const pass_weighted *l, const pass_rounded *rounde
     ir_value *weight =
         ir_build(&b, &ir_op_dequantize, IR_ARGS(codes, scales, ir_constant(&b, zeros)),
                  IR_ATTRS(IR_INT("axis", 0)));
-    const ir_node *n =
-        ir_build_node(&b, &ir_op_quantize_dynamic, IR_ARGS(ir_arg(l->node, 0)), IR_NO_ATTRS);
+    ir_value *input = rotates ? IR_BUILD(&b, hadamard, ir_arg(l->node, 0)) : ir_arg(l->node, 0);
+    const ir_node *n = ir_build_node(&b, &ir_op_quantize_dynamic, IR_ARGS(input), IR_NO_ATTRS);
     ir_value *x = IR_BUILD(&b, dequantize, ir_result(n, 0), ir_result(n, 1), ir_result(n, 2));
     RT_TRY(b.status);
     ir_set_arg(l->node, 0, x);
@@ -96,6 +97,7 @@ static qcc_status share_codes(const pass_weighted *l, const pass_rounded *rounde
 
 typedef struct stored_table {
     ir_value *codes, *scales, *ratios; /* The last is NULL if all are 1. */
+    bool is_rotated; /* For the sake of a tied layer. A lookup rotates its rows back. */
 } stored_table;
 
 static qcc_status store(ir_node *table, const pass_rounded *rounded, const float *ratios,
@@ -113,7 +115,7 @@ static qcc_status store(ir_node *table, const pass_rounded *rounded, const float
     return b.status;
 }
 
-/* The same rows of another table. */
+/* Selects from `table` the rows that `lookup` selects from its own. */
 static ir_value *select_like(ir_builder *b, const ir_node *lookup, ir_value *table)
 {
     return ir_build(b, &ir_op_index_select, IR_ARGS(table, ir_arg(lookup, 1)),
@@ -126,6 +128,7 @@ static qcc_status look_up(ir_node *lookup, const stored_table *table)
     ir_value *scales = select_like(&b, lookup, table->scales);
     ir_value *codes = select_like(&b, lookup, table->codes);
     ir_value *rows = IR_BUILD(&b, mul, ir_cast(&b, codes, QCC_F32), scales);
+    rows = table->is_rotated ? IR_BUILD(&b, hadamard, rows) : rows;
     rows = table->ratios ? IR_BUILD(&b, mul, rows, table->ratios) : rows;
     RT_TRY(b.status);
     ir_replace_uses(ir_result(lookup, 0), rows);
@@ -157,12 +160,16 @@ static qcc_status quantize_table(const pass_context *pc, const ir_table *candida
     pass_rounded rounded;
     const rt_tensor *floats = ir_read_tensor(pc->ctx, arena, ir_peek_constant(table));
     const float *ratios = find_tied_layer(candidates, arena, floats, &tied);
-    if (!can_go(pc, table, ratios ? tied.node : NULL) ||
-        !pass_round_rows(pc->ctx, arena, ratios ? tied.weight : floats, 1, &rounded))
+    if (!can_go(pc, table, ratios ? tied.node : NULL))
+        return QCC_OK;
+    stored_table stored = {.is_rotated = ratios && pass_would_rotate(pc, &tied)};
+    floats = ratios ? tied.weight : floats;
+    if (stored.is_rotated)
+        floats = ir_edit_rows(pc->ctx, arena, floats, pass_rotation);
+    if (!pass_round_rows(pc->ctx, arena, floats, 1, &rounded))
         return QCC_OK;
     if (ratios)
-        RT_TRY(share_codes(&tied, &rounded, arena));
-    stored_table stored;
+        RT_TRY(share_codes(&tied, &rounded, stored.is_rotated, arena));
     RT_TRY(store(table->node, &rounded, ratios, arena, &stored));
     while (table->uses)
         RT_TRY(look_up(table->uses->user, &stored));

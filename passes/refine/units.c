@@ -5,14 +5,13 @@
  * multiplied. */
 #include "passes/refine/units.h"
 
-#include "passes/quantize/dynamic_conv.h"
-#include "passes/quantize/qconfig.h"
+#include "passes/quantize/choose/treatment.h"
 
 #include <math.h>
 
 enum {
-    LONGEST_LOOK_BACK = 4,
-    LEAST_SPREAD = 8, /* Between two factors. Less does not repay a `mul`. */
+    LONGEST_LOOK_BACK = 4, /* In nodes, for the layer that makes the input. */
+    LEAST_SPREAD = 8,      /* Between two factors. Less does not repay a `mul`. */
     GREATEST_FACTOR = 1 << 16,
 };
 
@@ -77,19 +76,12 @@ static float *choose_factors(ir_arena *arena, const pass_weighted *maker,
     return greatest >= LEAST_SPREAD * least ? factors : NULL;
 }
 
-static bool is_dynamic(const pass_context *pc, const ir_node *conv)
-{
-    const pass_qconfig *qconfig = pass_qconfig_of(pc->qconfigs, conv);
-    return qconfig->refine && !(pc->options->observe_activations && qconfig->observer) &&
-           !pc->options->only_linears && !pc->options->as_first_observed &&
-           !pass_why_not_dynamic(conv);
-}
-
 qcc_status pass_even_out_channels(const pass_context *pc, ir_arena *arena, ir_node *conv)
 {
     pass_weighted maker, reader;
-    if (!pass_read_layer(conv, &reader) || !is_dynamic(pc, conv) ||
-        !find_maker(ir_arg(conv, 0), &maker) || maker.outputs != reader.inputs * reader.groups)
+    if (pc->options->as_first_observed || !pass_read_layer(conv, &reader) ||
+        pass_treatment_of(pc, conv) != PASS_AS_DYNAMIC || !find_maker(ir_arg(conv, 0), &maker) ||
+        maker.outputs != reader.inputs * reader.groups)
         return QCC_OK;
     const float *factors = choose_factors(arena, &maker, &reader);
     if (!factors)

@@ -2,6 +2,8 @@
 
 #include "ir/infer.h"
 #include "ir/lazy.h"
+#include "ir/ops/attention.h"
+#include "runtime/int4.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,6 +18,8 @@ static const double slack = 1.01;
 
 static double integer_range(qcc_dtype dtype)
 {
+    if (dtype == QCC_U64)
+        return 0x1p64;
     return fmax(-(double)rt_dtype_min(dtype), (double)rt_dtype_max(dtype));
 }
 
@@ -120,8 +124,12 @@ static double op_bound(const ir_node *n, const double *x)
         return 1;
     if (n->op == &ir_op_dequantize)
         return (x[0] + x[2]) * x[1];
+    if (n->op == &ir_op_hadamard) /* The sums come before their division. */
+        return x[0] * RT_HADAMARD_BLOCK;
     if (n->op == &ir_op_linear)
         return x[0] * x[1] * row_length(n) + x[2];
+    if (n->op == &ir_op_linear_int4) /* Rounding lets no input outgrow the greatest. */
+        return (x[0] + 1) * x[2] * RT_INT4_OFFSET * row_length(n);
     if (n->op == &ir_op_linear_dynamic)
         return dynamic_layer_bound(n, x);
     if (IS_ONE_OF(n, &ir_op_layer_norm, &ir_op_rms_norm))
@@ -129,6 +137,22 @@ static double op_bound(const ir_node *n, const double *x)
     if (n->op == &ir_op_matmul) /* No tensor has more elements than that. */
         return x[0] * x[1] * fmin(row_length(n), (double)RT_MAX_ELEMENTS);
     return INFINITY;
+}
+
+/* The sums are at most 2^31, which comes to 16 times the length of a value. The mask is vouched
+ * for: one that could give NaN hides nothing. */
+static double attention_bound(const ir_node *n, const double *bounds)
+{
+    double lengths[IR_VALUES + 1];
+    for (int i = IR_QUERIES; i <= IR_VALUES; i++) {
+        lengths[i] = (bounds[ir_arg(n, i)->id] + 1) * sqrt(IR_WIDEST_HEAD);
+        if (!(lengths[i] * lengths[i] <= vast))
+            return INFINITY;
+    }
+    double scores = lengths[IR_QUERIES] * lengths[IR_KEYS] * fabsf(ir_attr_of(n, "scale")->real);
+    scores += fabsf(ir_attr_of(n, "cap")->real);
+    scores += ir_arg(n, IR_MORE_BIAS) ? bounds[ir_arg(n, IR_MORE_BIAS)->id] : 0;
+    return scores <= vast ? 16 * lengths[IR_VALUES] * slack : INFINITY;
 }
 
 static double float_bound(const ir_node *n, const double *bounds)
@@ -167,6 +191,9 @@ static double value_bound(const ir_value *value, const double *bounds, const ir_
         return integer_range(value->type->dtype);
     if (!n || value->type->dtype != QCC_F32)
         return INFINITY;
+    if (n->op == &ir_op_attention && !ir_has_cache(n) &&
+        (ir_pointer_find(vouched, n) || !ir_arg(n, IR_MASK)))
+        return attention_bound(n, bounds);
     if (!ir_pointer_find(vouched, n))
         return float_bound(n, bounds);
     return n->op == &ir_op_softmax ? slack : bounds[ir_arg(n, 1)->id] * slack;

@@ -1,7 +1,8 @@
 #include "passes/skip/cut.h"
 
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 #include "ir/infer.h"
+#include "ir/ops/attention.h"
 #include "ir/ops/quantize.h"
 
 #include <assert.h>
@@ -167,10 +168,10 @@ static pass_cut unreduced_cut(const ir_node *n, const pass_cut *cut)
     return own;
 }
 
-/* The left matrix has the result's rows, and the right one its columns. */
-static pass_cut factor_cut(const ir_node *n, const pass_cut *cut, int index)
+/* For a matrix that has the result's rows, or else its columns. */
+static pass_cut factor_cut(const ir_node *n, const pass_cut *cut, int index, bool has_rows)
 {
-    int rank = ir_shape_of(ir_result(n, 0))->rank, others = index == 0 ? rank - 1 : rank - 2;
+    int rank = ir_shape_of(ir_result(n, 0))->rank, others = has_rows ? rank - 1 : rank - 2;
     pass_cut shared = {0};
     EACH_PART (part, cut)
         if (part->axis != others)
@@ -191,7 +192,7 @@ static pass_cut indices_cut(const ir_node *n, const pass_cut *cut)
 
 static bool is_layer(const ir_node *n)
 {
-    return n->op == &ir_op_linear || n->op == &ir_op_linear_int8 ||
+    return n->op == &ir_op_linear || n->op == &ir_op_linear_int8 || n->op == &ir_op_linear_int4 ||
            (n->op == &ir_op_linear_dynamic && ir_int_attr(n, "scheme") == IR_EACH_ROW);
 }
 
@@ -208,12 +209,15 @@ pass_cut pass_operand_cut(const ir_node *n, const pass_cut *cut, int index)
     if (n->op == &ir_op_permute)
         return unpermuted_cut(n, cut);
     if (n->op == &ir_op_matmul)
-        return factor_cut(n, cut, index);
+        return factor_cut(n, cut, index, index == 0);
+    if (n->op == &ir_op_attention)
+        return factor_cut(n, cut, index, index != IR_KEYS && index != IR_VALUES);
     if (n->op == &ir_op_index_select)
         return index == 1 ? indices_cut(n, cut) : (pass_cut){0};
     if (is_reduction(n))
         return unreduced_cut(n, cut);
-    if ((is_layer(n) && index == 1) || (has_channel_qparams(n) && index > 0))
+    bool has_weight_qparams = n->op == &ir_op_linear_int4 || has_channel_qparams(n);
+    if ((is_layer(n) && index == 1) || (has_weight_qparams && index > 0))
         return (pass_cut){0};
     return broadcast_cut(cut, ir_shape_of(ir_result(n, 0))->rank, ir_arg_shape(n, index));
 }
@@ -232,8 +236,8 @@ static bool checks_elements(const ir_node *n)
     ir_formula f = ir_formula_new(ir_ctx(n), arena);
     ir_apply_formula(&f, ir_result(n, 0), element_of, &f);
     bool checks = false;
-    for (int i = 0; i < f.steps.count; i++)
-        checks |= f.steps.items[i].primitive == IR_CHECK;
+    for (int i = 0; i < f.terms.count; i++)
+        checks |= f.terms.items[i].primitive == IR_CHECK;
     ir_arena_free(arena);
     return checks;
 }
@@ -250,8 +254,12 @@ bool pass_can_cut(const ir_node *n, const pass_cut *cut)
         return false;
     if (ir_has(n, IR_ELEMENTWISE))
         return n->op->formula && !checks_elements(n);
-    if (is_layer(n) || n->op == &ir_op_layer_norm || n->op == &ir_op_rms_norm)
+    if (is_layer(n) || n->op == &ir_op_hadamard || n->op == &ir_op_layer_norm ||
+        n->op == &ir_op_rms_norm)
         return !pass_part_on(cut, ir_arg_shape(n, 0)->rank - 1);
+    if (n->op == &ir_op_attention)
+        return !pass_part_on(cut, ir_shape_of(ir_result(n, 0))->rank - 1) &&
+               !(ir_has_cache(n) && (pass_part_on(cut, 0) || pass_part_on(cut, 1)));
     if (works_along_axis(n))
         return !pass_part_on(cut, (int)ir_int_attr(n, "axis")) &&
                (n->op != &ir_op_cat || !n->guards.count);

@@ -6,7 +6,7 @@
 
 #include "ir/builder.h"
 
-/* `size` of `whole` positions: those from `start` on, or else those that `indices` lists. */
+/* `size` of `whole` positions: consecutive from `start` on, or else as `indices` lists them. */
 typedef struct pass_window {
     ir_dim whole, start, size;
     ir_value *indices;
@@ -22,7 +22,7 @@ typedef struct pass_part {
 
 enum { PASS_MOST_PARTS = 4 };
 
-/* Its parts are in order, outermost first. With none, it is the whole tensor. */
+/* A cut's parts are in order, outermost first. A cut with none is the whole tensor. */
 typedef struct pass_cut {
     int count;
     pass_part parts[PASS_MOST_PARTS];
@@ -39,9 +39,10 @@ bool pass_cut_fits(const pass_cut *cut, const ir_value *x);
 
 /* Whether a cut of the node's one result follows from cuts of its operands, with no check lost. */
 bool pass_can_cut(const ir_node *n, const pass_cut *cut);
-/* The cut of an operand, for such a node; or for an `index_select`, that of its indices. */
+/* The cut of an operand of a node that pass_can_cut accepts; for an `index_select`, the cut of its
+ * indices. */
 pass_cut pass_operand_cut(const ir_node *n, const pass_cut *cut, int index);
-/* Builds such a node on its cut operands. */
+/* Builds a node that pass_can_cut accepts on its cut operands. */
 ir_value *pass_build_cut(ir_builder *b, const ir_node *n, const pass_cut *cut, ir_values args);
 
 /* The shape [before, whole, after] in which the part's window is a whole axis. */

@@ -2,7 +2,7 @@
  * many more as it can before their padding costs more than another turn would. */
 #include "passes/skip/groups.h"
 
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 #include "ir/ops/reduce.h"
 #include "ir/region.h"
 

@@ -1,6 +1,7 @@
 #include "passes/skip/masking.h"
 
 #include "ir/infer.h"
+#include "ir/ops/attention.h"
 #include "ir/ops/reduce.h"
 
 #include <math.h>
@@ -169,4 +170,15 @@ ir_value *pass_build_reach(ir_builder *b, const pass_masking *m, double bound,
     counts = IR_BUILD(b, where, hidden, ir_scalar(b, QCC_I32, 0), counts);
     counts = ir_reduce_axes(b, &ir_op_amax, counts, 1U << m->axis, true);
     return greatest_of_each_sample(b, counts, samples);
+}
+
+ir_value *pass_build_attention_reach(ir_builder *b, const ir_node *attention,
+                                     const pass_part *samples)
+{
+    ir_shape scores = ir_scores_shape(attention);
+    ir_value *end =
+        ir_visible_keys(b, ir_arg(attention, IR_MASK), scores.dims[scores.rank - 1]).end;
+    while (end && ir_shape_of(end)->rank < scores.rank)
+        end = ir_unsqueeze(b, end, 0);
+    return greatest_of_each_sample(b, end, samples);
 }

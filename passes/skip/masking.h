@@ -15,7 +15,7 @@
 
 /* What a value depends on, as bits. */
 enum { PASS_FROM_INPUT = 1, PASS_FROM_LAYER = 2 };
-/* Those bits for each value, by its id. */
+/* The PASS_FROM_ bits of each value, by its id. */
 const unsigned char *pass_find_origins(const ir_graph *graph, ir_arena *arena);
 
 typedef enum pass_hiding {
@@ -49,5 +49,8 @@ bool pass_same_masking(const pass_masking *a, const pass_masking *b);
  * length if a row may be NaN. `samples` says where the batch is; with NULL there is one sample. */
 ir_value *pass_build_reach(ir_builder *b, const pass_masking *m, double bound,
                            const pass_part *samples);
+/* pass_build_reach for an `attention`, whose definition says which keys its mask hides. */
+ir_value *pass_build_attention_reach(ir_builder *b, const ir_node *attention,
+                                     const pass_part *samples);
 
 #endif

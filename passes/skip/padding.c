@@ -3,12 +3,14 @@
  * Tokens meet in two kinds of place: in attention, and in the *readers* that end the work on
  * tokens, by taking the first or by pooling them. If every one of those gives the last tokens a
  * weight of exactly 0, and their values are finite, then they only add zeros to the ends of sums.
- * All other terms keep their places, so leaving those tokens out changes no bit.
+ * All other terms keep their places, so leaving those tokens out changes no bit. Integer attention
+ * never reads them anyway, and so needs no such proof.
  *
  * The work on tokens is moved into a loop over groups of samples, each cut to the length that it
  * needs. A run finds those lengths from the masks (masking.h). A sample whose mask allows no cut
  * just has the whole length, so there is no second copy of the graph to fall back on. */
 #include "ir/infer.h"
+#include "ir/ops/attention.h"
 #include "passes/pass.h"
 #include "passes/skip/bounds.h"
 #include "passes/skip/groups.h"
@@ -29,7 +31,9 @@ typedef struct skipper {
     const unsigned char *origins;
     pass_window samples, tokens;
     pass_slicer slicer;
-    IR_LIST(ir_node *) softmaxes, products;
+    IR_LIST(ir_node *) softmaxes, products; /* Of attention in float. */
+    IR_LIST(ir_node *) attentions;
+    const ir_node *last_attention; /* Of either kind. */
     IR_LIST(pass_masking) maskings;
     IR_LIST(reader) readers;
     IR_LIST(ir_node *) followers; /* The nodes that depend on a reader, in order. */
@@ -44,7 +48,7 @@ static int last_axis(const ir_value *x)
     return ir_shape_of(x)->rank - 1;
 }
 
-/* Looks past the reshapes that keep each row, such as those that merge samples and heads. */
+/* Looks past reshapes that keep each row, as in merging samples and heads. */
 static const ir_value *before_reshapes(const ir_value *x)
 {
     for (const ir_node *n; (n = ir_producer(x, &ir_op_reshape)); x = ir_arg(n, 0))
@@ -88,6 +92,21 @@ static void note_product(skipper *s, ir_node *n)
         ir_arg_shape(n, 1)->dims[last_axis(ir_arg(n, 1)) - 1] != s->tokens.whole)
         return;
     IR_PUSH(s->arena, s->products, n);
+    s->last_attention = n;
+    *ir_pointer_place(&s->slicer.summed, n) = &s->tokens;
+}
+
+static void note_attention(skipper *s, ir_node *n)
+{
+    ir_shape scores = ir_scores_shape(n);
+    ir_dim keys = scores.dims[scores.rank - 1];
+    if (ir_has_cache(n) || !ir_arg(n, IR_MASK) ||
+        s->origins[ir_arg(n, IR_MASK)->id] != PASS_FROM_INPUT ||
+        (s->tokens.whole && keys != s->tokens.whole))
+        return;
+    s->tokens.whole = keys;
+    IR_PUSH(s->arena, s->attentions, n);
+    s->last_attention = n;
     *ir_pointer_place(&s->slicer.summed, n) = &s->tokens;
 }
 
@@ -98,8 +117,10 @@ static bool find_attention(skipper *s)
             note_softmax(s, n);
         else if (n->op == &ir_op_matmul)
             note_product(s, n);
+        else if (n->op == &ir_op_attention)
+            note_attention(s, n);
     }
-    return s->products.count > 0 && s->tokens.whole->high > 1;
+    return s->last_attention && s->tokens.whole->high > 1;
 }
 
 /* ---- Readers ---- */
@@ -156,9 +177,8 @@ static bool find_readers(skipper *s)
 {
     enum { AFTER_ATTENTION = 1, AFTER_READER = 2 };
     unsigned char *marks = IR_ARRAY(s->arena, unsigned char, s->graph->value_count);
-    const ir_node *last_product = s->products.items[s->products.count - 1];
-    marks[ir_result(last_product, 0)->id] = AFTER_ATTENTION;
-    for (ir_node *n = last_product->next; n; n = n->next) {
+    marks[ir_result(s->last_attention, 0)->id] = AFTER_ATTENTION;
+    for (ir_node *n = s->last_attention->next; n; n = n->next) {
         unsigned char mark = 0;
         for (int i = 0; i < n->arg_count; i++)
             mark |= marks[ir_arg(n, i)->id];
@@ -193,9 +213,14 @@ static bool find_early_followers(skipper *s)
 
 /* ---- Proving that no bit changes ---- */
 
-static const pass_part *samples_in(const skipper *s, const pass_masking *m)
+static const pass_part *samples_in(const skipper *s, const ir_value *x)
 {
-    return pass_part_of(pass_cut_of(&s->slicer, m->masked), &s->samples);
+    return pass_part_of(pass_cut_of(&s->slicer, x), &s->samples);
+}
+
+static bool is_sliced_by_sample(const skipper *s, const ir_value *x)
+{
+    return pass_cut_of(&s->slicer, x) && (samples_in(s, x) || ir_dim_is(s->samples.whole, 1));
 }
 
 /* Every use of every masked softmax must lie in the loop, sample by sample. */
@@ -208,8 +233,10 @@ static bool slices_all_attention(skipper *s)
         if (!pass_cut_of(&s->slicer, ir_result(s->softmaxes.items[i], 0)))
             return false;
     for (const pass_masking *m = s->maskings.items; m < s->maskings.items + s->maskings.count; m++)
-        if (!pass_cut_of(&s->slicer, m->masked) ||
-            (!samples_in(s, m) && !ir_dim_is(s->samples.whole, 1)))
+        if (!is_sliced_by_sample(s, m->masked))
+            return false;
+    for (int i = 0; i < s->attentions.count; i++)
+        if (!is_sliced_by_sample(s, ir_result(s->attentions.items[i], 0)))
             return false;
     return true;
 }
@@ -229,6 +256,8 @@ static bool keeps_signs_of_zeros(const skipper *s)
 /* A hidden token that could be infinite or NaN would spoil the others, even at a weight of 0. */
 static bool hidden_tokens_are_bounded(skipper *s)
 {
+    if (!s->maskings.count)
+        return true;
     const double *bounds = pass_bound_magnitudes(s->graph, &s->slicer.summed, s->arena);
     for (int i = 0; i < s->products.count; i++)
         if (isinf(bounds[ir_arg(s->products.items[i], 1)->id]))
@@ -255,7 +284,12 @@ static ir_value *needed_lengths(const skipper *s, ir_builder *b)
          m++) {
         if (repeats_last_masking(s, m))
             continue;
-        ir_value *reach = pass_build_reach(b, m, s->bounds[m->hiding], samples_in(s, m));
+        ir_value *reach = pass_build_reach(b, m, s->bounds[m->hiding], samples_in(s, m->masked));
+        lengths = IR_BUILD(b, maximum, lengths, ir_cast(b, reach, QCC_I64));
+    }
+    for (int i = 0; i < s->attentions.count; i++) {
+        const ir_node *n = s->attentions.items[i];
+        ir_value *reach = pass_build_attention_reach(b, n, samples_in(s, ir_result(n, 0)));
         lengths = IR_BUILD(b, maximum, lengths, ir_cast(b, reach, QCC_I64));
     }
     return ir_expand(b, lengths, (ir_shape){1, {s->samples.whole}});
@@ -327,6 +361,7 @@ const pass pass_skip_padding = {
     .doc =
         "In a model that classifies or pools its tokens, runs the samples in groups of about the "
         "same length, without the tokens at their ends that a mask is sure to hide.",
+    .is_public = true,
     .whole_method = true,
     .run = run,
 };

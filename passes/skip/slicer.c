@@ -1,7 +1,9 @@
 #include "passes/skip/slicer.h"
 
 #include "ir/infer.h"
+#include "ir/ops/attention.h"
 #include "passes/lower/masks.h"
+#include "passes/rewrite.h"
 
 typedef struct demand {
     pass_cut cut;
@@ -48,18 +50,31 @@ static bool can_slice(const pass_slicer *s, const ir_node *n, const pass_cut *cu
         return pass_operand_cut(n, cut, 1).count == cut->count;
     if (!summed)
         return pass_can_cut(n, cut);
-    if (n->op == &ir_op_matmul)
-        return cut->count < PASS_MOST_PARTS;
+    if (n->op != &ir_op_softmax)
+        return cut->count < PASS_MOST_PARTS && pass_can_cut(n, cut);
     const pass_part *part = pass_part_on(cut, (int)ir_int_attr(n, "axis"));
     return part && part->window == summed && part->axis_size == summed->whole;
+}
+
+/* The axis of an operand that a matmul or an attention sums along; negative if it has none. */
+static int summed_axis(const ir_node *n, int index)
+{
+    const ir_shape *shape = ir_arg_shape(n, index);
+    if (n->op == &ir_op_matmul)
+        return shape->rank - 1 - index;
+    if (n->op != &ir_op_attention || index == IR_QUERIES)
+        return -1;
+    if (index <= IR_VALUES)
+        return shape->rank - 2;
+    return ir_dim_is(ir_last_dim(ir_ctx(n), shape), 1) ? -1 : shape->rank - 1;
 }
 
 static pass_cut operand_cut(const pass_slicer *s, const ir_node *n, const pass_cut *cut, int index)
 {
     pass_cut own = pass_operand_cut(n, cut, index);
     const pass_window *summed = ir_pointer_find(&s->summed, n);
-    if (summed && n->op == &ir_op_matmul)
-        pass_cut_axis(ir_ctx(n), &own, ir_arg_shape(n, index)->rank - 1 - index, summed);
+    if (summed && summed_axis(n, index) >= 0)
+        pass_cut_axis(ir_ctx(n), &own, summed_axis(n, index), summed);
     return own;
 }
 
@@ -106,7 +121,7 @@ static ir_value *build_slice(const pass_slicer *s, ir_builder *b, const ir_node 
     return pass_build_cut(b, n, cut, (ir_values){n->arg_count, args});
 }
 
-/* Cutting one of these could force it to be stored, which it would otherwise never be. */
+/* Cutting a view, a cast or a mask could force it to be stored, which it otherwise never is. */
 static bool is_cheaper_to_repeat(const ir_value *value)
 {
     const ir_node *n = value->node;
@@ -167,8 +182,7 @@ void pass_build_slices(pass_slicer *s, ir_builder *b, ir_builder *outer)
 
 void pass_retire(ir_node *n)
 {
-    if (n->guards.count)
-        IR_PUSH(n->graph->arena, n->graph->expanded, n);
+    pass_keep_guards(n);
     ir_remove_node(n);
 }
 

@@ -9,8 +9,8 @@
 
 typedef struct pass_slicer {
     ir_arena *arena;
-    /* From a softmax or a matmul to a window of the axis that it sums. The user has shown that the
-     * terms outside the window are zeros. */
+    /* From a softmax, a matmul or an attention to a window of the axis that it sums. The user has
+     * shown that the terms outside the window are zeros. */
     ir_table summed;
     /* Whether to slice lookups in constant tables too. All their indices are still checked. */
     bool slices_lookups;
@@ -35,7 +35,7 @@ void pass_build_slices(pass_slicer *s, ir_builder *b, ir_builder *outer);
 ir_value *pass_slice_of(const pass_slicer *s, ir_builder *b, ir_value *value, const pass_cut *cut);
 /* Removes a node that has been replaced. A run still checks its guards. */
 void pass_retire(ir_node *n);
-/* Does so for each sliced node that has no use left. */
+/* pass_retire for each sliced node that has no use left. */
 void pass_retire_sliced(const pass_slicer *s);
 
 #endif

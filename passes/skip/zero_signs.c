@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* Adding such a constant to either zero gives the same result. */
+/* Whether `value` is a constant with no -0, which gives the same sum with either zero. */
 static bool lacks_negative_zero(const ir_value *value)
 {
     const rt_tensor *tensor = ir_constant_of(value);
@@ -18,8 +18,8 @@ static bool forgets_sign(const ir_node *n)
         return lacks_negative_zero(ir_arg(n, 0)) || lacks_negative_zero(ir_arg(n, 1));
     if (n->op == &ir_op_linear || n->op == &ir_op_layer_norm)
         return lacks_negative_zero(ir_arg(n, 2));
-    return n->op == &ir_op_linear_dynamic || n->op == &ir_op_softmax ||
-           !rt_dtype_is_float(ir_result(n, 0)->type->dtype);
+    return n->op == &ir_op_linear_dynamic || n->op == &ir_op_linear_int4 ||
+           n->op == &ir_op_softmax || !rt_dtype_is_float(ir_result(n, 0)->type->dtype);
 }
 
 static bool may_divide_by(const ir_node *n, int index)

@@ -4,8 +4,8 @@
 
 #include "runtime/standalone.h"
 
-/* It has an entry's name, since an object for a GPU refers to it. Nothing else in the runtime does,
- * so --gc-sections leaves this folder out of a program for the CPU. */
+/* The device has an entry's name, since an object for a GPU refers to it. Nothing else in the
+ * runtime does, so --gc-sections leaves this folder out of a program for the CPU. */
 extern const rt_device RT_ENTRY(cuda);
 
 #endif

@@ -4,8 +4,8 @@
 
 enum {
     CUDA_ERROR_OUT_OF_MEMORY = 2,
-    CUDA_ERROR_ILLEGAL_ADDRESS = 700, /* The faults of kernels run from this */
-    CUDA_ERROR_LAUNCH_FAILED = 719,   /* to this. */
+    CUDA_ERROR_ILLEGAL_ADDRESS = 700, /* The first of the errors that mean a kernel faulted. */
+    CUDA_ERROR_LAUNCH_FAILED = 719,   /* The last of the errors that mean a kernel faulted. */
 };
 
 qcc_status rt_cuda_check(const rt_cuda *cuda, int result, const char *action, qcc_error *error)

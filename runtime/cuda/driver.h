@@ -23,7 +23,7 @@ enum {
     CU_STREAM_NON_BLOCKING = 1,
 };
 
-/* CUlaunchAttribute. */
+/* The driver's CUlaunchAttribute. */
 typedef struct rt_cuda_attribute {
     int id;
     union {
@@ -32,7 +32,7 @@ typedef struct rt_cuda_attribute {
     } value;
 } rt_cuda_attribute;
 
-/* CUlaunchConfig. */
+/* The driver's CUlaunchConfig. */
 typedef struct rt_cuda_launch {
     unsigned grid[3], block[3], shared_bytes;
     void *stream;
@@ -40,8 +40,8 @@ typedef struct rt_cuda_launch {
     unsigned attribute_count;
 } rt_cuda_launch;
 
-/* Each is a field, the driver's name for it, and its parameters. All return 0 or an error. Handles
- * and addresses on the GPU are pointers. */
+/* The driver's functions: each row is a field of rt_cuda, the driver's name, and the parameters.
+ * All return 0 or an error. Handles and addresses on the GPU are pointers. */
 #define RT_CUDA_FUNCTIONS(X)                                                                  \
     X(init, cuInit, unsigned)                                                                 \
     X(get_version, cuDriverGetVersion, int *)                                                 \
@@ -84,12 +84,12 @@ typedef struct rt_cuda {
 #define RT_CUDA_FIELD(field, name, ...) int (*field)(__VA_ARGS__);
     RT_CUDA_FUNCTIONS(RT_CUDA_FIELD)
 #undef RT_CUDA_FIELD
-    int version; /* Of the driver: 12040 is CUDA 12.4. */
+    int version; /* The driver's version: 12040 is CUDA 12.4. */
     int ordinal, device;
-    int capability; /* 90 is an H100. */
+    int capability; /* The GPU's compute capability: 90 is an H100. */
 } rt_cuda;
 
-/* Fails with QCC_UNSUPPORTED if there is no driver or no such GPU. Nothing needs closing. */
+/* Opens the driver and a GPU, or fails with QCC_UNSUPPORTED. Nothing needs closing. */
 qcc_status rt_cuda_open(int ordinal, rt_cuda *out, qcc_error *error);
 
 /* Turns the driver's result into a status. `action` completes "the GPU cannot ...". */

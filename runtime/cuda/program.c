@@ -40,7 +40,7 @@ qcc_status rt_cuda_update(const rt_cuda *cuda, rt_cuda_upload *upload, rt_tensor
     if (!fits)
         RT_TRY(rt_cuda_replace(cuda, &upload->data, bytes, error));
     RT_CUDA_TRY(cuda, copy(upload->data, tensor->data, bytes, stream), "take a weight", error);
-    RT_CUDA_TRY(cuda, wait(stream), "take a weight", error); /* Other streams will read it. */
+    RT_CUDA_TRY(cuda, wait(stream), "take a weight", error); /* Other streams will read the copy. */
     rt_tensor_assign(&upload->tensor, tensor);
     return QCC_OK;
 }

@@ -10,7 +10,8 @@
 static qcc_status launch(const rt_device_session *s, const rt_launch_rule *rule, void *stream,
                          qcc_error *error)
 {
-    /* The next kernel may then start while this one ends, and waits where it must by itself. */
+    /* This attribute lets the next kernel start while this one ends. The next kernel waits for its
+     * inputs by itself. */
     static const rt_cuda_attribute overlap = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                               {.flag = 1}};
     rt_context *c = s->context;
@@ -74,7 +75,8 @@ static qcc_status capture(const rt_device_session *s, int begin, int end, void *
     return status;
 }
 
-/* `graph` is NULL if these launches are new. */
+/* Runs the launches of some steps: directly if `graph` is NULL, and otherwise by capturing or
+ * replaying it. */
 static qcc_status run_kernels(const rt_device_session *s, int begin, int end, void **graph,
                               qcc_error *error)
 {
@@ -152,7 +154,7 @@ static void record_launches(rt_context *c, const rt_step *step, rt_record *recor
 static qcc_status record_steps(rt_context *c, rt_items steps, qcc_error *error)
 {
     const rt_device_session *s = c->session;
-    if (c->profile) /* The next block, or the next turn, will use the same events. */
+    if (c->profile) /* Wait now, since the next block or turn will reuse the events. */
         RT_TRY(rt_cuda_finish(c->session, error));
     RT_EACH (i, steps) {
         if (c->plan->steps.items[i].driver == RT_LAUNCH)

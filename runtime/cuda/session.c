@@ -92,7 +92,7 @@ static void release(int (*function)(void *), void *handle)
         function(handle);
 }
 
-/* A driver that has failed refuses each of these calls, which does no harm. */
+/* A driver that has failed refuses each call that frees something, which does no harm. */
 void rt_cuda_end_session(rt_device_session *s)
 {
     if (!s)

@@ -5,7 +5,8 @@
 #include "runtime/context.h"
 #include "runtime/cuda/program.h"
 
-/* A host's allocator tends to hand out the same few addresses in turn. */
+/* How many recordings a session keeps. A host's allocator tends to hand out the same few addresses
+ * in turn. */
 enum { RT_CUDA_RECORDINGS = 16 };
 
 /* A CUDA graph replays many launches for the price of one, but with the arguments that it was
@@ -14,22 +15,22 @@ typedef struct rt_cuda_recording {
     int64_t *sizes;
     char **addresses;
     void **graphs;     /* By the first step of each stretch between routines; NULL until needed. */
-    uint64_t last_run; /* That it served; 0 if it is empty. */
+    uint64_t last_run; /* The last run that the recording served; 0 if it is empty. */
 } rt_cuda_recording;
 
 struct rt_device_session {
     rt_context *context;
     rt_device_program *program;
     const rt_cuda *cuda;
-    /* The first waits for the process's default stream, where inputs are usually made. Capturing on
-     * such a stream would make other threads' work fail, so the second is for that. */
+    /* `stream` waits for the process's default stream, where inputs are usually made. Capturing on
+     * such a stream would make other threads' work fail, so graphs are captured on `capturing`. */
     void *stream, *capturing;
 
-    rt_buffer *owned;        /* By buffer. */
-    rt_cuda_upload *uploads; /* Like the program's, for the context's private state. */
+    rt_buffer *owned;        /* The session's memory on the GPU, by buffer. */
+    rt_cuda_upload *uploads; /* Copies of the context's private state, by slot and rt_part. */
 
-    rt_device_fault *fault; /* Pinned: a copy of the GPU's record. */
-    bool fault_is_clear;    /* Whether that record is known to hold zeros. */
+    rt_device_fault *fault; /* A copy of the GPU's fault record, in pinned memory. */
+    bool fault_is_clear;    /* Whether the GPU's fault record is known to hold zeros. */
     void *started, *ended;  /* Events around a run's steps. */
     void **events;          /* For a profile: one before each step, and one after the last. */
     rt_cuda_recording recordings[RT_CUDA_RECORDINGS];
@@ -40,13 +41,14 @@ struct rt_device_session {
 qcc_status rt_cuda_begin_session(rt_context *context, qcc_error *error);
 void rt_cuda_end_session(rt_device_session *session);
 
-/* Finds or makes the recording for the present sizes and addresses, and says whether it is old.
- * NULL if memory is short. */
+/* Finds or makes the recording for the present sizes and addresses, and says whether it existed.
+ * Returns NULL if memory is short. */
 rt_cuda_recording *rt_cuda_recall(rt_device_session *session, bool *is_repeat);
 
-/* Gives an address to each buffer that has a home, and starts to copy what the run reads there. */
+/* Gives a GPU address to each buffer that has a home (see rt_home), and starts to copy the run's
+ * inputs to the GPU. */
 qcc_status rt_cuda_place_buffers(rt_device_session *session, qcc_error *error);
-/* For rt_device. */
+/* Functions of rt_device; runtime/device.h describes them. */
 qcc_status rt_cuda_place_scratch(rt_context *context, int block, qcc_error *error);
 qcc_status rt_cuda_grow(rt_context *context, int buffer, size_t bytes, size_t kept,
                         qcc_error *error);
@@ -54,7 +56,7 @@ qcc_status rt_cuda_copy(rt_context *context, void *to, const void *from, size_t 
                         qcc_error *error);
 qcc_status rt_cuda_exchange(rt_context *context, void *to, const void *from, size_t bytes,
                             qcc_error *error);
-/* Starts to copy what the run wrote for the host. */
+/* Starts to copy the run's outputs and stores to the host. */
 qcc_status rt_cuda_fetch_results(rt_device_session *session, qcc_error *error);
 /* Waits for all that was started, and fails if a kernel or one of its checks did. */
 qcc_status rt_cuda_finish(rt_device_session *session, qcc_error *error);

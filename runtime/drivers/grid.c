@@ -1,3 +1,5 @@
+/* Cutting work into tasks. rt_share cuts 10 rows into 3 parts as 4, 3 and 3. For 2 workers and a
+ * GEMM of one row, rt_divide gives each worker half of the channels. */
 #include "runtime/drivers/grid.h"
 
 #include "runtime/memory.h"
@@ -29,9 +31,10 @@ rt_grid rt_divide(int workers, int64_t tiles, int64_t units, double preparing, d
 
 void rt_refine(rt_grid *grid, int workers, int64_t units, double instructions)
 {
-    enum { TASKS_PER_WORKER = 8 };
     int64_t tasks = grid->row_parts * grid->channel_parts;
-    double wanted = fmin(workers * TASKS_PER_WORKER, instructions / (4 * RT_LEAST_SHARE));
+    /* Each task prepares its rows and starts its weights cold, so it should not be small. */
+    const double most_tasks = 2 * (double)rt_tasks_for(workers), least_work = 4 * RT_LEAST_SHARE;
+    double wanted = fmin(most_tasks, instructions / least_work);
     int64_t pieces = rt_min((int64_t)wanted / tasks, units / grid->channel_parts);
     if (workers > 1 && pieces > 1)
         grid->channel_parts *= pieces;

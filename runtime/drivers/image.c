@@ -1,3 +1,5 @@
+/* Finding and copying the *patch* of an output pixel: the input under its window. Copying all the
+ * patches is im2col. A 3 x 3 patch over 64 channels of codes is three lines of 192 bytes. */
 #include "runtime/drivers/image.h"
 
 #include <string.h>
@@ -18,7 +20,7 @@ rt_image rt_image_of(const rt_job *job)
         m.before[i] = args->before[i];
     }
     m.count = args->linear.rows / rt_max(m.output[0] * m.output[1], 1);
-    if (job->rehearsal) { /* It has no image, and reads none. */
+    if (job->rehearsal) { /* A rehearsal has no image, and reads none. */
         m.data = m.end = (const char *)args;
         return m;
     }
@@ -32,7 +34,8 @@ rt_image rt_image_of(const rt_job *job)
 rt_position rt_position_of(const rt_image *m, int64_t pixel)
 {
     int64_t line = pixel / m->output[1];
-    return (rt_position){line / m->output[0], line % m->output[0], pixel % m->output[1]};
+    return (rt_position){
+        .image = line / m->output[0], .y = line % m->output[0], .x = pixel % m->output[1]};
 }
 
 void rt_advance(const rt_image *m, rt_position *at, int64_t count)
@@ -50,7 +53,7 @@ void rt_gather_line(const rt_image *m, int64_t image, int64_t y, int64_t x, int6
     for (int64_t j = 0, run; j < taps; j += run, to += run * m->pixel_bytes) {
         int64_t column = x + j * m->dilation[1];
         const char *pixel = rt_pixel(m, image, y, column);
-        /* How far the image goes on, or the padding. */
+        /* The number of pixels from here on that are all image, or all padding. */
         run = pixel ? m->input[1] - column : column < 0 ? -column : taps;
         run = rt_has_dense_lines(m) ? rt_min(run, taps - j) : 1;
         if (pixel)
@@ -58,6 +61,17 @@ void rt_gather_line(const rt_image *m, int64_t image, int64_t y, int64_t x, int6
         else
             memset(to, m->padding, (size_t)(run * m->pixel_bytes));
     }
+}
+
+rt_tail rt_set_tail_aside(const rt_image *m, int64_t bytes, int64_t *workspace_size)
+{
+    return (rt_tail){m->end - rt_min(m->end - m->data, bytes - 1),
+                     rt_set_aside(workspace_size, 2 * bytes)};
+}
+
+void rt_copy_tail(const rt_image *m, rt_tail tail, char *workspace)
+{
+    memcpy(workspace + tail.copy, tail.start, (size_t)(m->end - tail.start));
 }
 
 /* Whether each line of the patch is one run of bytes. */
@@ -68,23 +82,23 @@ static bool lies_in_lines(const rt_image *m, int64_t top, int64_t left)
            left + m->kernel[1] <= m->input[1];
 }
 
-/* For `count` patches side by side, which all lie in lines. */
+/* Copies `count` neighbouring patches, for all of which lies_in_lines holds. */
 static void gather_lines(const rt_image *m, const char *from, int64_t count, rt_copies to)
 {
-    int64_t length = m->kernel[1] * m->pixel_bytes, step = m->dilation[0] * m->input[1] * m->pitch;
+    int64_t length = m->kernel[1] * m->pixel_bytes, down = m->dilation[0] * m->input[1] * m->pitch;
     int64_t lines = m->kernel[0], next = count > 1 ? m->stride[1] * m->pitch : 0;
     /* A first layer's lines are a few bytes, and a copy of fixed size is two instructions. */
-    bool has_slack = m->end - from >= (lines - 1) * step + (count - 1) * next + RT_PATCH_SLACK;
+    bool has_slack = m->end - from >= (lines - 1) * down + (count - 1) * next + RT_PATCH_SLACK;
     for (; count > 0; count--, from += next, to.data += to.pitch)
         if (has_slack && length <= RT_PATCH_SLACK / 2)
             for (int64_t i = 0; i < lines; i++)
-                memcpy(to.data + i * to.line_pitch, from + i * step, RT_PATCH_SLACK / 2);
+                memcpy(to.data + i * to.line_pitch, from + i * down, RT_PATCH_SLACK / 2);
         else if (has_slack && length <= RT_PATCH_SLACK)
             for (int64_t i = 0; i < lines; i++)
-                memcpy(to.data + i * to.line_pitch, from + i * step, RT_PATCH_SLACK);
+                memcpy(to.data + i * to.line_pitch, from + i * down, RT_PATCH_SLACK);
         else
             for (int64_t i = 0; i < lines; i++)
-                memcpy(to.data + i * to.line_pitch, from + i * step, (size_t)length);
+                memcpy(to.data + i * to.line_pitch, from + i * down, (size_t)length);
 }
 
 void rt_gather_patch(const rt_image *m, int64_t image, int64_t top, int64_t left, rt_copies to)

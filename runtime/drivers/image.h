@@ -4,17 +4,17 @@
 
 #include "runtime/drivers/job.h"
 
-/* Pairs are height, then width. */
+/* An NHWC image and its window. Each pair of numbers is height, then width. */
 typedef struct rt_image {
     const char *data, *end;
-    int64_t pixel_bytes, pitch; /* The pitch is in bytes too. */
+    int64_t pixel_bytes, pitch; /* A pixel's size, and the bytes from one pixel to the next. */
     int64_t count, input[2], output[2], kernel[2], stride[2], dilation[2], before[2];
-    uint8_t padding; /* Every byte of a padding pixel. */
+    uint8_t padding; /* The value of every byte of a padding pixel. */
 } rt_image;
 
 rt_image rt_image_of(const rt_job *job);
 
-/* NULL in the padding. */
+/* The address of an input pixel; NULL in the padding. */
 static inline const char *rt_pixel(const rt_image *m, int64_t image, int64_t y, int64_t x)
 {
     if (y < 0 || y >= m->input[0] || x < 0 || x >= m->input[1])
@@ -34,13 +34,29 @@ typedef struct rt_position {
 } rt_position;
 
 rt_position rt_position_of(const rt_image *m, int64_t pixel);
-/* Moves on by some pixels, at most as far as the start of the next line. */
+/* Moves `at` on by `count` pixels, at most as far as the start of the next line. */
 void rt_advance(const rt_image *m, rt_position *at, int64_t count);
 
-/* Copies so many taps of one line of a window, from (y, x) on. */
+/* Copies `taps` pixels of one line of a window, from (y, x) on. */
 void rt_gather_line(const rt_image *m, int64_t image, int64_t y, int64_t x, int64_t taps, char *to);
 
-/* Gathering patches may write this many bytes past the last. */
+/* A tile that reads whole panels of channels would overrun the input at its last pixels. So the
+ * tile reads those pixels, the *tail*, from a copy in the workspace. */
+typedef struct rt_tail {
+    const char *start;
+    int64_t copy; /* The copy's offset in the workspace. */
+} rt_tail;
+
+/* Adds room to a workspace for the tail of an image whose tiles read `bytes` of each pixel. */
+rt_tail rt_set_tail_aside(const rt_image *m, int64_t bytes, int64_t *workspace_size);
+void rt_copy_tail(const rt_image *m, rt_tail tail, char *workspace);
+
+static inline const char *rt_safe_pixel(rt_tail tail, const char *pixel, const char *workspace)
+{
+    return pixel < tail.start ? pixel : workspace + tail.copy + (pixel - tail.start);
+}
+
+/* Gathering patches may write this many bytes past the last patch. */
 enum { RT_PATCH_SLACK = 32 };
 
 /* Where copies of patches go. Pitches are in bytes. */
@@ -54,8 +70,8 @@ void rt_gather_patches(const rt_image *m, int64_t first, int64_t count, rt_copie
 /* Copies one patch, whose first tap is at (top, left). */
 void rt_gather_patch(const rt_image *m, int64_t image, int64_t top, int64_t left, rt_copies to);
 
-/* The step's scheme for Winograd's method that is quickest, and exact for its weights; NULL if none
- * is quicker than multiplying patches. */
+/* Chooses the fastest of the step's Winograd schemes that is exact for its weights; NULL if a GEMM
+ * on patches is faster. */
 qcc_status rt_choose_winograd(rt_job *job, const rt_image *image, const rt_scheme **out);
 qcc_status rt_drive_winograd(rt_job *job, const rt_image *image, const rt_scheme *scheme);
 

@@ -1,6 +1,9 @@
+/* Cuts the rows of a GEMM into microkernel tiles. A low tile reads as many weights as a tall one,
+ * so the heights are evened out: 49 rows are four tiles of 6 and five of 5, not eight of 6 and one
+ * of 1. */
 #include "runtime/drivers/in_place.h"
 
-/* Takes `count` tiles of that height, and leaves `tile` at the rows after them. */
+/* Multiplies `count` tiles of one height, and moves `tile` on to the rows after them. */
 static void multiply_tiles(const rt_job *job, const rt_scheme *scheme, rt_tile *tile,
                            int64_t height, int64_t count, int64_t bytes_for_each)
 {
@@ -12,8 +15,6 @@ static void multiply_tiles(const rt_job *job, const rt_scheme *scheme, rt_tile *
     tile->upcoming += count * bytes_for_each;
 }
 
-/* A low tile reads as many weights as a tall one, so the heights are evened out: 49 rows are four
- * tiles of 6 and five of 5, and not eight of 6 and one of 1. */
 void rt_multiply_in_place(const rt_job *job, const rt_scheme *scheme, rt_tile tile,
                           int64_t upcoming_bytes)
 {

@@ -1,4 +1,4 @@
-/* Products by the schemes that read their rows in place, through a table of addresses. */
+/* GEMMs by the schemes that read their rows in place, through a table of addresses. */
 #ifndef QCC_RUNTIME_DRIVERS_IN_PLACE_H
 #define QCC_RUNTIME_DRIVERS_IN_PLACE_H
 
@@ -11,8 +11,8 @@ static inline void rt_list_rows(const char **table, const char *first, int64_t p
         table[i] = first + i * pitch;
 }
 
-/* Multiplies any number of rows above 0. Meanwhile it fetches `upcoming_bytes` from tile.upcoming
- * into the second-level cache. */
+/* Multiplies `tile.rows` rows, at least one. Meanwhile it prefetches `upcoming_bytes` from
+ * `tile.upcoming` into the second-level cache. */
 void rt_multiply_in_place(const rt_job *job, const rt_scheme *scheme, rt_tile tile,
                           int64_t upcoming_bytes);
 

@@ -1,16 +1,11 @@
+/* What all drivers share: starting a step, running its tasks on the threads, and their workspaces.
+ * With 2 threads and 5,000 bytes for a task, the context holds two workspaces of 8,192 bytes. */
 #include "runtime/drivers/job.h"
 
 #include <string.h>
 
 qcc_status rt_run_step(rt_context *context, int index, bool rehearsal, qcc_error *error)
 {
-    static qcc_status (*const drivers[])(rt_job *) = {
-        [RT_MAP] = rt_drive_map,         [RT_TRANSPOSE] = rt_drive_transpose,
-        [RT_LINEAR] = rt_drive_linear,   [RT_CONV] = rt_drive_conv,
-        [RT_PLANES] = rt_drive_planes,   [RT_WINDOW] = rt_drive_window,
-        [RT_STRIPS] = rt_drive_strips,   [RT_MATMUL] = rt_drive_matmul,
-        [RT_ROUTINE] = rt_drive_routine, [RT_HOST] = rt_drive_routine,
-    };
     const rt_plan *plan = context->plan;
     const rt_step *step = &plan->steps.items[index];
     if (rehearsal && step->weight_buffer == RT_NONE)
@@ -26,7 +21,7 @@ qcc_status rt_run_step(rt_context *context, int index, bool rehearsal, qcc_error
                   .rehearsal = rehearsal};
     job.record->algorithm = rt_string(plan, step->kind);
     job.record->runs++;
-    RT_TRY(drivers[step->driver](&job));
+    RT_TRY(context->program->drivers[step->driver](&job));
     return job.failed ? QCC_BAD_DATA : QCC_OK;
 }
 
@@ -43,6 +38,9 @@ int rt_workers_for(const rt_job *job, double instructions)
                                                : (int)rt_max((int64_t)worthwhile, 1);
 }
 
+/* Workspaces are whole pages apart, so that one core does not prefetch from another's. */
+enum { PAGE = 4096 };
+
 typedef struct launch {
     void (*fn)(const void *data, int64_t task, char *workspace);
     const void *data;
@@ -51,7 +49,7 @@ typedef struct launch {
     uint64_t number;
 } launch;
 
-/* It lies just before each workspace. */
+/* Stands before each workspace, and says what the last task left there; see rt_still_holds. */
 typedef union label {
     struct {
         uint64_t launch;
@@ -84,16 +82,19 @@ qcc_status rt_launch(rt_job *job, int workers, int64_t tasks, int64_t workspace_
     if (job->rehearsal)
         return QCC_OK;
     /* A worker's space stays where it is from step to step, and so stays in its core's cache. */
-    int64_t least = rt_round_up(workspace_size + (int64_t)sizeof(label), 4096) * c->threads;
+    int64_t least = rt_round_up(workspace_size + (int64_t)sizeof(label), PAGE) * c->threads;
     size_t old_capacity = c->workspace.capacity;
     if (!rt_reserve(c->allocator, &c->workspace, (size_t)least))
         return rt_no_memory(job->error);
-    /* Tiles multiply the padding of rows by zeros. Its value cannot matter, but memory checkers in
-     * the host's process would not know that. */
+    /* Tiles multiply the padding of rows by zeros. The padding's value cannot matter, but memory
+     * checkers in the host's process would not know that. */
     if (c->workspace.capacity != old_capacity)
         memset(c->workspace.data, 0, c->workspace.capacity);
-    launch l = {fn, data, c->workspace.data, (int64_t)c->workspace.capacity / c->threads,
-                ++c->launches};
+    launch l = {.fn = fn,
+                .data = data,
+                .workspaces = c->workspace.data,
+                .pitch = (int64_t)c->workspace.capacity / c->threads,
+                .number = ++c->launches};
     rt_pool_run(c->pool, (int)rt_min(workers, tasks), tasks, run_task, &l);
     return QCC_OK;
 }
@@ -107,7 +108,7 @@ int64_t rt_set_aside(int64_t *size, int64_t bytes)
 
 int64_t rt_spill_bytes(const rt_call *call, int64_t columns)
 {
-    return call->spill_size * rt_round_up(columns, 16) * rt_rows_together(columns);
+    return call->spill_size * rt_round_up(columns, RT_SPILL_UNIT) * rt_rows_together(columns);
 }
 
 int64_t rt_totals_bytes(int64_t sums, int64_t depth)

@@ -8,6 +8,10 @@
 #include "runtime/drivers/grid.h"
 #include "runtime/sums.h"
 
+/* A tile leaves at most RT_MOST_GROUP_SUMS sums for the epilogue, so they stay in the first-level
+ * cache. */
+enum { RT_SUM_SIZE = 4, RT_MOST_GROUP_SUMS = 4096 };
+
 typedef struct rt_job {
     rt_context *context;
     const rt_step *step;
@@ -16,15 +20,17 @@ typedef struct rt_job {
         const rt_map_args *map;
         const rt_transpose_args *transpose;
         const rt_linear_args *linear;
+        const rt_int4_args *int4;
         const rt_window_args *window;
         const rt_matmul_args *matmul;
+        const rt_attention_args *attention;
     } args;
     const rt_call *calls;
     rt_schemes schemes;
     const rt_code *functions;
     rt_record *record;
     qcc_error *error;
-    bool rehearsal; /* The driver gets its weights, but launches nothing. */
+    bool rehearsal; /* If set, the driver packs its weights but launches nothing. */
     atomic_bool failed;
 } rt_job;
 
@@ -33,25 +39,36 @@ qcc_status rt_run_step(rt_context *context, int index, bool rehearsal, qcc_error
 qcc_status rt_drive_map(rt_job *job);
 qcc_status rt_drive_transpose(rt_job *job);
 qcc_status rt_drive_linear(rt_job *job);
+qcc_status rt_drive_int4(rt_job *job);
+qcc_status rt_drive_hadamard(rt_job *job);
 qcc_status rt_drive_conv(rt_job *job);
+qcc_status rt_drive_direct(rt_job *job);
 qcc_status rt_drive_planes(rt_job *job);
 qcc_status rt_drive_window(rt_job *job);
 qcc_status rt_drive_strips(rt_job *job);
 qcc_status rt_drive_matmul(rt_job *job);
+qcc_status rt_drive_attention(rt_job *job);
 qcc_status rt_drive_routine(rt_job *job);
 
-/* Records how the step is done. */
+/* Records the step's algorithm and work, for a profile. */
 void rt_note(rt_job *job, const char *algorithm, int64_t multiply_adds);
+
+/* The products for each element of a contraction's input: 2 if an element is a pair of 16-bit
+ * codes. */
+static inline int64_t rt_products_in(const rt_job *job)
+{
+    return job->step->dtype == QCC_I32 ? 2 : 1;
+}
 
 /* How many threads are worth using for about this many vector instructions. */
 int rt_workers_for(const rt_job *job, double instructions);
 
-/* Runs the tasks. Each gets `workspace_size` bytes that no other is using at the time. */
+/* Runs the tasks. Each task has `workspace_size` bytes to itself while it runs. */
 qcc_status rt_launch(rt_job *job, int workers, int64_t tasks, int64_t workspace_size,
                      void (*fn)(const void *data, int64_t task, char *workspace), const void *data);
 
-/* Whether the last task of this launch in this workspace gave the same key, and so left there what
- * this one would make. */
+/* Whether this launch's last task in this workspace gave the same key, so that what it prepared
+ * there can be used again. */
 bool rt_still_holds(char *workspace, int64_t key);
 
 /* Adds room for `bytes` to a workspace of `*size`, and returns its offset. */
@@ -63,7 +80,7 @@ static inline void rt_call_tile(const rt_job *job, rt_function function, const r
     ((rt_tile_fn)job->functions[function])(tile);
 }
 
-/* The room for the totals of so many float sums of that depth; see runtime/sums.h. */
+/* The bytes for the f64 totals of `sums` float sums of this depth; see runtime/sums.h. */
 int64_t rt_totals_bytes(int64_t sums, int64_t depth);
 
 /* Calls one of the step's kernels, and makes the job fail if a check in it does. Of several

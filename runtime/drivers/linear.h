@@ -1,19 +1,18 @@
-/* Rows times packed weights, followed by an epilogue. In a convolution a row is the patch of one
- * output pixel.
+/* A GEMM of rows and packed weights, followed by an epilogue. In a convolution, a row is the patch
+ * of one output pixel.
  *
  * A task has a block of rows, which stays in the second-level cache, and takes the channels a block
- * at a time. Say it has 128 rows of 768 codes, for 3,072 channels. A block of weights is then 64
- * channels, or 48 KB. It meets the rows in three groups, whose 11 KB of sums stay in the
+ * at a time. Say it has 128 rows of 768 codes, for 3,072 channels. With VNNI, a block of weights is
+ * then 64 channels, or 48 KB. It meets the rows in three groups, whose 11 KB of sums stay in the
  * first-level cache until the epilogue has read them.
  *
- * linear.c cuts the work into tasks. How a task gets its rows depends on the scheme. */
+ * linear.c cuts the work into tasks. listed_rows.c or prepared_rows.c runs them, as the scheme
+ * needs. */
 #ifndef QCC_RUNTIME_DRIVERS_LINEAR_H
 #define QCC_RUNTIME_DRIVERS_LINEAR_H
 
 #include "runtime/drivers/image.h"
 #include "runtime/pack/form.h"
-
-enum { RT_SUM_SIZE = 4, RT_MOST_GROUP_SUMS = 4096 };
 
 typedef struct rt_product {
     rt_job *job;
@@ -21,24 +20,24 @@ typedef struct rt_product {
     const rt_scheme *scheme;
     const rt_form *form;
     int64_t rows, channels;
-    int64_t size; /* Of an input element. */
+    int64_t size; /* The bytes of an input element. */
     int workers;
     double instructions;
     rt_grid grid;
 } rt_product;
 
-/* What cutting the work costs, as rt_divide takes it, and how it may be cut. */
+/* How a GEMM may be cut into tasks, and what each way of cutting costs; see rt_divide. */
 typedef struct rt_cutting {
-    int64_t row_step, most_rows; /* A task's rows are a multiple of the first. */
+    int64_t row_unit, most_rows; /* A task's rows are a multiple of `row_unit`. */
     double preparing, reading;
 } rt_cutting;
 
-/* Sets the grid, and returns the number of tasks. */
+/* Sets the product's grid, and returns the number of tasks. */
 int64_t rt_cut_product(rt_product *p, rt_cutting how);
-rt_span rt_rows_of_task(const rt_product *p, int64_t row_step, int64_t task);
+rt_span rt_rows_of_task(const rt_product *p, int64_t row_unit, int64_t task);
 rt_span rt_channels_of_task(const rt_product *p, int64_t task);
 
-/* For a scheme that reads rows in place, and for one that wants them copied or rewritten. */
+/* Run the GEMM: for a scheme that reads its rows in place, and for one that needs them copied. */
 qcc_status rt_multiply_listed_rows(rt_product product);
 qcc_status rt_multiply_prepared_rows(rt_product product);
 

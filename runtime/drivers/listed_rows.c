@@ -1,5 +1,10 @@
-/* The tasks of a product whose scheme reads its rows in place. A task lists their addresses once.
- * While it multiplies them by one block of weights, it fetches the next from memory. */
+/* The tasks of a GEMM whose microkernel reads its rows in place, through a table of addresses: an
+ * indirect GEMM, which needs no im2col. A task lists the addresses once. While it multiplies its
+ * rows by one block of weights, it prefetches the next block.
+ *
+ * For a 3 x 3 convolution over 64 channels of codes, the table has three addresses for each output
+ * pixel. A block of weights is 64 output channels, or 36 KB, and meets up to 60 rows before each
+ * epilogue. */
 #include "runtime/drivers/in_place.h"
 #include "runtime/drivers/linear.h"
 #include "runtime/drivers/patches.h"
@@ -7,24 +12,27 @@
 #include <string.h>
 
 enum {
-    LEAST_BLOCK_ROWS = 60, /* Even if they do not fit, since each block reads all the weights. */
-    MOST_BLOCK_ROWS = 510,
-    NEAR_WEIGHT_BYTES = 16 << 10, /* So many can stay in the first-level cache. */
-    NEXT_STEP_BYTES = 128 << 10,  /* About its first block. */
-    MOST_BLOCK_CHANNELS = 256,
-    FEW_ROWS = 3, /* Their tile is twice as wide. */
+    /* Each block of rows reads all the weights, so it has this many rows even if they overflow the
+     * cache. */
+    LEAST_BLOCK_ROWS = 60,
+    MOST_BLOCK_ROWS = 510, /* Bounds the table of addresses, at 85 tiles of 6. */
+    /* This many bytes of weights can stay in the first-level cache. */
+    NEAR_WEIGHT_BYTES = 16 << 10,
+    NEXT_STEP_BYTES = 128 << 10, /* How much to prefetch of the next step: about its first block. */
+    MOST_BLOCK_CHANNELS = 256,   /* A group then still has two tiles of rows. */
 };
 
 typedef struct blocking {
     rt_product p;
     rt_pieces pieces;
     int64_t piece_depth, depth;
-    bool has_spans; /* Whether its sums are long float ones. */
+    bool has_spans; /* Whether the sums are floats and longer than RT_SPAN; see runtime/sums.h. */
     int64_t block_rows, group_rows, block_channels, block_depth;
     int64_t table, spare, sums, totals; /* Offsets into a workspace. */
 } blocking;
 
-/* Only a row whose last quad would overrun the input is copied. */
+/* Lists the rows of a linear layer. A row is copied only if its last quad would overrun the
+ * input. */
 static void list_plain_rows(const blocking *l, rt_span range, const char **table, char *spare)
 {
     const rt_linear_args *args = l->p.job->args.linear;
@@ -41,7 +49,7 @@ static void list_plain_rows(const blocking *l, rt_span range, const char **table
 /* One call's share of a block: some rows, some channels and some of the depth. */
 typedef struct part {
     rt_span rows, channels, depth;
-    const char *const *table; /* From its first row on. */
+    const char *const *table; /* The table of addresses, from the part's first row on. */
     char *sums;
     const char *upcoming;
     int64_t upcoming_bytes;
@@ -61,14 +69,15 @@ static void multiply_part(const blocking *l, const part *at)
     int64_t k = at->depth.begin;
     do {
         int64_t piece = k ? k / l->piece_depth : 0, within = k - piece * l->piece_depth;
-        tile.depth = rt_min(l->piece_depth - within, at->depth.end - k);
-        tile.pieces = within || !tile.depth ? 1 : (at->depth.end - k) / tile.depth;
+        int64_t depth = rt_min(l->piece_depth - within, at->depth.end - k);
+        tile.pieces = within || !depth ? 1 : (at->depth.end - k) / depth;
+        tile.depth = depth * rt_products_in(l->p.job);
         tile.source = (const void *)(at->table + piece * l->block_rows);
         tile.skip = within * l->p.size;
         tile.panels = rt_form_at(form, at->channels.begin / RT_PANEL, k);
         tile.accumulate = l->has_spans ? k % RT_SPAN > 0 : k > 0;
         rt_multiply_in_place(l->p.job, l->p.scheme, tile, at->upcoming_bytes);
-        k += tile.pieces * tile.depth;
+        k += tile.pieces * depth;
     } while (k < at->depth.end);
 }
 
@@ -79,10 +88,10 @@ static void finish_part(const blocking *l, const part *at, double *totals)
         rt_join_spans((float *)at->sums, totals, count, end, l->depth);
     if (end < l->depth)
         return;
-    rt_block block = {at->rows.begin,
-                      at->rows.end,
-                      at->channels.begin,
-                      at->channels.end,
+    rt_block block = {.row_begin = at->rows.begin,
+                      .row_end = at->rows.end,
+                      .column_begin = at->channels.begin,
+                      .column_end = at->channels.end,
                       .sums = at->sums,
                       .pitch = l->block_channels,
                       .weight_sums = l->p.form->sums};
@@ -94,8 +103,8 @@ typedef struct stretch {
     int64_t bytes;
 } stretch;
 
-/* What a task is likely to need after these channels: the next ones' weights, if a block of them is
- * one stretch of memory; or after the last, the start of the next step's. */
+/* The weights to prefetch: the next channels', if a block of them is one stretch of memory; or
+ * after the last channels, the start of the next step's. */
 static stretch upcoming_weights(const blocking *l, rt_span rows, rt_span channels)
 {
     const rt_form *form = l->p.form;
@@ -148,7 +157,8 @@ static void run_task(const void *data, int64_t task, char *workspace)
                            workspace);
 }
 
-/* A block of weights takes at most a quarter of the second-level cache, and the next another. */
+/* A block of weights takes at most a quarter of the second-level cache, and the prefetched block
+ * another quarter. */
 static int64_t choose_block_depth(const blocking *l, int64_t cache)
 {
     int64_t most = cache / 4 / (l->block_channels * l->p.size);
@@ -157,7 +167,8 @@ static int64_t choose_block_depth(const blocking *l, int64_t cache)
     return rt_even_blocks(l->depth, most);
 }
 
-/* The part of the input that is new with each row. */
+/* The bytes of input that each row adds. Patches overlap, so in a convolution that is less than a
+ * row. */
 static int64_t fresh_bytes(const blocking *l)
 {
     const rt_image *m = l->p.image;
@@ -173,7 +184,7 @@ static void choose_blocks(blocking *l)
     int64_t cache = l->p.job->context->cache_bytes, tile = l->p.scheme->tile_rows;
     int64_t row_bytes = rt_max(l->depth * l->p.size, 1);
     int64_t units = rt_max(NEAR_WEIGHT_BYTES / row_bytes / RT_COLUMN_UNIT,
-                           l->p.rows <= FEW_ROWS ? MOST_BLOCK_CHANNELS / RT_COLUMN_UNIT : 1);
+                           l->p.rows <= RT_FEW_ROWS ? MOST_BLOCK_CHANNELS / RT_COLUMN_UNIT : 1);
     l->block_channels = rt_min(rt_min(units * RT_COLUMN_UNIT, MOST_BLOCK_CHANNELS),
                                rt_round_up(l->p.channels, RT_PANEL));
     l->block_depth = choose_block_depth(l, l->p.rows <= tile ? INT32_MAX : cache);
@@ -184,14 +195,14 @@ static void choose_blocks(blocking *l)
 }
 
 /* With few rows, workers share out the channels, so that each weight comes from memory once. With
- * enough to hide that time, they share out the rows as the steps before and after do, and
- * activations then stay in one core's cache. Both costs are in products, for an element that is
+ * enough rows to hide that time, workers share out the rows as the steps before and after do, and
+ * activations then stay in one core's cache. Both costs are in products, for each element
  * fetched. */
 static rt_cutting cutting_of(const blocking *l)
 {
     const int64_t enough_rows = 56, fetching = 16, changing_cores = 600;
     int64_t cost = l->p.rows >= enough_rows * l->p.workers ? changing_cores : fetching;
-    return (rt_cutting){.row_step = 1,
+    return (rt_cutting){.row_unit = 1,
                         .most_rows = l->block_rows,
                         .preparing = (double)(cost * fresh_bytes(l)) /
                                      (double)rt_max(l->depth * l->p.size, 1),

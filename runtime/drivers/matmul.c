@@ -1,11 +1,16 @@
-/* Batched products of float matrices that are both known only at run time; and attention, in which
- * a few rows of one product go through a softmax and straight into a second. */
+/* The driver of batched float GEMMs whose operands are both activations; and of float attention, in
+ * which a few rows of one product go through a softmax and straight into a second.
+ *
+ * For [12, 128, 64] x [12, 64, 128], a task packs one 64 x 128 right matrix into 8 panels, and
+ * takes the left matrix's rows in place, 24 at a time with AVX-512. */
 #include "runtime/drivers/in_place.h"
+#include "runtime/drivers/stack.h"
 #include "runtime/pack/form.h"
 
 enum {
-    PACKED_BYTES = 256 << 10,
-    TILES_PER_BLOCK = 4,
+    PACKED_BYTES =
+        256 << 10,       /* A task's packed right operand should stay in the second-level cache. */
+    TILES_PER_BLOCK = 4, /* The tiles of rows that share one call of the epilogue. */
     MOST_BLOCK_ROWS = TILES_PER_BLOCK * RT_MAX_TILE_UNITS
 };
 
@@ -22,14 +27,12 @@ typedef struct matmul {
 
 static rt_matrix matrix_at(const matmul *m, const rt_stack_args *stack, int64_t index)
 {
-    rt_matrix matrix = {stack->data, stack->rows, stack->columns, stack->row_stride,
-                        stack->column_stride};
-    for (int64_t axis = m->args->batch_rank - 1; axis >= 0; axis--) {
-        int64_t size = m->args->batch_dims[axis];
-        matrix.data += index % size * stack->batch_strides[axis];
-        index /= size;
-    }
-    return matrix;
+    const float *data = (const float *)stack->data + rt_matrix_start(&m->args->batch, stack, index);
+    return (rt_matrix){.data = data,
+                       .rows = stack->rows,
+                       .columns = stack->columns,
+                       .row_stride = stack->row_stride,
+                       .column_stride = stack->column_stride};
 }
 
 static void multiply(const matmul *m, rt_matrix left, const void *panels, int64_t columns,
@@ -68,7 +71,11 @@ static void run_block(const matmul *m, rt_matrix left, rt_block block, char *wor
     rt_call_kernel(m->job, 0, &block);
     if (!m->attention || m->value_columns == 0)
         return;
-    left = (rt_matrix){probabilities, left.rows, m->columns, m->pitch, 1};
+    left = (rt_matrix){.data = probabilities,
+                       .rows = left.rows,
+                       .columns = m->columns,
+                       .row_stride = m->pitch,
+                       .column_stride = 1};
     multiply(m, left, workspace + m->values, m->value_columns, workspace, m->value_pitch);
     block.column_end = m->value_columns;
     block.pitch = m->value_pitch;
@@ -94,7 +101,11 @@ static void run_task(const void *data, int64_t task, char *workspace)
     for (int64_t row = rows.begin; row < rows.end; row += m->block_rows) {
         left.rows = rt_min(m->block_rows, rows.end - row);
         int64_t first = index * m->rows + row;
-        run_block(m, left, (rt_block){first, first + left.rows, columns.begin, columns.end},
+        run_block(m, left,
+                  (rt_block){.row_begin = first,
+                             .row_end = first + left.rows,
+                             .column_begin = columns.begin,
+                             .column_end = columns.end},
                   workspace);
         left.data += left.rows * left.row_stride;
     }
@@ -106,10 +117,11 @@ static void divide_work(matmul *m, int workers)
             blocks = rt_ceil_div(m->rows, m->block_rows);
     /* Each task packs its own columns, so cutting rows repeats work and cutting columns does not.
      */
-    int64_t wanted = m->batch % workers && m->batch < 4 * (int64_t)workers ? workers : 1;
+    int64_t wanted = m->batch % workers && m->batch < rt_tasks_for(workers) ? workers : 1;
     m->column_parts = 1;
     if (!m->job->calls[0].reduces) {
-        int64_t fitting = rt_max(PACKED_BYTES / (rt_max(m->depth, 1) * RT_COLUMN_UNIT * 4), 1);
+        int64_t fitting =
+            rt_max(PACKED_BYTES / (rt_max(m->depth, 1) * RT_COLUMN_UNIT * RT_CELL), 1);
         m->column_parts = rt_min(rt_round_up(rt_ceil_div(units, fitting), wanted), units);
     }
     m->row_parts = rt_min(rt_ceil_div(wanted, m->column_parts), blocks);
@@ -140,19 +152,18 @@ qcc_status rt_drive_matmul(rt_job *job)
                 .args = args,
                 .scheme = job->schemes.items,
                 .attention = job->step->calls.count == 2,
-                .batch = 1,
+                .batch = rt_matrix_count(&args->batch),
                 .rows = args->left.rows,
                 .depth = args->left.columns,
                 .columns = args->right.columns,
                 .value_columns = args->values.columns};
-    for (int axis = 0; axis < args->batch_rank; axis++)
-        m.batch *= args->batch_dims[axis];
     m.block_rows = (int64_t)TILES_PER_BLOCK * m.scheme->tile_rows;
     if (m.batch == 0 || m.rows == 0 || (m.columns == 0 && !job->calls[0].reduces))
         return QCC_OK;
 
     int64_t scores = m.batch * m.rows * m.columns, depth = m.depth + m.value_columns;
-    int workers = rt_workers_for(job, (double)scores * (double)(depth + job->calls[0].cost) / 8);
+    int workers =
+        rt_workers_for(job, (double)scores * (double)(depth + job->calls[0].cost) / RT_ROUGH_LANES);
     divide_work(&m, workers);
     rt_note(job, m.scheme->name, scores * depth);
     return rt_launch(job, workers, m.batch * m.row_parts * m.column_parts, lay_out_workspace(&m),

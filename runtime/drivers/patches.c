@@ -1,3 +1,6 @@
+/* Fills the table of addresses for an indirect GEMM; patches.h describes the pieces. Under a padded
+ * 3 x 3 window on lines of 56 pixels, 54 pieces of each line lie in the image, and the two at the
+ * sides are copied. */
 #include "runtime/drivers/patches.h"
 
 #include "runtime/drivers/in_place.h"
@@ -17,11 +20,11 @@ rt_pieces rt_cut_patch(const rt_image *m)
 typedef struct lister {
     const rt_image *m;
     rt_pieces pieces;
-    const char *padding; /* A piece of nothing else. */
+    const char *padding; /* A piece that is all padding. */
     char *spare;
 } lister;
 
-/* One piece of each of some neighbouring patches. The first starts at (y, x). */
+/* The same piece of `count` neighbouring patches. The first piece starts at (y, x). */
 typedef struct run {
     int64_t image, y, x, count;
     const char **table;
@@ -41,7 +44,7 @@ static void stand_in(lister *l, run r, int64_t begin, int64_t end)
     }
 }
 
-/* How many of the run's pieces start before that column. */
+/* How many of the run's pieces start before `column`. */
 static int64_t count_before(const lister *l, run r, int64_t column)
 {
     int64_t gap = rt_max(column - r.x, 0), stride = l->m->stride[1];
@@ -64,7 +67,7 @@ static void list_run(lister *l, run r)
         rt_list_rows(r.table + begin, rt_pixel(m, r.image, r.y, r.x + begin * m->stride[1]),
                      m->stride[1] * m->pitch, end - begin);
     while (begin < end && m->end - r.table[end - 1] < l->pieces.bytes)
-        end--; /* Its last quad would overrun the input. */
+        end--; /* The last quad of that piece would overrun the input. */
     stand_in(l, r, 0, begin);
     stand_in(l, r, end, r.count);
 }
@@ -72,7 +75,10 @@ static void list_run(lister *l, run r)
 void rt_list_patches(const rt_image *m, rt_pieces pieces, rt_span pixels, const char **table,
                      int64_t table_pitch, char *spare)
 {
-    lister l = {m, pieces, memset(spare, m->padding, (size_t)pieces.bytes), spare + pieces.bytes};
+    lister l = {.m = m,
+                .pieces = pieces,
+                .padding = memset(spare, m->padding, (size_t)pieces.bytes),
+                .spare = spare + pieces.bytes};
     rt_position at = rt_position_of(m, pixels.begin);
     for (int64_t done = 0, count; done < pixels.end - pixels.begin; done += count) {
         count = rt_min(pixels.end - pixels.begin - done, m->output[1] - at.x);
@@ -80,8 +86,11 @@ void rt_list_patches(const rt_image *m, rt_pieces pieces, rt_span pixels, const 
         const char **entries = table + done;
         for (int64_t i = 0; i < m->kernel[0]; i++)
             for (int64_t j = 0; j < m->kernel[1]; j += pieces.taps, entries += table_pitch)
-                list_run(&l, (run){at.image, top + i * m->dilation[0], left + j * m->dilation[1],
-                                   count, entries});
+                list_run(&l, (run){.image = at.image,
+                                   .y = top + i * m->dilation[0],
+                                   .x = left + j * m->dilation[1],
+                                   .count = count,
+                                   .table = entries});
         rt_advance(m, &at, count);
     }
 }

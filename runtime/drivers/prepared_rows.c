@@ -1,47 +1,55 @@
-/* The tasks of a product whose scheme wants its rows side by side in memory, and perhaps rewritten.
- * One tile of rows stays in the first-level cache while a block of weights streams by. */
+/* The tasks of a GEMM whose microkernel needs its rows copied: gathered from an image (im2col),
+ * padded, or rewritten by the scheme's `prepare`. One tile of rows stays in the first-level cache
+ * while a block of weights streams by.
+ *
+ * With AVX2's `grouped` scheme and a depth of 768, a tile of 24 rows is 18 KB, and meets 128
+ * channels at a time. */
 #include "runtime/drivers/linear.h"
 
 #include <string.h>
 
 enum {
-    ROW_BLOCK_BYTES = 192 << 10,
-    LEAST_BLOCK_ROWS = 56, /* Even if they do not fit, since each block reads all the weights. */
+    ROW_BLOCK_BYTES = 192 << 10, /* A task's prepared rows should stay in the second-level cache. */
+    /* Each block of rows reads all the weights, so it has this many rows even if they overflow the
+     * cache. */
+    LEAST_BLOCK_ROWS = 56,
     MOST_BLOCK_ROWS = 128,
-    WEIGHT_BLOCK_BYTES = 128 << 10,
-    WAY_BYTES = 4096, /* Of the first-level cache. */
+    WEIGHT_BLOCK_BYTES = 128 << 10, /* A block of weights should stay in the second-level cache. */
+    WAY_BYTES = 4096, /* Addresses this far apart share a set of the first-level cache. */
 };
 
 typedef struct blocking {
     rt_product p;
-    int64_t row_step, block_rows, block_channels;
+    int64_t row_unit, block_rows, block_channels;
     int64_t prepared_pitch;
-    int64_t input, staged, prepared, sums, transposed; /* Offsets into a workspace. */
+    int64_t input, copied, prepared, sums, transposed; /* Offsets into a workspace. */
 } blocking;
 
-/* Rows in memory. */
+/* Rows that are `pitch` bytes apart. */
 typedef struct rows {
     const char *data;
     int64_t pitch;
 } rows;
 
-/* Rows that can be read to their padded length: in place, or else copied to `staging`. */
-static rows fetch_rows(const rt_product *p, int64_t first, int64_t count, char *staging)
+/* Gives rows that can be read to their padded length: in place, or else as a copy at `copies`. */
+static rows fetch_rows(const rt_product *p, int64_t first, int64_t count, char *copies)
 {
     const rt_linear_args *args = p->job->args.linear;
     int64_t padded = p->form->depth;
     if (p->image) {
         rt_weights weights = rt_weights_of(p->job);
         rt_gather_patches(p->image, first, count,
-                          (rt_copies){staging, rt_line_depth(&weights, p->scheme->form), padded});
-        return (rows){staging, padded};
+                          (rt_copies){.data = copies,
+                                      .line_pitch = rt_line_depth(&weights, p->scheme->form),
+                                      .pitch = padded});
+        return (rows){copies, padded};
     }
     rows input = {args->input + first * args->pitch, args->pitch};
     if (args->depth == padded)
         return input;
     for (int64_t i = 0; i < count; i++)
-        memcpy(staging + i * padded, input.data + i * input.pitch, (size_t)args->depth);
-    return (rows){staging, padded};
+        memcpy(copies + i * padded, input.data + i * input.pitch, (size_t)args->depth);
+    return (rows){copies, padded};
 }
 
 static rows prepare_rows(const blocking *l, rt_span range, char *workspace)
@@ -52,11 +60,15 @@ static rows prepare_rows(const blocking *l, rt_span range, char *workspace)
         return fetch_rows(&l->p, range.begin, range.end - range.begin, prepared);
     for (int64_t row = range.begin; row < range.end; row += scheme->tile_rows) {
         int64_t count = rt_min(scheme->tile_rows, range.end - row);
-        rows source = fetch_rows(&l->p, row, count, workspace + l->staged);
+        rows source = fetch_rows(&l->p, row, count, workspace + l->copied);
         char *target = prepared + (row - range.begin) * l->prepared_pitch;
         rt_call_tile(l->p.job, scheme->prepare,
-                     &(rt_tile){source.data, source.pitch, target, l->prepared_pitch, count,
-                                l->p.form->depth});
+                     &(rt_tile){.source = source.data,
+                                .source_pitch = source.pitch,
+                                .target = target,
+                                .target_pitch = l->prepared_pitch,
+                                .rows = count,
+                                .depth = l->p.form->depth});
     }
     return (rows){prepared, l->prepared_pitch};
 }
@@ -97,7 +109,10 @@ static void multiply_block(const blocking *l, rows input, rt_span range, rt_span
             rt_call_tile(l->p.job, rt_multiplier(scheme, tile.rows), &tile);
             if (k + tile.depth == form->depth)
                 finish_tile(l, &tile,
-                            (rt_block){row, row + tile.rows, channels.begin, channels.end},
+                            (rt_block){.row_begin = row,
+                                       .row_end = row + tile.rows,
+                                       .column_begin = channels.begin,
+                                       .column_end = channels.end},
                             workspace);
         }
     }
@@ -106,7 +121,7 @@ static void multiply_block(const blocking *l, rows input, rt_span range, rt_span
 static void run_task(const void *data, int64_t task, char *workspace)
 {
     const blocking *l = data;
-    rt_span range = rt_rows_of_task(&l->p, l->row_step, task);
+    rt_span range = rt_rows_of_task(&l->p, l->row_unit, task);
     rt_span channels = rt_channels_of_task(&l->p, task);
     if (range.begin == range.end)
         return;
@@ -124,10 +139,10 @@ static void choose_blocks(blocking *l)
     const rt_form *form = l->p.form;
     int64_t tile = scheme->best_rows ? scheme->best_rows : scheme->tile_rows;
     int64_t depth = rt_max(form->depth, 1);
-    l->row_step = scheme->best_rows ? scheme->row_unit : scheme->tile_rows;
+    l->row_unit = scheme->best_rows ? scheme->row_unit : scheme->tile_rows;
     l->prepared_pitch = form->depth * scheme->prepared_size;
     /* Where a tile reads only a part of each row, those parts must spread over the cache's sets. */
-    if (scheme->form == RT_FORM_GROUPED && depth > form->depth_block)
+    if (scheme->form == RT_FORM_GROUPED_QUADS && depth > form->depth_block)
         l->prepared_pitch +=
             (form->depth_block - l->prepared_pitch) & (WAY_BYTES / scheme->row_unit - 1);
     int64_t fitting = rt_min(ROW_BLOCK_BYTES / (depth * scheme->prepared_size), MOST_BLOCK_ROWS);
@@ -144,18 +159,21 @@ static int64_t lay_out_workspace(blocking *l)
     l->input = rt_set_aside(&size, sizeof(rows));
     l->sums = rt_set_aside(&size, l->block_rows * l->block_channels * RT_SUM_SIZE);
     l->transposed = rt_set_aside(&size, tile * l->block_channels * RT_SUM_SIZE);
-    l->staged = rt_set_aside(&size, tile * l->p.form->depth + RT_PATCH_SLACK);
+    l->copied = rt_set_aside(&size, tile * l->p.form->depth + RT_PATCH_SLACK);
     l->prepared = rt_set_aside(&size, l->block_rows * l->prepared_pitch + RT_PATCH_SLACK);
     return size;
 }
 
 qcc_status rt_multiply_prepared_rows(rt_product product)
 {
+    /* Costs in products: of one input, without and with im2col, and of one weight. */
+    const double preparing = 32, gathering = 64, fetching = 4;
     blocking l = {product};
     choose_blocks(&l);
-    int64_t tasks = rt_cut_product(&l.p, (rt_cutting){.row_step = l.row_step,
-                                                      .most_rows = l.block_rows,
-                                                      .preparing = product.image ? 64 : 32,
-                                                      .reading = 4});
+    int64_t tasks =
+        rt_cut_product(&l.p, (rt_cutting){.row_unit = l.row_unit,
+                                          .most_rows = l.block_rows,
+                                          .preparing = product.image ? gathering : preparing,
+                                          .reading = fetching});
     return rt_launch(product.job, product.workers, tasks, lay_out_workspace(&l), run_task, &l);
 }

@@ -1,3 +1,5 @@
+/* The driver of routines and of calls of the host, which turns a step's words back into arrays. An
+ * f32[2, 3] is five words: its address, QCC_F32, its rank of 2, and the sizes 2 and 3. */
 #include "runtime/drivers/routine.h"
 
 #include "runtime/routines.h"
@@ -17,13 +19,16 @@ qcc_status rt_read_routine_call(rt_context *context, const rt_step *step, rt_rou
     qcc_array *arrays = (qcc_array *)context->transient.data;
     const rt_word *word = args->rest;
     for (qcc_array *array = arrays; array < arrays + args->array_count; array++) {
-        *array = (qcc_array){NULL, (qcc_dtype)word[1].n, (int)word[2].n, .data = word[0].p};
+        *array =
+            (qcc_array){.dtype = (qcc_dtype)word[1].n, .rank = (int)word[2].n, .data = word[0].p};
         word += 3;
         for (int axis = 0; axis < array->rank; axis++)
             array->shape[axis] = word++->n;
     }
-    *out = (rt_routine_call){(int)args->operand_count, (int)args->array_count, arrays,
-                             (const int64_t *)word};
+    *out = (rt_routine_call){.operand_count = (int)args->operand_count,
+                             .array_count = (int)args->array_count,
+                             .arrays = arrays,
+                             .numbers = (const int64_t *)word};
     return QCC_OK;
 }
 

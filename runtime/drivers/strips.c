@@ -1,37 +1,34 @@
-/* Depthwise convolution with a small window, a *strip* of eight neighbouring outputs at a time.
- * Their windows overlap, so that for 3 x 3 a strip reads 30 pixels and not 72.
+/* The driver of depthwise convolutions with a small window, in float or with VNNI. The tile makes a
+ * *strip* of eight neighbouring outputs at a time. Their windows overlap, so for 3 x 3 a strip
+ * reads 30 pixels and not 72.
  *
  * A task takes some columns of some lines of the output. For each line it lists the address of
- * every input pixel under those windows, with one pixel that stands for all the padding. So a tile
- * has no test for an edge. Its source is that table, with `source_pitch` from one line of the
- * window to the next, and it adds `skip` to each address to reach its channels. */
+ * every input pixel under those windows (an indirection buffer), with one pixel that stands for all
+ * the padding. So the tile has no test for an edge. The tile's source is that table, with
+ * `source_pitch` from one line of the window to the next, and it adds `skip` to each address to
+ * reach its channels. codegen/cpu/tiles/strips.c has the arithmetic. */
 #include "runtime/drivers/image.h"
 #include "runtime/drivers/in_place.h"
 #include "runtime/pack/form.h"
 
 #include <string.h>
 
-enum {
-    MOST_BLOCK_SUMS = 4096, /* They stay in the first-level cache. */
-    LEAST_BLOCK_COLUMNS = 2 * RT_STRIP,
-    TASKS_PER_WORKER = 4,
-    SUM_SIZE = 4,
-};
+/* A block with many channels cuts those, and keeps two strips to repay loading the weights. */
+enum { LEAST_BLOCK_COLUMNS = 2 * RT_STRIP };
 
 typedef struct strips {
     rt_job *job;
     rt_image image;
     const rt_form *form;
-    int64_t channels, size; /* The second is that of an input element. */
+    int64_t channels, size; /* `size` is the bytes of an input element. */
     int64_t block_columns, block_channels;
     int64_t lines, bands, column_parts; /* Lines are counted through all the images. */
     int64_t table_pitch;
-    /* Tiles read whole panels. Pixels from here on would overrun the input, so they read a copy. */
-    const char *tail;
-    int64_t table, padding, tail_copy, sums; /* Offsets into a workspace. */
+    rt_tail tail;
+    int64_t table, padding, sums; /* Offsets into a workspace. */
 } strips;
 
-/* The input's columns under so many outputs, and under the rest of their last strip. */
+/* The input columns under this many outputs, rounded up to whole strips. */
 static int64_t reach_of(const rt_image *m, int64_t outputs)
 {
     return (rt_round_up(outputs, RT_STRIP) - 1) * m->stride[1] +
@@ -48,28 +45,46 @@ static void list_line(const strips *s, rt_position first, int64_t count, const c
     rt_list_rows(table, workspace + s->padding, 0, begin);
     rt_list_rows(table + begin, pixel, m->pitch, end - begin);
     rt_list_rows(table + end, workspace + s->padding, 0, count - end);
-    if (begin < end && (table[begin] >= s->tail || table[end - 1] >= s->tail))
+    if (begin < end && (table[begin] >= s->tail.start || table[end - 1] >= s->tail.start))
         for (int64_t x = begin; x < end; x++)
-            if (table[x] >= s->tail)
-                table[x] = workspace + s->tail_copy + (table[x] - s->tail);
+            table[x] = rt_safe_pixel(s->tail, table[x], workspace);
 }
 
-static void run_block(const strips *s, rt_position at, int64_t count, char *workspace)
+/* Lists the pixels under one output line. If the line above came just before, most of the table
+ * only moves up. */
+static void list_window(const strips *s, rt_position at, int64_t count, bool is_next_line,
+                        char *workspace)
 {
     const rt_image *m = &s->image;
     const char **table = (const char **)(workspace + s->table);
-    rt_position corner = {at.image, at.y * m->stride[0] - m->before[0],
-                          at.x * m->stride[1] - m->before[1]};
-    for (int64_t i = 0; i < m->kernel[0]; i++, corner.y += m->dilation[0])
+    int64_t kept = is_next_line && m->dilation[0] == 1 ? rt_max(m->kernel[0] - m->stride[0], 0) : 0;
+    if (kept)
+        memmove((void *)table, (const void *)(table + m->stride[0] * s->table_pitch),
+                (size_t)(kept * s->table_pitch) * sizeof *table);
+    rt_position corner = {.image = at.image,
+                          .y = at.y * m->stride[0] - m->before[0] + kept,
+                          .x = at.x * m->stride[1] - m->before[1]};
+    for (int64_t i = kept; i < m->kernel[0]; i++, corner.y += m->dilation[0])
         list_line(s, corner, reach_of(m, count), table + i * s->table_pitch, workspace);
+}
+
+static void run_block(const strips *s, rt_position at, int64_t count, bool is_next_line,
+                      char *workspace)
+{
+    const rt_image *m = &s->image;
+    const char **table = (const char **)(workspace + s->table);
+    list_window(s, at, count, is_next_line, workspace);
     rt_tile tile = {.source = (const void *)table,
                     .source_pitch = s->table_pitch * (int64_t)sizeof *table,
                     .target = workspace + s->sums,
-                    .target_pitch = s->block_channels * SUM_SIZE,
+                    .target_pitch = s->block_channels * RT_SUM_SIZE,
                     .rows = count,
                     .panel_pitch = s->form->panel_pitch};
     int64_t first = (at.image * m->output[0] + at.y) * m->output[1] + at.x;
-    rt_block block = {first, first + count, .sums = tile.target, .pitch = s->block_channels,
+    rt_block block = {.row_begin = first,
+                      .row_end = first + count,
+                      .sums = tile.target,
+                      .pitch = s->block_channels,
                       .weight_sums = s->form->sums};
     for (; block.column_begin < s->channels; block.column_begin = block.column_end) {
         block.column_end = rt_min(block.column_begin + s->block_channels, s->channels);
@@ -94,12 +109,14 @@ static void run_task(const void *data, int64_t task, char *workspace)
     rt_span columns = rt_share(m->output[1], RT_STRIP, task % s->column_parts, s->column_parts);
     if (!rt_still_holds(workspace, 0)) {
         memset(workspace + s->padding, m->padding, (size_t)padded_bytes(s));
-        memcpy(workspace + s->tail_copy, s->tail, (size_t)(m->end - s->tail));
+        rt_copy_tail(m, s->tail, workspace);
     }
-    for (int64_t line = lines.begin; line < lines.end; line++)
-        for (int64_t x = columns.begin; x < columns.end; x += s->block_columns)
-            run_block(s, (rt_position){line / m->output[0], line % m->output[0], x},
-                      rt_min(s->block_columns, columns.end - x), workspace);
+    for (int64_t x = columns.begin; x < columns.end; x += s->block_columns)
+        for (int64_t line = lines.begin; line < lines.end; line++) {
+            rt_position at = {.image = line / m->output[0], .y = line % m->output[0], .x = x};
+            run_block(s, at, rt_min(s->block_columns, columns.end - x),
+                      line > lines.begin && at.y > 0, workspace);
+        }
 }
 
 static void divide_work(strips *s, int workers)
@@ -107,12 +124,12 @@ static void divide_work(strips *s, int workers)
     const rt_image *m = &s->image;
     int64_t padded = rt_round_up(s->channels, RT_PANEL),
             width = rt_round_up(m->output[1], RT_STRIP);
-    s->block_columns =
-        rt_min(rt_max(MOST_BLOCK_SUMS / padded / RT_STRIP * RT_STRIP, LEAST_BLOCK_COLUMNS), width);
-    s->block_channels = rt_min(MOST_BLOCK_SUMS / s->block_columns, padded);
+    s->block_columns = rt_min(
+        rt_max(RT_MOST_GROUP_SUMS / padded / RT_STRIP * RT_STRIP, LEAST_BLOCK_COLUMNS), width);
+    s->block_channels = rt_min(RT_MOST_GROUP_SUMS / s->block_columns, padded);
     if (s->block_channels < padded)
         s->block_channels -= s->block_channels % RT_COLUMN_UNIT;
-    int64_t tasks = workers > 1 ? workers * TASKS_PER_WORKER : 1;
+    int64_t tasks = rt_tasks_for(workers);
     s->lines = m->count * m->output[0];
     s->bands = rt_min(tasks, s->lines);
     s->column_parts = rt_min(tasks / s->bands, width / RT_STRIP);
@@ -121,19 +138,18 @@ static void divide_work(strips *s, int workers)
 static int64_t lay_out_workspace(strips *s)
 {
     const rt_image *m = &s->image;
-    s->tail = m->end - rt_min(m->end - m->data, padded_bytes(s) - 1);
     s->table_pitch = reach_of(m, s->block_columns);
     int64_t size = 0;
-    s->sums = rt_set_aside(&size, s->block_columns * s->block_channels * SUM_SIZE);
+    s->sums = rt_set_aside(&size, s->block_columns * s->block_channels * RT_SUM_SIZE);
     s->table = rt_set_aside(&size, m->kernel[0] * s->table_pitch * (int64_t)sizeof(char *));
     s->padding = rt_set_aside(&size, padded_bytes(s));
-    s->tail_copy = rt_set_aside(&size, 2 * padded_bytes(s));
+    s->tail = rt_set_tail_aside(m, padded_bytes(s), &size);
     return size;
 }
 
 qcc_status rt_drive_strips(rt_job *job)
 {
-    strips s = {job, rt_image_of(job), .channels = job->args.linear->channels};
+    strips s = {.job = job, .image = rt_image_of(job), .channels = job->args.linear->channels};
     int64_t outputs = job->args.linear->rows * s.channels, taps = job->args.linear->depth;
     if (outputs == 0)
         return QCC_OK;
@@ -141,8 +157,8 @@ qcc_status rt_drive_strips(rt_job *job)
     RT_TRY(rt_get_form(job, job->schemes.items->form, &weights, &s.form));
     rt_note(job, "depthwise", outputs * taps);
     s.size = (int64_t)rt_dtype_size(job->step->dtype);
-    int workers =
-        rt_workers_for(job, (double)outputs * (double)(2 * taps + job->calls[0].cost) / 8);
+    int workers = rt_workers_for(job, (double)outputs * (double)(2 * taps + job->calls[0].cost) /
+                                          RT_ROUGH_LANES);
     divide_work(&s, workers);
     return rt_launch(job, workers, s.bands * s.column_parts, lay_out_workspace(&s), run_task, &s);
 }

@@ -12,10 +12,11 @@ typedef struct rt_transposition {
     char *target;
     int64_t target_pitch;
     int64_t rows, columns;
-    int64_t size; /* Of an element: 1 or 4. */
+    int64_t size; /* The bytes of an element: 1 or 4. */
+    bool is_far;  /* Whether the matrices are too large for the second-level cache. */
 } rt_transposition;
 
-/* Uses the plan's transposer if there is a job, and its plan has one. */
+/* Transposes with the plan's generated transposer, if it has one. `job` may be NULL. */
 void rt_transpose(const rt_job *job, rt_transposition t);
 
 #endif

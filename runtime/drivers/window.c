@@ -1,31 +1,34 @@
-/* Depthwise convolutions and pools, in which each channel keeps to itself.
+/* The driver of pools, and of the depthwise convolutions that strips.c does not take. Each output
+ * channel reads only its own input channel.
  *
- * The tile function is given the address of each tap of a first pixel, and does a run of pixels
- * whose taps all move together. A pixel that touches the padding at a side is a run of its own,
- * as is one that touches it above or below if a run of padding would be too long. */
+ * The tile is given the address of each tap of a first pixel, and does a *run* of pixels whose taps
+ * all move together. A pixel that touches the padding at a side is a run of its own, as is one that
+ * touches it above or below if a run of padding would be too long. In a padded 3 x 3 pool of stride
+ * 2 over 112 pixels of 64 channels, a line is a run of 1 pixel and a run of 55. */
 #include "runtime/drivers/image.h"
 #include "runtime/pack/form.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MOST_BLOCK_SUMS = 4096, MOST_PADDING = 16 << 10, TASKS_PER_WORKER = 4, SUM_SIZE = 4 };
+/* The most bytes of padding in a workspace, which every task fills. */
+enum { MOST_PADDING = 16 << 10 };
 
 typedef struct window {
     rt_job *job;
     rt_image image;
-    const rt_form *form; /* NULL in a pool. */
+    const rt_form *form; /* The packed weights; NULL in a pool. */
     bool adds_floats;
     int64_t channels, padded_channels, padded_bytes, taps;
-    int64_t padding_bytes; /* Enough for a run to move along, if that is not too much. */
+    int64_t padding_bytes; /* Enough padding for a whole run to move along, up to MOST_PADDING. */
     int64_t lines, tasks, block_pixels;
     int64_t last_inner; /* The last column whose taps stay clear of the right edge. */
-    /* Tiles read whole panels. Pixels from here on would overrun the input, so they read a copy. */
-    const char *tail;
-    int64_t addresses, padding, tail_copy, sums, totals; /* Offsets into a workspace. */
+    rt_tail tail;
+    int64_t addresses, padding, sums, totals; /* Offsets into a workspace. */
 } window;
 
-/* Returns whether the next pixel's taps follow on from these. */
+/* Lists the addresses of one output pixel's taps. Returns whether the pixel can start a longer
+ * run. */
 static bool locate_taps(const window *w, int64_t line, int64_t column, char *workspace,
                         const char **last)
 {
@@ -39,11 +42,9 @@ static bool locate_taps(const window *w, int64_t line, int64_t column, char *wor
         for (int64_t j = 0; j < m->kernel[1]; j++) {
             const char *pixel =
                 rt_pixel(m, image, top + i * m->dilation[0], left + j * m->dilation[1]);
-            inside &= pixel ? pixel < w->tail : w->padding_bytes > w->padded_bytes;
+            inside &= pixel ? pixel < w->tail.start : w->padding_bytes > w->padded_bytes;
             *last = pixel ? pixel : *last;
-            *tap++ = !pixel            ? workspace + w->padding
-                     : pixel < w->tail ? pixel
-                                       : workspace + w->tail_copy + (pixel - w->tail);
+            *tap++ = pixel ? rt_safe_pixel(w->tail, pixel, workspace) : workspace + w->padding;
         }
     *tap = tap[-1]; /* Integer products take taps in pairs. */
     return inside;
@@ -51,10 +52,11 @@ static bool locate_taps(const window *w, int64_t line, int64_t column, char *wor
 
 static int64_t run_length(const window *w, int64_t column, int64_t end, const char *last_tap)
 {
-    int64_t step = w->image.stride[1] * w->image.pitch;
-    if (step <= 0 || last_tap >= w->tail)
+    int64_t pitch = w->image.stride[1] * w->image.pitch;
+    if (pitch <= 0 || last_tap >= w->tail.start)
         return 1;
-    return rt_min(rt_min(end, w->last_inner + 1) - column, rt_ceil_div(w->tail - last_tap, step));
+    return rt_min(rt_min(end, w->last_inner + 1) - column,
+                  rt_ceil_div(w->tail.start - last_tap, pitch));
 }
 
 static void add_in_spans(const window *w, rt_function reduce, rt_tile tile, double *totals)
@@ -71,9 +73,11 @@ static void add_in_spans(const window *w, rt_function reduce, rt_tile tile, doub
 static void run_block(const window *w, int64_t line, rt_span columns, char *workspace)
 {
     const char **taps = (const char **)(workspace + w->addresses);
-    rt_tile tile = {(const void *)taps, w->image.stride[1] * w->image.pitch, .depth = w->taps};
+    rt_tile tile = {.source = (const void *)taps,
+                    .source_pitch = w->image.stride[1] * w->image.pitch,
+                    .depth = w->taps};
     rt_function reduce = w->job->schemes.items[0].multiply[0];
-    tile.target_pitch = w->padded_channels * SUM_SIZE;
+    tile.target_pitch = w->padded_channels * RT_SUM_SIZE;
     tile.panels = w->form ? w->form->data : NULL;
     tile.panel_pitch = w->form ? w->form->panel_pitch : 0;
     tile.panel_count = w->padded_channels / RT_PANEL;
@@ -88,7 +92,9 @@ static void run_block(const window *w, int64_t line, rt_span columns, char *work
             rt_call_tile(w->job, reduce, &tile);
     }
     int64_t first = line * w->image.output[1];
-    rt_block block = {first + columns.begin, first + columns.end, 0, w->channels};
+    rt_block block = {.row_begin = first + columns.begin,
+                      .row_end = first + columns.end,
+                      .column_end = w->channels};
     block.sums = workspace + w->sums;
     block.pitch = w->padded_channels;
     block.weight_sums = w->form ? w->form->sums : NULL;
@@ -97,7 +103,7 @@ static void run_block(const window *w, int64_t line, rt_span columns, char *work
 
 static void fill_stand_ins(const window *w, char *workspace)
 {
-    memcpy(workspace + w->tail_copy, w->tail, (size_t)(w->image.end - w->tail));
+    rt_copy_tail(&w->image, w->tail, workspace);
     memset(workspace + w->padding, w->image.padding, (size_t)w->padding_bytes);
     if (w->job->step->dtype == QCC_F32 && w->job->args.window->operation == RT_WINDOW_MAX)
         for (int64_t c = 0; c < w->padding_bytes / (int64_t)sizeof(float); c++)
@@ -120,11 +126,10 @@ static int64_t lay_out(window *w)
     const rt_image *m = &w->image;
     w->padded_channels = rt_round_up(w->channels, RT_PANEL);
     w->padded_bytes = w->padded_channels * (int64_t)rt_dtype_size(w->job->step->dtype);
-    w->block_pixels = rt_max(MOST_BLOCK_SUMS / w->padded_channels, 1);
+    w->block_pixels = rt_max(RT_MOST_GROUP_SUMS / w->padded_channels, 1);
     w->lines = m->count * m->output[0];
     w->last_inner =
         (m->input[1] + m->before[1] - (m->kernel[1] - 1) * m->dilation[1] - 1) / m->stride[1];
-    w->tail = m->end - rt_min(m->end - m->data, w->padded_bytes - 1);
     int64_t size = 0;
     w->addresses = rt_set_aside(&size, (w->taps + 1) * (int64_t)sizeof(void *));
     double run_bytes =
@@ -132,15 +137,15 @@ static int64_t lay_out(window *w)
     w->padding_bytes =
         w->padded_bytes + (run_bytes > 0 && run_bytes <= MOST_PADDING ? (int64_t)run_bytes : 0);
     w->padding = rt_set_aside(&size, w->padding_bytes);
-    w->tail_copy = rt_set_aside(&size, 2 * w->padded_bytes);
-    w->sums = rt_set_aside(&size, w->block_pixels * w->padded_channels * SUM_SIZE);
+    w->tail = rt_set_tail_aside(m, w->padded_bytes, &size);
+    w->sums = rt_set_aside(&size, w->block_pixels * w->padded_channels * RT_SUM_SIZE);
     w->totals = rt_set_aside(&size, rt_totals_bytes(w->block_pixels * w->padded_channels, w->taps));
     return size;
 }
 
 qcc_status rt_drive_window(rt_job *job)
 {
-    window w = {job, rt_image_of(job), .channels = job->args.linear->channels};
+    window w = {.job = job, .image = rt_image_of(job), .channels = job->args.linear->channels};
     int64_t outputs = job->args.linear->rows * w.channels;
     w.taps = job->args.linear->depth;
     w.adds_floats = job->step->dtype == QCC_F32 && job->args.window->operation != RT_WINDOW_MAX;
@@ -152,8 +157,8 @@ qcc_status rt_drive_window(rt_job *job)
         rt_note(job, "depthwise", outputs * w.taps);
     }
     int64_t workspace = lay_out(&w);
-    int workers =
-        rt_workers_for(job, (double)outputs * (double)(2 * w.taps + job->calls[0].cost) / 8);
-    w.tasks = rt_min(workers > 1 ? workers * TASKS_PER_WORKER : 1, w.lines);
+    int workers = rt_workers_for(job, (double)outputs * (double)(2 * w.taps + job->calls[0].cost) /
+                                          RT_ROUGH_LANES);
+    w.tasks = rt_min(rt_tasks_for(workers), w.lines);
     return rt_launch(job, workers, w.tasks, workspace, run_task, &w);
 }

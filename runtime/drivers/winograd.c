@@ -1,15 +1,20 @@
-/* Exact Winograd convolution, F(2x2, 3x3) and F(4x4, 3x3); runtime/pack/winograd.c says why it is
- * exact. A task transforms a block of tiles, and then takes the channels 64 at a time: multiply,
+/* The driver of exact Winograd convolution, F(2x2, 3x3) and F(4x4, 3x3); runtime/pack/winograd.c
+ * says why it is exact. F(4x4, 3x3) turns a 6 x 6 tile of the input into 4 x 4 outputs with 36
+ * products for each pair of channels, in place of 144. A 56 x 56 image is 196 such tiles, and the
+ * layer is 36 GEMMs whose rows are tiles.
+ *
+ * A task transforms a block of tiles, and then takes the output channels 64 at a time: multiply,
  * transform back, epilogue. */
 #include "runtime/drivers/image.h"
 #include "runtime/drivers/in_place.h"
 #include "runtime/pack/form.h"
 
 enum {
-    LEAST_BLOCK_TILES = 16,
-    MOST_BLOCK_TILES = 60,
-    PIXEL_BYTES = RT_COLUMN_UNIT * 4, /* In the sums. */
-    FINISHED_TILES = 7, /* At a time: their 28 KB of sums stay in the first-level cache. */
+    LEAST_BLOCK_TILES = 16, /* Each block of tiles reads all the weights. */
+    MOST_BLOCK_TILES = 60,  /* Bounds the table of a GEMM's rows, which is on the stack. */
+    PIXEL_BYTES = RT_COLUMN_UNIT * RT_SUM_SIZE, /* The size of one pixel's sums. */
+    /* Tiles transformed back at a time, whose 28 KB of sums stay in the first-level cache. */
+    FINISHED_TILES = 7,
 };
 
 typedef struct winograd {
@@ -17,21 +22,22 @@ typedef struct winograd {
     rt_image patches; /* The image, under a window the size of an input tile. */
     const rt_scheme *scheme;
     const rt_form *form;
-    int64_t side, positions; /* Of an output tile; and the elements of an input tile. */
+    int64_t side, positions; /* The side of an output tile, and the elements of an input tile. */
     int64_t down, across, tiles, channels;
-    int64_t block_tiles, tile_bytes, product_bytes; /* The sizes are for one tile. */
+    int64_t block_tiles, tile_bytes, product_bytes; /* Both sizes in bytes are for one tile. */
     rt_grid grid;
     int64_t patch, transformed, products, sums; /* Offsets into a workspace. */
 } winograd;
 
 typedef struct corner {
-    int64_t image, y, x; /* In the output. */
+    int64_t image, y, x; /* A tile's first pixel in the output. */
 } corner;
 
 static corner corner_of(const winograd *w, int64_t tile)
 {
-    return (corner){tile / w->across / w->down, tile / w->across % w->down * w->side,
-                    tile % w->across * w->side};
+    return (corner){.image = tile / w->across / w->down,
+                    .y = tile / w->across % w->down * w->side,
+                    .x = tile % w->across * w->side};
 }
 
 static void transform_tile(const winograd *w, int64_t index, char *target, char *workspace)
@@ -39,7 +45,9 @@ static void transform_tile(const winograd *w, int64_t index, char *target, char 
     const rt_image *m = &w->patches;
     corner at = corner_of(w, index);
     int64_t top = at.y - m->before[0], left = at.x - m->before[1], reach = w->side + 1;
-    rt_tile tile = {rt_pixel(m, at.image, top, left), m->pitch, .depth = w->form->depth};
+    rt_tile tile = {.source = rt_pixel(m, at.image, top, left),
+                    .source_pitch = m->pitch,
+                    .depth = w->form->depth};
     tile.target = target;
     tile.panel_pitch = m->input[1] * m->pitch;
     if (!tile.source || !rt_pixel(m, at.image, top + reach, left + reach) ||
@@ -58,8 +66,8 @@ static const char *weights_at(const winograd *w, int64_t position, int64_t chann
     return w->form->data + (position * w->form->panels + channel / RT_PANEL) * w->form->panel_pitch;
 }
 
-/* Each position of the transform is a product of its own, of all the block's tiles. A tile's
- * results are [position][RT_COLUMN_UNIT]. */
+/* Each position of the transform is a GEMM of its own, over all the block's tiles. A tile's results
+ * are [position][RT_COLUMN_UNIT]. */
 static void multiply_block(const winograd *w, int64_t count, rt_span channels, char *workspace)
 {
     const char *table[MOST_BLOCK_TILES];
@@ -81,7 +89,7 @@ static void multiply_block(const winograd *w, int64_t count, rt_span channels, c
     }
 }
 
-/* The sums are lines of pixels, with some tiles side by side. */
+/* The size of one line of finished sums, which holds FINISHED_TILES tiles side by side. */
 static int64_t line_bytes(const winograd *w)
 {
     return FINISHED_TILES * w->side * PIXEL_BYTES + RT_ALIGNMENT;
@@ -95,8 +103,10 @@ static void finish_block(const winograd *w, rt_span tiles, rt_span channels, cha
                     .target_pitch = PIXEL_BYTES,
                     .panel_pitch = line_bytes(w),
                     .panel_count = rt_ceil_div(channels.end - channels.begin, RT_PANEL)};
-    rt_block block = {
-        0, 0, channels.begin, channels.end, .pitch = RT_COLUMN_UNIT, .weight_sums = w->form->sums};
+    rt_block block = {.column_begin = channels.begin,
+                      .column_end = channels.end,
+                      .pitch = RT_COLUMN_UNIT,
+                      .weight_sums = w->form->sums};
     for (int64_t tile = tiles.begin; tile < tiles.end; tile += back.rows) {
         corner at = corner_of(w, tile);
         back.rows = rt_min(rt_min(tiles.end - tile, w->across - tile % w->across), FINISHED_TILES);
@@ -130,14 +140,18 @@ static void run_task(const void *data, int64_t task, char *workspace)
 
 static int64_t lay_out(winograd *w, int workers, double instructions)
 {
-    /* One line more keeps neighbouring tiles out of each other's cache sets. */
-    w->tile_bytes = w->positions * w->form->depth * 2 + RT_ALIGNMENT;
+    /* One more cache line keeps neighbouring tiles out of each other's cache sets. */
+    w->tile_bytes = w->positions * w->form->depth * (int64_t)sizeof(int16_t) + RT_ALIGNMENT;
     w->product_bytes = w->positions * PIXEL_BYTES + RT_ALIGNMENT;
     /* The rest of the second-level cache is for the weights and the image that stream through. */
-    int64_t fitting = w->job->context->cache_bytes * 5 / 8 / (w->tile_bytes + w->product_bytes);
+    int64_t fitting =
+        w->job->context->cache_bytes * 5 / RT_ROUGH_LANES / (w->tile_bytes + w->product_bytes);
     int64_t most = rt_max(rt_min(fitting, MOST_BLOCK_TILES), LEAST_BLOCK_TILES);
     int64_t units = rt_ceil_div(w->channels, RT_COLUMN_UNIT);
-    w->grid = rt_divide(workers, w->tiles, units, 0.125, 6);
+    /* The input transform costs this many units of channels, and reading weights this many tiles.
+     */
+    const double transforming = 0.125, reading = 6;
+    w->grid = rt_divide(workers, w->tiles, units, transforming, reading);
     w->grid.row_parts *= rt_ceil_div(w->tiles, most * w->grid.row_parts);
     rt_refine(&w->grid, workers, units, instructions);
     w->block_tiles = rt_ceil_div(w->tiles, w->grid.row_parts);
@@ -152,7 +166,11 @@ static int64_t lay_out(winograd *w, int workers, double instructions)
 static winograd with_scheme(rt_job *job, const rt_image *image, const rt_scheme *scheme)
 {
     int64_t side = scheme->form == RT_FORM_WINOGRAD4 ? 4 : 2;
-    winograd w = {job, *image, scheme, NULL, side, (side + 2) * (side + 2)};
+    winograd w = {.job = job,
+                  .patches = *image,
+                  .scheme = scheme,
+                  .side = side,
+                  .positions = (side + 2) * (side + 2)};
     w.patches.kernel[0] = w.patches.kernel[1] = side + 2;
     w.down = rt_ceil_div(image->output[0], side);
     w.across = rt_ceil_div(image->output[1], side);
@@ -161,8 +179,8 @@ static winograd with_scheme(rt_job *job, const rt_image *image, const rt_scheme 
     return w;
 }
 
-/* In int16 products for each pair of channels. With few tiles, the time goes into reading the
- * weights, which are up to eight times as large as the plain ones. */
+/* A scheme's cost, in int16 products for each pair of channels. With few tiles the time goes into
+ * reading the weights, which are up to eight times as large as the plain ones. */
 static int64_t cost_of(const winograd *w)
 {
     int64_t each = w->tiles * w->scheme->transform_cost, inputs = w->patches.pixel_bytes;
@@ -170,7 +188,7 @@ static int64_t cost_of(const winograd *w)
            rt_max(w->tiles + each / inputs + each / w->channels, w->scheme->rows_per_read);
 }
 
-/* Larger tiles come first among the schemes, and are less often exact. */
+/* The step's last two schemes are F(4x4, 3x3), which is less often exact, and F(2x2, 3x3). */
 qcc_status rt_choose_winograd(rt_job *job, const rt_image *image, const rt_scheme **out)
 {
     const rt_linear_args *args = job->args.linear;
@@ -203,7 +221,8 @@ qcc_status rt_drive_winograd(rt_job *job, const rt_image *image, const rt_scheme
     winograd w = with_scheme(job, image, scheme);
     rt_weights weights = rt_weights_of(job);
     RT_TRY(rt_get_form(job, scheme->form, &weights, &w.form));
-    double instructions = (double)cost_of(&w) * (double)(w.channels * w.form->depth) / 8;
+    double instructions =
+        (double)cost_of(&w) * (double)(w.channels * w.form->depth) / RT_ROUGH_LANES;
     int workers = rt_workers_for(job, instructions);
     int64_t workspace = lay_out(&w, workers, instructions);
     rt_note(job, scheme->name, job->args.linear->rows * w.channels * weights.depth);

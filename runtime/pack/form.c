@@ -1,3 +1,4 @@
+/* Getting a weight's packed form: from its tensor, from the disk cache, or from a packer. */
 #include "runtime/pack/form.h"
 
 #include <assert.h>
@@ -7,20 +8,22 @@
 
 rt_weights rt_weights_of(const rt_job *job)
 {
-    return (rt_weights){job->args.linear->weights, job->step->dtype == QCC_F32 ? QCC_F32 : QCC_I8,
-                        job->args.linear->channels, job->args.linear->depth,
-                        job->step->driver == RT_LINEAR ? 1 : job->args.window->kernel[0]};
+    return (rt_weights){.data = job->args.linear->weights,
+                        .dtype = job->step->dtype == QCC_U8 ? QCC_I8 : job->step->dtype,
+                        .channels = job->args.linear->channels,
+                        .depth = job->args.linear->depth,
+                        .lines = job->step->driver == RT_LINEAR ? 1 : job->args.window->kernel[0]};
 }
 
 static qcc_status pack(rt_job *job, rt_form_kind kind, const rt_weights *weights, rt_buffer *memory)
 {
     static qcc_status (*const packers[])(rt_job *, const rt_weights *, rt_buffer *) = {
-        [RT_FORM_PANELS] = rt_pack_panels,       [RT_FORM_GROUPED] = rt_pack_grouped,
-        [RT_FORM_SIGNS] = rt_pack_signs,         [RT_FORM_TAPS] = rt_pack_taps,
-        [RT_FORM_WINOGRAD2] = rt_pack_winograd2, [RT_FORM_WINOGRAD4] = rt_pack_winograd4,
-        [RT_FORM_NIBBLES] = rt_pack_nibbles,     [RT_FORM_RUNS1] = rt_pack_runs1,
-        [RT_FORM_RUNS2] = rt_pack_runs2,         [RT_FORM_RUNS4] = rt_pack_runs4,
-        [RT_FORM_RUNS8] = rt_pack_runs8,         [RT_FORM_QUADS] = rt_pack_quads,
+        [RT_FORM_PANELS] = rt_pack_panels,         [RT_FORM_GROUPED_QUADS] = rt_pack_grouped_quads,
+        [RT_FORM_SIGNS] = rt_pack_signs,           [RT_FORM_TAPS] = rt_pack_taps,
+        [RT_FORM_WINOGRAD2] = rt_pack_winograd2,   [RT_FORM_WINOGRAD4] = rt_pack_winograd4,
+        [RT_FORM_SPLIT_TAPS] = rt_pack_split_taps, [RT_FORM_RUNS1] = rt_pack_runs1,
+        [RT_FORM_RUNS2] = rt_pack_runs2,           [RT_FORM_RUNS4] = rt_pack_runs4,
+        [RT_FORM_RUNS8] = rt_pack_runs8,           [RT_FORM_QUADS] = rt_pack_quads,
         [RT_FORM_TILES] = rt_pack_tiles,
     };
     rt_job packing = {.context = job->context, .step = job->step, .error = job->error};
@@ -36,7 +39,7 @@ void rt_lay_out_form(rt_form *form, char *block)
     form->data = block + form->starts.data;
 }
 
-/* Panels, and the forms of small weights, are made sooner than they are read. */
+/* Packing plain panels, or small weights, is faster than loading them from the disk cache. */
 static qcc_status fetch_or_pack(rt_job *job, rt_form_kind kind, const rt_weights *weights,
                                 rt_buffer *memory)
 {
@@ -48,7 +51,10 @@ static qcc_status fetch_or_pack(rt_job *job, rt_form_kind kind, const rt_weights
     char description[80];
     snprintf(description, sizeof description, "%d %" PRId64 " %" PRId64 " %" PRId64, (int)kind,
              weights->channels, weights->depth, weights->lines);
-    rt_cache_key key = {"weights", description, weights->data, (size_t)bytes};
+    rt_cache_key key = {.kind = "weights",
+                        .description = description,
+                        .source = weights->data,
+                        .source_size = (size_t)bytes};
     if (cache->fetch(cache, &key, memory)) {
         rt_lay_out_form((rt_form *)memory->data, memory->data);
         return QCC_OK;
@@ -66,8 +72,8 @@ static unsigned forms_of(const rt_tensor *tensor)
     return kinds;
 }
 
-/* Every form of the step's weights that the program could ever need; or 0 if the elements
- * themselves may be needed, by it or by whatever shares its slot. */
+/* A bit for each form of the step's weights that the program could ever need; or 0 if the program,
+ * or another owner of the slot, may need the unpacked elements. */
 static unsigned needed_forms(const rt_job *job)
 {
     const rt_program *program = job->context->program;
@@ -76,7 +82,7 @@ static unsigned needed_forms(const rt_job *job)
     return is_known ? program->needed_forms[slot] : 0;
 }
 
-/* Another context may be packing the same weights, or have got there first. */
+/* Another context may be packing the same weights, or may have finished first. */
 static qcc_status pack_and_keep(rt_job *job, rt_form_kind kind, const rt_weights *weights,
                                 rt_tensor *tensor)
 {
@@ -122,7 +128,7 @@ qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights
 
 const rt_form *rt_next_form(const rt_job *job)
 {
-    enum { MOST_STEPS = 3 };
+    enum { MOST_STEPS = 3 }; /* Later weights would be evicted again before their step. */
     const rt_plan *plan = job->context->plan;
     int64_t later = rt_min(plan->steps.items + plan->steps.count - job->step - 1, MOST_STEPS);
     for (const rt_step *step = job->step + 1; step <= job->step + later; step++) {
@@ -171,10 +177,20 @@ qcc_status rt_new_form(rt_job *job, const rt_weights *weights, rt_form model, in
     model.size = model.starts.data + data_size;
     if (!rt_reserve(job->context->allocator, memory, (size_t)size))
         return rt_no_memory(job->error);
-    memset(memory->data, 0, (size_t)model.starts.data); /* Forms go into files, gaps and all. */
+    /* Forms go into files, so their gaps must be zeros. */
+    memset(memory->data, 0, (size_t)model.starts.data);
     rt_lay_out_form(&model, memory->data);
     if (weights->dtype == QCC_I8)
         rt_sum_channels(weights, model.sums);
     *(rt_form *)memory->data = model;
+    return QCC_OK;
+}
+
+qcc_status rt_new_zeroed_form(rt_job *job, const rt_weights *weights, rt_form model,
+                              rt_buffer *memory, void **data)
+{
+    int64_t size = model.panels * model.panel_pitch;
+    RT_TRY(rt_new_form(job, weights, model, 0, size, memory));
+    *data = memset(((const rt_form *)memory->data)->data, 0, (size_t)size);
     return QCC_OK;
 }

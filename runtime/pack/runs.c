@@ -1,5 +1,10 @@
-/* The forms for ARM64, whose instructions multiply bytes of one signedness. So its tiles move the
- * unsigned codes by an offset, and each channel's sum starts with what that takes away.
+/* Packs i8 weights for ARM64: RT_FORM_RUNS1, 2, 4 and 8. A *run* is as many neighbouring weights of
+ * one channel as the instruction takes, so a panel is [depth / run][16][run].
+ *
+ * ARM's instructions multiply bytes of one signedness. So the microkernel moves each unsigned code
+ * by an offset, and a panel begins with 16 starting sums that give back what the offsets take away.
+ * With sdot, a code of 200 and a weight of -100 make (200 - 128) * -100 = -7,200, and the start
+ * adds 128 * -100, for -20,000.
  *
  * Without dot products, two products are joined in 16 bits. Their sum may be 32768, but their
  * difference is within 32640 of zero. So every other run meets 127 - x, and is subtracted. */
@@ -7,11 +12,9 @@
 
 #include <string.h>
 
-enum { DEPTH_BLOCK = 2048 };
-
 typedef struct layout {
-    int64_t run;    /* A power of two. */
-    int offsets[2]; /* For even runs and odd ones. */
+    int64_t run;    /* The weights in a run. */
+    int offsets[2]; /* What the codes are moved by, in even runs and in odd ones. */
 } layout;
 
 typedef struct packer {
@@ -27,12 +30,13 @@ static int64_t bytes_of_starts(layout l)
 
 static void pack_channel(layout l, const int8_t *from, int64_t depth, int64_t lane, char *panel)
 {
-    int8_t *to = (int8_t *)panel + bytes_of_starts(l) + lane * l.run;
+    int8_t(*runs)[RT_PANEL][l.run] = (void *)(panel + bytes_of_starts(l));
     uint32_t start = 0;
-    for (int64_t k = 0; k < depth; k++) {
-        to[(k & -l.run) * RT_PANEL + (k & (l.run - 1))] = from[k];
-        start += (uint32_t)(from[k] * l.offsets[(k & l.run) != 0]);
-    }
+    for (int64_t i = 0; i < l.run; i++)
+        for (int64_t run = 0, k = i; k < depth; run++, k += l.run) {
+            runs[run][lane][i] = from[k];
+            start += (uint32_t)(from[k] * l.offsets[run % 2]);
+        }
     if (bytes_of_starts(l))
         memcpy(panel + lane * (int64_t)sizeof start, &start, sizeof start);
 }
@@ -57,32 +61,33 @@ static qcc_status pack(rt_job *job, layout l, const rt_weights *weights, rt_buff
     bool taps = l.run == 1;
     rt_form model = {rt_ceil_div(weights->channels, RT_PANEL)};
     model.depth = rt_round_up(weights->depth, taps ? 2 : RT_DEPTH_UNIT);
-    model.depth_block = taps ? rt_max(model.depth, 2) : rt_even_blocks(model.depth, DEPTH_BLOCK);
+    model.depth_block =
+        taps ? rt_max(model.depth, 2) : rt_even_blocks(model.depth, RT_MOST_BLOCK_DEPTH);
     model.panel_pitch = bytes_of_starts(l) + model.depth_block * RT_PANEL;
     int64_t count = model.panels * rt_ceil_div(rt_max(model.depth, 1), model.depth_block);
     int64_t size = count * model.panel_pitch;
     RT_TRY(rt_new_form(job, weights, model, count, size, memory));
-    packer p = {l, weights, (const rt_form *)memory->data};
+    packer p = {.layout = l, .weights = weights, .form = (const rt_form *)memory->data};
     return rt_launch(job, rt_workers_for(job, (double)size), model.panels, 0, pack_panel, &p);
 }
 
 qcc_status rt_pack_runs1(rt_job *job, const rt_weights *weights, rt_buffer *memory)
 {
-    return pack(job, (layout){1, {128, 127}}, weights, memory);
+    return pack(job, (layout){.run = 1, .offsets = {128, 127}}, weights, memory);
 }
 
 qcc_status rt_pack_runs2(rt_job *job, const rt_weights *weights, rt_buffer *memory)
 {
-    return pack(job, (layout){2, {128, 127}}, weights, memory);
+    return pack(job, (layout){.run = 2, .offsets = {128, 127}}, weights, memory);
 }
 
 qcc_status rt_pack_runs4(rt_job *job, const rt_weights *weights, rt_buffer *memory)
 {
-    return pack(job, (layout){4, {128, 128}}, weights, memory);
+    return pack(job, (layout){.run = 4, .offsets = {128, 128}}, weights, memory);
 }
 
-/* usmmla is the exception: it takes the codes as they are. */
+/* usmmla multiplies unsigned codes as they are, so this form has no starting sums. */
 qcc_status rt_pack_runs8(rt_job *job, const rt_weights *weights, rt_buffer *memory)
 {
-    return pack(job, (layout){8, {0, 0}}, weights, memory);
+    return pack(job, (layout){.run = 8, .offsets = {0, 0}}, weights, memory);
 }

@@ -1,60 +1,70 @@
-/* The forms of depthwise weights for x86, which takes taps in pairs or in quads. */
+/* Packs depthwise i8 weights for x86. A *tap* is one position of the window, and each channel has a
+ * weight for each tap. Vector lanes are channels, and an instruction takes two or four taps. For a
+ * 3 x 3 window over 32 channels:
+ *
+ *     RT_FORM_TAPS        vpmaddwd     2 panels of 5 rt_pair_line, the last half zeros
+ *     RT_FORM_SPLIT_TAPS  vpmaddubsw   5 rt_split_taps, each for both panels
+ *     RT_FORM_QUADS       vpdpbusd     2 panels of 3 rt_quad_line, one for each column */
 #include "runtime/pack/form.h"
 
-#include <string.h>
-
+/* A panel's channels lie in the order of rt_tap_channel. */
 qcc_status rt_pack_taps(rt_job *job, const rt_weights *weights, rt_buffer *memory)
 {
-    rt_form model = {rt_ceil_div(weights->channels, RT_PANEL), rt_round_up(weights->depth, 2)};
-    model.panel_pitch = model.depth * RT_PANEL * (int64_t)sizeof(int16_t);
-    RT_TRY(rt_new_form(job, weights, model, 0, model.panels * model.panel_pitch, memory));
-    int16_t *to = (int16_t *)((const rt_form *)memory->data)->data;
+    int64_t pairs = rt_ceil_div(weights->depth, 2);
+    rt_form model = {.panels = rt_ceil_div(weights->channels, RT_PANEL),
+                     .depth = 2 * pairs,
+                     .panel_pitch = pairs * (int64_t)sizeof(rt_pair_line)};
+    void *data;
+    RT_TRY(rt_new_zeroed_form(job, weights, model, memory, &data));
     const int8_t *from = weights->data;
-    for (int64_t first = 0; first < weights->channels; first += RT_PANEL)
-        for (int64_t pair = 0; pair < model.depth; pair += 2)
-            for (int i = 0; i < 2 * RT_PANEL; i++) {
-                int64_t channel = first + rt_tap_channel(i / 2), k = pair + i % 2;
-                bool exists = channel < weights->channels && k < weights->depth;
-                *to++ = (int16_t)(exists ? from[channel * weights->depth + k] : 0);
-            }
+    for (int64_t c = 0; c < weights->channels; c++) {
+        rt_pair_line *panel = (rt_pair_line *)data + c / RT_PANEL * pairs;
+        int lane = rt_tap_channel((int)(c % RT_PANEL));
+        for (int64_t tap = 0; tap < weights->depth; tap++)
+            panel[tap / 2].weight[lane][tap % 2] = (int16_t)*from++;
+    }
     return QCC_OK;
 }
 
-qcc_status rt_pack_nibbles(rt_job *job, const rt_weights *weights, rt_buffer *memory)
+/* Panels come in twos, which share a list of rt_split_taps. */
+qcc_status rt_pack_split_taps(rt_job *job, const rt_weights *weights, rt_buffer *memory)
 {
-    enum { VECTOR = 2 * RT_PANEL, PAIR = 4 * VECTOR };
-    rt_form model = {rt_round_up(rt_ceil_div(weights->channels, RT_PANEL), 2),
-                     rt_round_up(weights->depth, 2)};
-    model.panel_pitch = model.depth / 2 * PAIR / 2;
-    int64_t size = model.panels * model.panel_pitch;
-    RT_TRY(rt_new_form(job, weights, model, 0, size, memory));
-    int8_t *data = memset(((const rt_form *)memory->data)->data, 0, (size_t)size);
+    enum { HALF = RT_PANEL / 2 };
+    int64_t pairs = rt_ceil_div(weights->depth, 2);
+    rt_form model = {.panels = rt_round_up(rt_ceil_div(weights->channels, RT_PANEL), 2),
+                     .depth = 2 * pairs,
+                     .panel_pitch = pairs * (int64_t)sizeof(rt_split_taps) / 2};
+    void *data;
+    RT_TRY(rt_new_zeroed_form(job, weights, model, memory, &data));
     const int8_t *from = weights->data;
-    for (int64_t c = 0; c < weights->channels; c++)
-        for (int64_t k = 0; k < weights->depth; k++, from++) {
-            int8_t *low = data + c / VECTOR * 2 * model.panel_pitch + k / 2 * PAIR +
-                          c / 8 % 2 * VECTOR + c / RT_PANEL % 2 * RT_PANEL + c % 8 * 2 + k % 2;
-            *low = (int8_t)(((*from + 8) & 15) - 8);
-            low[PAIR / 2] = (int8_t)((*from - *low) / 16);
+    for (int64_t c = 0; c < weights->channels; c++) {
+        int64_t panel = c / RT_PANEL, half = c % RT_PANEL / HALF, lane = c % HALF;
+        rt_split_taps *taps = (rt_split_taps *)data + panel / 2 * pairs;
+        for (int64_t tap = 0; tap < weights->depth; tap++, from++) {
+            int low = ((*from + 8) & 15) - 8, high = (*from - low) / 16;
+            taps[tap / 2].low[half].weight[panel % 2][lane][tap % 2] = (int8_t)low;
+            taps[tap / 2].high[half].weight[panel % 2][lane][tap % 2] = (int8_t)high;
         }
+    }
     return QCC_OK;
 }
 
+/* A quad is four taps of one column of the window, so a panel is [height / 4][width] lines. */
 qcc_status rt_pack_quads(rt_job *job, const rt_weights *weights, rt_buffer *memory)
 {
     int64_t height = weights->lines, width = weights->depth / height;
-    rt_form model = {rt_ceil_div(weights->channels, RT_PANEL),
-                     rt_round_up(height, RT_QUAD) * width};
-    model.panel_pitch = model.depth * RT_PANEL;
-    int64_t size = model.panels * model.panel_pitch;
-    RT_TRY(rt_new_form(job, weights, model, 0, size, memory));
-    int8_t *data = memset(((const rt_form *)memory->data)->data, 0, (size_t)size);
+    int64_t quads = rt_ceil_div(height, RT_QUAD) * width;
+    rt_form model = {.panels = rt_ceil_div(weights->channels, RT_PANEL),
+                     .depth = quads * RT_QUAD,
+                     .panel_pitch = quads * (int64_t)sizeof(rt_quad_line)};
+    void *data;
+    RT_TRY(rt_new_zeroed_form(job, weights, model, memory, &data));
     const int8_t *from = weights->data;
     for (int64_t c = 0; c < weights->channels; c++) {
-        int8_t(*panel)[RT_PANEL][RT_QUAD] = (void *)(data + c / RT_PANEL * model.panel_pitch);
+        rt_quad_line *panel = (rt_quad_line *)data + c / RT_PANEL * quads;
         for (int64_t y = 0; y < height; y++)
             for (int64_t x = 0; x < width; x++)
-                panel[y / RT_QUAD * width + x][c % RT_PANEL][y % RT_QUAD] = *from++;
+                panel[y / RT_QUAD * width + x].weight[c % RT_PANEL][y % RT_QUAD] = *from++;
     }
     return QCC_OK;
 }

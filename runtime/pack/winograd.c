@@ -1,9 +1,12 @@
-/* Winograd's weight transform, scaled to integers.
+/* Packs 3 x 3 weights for Winograd convolution, F(2x2, 3x3) and F(4x4, 3x3): the transform G g G^T,
+ * scaled to integers. The form is i16 [position][N / 16][C / 2][16][2], so a layer of 64 x 64
+ * channels grows from 36 KB to 288 KB with the 36 positions of F(4x4, 3x3).
  *
  * With the matrices below, transformed weights and inputs both fit 16 bits, and the output
  * transform gives 4 or 576 times the true sum, modulo 2^32. Wrapping on the way does no harm, and
  * 576 = 9 * 64 comes off by the inverse of 9 and a shift. So the result is exact whenever the true
- * sum fits the 30 or 26 bits that are left, which the weights alone can guarantee. */
+ * sum fits the 30 or 26 bits that are left. The packer checks that from the weights alone, and
+ * otherwise gives a form with no panels. */
 #include "runtime/pack/form.h"
 
 #include <string.h>
@@ -11,14 +14,17 @@
 enum { TAPS = 9, MOST_SIDE = 6 };
 
 typedef struct transform {
-    int side;
-    int spare_bits;
-    int matrix[MOST_SIDE][3];
+    int side;                 /* The side of a transformed tile. */
+    int spare_bits;           /* The bits of 32 that scaling leaves for the true sum. */
+    int matrix[MOST_SIDE][3]; /* G, scaled to integers. */
 } transform;
 
-static const transform two = {4, 30, {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}}};
+static const transform two = {
+    .side = 4, .spare_bits = 30, .matrix = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}}};
 static const transform four = {
-    6, 26, {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}}};
+    .side = 6,
+    .spare_bits = 26,
+    .matrix = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}}};
 
 static bool is_exact(const transform *t, const rt_weights *weights)
 {
@@ -41,7 +47,7 @@ typedef struct packer {
     const rt_form *form;
 } packer;
 
-/* One pair of input channels for a whole panel: what a kernel reads in one step. */
+/* One pair of input channels for a whole panel, which a microkernel reads in one update. */
 typedef int16_t line[2 * RT_PANEL];
 
 static void combine(line sum, const int row[3], const int16_t *a, const int16_t *b,
@@ -89,7 +95,7 @@ static qcc_status pack(rt_job *job, const transform *t, const rt_weights *weight
     model.panel_pitch = model.depth / 2 * (int64_t)sizeof(line);
     int64_t size = model.panels * model.panel_pitch * t->side * t->side;
     RT_TRY(rt_new_form(job, weights, model, 0, size, memory));
-    packer p = {t, weights, (const rt_form *)memory->data};
+    packer p = {.t = t, .weights = weights, .form = (const rt_form *)memory->data};
     return rt_launch(job, rt_workers_for(job, (double)size), model.panels, 0, pack_panel, &p);
 }
 

@@ -1,6 +1,6 @@
 /* Branches, loops and sizes from values. The interpreter gives results that were worked out by
  * hand, and machine code gives the interpreter's. */
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "tests/support/trial.h"
 
 static test_trial *trial_of(const char *members)

@@ -1,5 +1,5 @@
 /* Elementwise and row kernels, the checks in them, and where their operands and results lie. */
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "tests/support/trial.h"
 
 static const int64_t shapes[][2] = {{1, 1},  {3, 2},  {2, 15}, {1, 16}, {5, 17}, {2, 31},

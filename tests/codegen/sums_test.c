@@ -1,6 +1,6 @@
 /* Float sums of more than one span have the interpreter's bits in every kind of kernel.
  * tests/ir/ops/test_long_sums.py checks their accuracy. */
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 #include "tests/support/trial.h"
 
 /* Just short of a span's end, at it, just past it, and the same for the second. */

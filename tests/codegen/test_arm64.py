@@ -117,6 +117,22 @@ def test_linear_is_exact_at_every_edge(arm, tmp_path):
     arm.expect_on_each_core(model, cases, [[y.astype(np.int32)] for y in sums])
 
 
+@pytest.mark.parametrize("zero_points", ["", ", %z"])
+def test_4_bit_layers_give_this_machines_bits(arm, tmp_path, zero_points):
+    signature = "%x: f32[m, 96], %w: u8[70, 2, 24], %s: f32[2, 70], %z: u8[2, 70]"
+    model = save_method(tmp_path, signature, f"linear_int4 %x, %w, %s{zero_points}")
+    cases = [
+        {
+            "x": codes(np.int8, fill, rows, 96).astype(np.float32),
+            "w": codes(np.uint8, fill, 70, 2, 24),
+            "s": np.float32(RANDOM.normal(size=(2, 70))),
+            "z": codes(np.uint8, "any", 2, 70),
+        }
+        for rows, fill in [(1, "any"), (2, "high"), (7, "any"), (11, "any"), (13, "ends")]
+    ]
+    arm.compare(model, cases)
+
+
 @pytest.mark.parametrize("dtype", ["i8", "u8"])
 def test_codes_round_to_even_and_saturate(arm, tmp_path, dtype):
     model = save_method(tmp_path, "%x: f32[n]", f"quantize %x, 0.5, 3 {{dtype = {dtype}}}")
@@ -131,6 +147,16 @@ def windows(x):
     """The 3 by 3 patches of an image whose zero point is 3, padded to keep its size."""
     padded = np.pad(x.astype(np.int64) - 3, [(0, 0), (0, 0), (1, 1), (1, 1)])
     return np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(2, 3))
+
+
+def test_pairs_of_codes_wrap(arm, tmp_path):
+    node = "convolve_int16 %x, %w {kernel = [1, 3], size = [1, 9]}"
+    model = save_method(tmp_path, "%x: i32[1, 1, 11, 4], %w: i32[20, 1, 3, 4]", node)
+    x, w = (RANDOM.integers(-(2**15), 2**15, s, np.int16) for s in [(1, 1, 11, 8), (20, 1, 3, 8)])
+    patches = np.lib.stride_tricks.sliding_window_view(x.astype(np.int64), 3, axis=2)
+    sums = np.einsum("nhwck,okc->nhwo", patches, w[:, 0], order="C").astype(np.int32)
+    arm.build(model)
+    arm.expect("cortex-a72", [{"x": x.view(np.int32), "w": w.view(np.int32)}], [[sums]])
 
 
 def test_depthwise_is_exact(arm, tmp_path):

@@ -170,6 +170,103 @@ START_TEST(few_float_channels_take_planes)
 }
 END_TEST
 
+/* ---- Direct convolution ---- */
+
+/* First layers, and then narrow ones. */
+static const layer direct_layers[] = {
+    {3, {16, 3, 3, 3}, "stride = [2, 2], pads = [1, 1, 1, 1]"},
+    {3, {64, 3, 7, 7}, "stride = [2, 2], pads = [3, 3, 3, 3]"},
+    {2, {41, 2, 2, 4}, "stride = [1, 3], dilation = [3, 1], pads = [0, 9, 4, 0]"},
+    {1, {80, 1, 3, 5}, "pads = [1, 0, 1, 2]"},
+    {8, {24, 8, 3, 2}, "dilation = [1, 3], pads = [1, 2, 0, 2]"},
+};
+
+/* The weight is a constant, so that codes too are read in planes. */
+static test_trial *constant_layer_trial(qcc_dtype dtype, const layer *l, const char *width)
+{
+    return test_trial_new(
+        TEST_TEXT("attr @w: $0[$1]\n"
+                  "method @forward(%self, %x: $2[n, $3, h, $4], %z: i32[]) {\n"
+                  "  %w = get_attr %self, @w\n"
+                  "  %y = $5 {$6}\n"
+                  "  return %y\n"
+                  "}",
+                  dtype == QCC_F32 ? "f32" : "i8",
+                  test_dims_text(test_sample(QCC_I8, TEST_LOWEST, 4, l->weight)),
+                  rt_dtype_name(dtype), ir_format(test_ctx->arena, "%d", (int)l->inputs), width,
+                  dtype == QCC_F32 ? "conv2d %x, %w" : "conv2d_int8 %x, %w, %z", l->attributes));
+}
+
+START_TEST(first_and_narrow_layers_are_direct)
+{
+    static const char *const targets[] = {"icelake-server", "alderlake"};
+    const layer *l = &direct_layers[_i / 2];
+    qcc_dtype dtype = _i % 2 ? QCC_U8 : QCC_F32;
+    bool is_fixed = _i % 3 == 0;
+    test_trial *trial = constant_layer_trial(dtype, l, is_fixed ? "203" : "w");
+    test_add_build(trial, NULL, 2);
+    const test_build *build = test_add_build(trial, targets[_i / 2 % 2], 2);
+    test_store(trial, "w",
+               test_sample(dtype == QCC_F32 ? QCC_F32 : QCC_I8, TEST_UNIFORM, 4, l->weight));
+    if (!is_fixed)
+        check_images(trial, dtype, l->inputs, TEST_UNIFORM);
+    ASSERT_AGREES(trial, TEST_SAMPLE(dtype, TEST_UNIFORM, 2, l->inputs, 19, 203),
+                  test_scalar(QCC_I32, TEST_UNIFORM));
+    if (!is_fixed)
+        ASSERT_AGREES(trial, TEST_SAMPLE(dtype, TEST_UNIFORM, 1, l->inputs, 2, 2300),
+                      test_scalar(QCC_I32, TEST_UNIFORM));
+    if (!build)
+        return;
+    ck_assert_msg(strstr(build->algorithms, "direct"), "ran %s", build->algorithms);
+    if (dtype == QCC_F32 || _i / 2 < 4)
+        ck_assert_msg(strncmp(build->algorithms, "elementwise", 11) != 0, "ran %s",
+                      build->algorithms);
+}
+END_TEST
+
+/* ---- 16-bit codes ---- */
+
+static const layer pair_layers[] = {
+    {12, {70, 12, 1, 3}, "stride = [1, 2], pads = [0, 1, 0, 2]"},
+    {8, {20, 8, 2, 3}, "dilation = [1, 2], pads = [1, 2, 0, 2]"},
+    {3, {5, 3, 2, 2}, "pads = [1, 1, 1, 1]"},
+};
+
+/* Its bytes are filled one by one, so most sums of these wrap. */
+static rt_tensor *pairs_sample(test_fill fill, const int64_t dims[4])
+{
+    rt_tensor *pairs = test_sample(QCC_I32, fill, 4, dims);
+    memcpy(pairs->data, TEST_SAMPLE(QCC_I8, fill, (int64_t)rt_tensor_bytes(pairs))->data,
+           rt_tensor_bytes(pairs));
+    return pairs;
+}
+
+START_TEST(pairs_of_codes)
+{
+    const layer *l = &pair_layers[_i];
+    test_trial *trial = test_trial_new(TEST_TEXT(
+        "method @forward(%self, %x: i32[n, 4, 40, $0], %w: i32[$1]) {\n"
+        "  %y = convolve_int16 %x, %w {kernel = [$2], size = [4, 19], $3}\n"
+        "  return %y\n"
+        "}",
+        ir_format(test_ctx->arena, "%d", (int)l->inputs),
+        test_dims_text(
+            TEST_SAMPLE(QCC_I8, TEST_LOWEST, l->weight[0], l->weight[2], l->weight[3], l->inputs)),
+        ir_format(test_ctx->arena, "%d, %d", (int)l->weight[2], (int)l->weight[3]), l->attributes));
+    test_add_build(trial, NULL, 2);
+    test_add_build(trial, NULL, 0);
+    test_add_build(trial, _i ? "icelake-server" : "haswell", 2);
+    test_add_build(trial, _i ? "x86-64" : "alderlake", 2);
+    test_add_gpu_build(trial, "sm_80", 2, 8);
+    for (int i = 0; i < 2; i++) {
+        test_fill fill = i ? TEST_EXTREMES : TEST_UNIFORM;
+        ASSERT_AGREES(
+            trial, pairs_sample(fill, (int64_t[]){2, 4, 40, l->inputs}),
+            pairs_sample(fill, (int64_t[]){l->weight[0], l->weight[2], l->weight[3], l->inputs}));
+    }
+}
+END_TEST
+
 /* ---- Winograd ---- */
 
 static const struct {
@@ -323,6 +420,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, depthwise_on_vnni, 0, RT_COUNT(strip_layers));
     tcase_add_loop_test(tests, deep_patches_are_cut_anywhere, 0, 2);
     tcase_add_test(tests, few_float_channels_take_planes);
+    tcase_add_loop_test(tests, first_and_narrow_layers_are_direct, 0, 2 * RT_COUNT(direct_layers));
+    tcase_add_loop_test(tests, pairs_of_codes, 0, RT_COUNT(pair_layers));
     tcase_add_loop_test(tests, winograd_on_vnni, 0, 2);
     tcase_add_test(tests, layers_read_and_write_parts_of_images);
     tcase_add_loop_test(test_scratch_case(suite, "winograd"), winograd_is_exact_or_not_used, 0,

@@ -101,6 +101,16 @@ def flags(folder):
             yield f"{command.name} {flag}{' VALUE' if takes_value else ''}"
 
 
+def public_part(generator):
+    """A generated reference, up to its section of internal ops or passes."""
+    public, _ = run(BUILD / "bin" / generator).split("\n## Internal")
+    return public
+
+
+def public_passes():
+    return re.findall(r"^\| `([\w-]+)` \|", public_part("qcc-pass-reference"), re.M)
+
+
 def options(folder):
     """The names that qcc_options_set takes, and the words that they take as values."""
     table = re.search(r"Sets an option.*?\*/", HEADER.read_text(), re.S)[0]
@@ -111,8 +121,7 @@ def options(folder):
         refusal = refusal.replace(", or ", " or ")
         choices = max(re.findall(r"(?:[\w.-]+, )+[\w.-]+(?: or [\w.-]+)?", refusal), key=len)
         yield from (f"{option}={word}" for word in re.split(", | or ", choices))
-    for name in re.findall(r"^\S+", run(QCC_OPT, "--list-passes"), re.M):
-        yield f"print-after={name}"
+    yield from (f"print-after={name}" for name in public_passes())
 
 
 def environment(folder):
@@ -148,8 +157,8 @@ def json_keys(folder):
 
 
 def op_records():
-    """Each op's name, operands and attributes, as the reference has them."""
-    reference = run(BUILD / "bin" / "qcc-op-reference")
+    """Each public op's name, operands and attributes, as the reference has them."""
+    reference = public_part("qcc-op-reference")
     for op, *lists in re.findall(r"^\| `(\w+)` \| (.*?) \| (.*?) \|", reference, re.M):
         yield op, *([x for x in cell.replace("`", "").split("<br>") if x] for cell in lists)
 
@@ -211,8 +220,11 @@ def python(folder):
     model = qcc.compile(NETWORK, calibrate=DATA, interpret=True)
     samples = {qcc.Model: model, qcc.Report: model.report(layers=False)}
     yield f"__version__: {type(qcc.__version__).__name__}"
+    yield from _parameters("ort.library_path", qcc.ort.library_path)
     for name in qcc.__all__:
         value = getattr(qcc, name)
+        if inspect.ismodule(value):
+            continue
         is_class = isinstance(value, type)
         yield from _members(value, samples.get(value)) if is_class else _parameters(name, value)
     yield from (f"errors.{name}" for name in qcc.errors.__all__)

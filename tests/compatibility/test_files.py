@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny_decoder
 from safetensors.numpy import load_file
 
 import qcc
@@ -202,3 +203,12 @@ def test_a_stored_object_runs_with_this_runtime(tmp_path):
     stored = INPUTS / f"runtime-{number}.o"
     run("cc", "-shared", "-Wl,-z,defs", stored, runtime, "-lm", "-pthread", "-o", library)
     assert_close(run_object(ctypes.CDLL(library)), STATIC)
+
+
+def test_a_saved_generator():
+    """It is tiny_decoder's plain form, in int8."""
+    lm = qcc.generator(INPUTS / "generator-1.qgen")
+    ids = lm.encode([{"role": "user", "content": "Hi"}])
+    assert ids == tiny_decoder.tokenizer().encode("<|turn|>u:Hi<|end|><|turn|>a:").ids
+    expected = tiny_decoder.Reference().logits(ids)
+    assert np.linalg.norm(lm.sequence().feed(ids) - expected) < 0.03 * np.linalg.norm(expected)

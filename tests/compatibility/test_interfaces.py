@@ -1,5 +1,7 @@
 """What was promised is still offered, and what is offered has been promised."""
 
+import re
+
 import pytest
 
 import inventory
@@ -31,6 +33,15 @@ def test_the_library_knows_each_option(line):
     # A misspelt option comes last, so that getting to it shows that the first was taken.
     with pytest.raises(qcc.UsageError, match="no option 'last'"):
         qcc.compile(b"", **{name: value or SAMPLES.get(name, "1")}, last=1)
+
+
+def test_the_manual_tells_users_of_no_internal_pass():
+    pages = {*(inventory.ROOT / "docs").glob("*.md"), inventory.ROOT / "README.md"}
+    for_developers = {"architecture.md", "extending.md"}
+    text = "".join(page.read_text() for page in pages if page.name not in for_developers)
+    lists = re.findall(r"--(?:passes|print-after|skip-pass)=([a-z][a-z0-9,-]*)", text)
+    named = {name for names in lists for name in names.split(",")}
+    assert named and named <= {"all", *inventory.public_passes()}
 
 
 def test_the_package_shows_no_other_names():

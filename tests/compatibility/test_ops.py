@@ -1,4 +1,7 @@
-"""A stored model that uses every op and attribute keeps its meaning, which NumPy gives here."""
+"""A stored model that uses every op and attribute keeps its meaning, which NumPy gives here.
+
+The models also use some internal ops, which are not promised: whoever changes one of those takes
+its lines out of them."""
 
 import math
 import re
@@ -253,6 +256,53 @@ def test_erfc_keeps_its_meaning():
     np.testing.assert_allclose(qcc.load(INPUTS / "erfc.qir")(a), expected, rtol=2e-7)
 
 
+def test_attention_keeps_its_meaning():
+    mask = np.triu(np.full((3, 3), -np.inf, np.float32), 1)
+    weights = np.exp(2 * np.tanh(a @ a.T / 4) + mask)
+    whole, ranged, power, short = qcc.load(INPUTS / "attention.qir")(a, mask)
+    for y in (whole, ranged):
+        np.testing.assert_allclose(y, weights / weights.sum(1, keepdims=True) @ a, atol=1e-3)
+    np.testing.assert_allclose(power, np.exp(a), rtol=1e-4)
+    np.testing.assert_array_equal(short, np.rint(a * 10 + 0.25))
+
+
+def test_placing_tokens_keeps_its_meaning():
+    past, new = np.float32([1, 2, 3, 4]).reshape(2, 1, 2, 1), np.float32([5, 6]).reshape(2, 1, 1, 1)
+    placed = qcc.load(INPUTS / "attention.qir", method="placed")(past, new, np.int64([2, 1]))
+    assert placed.ravel().tolist() == [1, 2, 5, 3, 6, 0]
+
+
+def drawn(stream, index):
+    """SplitMix64 from the seed 5, split once for the stream and once for the index."""
+    z = 5
+    for step in (stream, index):
+        z = (z + (step + 1) * 0x9E3779B97F4A7C15) % 2**64
+        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+        z ^= z >> 31
+    return (z >> 11) / 2**53
+
+
+def test_the_further_functions_keep_their_meaning():
+    x, i, j = np.float32([0.5, -0.25, 0.75, -0.875]), np.int32([5, -6, -7, 9]), [1, 2, 32, -1]
+    u, v = (np.array([drawn(stream, index) for index in range(2)]) for stream in (3, ~3))
+    expected = [
+        *(f(x) for f in (np.log1p, np.expm1, np.sinh, np.cosh, np.asinh, abs)),
+        *(f(x) for f in (np.atanh, np.asin, np.acos, np.atan)),
+        np.atan2(x, -0.5),
+        *(i & j, i | j, i ^ j, ~i, [10, -24, 0, 0], [2, -2, -1, 0]),
+        u,
+        np.sqrt(-2 * np.log(1 - u)) * np.cos(2 * np.pi * v),
+        np.fft.irfft(x.view(np.complex64), 3)[:, None],
+        x.view(np.int32),
+        [[[0.125, 0.75]]],
+        i.astype(np.uint64),
+    ]
+    found = qcc.load(INPUTS / "functions.qir")(x, i, np.int32(j))
+    for y, exact in zip(found, expected, strict=True):
+        np.testing.assert_allclose(y, exact, rtol=2e-6)
+
+
 def test_control_flow_keeps_its_meaning():
     model = qcc.load(INPUTS / "control.qir")
     assert [y.tolist() for y in model(np.float32([1, -2, 3]))] == [
@@ -275,6 +325,36 @@ def test_quantizing_images_keeps_its_meaning():
         [153, 26, 255, 153],
         [51, 0, 255, 51],
     ]
+
+
+def test_4_bit_codes_keep_their_meaning():
+    levels = [-32, -25, -19, -15, -11, -8, -5, -2, 1, 4, 7, 10, 14, 18, 24, 31]
+    pairs = np.uint8([0x10, 0x32, 0x54, 0x76, 0x98, 0xBA, 0xDC, 0xFE] * 2).reshape(1, 2, 8)
+    by_levels = np.r_[np.multiply(levels, 0.5), np.multiply(levels, -2)]
+    by_steps = np.r_[(np.arange(16) - 8) * 0.5, (np.arange(16) - 3) * -2]
+    x = np.float32([[127, *[1.25] * 15, -254, *[3] * 15]])
+    rounded = np.float32([127, *[1] * 15, -254, *[4] * 15])
+    found = qcc.load(INPUTS / "int4.qir")(x, pairs)
+    expected = [by_levels, by_steps, [rounded @ by_levels], [rounded @ by_steps]]
+    for y, exact in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(y[0], exact)
+
+
+def test_the_hadamard_transform_keeps_its_meaning():
+    matrix = np.array([[(-1) ** (i & j).bit_count() / 8 for j in range(64)] for i in range(64)])
+    x = np.float32(np.arange(256).reshape(2, 128) ** 2 % 101)
+    found = qcc.load(INPUTS / "hadamard.qir")(x)
+    np.testing.assert_array_equal(found.reshape(4, 64), x.reshape(4, 64) @ matrix)
+
+
+def test_16_bit_codes_keep_their_meaning():
+    x = np.float32([[[[1, -2, 4]], [[0.5, 3, -1]]]])
+    plain, transposed, pairs, sums = qcc.load(INPUTS / "int16.qir")(x)
+    np.testing.assert_allclose(plain.ravel(), [3.5, 16.5, 21, -1.5], atol=2e-3)
+    expected = [3.5, -6, 13, 12, -1, 0, 1.5, 11, -7, -17, 9, 0]
+    np.testing.assert_allclose(transposed.ravel(), expected, atol=2e-3)
+    assert pairs.view(np.int16).ravel().tolist() == [10000, 5000, -20000, 30000, 32767, -10000]
+    assert sums.ravel().tolist() == [15000, -32767]
 
 
 def test_every_expected_value_is_checked():

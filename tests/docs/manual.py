@@ -48,7 +48,8 @@ class Page:
 
     @property
     def needs_pytorch(self):
-        return any(re.search(r"^import .*\btorch\b", block.text, re.M) for block in self.blocks)
+        run = [block for block in self.blocks if block.mark != "not run"]
+        return any(re.search(r"^import .*\btorch\b", block.text, re.M) for block in run)
 
     @property
     def anchors(self):

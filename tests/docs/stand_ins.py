@@ -5,7 +5,9 @@ import sys
 
 import numpy as np
 import onnx
+import tiny_decoder
 
+import qcc
 from graphs import floats, parse
 from manual import ROOT
 
@@ -55,12 +57,12 @@ def text_model():
 
 def unsupported_model():
     model = parse(
-        """g (uint16[length,1,4] samples) => (y) {
-            a = Cast<to = 1>(samples) b = STFT(a, step) y = STFT(b, step) }""",
-        opset=17,
-        step=4,
+        """g (string[length] text) => (y) {
+            a = local.Phonemes(text) b = Gelu<approximate = "fast">(a)
+            y = Gelu<approximate = "fast">(b) }""",
+        opset=20,
     )
-    return named(model, b="/encoder/STFT", y="/decoder/STFT")
+    return named(model, a="/phonemes", b="/encoder/Gelu", y="/decoder/Gelu")
 
 
 def write_photos(folder):
@@ -71,11 +73,17 @@ def write_photos(folder):
         subprocess.run(command, check=True)
 
 
+def write_generator(folder):
+    qcc.generator(tiny_decoder.write(folder / "decoder")).save(folder / "smollm.qgen")
+
+
 def write(folder):
     for name in ("model", "resnet18", "resnet50"):
         onnx.save(image_model(), folder / f"{name}.onnx")
     onnx.save(text_model(), folder / "bert.onnx")
     onnx.save(unsupported_model(), folder / "speech.onnx")
+    swish = parse("g (float[n,4] x) => (y) { y = local.Swish<beta = 1.5>(x) }")
+    onnx.save(swish, folder / "swish.onnx")
     np.savez(folder / "in.npz", x=IMAGES[:1])
     np.savez(folder / "samples.npz", x=IMAGES)
     np.savez(folder / "text.npz", input_ids=IDS, attention_mask=MASK)

@@ -12,6 +12,8 @@ def test_page(page, folder, environment):
     if page.needs_pytorch:
         pytest.skip("tools/dev test-pytorch runs it")
     stand_ins.write(folder)
+    if "smollm.qgen" in page.text:
+        stand_ins.write_generator(folder)
     Reader(folder, environment, dict(stand_ins.NAMES)).read(page)
 
 

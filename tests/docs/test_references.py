@@ -14,6 +14,7 @@ SOURCE = ["runtime", "ir", "frontend", "passes", "codegen", "tools"]
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
 # Of cmake, pkg-config and pip.
 FOREIGN_FLAGS = {"--build", "--install", "--prefix", "--cflags", "--libs", "--no-deps"}
+FOREIGN_FLAGS |= {"--gc-sections"}
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=str)
 
@@ -44,6 +45,13 @@ def test_the_readme_lists_every_page():
     readme, *others = PAGES
     table = readme.prose.partition("## Manual")[2]
     assert [str(page) for page in others if f"(docs/{page})" not in table] == []
+
+
+def test_the_readme_repeats_the_measured_speed_ups():
+    page = (ROOT / "docs/performance.md").read_text()
+    tables = page.partition("<!-- bench speed -->")[2].partition("<!-- end -->")[0]
+    measured = re.findall(r"^\| \w.* (\d+\.\d\d) \| \d+% \|$", tables, re.MULTILINE)
+    assert measured and re.findall(r"(?<=\| )\d+\.\d\d(?= \|)", PAGES[0].prose) == measured
 
 
 def test_the_table_of_options_has_those_of_the_help(programs):

@@ -17,7 +17,7 @@ NEARBY_TESTS = {
     "passes/optimize": ["passes/optimize/*"],
     "passes/refine": ["passes/refine/*"],
     "passes/quantize": ["passes/quantize/*", "passes/static/*"],
-    "passes/device": ["passes/device/*", "tools/libqcc/device_test.c"],
+    "passes/self_quantizing": ["passes/self_quantizing/*", "tools/libqcc/device_test.c"],
     "passes/partition": ["passes/partition/*", "tools/libqcc/host_test.c"],
     "passes/skip": ["passes/skip/*"],
     "passes/lower": ["passes/lower/*", *KERNEL_TESTS],

@@ -1,4 +1,4 @@
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 
 #include "tests/support/scratch.h"
 

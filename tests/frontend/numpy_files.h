@@ -2,7 +2,7 @@
 #ifndef TESTS_FRONTEND_NUMPY_FILES_H
 #define TESTS_FRONTEND_NUMPY_FILES_H
 
-#include "ir/text.h"
+#include "ir/support/text.h"
 
 #include <string.h>
 

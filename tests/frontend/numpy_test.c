@@ -1,6 +1,6 @@
 #include "frontend/numpy/numpy.h"
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "tests/frontend/numpy_files.h"
 #include "tests/support/suite.h"
 
@@ -95,13 +95,13 @@ static const struct {
     {"b1", "\0\x55", QCC_BOOL, (const uint8_t[]){0, 1}},
     {"i1", "\x80\x7F", QCC_I8, (const int8_t[]){-128, 127}},
     {"u1", "\xFF\1", QCC_U8, (const uint8_t[]){255, 1}},
-    {"i2", "\x80\0\1\2", QCC_I32, (const int32_t[]){-32768, 258}},
-    {"u2", "\xFF\xFF\1\2", QCC_I32, (const int32_t[]){65535, 258}},
+    {"i2", "\x80\0\1\2", QCC_I16, (const int16_t[]){-32768, 258}},
+    {"u2", "\xFF\xFF\1\2", QCC_U16, (const uint16_t[]){65535, 258}},
     {"i4", "\xFF\xFF\xFF\xFE\1\2\3\4", QCC_I32, (const int32_t[]){-2, 0x01020304}},
-    {"u4", "\xFF\xFF\xFF\xFE\1\2\3\4", QCC_I64, (const int64_t[]){4294967294, 0x01020304}},
+    {"u4", "\xFF\xFF\xFF\xFE\1\2\3\4", QCC_U32, (const uint32_t[]){4294967294, 0x01020304}},
     {"i8", "\x80\0\0\0\0\0\0\0\0\0\0\0\0\0\1\2", QCC_I64, (const int64_t[]){INT64_MIN, 258}},
-    {"u8", "\x7F\xFF\xFF\xFF\xFF\xFF\xFF\xFF\0\0\0\0\0\0\1\2", QCC_I64,
-     (const int64_t[]){INT64_MAX, 258}},
+    {"u8", "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\0\0\0\0\0\0\1\2", QCC_U64,
+     (const uint64_t[]){UINT64_MAX, 258}},
     {"f2", "\xC1\0\0\1", QCC_F32, (const float[]){-2.5F, 0x1p-24F}},
     {"f4", "\x3F\xC0\0\0\xC0\0\0\0", QCC_F32, (const float[]){1.5F, -2}},
     {"f8", "\x3F\xF0\0\0\0\0\0\1\xC0\0\0\0\0\0\0\0", QCC_F64, (const double[]){1 + 0x1p-52, -2}},
@@ -140,10 +140,10 @@ START_TEST(reorders_fortran_arrays)
 {
     /* The digits of each element are its indices. */
     static const int16_t columns[] = {0, 100, 10, 110, 20, 120, 1, 101, 11, 111, 21, 121};
-    static const int32_t rows[] = {0, 1, 10, 11, 20, 21, 100, 101, 110, 111, 120, 121};
+    static const int16_t rows[] = {0, 1, 10, 11, 20, 21, 100, 101, 110, 111, 120, 121};
     const char *header = "{'descr': '<i2', 'fortran_order': True, 'shape': (2, 3, 2)}";
     expect_array(load_one(make_npy(arena, 1, header, columns, sizeof columns)),
-                 (qcc_array){NULL, QCC_I32, 3, {2, 3, 2}, rows});
+                 (qcc_array){NULL, QCC_I16, 3, {2, 3, 2}, rows});
 }
 
 START_TEST(reads_scalars_and_empty_arrays)
@@ -167,7 +167,6 @@ static const struct {
     {HEADER("'<f16'", "(1,)"), "found an unsupported type ('<f16')"},
     {HEADER("''", "(1,)"), "found an unsupported type"},
     {HEADER("[('a', '<f8')]", "(1,)"), "found structured records"},
-    {HEADER("'<u8'", "(1,)"), "element 0 is 18446744073709551615, too large for i64"},
     {HEADER("'<f4'", "(3,)"), "truncated: expected 12 bytes of data, found 8"},
     {HEADER("'<f4'", "(1,)"), "longer than its shape: expected 4 bytes of data, found 8"},
     {HEADER("'<f4'", "(1000000, 1000000)"), "expected 4000000000000 bytes of data, found 8"},

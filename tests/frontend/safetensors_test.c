@@ -1,4 +1,4 @@
-#include "frontend/safetensors.h"
+#include "frontend/safetensors/safetensors.h"
 
 #include "tests/support/scratch.h"
 
@@ -182,7 +182,7 @@ START_TEST(gives_each_tensor_one_valid_key)
                                           {"w", "w.2"},
                                           {"__metadata__", "__metadata__.1"},
                                           {"größe", "größe"},
-                                          {"not\xFFtext", "not_text"}};
+                                          {"not\xFFtext", "not\uFFFDtext"}};
     for (int i = 0; i < RT_COUNT(keys); i++)
         ck_assert_str_eq(fe_store_tensor(&store, counting(QCC_I8, 1), keys[i][0]), keys[i][1]);
 }

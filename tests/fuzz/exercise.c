@@ -115,7 +115,7 @@ static qcc_status compile(ir_module *module, uint64_t hash)
     RT_TRY(quantize(method, &options, &hash));
     if (!fuzz_choose(&hash, 8))
         return export(method, &options);
-    RT_TRY(pass_run(pass_lowering(options.optimize), method, &options));
+    RT_TRY(pass_run(pass_lowering(options.optimize, false), method, &options));
     return fuzz_choose(&hash, COMPILE_ONE_IN) ? QCC_OK
                                               : generate_code(method, options.optimize, &hash);
 }

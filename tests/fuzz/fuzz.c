@@ -1,6 +1,6 @@
 #include "tests/fuzz/fuzz.h"
 
-#include "ir/text.h"
+#include "ir/support/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

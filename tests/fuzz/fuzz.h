@@ -3,7 +3,7 @@
 #ifndef TESTS_FUZZ_FUZZ_H
 #define TESTS_FUZZ_FUZZ_H
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "ir/context.h"
 
 /* Each target defines this. */

@@ -1,6 +1,6 @@
 /* A safetensors file. If the input starts with '{', it is a header, NUL and the data, so that a
  * change to the header need not be matched by one to its length. */
-#include "frontend/safetensors.h"
+#include "frontend/safetensors/safetensors.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
@@ -56,7 +56,7 @@ static qcc_status read_safetensors(ir_context *ctx, fe_chunk input)
     fe_tensor_store store = fe_tensor_store_new(ctx->arena);
     for (int i = 0; i < mapped->tensors.count; i++) {
         fe_stored_tensor *stored = &mapped->tensors.items[i];
-        for (qcc_dtype dtype = QCC_F32; dtype <= QCC_F64; dtype++) {
+        for (qcc_dtype dtype = QCC_F32; dtype <= QCC_U64; dtype++) {
             rt_tensor *tensor;
             if (fe_load_tensor(mapped, stored, dtype, &tensor, ctx->error) != QCC_OK)
                 continue;

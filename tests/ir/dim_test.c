@@ -1,4 +1,4 @@
-#include "ir/dim.h"
+#include "ir/dims/dim.h"
 
 #include "frontend/qir/qir.h"
 #include "tests/support/scratch.h"

@@ -1,5 +1,5 @@
 /* Faults, planted by passes that exist only here, are blamed on those passes. */
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "passes/check.h"
 #include "passes/pipelines.h"
 #include "passes/rewrite.h"
@@ -108,7 +108,7 @@ END_TEST
 START_TEST(results_from_elsewhere_are_checked)
 {
     start();
-    ASSERT_OK(pass_run(pass_lowering(2), method, &options));
+    ASSERT_OK(pass_run(pass_lowering(2, false), method, &options));
     ASSERT_OK(pass_check_results(options.checker, "code", (rt_tensor *[]){pair(1, 4)}));
     ASSERT_FAILS(pass_check_results(options.checker, "code", (rt_tensor *[]){pair(1, NAN)}),
                  QCC_INTERNAL_ERROR, "the step 'code' changes the output 'out': expected 4");

@@ -4,15 +4,15 @@
  * QCC_GRAPHS=FIRST:END tries that range of seeds. */
 #include "frontend/qir/qir.h"
 #include "frontend/qmod.h"
-#include "ir/clone.h"
-#include "ir/interpret.h"
+#include "ir/copy/clone.h"
+#include "ir/interpreter/interpret.h"
 #include "ir/region.h"
 #include "passes/check.h"
 #include "passes/compare.h"
-#include "passes/device/helpers.h"
 #include "passes/partition/block.h"
 #include "passes/pipelines.h"
-#include "passes/quantize/observers.h"
+#include "passes/quantize/observe/observers.h"
+#include "passes/self_quantizing/helpers.h"
 #include "tests/random/generator/generator.h"
 #include "tests/support/trial.h"
 
@@ -118,7 +118,8 @@ static bool observes_an_empty_tensor(const ir_method *method)
         if (!pass_observer_of(n))
             continue;
         ir_dim count = ir_shape_count(test_ctx, ir_shape_of(ir_result(n, 0)));
-        if (ir_dim_is(ir_dim_substitute(test_ctx, count, &model->sizes), 0))
+        /* A size that the run binds has no value here, but may have been 0. */
+        if (ir_dim_substitute(test_ctx, count, &model->sizes)->low <= 0)
             return true;
     }
     return false;
@@ -270,6 +271,7 @@ static bool quantize_on_device(ir_method *method)
         !run_helper(method, PASS_QUANTIZE))
         return false;
     expect_ok(pass_finish_on_device(method, &options));
+    options.only_linears = true; /* As on a device. */
     if (run_passes(pass_observe, ahead, &options) && run_passes(pass_convert, ahead, &options))
         expect_same_results(ahead, method, "the device quantizes differently");
     return true;
@@ -348,8 +350,27 @@ static void check_foreign_target(const ir_module *module)
                                          {"neoverse-v2", "aarch64-linux-gnu", 2}};
     const cg_options *target = &targets[test_random(RT_COUNT(targets))];
     ir_method *method = forward_of(copy_of(module));
-    expect_ok(pass_run(pass_lowering(target->optimize), method, &(pass_options){target->optimize}));
+    expect_ok(pass_run(pass_lowering(target->optimize, target->on_gpu), method,
+                       &(pass_options){target->optimize}));
     expect_ok(cg_list(method, target, CG_ASSEMBLY, &(ir_text){test_ctx->arena}));
+}
+
+static bool uses(const ir_module *module, const ir_op *op)
+{
+    ir_method_list methods = ir_all_methods(test_ctx->arena, module);
+    for (int i = 0; i < methods.count; i++)
+        IR_EACH_NESTED_NODE (n, methods.items[i]->graph)
+            if (n->op == op)
+                return true;
+    return false;
+}
+
+/* Users save quantized models, so quantizing must not bring in an op that may change. */
+static void check_no_new_internal_op(const ir_module *module)
+{
+    for (const ir_op *const *op = ir_ops; *op; op++)
+        if ((*op)->traits & IR_INTERNAL && uses(module, *op))
+            expect(uses(model->module, *op), (*op)->name);
 }
 
 START_TEST(keeps_its_answer)
@@ -373,11 +394,12 @@ START_TEST(keeps_its_answer)
         module = model->module;
     check_printing(module);
     check_saving(module);
+    check_no_new_internal_op(module);
     check_side_passes(pass_export, module, 0);
-    check_side_passes(pass_lowering(0), module, 0);
-    check_side_passes(pass_lowering(2), module, 2);
+    check_side_passes(pass_lowering(0, false), module, 0);
+    check_side_passes(pass_lowering(2, false), module, 2);
     if (test_random(4) == 0)
-        check_side_passes(pass_gpu_lowering, module, 2);
+        check_side_passes(pass_lowering(2, true), module, 2);
     check_engines(module);
     if (test_random(16) == 0)
         check_foreign_target(module);
@@ -386,9 +408,11 @@ START_TEST(keeps_its_answer)
 START_TEST(every_op_comes_up)
 {
     ir_text missing = {test_ctx->arena};
-    for (const ir_op *const *op = ir_ops; *op; op++)
-        if (gen_builds_from_record(*op) && !gen_new_model(*op))
+    for (const ir_op *const *op = ir_ops; *op; op++) {
+        test_seed(1); /* So that a new op does not change the luck of those after it. */
+        if (gen_builds_from_record(*op) && !gen_new_model(*op) && !gen_new_model(*op))
             ir_printf(&missing, " %s", (*op)->name);
+    }
     ck_assert_msg(!missing.size, "tests/random/generator/records.c cannot build:%s",
                   ir_string(&missing));
 }

@@ -1,7 +1,7 @@
 /* Each test lays out the files of /proc and /sys in its own folder. */
 #include "runtime/cgroup.h"
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "tests/support/scratch.h"
 
 #define NONE INT64_MAX

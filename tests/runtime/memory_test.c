@@ -1,5 +1,5 @@
 /* Blocks, mapped files, and the tensors that own them. */
-#include "runtime/tensor.h"
+#include "runtime/slot.h"
 #include "tests/support/suite.h"
 
 #include <fcntl.h>

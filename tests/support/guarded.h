@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_GUARDED_H
 #define TESTS_SUPPORT_GUARDED_H
 
-#include "ir/arena.h"
+#include "ir/support/arena.h"
 
 /* Its blocks end at a guard page, as nearly as their alignment allows, and start full of NaNs. */
 rt_allocator test_guarded_allocator(void);

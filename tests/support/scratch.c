@@ -1,6 +1,6 @@
 #include "tests/support/scratch.h"
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "frontend/qir/qir.h"
 #include "ir/print.h"
 

@@ -1,7 +1,7 @@
 #include "tests/support/trial.h"
 
-#include "ir/clone.h"
-#include "ir/interpret.h"
+#include "ir/copy/clone.h"
+#include "ir/interpreter/interpret.h"
 #include "passes/pipelines.h"
 #include "runtime/context.h"
 #include "tests/support/guarded.h"
@@ -114,13 +114,13 @@ static qcc_status compile(const test_build *build, const char *name, cg_program 
 {
     const ir_method *original = ir_find_method(build->module, name);
     ir_method method = *original;
-    pass_options options = {build->options.optimize};
+    pass_options options = {build->options.optimize,
+                            .has_vnni = cg_targets_vnni(&build->options, test_ctx->arena)};
     RT_TRY(ir_clone_graph(original->graph, test_ctx->arena, NULL, &method.graph));
     if (build->first)
         RT_TRY(pass_run(build->first, &method, &options));
-    bool for_gpu = options.optimize && build->options.on_gpu;
-    RT_TRY(
-        pass_run(for_gpu ? pass_gpu_lowering : pass_lowering(options.optimize), &method, &options));
+    bool for_gpu = build->options.on_gpu;
+    RT_TRY(pass_run(pass_lowering(options.optimize, for_gpu), &method, &options));
     return cg_compile(&method, &build->options, test_ctx->arena, program);
 }
 

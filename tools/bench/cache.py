@@ -20,16 +20,21 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def cached(model: Model, suffix: str, make: Callable[[Path], object]) -> Path:
-    """One of a model's files. If it is missing, `make` writes it, or a folder, at a given path."""
-    target = FOLDER / (model.name + suffix)
+def made_once(target: Path, make: Callable[[Path], object]) -> Path:
+    """If the target is missing, `make` writes it, as a file or a folder, at a given path."""
     if not target.exists():
         print(f"making {target}", file=sys.stderr, flush=True)
         with scratch() as folder:
             draft = folder / target.name
             make(draft)
+            target.parent.mkdir(parents=True, exist_ok=True)
             draft.replace(target)
     return target
+
+
+def cached(model: Model, suffix: str, make: Callable[[Path], object]) -> Path:
+    """One of a model's files."""
+    return made_once(FOLDER / (model.name + suffix), make)
 
 
 def add_note(model: Model, topic: str, text: str) -> None:

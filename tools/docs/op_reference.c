@@ -18,8 +18,9 @@ static const char preface[] =
     "The operands of an elementwise op broadcast as in NumPy. Integer arithmetic wraps. A "
     "negative\n"
     "axis counts from the end. A *dimension* is a number or an expression of named sizes. An\n"
-    "attribute with no default is required. `ir/math.h` gives the accuracy of `exp`, `gelu` and\n"
-    "their like.\n";
+    "attribute with no default is required. `ir/formula/math.h` gives the accuracy of `exp`,\n"
+    "`gelu` and their like. Later releases [keep](compatibility.md) every op but the\n"
+    "[internal ones](#internal).\n";
 
 /* ---- Operands ---- */
 
@@ -34,6 +35,10 @@ static void put_operand(ir_text *text, const ir_op *op, int index)
         ir_puts(text, "any tensor");
     else if (operand->accepts == IR_NUMBERS)
         ir_puts(text, "any but bool");
+    else if (operand->accepts == IR_INTEGERS)
+        ir_puts(text, "any integer");
+    else if (operand->accepts == IR_ANY_DATA)
+        ir_puts(text, "any tensor, or a packed weight");
     else
         ir_put_accepted(text, operand->accepts);
 }
@@ -91,7 +96,7 @@ static void put_row(ir_text *text, const ir_op *op)
     ir_puts(text, " |\n");
 }
 
-/* An op goes under the first heading with which it shares a trait. */
+/* An op goes under the first heading with which it shares a trait, unless it is internal. */
 static const struct {
     const char *title;
     unsigned traits;
@@ -102,10 +107,15 @@ static const struct {
     {"Quantized", IR_QUANTIZED},
     {"State and calls", IR_STATEFUL | IR_EFFECT},
     {"Reductions and the rest", 0},
+    {"Internal\n\nOnly lowering makes these, so they show in `--print-after` but never in a model "
+     "that qcc\nsaves. Any release may change or remove them.",
+     IR_INTERNAL},
 };
 
 static int heading_of(const ir_op *op)
 {
+    if (op->traits & IR_INTERNAL)
+        return RT_COUNT(headings) - 1;
     int heading = 0;
     while (headings[heading].traits && !(op->traits & headings[heading].traits))
         heading++;

@@ -1,6 +1,6 @@
 /* Example inputs: bundled in a module as a method that returns them, or only kept beside it. */
-#include "ir/interpret.h"
-#include "passes/device/helpers.h"
+#include "ir/interpreter/interpret.h"
+#include "passes/self_quantizing/helpers.h"
 #include "runtime/context.h"
 #include "tools/libqcc/handles.h"
 

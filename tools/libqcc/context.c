@@ -1,6 +1,6 @@
 #include "runtime/context.h"
 
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "tools/libqcc/handles.h"
 
 #include <string.h>
@@ -112,27 +112,33 @@ static qcc_status interpret(qcc_context *context, qcc_error *error)
 static qcc_timing timing_of(const rt_context *runtime, int step)
 {
     const rt_record *record = &runtime->records[step];
-    const rt_extent *extent = &runtime->plan->extents.items[step];
+    const rt_workload *workload = &runtime->plan->workloads.items[step];
     if (!record->runs)
         return (qcc_timing){.algorithm = "not run"};
     qcc_timing timing = {.algorithm = record->algorithm,
                          .seconds = record->seconds,
                          .multiply_adds = record->multiply_adds,
-                         .bytes = runtime->sizes[extent->bytes] * record->runs,
-                         .rank = extent->rank,
+                         .bytes = runtime->sizes[workload->bytes] * record->runs,
+                         .rank = workload->rank,
                          .runs = record->runs};
-    for (int axis = 0; axis < extent->rank; axis++)
-        timing.shape[axis] = runtime->sizes[extent->dims[axis]];
+    for (int axis = 0; axis < workload->rank; axis++)
+        timing.shape[axis] = runtime->sizes[workload->dims[axis]];
     return timing;
+}
+
+void api_record_timings(qcc_context *context)
+{
+    const qcc_program *program = context->program;
+    for (int i = 0; program->profile && i < program->kernels.count; i++)
+        context->timings[i] = program->interpreted ? (qcc_timing){.algorithm = "not timed"}
+                                                   : timing_of(context->runtime, i);
 }
 
 static qcc_status execute(qcc_context *context, qcc_error *error)
 {
-    const qcc_program *program = context->program;
-    RT_TRY(program->interpreted ? interpret(context, error) : rt_execute(context->runtime, error));
-    for (int i = 0; program->profile && i < program->kernels.count; i++)
-        context->timings[i] = program->interpreted ? (qcc_timing){.algorithm = "not timed"}
-                                                   : timing_of(context->runtime, i);
+    RT_TRY(context->program->interpreted ? interpret(context, error)
+                                         : rt_execute(context->runtime, error));
+    api_record_timings(context);
     return QCC_OK;
 }
 

@@ -1,6 +1,6 @@
 #include "tools/libqcc/embedded.h"
 
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 
 #include <string.h>
 

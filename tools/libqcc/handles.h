@@ -3,8 +3,10 @@
 #define QCC_TOOLS_LIBQCC_HANDLES_H
 
 #include "codegen/codegen.h"
+#include "frontend/cache/folder.h"
 #include "frontend/numpy/numpy.h"
 #include "frontend/samples/samples.h"
+#include "passes/entry.h"
 #include "passes/partition/block.h"
 #include "passes/pass.h"
 #include "runtime/context.h"
@@ -18,12 +20,6 @@ typedef enum api_quantize {
     API_PREPARE_ON_DEVICE,
     API_ON_DEVICE
 } api_quantize;
-
-typedef struct api_fixed_dim {
-    const char *name;
-    int64_t size;
-    bool is_bound; /* It stays free, up to that size. */
-} api_fixed_dim;
 
 typedef struct api_host_op {
     qcc_host_fn fn;
@@ -39,7 +35,7 @@ typedef struct api_notebook api_notebook;
 struct qcc_options {
     ir_arena *arena;
     const char *method, *cpu, *triple, *calibrate;
-    bool has_gpu;    /* Whether "device" names one, */
+    bool has_gpu;    /* Whether the option "device" names a GPU, */
     int gpu_ordinal; /* and which. */
     api_quantize quantize;
     bool has_budget;
@@ -50,16 +46,20 @@ struct qcc_options {
     api_notebook *notebook; /* May be NULL. See accuracy/notebook.h. */
     qcc_progress_fn progress;
     void *progress_user;
-    IR_LIST(api_fixed_dim) dims;
+    pass_fixed_dims dims;
     pass_blocks blocks;
+    ir_texts outputs;
     ir_table host_ops; /* From names to api_host_op. */
     rt_allocator allocator;
     rt_threads threads;            /* A count of 0 means all cores. */
     IR_LIST(api_setting) settings; /* All that were made by name, in order. */
     const char *cache_folder;
     int cache_megabytes;
+    int context; /* If not 0, the model is compiled as a decoder. */
     bool cache, no_winograd, perf_map, map_weights, lazy_weights;
     bool interpret, profile, private_state;
+    enum { API_OWN_SEED, API_GIVEN_SEED, API_SEED_INPUT } seeding;
+    int64_t seed;
 };
 
 struct qcc_arrays {
@@ -76,7 +76,7 @@ typedef struct api_examples {
 
 struct qcc_model {
     ir_arena *arena;
-    int borrowers; /* Programs that interpret it, each of which puts off its freeing. */
+    int borrowers; /* Programs that interpret the model; each puts off its freeing. */
     ir_context *ctx;
     ir_module *module;
     const char *path; /* From fe_anchor_model_path; NULL if it was loaded from memory. */
@@ -93,12 +93,12 @@ struct qcc_program {
     cg_program code;
     const ir_method *interpreted;      /* If set, the plan has no steps, */
     const ir_host_runner *host_runner; /* and this runs the host's nodes. */
-    bool uses_interpreter;             /* For those, or for all. */
+    bool uses_interpreter;             /* For host nodes, or for the whole method. */
     qcc_model *borrowed;               /* If anything in it is interpreted. */
-    int64_t revision;                  /* The model's, when that was copied from it. */
+    int64_t revision;                  /* The model's revision when the method was copied. */
     ir_sources sources;                /* The model's. */
-    const char *model_path;            /* Likewise. */
-    const char *qconfig;               /* That of its qcc_quantization. */
+    const char *model_path;            /* The model's. */
+    const char *qconfig;               /* From the model's qcc_quantization. */
     const char *device;                /* For qcc_program_device. */
     rt_threads threads;
     bool profile, is_data_dependent;
@@ -128,6 +128,10 @@ qcc_status api_create(const qcc_options *options, qcc_status (*fill)(ir_arena *a
 
 /* With no module yet. */
 qcc_model *api_new_model(ir_arena *arena, const qcc_options *options, qcc_error *error);
+/* Makes a model in `arena` of what `read` gives, under the options that concern loading. */
+typedef qcc_status (*api_reader)(void *data, ir_context *ctx, ir_module **out);
+qcc_status api_load_with(ir_arena *arena, const qcc_options *options, api_reader read, void *data,
+                         qcc_model **out, qcc_error *error);
 /* Runs `work`, which may allocate in the model's arenas and report through its context. */
 qcc_status api_use_model(qcc_model *model, qcc_status (*work)(void *data), void *data,
                          qcc_error *error);
@@ -135,13 +139,17 @@ qcc_status api_use_model(qcc_model *model, qcc_status (*work)(void *data), void 
 qcc_status api_copy_entry(const qcc_model *model, const qcc_options *options, ir_arena *arena,
                           ir_method **out);
 cg_options api_target(const qcc_options *options);
-/* The same, with the bounds on dimensions. It fails if one is fixed at a size beyond its bound. */
+/* api_target, with the bounds on dimensions. Fails if a dimension is fixed beyond its bound. */
 qcc_status api_bounded_target(const qcc_options *options, ir_arena *arena, cg_options *out,
                               qcc_error *error);
-/* With a count, whether or not the options have one. */
+/* NULL if the options ask for no cache, or it has no usable folder. */
+fe_cache *api_open_cache(ir_arena *arena, const qcc_options *options);
+/* The options' threads, with a count even if the options give none. */
 rt_threads api_threads(const qcc_options *options);
 /* A context that the arena frees. */
 rt_context *api_new_runtime(ir_arena *arena, const rt_program *program, rt_threads threads);
+/* After a run that succeeded, for qcc_context_timing. */
+void api_record_timings(qcc_context *context);
 /* Writes a .o or .so file, and its header. */
 qcc_status api_save_standalone(qcc_model *model, const qcc_options *options, const char *path,
                                ir_arena *arena);
@@ -157,6 +165,9 @@ qcc_status api_add_host_steps(qcc_program *program, const qcc_options *options);
 qcc_status api_add_host_runner(qcc_program *program, const qcc_options *options);
 /* Runs the observers of the entry method on every sample of the calibration data. */
 qcc_status api_calibrate(qcc_model *model, const ir_method *method, const qcc_options *options);
+/* Lets passes run methods of their own on that data; NULL if there is none. */
+const pass_calibration *api_lend_calibration(ir_arena *arena, qcc_model *model,
+                                             const qcc_options *options);
 /* Opens that data, for the inputs of `method`. */
 qcc_status api_open_samples(ir_arena *arena, const qcc_model *model, const ir_method *method,
                             const qcc_options *options, fe_samples **out);
@@ -181,14 +192,14 @@ qcc_status api_quantize_to_budget(qcc_model *model, const qcc_options *options);
 /* Whether the options ask for a calibrated model that is held to the default floor. */
 bool api_may_mend(const qcc_options *options);
 qcc_status api_quantize_and_mend(qcc_model *model, const qcc_options *options);
-/* Whichever of those three the options ask for. */
+/* Quantizes to a budget, with mending, or plainly, as the options ask. */
 qcc_status api_quantize_fully(qcc_model *model, const qcc_options *options);
 /* The "qconfig" option, and qcc_model_save for .qconfig. */
 qcc_status api_add_qconfig(qcc_options *options, const char *value, qcc_error *error);
 qcc_status api_save_qconfig(const qcc_model *model, const qcc_options *options, const char *path,
                             ir_arena *scratch);
 
-/* A copy, since an output or an attribute may come to share it. */
+/* Copies an array into a tensor, which an output or an attribute may come to share. */
 rt_tensor *api_tensor_of(ir_arena *arena, const qcc_array *array);
 
 bool api_is_quantized(const ir_graph *graph);

@@ -1,7 +1,7 @@
 /* Running a node that is the host's: by its callback, or else on the interpreter. */
-#include "ir/clone.h"
+#include "ir/copy/clone.h"
 #include "ir/infer.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "ir/ops/custom.h"
 #include "runtime/drivers/routine.h"
 #include "tools/libqcc/handles.h"
@@ -36,7 +36,8 @@ qcc_status qcc_options_set_host_op(qcc_options *options, const char *name, qcc_h
 typedef struct callback {
     api_host_op op;
     const char *name, *node, *place;
-    /* Those that are dimensions have no data: a run's numbers give their elements, in turn. */
+    /* An attribute that holds dimensions has no data: a run's numbers give its elements, in
+     * turn. */
     IR_LIST(qcc_array) attributes;
 } callback;
 

@@ -6,7 +6,7 @@
  *
  * The versions are laid out alike, but are of different graphs; see `as_first_observed` in pass.h.
  */
-#include "passes/quantize/observers.h"
+#include "passes/quantize/observe/observers.h"
 #include "runtime/statistics.h"
 #include "tools/libqcc/handles.h"
 

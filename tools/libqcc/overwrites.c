@@ -1,7 +1,7 @@
 /* Keeping an output from replacing a file that qcc reads. */
-#include "frontend/files.h"
+#include "frontend/files/files.h"
+#include "frontend/files/sources.h"
 #include "frontend/samples/folder.h"
-#include "frontend/sources.h"
 #include "tools/libqcc/handles.h"
 
 #include <string.h>

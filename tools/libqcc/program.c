@@ -1,8 +1,7 @@
-#include "frontend/sources.h"
+#include "frontend/files/sources.h"
 #include "ir/lazy.h"
 #include "ir/ops/custom.h"
 #include "passes/pipelines.h"
-#include "tools/libqcc/cache/folder.h"
 #include "tools/libqcc/handles.h"
 
 typedef struct request {
@@ -66,6 +65,10 @@ static void describe_layer(qcc_program *program, const ir_node *n, const char *n
     ir_dim count = ir_shape_count(n->graph->ctx, ir_shape_of(weight));
     qcc_layer layer = {ir_strdup(program->arena, name), n->op->name, weight->type->dtype,
                        ir_dim_is_const(count) ? count->constant : 0};
+    if (n->op == &ir_op_linear_int4) {
+        layer.weight_dtype = QCC_I8;
+        layer.weight_count *= 2;
+    }
     IR_PUSH(program->arena, program->layers, layer);
 }
 
@@ -103,18 +106,20 @@ static void describe_weights(qcc_program *program, const ir_graph *graph, ir_are
 
 qcc_status api_lower(ir_method *method, const qcc_options *options)
 {
-    int optimize = options->passes.optimize;
-    bool for_gpu = optimize && api_target(options).on_gpu;
-    RT_TRY(pass_run(pass_complete, method, &options->passes));
-    return pass_run(for_gpu ? pass_gpu_lowering : pass_lowering(optimize), method,
-                    &options->passes);
+    pass_options passes = options->passes;
+    cg_options target = api_target(options);
+    passes.has_vnni = cg_targets_vnni(&target, method->graph->arena);
+    RT_TRY(pass_run(pass_complete, method, &passes));
+    if (options->context)
+        RT_TRY(pass_run(pass_for_sequences, method, &passes));
+    return pass_run(pass_lowering(passes.optimize, target.on_gpu), method, &passes);
 }
 
 static qcc_status generate_code(const request *r, ir_method *flat, cg_options target)
 {
     qcc_program *program = r->program;
     RT_TRY(api_lower(flat, r->options));
-    api_cache *cache = api_open_cache(program->arena, r->options);
+    fe_cache *cache = api_open_cache(program->arena, r->options);
     target.cache = cache ? &cache->entries : NULL;
     /* A host that lends its pool wants no threads started, and its stacks may be small. */
     target.threads = program->threads.parallel ? 1 : program->threads.count;
@@ -131,6 +136,9 @@ static qcc_status prepare_to_interpret(const request *r, const cg_options *targe
         return rt_fail(
             r->model->ctx->error, QCC_BAD_USAGE, NULL,
             "'private-state' needs machine code: the interpreter writes the model's own");
+    if (r->options->context)
+        return rt_fail(r->model->ctx->error, QCC_BAD_USAGE, NULL,
+                       "'context' needs machine code: the interpreter keeps no sequences");
     RT_TRY(api_copy_entry(r->model, r->options, r->keep, &method));
     RT_TRY(pass_run(r->flatten, method, &(pass_options){0}));
     RT_TRY(pass_run(pass_complete, method, &(pass_options){0}));

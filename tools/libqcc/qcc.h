@@ -43,6 +43,8 @@ typedef struct qcc_program qcc_program;
 typedef struct qcc_context qcc_context;
 typedef struct qcc_arrays qcc_arrays;
 typedef struct qcc_accuracy qcc_accuracy;
+typedef struct qcc_sequence qcc_sequence;
+typedef struct qcc_regions qcc_regions;
 
 /* Such as "0.1.0". */
 QCC_API const char *qcc_version(void);
@@ -80,16 +82,20 @@ QCC_API void qcc_options_free(qcc_options *options);
  *   optimize     "0", "1" or "2"; every level gives the same results
  *   dim *        "NAME=N" fixes a named dimension; "NAME<=N" makes a larger size an error;
  *                loading reads it too, to decide an ONNX If
+ *   outputs *    "NAME,..." cuts an ONNX model, to give those values; read by loading
  *   block *      "POSITION", "node:NAME" or "op:NAME" keeps nodes on the host; read by loading
  *   map-weights  "1" has loading leave weights in their files, which saves memory and time. The
  *                files must then not be rewritten while the model or one of its programs lives
- *   lazy-weights "1" has qcc_model_load leave an ONNX model's large float weights in their files,
+ *   lazy-weights "1" has qcc_model_load leave large float constants in their ONNX or weights files,
  *                and each later call read those that it needs, one at a time. Until the model has
  *                been quantized, rewriting the files makes such a call fail with QCC_IO_ERROR
+ *   context      compiles a decoder, whose sequences hold up to so many tokens; see qcc_feed
  *   threads      threads for each run, and for compiling; the cores this process may use
  *   device       "cpu"; or "cuda" or "cuda:N" for an NVIDIA GPU, which gives the same results
  *   cpu, target  LLVM's names of a CPU and a target triple; this machine's. A GPU's name, such as
  *                "sm_80", also means the device "cuda"
+ *   seed         the seed of the model's random numbers, which are the same in every run; or
+ *                "input", which gives such a model a last input, the i64 scalar "seed"
  *   winograd     "0" does without Winograd's method, whose weights take up to 8 times the memory
  *   cache        "1" keeps machine code and packed weights on disk, and looks for them there
  *   cache-dir    where; QCC_CACHE_DIR, else qcc/compiled in XDG_CACHE_HOME or ~/.cache. A folder
@@ -192,7 +198,27 @@ QCC_API qcc_status qcc_model_load(const char *path, const qcc_options *options, 
 QCC_API qcc_status qcc_model_load_memory(const void *data, size_t size, const char *name,
                                          const qcc_options *options, qcc_model **out,
                                          qcc_error *error);
+/* Reads a .qmod that is the `size` bytes from `offset` on in a file, such as an archive. The offset
+ * must be a multiple of 64. */
+QCC_API qcc_status qcc_model_load_part(const char *path, size_t offset, size_t size,
+                                       const qcc_options *options, qcc_model **out,
+                                       qcc_error *error);
 QCC_API void qcc_model_free(qcc_model *model);
+
+/* Tells what an ONNX file says of itself, one fact at a time. It reads `size` bytes of `data`, or
+ * if that is NULL the file at `path`, but no weights. Later versions may add kinds of fact.
+ *
+ *   kind             name      value
+ *   model            one of producer_name, domain, description, version, graph_name and
+ *                    graph_description, with its text
+ *   metadata         a key     its value
+ *   input, output    its name  such as "tensor(float16)"; "" if the file does not say
+ *   size, symbol     the same  the next axis of that: a number, or else a name or ""
+ *   label            the same  the next class of that output, which qcc gives by position
+ */
+typedef void (*qcc_fact_fn)(void *user, const char *kind, const char *name, const char *value);
+QCC_API qcc_status qcc_onnx_describe(const char *path, const void *data, size_t size,
+                                     qcc_fact_fn tell, void *user, qcc_error *error);
 
 /* Stores a copy of example inputs for the entry method, in place of any that it has. They must fit
  * it as in qcc_run. */
@@ -308,7 +334,7 @@ QCC_API int qcc_program_is_data_dependent(const qcc_program *program);
 typedef struct qcc_layer {
     const char *name;
     const char *op;
-    qcc_dtype weight_dtype; /* QCC_I8 if it is quantized. */
+    qcc_dtype weight_dtype; /* QCC_I8 if it is quantized, even to 4 bits, which `op` tells. */
     int64_t weight_count;
 } qcc_layer;
 
@@ -400,6 +426,60 @@ typedef struct qcc_timing {
 
 /* NULL without "profile", or past the last kernel. */
 QCC_API const qcc_timing *qcc_context_timing(const qcc_context *context, size_t kernel);
+
+/* ---- Sequences. A decoder that is compiled with "context" runs only through these. ---- */
+
+/* A sequence is one text, and holds the keys and values of its tokens. It starts empty, grows in
+ * place, and must be freed before its program. */
+QCC_API qcc_status qcc_sequence_new(const qcc_program *program, qcc_sequence **out,
+                                    qcc_error *error);
+QCC_API void qcc_sequence_free(qcc_sequence *sequence);
+QCC_API int64_t qcc_sequence_length(const qcc_sequence *sequence);
+/* Forgets all but the first `length` tokens. */
+QCC_API qcc_status qcc_sequence_truncate(qcc_sequence *sequence, int64_t length, qcc_error *error);
+/* Empties a sequence, and gives it a copy of what cross-attention reads: f32[1, heads, length,
+ * width] for each input such as "past_key_values.0.encoder.key". Names count from their first dot,
+ * so an encoder's outputs such as "present.0.encoder.key" will do. Any other arrays are ignored. */
+QCC_API qcc_status qcc_sequence_set_memory(qcc_sequence *sequence, const qcc_array *arrays,
+                                           size_t count, qcc_error *error);
+
+/* Appends `length` tokens to each of `count` sequences, which step together. `tokens` has those of
+ * the first, then those of the second, and so on. The logits are the same bits however the tokens
+ * are divided among calls, and whatever other sequences there are. A failure, such as QCC_BAD_DATA
+ * for passing the context, changes no sequence. */
+QCC_API qcc_status qcc_feed(qcc_context *context, qcc_sequence *const *sequences, size_t count,
+                            const int64_t *tokens, size_t length, qcc_error *error);
+/* The f32 vector of logits that follows the last token, valid until the sequence changes. NULL if
+ * none was fed since it was made or shortened. */
+QCC_API const qcc_array *qcc_sequence_logits(const qcc_sequence *sequence);
+
+/* ---- Regions, for a host that keeps an ONNX graph and runs whatever qcc declines. ---- */
+
+/* Nodes that the host can replace by one. Later versions may add to the end. */
+typedef struct qcc_region {
+    const int *nodes; /* Their positions in the file's list. */
+    size_t node_count;
+} qcc_region;
+
+/* Reads the contents of an ONNX file, as qcc_model_load_memory would, and divides it into as few
+ * regions as the dependencies allow. The host keeps the nodes that qcc cannot import, those that
+ * "block" names, those that draw random numbers unless "seed" is set, and any region that has no
+ * layer or matrix product. What follows a node of the first kind is taken only if the file declares
+ * the types and ranks of that node's results. */
+QCC_API qcc_status qcc_regions_find(const void *data, size_t size, const char *name,
+                                    const qcc_options *options, qcc_regions **out,
+                                    qcc_error *error);
+QCC_API void qcc_regions_free(qcc_regions *regions);
+/* NULL past the last. */
+QCC_API const qcc_region *qcc_regions_get(const qcc_regions *regions, size_t index);
+/* Why the host keeps the node at a position, for people. NULL if it is in a region. */
+QCC_API const char *qcc_regions_reason(const qcc_regions *regions, size_t node);
+/* Quantizes and compiles a region, which can be done once. The program's ports have the names of
+ * the values that enter and leave it. Calibration data serves only a region that reads the model's
+ * inputs alone. Any other is quantized dynamically, or under "min-sqnr" not at all. */
+QCC_API qcc_status qcc_regions_compile(qcc_regions *regions, size_t index,
+                                       const qcc_options *options, qcc_program **out,
+                                       qcc_error *error);
 
 /* ---- Accuracy. ---- */
 

@@ -1,7 +1,7 @@
 #include "ir/lazy.h"
-#include "ir/workers.h"
+#include "ir/support/workers.h"
 #include "passes/pipelines.h"
-#include "passes/quantize/fragile.h"
+#include "passes/quantize/choose/fragile.h"
 #include "tools/libqcc/handles.h"
 
 typedef struct request {
@@ -47,7 +47,9 @@ qcc_status api_quantize_with(qcc_model *model, const qcc_options *given, const p
         RT_TRY(pass_check_qconfigs(&options.qconfigs, method->graph, method->loc, true));
         return pass_run(mode == API_AUTO ? pass_adopt_trained : pass_adopt, method, &options);
     }
-    bool is_static = (mode == API_AUTO || mode == API_STATIC) && api_can_calibrate(given);
+    bool is_static = (mode == API_AUTO || mode == API_STATIC) && api_can_calibrate(given) &&
+                     !pass_calibrates_only_weights(&options.qconfigs);
+    options.calibration = api_lend_calibration(model->arena, model, given);
     options.observe_activations = is_static;
     RT_TRY(pass_check_qconfigs(&options.qconfigs, method->graph, method->loc, is_static));
     options.as_first_observed = is_static && api_are_first_observations(given->observations);
@@ -88,7 +90,7 @@ qcc_status qcc_model_quantize(qcc_model *model, const qcc_options *options, qcc_
     request r = {model, api_options(options)};
     qcc_status status = api_use_model(model, quantize, &r, error);
     ir_arena_free(r.scratch);
-    model->is_spoiled |= status == QCC_NO_MEMORY; /* That may interrupt any pass. */
+    model->is_spoiled |= status == QCC_NO_MEMORY; /* Running out may interrupt any pass. */
     return status;
 }
 

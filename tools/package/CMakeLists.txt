@@ -1,7 +1,8 @@
 # What other projects use: the qcc:: targets, and their installed form.
 
 # Makes lib/libNAME.a from the inputs. They are first linked into one object, so that every symbol
-# but the qcc_ ones can be made local, and none can clash with the host's.
+# but the qcc_ ones can be made local, and none can clash with the host's. --unique keeps apart the
+# sections of static functions that share a name, which --gc-sections could else drop only together.
 function(qcc_add_archive target name)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "OBJECTS_OF;ARCHIVES;OBJCOPY")
   list(TRANSFORM arg_OBJECTS_OF REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
@@ -14,7 +15,7 @@ function(qcc_add_archive target name)
   endif()
   add_custom_command(
     OUTPUT ${name}.o
-    COMMAND ${CMAKE_C_COMPILER} ${flags} -r -nostdlib -o ${name}.o ${objects} ${archives}
+    COMMAND ${CMAKE_C_COMPILER} ${flags} -r -Wl,--unique -nostdlib -o ${name}.o ${objects} ${archives}
     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=qcc_* ${arg_OBJCOPY} ${name}.o
     DEPENDS ${arg_OBJECTS_OF} ${objects} ${archives}
     COMMAND_EXPAND_LISTS VERBATIM)
@@ -25,7 +26,7 @@ function(qcc_add_archive target name)
 endfunction()
 
 set(runtime_libraries -lm -ldl -pthread)
-set(static_libraries ${QCC_LLVM_LIBRARY} ${QCC_JANSSON_LDFLAGS} ${QCC_LIBZIP_LDFLAGS}
+set(static_libraries ${QCC_LLVM_LINK} ${QCC_JANSSON_LDFLAGS} ${QCC_LIBZIP_LDFLAGS}
                      ${QCC_IMAGES_LDFLAGS} ${QCC_XXHASH_LDFLAGS} ${runtime_libraries}
                      -Wl,--build-id) # The cache tells builds apart by it.
 

@@ -31,9 +31,9 @@ if(SKBUILD)
 endif()
 
 # Links, so that editing a source needs no build.
-file(GLOB members CONFIGURE_DEPENDS qcc/[a-z]* qcc/_*.py*)
+file(GLOB members CONFIGURE_DEPENDS qcc/[a-z]* qcc/_*.py* qcc/_generation)
 file(MAKE_DIRECTORY ${package})
-foreach(member ${members} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+foreach(member ${members} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
   get_filename_component(name ${member} NAME)
   file(CREATE_LINK ${member} ${package}/${name} SYMBOLIC)
 endforeach()

@@ -8,7 +8,7 @@
  * whichever the command prints; or NULL if there is no real data, or nothing was quantized. */
 qcc_status measure_program(const arguments *args, const qcc_program *program, const inputs *in,
                            qcc_quantization done, const char **findings);
-/* The same for a model that is to be written and not run. */
+/* measure_program for a model that is to be written and not run. */
 qcc_status measure_model(const arguments *args, qcc_model *model, const char **findings);
 
 bool has_bundled_inputs(const arguments *args, qcc_model *model);

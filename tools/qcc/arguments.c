@@ -1,12 +1,13 @@
 #include "arguments.h"
 
+#include <getopt.h>
 #include <stdio.h>
 #include <string.h>
 
 typedef enum action {
     FORWARD, /* Only the library cares. */
-    DISABLE, /* Likewise, and it is told "0". */
-    TARGET,  /* Likewise, and only for the final code. */
+    DISABLE, /* Only the library cares, and its option is set to "0". */
+    TARGET,  /* Only the library cares, and only for the final code. */
     CALIBRATE,
     BUDGET,
     MODE,
@@ -27,15 +28,15 @@ typedef enum action {
     VERSION
 } action;
 
-typedef struct option {
+typedef struct flag {
     const char *name;
     const char *value;   /* As the help shows it; NULL for a switch. */
     const char *setting; /* The library's option, if it has one. */
     action action;
     const char *help;
-} option;
+} flag;
 
-static const option table[] = {
+static const flag table[] = {
     {"--quantize", "MODE", "quantize", MODE,
      "auto (the default), none, dynamic, static,\n"
      "prepare-on-device or on-device"},
@@ -52,9 +53,9 @@ static const option table[] = {
     {"--image-channels", "ORDER", "image-channels", IMAGE, "rgb or bgr"},
     {"--qconfig", "[NAME=]PRESET", "qconfig", QCONFIG,
      "how to quantize all layers, or those under NAME:\n"
-     "default, compact, float, default_dynamic, per_channel_dynamic, minmax,\n"
-     "moving_average, histogram, percentile, default_static, x86, qnnpack;\n"
-     "or a .qconfig file of such choices"},
+     "default, compact, int4, float, default_dynamic, per_channel_dynamic,\n"
+     "minmax, moving_average, histogram, percentile, default_static, x86,\n"
+     "qnnpack; or a .qconfig file of such choices"},
     {"--skip-pass", "PASS", "skip-pass", FORWARD, "leave out a pass that wins accuracy, or all"},
     {"--min-sqnr", "DB", "min-sqnr", BUDGET,
      "keep layers in float until every output reaches this\n"
@@ -64,7 +65,11 @@ static const option table[] = {
      "write each layer's error to .html, .txt or .json;\n"
      "'-' prints it"},
     {"--method", "NAME", "method", FORWARD, "the entry method (default: forward)"},
+    {"--outputs", "NAME,...", "outputs", FORWARD, "cut an ONNX model, to give these values"},
     {"--dim", "NAME=N", "dim", TARGET, "fix a named dimension, or bound it with 'NAME<=N'"},
+    {"--seed", "N|input", "seed", FORWARD,
+     "the seed of the model's random numbers (default: 0),\n"
+     "or make it an input, for new numbers in each run"},
     {"--block", "WHAT", "block", FORWARD, "keep on the host: a position, node:NAME or op:NAME"},
     {"--input", "[NAME=]FILE", NULL, INPUT,
      "read inputs from .npz, .npy or an image\n"
@@ -81,6 +86,7 @@ static const option table[] = {
      "LLVM's name of a CPU, or a GPU's such as sm_80\n"
      "(default: this machine's)"},
     {"--target", "TRIPLE", "target", TARGET, "LLVM's target triple (default: this machine)"},
+    {"--context", "N", "context", FORWARD, "compile a decoder, for sequences of up to N tokens"},
     {"--no-winograd", NULL, "winograd", DISABLE, "save memory, at some cost to 3x3 convolutions"},
     {"--map-weights", NULL, "map-weights", FORWARD,
      "save memory by leaving weights in their files"},
@@ -121,18 +127,14 @@ void print_help(void)
     puts(USAGE "\n\n"
                "Quantizes a .qir, .onnx or .qmod model to int8, compiles it and runs it.\n");
     print_option("-O0, -O1, -O2", "how hard to optimize (default: -O2)");
-    for (const option *o = table; o < table + COUNT(table); o++) {
+    for (const flag *o = table; o < table + COUNT(table); o++) {
         const char *joint = is_long(o->name) ? "=" : " ";
         print_option(o->value ? format_text("%s%s%s", o->name, joint, o->value) : o->name, o->help);
     }
-    puts("\n--qconfig, --skip-pass, --dim, --block, --input and --print-after may be repeated.\n"
+    puts("\n--qconfig, --skip-pass, --outputs, --dim, --block, --input and --print-after\n"
+         "may be repeated.\n"
          "Exit status: 0 on success, 1 for a bad model or data, 2 for bad usage.");
 }
-
-typedef struct parser {
-    char **next; /* Ends with NULL. */
-    arguments *out;
-} parser;
 
 static qcc_status set_option(qcc_options *options, const char *setting, const char *value)
 {
@@ -140,9 +142,8 @@ static qcc_status set_option(qcc_options *options, const char *setting, const ch
     return check_library(qcc_options_set(options, setting, value, &error), &error, "qcc");
 }
 
-static qcc_status apply(const parser *p, const option *o, const char *value)
+static qcc_status apply(arguments *out, const flag *o, const char *value)
 {
-    arguments *out = p->out;
     switch (o->action) {
     case FORWARD:
     case TARGET: break;
@@ -172,33 +173,77 @@ static qcc_status apply(const parser *p, const option *o, const char *value)
                                              : QCC_OK;
 }
 
-/* `value` is what followed '=' in the same word, or NULL. */
-static qcc_status take_value(parser *p, const option *o, const char *value)
+static const flag *find_flag(const char *name, size_t length)
 {
-    if (!o->value)
-        return value ? fail_usage("%s takes no value", o->name) : apply(p, o, "1");
-    if (!value && *p->next && !is_long(*p->next))
-        value = *p->next++;
-    if (!value || !*value)
-        return fail_usage("%s needs a value: %s %s", o->name, o->name, o->value);
-    return apply(p, o, value);
+    for (const flag *o = table; o < table + COUNT(table); o++)
+        if (strlen(o->name) == length && strncmp(name, o->name, length) == 0)
+            return o;
+    return NULL;
 }
 
-static qcc_status parse_option(parser *p, const char *word)
+/* The table's long flags, for getopt_long. */
+static const struct option *long_options(void)
 {
-    if (word[1] == 'O') {
-        if (word[2] && (word[3] || !strchr("012", word[2])))
-            return fail_usage("expected -O0, -O1 or -O2, found '%s'", word);
-        return set_option(p->out->options, "optimize", word[2] ? word + 2 : "2");
-    }
-    if (strcmp(word, "-h") == 0)
-        word = "--help";
+    struct option *options = allocate(COUNT(table) + 1, sizeof *options), *next = options;
+    for (const flag *o = table; o < table + COUNT(table); o++)
+        if (is_long(o->name))
+            *next++ = (struct option){.name = o->name + 2,
+                                      .has_arg = o->value ? required_argument : no_argument};
+    return options;
+}
+
+static qcc_status set_model(arguments *out, const char *path)
+{
+    if (out->model)
+        return fail_usage("expected one model, found '%s' and '%s'", out->model, path);
+    out->model = path;
+    return QCC_OK;
+}
+
+static qcc_status set_level(arguments *out, const char *level)
+{
+    if (level && (level[1] || !strchr("012", level[0])))
+        return fail_usage("expected -O0, -O1 or -O2, found '-O%s'", level);
+    return set_option(out->options, "optimize", level ? level : "2");
+}
+
+/* Takes a flag that getopt_long found in `word`. It would accept abbreviations, which a later flag
+ * could make ambiguous, so the name is looked up as it was spelt. */
+static qcc_status take_flag(arguments *out, const char *word, bool is_well_formed)
+{
     size_t length = strcspn(word, "=");
-    for (const option *o = table; o < table + COUNT(table); o++) {
-        if (strlen(o->name) == length && strncmp(word, o->name, length) == 0)
-            return take_value(p, o, word[length] ? word + length + 1 : NULL);
+    const flag *o = find_flag(word, length);
+    if (!o)
+        return fail_usage("unknown option '%.*s'; qcc --help lists them", (int)length, word);
+    if (!o->value)
+        return is_well_formed ? apply(out, o, "1") : fail_usage("%s takes no value", o->name);
+    const char *value = word[length] ? word + length + 1 : optarg;
+    if (!is_well_formed || !*value || (!word[length] && is_long(value)))
+        return fail_usage("%s needs a value: %s %s", o->name, o->name, o->value);
+    return apply(out, o, value);
+}
+
+static qcc_status take_words(arguments *out, int argc, char **argv)
+{
+    enum { OPERAND = 1 };
+    const struct option *options = long_options();
+    while (optind < argc && !out->help && !out->version) {
+        const char *word = argv[optind];
+        /* '-' keeps the words in order, and ':' leaves the messages to us. */
+        int found = getopt_long(argc, argv, "-:hO::o:", options, NULL);
+        if (found == -1) /* After "--", all that is left are operands. */
+            break;
+        if (found == OPERAND && word[0] != '-')
+            TRY(set_model(out, word));
+        else if (found == 'O')
+            TRY(set_level(out, optarg));
+        else
+            TRY(take_flag(out, strcmp(word, "-h") == 0 ? "--help" : word,
+                          found != '?' && found != ':'));
     }
-    return fail_usage("unknown option '%.*s'; qcc --help lists them", (int)length, word);
+    for (; optind < argc && !out->help && !out->version; optind++)
+        TRY(set_model(out, argv[optind]));
+    return QCC_OK;
 }
 
 static qcc_status check_accuracy_files(const arguments *args)
@@ -245,19 +290,6 @@ qcc_status parse_arguments(int argc, char **argv, qcc_options *options, qcc_opti
     *out = (arguments){.options = options,
                        .host_options = host_options,
                        .inputs = (const char **)allocate((size_t)argc, sizeof *out->inputs)};
-    parser p = {argv + (argc > 0), out};
-    bool options_ended = false;
-    while (*p.next && !out->help && !out->version) {
-        const char *word = *p.next++;
-        if (options_ended || word[0] != '-') {
-            if (out->model)
-                return fail_usage("expected one model, found '%s' and '%s'", out->model, word);
-            out->model = word;
-        } else if (strcmp(word, "--") == 0) {
-            options_ended = true;
-        } else {
-            TRY(parse_option(&p, word));
-        }
-    }
+    TRY(take_words(out, argc, argv));
     return out->help || out->version ? QCC_OK : check_combination(out);
 }

@@ -2,11 +2,11 @@
 #ifndef QCC_TOOLS_QCC_ARGUMENTS_H
 #define QCC_TOOLS_QCC_ARGUMENTS_H
 
-#include "support.h"
+#include "errors.h"
 
 typedef struct arguments {
     qcc_options *options;
-    qcc_options *host_options; /* The same, but for this machine and for any sizes. */
+    qcc_options *host_options; /* `options`, but for this machine and for any sizes. */
     const char *model;
     const char **inputs; /* Each is FILE or NAME=FILE. */
     size_t input_count;

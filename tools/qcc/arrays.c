@@ -23,6 +23,10 @@ int64_t get_integer(const qcc_array *array, size_t index)
     switch (array->dtype) {
     case QCC_I8: return ((const int8_t *)array->data)[index];
     case QCC_I32: return ((const int32_t *)array->data)[index];
+    case QCC_I16: return ((const int16_t *)array->data)[index];
+    case QCC_U16: return ((const uint16_t *)array->data)[index];
+    case QCC_U32: return ((const uint32_t *)array->data)[index];
+    case QCC_U64:
     case QCC_I64: return ((const int64_t *)array->data)[index];
     default: return ((const uint8_t *)array->data)[index];
     }
@@ -33,6 +37,7 @@ double get_real(const qcc_array *array, size_t index)
     switch (array->dtype) {
     case QCC_F32: return ((const float *)array->data)[index];
     case QCC_F64: return ((const double *)array->data)[index];
+    case QCC_U64: return (double)((const uint64_t *)array->data)[index];
     default: return (double)get_integer(array, index);
     }
 }
@@ -48,7 +53,11 @@ bool set_integer(qcc_dtype dtype, void *data, size_t index, int64_t value)
 {
     switch (dtype) {
     case QCC_I8: ((int8_t *)data)[index] = (int8_t)value; break;
-    case QCC_I32: ((int32_t *)data)[index] = (int32_t)value; break;
+    case QCC_I16:
+    case QCC_U16: ((uint16_t *)data)[index] = (uint16_t)value; break;
+    case QCC_I32:
+    case QCC_U32: ((uint32_t *)data)[index] = (uint32_t)value; break;
+    case QCC_U64: ((int64_t *)data)[index] = value; return value >= 0;
     case QCC_I64: ((int64_t *)data)[index] = value; break;
     case QCC_BOOL: ((uint8_t *)data)[index] = value != 0; break;
     default: ((uint8_t *)data)[index] = (uint8_t)value; break;
@@ -60,6 +69,8 @@ const char *element_text(const qcc_array *array, size_t index, int digits)
 {
     if (array->dtype == QCC_BOOL)
         return get_integer(array, index) ? "true" : "false";
+    if (array->dtype == QCC_U64)
+        return format_text("%" PRIu64, (uint64_t)get_integer(array, index));
     if (!is_float(array->dtype))
         return format_text("%" PRId64, get_integer(array, index));
     double value = get_real(array, index);
@@ -82,7 +93,8 @@ static bool convert_element(const qcc_array *array, size_t index, qcc_dtype dtyp
     }
     if (is_float(array->dtype))
         return is_int64(real) && set_integer(dtype, data, index, (int64_t)real);
-    return set_integer(dtype, data, index, get_integer(array, index));
+    int64_t value = get_integer(array, index);
+    return (array->dtype != QCC_U64 || value >= 0) && set_integer(dtype, data, index, value);
 }
 
 qcc_status convert_array(qcc_array *array, qcc_dtype dtype, const char *path)

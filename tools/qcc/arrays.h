@@ -2,7 +2,7 @@
 #ifndef QCC_TOOLS_QCC_ARRAYS_H
 #define QCC_TOOLS_QCC_ARRAYS_H
 
-#include "support.h"
+#include "errors.h"
 
 bool is_float(qcc_dtype dtype);
 /* SIZE_MAX on overflow. */

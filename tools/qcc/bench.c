@@ -6,9 +6,9 @@
 #include <sys/resource.h>
 #include <time.h>
 
-#define GLANCE_SECONDS 0.05
-#define WARM_UP_SECONDS 0.1
-#define BENCH_SECONDS 1.0
+#define GLANCE_SECONDS 0.05   /* For the summary's time, without --bench: too short to notice. */
+#define WARM_UP_SECONDS 0.1   /* Lets the caches fill and the clock speed settle. */
+#define BENCH_SECONDS 1.0     /* As --help says. */
 #define PATIENCE_SECONDS 10.0 /* After this long, fewer than MIN_RUNS will do. */
 
 /* The samples must not weigh on the peak memory that is reported with them. */

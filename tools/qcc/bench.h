@@ -10,7 +10,7 @@ typedef struct timings {
     double median, min;
     size_t kernel_count;   /* 0 unless the context profiles. */
     qcc_timing *kernels;   /* With each one's median time. */
-    double kernel_seconds; /* Their sum. */
+    double kernel_seconds; /* The sum of the kernels' times. */
 } timings;
 
 /* Seconds since some fixed moment. */
@@ -24,7 +24,7 @@ qcc_status time_many_runs(qcc_context *context, const inputs *in, timings *out, 
 
 /* In billions of multiply-adds a second; 0 if the kernel does none or took no measurable time. */
 double kernel_gmacs(const qcc_timing *kernel);
-/* Likewise, in gigabytes a second. */
+/* In gigabytes a second; 0 if the kernel took no measurable time. */
 double kernel_gigabytes(const qcc_timing *kernel);
 /* The fraction of all kernels' time. */
 double kernel_share(const timings *times, size_t kernel);

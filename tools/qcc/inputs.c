@@ -1,6 +1,7 @@
 #include "inputs.h"
 
 #include "arrays.h"
+#include "name_index.h"
 #include "random_inputs.h"
 
 #include <stdio.h>
@@ -202,7 +203,7 @@ static bool fits_open_input(const matcher *m, const candidate *c)
     return false;
 }
 
-/* Each open input has an unnamed array, and none of those left over could take its place. */
+/* Whether each open input has an unnamed array, and no array left over could take its place. */
 static bool order_is_clear(const matcher *m)
 {
     size_t open = 0, unnamed = 0;
@@ -274,7 +275,7 @@ static qcc_status match_inputs(const qcc_program *program, inputs *in)
     return QCC_OK;
 }
 
-/* They need not fit: --dim may have fixed other sizes. */
+/* Takes the bundled inputs if they fit, which they need not: --dim may have fixed other sizes. */
 static bool take_bundled(const arguments *args, const qcc_program *program,
                          const qcc_arrays *bundled, inputs *in)
 {

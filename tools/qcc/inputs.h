@@ -13,7 +13,7 @@ typedef struct input_file {
 typedef struct inputs {
     size_t count;
     qcc_array *arrays;  /* One for each of the program's inputs, in its order. */
-    const char **paths; /* The file of each; NULL for a random one. */
+    const char **paths; /* Each input's file; NULL for a random input. */
     size_t file_count;  /* 0 if they are bundled or random. */
     bool bundled;
     input_file *files;

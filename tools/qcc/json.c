@@ -2,40 +2,13 @@
 #include "report.h"
 
 #include "arrays.h"
+#include "frontend/json/utf8.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum { FORMAT_VERSION = 1, F32_DIGITS = 9, MAX_UTF8_LENGTH = 4 };
-
-/* The length of the UTF-8 character that `text` starts with, or 0 if it is not valid. */
-static size_t character_length(const char *text)
-{
-    for (size_t length = 1; length <= MAX_UTF8_LENGTH && text[length - 1]; length++) {
-        json_t *valid = json_stringn(text, length);
-        if (valid) {
-            json_decref(valid);
-            return length;
-        }
-    }
-    return 0;
-}
-
-/* `text` with U+FFFD for each byte that is not UTF-8, since JSON has no way to spell it. */
-static const char *as_utf8(const char *text)
-{
-    static const char replacement[] = "\xEF\xBF\xBD";
-    char *result = allocate(strlen(text) + 1, strlen(replacement)), *end = result;
-    while (*text) {
-        size_t length = character_length(text);
-        end = length ? mempcpy(end, text, length) : stpcpy(end, replacement);
-        text += length ? length : 1;
-    }
-    return result;
-}
+enum { FORMAT_VERSION = 1, F32_DIGITS = 9 };
 
 static void set_milliseconds(json_t *object, const char *key, double seconds)
 {
@@ -63,7 +36,7 @@ static json_t *shape_json(int rank, const int64_t *sizes)
 static json_t *array_json(const qcc_array *array, const char *key, json_t *detail)
 {
     json_t *shape = shape_json(array->rank, array->shape);
-    return json_pack("{s:s, s:s, s:o, s:o}", "name", as_utf8(array->name), "dtype",
+    return json_pack("{s:o, s:s, s:o, s:o}", "name", fe_json_string(array->name), "dtype",
                      qcc_dtype_name(array->dtype), "shape", shape, key, detail);
 }
 
@@ -71,7 +44,7 @@ static json_t *inputs_json(const inputs *in)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < in->count; i++) {
-        json_t *file = in->paths[i] ? json_string(as_utf8(in->paths[i])) : json_null();
+        json_t *file = in->paths[i] ? fe_json_string(in->paths[i]) : json_null();
         json_array_append_new(list, array_json(&in->arrays[i], "file", file));
     }
     return list;
@@ -95,10 +68,10 @@ static json_t *layers_json(const qcc_program *program)
     json_t *list = json_array();
     const qcc_layer *layer;
     for (size_t i = 0; (layer = qcc_program_layer(program, i)); i++)
-        json_array_append_new(list, json_pack("{s:s, s:s, s:s, s:I}", "name", as_utf8(layer->name),
-                                              "op", layer->op, "weight_dtype",
-                                              qcc_dtype_name(layer->weight_dtype), "weight_count",
-                                              (json_int_t)layer->weight_count));
+        json_array_append_new(list, json_pack("{s:o, s:s, s:s, s:I}", "name",
+                                              fe_json_string(layer->name), "op", layer->op,
+                                              "weight_dtype", qcc_dtype_name(layer->weight_dtype),
+                                              "weight_count", (json_int_t)layer->weight_count));
     return list;
 }
 
@@ -121,11 +94,11 @@ static json_t *kernels_json(const run_report *report)
     json_t *list = json_array();
     const qcc_kernel *kernel;
     for (size_t i = 0; (kernel = qcc_program_kernel(report->program, i)); i++) {
-        json_t *entry = json_pack("{s:s, s:s, s:s}", "name", as_utf8(kernel->name), "kind",
-                                  kernel->kind, "ops", as_utf8(kernel->ops));
+        json_t *entry = json_pack("{s:o, s:s, s:o}", "name", fe_json_string(kernel->name), "kind",
+                                  kernel->kind, "ops", fe_json_string(kernel->ops));
         json_t *nodes = json_array();
         for (const char *const *name = kernel->nodes; *name; name++)
-            json_array_append_new(nodes, json_string(as_utf8(*name)));
+            json_array_append_new(nodes, fe_json_string(*name));
         json_object_set_new(entry, "nodes", nodes);
         if (i < report->warm.kernel_count)
             add_profile(entry, &report->warm, i);
@@ -158,8 +131,8 @@ static void *allocate_or_exit(size_t size)
 static json_t *begin_object(const arguments *args, qcc_quantization done)
 {
     json_set_alloc_funcs(allocate_or_exit, free);
-    return json_pack("{s:i, s:s, s:s, s:I}", "format_version", FORMAT_VERSION, "model",
-                     as_utf8(args->model), "quantize", done.kind, "calibration_samples",
+    return json_pack("{s:i, s:o, s:s, s:I}", "format_version", FORMAT_VERSION, "model",
+                     fe_json_string(args->model), "quantize", done.kind, "calibration_samples",
                      (json_int_t)done.samples);
 }
 
@@ -201,8 +174,8 @@ void print_save_json(const save_report *report)
 {
     json_t *root = begin_object(report->args, report->quantization), *files = json_array();
     for (const written_file *f = report->files; f < report->files + report->file_count; f++)
-        json_array_append_new(files, json_pack("{s:s, s:I}", "file", as_utf8(f->path), "bytes",
-                                               (json_int_t)f->bytes));
+        json_array_append_new(files, json_pack("{s:o, s:I}", "file", fe_json_string(f->path),
+                                               "bytes", (json_int_t)f->bytes));
     json_object_set_new(root, "written", files);
     add_accuracy(root, report->args, report->quantization, report->accuracy);
     print_object(root);

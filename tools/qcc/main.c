@@ -1,4 +1,4 @@
-/* qcc: quantize a model, compile it and run it. See docs/command-line.md. */
+/* qcc: quantize a model, compile it and run it. See docs/running.md. */
 #include "accuracy.h"
 #include "bench.h"
 #include "bundle.h"
@@ -108,7 +108,7 @@ static qcc_status process_model(const arguments *args, handles *h)
     TRY(check_library(qcc_compile(h->model, h->options, &h->program, &error), &error, path));
     double compile_seconds = now() - start;
     qcc_quantization quantization = *qcc_model_quantization(h->model);
-    quantization.kind = format_text("%s", quantization.kind); /* It outlives the model. */
+    quantization.kind = format_text("%s", quantization.kind); /* The text must outlive the model. */
     quantization.qconfig = NULL;
     if (args->input_count == 0)
         TRY(check_library(qcc_model_bundled_inputs(h->model, h->options, &h->bundled, &error),

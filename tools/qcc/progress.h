@@ -2,7 +2,7 @@
 #ifndef QCC_TOOLS_QCC_PROGRESS_H
 #define QCC_TOOLS_QCC_PROGRESS_H
 
-#include "support.h"
+#include "errors.h"
 
 /* All zeros to begin with. */
 typedef struct progress {

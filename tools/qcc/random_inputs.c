@@ -1,6 +1,7 @@
 #include "random_inputs.h"
 
 #include "arrays.h"
+#include "name_index.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -55,19 +55,29 @@ static const char *quantization_text(qcc_quantization done)
     return strcmp(done.kind, "none") == 0 ? "none added" : done.kind;
 }
 
+static void print_share(const char *label, const name_list *layers, size_t total)
+{
+    const char *text = format_text("%zu of %s", layers->count, count_text(total, "layer"));
+    if (layers->count > 0 && layers->count <= LISTED_NAMES)
+        text = format_text("%s: %s", text, list_text(layers));
+    print_line(label, text);
+}
+
 static void print_layers(const qcc_program *program)
 {
-    name_list int8 = {0}, others = {0};
+    name_list int8 = {0}, int4 = {0}, others = {0};
     const qcc_layer *layer;
     for (size_t i = 0; (layer = qcc_program_layer(program, i)); i++)
-        list_add(layer->weight_dtype == QCC_I8 ? &int8 : &others, layer->name);
+        list_add(strcmp(layer->op, "linear_int4") == 0 ? &int4
+                 : layer->weight_dtype == QCC_I8       ? &int8
+                                                       : &others,
+                 layer->name);
 
-    const char *text =
-        format_text("%zu of %s", int8.count, count_text(int8.count + others.count, "layer"));
-    if (int8.count > 0 && int8.count <= LISTED_NAMES)
-        text = format_text("%s: %s", text, list_text(&int8));
-    print_line("int8", text);
-    if (int8.count > 0 && others.count > 0)
+    size_t total = int4.count + int8.count + others.count;
+    if (int4.count > 0)
+        print_share("int4", &int4, total);
+    print_share("int8", &int8, total);
+    if (others.count < total && others.count > 0)
         print_line("float", list_text(&others));
 }
 

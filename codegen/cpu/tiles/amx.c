@@ -1,8 +1,8 @@
-/* The scheme for AMX. It has run only under emulation.
+/* The int8 GEMM microkernel for AMX, with MR x NR = 32 x 32. It has run only under emulation.
  *
- * One instruction multiplies 16 rows of 64 codes by 64 x 16 weights, which is 1 KB of a panel just
- * as it lies. A step takes two registers of rows and two of weights, and so adds to 32 x 32 sums in
- * the other four. */
+ * One tdpbusd multiplies 16 rows of 64 codes by 64 x 16 weights, which is 1 KB of a panel just as
+ * it lies. An update loads two registers of rows and two of weights, and adds to the sums in the
+ * other four: 65,536 products in four instructions. */
 #include "codegen/cpu/tiles/amx_instructions.h"
 
 enum {
@@ -12,8 +12,8 @@ enum {
     FIRST_WEIGHTS = FIRST_CODES + SIDE
 };
 
-/* Rows become [depth / 64][32][64], so that a register is one stretch of memory. A last tile's
- * missing rows keep whatever was there, and nothing reads their sums. */
+/* Copies the rows as [depth / 64][32][64], so that a register loads one stretch of memory. A last
+ * tile's missing rows keep whatever was there, and nothing reads their sums. */
 static void prepare(cg_builder *b)
 {
     cg_value source = CG_TILE(b, pointer, source), pitch = CG_TILE(b, i64, source_pitch);
@@ -30,7 +30,7 @@ static void prepare(cg_builder *b)
     }
 }
 
-/* Its sizes count registers. */
+/* A block of sums, whose height and width count AMX registers. */
 typedef struct block {
     const cg_amx *amx;
     int height, width;
@@ -41,15 +41,15 @@ static void move_sums(const block *at, void (*move)(const cg_amx *, int, cg_valu
 {
     cg_builder *b = at->amx->b;
     cg_value target = CG_TILE(b, pointer, target), pitch = CG_TILE(b, i64, target_pitch);
-    target = cg_offset(b, target, cg_scale(b, at->panel, (int64_t)RT_PANEL * 4));
+    target = cg_offset(b, target, cg_scale(b, at->panel, RT_LINE_SIZE));
     for (int i = 0; i < at->height; i++) {
         cg_value line = cg_offset(b, target, cg_scale(b, pitch, (int64_t)i * CG_AMX_ROWS));
         for (int j = 0; j < at->width; j++)
-            move(at->amx, i * SIDE + j, cg_offset_by(b, line, (int64_t)j * RT_PANEL * 4), pitch);
+            move(at->amx, i * SIDE + j, cg_offset_by(b, line, (int64_t)j * RT_LINE_SIZE), pitch);
     }
 }
 
-static void emit_step(const block *at, cg_value k)
+static void emit_update(const block *at, cg_value k)
 {
     cg_builder *b = at->amx->b;
     cg_value dense = cg_i64(b, RT_AMX_DEPTH), codes = CG_TILE(b, pointer, source);
@@ -77,7 +77,7 @@ static void emit_block(const block *at)
         move_sums(at, cg_amx_load);
     cg_value depth = CG_TILE(b, i64, depth);
     CG_FOR (b, k, cg_i64(b, 0), depth, RT_AMX_DEPTH)
-        emit_step(at, k.index);
+        emit_update(at, k.index);
     move_sums(at, cg_amx_store);
 }
 
@@ -88,7 +88,8 @@ static void multiply(cg_builder *b, int rows)
     for (int width = SIDE; width > 0; width--) {
         cg_value end = LLVMBuildAnd(b->ir, count, cg_i64(b, -width), "");
         CG_FOR (b, panel, done, end, width)
-            emit_block(&(block){&amx, rows / CG_AMX_ROWS, width, panel.index});
+            emit_block(&(block){
+                .amx = &amx, .height = rows / CG_AMX_ROWS, .width = width, .panel = panel.index});
         done = end;
     }
     cg_end_amx(&amx);
@@ -103,5 +104,5 @@ cg_scheme cg_amx_scheme(void)
                         .tile_rows = ROWS,
                         .prepared_size = 1,
                         .depth_pitch = ROWS};
-    return (cg_scheme){scheme, prepare, multiply};
+    return (cg_scheme){.scheme = scheme, .prepare = prepare, .multiply = multiply};
 }

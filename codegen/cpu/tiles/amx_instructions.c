@@ -1,7 +1,9 @@
+/* Emits each instruction of AMX, or for an emulated target a loop that does the same. The emulated
+ * tdpbusd is 16 x 16 uses of vpdpbusd. */
 #include "codegen/cpu/tiles/amx_instructions.h"
 
-/* What ldtilecfg reads: a palette, and then from these bytes on, each register's width in 16 bits
- * and height in 8. */
+/* The layout that ldtilecfg reads: a palette, each register's width in 16 bits from byte WIDTHS on,
+ * and each register's height in 8 bits from byte HEIGHTS on. */
 enum { CONFIGURATION_BYTES = 64, WIDTHS = 16, HEIGHTS = 48 };
 
 static cg_value configuration(cg_builder *b)

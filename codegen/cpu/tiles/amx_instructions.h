@@ -10,10 +10,11 @@ enum { CG_AMX_REGISTERS = 8, CG_AMX_ROWS = 16, CG_AMX_BYTES = CG_AMX_ROWS * RT_A
 
 typedef struct cg_amx {
     cg_builder *b;
-    cg_value registers; /* Only if emulated. */
+    cg_value registers; /* The stack array that stands for the registers; NULL unless emulated. */
 } cg_amx;
 
-/* A thread must set the registers' shapes before it uses them, and should give them up after. */
+/* A thread must set the registers' shapes before it uses them, and should release them
+ * afterwards. */
 cg_amx cg_begin_amx(cg_builder *b);
 void cg_end_amx(const cg_amx *amx);
 

@@ -1,8 +1,17 @@
-/* The schemes for ARM64; runtime/pack/runs.c says why they are exact. The order of the pinned
- * values is the order of the instructions, which the cores that run in order depend on. */
+/* The GEMM microkernels for ARM64; runtime/pack/runs.c says why the int8 ones are exact. A register
+ * holds four sums, so a panel is four registers. With sdot, MR x NR is 6 x 16, and an update takes
+ * 16 codes of each row in 96 instructions.
+ *
+ * Values are pinned in the order in which the instructions should run, since in-order cores depend
+ * on that. */
 #include "codegen/cpu/tiles/panels.h"
 
-enum { BYTES = 16, LANES = 4, VECTORS = RT_PANEL / LANES, NEON_ROWS = 4 };
+enum {
+    BYTES = 16, /* The size of a register. */
+    LANES = 4,
+    VECTORS = RT_PANEL / LANES,
+    NEON_ROWS = 4, /* Without dot products, the 16-bit products need registers too. */
+};
 
 static cg_value load_bytes(cg_builder *b, cg_value pointer, int64_t offset)
 {
@@ -14,7 +23,7 @@ static cg_value half_of(cg_builder *b, cg_value x, int high)
     return cg_lanes(b, x, high * cg_width(x) / 2, 1, cg_width(x) / 2);
 }
 
-/* Twice as wide, and so never overflowing. */
+/* The products of `x` and `y` in lanes that are twice as wide, and so never overflow. */
 static cg_value long_products(cg_builder *b, cg_value x, cg_value y)
 {
     cg_type type = cg_vector(cg_width(x) == LANES ? b->i32 : b->i16, cg_width(x));
@@ -56,7 +65,7 @@ static void prepare_neon(cg_builder *b)
     emit_xor_rows(b, 0x7F7F8080);
 }
 
-/* Of the low or the high 8 bytes. */
+/* The widened products of the low or the high 8 bytes of `x` and `w`. */
 static cg_value half_products(cg_builder *b, cg_value x, cg_value w, int high)
 {
     x = half_of(b, x, high);
@@ -89,14 +98,14 @@ static void add_neon_row(const cg_tile *t, int row, const cg_value x[2], const c
     }
 }
 
-static void neon_step(const cg_tile *t)
+static void neon_update(const cg_tile *t)
 {
     for (int64_t quad = 0; quad < 2; quad++) {
         cg_value w[VECTORS], x[CG_MOST_ROWS][2];
         cg_prefetch_panels(t, quad);
         load_pairs(t, 0, quad, x[0]);
         for (int v = 0; v < VECTORS; v++)
-            w[v] = load_bytes(t->b, t->weights[v], quad * CG_LINE);
+            w[v] = load_bytes(t->b, t->weights[v], quad * RT_LINE_SIZE);
         for (int r = 0; r < t->rows; r++) {
             if (r + 1 < t->rows)
                 load_pairs(t, r + 1, quad, x[r + 1]);
@@ -107,7 +116,13 @@ static void neon_step(const cg_tile *t)
 
 static void multiply_neon(cg_builder *b, int rows)
 {
-    cg_emit_multiply(b, &(cg_stepper){1, 8, 1, 1, neon_step, .has_starts = true}, rows);
+    const cg_microkernel kernel = {.weight_size = 1,
+                                   .depth = 8,
+                                   .input_size = 1,
+                                   .most_panels = 1,
+                                   .update = neon_update,
+                                   .has_starts = true};
+    cg_emit_multiply(b, &kernel, rows);
 }
 
 /* ---- Dot products: sdot makes 16, with a quad from one lane of a row's register ---- */
@@ -117,7 +132,7 @@ static void prepare_sdot(cg_builder *b)
     emit_xor_rows(b, 0x80808080);
 }
 
-static void sdot_step(const cg_tile *t)
+static void sdot_update(const cg_tile *t)
 {
     cg_builder *b = t->b;
     cg_value x[CG_MOST_ROWS], next = load_bytes(b, t->weights[0], 0);
@@ -130,7 +145,7 @@ static void sdot_step(const cg_tile *t)
             cg_prefetch_panels(t, quad);
         if (after < LANES * t->vectors)
             next = load_bytes(b, t->weights[after % t->vectors],
-                              (int64_t)(after / t->vectors) * CG_LINE);
+                              (int64_t)(after / t->vectors) * RT_LINE_SIZE);
         for (int r = 0; r < t->rows; r++)
             multiply_into(t, "llvm.aarch64.neon.sdot", t->sums[r][v], w,
                           cg_lanes(b, x[r], quad, 0, LANES));
@@ -139,7 +154,13 @@ static void sdot_step(const cg_tile *t)
 
 static void multiply_sdot(cg_builder *b, int rows)
 {
-    cg_emit_multiply(b, &(cg_stepper){1, BYTES, 1, 2, sdot_step, .has_starts = true}, rows);
+    const cg_microkernel kernel = {.weight_size = 1,
+                                   .depth = BYTES,
+                                   .input_size = 1,
+                                   .most_panels = 2,
+                                   .update = sdot_update,
+                                   .has_starts = true};
+    cg_emit_multiply(b, &kernel, rows);
 }
 
 /* ---- Matrix products: usmmla makes 32, of two rows and two channels, 8 deep ---- */
@@ -153,7 +174,7 @@ static cg_value zip_halves(cg_builder *b, cg_value x, cg_value y, int high)
     return cg_bitcast(b, cg_shuffle(b, x, y, (const int[]){high, high + 2}, 2), type);
 }
 
-/* Two rows take turns, 8 codes each. */
+/* Interleaves each two rows, 8 codes at a time, as usmmla reads them. */
 static void prepare_i8mm(cg_builder *b)
 {
     cg_value target = CG_TILE(b, pointer, target), target_pitch = CG_TILE(b, i64, target_pitch);
@@ -173,7 +194,8 @@ static void prepare_i8mm(cg_builder *b)
     }
 }
 
-/* Two rows of four channels become two squares of two by two. */
+/* Reorders the sums of two rows and four channels into the two 2 x 2 squares that usmmla adds
+ * to. */
 static void swap_squares(const cg_tile *t)
 {
     for (int r = 0; r < t->rows; r += 2)
@@ -184,7 +206,7 @@ static void swap_squares(const cg_tile *t)
         }
 }
 
-static void i8mm_step(const cg_tile *t)
+static void i8mm_update(const cg_tile *t)
 {
     cg_builder *b = t->b;
     cg_value x[CG_MOST_ROWS];
@@ -194,8 +216,8 @@ static void i8mm_step(const cg_tile *t)
         x[r] = load_bytes(b, t->inputs[r], 0);
     for (int v = 0; v < t->vectors; v++) {
         cg_value w[2];
-        for (int64_t high = 0; high < 2;
-             high++) /* A vector's channels take twice the usual room. */
+        /* With runs of 8, four channels take two vectors of weights. */
+        for (int64_t high = 0; high < 2; high++)
             w[high] = load_bytes(b, t->weights[v], (v % VECTORS + high) * BYTES);
         for (int high = 0; high < 2; high++)
             for (int r = 0; r < t->rows; r += 2)
@@ -205,7 +227,13 @@ static void i8mm_step(const cg_tile *t)
 
 static void multiply_i8mm(cg_builder *b, int rows)
 {
-    cg_emit_multiply(b, &(cg_stepper){1, 8, 2, 2, i8mm_step, .reorder = swap_squares}, rows);
+    const cg_microkernel kernel = {.weight_size = 1,
+                                   .depth = 8,
+                                   .input_size = 2,
+                                   .most_panels = 2,
+                                   .update = i8mm_update,
+                                   .reorder = swap_squares};
+    cg_emit_multiply(b, &kernel, rows);
 }
 
 cg_scheme cg_arm_scheme(const cg_level *level)
@@ -216,23 +244,23 @@ cg_scheme cg_arm_scheme(const cg_level *level)
         s = cg_panel_scheme("i8mm", level, 1);
         s.form = RT_FORM_RUNS8;
         s.row_unit = s.depth_pitch = 2;
-        return (cg_scheme){s, prepare_i8mm, multiply_i8mm};
+        return (cg_scheme){.scheme = s, .prepare = prepare_i8mm, .multiply = multiply_i8mm};
     case CG_SDOT:
         s = cg_panel_scheme("sdot", level, 1);
         s.form = RT_FORM_RUNS4;
-        return (cg_scheme){s, prepare_sdot, multiply_sdot};
+        return (cg_scheme){.scheme = s, .prepare = prepare_sdot, .multiply = multiply_sdot};
     default:
         s = cg_panel_scheme("neon", level, 1);
         s.form = RT_FORM_RUNS2;
         s.tile_rows = NEON_ROWS;
-        return (cg_scheme){s, prepare_neon, multiply_neon};
+        return (cg_scheme){.scheme = s, .prepare = prepare_neon, .multiply = multiply_neon};
     }
 }
 
-/* ---- Floats. An input is pinned as a scalar, so that fmla reads its lane and none is spread. ----
- */
+/* ---- Floats. Each input is pinned as a scalar, so that fmla reads it from a lane with no
+ * broadcast. ---- */
 
-static void float_step(const cg_tile *t)
+static void float_update(const cg_tile *t)
 {
     cg_builder *b = t->b;
     cg_type type = t->sums[0][0].type;
@@ -252,12 +280,19 @@ static void float_step(const cg_tile *t)
 
 static void multiply_floats(cg_builder *b, int rows)
 {
-    cg_emit_multiply(b, &(cg_stepper){4, 1, 4, 2, float_step, .in_place = true}, rows);
+    const cg_microkernel kernel = {.weight_size = sizeof(float),
+                                   .depth = 1,
+                                   .input_size = sizeof(float),
+                                   .most_panels = 2,
+                                   .update = float_update,
+                                   .in_place = true};
+    cg_emit_multiply(b, &kernel, rows);
 }
 
 cg_scheme cg_arm_float_scheme(const cg_level *level)
 {
-    return (cg_scheme){cg_in_place_scheme("float", level, 4), .multiply = multiply_floats};
+    return (cg_scheme){.scheme = cg_in_place_scheme("float", level, sizeof(float)),
+                       .multiply = multiply_floats};
 }
 
 /* ---- Winograd's products: smlal makes 4, with an input from one lane of a row's register ---- */
@@ -274,7 +309,7 @@ static void add_lane_products(const cg_tile *t, const cg_value *x, int lane, cg_
         }
 }
 
-static void transformed_step(const cg_tile *t)
+static void pair_update(const cg_tile *t)
 {
     cg_builder *b = t->b;
     cg_value x[CG_MOST_ROWS];
@@ -283,7 +318,7 @@ static void transformed_step(const cg_tile *t)
     for (int pair = 0; pair < BYTES / 4; pair++) {
         cg_prefetch_panels(t, pair);
         for (int v = 0; v < VECTORS; v += 2) {
-            cg_value address = cg_offset_by(b, t->weights[v], (int64_t)pair * CG_LINE);
+            cg_value address = cg_offset_by(b, t->weights[v], (int64_t)pair * RT_LINE_SIZE);
             cg_value both = cg_load(b, cg_vector(b->i16, BYTES), address), w[2];
             for (int odd = 0; odd < 2; odd++)
                 w[odd] = cg_lanes(b, both, odd, 2, BYTES / 2);
@@ -293,10 +328,15 @@ static void transformed_step(const cg_tile *t)
     }
 }
 
-void cg_multiply_transformed_on_arm(cg_builder *b, int rows)
+void cg_multiply_pairs_on_arm(cg_builder *b, int rows)
 {
-    cg_emit_multiply(b, &(cg_stepper){2, BYTES / 2, 2, 1, transformed_step, .in_place = true},
-                     rows);
+    const cg_microkernel kernel = {.weight_size = 2,
+                                   .depth = BYTES / 2,
+                                   .input_size = 2,
+                                   .most_panels = 1,
+                                   .update = pair_update,
+                                   .in_place = true};
+    cg_emit_multiply(b, &kernel, rows);
 }
 
 /* ---- Depthwise ---- */

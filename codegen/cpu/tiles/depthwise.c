@@ -1,19 +1,36 @@
-/* Depthwise int8 convolution for AVX2, with a known number of taps. Its tile is that of window.c.
+/* The depthwise int8 microkernel for AVX2, for a known number of taps. runtime/drivers/window.c
+ * calls it with the address of each tap of a first pixel. Vector lanes are channels, and a vector
+ * holds two panels, one in each half.
  *
- * Each weight is split into nibbles of at most 8, so sixteen taps add up to at most 16 * 255 * 8 =
- * 32640, and vpmaddubsw is exact. That takes a third fewer instructions than widening the inputs.
- * A vector holds two panels, one in each half. */
+ * vpmaddubsw adds two u8 * i8 products into a 16-bit lane, which full weights could saturate. So
+ * the packer splits each weight as low + 16 * high, with neither part beyond 8 from zero. Sixteen
+ * taps of one part then add up to at most 16 * 255 * 8 = 32,640, which is exact. For one pixel:
+ *
+ *     1. Interleave the codes of two taps, so that each 16-bit lane has a pair of one channel.
+ *     2. vpmaddubsw the pairs by the low parts and by the high parts, and add up in 16 bits.
+ *     3. After at most 16 taps, vpmaddwd by (1, 16) joins low and high into 32-bit sums.
+ *
+ * A weight of 100 is 4 + 16 * 6, so a code of 200 adds 800 to the low sum and 1,200 to the high
+ * one, which join as 20,000. A 3 x 3 window over 32 channels takes 20 vpmaddubsw and 4 vpmaddwd: a
+ * third fewer instructions than widening the inputs. */
 #include "codegen/cpu/tiles/tiles.h"
 
-enum { TAPS_PER_SUM = 16, VECTOR = 2 * RT_PANEL, QUARTERS = 4 };
+enum {
+    TAPS_PER_SUM = 16, /* The most that a 16-bit sum can take exactly. */
+    VECTOR = sizeof(rt_tap_vector),
+    QUARTERS = 4, /* The 32-bit sums of two panels fill four vectors. */
+};
 
 typedef struct pixel {
     cg_builder *b;
     int tap_count, panels;
-    cg_value taps[CG_MOST_DEPTHWISE_TAPS], weights, shift;
+    cg_value taps[CG_MOST_DEPTHWISE_TAPS]; /* The address of each tap of the first pixel. */
+    cg_value shift;   /* The bytes from those addresses to the current pixel and panel. */
+    cg_value weights; /* The current panels' list of rt_split_taps. */
 } pixel;
 
-/* The first or second halves of each 16 bytes of `x` and `y`, in turn. */
+/* Interleaves the first or the second halves of each 128 bits of `x` and `y`, which have `per_half`
+ * lanes in those bits. It is one vpunpckl or vpunpckh. */
 static cg_value interleave(cg_builder *b, cg_value x, cg_value y, int per_half, int second)
 {
     int lanes[VECTOR], count = cg_width(x);
@@ -23,7 +40,8 @@ static cg_value interleave(cg_builder *b, cg_value x, cg_value y, int per_half, 
     return cg_shuffle(b, x, y, lanes, count);
 }
 
-/* `sums` is by nibble, and then for the first and second eight channels of each panel. */
+/* Adds the products of this tap and the next to the 16-bit sums[part][half]. The part is low or
+ * high, and the half is the first or the second eight channels of each panel. */
 static void add_pair(const pixel *p, int tap, cg_value sums[2][2])
 {
     cg_builder *b = p->b;
@@ -33,23 +51,26 @@ static void add_pair(const pixel *p, int tap, cg_value sums[2][2])
         y = cg_load(b, bytes, cg_offset(b, p->taps[tap + 1], p->shift));
     for (int half = 0; half < 2; half++) {
         cg_value pairs = interleave(b, x, y, RT_PANEL, half);
-        for (int nibble = 0; nibble < 2; nibble++) {
-            int64_t place = (int64_t)(2 * tap + 2 * nibble + half) * VECTOR;
+        for (int part = 0; part < 2; part++) {
+            size_t within = part ? offsetof(rt_split_taps, high) : offsetof(rt_split_taps, low);
+            int64_t place =
+                tap / 2 * (int64_t)sizeof(rt_split_taps) + (int64_t)within + (int64_t)half * VECTOR;
             cg_value weights = cg_load(b, bytes, cg_offset_by(b, p->weights, place));
-            cg_value products = cg_multiply_bytes(b, pairs, weights), *sum = &sums[nibble][half];
+            cg_value products = cg_multiply_bytes(b, pairs, weights), *sum = &sums[part][half];
             *sum = *sum ? cg_accumulate(b, *sum, products) : products;
         }
     }
 }
 
-/* Each of `totals` is for four channels of each panel. */
+/* Adds up to TAPS_PER_SUM taps to the 32-bit `totals`. totals[i] has channels 4i to 4i + 3 of each
+ * panel. */
 static void add_taps(const pixel *p, int first, cg_value totals[QUARTERS])
 {
     cg_builder *b = p->b;
     cg_value sums[2][2] = {0};
     for (int tap = first; tap < rt_min(first + TAPS_PER_SUM, p->tap_count); tap += 2)
         add_pair(p, tap, sums);
-    cg_value worth = cg_int(cg_vector(b->i32, p->panels * 4), 1 | 16 << 16);
+    cg_value worth = cg_int(cg_vector(b->i32, p->panels * 4), 1 | 16 << 16); /* The pair (1, 16). */
     for (int i = 0; i < QUARTERS; i++) {
         cg_value both = interleave(b, sums[0][i / 2], sums[1][i / 2], RT_PANEL / 2, i % 2);
         cg_value wide = cg_multiply_shorts(b, both, cg_bitcast(b, worth, LLVMTypeOf(both)));
@@ -57,6 +78,7 @@ static void add_taps(const pixel *p, int first, cg_value totals[QUARTERS])
     }
 }
 
+/* Sums one pixel's taps, and stores the sums in the order of their channels. */
 static void emit_pixel(const pixel *p, cg_value target)
 {
     cg_value totals[QUARTERS] = {0};
@@ -69,15 +91,18 @@ static void emit_pixel(const pixel *p, cg_value target)
                 lanes[j] = 4 * panel + j % 4 + j / 4 * 4 * p->panels;
             cg_value sums = cg_shuffle(p->b, totals[i], totals[i + 1], lanes, 8);
             cg_store(p->b, sums,
-                     cg_offset_by(p->b, target, (int64_t)(panel * RT_PANEL + 4 * i) * 4));
+                     cg_offset_by(p->b, target, (int64_t)(panel * RT_PANEL + 4 * i) * RT_CELL));
         }
 }
 
+/* Takes the panels two at a time, and a last odd one in 128-bit vectors. */
 void cg_emit_depthwise(cg_builder *b, int tap_count)
 {
     pixel p = {b, tap_count};
     for (int64_t i = 0; i < tap_count; i++)
-        p.taps[i] = cg_load(b, b->pointer, cg_offset_by(b, CG_TILE(b, pointer, source), 8 * i));
+        p.taps[i] =
+            cg_load(b, b->pointer,
+                    cg_offset_by(b, CG_TILE(b, pointer, source), i * (int64_t)sizeof(rt_word)));
     cg_value count = CG_TILE(b, i64, panel_count), rows = CG_TILE(b, i64, rows),
              done = cg_i64(b, 0);
     for (p.panels = 2; p.panels > 0; p.panels--) {
@@ -87,10 +112,10 @@ void cg_emit_depthwise(cg_builder *b, int tap_count)
             cg_value skipped = cg_mul(b, panel.index, CG_TILE(b, i64, panel_pitch));
             p.weights = cg_offset(b, CG_TILE(b, pointer, panels), skipped);
             cg_value target = CG_TILE(b, pointer, target), pitch = CG_TILE(b, i64, target_pitch);
-            target = cg_offset(b, target, cg_scale(b, start, 4));
-            cg_value step = CG_TILE(b, i64, source_pitch);
+            target = cg_offset(b, target, cg_scale(b, start, RT_CELL));
+            cg_value stride = CG_TILE(b, i64, source_pitch);
             CG_FOR (b, row, cg_i64(b, 0), rows, 1) {
-                p.shift = cg_add(b, start, cg_mul(b, row.index, step));
+                p.shift = cg_add(b, start, cg_mul(b, row.index, stride));
                 emit_pixel(&p, cg_offset(b, target, cg_mul(b, row.index, pitch)));
             }
         }

@@ -1,7 +1,12 @@
-/* The float scheme for x86: one fma for each vector of sums at each k. */
+/* The float GEMM microkernel for x86. For each k it broadcasts one input of each row, and does one
+ * fma for each vector of sums. With AVX-512, MR x NR is 6 x 64, so an update is 4 loads of weights,
+ * 6 broadcasts and 24 fma. With AVX2 it is 6 x 16. */
 #include "codegen/cpu/tiles/panels.h"
 
-static void float_step(const cg_tile *t)
+/* The updates in one turn of the loop, which share one prefetch and one branch. */
+enum { UNROLLED = 4 };
+
+static void float_update(const cg_tile *t)
 {
     cg_builder *b = t->b;
     cg_value weights[CG_MOST_VECTORS];
@@ -19,12 +24,20 @@ static void float_step(const cg_tile *t)
 
 static void multiply_floats(cg_builder *b, int rows)
 {
-    int unrolled = rows >= CG_MOST_ROWS - 1 ? 4 : 0; /* Low tiles wait for their weights anyway. */
-    cg_emit_multiply(
-        b, &(cg_stepper){4, 1, 4, 4, float_step, .unrolled = unrolled, .in_place = true}, rows);
+    /* Unrolling does not help a low tile, which waits for its weights. */
+    int unrolled = rows >= CG_MOST_ROWS - 1 ? UNROLLED : 0;
+    const cg_microkernel kernel = {.weight_size = sizeof(float),
+                                   .depth = 1,
+                                   .input_size = sizeof(float),
+                                   .most_panels = 4,
+                                   .update = float_update,
+                                   .unrolled = unrolled,
+                                   .in_place = true};
+    cg_emit_multiply(b, &kernel, rows);
 }
 
 cg_scheme cg_float_scheme(const cg_level *level)
 {
-    return (cg_scheme){cg_in_place_scheme("float", level, 4), .multiply = multiply_floats};
+    return (cg_scheme){.scheme = cg_in_place_scheme("float", level, sizeof(float)),
+                       .multiply = multiply_floats};
 }

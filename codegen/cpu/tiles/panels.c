@@ -1,36 +1,20 @@
+/* The loops around a GEMM microkernel: over panels, over tiles of rows, over a row's pieces, and
+ * along k. With AVX-512, a call for 12 rows and 7 panels runs two tiles of 6 x 64, and then two of
+ * 6 x 48. */
 #include "codegen/cpu/tiles/panels.h"
-
-#include <stdio.h>
-
-enum { PREFETCH_DISTANCE = 2048 };
-
-cg_value cg_weights_at(const cg_tile *t, cg_type element, int vector, int64_t line)
-{
-    int count = t->lanes * 32 / (element == t->b->f32 ? 32 : (int)LLVMGetIntTypeWidth(element));
-    return cg_load(t->b, cg_vector(element, count),
-                   cg_offset_by(t->b, t->weights[vector], line * CG_LINE));
-}
-
-void cg_add_to(const cg_tile *t, int row, int vector, cg_value x)
-{
-    cg_var sum = t->sums[row][vector];
-    cg_set(t->b, sum, cg_accumulate(t->b, cg_get(t->b, sum), x));
-}
-
-/* ---- The loop nest ---- */
 
 static cg_value sum_address(const cg_tile *t, const cg_value *targets, int row, int vector)
 {
-    return cg_offset_by(t->b, targets[row], (int64_t)vector * t->lanes * 4);
+    return cg_offset_by(t->b, targets[row], (int64_t)vector * t->lanes * RT_CELL);
 }
 
-static void begin_sums(cg_tile *t, const cg_stepper *s, const cg_value *panels,
+static void begin_sums(cg_tile *t, const cg_microkernel *s, const cg_value *panels,
                        const cg_value *targets)
 {
     cg_builder *b = t->b;
     cg_type type = cg_vector(s->weight_size == 4 ? b->f32 : b->i32, t->lanes);
     for (int v = 0, per_panel = RT_PANEL / t->lanes; v < t->vectors; v++) {
-        int64_t offset = (int64_t)(v % per_panel) * t->lanes * 4;
+        int64_t offset = (int64_t)(v % per_panel) * t->lanes * RT_CELL;
         cg_value start = s->has_starts
                              ? cg_load(b, type, cg_offset_by(b, panels[v / per_panel], offset))
                              : LLVMConstNull(type);
@@ -51,7 +35,7 @@ static void begin_sums(cg_tile *t, const cg_stepper *s, const cg_value *panels,
     }
 }
 
-static void end_sums(const cg_tile *t, const cg_stepper *s, const cg_value *targets)
+static void end_sums(const cg_tile *t, const cg_microkernel *s, const cg_value *targets)
 {
     if (s->reorder)
         s->reorder(t);
@@ -66,21 +50,22 @@ static void locate_targets(const cg_tile *t, cg_value row, cg_value panel, cg_va
 {
     cg_builder *b = t->b;
     cg_value target = CG_TILE(b, pointer, target), pitch = CG_TILE(b, i64, target_pitch);
-    target = cg_offset(b, target, cg_scale(b, panel, (int64_t)RT_PANEL * 4));
+    target = cg_offset(b, target, cg_scale(b, panel, RT_LINE_SIZE));
     target = cg_offset(b, target, cg_mul(b, row, pitch));
     for (int r = 0; r < t->rows; r++)
         targets[r] = r ? cg_offset(b, targets[r - 1], pitch) : target;
 }
 
-/* Where a tile is, along the depth. */
+/* The addresses from which a tile reads its inputs and weights, at k = 0. */
 typedef struct cursor {
     cg_value inputs[CG_MOST_ROWS];
     cg_value panels[CG_MOST_VECTORS];
-    cg_var upcoming; /* Only in place, */
-    cg_value pace;   /* as is this. */
+    cg_var upcoming; /* For rows in place: the next weights to prefetch. */
+    cg_value pace;   /* For rows in place: rt_tile.upcoming_pace. */
 } cursor;
 
-static void emit_steps(cg_tile *t, const cg_stepper *s, const cursor *at, cg_value k, int count)
+static void emit_updates(cg_tile *t, const cg_microkernel *s, const cursor *at, cg_value k,
+                         int count)
 {
     cg_builder *b = t->b;
     int per_panel = RT_PANEL / t->lanes;
@@ -97,38 +82,39 @@ static void emit_steps(cg_tile *t, const cg_stepper *s, const cursor *at, cg_val
             t->inputs[r] =
                 cg_offset_by(b, cg_offset(b, at->inputs[r], across), further * s->input_size);
         for (int v = 0; v < t->vectors; v++)
-            t->weights[v] = cg_offset_by(b, cg_offset(b, at->panels[v / per_panel], along),
-                                         further * line + (int64_t)(v % per_panel) * t->lanes * 4);
-        s->step(t);
+            t->weights[v] =
+                cg_offset_by(b, cg_offset(b, at->panels[v / per_panel], along),
+                             further * line + (int64_t)(v % per_panel) * t->lanes * RT_CELL);
+        s->update(t);
     }
 }
 
-static void emit_depth(cg_tile *t, const cg_stepper *s, const cursor *at)
+static void emit_depth(cg_tile *t, const cg_microkernel *s, const cursor *at)
 {
     cg_builder *b = t->b;
     cg_value done = cg_i64(b, 0), depth = CG_TILE(b, i64, depth);
     if (s->unrolled) {
         done = LLVMBuildAnd(b->ir, depth, cg_i64(b, -(int64_t)s->depth * s->unrolled), "");
         CG_FOR (b, k, cg_i64(b, 0), done, (int64_t)s->depth * s->unrolled)
-            emit_steps(t, s, at, k.index, s->unrolled);
+            emit_updates(t, s, at, k.index, s->unrolled);
     }
     CG_FOR (b, k, done, depth, s->depth)
-        emit_steps(t, s, at, k.index, 1);
+        emit_updates(t, s, at, k.index, 1);
 }
 
-/* For rows that are `source_pitch` apart. */
-static void emit_dense_rows(cg_tile *t, const cg_stepper *s, cursor at)
+/* The loop along k, for rows that are `source_pitch` apart. */
+static void emit_dense_rows(cg_tile *t, const cg_microkernel *s, cursor at)
 {
     cg_builder *b = t->b;
     cg_value source = CG_TILE(b, pointer, source), pitch = CG_TILE(b, i64, source_pitch);
     for (int r = 0; r < t->rows; r++)
         at.inputs[r] = cg_offset(b, source, cg_scale(b, pitch, r));
     for (int p = 0; s->has_starts && p < t->vectors * t->lanes / RT_PANEL; p++)
-        at.panels[p] = cg_offset_by(b, at.panels[p], CG_LINE);
+        at.panels[p] = cg_offset_by(b, at.panels[p], RT_LINE_SIZE);
     emit_depth(t, s, &at);
 }
 
-static void emit_pieces(cg_tile *t, const cg_stepper *s, cursor at, cg_value row)
+static void emit_pieces(cg_tile *t, const cg_microkernel *s, cursor at, cg_value row)
 {
     cg_builder *b = t->b;
     cg_value count = CG_TILE(b, i64, pieces);
@@ -148,7 +134,7 @@ static void emit_pieces(cg_tile *t, const cg_stepper *s, cursor at, cg_value row
     }
 }
 
-static void emit_tile(cg_tile t, const cg_stepper *s, const cursor *at, cg_value row,
+static void emit_tile(cg_tile t, const cg_microkernel *s, const cursor *at, cg_value row,
                       cg_value panel)
 {
     cg_value targets[CG_MOST_ROWS] = {0};
@@ -158,15 +144,16 @@ static void emit_tile(cg_tile t, const cg_stepper *s, const cursor *at, cg_value
         emit_pieces(&t, s, *at, row);
     else
         emit_dense_rows(&t, s, *at);
-    locate_targets(&t, row, panel, targets); /* Again, so as not to hold registers in the loop. */
+    /* Worked out again, to free their registers in the loop. */
+    locate_targets(&t, row, panel, targets);
     end_sums(&t, s, targets);
 }
 
-static void emit_panels(cg_builder *b, const cg_stepper *s, cursor at, int rows, int count,
+static void emit_panels(cg_builder *b, const cg_microkernel *s, cursor at, int rows, int count,
                         cg_value first)
 {
     int lanes = b->target->level->lanes;
-    cg_tile t = {b, rows, count * RT_PANEL / lanes, lanes};
+    cg_tile t = {.b = b, .rows = rows, .vectors = count * RT_PANEL / lanes, .lanes = lanes};
     cg_value weights = CG_TILE(b, pointer, panels), pitch = CG_TILE(b, i64, panel_pitch);
     for (int p = 0; p < count; p++)
         at.panels[p] = cg_offset(b, weights, cg_mul(b, cg_add(b, first, cg_i64(b, p)), pitch));
@@ -179,32 +166,7 @@ static void emit_panels(cg_builder *b, const cg_stepper *s, cursor at, int rows,
         emit_tile(t, s, &at, row.index, first);
 }
 
-/* A quarter of the registers is left for the operands. */
-static int sum_registers(const cg_level *level)
-{
-    return level->registers * 3 / 4;
-}
-
-/* With few rows, more panels at once keep enough sums and reads in flight. */
-static int widest_tile(const cg_level *level, const cg_stepper *s, int rows)
-{
-    int panels = s->most_panels, per_panel = RT_PANEL / level->lanes;
-    while (panels > 1 && (panels * per_panel > CG_MOST_VECTORS ||
-                          panels * per_panel * rows > sum_registers(level)))
-        panels /= 2;
-    return panels;
-}
-
-/* The next width to try on the panels that are left. Each takes time to compile, so only the tall
- * tiles, which do most of the work, have them all. */
-static int narrower(int panels, int rows)
-{
-    if (panels > 4)
-        return 4;
-    return panels > 1 && rows < CG_MOST_ROWS - 1 ? 1 : panels - 1;
-}
-
-void cg_emit_multiply(cg_builder *b, const cg_stepper *s, int rows)
+void cg_emit_multiply(cg_builder *b, const cg_microkernel *s, int rows)
 {
     cursor at = {0};
     if (s->in_place) {
@@ -212,37 +174,12 @@ void cg_emit_multiply(cg_builder *b, const cg_stepper *s, int rows)
         at.pace = CG_TILE(b, i64, upcoming_pace);
     }
     cg_value count = CG_TILE(b, i64, panel_count), done = cg_i64(b, 0);
-    for (int wide = widest_tile(b->target->level, s, rows); wide > 0; wide = narrower(wide, rows)) {
+    for (int wide = cg_widest_tile(b->target->level, s, rows); wide > 0;
+         wide = cg_narrower_tile(wide, rows)) {
         cg_value rest = LLVMBuildURem(b->ir, cg_sub(b, count, done), cg_i64(b, wide), "");
         cg_value end = cg_sub(b, count, rest);
         CG_FOR (b, panel, done, end, wide)
             emit_panels(b, s, at, rows, wide, panel.index);
         done = end;
     }
-}
-
-rt_scheme cg_panel_scheme(const char *name, const cg_level *level, int prepared_size)
-{
-    int rows = level ? sum_registers(level) * level->lanes / RT_PANEL : 1;
-    rt_scheme scheme = {.form = RT_FORM_PANELS,
-                        .row_unit = 1,
-                        .tile_rows = (int)rt_min(rows, CG_MOST_ROWS),
-                        .tile_panels = (int)rt_max(rows / CG_MOST_ROWS, 1),
-                        .prepared_size = prepared_size,
-                        .depth_pitch = prepared_size};
-    snprintf(scheme.name, sizeof scheme.name, "%s", name);
-    return scheme;
-}
-
-rt_scheme cg_in_place_scheme(const char *name, const cg_level *level, int input_size)
-{
-    rt_scheme scheme = cg_panel_scheme(name, level, input_size);
-    scheme.reads_in_place = true;
-    return scheme;
-}
-
-void cg_prefetch_panels(const cg_tile *t, int64_t line)
-{
-    for (int v = 0; v < t->vectors; v += RT_PANEL / t->lanes)
-        cg_prefetch(t->b, cg_offset_by(t->b, t->weights[v], line * CG_LINE + PREFETCH_DISTANCE));
 }

@@ -1,4 +1,6 @@
-/* The tile of runtime/drivers/planes.c: a few vectors of pixels, by all the output channels. */
+/* The microkernel for runtime/drivers/planes.c: a float convolution whose vector lanes are pixels,
+ * and whose weights are broadcast. For 2 output channels with AVX-512, a tile is 128 pixels, so
+ * each term takes 8 loads, 2 broadcasts and 16 fma. */
 #include "codegen/cpu/tiles/tiles.h"
 
 enum { MOST_VECTORS = 8, SIZE = sizeof(float) };
@@ -52,9 +54,9 @@ void cg_emit_planes(cg_builder *b, int outputs)
         vectors /= 2;
     cg_value count = CG_TILE(b, i64, rows), done = cg_i64(b, 0);
     for (; vectors > 0; vectors /= 2) {
-        int64_t step = (int64_t)vectors * level->lanes;
-        cg_value end = LLVMBuildAnd(b->ir, count, cg_i64(b, -step), "");
-        CG_FOR (b, pixel, done, end, step)
+        int64_t pixels = (int64_t)vectors * level->lanes;
+        cg_value end = LLVMBuildAnd(b->ir, count, cg_i64(b, -pixels), "");
+        CG_FOR (b, pixel, done, end, pixels)
             emit_pixels(b, pixel.index, outputs, vectors);
         done = end;
     }

@@ -1,4 +1,5 @@
-/* The instructions that the integer schemes are made of. */
+/* The instructions that the integer microkernels are made of. Each multiplies narrow lanes and adds
+ * neighbours: vpmaddwd makes (1, 2) and (3, 4) into 11, in one 32-bit lane. */
 #include "codegen/cpu/tiles/tiles.h"
 
 #include <string.h>
@@ -28,7 +29,7 @@ cg_value cg_multiply_shorts(cg_builder *b, cg_value x, cg_value y)
     return cg_add(b, even, cg_lanes(b, products, 1, 2, count / 2));
 }
 
-/* What vpdpbusd or vpdpwssd does, in plain IR. Each lane holds operands of so many bits. */
+/* Emits what vpdpbusd or vpdpwssd does, in plain IR. Each operand has `bits` bits. */
 static cg_value emulate_products(cg_builder *b, cg_value sum, cg_value x, cg_value weights,
                                  int bits)
 {
@@ -68,7 +69,7 @@ cg_value cg_add_short_products(cg_builder *b, cg_value sum, cg_value x, cg_value
 cg_value cg_pin(cg_builder *b, cg_value x)
 {
     bool arm = cg_is_arm(b->target->level);
-    const char *in_place = arm ? "=w,0" : "=v,0";
+    const char *in_place = LLVMTypeOf(x) == b->pointer ? "=r,0" : arm ? "=w,0" : "=v,0";
     /* An emulated level's vectors may be wider than any register. */
     if (!arm && (!has_avx2(b) || (b->target->emulated && b->target->level->lanes > 8)))
         return x;
@@ -96,5 +97,21 @@ void cg_source_rows(cg_builder *b, cg_value first, int count, cg_value *rows)
         cg_value index = cg_add(b, first, cg_i64(b, i));
         index = cg_intrinsic(b, "llvm.smin", CG_TYPES(b->i64), CG_ARGS(index, last));
         rows[i] = cg_offset(b, source, cg_mul(b, index, pitch));
+    }
+}
+
+void cg_emit_doubling(cg_builder *b, void (*rewrite)(cg_builder *b, cg_value bytes, cg_value to))
+{
+    cg_value source = CG_TILE(b, pointer, source), source_pitch = CG_TILE(b, i64, source_pitch);
+    cg_value target = CG_TILE(b, pointer, target), target_pitch = CG_TILE(b, i64, target_pitch);
+    cg_value rows = CG_TILE(b, i64, rows), depth = CG_TILE(b, i64, depth);
+    CG_FOR (b, row, cg_i64(b, 0), rows, 1) {
+        cg_value from = cg_offset(b, source, cg_mul(b, row.index, source_pitch));
+        cg_value to = cg_offset(b, target, cg_mul(b, row.index, target_pitch));
+        CG_FOR (b, k, cg_i64(b, 0), depth, RT_DEPTH_UNIT) {
+            cg_value bytes =
+                cg_load(b, cg_vector(b->i8, RT_DEPTH_UNIT), cg_offset(b, from, k.index));
+            rewrite(b, bytes, cg_offset(b, to, cg_scale(b, k.index, 2)));
+        }
     }
 }

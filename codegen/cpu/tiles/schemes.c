@@ -1,4 +1,15 @@
+/* Which GEMM schemes a CPU gets, and which of their tiles a model needs. Tiles take most of LLVM's
+ * time, so only those that some run can call are emitted: a layer that always has 2 rows gets the
+ * tiles for 1 and 2 rows of one scheme. */
 #include "codegen/cpu/tiles/tiles.h"
+
+/* The fewest rows from which each scheme is chosen over the more general ones before it. */
+enum {
+    AMX_ROWS = 8,     /* Half of a register's 16 rows. */
+    INT16_ROWS = 2,   /* Rows can then share the widening of the weights. */
+    XOR_ROWS = 3,     /* Most of a tile's 4 rows. */
+    GROUPED_ROWS = 7, /* Most of a vector's 8 lanes, which are rows. */
+};
 
 static void add(cg_schemes *schemes, cg_scheme scheme, int least_rows)
 {
@@ -19,14 +30,15 @@ cg_schemes cg_choose_schemes(const cg_level *level, qcc_dtype dtype, int optimiz
         add(&schemes, cg_vnni_scheme(level), 1);
     } else if (level->products == CG_AMX) {
         cg_scheme amx = cg_amx_scheme(), vnni = cg_vnni_scheme(level);
-        vnni.scheme.form = amx.scheme.form; /* So that weights are packed only once. */
+        /* One form serves both schemes, so weights are packed once. */
+        vnni.scheme.form = amx.scheme.form;
         add(&schemes, vnni, 1);
-        add(&schemes, amx, 8);
+        add(&schemes, amx, AMX_ROWS);
     } else if (level->products == CG_MADDUBS && optimize >= 2) {
-        add(&schemes, cg_nibble_scheme(), 1);
-        add(&schemes, cg_int16_scheme(level), 2);
-        add(&schemes, cg_grouped_scheme(), 7);
-        add(&schemes, cg_xor_scheme(), 3);
+        add(&schemes, cg_input_nibble_scheme(), 1);
+        add(&schemes, cg_int16_scheme(level), INT16_ROWS);
+        add(&schemes, cg_grouped_quads_scheme(), GROUPED_ROWS);
+        add(&schemes, cg_xor_scheme(), XOR_ROWS);
     } else {
         add(&schemes, cg_int16_scheme(level), 1);
     }
@@ -76,11 +88,13 @@ static void require_for_rows(cg_builder *b, cg_schemes *schemes, int64_t rows, i
 
 void cg_require_tiles(cg_builder *b, cg_schemes *schemes, ir_dim rows, ir_dim depth)
 {
-    /* Where weights come in one form only, any scheme that reads it may get any number of rows. */
+    /* A standalone object has each weight in one form, so that form's scheme may get any number of
+     * rows. */
     for (int i = 0; schemes->any_rows && i < schemes->count; i++)
         for (int64_t count = 1; count <= schemes->planned[i].tile_rows; count++)
             require(b, schemes, i, count);
-    /* Each scheme needs the most tiles just before the next takes over. */
+    /* A scheme needs the most tiles at the number of rows just before the next scheme takes
+     * over. */
     require_for_rows(b, schemes, rows->high, depth);
     for (int i = 0; i < schemes->count; i++) {
         int64_t count = schemes->planned[i].least_rows - 1;

@@ -1,18 +1,29 @@
-/* The tile of runtime/drivers/strips.c, for floats and for VNNI.
+/* The depthwise microkernel for floats and for VNNI. runtime/drivers/strips.c calls it with a table
+ * of input pixels' addresses. Vector lanes are channels, and a *strip* is the sums of 8
+ * neighbouring output pixels. Each input column is loaded once, and used by every output whose
+ * window covers it.
  *
- * A vector's lanes are channels. For VNNI each lane becomes a quad of that channel's codes from up
- * to four lines, so that one vpdpbusd takes a whole column of a 3 x 3 window. A strip then makes 8
- * vectors of sums with 30 shuffles and 24 products. */
+ * vpdpbusd adds four products into each lane, but a depthwise sum has only one channel. So the four
+ * come from the window's lines: the codes of up to four pixels of one column are shuffled into a
+ * quad for each channel. For a 3 x 3 window:
+ *
+ *     lane c of the input     line 0     line 1     line 2     (anything)    of channel c
+ *     lane c of the weights   w[0][x]    w[1][x]    w[2][x]    0             for window column x
+ *
+ * One vpdpbusd then takes a whole column of the window, for 16 channels with AVX-512. A strip of
+ * stride 1 covers 10 columns, so it takes 30 loads, 30 shuffles and 8 x 3 vpdpbusd. Floats go the
+ * same way, one line at a time. */
 #include "codegen/cpu/tiles/tiles.h"
 
-enum { CELL = 4, PANEL_BYTES = RT_PANEL * CELL, MOST_VECTORS = 2 };
+enum { MOST_VECTORS = 2 };
 
 typedef struct strip {
     cg_builder *b;
     const cg_strip_shape *shape;
     int lanes, vectors;
-    cg_value bytes_of[RT_QUAD]; /* With AVX-512, a mask of that byte of each quad. */
-    cg_value skip;              /* From a pixel's address to the strip's channels. */
+    /* With AVX-512: for each byte of a quad, the mask that selects it. */
+    cg_value bytes_of[RT_QUAD];
+    cg_value skip; /* The bytes from a pixel's address to the strip's channels. */
     cg_value weights[MOST_VECTORS];
     cg_var sums[RT_STRIP][MOST_VECTORS];
 } strip;
@@ -24,29 +35,30 @@ static bool has_byte_masks(const strip *s)
     return s->shape->has_quads && s->lanes == RT_PANEL && !s->b->target->emulated;
 }
 
-/* They come from memory, since LLVM would turn a known mask into two more instructions. */
+/* The masks come from memory, since LLVM would turn a known mask into two more instructions. */
 static void load_byte_masks(strip *s)
 {
     cg_builder *b = s->b;
     for (int byte = 1; byte < RT_QUAD; byte++) {
         cg_value bits = cg_in_memory(b, cg_i64(b, (int64_t)(0x1111111111111111ULL << byte)));
-        s->bytes_of[byte] = cg_bitcast(b, cg_load(b, b->i64, bits), cg_vector(b->i1, PANEL_BYTES));
+        s->bytes_of[byte] = cg_bitcast(b, cg_load(b, b->i64, bits), cg_vector(b->i1, RT_LINE_SIZE));
     }
 }
 
-/* Puts a code in that byte of each quad; those of the first line make a start. The load repeats the
- * codes in each 128 bits, within which a shuffle can reach any byte. */
+/* Loads one pixel's codes, and puts each in byte `byte` of its channel's quad. Byte 0 starts new
+ * quads. The load repeats the codes in every 128 bits, since a byte shuffle cannot reach
+ * further. */
 static cg_value insert_codes(const strip *s, cg_value quads, cg_value address, int byte)
 {
     cg_builder *b = s->b;
-    int count = s->lanes * CELL, order[PANEL_BYTES];
+    int count = s->lanes * RT_CELL, order[RT_LINE_SIZE];
     cg_value codes = cg_load(b, cg_vector(b->i8, s->lanes), address);
     for (int i = 0; i < count; i++)
         order[i] = i % s->lanes;
     codes = cg_pin(b, cg_shuffle(b, codes, codes, order, count));
     for (int i = 0; i < count; i++) {
-        bool is_wanted = has_byte_masks(s) || i % CELL == byte;
-        order[i] = is_wanted ? i / 16 * 16 + i / CELL : count;
+        bool is_wanted = has_byte_masks(s) || i % RT_CELL == byte;
+        order[i] = is_wanted ? i / 16 * 16 + i / RT_CELL : count;
     }
     codes = cg_shuffle(b, codes, LLVMConstNull(LLVMTypeOf(codes)), order, count);
     if (!byte)
@@ -57,7 +69,8 @@ static cg_value insert_codes(const strip *s, cg_value quads, cg_value address, i
 
 /* ---- Strips ---- */
 
-/* The cells of one column, from so many lines of the table. */
+/* Loads one input column from `count` lines of the table: a float, or a quad of codes, for each
+ * channel. */
 static void load_column(const strip *s, const cg_value *lines, int count, int64_t column,
                         cg_value *cells)
 {
@@ -69,7 +82,7 @@ static void load_column(const strip *s, const cg_value *lines, int count, int64_
             cells[v] = s->shape->has_quads
                            ? insert_codes(s, cells[v], cg_offset_by(b, pixel, v * s->lanes), i)
                            : cg_load(b, cg_vector(b->f32, s->lanes),
-                                     cg_offset_by(b, pixel, v * s->lanes * CELL));
+                                     cg_offset_by(b, pixel, v * s->lanes * RT_CELL));
     }
 }
 
@@ -83,8 +96,7 @@ static void add_product(const strip *s, cg_var sum, cg_value cells, cg_value wei
     cg_set(b, sum, cg_pin(b, total));
 }
 
-/* One line of floats, or a few of codes. Each column is read once, for all the outputs that use it.
- */
+/* Adds the products of one line of floats, or of up to four lines of codes, to the whole strip. */
 static void add_lines(const strip *s, const cg_value *lines, int count, cg_value earlier_weights)
 {
     cg_builder *b = s->b;
@@ -102,7 +114,7 @@ static void add_lines(const strip *s, const cg_value *lines, int count, cg_value
                 load_column(s, lines, count, column, cells);
             for (int v = 0; v < s->vectors; v++) {
                 cg_value place = cg_offset_by(b, cg_offset(b, s->weights[v], earlier_weights),
-                                              tap * PANEL_BYTES);
+                                              tap * RT_LINE_SIZE);
                 if (!weights[tap][v])
                     weights[tap][v] = cg_load(b, s->sums[i][v].type, place);
                 add_product(s, s->sums[i][v], cells[v], weights[tap][v]);
@@ -111,11 +123,11 @@ static void add_lines(const strip *s, const cg_value *lines, int count, cg_value
     }
 }
 
-/* For `count` lines at a time, from one line of the window up to another. */
+/* Adds the window's lines from `begin` to `end`, `count` at a time. */
 static void add_window(const strip *s, cg_value table, int64_t begin, int64_t end, int count)
 {
     cg_builder *b = s->b;
-    int64_t weight_bytes = s->shape->width * PANEL_BYTES / (s->shape->has_quads ? RT_QUAD : 1);
+    int64_t weight_bytes = s->shape->width * RT_LINE_SIZE / (s->shape->has_quads ? RT_QUAD : 1);
     cg_value pitch = CG_TILE(b, i64, source_pitch), lines[RT_QUAD];
     CG_FOR (b, line, cg_i64(b, begin), cg_i64(b, end), count) {
         for (int i = 0; i < count; i++)
@@ -140,23 +152,24 @@ static void emit_strip(strip *s, cg_value x, cg_value channel)
         add_window(s, table, s->shape->height - rest, s->shape->height, (int)rest);
     cg_value pitch = CG_TILE(b, i64, target_pitch), target = CG_TILE(b, pointer, target);
     target = cg_offset(b, target, cg_mul(b, x, pitch));
-    target = cg_offset(b, target, cg_scale(b, channel, CELL));
+    target = cg_offset(b, target, cg_scale(b, channel, RT_CELL));
     for (int i = 0; i < RT_STRIP; i++, target = cg_offset(b, target, pitch))
         for (int64_t v = 0; v < s->vectors; v++) {
             cg_value sum = cg_get(b, s->sums[i][v]);
-            cg_store(b, sum, cg_offset_by(b, target, v * s->lanes * CELL));
+            cg_store(b, sum, cg_offset_by(b, target, v * s->lanes * RT_CELL));
         }
 }
 
 static void emit_channels(strip *s, cg_value channel)
 {
     cg_builder *b = s->b;
-    s->skip = cg_scale(b, channel, s->shape->has_quads ? 1 : CELL);
+    s->skip = cg_scale(b, channel, s->shape->has_quads ? 1 : RT_CELL);
     s->skip = cg_add(b, s->skip, CG_TILE(b, i64, skip));
     for (int64_t v = 0; v < s->vectors; v++) {
         cg_value first = cg_add(b, channel, cg_i64(b, v * s->lanes));
         cg_value panel = LLVMBuildUDiv(b->ir, first, cg_i64(b, RT_PANEL), "");
-        cg_value within = cg_scale(b, LLVMBuildURem(b->ir, first, cg_i64(b, RT_PANEL), ""), CELL);
+        cg_value within =
+            cg_scale(b, LLVMBuildURem(b->ir, first, cg_i64(b, RT_PANEL), ""), RT_CELL);
         cg_value earlier = cg_add(b, cg_mul(b, panel, CG_TILE(b, i64, panel_pitch)), within);
         s->weights[v] = cg_offset(b, CG_TILE(b, pointer, panels), earlier);
     }
@@ -165,22 +178,23 @@ static void emit_channels(strip *s, cg_value channel)
         emit_strip(s, x.index, channel);
 }
 
-/* Two vectors share the loads from the table, if their weights still fit the registers. */
+/* Two vectors of channels share the loads from the table, if their sums and weights fit the
+ * registers. */
 void cg_emit_strips(cg_builder *b, const cg_strip_shape *shape)
 {
     const cg_level *level = b->target->level;
-    strip s = {b, shape, level->lanes};
+    strip s = {.b = b, .shape = shape, .lanes = level->lanes};
     if (has_byte_masks(&s))
         load_byte_masks(&s);
     cg_value count = cg_scale(b, CG_TILE(b, i64, panel_count), RT_PANEL), done = cg_i64(b, 0);
     bool has_room = MOST_VECTORS * (RT_STRIP + shape->width + 2) <= level->registers;
     for (s.vectors = has_room ? MOST_VECTORS : 1; s.vectors > 0; s.vectors--) {
-        int64_t step = (int64_t)s.vectors * s.lanes;
-        cg_value end = LLVMBuildAnd(b->ir, count, cg_i64(b, -step), "");
-        CG_FOR (b, channel, done, end, step)
+        int64_t channels = (int64_t)s.vectors * s.lanes;
+        cg_value end = LLVMBuildAnd(b->ir, count, cg_i64(b, -channels), "");
+        CG_FOR (b, channel, done, end, channels)
             emit_channels(&s, channel.index);
         done = end;
-        if (step <= RT_PANEL)
+        if (channels <= RT_PANEL)
             break;
     }
 }

@@ -1,5 +1,9 @@
-/* The inner loops of depthwise convolutions and pools. The tile's source lists the address of each
- * tap of its first pixel, and `source_pitch` is how far they all move to the next. */
+/* The general microkernel of pools and depthwise convolutions, for runtime/drivers/window.c. Vector
+ * lanes are channels. The tile's source lists the address of each tap of its first pixel, and
+ * `source_pitch` is how far all taps move from one pixel to the next.
+ *
+ * A pixel of a 3 x 3 max pool over 64 channels is a loop over 9 taps, with a load and a maximum for
+ * each of 4 panels. Integer convolutions take two taps at a time, widened to 16 bits. */
 #include "codegen/cpu/tiles/tiles.h"
 #include "runtime/pack/form.h"
 
@@ -12,7 +16,7 @@ typedef struct window {
     rt_window_operation operation;
     qcc_dtype dtype;
     cg_value taps, tap_count, weights, panel_pitch;
-    cg_value shift, target; /* For this pixel. */
+    cg_value shift, target; /* The current pixel's distance from the first, and its sums. */
 } window;
 
 static bool takes_pairs(const window *w)
@@ -30,13 +34,14 @@ rt_form_kind cg_window_form(const cg_level *level, qcc_dtype dtype)
     return dtype == QCC_F32 ? RT_FORM_PANELS : cg_is_arm(level) ? RT_FORM_RUNS1 : RT_FORM_TAPS;
 }
 
-/* Moves `*panel` past its starting sums, if it has them. */
+/* The value that a panel's totals start from. Moves `*panel` past its starting sums, if it has
+ * them. */
 static cg_value start_of(const window *w, cg_value *panel)
 {
     cg_builder *b = w->b;
     if (reads_runs(w)) {
         cg_value starts = cg_load(b, cg_vector(b->i32, RT_PANEL), *panel);
-        *panel = cg_offset_by(b, *panel, (int64_t)RT_PANEL * 4);
+        *panel = cg_offset_by(b, *panel, RT_LINE_SIZE);
         return starts;
     }
     bool maximum = w->operation == RT_WINDOW_MAX;
@@ -58,7 +63,8 @@ static cg_value add_float(const window *w, cg_value total, cg_value x, cg_value 
     return cg_select(b, LLVMBuildFCmp(b->ir, LLVMRealUNO, x, x, ""), x, total);
 }
 
-/* The sums come out in the order of rt_tap_channel. */
+/* The products of two taps for one panel, added in pairs. The sums come out in the order of
+ * rt_tap_channel. */
 static cg_value pair_products(cg_builder *b, const cg_value x[2], cg_value weights)
 {
     cg_type shorts = cg_vector(b->i16, RT_PANEL);
@@ -108,7 +114,7 @@ static void emit_panels(const window *w, cg_value first, int count)
 {
     cg_builder *b = w->b;
     int64_t panel_bytes = RT_PANEL * (int64_t)rt_dtype_size(w->dtype),
-            step = takes_pairs(w) ? 2 : 1;
+            together = takes_pairs(w) ? 2 : 1;
     cg_type type = cg_vector(cg_scalar_type(b, w->dtype), RT_PANEL);
     cg_value shift = cg_add(b, w->shift, cg_scale(b, first, panel_bytes)), weights[MOST_PANELS];
     cg_var totals[MOST_PANELS];
@@ -117,28 +123,29 @@ static void emit_panels(const window *w, cg_value first, int count)
             cg_offset(b, w->weights, cg_mul(b, cg_add(b, first, cg_i64(b, p)), w->panel_pitch));
         totals[p] = cg_var_new(b, start_of(w, &weights[p]));
     }
-    CG_FOR (b, tap, cg_i64(b, 0), w->tap_count, step) {
+    CG_FOR (b, tap, cg_i64(b, 0), w->tap_count, together) {
         cg_value entry = cg_offset(b, w->taps, cg_scale(b, tap.index, 8)), pixels[2], x[2];
-        cg_value along = cg_scale(b, tap.index, RT_PANEL * (reads_runs(w) ? 1 : 4 / step));
-        for (int64_t i = 0; i < step; i++)
+        cg_value along = cg_scale(b, tap.index, RT_PANEL * (reads_runs(w) ? 1 : 4 / together));
+        for (int64_t i = 0; i < together; i++)
             pixels[i] = cg_offset(b, cg_load(b, b->pointer, cg_offset_by(b, entry, 8 * i)), shift);
         for (int p = 0; p < count; p++) {
-            for (int i = 0; i < step; i++)
+            for (int i = 0; i < together; i++)
                 x[i] = cg_load(b, type, cg_offset_by(b, pixels[i], p * panel_bytes));
             cg_value total = cg_get(b, totals[p]);
             cg_set(b, totals[p], add_taps(w, total, x, cg_offset(b, weights[p], along)));
         }
     }
-    cg_value target = cg_offset(b, w->target, cg_scale(b, first, (int64_t)RT_PANEL * 4));
+    cg_value target = cg_offset(b, w->target, cg_scale(b, first, RT_LINE_SIZE));
     for (int64_t p = 0; p < count; p++) {
         cg_value total = finish(w, cg_get(b, totals[p]));
-        cg_store(b, total, cg_offset_by(b, target, p * RT_PANEL * 4));
+        cg_store(b, total, cg_offset_by(b, target, p * RT_LINE_SIZE));
     }
 }
 
 void cg_emit_window(cg_builder *b, rt_window_operation operation, qcc_dtype dtype)
 {
-    window w = {b, operation, dtype, CG_TILE(b, pointer, source)};
+    window w = {
+        .b = b, .operation = operation, .dtype = dtype, .taps = CG_TILE(b, pointer, source)};
     w.tap_count = CG_TILE(b, i64, depth);
     w.weights = CG_TILE(b, pointer, panels);
     w.panel_pitch = CG_TILE(b, i64, panel_pitch);

@@ -1,16 +1,22 @@
-/* Winograd's input and output transforms, to go with the weights of runtime/pack/winograd.c. All
- * arithmetic wraps. Pixels are `source_pitch` or `target_pitch` apart, and lines `panel_pitch`. */
+/* Winograd's input transform B^T d B and output transform A^T m A, to go with the weights of
+ * runtime/pack/winograd.c. Each is one pass down the columns and one along the rows, and all
+ * arithmetic wraps. Pixels are `source_pitch` or `target_pitch` apart, and lines `panel_pitch`.
+ *
+ * In one dimension of F(2, 3), inputs (1, 2, 3, 4) become (-2, 5, 1, -2), and weights (1, 1, 1)
+ * become (2, 3, 1, 2). Their products (-4, 15, 1, -4) give (12, 18): twice the true (6, 9). */
 #include "codegen/cpu/tiles/panels.h"
+
+#include <stdio.h>
 
 enum { MOST_SIDE = 6 };
 
-/* One register to a value, or the transforms would spill. */
+/* Each value of a transform is one register wide, since wider ones would spill. */
 static int lanes_of(const cg_builder *b)
 {
     return b->target->level->lanes;
 }
 
-/* Turns a row or column `x` into `y`. */
+/* One dimension of a transform, which turns a row or column `x` into `y`. */
 typedef void (*pass_fn)(cg_builder *b, const cg_value *x, cg_value *y);
 
 static cg_value shifted(cg_builder *b, cg_value x, int bits)
@@ -38,7 +44,10 @@ static void output_of_two(cg_builder *b, const cg_value *x, cg_value *y)
     y[1] = cg_sub(b, y[1], x[3]);
 }
 
-/* 4 0 -5 0 1 0;  0 -4 -4 1 1 0;  0 4 -4 -1 1 0;  0 -2 -1 2 1 0;  0 2 -1 -2 1 0;  0 4 0 -5 0 1 */
+/* B^T of F(4, 3), whose rows are:
+ *
+ *     4  0 -5  0  1  0      0 -4 -4  1  1  0      0  4 -4 -1  1  0
+ *     0 -2 -1  2  1  0      0  2 -1 -2  1  0      0  4  0 -5  0  1 */
 static void input_of_four(cg_builder *b, const cg_value *x, cg_value *y)
 {
     cg_value even = cg_sub(b, x[4], x[2]), odd = cg_sub(b, x[3], x[1]);
@@ -50,7 +59,9 @@ static void input_of_four(cg_builder *b, const cg_value *x, cg_value *y)
     y[5] = cg_sub(b, last, shifted(b, odd, 2));
 }
 
-/* 1 1 1 1 1 0;  0 1 -1 2 -2 0;  0 1 1 4 4 0;  0 1 -1 8 -8 4 */
+/* A^T of F(4, 3), whose rows are:
+ *
+ *     1  1  1  1  1  0      0  1 -1  2 -2  0      0  1  1  4  4  0      0  1 -1  8 -8  4 */
 static void output_of_four(cg_builder *b, const cg_value *x, cg_value *y)
 {
     cg_value near_sum, near_difference, far_sum, far_difference;
@@ -70,7 +81,7 @@ static cg_value pixel_at(cg_builder *b, cg_value first, cg_value line_pitch, int
     return cg_offset(b, first, cg_scale(b, pitch, x));
 }
 
-/* Transforms `shorts` channels at a time. */
+/* Transforms the input channels from `begin` to `end`, `shorts` at a time. */
 static void transform_channels(cg_builder *b, int side, pass_fn pass, cg_value begin, cg_value end,
                                int shorts)
 {
@@ -101,7 +112,7 @@ static void transform_channels(cg_builder *b, int side, pass_fn pass, cg_value b
     }
 }
 
-/* The depth is whole panels, which may leave half a register of 512 bits. */
+/* The depth is whole panels, so with 512-bit registers a last 16 channels may be left over. */
 static void transform_input(cg_builder *b, int side, pass_fn pass)
 {
     int shorts = 2 * lanes_of(b);
@@ -126,7 +137,7 @@ static void transform_vector(cg_builder *b, int side, pass_fn pass, cg_value fro
     for (int64_t x = 0; x < side; x++) {
         for (int64_t y = 0; y < side; y++)
             in[y] = cg_load(b, cg_vector(b->i32, lanes_of(b)),
-                            cg_offset_by(b, from, (y * side + x) * RT_COLUMN_UNIT * 4));
+                            cg_offset_by(b, from, (y * side + x) * RT_COLUMN_UNIT * RT_CELL));
         pass(b, in, out);
         for (int y = 0; y < side - 2; y++)
             half[y][x] = out[y];
@@ -145,11 +156,11 @@ static void transform_output(cg_builder *b, int side, pass_fn pass)
     cg_value source = CG_TILE(b, pointer, source), source_pitch = CG_TILE(b, i64, source_pitch);
     cg_value target = CG_TILE(b, pointer, target), rows = CG_TILE(b, i64, rows);
     cg_value tile_pitch = cg_scale(b, CG_TILE(b, i64, target_pitch), side - 2);
-    cg_value bytes = cg_scale(b, CG_TILE(b, i64, panel_count), (int64_t)RT_PANEL * 4);
+    cg_value bytes = cg_scale(b, CG_TILE(b, i64, panel_count), RT_LINE_SIZE);
     CG_FOR (b, tile, cg_i64(b, 0), rows, 1) {
         cg_value from = cg_offset(b, source, cg_mul(b, tile.index, source_pitch));
         cg_value to = cg_offset(b, target, cg_mul(b, tile.index, tile_pitch));
-        CG_FOR (b, byte, cg_i64(b, 0), bytes, (int64_t)lanes_of(b) * 4) {
+        CG_FOR (b, byte, cg_i64(b, 0), bytes, (int64_t)lanes_of(b) * RT_CELL) {
             cg_value first = cg_offset(b, from, byte.index);
             transform_vector(b, side, pass, first, cg_offset(b, to, byte.index));
         }
@@ -162,29 +173,30 @@ bool cg_winograd_pays(const cg_level *level)
            level->products == CG_NEON;
 }
 
+/* The costs by which the driver chooses between Winograd's method and a plain GEMM; see rt_scheme.
+ * VNNI makes a plain product cheaper, and wider vectors multiply more in the time of one read. */
+static void set_costs(const cg_level *level, rt_scheme *scheme)
+{
+    bool has_vnni = cg_has_vnni(level);
+    scheme->direct_cost = has_vnni ? 4 : 7;
+    scheme->transform_cost = has_vnni ? 23 : 0;
+    scheme->rows_per_read = level->lanes == RT_PANEL ? 28 : has_vnni ? 16 : 11;
+}
+
 void cg_emit_winograd(cg_builder *b, rt_scheme planned[2])
 {
-    const cg_level *level = b->target->level;
+    planned[0] = planned[1] = cg_emit_pair_scheme(b, "winograd");
     for (int large = 0; large < 2; large++) {
-        planned[!large] = cg_in_place_scheme(large ? "winograd4" : "winograd2", level, 2);
-        planned[!large].form = large ? RT_FORM_WINOGRAD4 : RT_FORM_WINOGRAD2;
-        planned[!large].direct_cost = cg_has_vnni(level) ? 4 : 7;
-        planned[!large].transform_cost = cg_has_vnni(level) ? 23 : 0;
-        planned[!large].rows_per_read = level->lanes == 16 ? 28 : cg_has_vnni(level) ? 16 : 11;
-        planned[!large].prepare = cg_begin_tile(b, "winograd.input");
-        transform_input(b, large ? 6 : 4, large ? input_of_four : input_of_two);
+        rt_scheme *scheme = &planned[!large];
+        int outputs = large ? 4 : 2, side = outputs + 2;
+        snprintf(scheme->name, sizeof scheme->name, "winograd%d", outputs);
+        scheme->form = large ? RT_FORM_WINOGRAD4 : RT_FORM_WINOGRAD2;
+        set_costs(b->target->level, scheme);
+        scheme->prepare = cg_begin_tile(b, "winograd.input");
+        transform_input(b, side, large ? input_of_four : input_of_two);
         cg_return(b, NULL);
-        planned[!large].finish = cg_begin_tile(b, "winograd.output");
-        transform_output(b, large ? 6 : 4, large ? output_of_four : output_of_two);
-        cg_return(b, NULL);
-    }
-    for (int rows = 1; rows <= planned->tile_rows; rows++) {
-        planned[0].multiply[rows - 1] = planned[1].multiply[rows - 1] =
-            cg_begin_tile(b, ir_format(b->arena, "winograd.multiply%d", rows));
-        if (cg_is_arm(b->target->level))
-            cg_multiply_transformed_on_arm(b, rows);
-        else
-            cg_multiply_transformed(b, rows);
+        scheme->finish = cg_begin_tile(b, "winograd.output");
+        transform_output(b, side, large ? output_of_four : output_of_two);
         cg_return(b, NULL);
     }
 }

@@ -1,24 +1,37 @@
-/* The xor scheme for AVX2; runtime/pack/signs.c says why it is exact. It takes four instructions
- * where the grouped scheme takes about two and a half, but it neither prepares nor transposes, and
- * does not care that the weights of a short row are large. So it wins at small depths. */
+/* The int8 GEMM microkernel for short rows on AVX2, called `xor`; runtime/pack/signs.c says why it
+ * is exact. MR x NR is 4 x 16, and 32 products take four instructions: xor, vpmaddubsw, vpmaddwd
+ * and add.
+ *
+ * The `grouped` scheme takes about two and a half. But this one neither prepares nor transposes,
+ * and does not care that the weights of a short row are large. So it wins at small depths. */
 #include "codegen/cpu/tiles/tiles.h"
 
-enum { LANES = 8, VECTOR = 4 * LANES, VECTORS = RT_PANEL / LANES, LINE = 4 * RT_PANEL, ROWS = 4 };
+enum {
+    LANES = 8,
+    VECTOR = LANES * RT_CELL,
+    VECTORS = RT_PANEL / LANES,
+    ROWS = 4,        /* MR: eight registers of sums leave room for the magnitudes and masks. */
+    CALL_ROWS = 32,  /* A short row has too little work to repay a call of its own. */
+    MOST_DEPTH = 56, /* The `grouped` scheme takes longer rows. */
+};
 
-static cg_value load_vector(cg_builder *b, cg_value pointer, int64_t line, int64_t vector)
+/* Loads one vector of the line that lies `line` bytes after `pointer`. */
+static cg_value load_vector(cg_builder *b, cg_value pointer, size_t line, int64_t vector)
 {
     return cg_load(b, cg_vector(b->i32, LANES),
-                   cg_offset_by(b, pointer, line * LINE + vector * VECTOR));
+                   cg_offset_by(b, pointer, (int64_t)line + vector * VECTOR));
 }
 
 static void emit_quad(cg_builder *b, const cg_value inputs[ROWS], cg_value k, cg_value panel,
                       cg_var sums[ROWS][VECTORS])
 {
-    cg_value quad = cg_offset(b, panel, cg_scale(b, k, 2 * LINE / 4)), magnitudes[VECTORS],
-             masks[VECTORS];
+    cg_value quad = cg_offset(b, panel, cg_scale(b, k, sizeof(rt_sign_quad) / RT_QUAD)),
+             magnitudes[VECTORS], masks[VECTORS];
     for (int v = 0; v < VECTORS; v++) {
-        magnitudes[v] = load_vector(b, quad, 1, v);
-        masks[v] = load_vector(b, quad, 2, v);
+        magnitudes[v] = load_vector(
+            b, quad, offsetof(rt_sign_panel, quads) + offsetof(rt_sign_quad, magnitude), v);
+        masks[v] =
+            load_vector(b, quad, offsetof(rt_sign_panel, quads) + offsetof(rt_sign_quad, mask), v);
     }
     for (int r = 0; r < ROWS; r++) {
         cg_value x = cg_broadcast(b, cg_offset(b, inputs[r], k), LANES);
@@ -36,11 +49,11 @@ static void emit_block(cg_builder *b, const cg_value inputs[ROWS], cg_value dept
 {
     cg_var sums[ROWS][VECTORS];
     for (int v = 0; v < VECTORS; v++) {
-        cg_value start = load_vector(b, panel, 0, v);
+        cg_value start = load_vector(b, panel, offsetof(rt_sign_panel, starts), v);
         for (int r = 0; r < ROWS; r++)
             sums[r][v] = cg_var_new(b, start);
     }
-    CG_FOR (b, k, cg_i64(b, 0), depth, 4)
+    CG_FOR (b, k, cg_i64(b, 0), depth, RT_QUAD)
         emit_quad(b, inputs, k.index, panel, sums);
     for (int r = 0; r < ROWS; r++, target = cg_offset(b, target, target_pitch))
         for (int64_t v = 0; v < VECTORS; v++) {
@@ -49,7 +62,6 @@ static void emit_block(cg_builder *b, const cg_value inputs[ROWS], cg_value dept
         }
 }
 
-/* One call does a whole tile, since there is so little work in each row. */
 static void multiply(cg_builder *b, int most_rows)
 {
     cg_value rows = CG_TILE(b, i64, rows), depth = CG_TILE(b, i64, depth);
@@ -60,8 +72,8 @@ static void multiply(cg_builder *b, int most_rows)
         cg_value target = CG_TILE(b, pointer, target), count = CG_TILE(b, i64, panel_count);
         cg_var panel = cg_var_new(b, CG_TILE(b, pointer, panels));
         target = cg_offset(b, target, cg_mul(b, row.index, target_pitch));
-        cg_value end = cg_scale(b, count, LINE);
-        CG_FOR (b, column, cg_i64(b, 0), end, LINE) {
+        cg_value end = cg_scale(b, count, RT_LINE_SIZE);
+        CG_FOR (b, column, cg_i64(b, 0), end, RT_LINE_SIZE) {
             cg_value weights = cg_get(b, panel);
             emit_block(b, inputs, depth, weights, cg_offset(b, target, column.index), target_pitch);
             cg_set(b, panel, cg_offset(b, weights, CG_TILE(b, i64, panel_pitch)));
@@ -71,7 +83,12 @@ static void multiply(cg_builder *b, int most_rows)
 
 cg_scheme cg_xor_scheme(void)
 {
-    rt_scheme scheme = {"xor",           RT_FORM_SIGNS,      .most_depth = 56, .row_unit = 32,
-                        .tile_rows = 32, .prepared_size = 1, .depth_pitch = 1};
-    return (cg_scheme){scheme, .multiply = multiply};
+    rt_scheme scheme = {.name = "xor",
+                        .form = RT_FORM_SIGNS,
+                        .most_depth = MOST_DEPTH,
+                        .row_unit = CALL_ROWS,
+                        .tile_rows = CALL_ROWS,
+                        .prepared_size = 1,
+                        .depth_pitch = 1};
+    return (cg_scheme){.scheme = scheme, .multiply = multiply};
 }

@@ -1,5 +1,7 @@
 #include "frontend/onnx/export/draft.h"
 
+#include "frontend/onnx/file/formats.h"
+#include "ir/op.h"
 #include <string.h>
 
 /* ---- Nodes ---- */
@@ -132,6 +134,11 @@ export_edge *export_int(export_draft *d, int64_t value)
 /* ---- Operators that constants do without ---- */
 
 /* A weight is left as it is, since it would grow. */
+qcc_dtype export_working_type(qcc_dtype dtype)
+{
+    return (IR_BYTES | IR_SHORTS) & 1U << dtype ? QCC_I32 : dtype == QCC_U32 ? QCC_I64 : dtype;
+}
+
 export_edge *export_cast(export_draft *d, export_edge *x, qcc_dtype from, qcc_dtype to)
 {
     if (from == to)
@@ -139,7 +146,7 @@ export_edge *export_cast(export_draft *d, export_edge *x, qcc_dtype from, qcc_dt
     const rt_tensor *old = x->tensor;
     if (!old || old->rank > 1 || rt_dtype_is_float(from) || to == QCC_BOOL)
         return export_one(d, "Cast", EXPORT_IN(x),
-                          EXPORT_ATTRS(EXPORT_INT("to", export_element(to))));
+                          EXPORT_ATTRS(EXPORT_INT("to", onnx_element_for(to))));
     rt_tensor *tensor = ir_tensor_new(d->arena, to, old->rank, old->dims);
     for (int64_t i = 0; i < old->count; i++) {
         if (rt_dtype_is_float(to))

@@ -3,7 +3,7 @@
 #ifndef QCC_FRONTEND_ONNX_EXPORT_DRAFT_H
 #define QCC_FRONTEND_ONNX_EXPORT_DRAFT_H
 
-#include "frontend/onnx/model.h"
+#include "frontend/onnx/file/model.h"
 #include "ir/graph.h"
 
 enum { EXPORT_OPSET = 20, EXPORT_IR_VERSION = 9 };
@@ -65,7 +65,7 @@ typedef struct export_port {
     bool rank_varies; /* Only in a subgraph. */
 } export_port;
 
-/* It has a `count` and a `message`, or else it stands for the checks of a subgraph. */
+/* A check on sizes, with a `count` and a `message`; or else all the checks of a subgraph. */
 typedef struct export_check {
     export_edge *count; /* [1] if the check holds, else [2]. */
     const char *message;
@@ -87,7 +87,7 @@ typedef struct export_draft {
     ir_context *ctx;
     ir_arena *arena;
     export_graph *graph;          /* Of new nodes. */
-    const char *layer;            /* Likewise. */
+    const char *layer;            /* The layer that new nodes belong to. */
     IR_LIST(export_node *) nodes; /* Of all graphs. A subgraph's come before their If or Loop. */
     IR_LIST(export_edge *) initializers; /* All are in the model's graph. */
     ir_table known_tensors, symbols;
@@ -121,7 +121,11 @@ export_edge *export_ints(export_draft *d, int count, const int64_t *values);
 /* A vector of one i64. */
 export_edge *export_int(export_draft *d, int64_t value);
 
-/* These two work on a constant at once. The first keeps `x` if the types are the same. */
+/* The type in which to compute `dtype`, since runtimes lack most operators for narrow integers. */
+qcc_dtype export_working_type(qcc_dtype dtype);
+
+/* Casting and transposing, which work on a constant at once. export_cast keeps `x` if the types are
+ * the same. */
 export_edge *export_cast(export_draft *d, export_edge *x, qcc_dtype from, qcc_dtype to);
 export_edge *export_transposed(export_draft *d, export_edge *matrix);
 export_edge *export_permuted(export_draft *d, export_edge *x, int rank, const int64_t *order);
@@ -155,7 +159,6 @@ void export_settle(export_draft *d);
 
 /* ---- encode.c ---- */
 
-int export_element(qcc_dtype dtype);
 void export_encode_attr(ir_text *node, const export_attr *attr);
 /* Writes a settled draft. If that would pass `most_bytes`, its weights go to PATH.data. */
 qcc_status export_write(const export_draft *d, const char *path, size_t most_bytes);

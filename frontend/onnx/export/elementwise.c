@@ -1,6 +1,6 @@
 /* The elementwise ops whose formulas are longer than ONNX's way of saying them. */
 #include "frontend/onnx/export/rules.h"
-#include "frontend/onnx/model.h"
+#include "frontend/onnx/file/model.h"
 #include "ir/ops/half.h"
 
 static export_edge *with_alpha(export_call *c)
@@ -51,6 +51,27 @@ static export_edge *round_to_half(export_call *c)
     return export_one(c->d, "Cast", EXPORT_IN(half), EXPORT_ATTRS(EXPORT_INT("to", ONNX_FLOAT)));
 }
 
+/* Opset 20 has no Log1p. What rounding 1 + x loses is put back through the logarithm's slope. */
+static export_edge *log_of_one_plus(export_call *c)
+{
+    export_draft *d = c->d;
+    export_edge *one = export_scalar(d, ir_arg_dtype(c->n, 0), 1);
+    export_edge *sum = EXPORT(d, "Add", c->x[0], one), *plain = EXPORT(d, "Log", sum);
+    export_edge *lost = EXPORT(d, "Sub", c->x[0], EXPORT(d, "Sub", sum, one));
+    export_edge *mended = EXPORT(d, "Add", plain, EXPORT(d, "Div", lost, sum));
+    return EXPORT(d, "Where", EXPORT(d, "IsNaN", mended), plain, mended);
+}
+
+/* Nor Expm1, which is tanh(x / 2) * (exp(x) + 1). */
+static export_edge *exp_less_one(export_call *c)
+{
+    export_draft *d = c->d;
+    qcc_dtype dtype = ir_arg_dtype(c->n, 0);
+    export_edge *share = EXPORT(d, "Tanh", EXPORT(d, "Mul", c->x[0], export_scalar(d, dtype, 0.5)));
+    export_edge *growth = EXPORT(d, "Exp", c->x[0]);
+    return EXPORT(d, "Mul", share, EXPORT(d, "Add", growth, export_scalar(d, dtype, 1)));
+}
+
 static export_edge *not_equal(export_call *c)
 {
     return EXPORT(c->d, "Not", export_plain(c));
@@ -87,5 +108,15 @@ const export_rule export_elementwise_rules[] = {
     {&ir_op_gelu, gelu, "Gelu"},
     {&ir_op_softplus, export_plain, "Softplus"},
     {&ir_op_elu, with_alpha, "Elu"},
+    {&ir_op_log1p, log_of_one_plus},
+    {&ir_op_expm1, exp_less_one},
+    {&ir_op_sinh, export_plain, "Sinh"},
+    {&ir_op_cosh, export_plain, "Cosh"},
+    {&ir_op_asinh, export_plain, "Asinh"},
+    {&ir_op_acosh, export_plain, "Acosh"},
+    {&ir_op_atanh, export_plain, "Atanh"},
+    {&ir_op_asin, export_plain, "Asin", IR_F32},
+    {&ir_op_acos, export_plain, "Acos", IR_F32},
+    {&ir_op_atan, export_plain, "Atan", IR_F32},
     {0},
 };

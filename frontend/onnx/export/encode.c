@@ -1,21 +1,13 @@
 /* A draft as protocol buffers. The weights are never copied: they are chunks of the file. */
+#include "frontend/files/side_file.h"
 #include "frontend/onnx/export/draft.h"
-#include "frontend/side_file.h"
+#include "frontend/onnx/file/formats.h"
 #include "onnx.pb.h"
 
 #include <pb_encode.h>
 #include <string.h>
 
 enum { LEAST_EXTERNAL = 1024, EXTERNAL_ALIGNMENT = 4096 };
-
-int export_element(qcc_dtype dtype)
-{
-    static const int elements[RT_DTYPE_COUNT] = {
-        [QCC_F32] = ONNX_FLOAT, [QCC_F64] = ONNX_DOUBLE, [QCC_I8] = ONNX_INT8,
-        [QCC_U8] = ONNX_UINT8,  [QCC_I32] = ONNX_INT32,  [QCC_I64] = ONNX_INT64,
-        [QCC_BOOL] = ONNX_BOOL};
-    return elements[dtype];
-}
 
 /* ---- Fields ---- */
 
@@ -119,7 +111,7 @@ static void put_port(ir_text *graph, uint32_t field, ir_context *ctx, const expo
     ir_text shape = {graph->arena}, tensor = shape, type = shape, out = shape;
     for (int i = 0; i < port->type->shape.rank; i++)
         put_extent(&shape, ctx, port->type->shape.dims[i], names_sizes);
-    put_integer(&tensor, wire_TensorType_element_tag, export_element(port->type->dtype));
+    put_integer(&tensor, wire_TensorType_element_tag, onnx_element_for(port->type->dtype));
     if (!port->rank_varies)
         put_message(&tensor, wire_TensorType_shape_tag, &shape);
     put_message(&type, wire_Type_tensor_tag, &tensor);
@@ -182,7 +174,7 @@ static void put_tensor(pieces *graph, const export_edge *edge, pieces *data, con
     ir_text out = {graph->arena}, head = out;
     for (int i = 0; i < tensor->rank; i++)
         put_integer(&out, wire_Tensor_dims_tag, tensor->dims[i]);
-    put_integer(&out, wire_Tensor_element_tag, export_element(tensor->dtype));
+    put_integer(&out, wire_Tensor_element_tag, onnx_element_for(tensor->dtype));
     put_string(&out, wire_Tensor_name_tag, edge->name);
     size_t raw_size = rt_tensor_bytes(tensor);
     if (location && raw_size >= LEAST_EXTERNAL) {

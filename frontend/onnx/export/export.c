@@ -2,8 +2,8 @@
  * and the walk goes on from the first of those. */
 #include "frontend/onnx/export/rules.h"
 #include "frontend/onnx/onnx.h"
-#include "ir/clone.h"
-#include "ir/fold.h"
+#include "ir/copy/clone.h"
+#include "ir/interpreter/fold.h"
 #include "ir/ops/custom.h"
 
 export_edge *export_edge_of(export_call *c, const ir_value *value)
@@ -33,7 +33,8 @@ static bool apply(export_call *c, const export_rule *rule)
     qcc_dtype dtype = n->arg_count ? ir_arg_dtype(n, 0) : QCC_I64;
     if (rule->from != n->op || (rule->dtypes && !(rule->dtypes & 1U << dtype)))
         return false;
-    qcc_dtype wide = rule->widens && IR_BYTES & 1U << dtype ? QCC_I32 : dtype;
+    qcc_dtype wide =
+        rule->widens || IR_RARE_INTEGERS & 1U << dtype ? export_working_type(dtype) : dtype;
     for (int i = 0; i < n->arg_count; i++) {
         c->x[i] = export_edge_of(c, ir_arg(n, i));
         if (ir_arg_dtype(n, i) == dtype)
@@ -112,7 +113,8 @@ static void build_parts(ir_builder *b, const ir_node *prepack, const ir_node *un
 /* A weight that is stored as codes stays so. */
 static bool is_worth_folding(const ir_node *n)
 {
-    return ir_can_fold(n) && n->op != &ir_op_dequantize && n->op != &ir_op_decode;
+    return ir_can_fold(n) && n->op != &ir_op_dequantize && n->op != &ir_op_decode &&
+           n->op != &ir_op_dequantize_int4;
 }
 
 static qcc_status replace(export_draft *d, ir_node *n)
@@ -145,7 +147,7 @@ static qcc_status replace(export_draft *d, ir_node *n)
     return QCC_OK;
 }
 
-/* Whether its users will see to it. */
+/* Whether the node's users will export it, so that the walk can pass it by. */
 static bool can_wait(const ir_node *n)
 {
     return n->constant || (n->op == &ir_op_linear_prepack && !ir_can_fold(n)) ||

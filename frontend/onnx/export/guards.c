@@ -74,7 +74,7 @@ export_edge *export_guarded(export_draft *d, export_edge *x, qcc_dtype dtype)
     if (!d->graph->checks.count)
         return x;
     const char *times = dtype == QCC_BOOL ? "And" : "Mul", *layer = d->layer;
-    qcc_dtype wide = IR_BYTES & 1U << dtype ? QCC_I32 : dtype; /* Runtimes lack Mul for bytes. */
+    qcc_dtype wide = export_working_type(dtype);
     export_edge *one = product_of_checks(d, wide, times);
     d->layer = layer;
     return export_cast(d, EXPORT(d, times, export_cast(d, x, dtype, wide), one), wide, dtype);

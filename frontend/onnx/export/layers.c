@@ -1,6 +1,6 @@
 /* Products, norms and reductions. */
 #include "frontend/onnx/export/rules.h"
-#include "ir/formula.h"
+#include "ir/formula/formula.h"
 
 #include <string.h>
 

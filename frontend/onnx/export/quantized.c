@@ -1,6 +1,6 @@
 /* Quantizing, dequantizing and integer products. */
-#include "frontend/onnx/dynamic.h"
 #include "frontend/onnx/export/rules.h"
+#include "frontend/onnx/row_scaled_layers.h"
 #include "ir/ops/quantize.h"
 
 #include <float.h>
@@ -73,7 +73,7 @@ static export_edge *dequantize(export_call *c)
     return export_dequantized(c, n, false);
 }
 
-/* ---- Qparams from the data. frontend/onnx/dynamic.c reads this form back. ---- */
+/* ---- Qparams from the data. frontend/onnx/row_scaled_layers.c reads this form back. ---- */
 
 static export_edge *quantize_rows(export_call *c)
 {
@@ -152,7 +152,8 @@ static export_edge *row_sums(export_draft *d, export_edge *weight)
     return export_tensor(d, sums, NULL);
 }
 
-/* Runtimes take only one zero point for the input, so those of its rows come off afterwards. */
+/* Runtimes take only one zero point for the input, so a zero point for each row is subtracted
+ * afterwards. */
 static export_edge *linear_int8(export_call *c)
 {
     export_draft *d = c->d;

@@ -23,7 +23,7 @@ typedef struct export_rule {
     export_edge *(*emit)(export_call *c);
     const char *op;  /* For an emitter that serves several operators. */
     unsigned dtypes; /* Of the first operand, or 0 for any. */
-    bool widens;     /* Runtimes lack the operator for bytes, which are worked on as i32. */
+    bool widens;     /* Runtimes lack the operator for bytes; see export_working_type. */
 } export_rule;
 
 extern const export_rule export_elementwise_rules[]; /* elementwise.c */
@@ -46,7 +46,7 @@ export_edge *export_edge_of(export_call *c, const ir_value *value);
 /* The rule's operator on all the operands. */
 export_edge *export_with(export_call *c, export_attrs attrs);
 export_edge *export_plain(export_call *c);
-/* Result `y` by its formula; NULL if that has a step that ONNX lacks. */
+/* Exports result `y` by its op's formula; NULL if the formula has a term that ONNX lacks. */
 export_edge *export_formula(export_call *c, const ir_value *y);
 /* A `dequantize`, or with `transposes` that of its matrix turned; NULL if it is no
  * DequantizeLinear. */

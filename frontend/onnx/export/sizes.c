@@ -63,7 +63,7 @@ static export_edge *size_of(export_draft *d, ir_dim dim)
     void **place = ir_pointer_place(&d->graph->known_sizes, dim);
     if (!*place) {
         const char *layer = d->layer;
-        d->layer = "sizes"; /* They serve many layers. */
+        d->layer = "sizes"; /* A size's nodes serve many layers. */
         *place = compute(d, dim);
         d->layer = layer;
     }

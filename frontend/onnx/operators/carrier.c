@@ -1,15 +1,15 @@
 #include "frontend/onnx/operators/carrier.h"
 
-#include "frontend/onnx/late.h"
-#include "frontend/onnx/sequence.h"
+#include "frontend/onnx/control/sequence.h"
+#include "frontend/onnx/sizes/late.h"
 
 #include <string.h>
 
 /* ---- What the body does with a value ---- */
 
-static const onnx_slot *slot_of(const onnx_graph *body, const char *name)
+static const onnx_edge *edge_of(const onnx_graph *body, const char *name)
 {
-    return ir_name_find(&body->slots, name);
+    return ir_name_find(&body->edges, name);
 }
 
 static bool is_call(const onnx_node *n, const char *op_type, int inputs)
@@ -20,8 +20,8 @@ static bool is_call(const onnx_node *n, const char *op_type, int inputs)
 
 static const char *before_identities(const onnx_graph *body, const char *name)
 {
-    while (is_call(slot_of(body, name)->producer, "Identity", 1))
-        name = slot_of(body, name)->producer->inputs.items[0];
+    while (is_call(edge_of(body, name)->producer, "Identity", 1))
+        name = edge_of(body, name)->producer->inputs.items[0];
     return name;
 }
 
@@ -29,15 +29,16 @@ onnx_carrier onnx_choose_carrier(onnx_call *c, const onnx_graph *body, int index
 {
     const char *input = body->inputs.items[2 + index].name,
                *output = body->outputs.items[1 + index].name;
-    const onnx_slot *result = slot_of(body, output);
+    const onnx_edge *result = edge_of(body, output);
     ir_value *first = c->x[2 + index];
     if (strcmp(before_identities(body, output), input) == 0)
         return (onnx_carrier){ONNX_STAYS, first};
     if (!onnx_sequence_of(c, first))
-        return (onnx_carrier){ONNX_AS_TENSOR, first};
+        return (onnx_carrier){ONNX_AS_TENSOR, first,
+                              .is_placeholder = ir_dim_is(onnx_element_count(c, first), 1)};
     bool only_adds = is_call(result->producer, "SequenceInsert", 2) && result->reader_count == 1 &&
                      strcmp(result->producer->inputs.items[0], input) == 0 &&
-                     slot_of(body, input)->reader_count == 1;
+                     edge_of(body, input)->reader_count == 1;
     return (onnx_carrier){only_adds ? ONNX_AS_STACK : ONNX_UNTRIED, first};
 }
 
@@ -67,9 +68,19 @@ static void put_sequence(onnx_call *c, const onnx_carrier *carrier, const onnx_s
         *at->carried++ = parts.lengths;
 }
 
+static ir_value *at_rank(onnx_call *c, ir_value *single, int rank)
+{
+    ir_shape ones = {0};
+    while (ones.rank < rank)
+        onnx_append(c, &ones, onnx_size(c, 1));
+    return ir_reshape(c->b, single, ones);
+}
+
 void onnx_load_carrier(onnx_call *c, const onnx_carrier *carrier, onnx_cursor *at)
 {
-    if (carrier->carriage == ONNX_AS_TENSOR)
+    if (carrier->carriage == ONNX_AS_TENSOR && carrier->whole)
+        *at->carried++ = at_rank(c, carrier->first, carrier->whole->shape.rank);
+    else if (carrier->carriage == ONNX_AS_TENSOR)
         *at->carried++ = carrier->first;
     else if (carrier->carriage >= ONNX_AS_STACKED)
         put_sequence(c, carrier, onnx_sequence_of(c, carrier->first), at);
@@ -116,6 +127,17 @@ static onnx_sequence as_carried(onnx_call *c, const onnx_sequence *s)
     return whole;
 }
 
+/* Paddle starts a variable as one number, whatever the body will make of it. That number then takes
+ * the body's rank, but only once, since a body may add an axis in every turn. */
+static bool adopts_rank(onnx_carrier *carrier, const ir_value *value)
+{
+    if (!carrier->is_placeholder || onnx_rank(value) == onnx_rank(carrier->first))
+        return false;
+    carrier->is_placeholder = false;
+    carrier->whole = value->type;
+    return true;
+}
+
 bool onnx_write_carrier(onnx_call *c, onnx_carrier *carrier, ir_value *value, onnx_cursor *at)
 {
     const onnx_sequence *s = onnx_sequence_of(c, value);
@@ -127,7 +149,7 @@ bool onnx_write_carrier(onnx_call *c, onnx_carrier *carrier, ir_value *value, on
             c, "expected a carried tensor to stay one, and a sequence to stay one with some items");
     if (!s || !onnx_ok(c)) {
         *at->carried++ = value;
-        return true;
+        return !onnx_ok(c) || !adopts_rank(carrier, value);
     }
     onnx_sequence whole = as_carried(c, s);
     bool is_ragged = whole.form == ONNX_RAGGED;

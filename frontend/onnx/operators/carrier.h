@@ -5,19 +5,20 @@
 #include "frontend/onnx/call.h"
 
 typedef enum onnx_carriage {
-    ONNX_STAYS, /* The body gives it back as it is. Exporters pass weights so. */
+    ONNX_STAYS, /* The body returns the value unchanged. Exporters pass weights this way. */
     ONNX_AS_TENSOR,
     ONNX_AS_STACK,   /* A sequence to which the body only adds one item, which the loop stacks. */
-    ONNX_UNTRIED,    /* Any other, until the body has shown what its items are. */
-    ONNX_AS_STACKED, /* Then as the tensors of that form; see frontend/onnx/sequence.h. */
+    ONNX_UNTRIED,    /* Any other sequence, until the body has shown what its items are. */
+    ONNX_AS_STACKED, /* A sequence as the tensors of that form; see control/sequence.h. */
     ONNX_AS_RAGGED,
 } onnx_carriage;
 
 typedef struct onnx_carrier {
     onnx_carriage carriage;
     ir_value *first;
-    const ir_type *whole; /* For the last two. */
+    const ir_type *whole; /* What the body has given, if it has changed the carrier. */
     int axis;
+    bool is_placeholder; /* Whether `first` is one element, which may yet change its rank. */
 } onnx_carrier;
 
 /* Where the next carried value and the next stack lie, among those of a loop or of a turn. */

@@ -41,7 +41,8 @@ static ir_dim spread_size(onnx_call *c, const conv *v, int axis)
     return ir_dim_add(c->ctx, size, onnx_extent_of(c, s));
 }
 
-/* Spaces the slices out, so that a transposed convolution is a plain one with its taps reversed. */
+/* Spaces the depth slices out, so that a transposed convolution is a plain one with its taps
+ * reversed. */
 static ir_value *spread_depth(onnx_call *c, const conv *v, ir_value *x)
 {
     const onnx_span *s = &v->window.spans[ONNX_DEPTH];
@@ -140,7 +141,7 @@ static ir_value *conv_transpose(onnx_call *c)
     conv v = {onnx_read_window(c, c->x[1])};
     int first = v.window.first, count = ONNX_MOST_SPATIAL - first;
     bool same = v.window.auto_pad == ONNX_SAME_UPPER || v.window.auto_pad == ONNX_SAME_LOWER;
-    onnx_list sizes = onnx_sizes(c, -1, "output_shape"); /* It may start with N and C. */
+    onnx_list sizes = onnx_sizes(c, -1, "output_shape"); /* The list may start with N and C. */
     if (sizes.count && sizes.count != count && sizes.count != count + 2)
         return onnx_invalid(c, "expected %d values for 'output_shape', found %d", count,
                             sizes.count);

@@ -23,9 +23,7 @@ static label_set only(int label)
 
 static void add_label(onnx_call *c, term *t, int label)
 {
-    if (t->set & only(label))
-        onnx_refuse(c, "a label that is repeated within a term is unsupported");
-    else if (t->rank == QCC_MAX_RANK)
+    if (t->rank == QCC_MAX_RANK)
         onnx_refuse(c, "expected terms of at most %d axes", QCC_MAX_RANK);
     else
         t->labels[t->rank++] = label;
@@ -69,6 +67,41 @@ static term read_term(onnx_call *c, const char *text, size_t length, label_set e
     return t;
 }
 
+static int axis_of(const term *t, int label)
+{
+    int axis = 0;
+    while (t->labels[axis] != label)
+        axis++;
+    return axis;
+}
+
+/* Two axes with one label give way to their diagonal, which becomes the last axis. */
+static void take_diagonal(onnx_call *c, term *t, int first, int second)
+{
+    ir_value *x = ir_move_axis(c->b, ir_move_axis(c->b, t->value, second, -1), first, -1);
+    ir_shape shape = onnx_shape(c, x);
+    ir_dim n = shape.dims[t->rank - 1];
+    shape.dims[t->rank - 2] = n;
+    x = onnx_merge_from(c, ir_expect_shape(c->b, x, shape), t->rank - 2);
+    ir_value *step = ir_dim_value(c->b, QCC_I64, ir_dim_affine(c->ctx, n, 1, 1));
+    term rest = {onnx_select(c, x, IR_BUILD(c->b, mul, onnx_arange(c, n), step), -1)};
+    for (int i = 0; i < t->rank; i++)
+        if (i != first && i != second)
+            add_label(c, &rest, t->labels[i]);
+    add_label(c, &rest, t->labels[first]);
+    *t = rest;
+}
+
+static void take_diagonals(onnx_call *c, term *t)
+{
+    for (int axis = 0; axis < t->rank && onnx_ok(c); axis++) {
+        if (axis_of(t, t->labels[axis]) == axis)
+            continue;
+        take_diagonal(c, t, axis_of(t, t->labels[axis]), axis);
+        axis = 0;
+    }
+}
+
 /* Returns the result's term. */
 static term read_equation(onnx_call *c, const char *text, term *inputs)
 {
@@ -79,8 +112,11 @@ static term read_equation(onnx_call *c, const char *text, term *inputs)
         inputs[i] = read_term(c, text, length, ellipsis_labels(spare));
         inputs[i].value = c->x[i];
         onnx_expect_rank(c, i, inputs[i].rank, inputs[i].rank);
-        repeated |= seen & inputs[i].set;
-        seen |= inputs[i].set;
+        for (int axis = 0; axis < inputs[i].rank; axis++) {
+            repeated |= seen & only(inputs[i].labels[axis]);
+            seen |= only(inputs[i].labels[axis]);
+        }
+        take_diagonals(c, &inputs[i]);
         text += length;
         if ((*text == ',') != (i + 1 < c->input_count))
             onnx_invalid(c, "expected %d terms in the equation", c->input_count);
@@ -92,20 +128,14 @@ static term read_equation(onnx_call *c, const char *text, term *inputs)
         result = read_term(c, text + 2, strlen(text + 2), ellipsis);
     else
         add_labels(c, &result, ellipsis | (seen & ~repeated));
+    if (__builtin_popcountll(result.set) != result.rank)
+        onnx_invalid(c, "expected the labels of the result to differ");
     if (result.set & ~seen)
         onnx_invalid(c, "expected each label of the result to be in an input");
     return result;
 }
 
 /* ---- Products ---- */
-
-static int axis_of(const term *t, int label)
-{
-    int axis = 0;
-    while (t->labels[axis] != label)
-        axis++;
-    return axis;
-}
 
 /* The value of `t` with the labels of `order`, summed over the rest. */
 static ir_value *arrange(onnx_call *c, const term *t, const term *order)

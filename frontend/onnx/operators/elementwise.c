@@ -1,6 +1,5 @@
-/* Arithmetic, comparisons, casts and activations. */
+/* Arithmetic, comparisons and activations. */
 #include "frontend/onnx/operators/table.h"
-#include "ir/ops/half.h"
 
 #include <float.h>
 #include <math.h>
@@ -59,6 +58,13 @@ static ir_value *tangent(onnx_call *c)
     return IR_BUILD(c->b, div, sine, IR_BUILD(c->b, cos, c->x[0]));
 }
 
+static ir_value *bit_shift(onnx_call *c)
+{
+    onnx_required(c, "direction", ONNX_A_STRING);
+    c->op = ONNX_CHOICE(c, "direction", "LEFT", "RIGHT") ? &ir_op_shift_right : &ir_op_shift_left;
+    return same_op(c);
+}
+
 static ir_value *is_inf(onnx_call *c)
 {
     bool negative = onnx_int(c, "detect_negative", 1), positive = onnx_int(c, "detect_positive", 1);
@@ -68,46 +74,17 @@ static ir_value *is_inf(onnx_call *c)
     return IR_BUILD(c->b, eq, c->x[0], onnx_like(c, c->x[0], sought));
 }
 
-/* ---- Casts and copies ---- */
-
-/* An integer passes through f64, which holds it more exactly than f32 would. */
-static ir_value *round_to_half(onnx_call *c, int element)
-{
-    ir_value *x = c->x[0];
-    x = onnx_dtype_of(x) == QCC_F32 ? x : ir_cast(c->b, x, QCC_F64);
-    return ir_build(c->b, &ir_op_round_to_half, IR_ARGS(x),
-                    IR_ATTRS(IR_INT("format", element == ONNX_FLOAT16 ? IR_F16 : IR_BF16)));
-}
-
-static ir_value *cast_to(onnx_call *c, qcc_dtype dtype, int64_t element)
-{
-    *c->element = (int)element;
-    return onnx_is_half(element) ? round_to_half(c, (int)element) : ir_cast(c->b, c->x[0], dtype);
-}
-
-static ir_value *cast(onnx_call *c)
-{
-    int64_t element = onnx_count(c, "to", 0);
-    return cast_to(c, onnx_type(c, "to", QCC_F32), element);
-}
-
-static ir_value *cast_like(onnx_call *c)
-{
-    return cast_to(c, onnx_dtype_of(c->x[1]), c->elements[1]);
-}
+/* ---- Copies ---- */
 
 static ir_value *identity(onnx_call *c)
 {
     return c->x[0];
 }
 
-static ir_value *dropout(onnx_call *c)
+/* No value is optional, but OptionalHasElement also takes a tensor, or nothing. */
+static ir_value *has_element(onnx_call *c)
 {
-    if (c->x[2] && !ir_is_all(c->x[2], 0) && !ir_is_all(c->x[1], 0))
-        return onnx_refuse(c, "training mode is unsupported; export the model for inference");
-    ir_value *kept = ir_scalar(c->b, c->opset < 10 ? onnx_dtype_of(c->x[0]) : QCC_BOOL, 1);
-    c->y[1] = ir_expand(c->b, kept, onnx_shape(c, c->x[0]));
-    return c->x[0];
+    return ir_scalar(c->b, QCC_BOOL, c->x[0] != NULL);
 }
 
 /* ---- Activations ---- */
@@ -188,6 +165,18 @@ static ir_value *softsign(onnx_call *c)
     return IR_BUILD(c->b, div, c->x[0], IR_BUILD(c->b, add, magnitude, onnx_like(c, c->x[0], 1)));
 }
 
+static ir_value *shrink(onnx_call *c)
+{
+    ir_builder *b = c->b;
+    ir_value *x = onnx_as_real(c, c->x[0]);
+    float reach = onnx_float(c, "lambd", 0.5F), bias = onnx_float(c, "bias", 0);
+    ir_value *zero = onnx_like(c, x, 0), *above = IR_BUILD_WITH(b, gt, x, reach);
+    ir_value *below = IR_BUILD_WITH(b, lt, x, -reach);
+    ir_value *y = IR_BUILD(b, where, above, IR_BUILD_WITH(b, sub, x, bias), zero);
+    y = IR_BUILD(b, where, below, IR_BUILD_WITH(b, add, x, bias), y);
+    return ir_cast(b, y, onnx_dtype_of(c->x[0]));
+}
+
 static ir_value *gated(onnx_call *c, float alpha)
 {
     if (alpha == 1)
@@ -221,23 +210,51 @@ static ir_value *fast_gelu(onnx_call *c)
     return biased_gelu(c, true);
 }
 
+/* The second input, times an activation of the first. */
+static ir_value *gated_unit(onnx_call *c, const char *activation)
+{
+    ir_value *gate = onnx_convert_as(c, activation, IR_ARGS(c->x[0]));
+    return IR_BUILD(c->b, mul, gate, ir_expect_shape(c->b, c->x[1], onnx_shape(c, gate)));
+}
+
+static ir_value *geglu(onnx_call *c)
+{
+    return gated_unit(c, "Gelu");
+}
+
+static ir_value *swiglu(onnx_call *c)
+{
+    return gated_unit(c, "Swish");
+}
+
 const onnx_operator onnx_elementwise_operators[] = {
     {"Abs", same_op, 1, 1, &ir_op_abs},
+    {"Acos", same_op, 1, 1, &ir_op_acos},
+    {"Acosh", same_op, 1, 1, &ir_op_acosh},
     {"Add", same_op, 2, 2, &ir_op_add},
     {"And", same_op, 2, 2, &ir_op_logical_and},
-    {"Cast", cast, 1, 1},
-    {"CastLike", cast_like, 2, 2},
+    {"Asin", same_op, 1, 1, &ir_op_asin},
+    {"Asinh", same_op, 1, 1, &ir_op_asinh},
+    {"Atan", same_op, 1, 1, &ir_op_atan},
+    {"Atanh", same_op, 1, 1, &ir_op_atanh},
+    {"BitShift", bit_shift, 2, 2},
+    {"BitwiseAnd", same_op, 2, 2, &ir_op_bitwise_and},
+    {"BitwiseNot", same_op, 1, 1, &ir_op_bitwise_not},
+    {"BitwiseOr", same_op, 2, 2, &ir_op_bitwise_or},
+    {"BitwiseXor", same_op, 2, 2, &ir_op_bitwise_xor},
     {"Ceil", same_op, 1, 1, &ir_op_ceil},
     {"Celu", celu, 1, 1},
     {"Clip", clip, 1, 3},
     {"Cos", same_op, 1, 1, &ir_op_cos},
+    {"Cosh", same_op, 1, 1, &ir_op_cosh},
     {"Div", same_op, 2, 2, &ir_op_div},
-    {"Dropout", dropout, 1, 3},
     {"Elu", elu, 1, 1},
     {"Equal", same_op, 2, 2, &ir_op_eq},
     {"Erf", in_float, 1, 1, &ir_op_erf},
     {"Exp", same_op, 1, 1, &ir_op_exp},
+    {"Expm1", same_op, 1, 1, &ir_op_expm1},
     {"Floor", same_op, 1, 1, &ir_op_floor},
+    {"GeGLU", geglu, 2, 2},
     {"Gelu", gelu, 1, 1},
     {"Greater", same_op, 2, 2, &ir_op_gt},
     {"GreaterOrEqual", same_op, 2, 2, &ir_op_ge},
@@ -250,6 +267,7 @@ const onnx_operator onnx_elementwise_operators[] = {
     {"Less", same_op, 2, 2, &ir_op_lt},
     {"LessOrEqual", same_op, 2, 2, &ir_op_le},
     {"Log", same_op, 1, 1, &ir_op_log},
+    {"Log1p", same_op, 1, 1, &ir_op_log1p},
     {"Max", over_all_inputs, 1, ONNX_ANY_NUMBER, &ir_op_maximum},
     {"Mean", mean, 1, ONNX_ANY_NUMBER, &ir_op_add},
     {"Min", over_all_inputs, 1, ONNX_ANY_NUMBER, &ir_op_minimum},
@@ -258,6 +276,8 @@ const onnx_operator onnx_elementwise_operators[] = {
     {"Mul", same_op, 2, 2, &ir_op_mul},
     {"Neg", same_op, 1, 1, &ir_op_neg},
     {"Not", same_op, 1, 1, &ir_op_logical_not},
+    {"OptionalGetElement", identity, 1, 1, .sequence_inputs = 1},
+    {"OptionalHasElement", has_element, 0, 1, .sequence_inputs = 1},
     {"Or", same_op, 2, 2, &ir_op_logical_or},
     {"Pow", power, 2, 2},
     {"PRelu", same_op, 2, 2, &ir_op_prelu},
@@ -265,14 +285,17 @@ const onnx_operator onnx_elementwise_operators[] = {
     {"Relu", same_op, 1, 1, &ir_op_relu},
     {"Round", same_op, 1, 1, &ir_op_round},
     {"Selu", selu, 1, 1},
+    {"Shrink", shrink, 1, 1},
     {"Sigmoid", same_op, 1, 1, &ir_op_sigmoid},
     {"Sign", same_op, 1, 1, &ir_op_sign},
     {"Sin", same_op, 1, 1, &ir_op_sin},
+    {"Sinh", same_op, 1, 1, &ir_op_sinh},
     {"Softplus", same_op, 1, 1, &ir_op_softplus},
     {"Softsign", softsign, 1, 1},
     {"Sqrt", same_op, 1, 1, &ir_op_sqrt},
     {"Sub", same_op, 2, 2, &ir_op_sub},
     {"Sum", over_all_inputs, 1, ONNX_ANY_NUMBER, &ir_op_add},
+    {"SwiGLU", swiglu, 2, 2},
     {"Swish", swish, 1, 1},
     {"Tan", tangent, 1, 1},
     {"Tanh", same_op, 1, 1, &ir_op_tanh},

@@ -1,6 +1,8 @@
 /* Operators that pick elements by position. */
-#include "frontend/onnx/late.h"
+#include "frontend/onnx/control/branch.h"
+#include "frontend/onnx/operators/cast.h"
 #include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/sizes/late.h"
 #include "runtime/routines.h"
 
 /* One index that is known makes a view, which costs nothing. */
@@ -101,6 +103,59 @@ static ir_value *scatter_elements(onnx_call *c)
     return scatter_into(c, onnx_cat(c, (ir_values){shape.rank, coordinates}, -1));
 }
 
+/* Each place in the cache picks its own old slice, or the update's slice that lands on it. */
+static ir_value *tensor_scatter(onnx_call *c)
+{
+    ir_builder *b = c->b;
+    ir_shape shape = onnx_shape(c, c->x[0]), given = shape;
+    int axis = onnx_axis(c, onnx_int(c, "axis", -2), shape.rank);
+    if (axis == 0)
+        return onnx_invalid(c, "expected an axis other than the batch's");
+    given.dims[axis] = onnx_dim(c, c->x[1], axis);
+    ir_value *room = ir_dim_value(b, QCC_I64, shape.dims[axis]), *zero = onnx_i64(c, 0);
+    ir_value *count = ir_dim_value(b, QCC_I64, given.dims[axis]);
+    ir_value *starts = c->x[2] ? ir_expect_shape(b, c->x[2], ONNX_SHAPE(shape.dims[0])) : zero;
+    bool wraps = ONNX_CHOICE(c, "mode", "linear", "circular");
+    ir_value *checked = wraps ? zero : starts;
+    ir_value *fits = IR_BUILD(b, le, checked, IR_BUILD(b, sub, room, count));
+    onnx_require(c, IR_BUILD(b, logical_and, fits, IR_BUILD(b, ge, checked, zero)),
+                 "expected the update to lie within the cache");
+    ir_value *places = onnx_along(c, onnx_arange(c, shape.dims[axis]), axis, shape.rank);
+    places = IR_BUILD(b, sub, places, onnx_along(c, starts, 0, shape.rank));
+    places = IR_BUILD(b, minimum, IR_BUILD(b, remainder, places, room), count);
+    ir_value *update = ir_expect_shape(b, c->x[1], given); /* Gains a slice that no place keeps. */
+    update = onnx_pad_axis(c, update, axis, onnx_size(c, 0), onnx_size(c, 1), NULL);
+    update = ir_build(b, &ir_op_gather, IR_ARGS(update, ir_expand(b, places, shape)),
+                      IR_ATTRS(IR_INT("axis", axis)));
+    return IR_BUILD(b, where, IR_BUILD(b, lt, places, count), update, c->x[0]);
+}
+
+static ir_value *eye_like(onnx_call *c)
+{
+    onnx_expect_rank(c, 0, 2, 2);
+    ir_value *offsets = onnx_diagonals(c, onnx_dim(c, c->x[0], 0), onnx_dim(c, c->x[0], 1));
+    ir_value *y = IR_BUILD(c->b, eq, offsets, onnx_i64(c, onnx_int(c, "k", 0)));
+    return onnx_cast_to(c, y, onnx_int(c, "dtype", onnx_input_element(c, 0)));
+}
+
+static ir_value *center_crop_pad(onnx_call *c)
+{
+    ir_value *y = c->x[0];
+    onnx_list axes = onnx_sizes(c, -1, "axes");
+    onnx_list sizes = onnx_bound_sizes(c, 1, "shape", axes.given ? axes.count : onnx_rank(y));
+    ir_dim zero = onnx_size(c, 0), two = onnx_size(c, 2);
+    for (int i = 0; i < sizes.count && onnx_ok(c); i++) {
+        int axis = onnx_axis(c, axes.given ? axes.items[i]->constant : i, onnx_rank(y));
+        ir_dim old = onnx_dim(c, y, axis), kept = ir_dim_min(c->ctx, old, sizes.items[i]);
+        ir_dim added = ir_dim_sub(c->ctx, sizes.items[i], kept);
+        ir_dim before = ir_dim_div(c->ctx, ir_dim_max(c->ctx, added, zero), two);
+        y = ir_narrow(c->b, y, axis, ir_dim_div(c->ctx, ir_dim_sub(c->ctx, old, kept), two), kept,
+                      1);
+        y = onnx_pad_axis(c, y, axis, before, ir_dim_sub(c->ctx, added, before), NULL);
+    }
+    return y;
+}
+
 static ir_value *trilu(onnx_call *c)
 {
     ir_value *x = c->x[0];
@@ -149,13 +204,17 @@ static ir_value *reverse_sequence(onnx_call *c)
 }
 
 const onnx_operator onnx_index_operators[] = {
+    {"CenterCropPad", center_crop_pad, 2, 2},
+    {"EyeLike", eye_like, 1, 1},
     {"Gather", gather, 2, 2},
     {"GatherElements", gather_elements, 2, 2},
     {"GatherND", gather_nd, 2, 2},
     {"OneHot", one_hot, 3, 3},
     {"ReverseSequence", reverse_sequence, 2, 2},
+    {"Scatter", scatter_elements, 3, 3},
     {"ScatterElements", scatter_elements, 3, 3},
     {"ScatterND", scatter_nd, 3, 3},
+    {"TensorScatter", tensor_scatter, 2, 3},
     {"Trilu", trilu, 1, 2},
     {0},
 };

@@ -1,9 +1,9 @@
 /* Loop and Scan. */
-#include "frontend/onnx/loop.h"
+#include "frontend/onnx/control/loop.h"
 
-#include "frontend/onnx/late.h"
 #include "frontend/onnx/operators/carrier.h"
 #include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/sizes/late.h"
 #include "frontend/onnx/walk.h"
 
 /* Returns the graph of the attribute 'body', if it has so many inputs, and outputs for the node's.
@@ -127,7 +127,7 @@ static ir_value *loop(onnx_call *c)
 typedef struct scanning {
     const onnx_graph *body;
     int states, scanned;
-    ir_value *const *inputs; /* The states, and then those that are scanned. */
+    ir_value *const *inputs; /* The states, and then the scanned inputs. */
 } scanning;
 
 /* Item `index` of a list of integers that defaults to zeros. */
@@ -224,8 +224,8 @@ static ir_value *scan(onnx_call *c)
     return give_outputs(c, onnx_build_loop(c, &plan));
 }
 
-/* Their first inputs may be left out, which the table allows only where the number of inputs has a
- * limit. */
+/* The first inputs of Loop and Scan may be left out, which the table allows only where the number
+ * of inputs has a limit. */
 const onnx_operator onnx_loop_operators[] = {
     {"Loop", loop, 0, IR_MAX_NODES, .sequence_inputs = IR_MAX_NODES},
     {"Scan", scan, 0, IR_MAX_NODES},

@@ -1,5 +1,6 @@
 #include "frontend/onnx/operators/matmul.h"
 
+#include "frontend/onnx/control/loop.h"
 #include "frontend/onnx/operators/codes.h"
 #include "frontend/onnx/operators/table.h"
 #include "ir/ops/quantize.h"
@@ -121,8 +122,70 @@ static ir_value *gemm(onnx_call *c)
     return addend ? IR_BUILD(c->b, add, y, addend) : y;
 }
 
+/* Each row goes through every group's matrix, as one layer, and then keeps the products it chose.
+ */
+static ir_value *grouped_matmul(onnx_call *c)
+{
+    if (!onnx_expect_rank(c, 0, 2, 2) || !onnx_expect_rank(c, 1, 3, 3) ||
+        !onnx_expect_rank(c, 2, 2, 2))
+        return NULL;
+    ir_value *weights = onnx_int(c, "transB", 0) ? c->x[1] : swap_axes(c, c->x[1]);
+    ir_shape w = onnx_shape(c, weights), chosen = onnx_shape(c, c->x[2]);
+    weights = ir_reshape(c->b, weights, ONNX_SHAPE(ir_dim_product(c->ctx, w.dims, 2), w.dims[2]));
+    ir_value *all = onnx_matmul(c, c->x[0], swap_axes(c, onnx_fold(c->importer, weights)));
+    all = ir_reshape(c->b, all, ONNX_SHAPE(chosen.dims[0], w.dims[0], w.dims[1]));
+    all = c->x[3] ? IR_BUILD(c->b, add, all, c->x[3]) : all;
+    onnx_append(c, &chosen, w.dims[1]);
+    ir_value *groups = ir_expand(c->b, onnx_unsqueeze(c, c->x[2], 2), chosen);
+    return ir_build(c->b, &ir_op_gather, IR_ARGS(all, groups),
+                    IR_ATTRS(IR_INT("axis", 1), IR_INT("wrap", false)));
+}
+
+/* One step of Gaussian elimination, on matrices [count, n, n] and their determinants so far. The
+ * row with the largest pivot is used up, and row k takes its place. */
+static void eliminate(onnx_call *c, const void *data, onnx_turn *turn)
+{
+    ir_builder *b = c->b;
+    ir_value *a = turn->carried[0], *k = onnx_unsqueeze(c, turn->number, 0);
+    ir_value *rows = onnx_unsqueeze(c, onnx_arange(c, onnx_dim(c, a, 1)), 1);
+    ir_value *sizes = IR_BUILD(b, abs, onnx_select(c, a, k, 2)), *spent = IR_BUILD(b, lt, rows, k);
+    sizes = IR_BUILD(b, where, spent, onnx_like(c, a, -1), sizes);
+    ir_value *best = ir_build(b, &ir_op_argmax, IR_ARGS(sizes),
+                              IR_ATTRS(IR_INT("axis", 1), IR_INT("keepdim", true)));
+    ir_shape one_row = ONNX_SHAPE(onnx_dim(c, a, 0), onnx_size(c, 1), onnx_dim(c, a, 2));
+    ir_value *pivots = ir_build(b, &ir_op_gather, IR_ARGS(a, ir_expand(b, best, one_row)),
+                                IR_ATTRS(IR_INT("axis", 1)));
+    ir_value *pivot = onnx_select(c, pivots, k, 2), *is_best = IR_BUILD(b, eq, rows, best);
+    a = IR_BUILD(b, where, is_best, onnx_select(c, a, k, 1), a);
+    ir_value *factors = IR_BUILD(b, div, onnx_select(c, a, k, 2), pivot);
+    factors = IR_BUILD(b, where, IR_BUILD_WITH(b, eq, pivot, 0), pivot, factors);
+    turn->carried[0] = IR_BUILD(b, sub, a, IR_BUILD(b, mul, factors, pivots));
+    ir_value *stays = IR_BUILD(b, eq, best, k);
+    pivot = IR_BUILD(b, where, stays, pivot, IR_BUILD(b, neg, pivot));
+    turn->carried[1] = IR_BUILD(b, mul, turn->carried[1], pivot);
+}
+
+static ir_value *determinant(onnx_call *c)
+{
+    if (!onnx_expect_rank(c, 0, 2, QCC_MAX_RANK))
+        return NULL;
+    ir_shape shape = onnx_shape(c, c->x[0]);
+    ir_dim n = shape.dims[shape.rank - 2], one = onnx_size(c, 1);
+    shape.dims[shape.rank - 1] = n;
+    ir_value *a = ir_cast(c->b, ir_expect_shape(c->b, c->x[0], shape), QCC_F64);
+    shape.rank -= 2;
+    ir_dim count = ir_shape_count(c->ctx, &shape);
+    a = ir_reshape(c->b, a, ONNX_SHAPE(count, n, n));
+    ir_value *ones = ir_expand(c->b, onnx_like(c, a, 1), ONNX_SHAPE(count, one, one));
+    onnx_loop loop = {.turns = n, .first = IR_ARGS(a, ones), .build = eliminate};
+    ir_value *y = ir_reshape(c->b, onnx_build_loop(c, &loop)[1], shape);
+    return ir_cast(c->b, y, onnx_dtype_of(c->x[0]));
+}
+
 const onnx_operator onnx_matmul_operators[] = {
+    {"Det", determinant, 1, 1},
     {"Gemm", gemm, 2, 3},
+    {"GroupedMatMul", grouped_matmul, 3, 4},
     {"MatMul", matmul, 2, 2},
     {0},
 };

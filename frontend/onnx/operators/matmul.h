@@ -6,8 +6,8 @@
 
 /* The product as NumPy's matmul defines it. A fixed matrix on the right makes a `linear`. */
 ir_value *onnx_matmul(onnx_call *c, ir_value *a, ir_value *b);
-/* The same in i32, for codes less their zero points, which are i32. One that is a vector lies
- * along the rows of `a` or the columns of `b`. */
+/* onnx_matmul in i32, of codes less their i32 zero points. A vector of zero points lies along the
+ * rows of `a` or the columns of `b`. */
 ir_value *onnx_integer_matmul(onnx_call *c, ir_value *a, ir_value *a_zero_point, ir_value *b,
                               ir_value *b_zero_point);
 

@@ -72,6 +72,18 @@ static ir_value *layer_norm(onnx_call *c)
                     IR_ATTRS(IR_FLOAT("eps", epsilon(c))));
 }
 
+static ir_value *mean_variance_norm(onnx_call *c)
+{
+    onnx_list axes = onnx_sizes(c, -1, "axes");
+    unsigned set = axes.count ? onnx_axis_set(c, axes, onnx_rank(c->x[0])) : ~0U;
+    if (!axes.given && onnx_expect_rank(c, 0, 4, QCC_MAX_RANK))
+        set = 1U << 0 | 1U << 2 | 1U << 3;
+    moments m = moments_over(c, set);
+    ir_value *deviation = IR_BUILD(c->b, sqrt, m.variance);
+    deviation = IR_BUILD_WITH(c->b, add, deviation, onnx_float(c, "epsilon", 1e-9F));
+    return IR_BUILD(c->b, div, IR_BUILD(c->b, sub, c->x[0], m.mean), deviation);
+}
+
 static ir_value *instance_norm(onnx_call *c)
 {
     if (!onnx_expect_rank(c, 0, 2, QCC_MAX_RANK))
@@ -108,7 +120,7 @@ static ir_value *batch_norm(onnx_call *c)
         return NULL;
     if (!onnx_int(c, "spatial", 1))
         return onnx_refuse(c, "expected 1 for 'spatial'");
-    for (int i = 1; i < c->input_count; i++) /* Each pair of them may have a type of its own. */
+    for (int i = 1; i < c->input_count; i++) /* Each pair of parameters may have its own type. */
         c->x[i] = ir_cast(c->b, c->x[i], onnx_dtype_of(c->x[0]));
     if (onnx_int(c, "training_mode", 0)) {
         moments m = moments_over(c, ~2U);
@@ -166,6 +178,7 @@ const onnx_operator onnx_normalize_operators[] = {
     {"LogSoftmax", softmax, 1, 1, &ir_op_log_softmax},
     {"LpNormalization", lp_normalization, 1, 1},
     {"LRN", local_response_norm, 1, 1},
+    {"MeanVarianceNormalization", mean_variance_norm, 1, 1},
     {"RMSNormalization", layer_norm, 2, 2, &ir_op_rms_norm},
     {"Softmax", softmax, 1, 1, &ir_op_softmax},
     {0},

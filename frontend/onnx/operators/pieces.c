@@ -1,8 +1,9 @@
 #include "frontend/onnx/operators/pieces.h"
 
-#include "frontend/onnx/branch.h"
+#include "frontend/onnx/control/branch.h"
 
 #include <math.h>
+#include <string.h>
 
 ir_value *onnx_like(onnx_call *c, const ir_value *x, double value)
 {
@@ -10,6 +11,30 @@ ir_value *onnx_like(onnx_call *c, const ir_value *x, double value)
     if (rt_dtype_is_float(dtype) || fabs(value) <= (double)RT_MAX_ELEMENTS)
         return ir_scalar(c->b, dtype, value);
     return onnx_invalid(c, "expected attributes that are numbers of type %s", rt_dtype_name(dtype));
+}
+
+ir_value *onnx_literal(onnx_call *c, qcc_dtype dtype, int rank, const int64_t *dims,
+                       const void *data)
+{
+    rt_tensor *tensor = ir_tensor_new(c->arena, dtype, rank, dims);
+    if (tensor->count)
+        memcpy(tensor->data, data, rt_tensor_bytes(tensor));
+    return ir_constant(c->b, tensor);
+}
+
+ir_value *onnx_list_attribute(onnx_call *c, const char *name, onnx_kind kind)
+{
+    const onnx_attribute *list = onnx_required(c, name, kind);
+    int64_t count = !list ? 0 : kind == ONNX_INTS ? list->integers.count : list->reals.count;
+    if (!count)
+        return onnx_invalid(c, "expected numbers for '%s', found none", name);
+    return kind == ONNX_INTS ? onnx_literal(c, QCC_I64, 1, &count, list->integers.items)
+                             : onnx_literal(c, QCC_F32, 1, &count, list->reals.items);
+}
+
+ir_value *onnx_first_greatest(onnx_call *c, ir_value *x)
+{
+    return ir_build(c->b, &ir_op_argmax, IR_ARGS(x), IR_ATTRS(IR_INT("axis", -1)));
 }
 
 ir_value *onnx_as_real(onnx_call *c, ir_value *x)

@@ -6,6 +6,13 @@
 
 /* A scalar of the type of `x`, which must be able to hold it. */
 ir_value *onnx_like(onnx_call *c, const ir_value *x, double value);
+/* A constant with a copy of these elements. */
+ir_value *onnx_literal(onnx_call *c, qcc_dtype dtype, int rank, const int64_t *dims,
+                       const void *data);
+/* A required attribute of ONNX_INTS or ONNX_FLOATS, as a constant vector that is not empty. */
+ir_value *onnx_list_attribute(onnx_call *c, const char *name, onnx_kind kind);
+/* Where the greatest element of each row first stands. The last axis goes. */
+ir_value *onnx_first_greatest(onnx_call *c, ir_value *x);
 /* A float as it is; anything else as f32. */
 ir_value *onnx_as_real(onnx_call *c, ir_value *x);
 /* `x * factor`, or `x` itself for 1. */

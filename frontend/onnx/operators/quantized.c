@@ -1,5 +1,7 @@
 /* Operators of models that are quantized already. Those with quantized results become a float op
  * between `dequantize` and `quantize`, which the passes make into an integer kernel. */
+#include "frontend/onnx/operators/blocked.h"
+#include "frontend/onnx/operators/cast.h"
 #include "frontend/onnx/operators/codes.h"
 #include "frontend/onnx/operators/matmul.h"
 #include "frontend/onnx/operators/table.h"
@@ -8,8 +10,9 @@
 #include <string.h>
 
 typedef struct qparams {
-    ir_value *scale, *zero_point; /* Of one shape; the zero point is i32. */
-    int axis;                     /* If they are vectors. */
+    ir_value *scale,
+        *zero_point; /* Of one shape; the zero point is i32, unless the codes are floats. */
+    int axis;        /* For a scale and zero point that are vectors. */
 } qparams;
 
 /* ---- Scales and zero points ---- */
@@ -20,7 +23,9 @@ static qparams qparams_at(onnx_call *c, int index, int64_t axis, int rank)
     if (!c->x[index])
         onnx_invalid(c, "expected a scale for input %d", index + 1);
     qparams q = {onnx_scalar_if_single(c, c->x[index])};
-    q.zero_point = onnx_zero_point(c, index + 1);
+    bool is_float = c->x[index + 1] && rt_dtype_is_float(onnx_dtype_of(c->x[index + 1]));
+    q.zero_point =
+        is_float ? onnx_scalar_if_single(c, c->x[index + 1]) : onnx_zero_point(c, index + 1);
     if (onnx_rank(q.scale) < onnx_rank(q.zero_point))
         q.scale = ir_expand(c->b, q.scale, onnx_shape(c, q.zero_point));
     q.zero_point = ir_expand(c->b, q.zero_point, onnx_shape(c, q.scale));
@@ -28,7 +33,8 @@ static qparams qparams_at(onnx_call *c, int index, int64_t axis, int rank)
     return q;
 }
 
-/* The qparams of QuantizeLinear or DequantizeLinear. Those of blocks are spread over them. */
+/* The qparams of QuantizeLinear or DequantizeLinear. A block's qparams are spread over its
+ * elements. */
 static qparams qparams_of_node(onnx_call *c)
 {
     int64_t axis = onnx_int(c, "axis", 1);
@@ -100,17 +106,48 @@ static ir_value *real_bias(onnx_call *c, ir_value *bias)
 
 /* ---- Quantizing and dequantizing ---- */
 
+/* For codes that no kernel reads, which are worked on as floats: qparams that broadcast. */
+static qparams as_floats(onnx_call *c, qparams q)
+{
+    int rank = onnx_rank(c->x[0]);
+    q.scale = onnx_along(c, q.scale, q.axis, rank);
+    q.zero_point = onnx_along(c, ir_cast(c->b, q.zero_point, QCC_F32), q.axis, rank);
+    return q;
+}
+
+static ir_value *quantize_in_float(onnx_call *c, ir_value *x, qparams q, int64_t element)
+{
+    ir_value *y = IR_BUILD(c->b, div, x, q.scale);
+    if (rt_dtype_is_float(onnx_format_of(element)->dtype))
+        return onnx_cast_to(c, c->x[2] ? IR_BUILD(c->b, add, y, q.zero_point) : y, element);
+    y = IR_BUILD(c->b, add, IR_BUILD(c->b, round, y), q.zero_point);
+    return onnx_cast_to(c, y, element);
+}
+
 static ir_value *quantize_linear(onnx_call *c)
 {
     qcc_dtype dtype = c->x[2] ? onnx_dtype_of(c->x[2]) : onnx_type(c, "output_dtype", QCC_U8);
+    int64_t element = c->x[2] ? onnx_input_element(c, 2) : onnx_int(c, "output_dtype", 0);
     c->x[1] = ir_cast(c->b, c->x[1], QCC_F32);
     ir_value *x = ir_cast(c->b, c->x[0], QCC_F32);
-    return quantize(c, x, qparams_of_node(c), dtype);
+    qparams q = qparams_of_node(c);
+    if (onnx_ok(c) && (onnx_is_narrow(element) || IR_SHORTS & 1U << dtype))
+        return quantize_in_float(c, x, as_floats(c, q), element);
+    return quantize(c, x, q, dtype);
 }
 
 static ir_value *dequantize_linear(onnx_call *c)
 {
-    return dequantize(c, c->x[0], qparams_of_node(c));
+    *c->element = (int)onnx_int(c, "output_dtype", c->elements[1]);
+    ir_value *blocked = onnx_dequantize_4_bit_matrix(c);
+    if (blocked)
+        return blocked;
+    qparams q = qparams_of_node(c);
+    if (!((IR_F32 | IR_SHORTS) & 1U << onnx_dtype_of(c->x[0])))
+        return dequantize(c, c->x[0], q);
+    q = as_floats(c, q);
+    ir_value *steps = IR_BUILD(c->b, sub, ir_cast(c->b, c->x[0], QCC_F32), q.zero_point);
+    return IR_BUILD(c->b, mul, steps, q.scale);
 }
 
 static ir_node *quantize_dynamically(onnx_call *c)
@@ -189,7 +226,7 @@ static ir_value *qlinear_unary(onnx_call *c)
     return channels_last ? ir_move_axis(c->b, y, 1, -1) : y;
 }
 
-/* Its axis is the last by default, whichever opset's Softmax it stands for. */
+/* QLinearSoftmax's axis is the last by default, whichever opset's Softmax it stands for. */
 static ir_value *qlinear_softmax(onnx_call *c)
 {
     onnx_attribute axis = {"axis", "", ONNX_AN_INT, .integer = onnx_int(c, "axis", -1)};
@@ -221,7 +258,7 @@ static ir_value *qlinear_conv(onnx_call *c)
     return quantized_output(c, in_float(c, IR_ARGS(x, weight, real_bias(c, c->x[8]))), 6, c->x[0]);
 }
 
-/* Its alpha scales the bias too, and without a last scale its result is float. */
+/* QGemm's alpha scales the bias too, and without an output scale the result is float. */
 static ir_value *qgemm(onnx_call *c)
 {
     ir_value *a = real_input(c, 0, 0), *b = real_input(c, 3, onnx_int(c, "transB", 0) ? 0 : 1);

@@ -1,9 +1,9 @@
 /* LSTM, GRU and RNN. Each direction is one `linear` over the whole sequence, and then a `loop` with
  * another on the state. Those two are ordinary layers, and are quantized like any other. */
-#include "frontend/onnx/branch.h"
-#include "frontend/onnx/late.h"
-#include "frontend/onnx/loop.h"
+#include "frontend/onnx/control/branch.h"
+#include "frontend/onnx/control/loop.h"
 #include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/sizes/late.h"
 
 #include <string.h>
 #include <strings.h>
@@ -84,7 +84,8 @@ static float next_number(onnx_call *c, const char *name, int *used, float otherw
     return list && *used < list->reals.count ? list->reals.items[(*used)++] : otherwise;
 }
 
-/* Those that take an alpha or a beta use up the lists of them in turn; `used` counts how far. */
+/* Activations that take an alpha or a beta use up the lists of alphas and betas in turn; `used`
+ * counts how far. */
 static activation activation_named(onnx_call *c, const char *name, int used[2])
 {
     static const struct {
@@ -163,7 +164,7 @@ static ir_value *project_gates(onnx_call *c, const direction *d, ir_value *x, in
     return project(c, part, x);
 }
 
-/* Its gates are update, reset and new. */
+/* A GRU's gates are update, reset and new. */
 static void gru_step(onnx_call *c, const direction *d, ir_value *input, ir_value **states)
 {
     ir_builder *b = c->b;
@@ -272,8 +273,11 @@ static ir_value **run_direction(onnx_call *c, direction *d, int index)
         first[i] = given ? ir_expect_shape(c->b, given, state)
                          : ir_expand(c->b, onnx_like(c, x, 0), state);
     }
-    ir_value **results =
-        onnx_build_loop(c, &(onnx_loop){onnx_dim(c, x, 0), NULL, {count, first}, 1, build_turn, d});
+    ir_value **results = onnx_build_loop(c, &(onnx_loop){.turns = onnx_dim(c, x, 0),
+                                                         .first = {count, first},
+                                                         .stack_count = 1,
+                                                         .build = build_turn,
+                                                         .data = d});
     /* ONNX Runtime gives zeros for an empty sequence. */
     for (int i = 0; d->lengths && i < count; i++) {
         ir_value *has_any = IR_BUILD(c->b, gt, d->lengths, onnx_i64(c, 0));
@@ -350,17 +354,21 @@ static ir_value *recur(onnx_call *c, const cell *kind)
 
 static ir_value *rnn(onnx_call *c)
 {
-    return recur(c, &(cell){1, 1, {"Tanh"}, rnn_step});
+    return recur(c, &(cell){.gates = 1, .states = 1, .activations = {"Tanh"}, .step = rnn_step});
 }
 
 static ir_value *gru(onnx_call *c)
 {
-    return recur(c, &(cell){3, 1, {"Sigmoid", "Tanh"}, gru_step});
+    return recur(
+        c, &(cell){.gates = 3, .states = 1, .activations = {"Sigmoid", "Tanh"}, .step = gru_step});
 }
 
 static ir_value *lstm(onnx_call *c)
 {
-    return recur(c, &(cell){4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step});
+    return recur(c, &(cell){.gates = 4,
+                            .states = 2,
+                            .activations = {"Sigmoid", "Tanh", "Tanh"},
+                            .step = lstm_step});
 }
 
 static ir_value *dynamic_quantize_lstm(onnx_call *c)

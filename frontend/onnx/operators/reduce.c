@@ -1,8 +1,8 @@
-/* Reductions, searches and running sums. */
+/* Reductions and searches. */
 #include "ir/ops/reduce.h"
 
-#include "frontend/onnx/late.h"
 #include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/sizes/late.h"
 
 static unsigned reduced_axes(onnx_call *c)
 {
@@ -80,31 +80,34 @@ static ir_value *top_k(onnx_call *c)
     return ir_result(n, 0);
 }
 
-static ir_value *cumsum(onnx_call *c)
+/* A one at the first of each line's greatest elements. Before opset 13, a line is all the axes from
+ * `axis` on. */
+static ir_value *hardmax(onnx_call *c)
 {
-    onnx_list axis = onnx_exactly(c, 1, "axis", 1);
-    if (!axis.given)
-        return NULL;
-    return ir_build(c->b, &ir_op_cumsum, IR_ARGS(c->x[0]),
-                    IR_ATTRS(IR_INT("axis", onnx_fixed(c, axis.items[0], "axis")),
-                             IR_INT("exclusive", onnx_int(c, "exclusive", 0) != 0),
-                             IR_INT("reverse", onnx_int(c, "reverse", 0) != 0)));
+    ir_value *x = c->x[0];
+    int axis = onnx_axis(c, onnx_int(c, "axis", c->opset < 13 ? 1 : -1), onnx_rank(x));
+    x = c->opset < 13 ? onnx_merge_from(c, x, axis) : x;
+    ir_value *best = ir_build(c->b, &ir_op_argmax, IR_ARGS(x),
+                              IR_ATTRS(IR_INT("axis", axis), IR_INT("keepdim", true)));
+    ir_value *places = onnx_along(c, onnx_arange(c, onnx_dim(c, x, axis)), axis, onnx_rank(x));
+    ir_value *y = ir_cast(c->b, IR_BUILD(c->b, eq, places, best), onnx_dtype_of(x));
+    return ir_reshape(c->b, y, onnx_shape(c, c->x[0]));
 }
 
 const onnx_operator onnx_reduce_operators[] = {
     {"ArgMax", search, 1, 1, &ir_op_argmax},
     {"ArgMin", search, 1, 1, &ir_op_argmin},
-    {"CumSum", cumsum, 2, 2},
-    {"ReduceL1", reduce_l1, 1, 2},
-    {"ReduceL2", reduce_l2, 1, 2},
-    {"ReduceLogSum", reduce_log_sum, 1, 2},
-    {"ReduceLogSumExp", reduce_log_sum_exp, 1, 2},
-    {"ReduceMax", reduce, 1, 2, &ir_op_amax},
-    {"ReduceMean", reduce, 1, 2, &ir_op_mean},
-    {"ReduceMin", reduce, 1, 2, &ir_op_amin},
-    {"ReduceProd", reduce, 1, 2, &ir_op_prod},
-    {"ReduceSum", reduce, 1, 2, &ir_op_sum},
-    {"ReduceSumSquare", reduce_sum_square, 1, 2},
+    {"Hardmax", hardmax, 1, 1},
+    {"ReduceL1", reduce_l1, 1, 2, .axes_input = 1},
+    {"ReduceL2", reduce_l2, 1, 2, .axes_input = 1},
+    {"ReduceLogSum", reduce_log_sum, 1, 2, .axes_input = 1},
+    {"ReduceLogSumExp", reduce_log_sum_exp, 1, 2, .axes_input = 1},
+    {"ReduceMax", reduce, 1, 2, &ir_op_amax, .axes_input = 1},
+    {"ReduceMean", reduce, 1, 2, &ir_op_mean, .axes_input = 1},
+    {"ReduceMin", reduce, 1, 2, &ir_op_amin, .axes_input = 1},
+    {"ReduceProd", reduce, 1, 2, &ir_op_prod, .axes_input = 1},
+    {"ReduceSum", reduce, 1, 2, &ir_op_sum, .axes_input = 1},
+    {"ReduceSumSquare", reduce_sum_square, 1, 2, .axes_input = 1},
     {"TopK", top_k, 1, 2},
     {0},
 };

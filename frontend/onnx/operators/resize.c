@@ -1,15 +1,15 @@
 /* Resize, and Upsample, which it replaced. */
-#include "frontend/onnx/late.h"
 #include "frontend/onnx/operators/table.h"
-#include "frontend/onnx/symbolic.h"
+#include "frontend/onnx/sizes/late.h"
+#include "frontend/onnx/sizes/symbolic.h"
 
 #include <assert.h>
 
 typedef struct resizing {
     ir_shape from, to;
-    int count, axes[QCC_MAX_RANK];       /* Those that are listed. */
+    int count, axes[QCC_MAX_RANK];       /* The axes that the node lists. */
     onnx_fraction scales[QCC_MAX_RANK];  /* For each axis; unknown where the sizes' ratio serves. */
-    ir_value *late_scales[QCC_MAX_RANK]; /* In place of those, where a run works out the size. */
+    ir_value *late_scales[QCC_MAX_RANK]; /* In place of `scales`, where a run works out the size. */
 } resizing;
 
 static bool is_given(onnx_call *c, int index)
@@ -179,7 +179,8 @@ static void modernize(onnx_call *c, const resizing *r)
         assume(c, transform, "asymmetric");
         assume(c, "nearest_mode", shrinks(c, r) ? "ceil" : "floor");
     } else if (onnx_says(c, transform, "tf_half_pixel_for_nn")) {
-        /* Its samples lie half an element further on, which another rounding makes up for. */
+        /* This mode samples half an element further on than half_pixel, which another rounding
+         * makes up for. */
         ONNX_CHOICE(c, "mode", "nearest");
         bool floors = ONNX_CHOICE(c, "nearest_mode", "round_prefer_floor", "floor");
         assume(c, transform, "half_pixel");

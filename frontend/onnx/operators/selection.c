@@ -1,6 +1,6 @@
 /* Operators whose results have a size that depends on data. */
-#include "frontend/onnx/late.h"
 #include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/sizes/late.h"
 
 static ir_attr new_count(onnx_call *c)
 {

@@ -1,12 +1,12 @@
 /* The operators on sequences that exporters write for lists of tensors. */
-#include "frontend/onnx/sequence.h"
+#include "frontend/onnx/control/sequence.h"
 
-#include "frontend/onnx/late.h"
 #include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/sizes/late.h"
 
 #include <inttypes.h>
 
-/* Of the items that are kept one by one. */
+/* The most items in a sequence that is kept item by item. */
 enum { MOST_LISTED = 1024 };
 
 static const onnx_sequence *given_sequence(onnx_call *c)

@@ -1,9 +1,9 @@
 /* Operators that make constants, read shapes, or rearrange elements. */
-#include "frontend/onnx/branch.h"
-#include "frontend/onnx/late.h"
+#include "frontend/onnx/control/branch.h"
+#include "frontend/onnx/file/tensors.h"
 #include "frontend/onnx/operators/table.h"
-#include "frontend/onnx/symbolic.h"
-#include "frontend/onnx/tensors.h"
+#include "frontend/onnx/sizes/late.h"
+#include "frontend/onnx/sizes/symbolic.h"
 #include "frontend/onnx/walk.h"
 #include "ir/infer.h"
 
@@ -26,14 +26,6 @@ static ir_value *tensor_attribute(onnx_call *c)
     return ir_constant(c->b, tensor);
 }
 
-static ir_value *literal(onnx_call *c, qcc_dtype dtype, int rank, int64_t count, const void *data)
-{
-    rt_tensor *tensor = ir_tensor_new(c->arena, dtype, rank, &count);
-    if (count)
-        memcpy(tensor->data, data, rt_tensor_bytes(tensor));
-    return ir_constant(c->b, tensor);
-}
-
 static ir_value *constant(onnx_call *c)
 {
     const onnx_attribute *integer = onnx_attribute_of(c, "value_int", ONNX_AN_INT);
@@ -41,13 +33,14 @@ static ir_value *constant(onnx_call *c)
     const onnx_attribute *real = onnx_attribute_of(c, "value_float", ONNX_A_FLOAT);
     const onnx_attribute *reals = onnx_attribute_of(c, "value_floats", ONNX_FLOATS);
     if (integer)
-        return literal(c, QCC_I64, 0, 1, &integer->integer);
+        return onnx_literal(c, QCC_I64, 0, NULL, &integer->integer);
     if (integers)
-        return literal(c, QCC_I64, 1, integers->integers.count, integers->integers.items);
+        return onnx_literal(c, QCC_I64, 1, &(int64_t){integers->integers.count},
+                            integers->integers.items);
     if (real)
-        return literal(c, QCC_F32, 0, 1, &real->real);
+        return onnx_literal(c, QCC_F32, 0, NULL, &real->real);
     if (reals)
-        return literal(c, QCC_F32, 1, reals->reals.count, reals->reals.items);
+        return onnx_literal(c, QCC_F32, 1, &(int64_t){reals->reals.count}, reals->reals.items);
     if (onnx_has(c, "value"))
         return tensor_attribute(c);
     return onnx_refuse(c, "expected a value that is numbers or a dense tensor");
@@ -395,9 +388,9 @@ const onnx_operator onnx_shape_operators[] = {
     {"Size", size_of, 1, 1},
     {"SpaceToDepth", space_to_depth, 1, 1},
     {"Split", split, 1, 2},
-    {"Squeeze", squeeze, 1, 2},
+    {"Squeeze", squeeze, 1, 2, .axes_input = 1},
     {"Tile", tile, 2, 2},
     {"Transpose", transpose, 1, 1},
-    {"Unsqueeze", unsqueeze, 1, 2},
+    {"Unsqueeze", unsqueeze, 1, 2, .axes_input = 1, .adds_axes = true},
     {0},
 };

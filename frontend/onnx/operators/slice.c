@@ -1,11 +1,11 @@
 /* Slice and Pad, any of whose numbers may depend on data. */
-#include "frontend/onnx/branch.h"
-#include "frontend/onnx/late.h"
+#include "frontend/onnx/control/branch.h"
 #include "frontend/onnx/operators/table.h"
+#include "frontend/onnx/sizes/late.h"
 
 /* Operands that have one number for each of some axes. */
 typedef struct listing {
-    onnx_list axes; /* If they are not given, the first few. */
+    onnx_list axes; /* By default, the first axes. */
     int axes_input, count;
 } listing;
 

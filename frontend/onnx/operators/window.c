@@ -7,7 +7,8 @@
 onnx_span onnx_unit_span(onnx_call *c)
 {
     ir_dim zero = onnx_size(c, 0), one = onnx_size(c, 1);
-    return (onnx_span){one, one, zero, zero, 1, 1};
+    return (onnx_span){
+        .input = one, .kernel = one, .before = zero, .after = zero, .stride = 1, .dilation = 1};
 }
 
 int64_t onnx_window_item(onnx_call *c, const char *name, int count, int index, int64_t least)
@@ -20,18 +21,23 @@ int64_t onnx_window_item(onnx_call *c, const char *name, int count, int index, i
     return least;
 }
 
-static onnx_span read_span(onnx_call *c, const ir_value *weight, int count, int i)
+onnx_span onnx_read_span(onnx_call *c, ir_dim input, ir_dim kernel, int count, int i)
 {
-    onnx_span span = {onnx_dim(c, c->x[0], 2 + i)};
-    ir_dim declared = onnx_size(c, onnx_window_item(c, "kernel_shape", count, i, 1));
-    span.kernel = weight ? onnx_dim(c, weight, 2 + i) : declared;
-    if (onnx_has(c, "kernel_shape") && span.kernel != declared)
-        onnx_invalid(c, "expected 'kernel_shape' to be the weight's");
+    onnx_span span = {input, kernel};
     span.before = onnx_size(c, onnx_window_item(c, "pads", 2 * count, i, 0));
     span.after = onnx_size(c, onnx_window_item(c, "pads", 2 * count, count + i, 0));
     span.stride = onnx_window_item(c, "strides", count, i, 1);
     span.dilation = onnx_window_item(c, "dilations", count, i, 1);
     return span;
+}
+
+static onnx_span read_span(onnx_call *c, const ir_value *weight, int count, int i)
+{
+    ir_dim declared = onnx_size(c, onnx_window_item(c, "kernel_shape", count, i, 1));
+    ir_dim kernel = weight ? onnx_dim(c, weight, 2 + i) : declared;
+    if (onnx_has(c, "kernel_shape") && kernel != declared)
+        onnx_invalid(c, "expected 'kernel_shape' to be the weight's");
+    return onnx_read_span(c, onnx_dim(c, c->x[0], 2 + i), kernel, count, i);
 }
 
 onnx_window onnx_read_window(onnx_call *c, const ir_value *weight)
@@ -55,6 +61,14 @@ onnx_window onnx_read_window(onnx_call *c, const ir_value *weight)
 ir_dim onnx_extent_of(onnx_call *c, const onnx_span *span)
 {
     return ir_dim_affine(c->ctx, span->kernel, span->dilation, 1 - span->dilation);
+}
+
+ir_value *onnx_tap_positions(onnx_call *c, const onnx_span *s, ir_dim windows)
+{
+    ir_value *starts = IR_BUILD_WITH(c->b, mul, onnx_arange(c, windows), (double)s->stride);
+    starts = IR_BUILD(c->b, sub, starts, ir_dim_value(c->b, QCC_I64, s->before));
+    ir_value *taps = IR_BUILD_WITH(c->b, mul, onnx_arange(c, s->kernel), (double)s->dilation);
+    return IR_BUILD(c->b, add, onnx_unsqueeze(c, starts, 1), taps);
 }
 
 /* For a named size the end gets more padding than any window reads, so that the result's size

@@ -1,7 +1,7 @@
 /* Layers whose input is quantized on each run. */
 #include "ir/infer.h"
 #include "ir/ops/conv.h"
-#include "passes/quantize/dynamic_conv.h"
+#include "passes/quantize/choose/dynamic_conv.h"
 #include "passes/quantize/fold/fold.h"
 
 /* The node of kind `op` whose three results `x` dequantizes, or NULL. */
@@ -69,7 +69,7 @@ static ir_value *make_dynamic_linear(pass_rewriter *rw, ir_node *n)
                     (ir_attrs){ir_attr_count(input->op), input->attrs});
 }
 
-/* It is a dynamic `linear` whose rows are the pixels that the strides pick. */
+/* A pointwise convolution is a dynamic `linear` whose rows are the pixels that the strides pick. */
 static ir_value *convolve_pixels(pass_rewriter *rw, const ir_node *n, ir_value *x)
 {
     const ir_attr *strides = ir_attr_of(n, "stride");

@@ -3,8 +3,8 @@
 #define QCC_PASSES_QUANTIZE_FOLD_FOLD_H
 
 #include "passes/quantize/affine.h"
-#include "passes/quantize/known.h"
-#include "passes/quantize/roles.h"
+#include "passes/quantize/choose/known.h"
+#include "passes/quantize/choose/roles.h"
 #include "passes/rewrite.h"
 
 typedef struct pass_folder {

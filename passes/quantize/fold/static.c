@@ -139,7 +139,8 @@ static rt_tensor *integer_bias(const layer *l)
     return codes;
 }
 
-/* Any bias in units of the sum; NULL if it is not known, or is too large for that. */
+/* The layer's bias in units of the sum; NULL if the bias is unknown, or too large for those
+ * units. */
 static rt_tensor *float_bias(pass_rewriter *rw, const layer *l)
 {
     rt_tensor *bias, *units = new_vector(rw, QCC_F32, l->scales->count);

@@ -75,7 +75,7 @@ MALFORMED = [
     (f"y = Loop<{BODY.replace('Neg(v)', 'Size(v)')}>(two, yes, x)", "keep its rank and element"),
     (f"y = Loop<{BODY.replace('Neg(v)', 'Neg(ghost)')}>(two, yes, x)", "which nothing defines"),
     (f"y = Loop<{BODY.replace('Neg(v)', 'Identity(w)')}>(two, yes, x)", "no cycle"),
-    (f"y = Loop<{BODY.replace('Neg(v)', 'Det(v)')}>(two, yes, x)", "operator Det"),
+    (f"y = Loop<{BODY.replace('Neg(v)', 'MaxRoiPool(v)')}>(two, yes, x)", "operator MaxRoiPool"),
     (f"y = Scan<{STEP}>(x, x)", "'num_scan_inputs'"),
     (f"y = Scan<num_scan_inputs = 0, {STEP}>(x, x)", "'num_scan_inputs'"),
     (f"y = Scan<num_scan_inputs = 3, {STEP}>(x, x)", "at most 2 for 'num_scan_inputs'"),

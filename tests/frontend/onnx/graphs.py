@@ -10,10 +10,12 @@ from onnx import helper, numpy_helper, parser
 # Layers as small as a test's stay in float unless a pattern names them.
 EVERY_LAYER = "--qconfig=*=default"
 
+DOMAINS = '"com.microsoft": 1, "ai.onnx.ml": 4, "local": 1'
+
 
 def parse(text, opset=18, **constants):
     """A model from a graph, and any functions, in ONNX's text syntax."""
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1, "local": 1]>'
+    header = f'<ir_version: 10, opset_import: ["": {opset}, {DOMAINS}]>'
     model = parser.parse_model(f"{header}\n{text}")
     for name, value in constants.items():
         model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))

@@ -55,7 +55,7 @@ BROKEN_SIDE = """g (float[n, 3] x, bool go) => (y) {{
     [
         ("go", "Softmax<axis = 5>(x)", "found axis 5"),
         ("many", "Softmax<axis = 5>(x)", "found axis 5"),
-        ("many", "Det(x)", "Det"),
+        ("many", "MaxRoiPool(x)", "MaxRoiPool"),
     ],
 )
 def test_a_branch_that_cannot_run_fails_when_it_is_taken(condition, node, message):
@@ -67,8 +67,8 @@ def test_a_branch_that_cannot_run_fails_when_it_is_taken(condition, node, messag
 
 
 def test_an_unsupported_operator_in_a_branch_on_data_is_refused(qcc):
-    model = model_of(BROKEN_SIDE.format(node="Det(x)", condition="go"))
-    assert "operator Det (opset 18), in 'broken'" in refusal(qcc, model)
+    model = model_of(BROKEN_SIDE.format(node="MaxRoiPool(x)", condition="go"))
+    assert "operator MaxRoiPool (opset 18), in 'broken'" in refusal(qcc, model)
 
 
 # ---- Loop ----
@@ -78,6 +78,16 @@ def test_an_unsupported_operator_in_a_branch_on_data_is_refused(qcc):
 @pytest.mark.parametrize("name", BODIES)
 def test_loop(name, operands):
     check_runs(looping(BODIES[name], "y, all", operands), feeds(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("step", ["w = Add(v, x)", "w = Neg(x)", "w = Reshape(v, second)"])
+def test_a_carried_number_takes_the_rank_that_the_body_gives(step):
+    check_runs(looping(GOES_ON + step, operands="m, , ten"), feeds())
+
+
+def test_a_carried_number_cannot_gain_an_axis_in_every_turn(qcc):
+    model = looping(GOES_ON + "w = Unsqueeze(v, first)", operands="m, , ten")
+    assert "keep its rank" in refusal(qcc, model)
 
 
 def test_loop_with_only_a_condition():

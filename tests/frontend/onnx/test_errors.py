@@ -28,21 +28,61 @@ def test_file_that_is_no_model(qcc, contents, message):
 
 def test_everything_unsupported_is_listed_at_once(qcc):
     model = parse(
-        """g (float[3, 3] x, uint16[3] samples) => (y) {
-            [first] a = Det(x)
-            [second] b = Det(x)
-            [widen] c = Cast<to = 13>(b)
+        """g (float[3, 3] x, complex64[3] samples) => (y) {
+            [first] a = MaxRoiPool(x)
+            [second] b = MaxRoiPool(x)
+            [widen] c = Cast<to = 15>(b)
             [mine] y = local.Custom(a, c, names)
         }""",
         names=np.array(["a"], object),
     )
     assert refusal(qcc, model).splitlines()[1:] == [
-        "  operator Det (opset 18), in 'first', 'second'",
-        "  type uint64, in 'widen'",
+        "  operator MaxRoiPool (opset 18), in 'first', 'second'",
+        "  type complex128, in 'widen'",
         "  operator local.Custom (opset 1), in 'mine'",
-        "  type uint16, in 'samples'",
+        "  type complex64, in 'samples'",
         "  type string, in 'names'",
     ]
+
+
+def test_refused_forms_are_listed_behind_unknown_operators(qcc):
+    model = parse(
+        """g (float[2, 3] x, bool c, int64[k] axes, float[] bare) => (y) {
+            [unknown] a = local.Custom(x, bare)
+            [first] b = Gelu<approximate = "fast">(a)
+            [second] d = Gelu<approximate = "fast">(b)
+            [mismatch] e = MatMul(x, x)
+            f = If<then_branch = t () => (p) { [inner] p = ReduceSum(d, axes) },
+                   else_branch = u () => (q) { [other] q = local.Rare(e) }>(c)
+            g = local.Function(f)
+            [guessed] y = Unsqueeze(g, a)
+            [unneeded] z = local.Unused(y)
+        }
+        <domain: "local", opset_import: ["": 18]>
+        Function (x) => (y) { [called] y = Gelu<approximate = "slow">(x) }"""
+    )
+    lines = refusal(qcc, model).splitlines()[1:]
+    assert [(line.split()[0], line.rpartition(", in ")[2]) for line in lines] == [
+        ("operator", "'unknown'"),
+        ("operator", "'other'"),
+        ("an", "'bare'"),
+        ("Gelu:", "'first', 'second'"),
+        ("ReduceSum:", "'inner'"),
+        ("Gelu:", "'called'"),
+    ]
+
+
+def test_guessed_sizes_add_no_refusals(qcc):
+    chain = " ".join(
+        f"s{i + 1} = Squeeze(u{i}) u{i + 1} = local.Custom(s{i + 1})" for i in range(40)
+    )
+    model = parse(
+        f"""g (float[2, 3] u0) => (y) {{
+            {chain} a = local.Custom(axes) b = Neg(a) y = Unsqueeze(u40, b)
+        }}""",
+        axes=[0],
+    )
+    assert len(refusal(qcc, model).splitlines()) == 2
 
 
 def test_many_unsupported_operators_fit_the_message(qcc):
@@ -79,7 +119,6 @@ def test_many_unsupported_operators_fit_the_message(qcc):
         ("y = Range(zero, zero, zero)", "with a step other than 0"),
         ("y = Div(pair, zero)", "division by zero"),
         ("y = ThresholdedRelu<alpha = 1e30>(pair)", "attributes that are numbers of type i64"),
-        ("y = Dropout(x, , yes)", "training mode is unsupported"),
     ],
 )
 def test_bad_graph(qcc, nodes, message):

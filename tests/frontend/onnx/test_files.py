@@ -22,7 +22,7 @@ def test_nodes_in_any_order(qcc):
 
 
 def test_unneeded_nodes_are_skipped(qcc):
-    model = parse("g (float[2, 3] x) => (y) { unused = Det(x) \n y = Neg(x) }")
+    model = parse("g (float[2, 3] x) => (y) { unused = MaxRoiPool(x) \n y = Neg(x) }")
     assert_same(qcc.run(save(qcc, model), X), {"y": -X["x"]})
 
 

@@ -1,5 +1,8 @@
-"""ONNX's own node tests, for every operator and type that docs/onnx.md lists."""
+"""ONNX's own node tests whose inputs and outputs are tensors, as they are. Each passes, or is
+refused by name, or has a reason here to differ. Most also have "expanded" forms, which spell the
+operator out; one of those runs for each operator, or with QCC_TEST_LONG all of them."""
 
+import os
 import re
 import warnings
 from pathlib import Path
@@ -7,29 +10,46 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, numpy_helper
+from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
-from graphs import assert_same, save
+import qcc
+from graphs import assert_same
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "onnx.md").read_text()
 TABLE = MANUAL.partition("## Operators")[2].partition("From ONNX Runtime")[0]
 OPERATORS = {name for row in TABLE.splitlines()[4:-1] for name in row.split("|")[2].split()}
 
-FLOATS = {TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16}
-BYTES = {TensorProto.INT8, TensorProto.UINT8, TensorProto.BOOL}
-TYPES = FLOATS | BYTES | {TensorProto.INT32, TensorProto.INT64}
+# By the case's name: what the refusal must name.
+REFUSED = {
+    r"adagrad.*|adam.*|.*momentum.*": r"ai\.onnx\.preview\.training",
+    r"ai_onnx_ml_tree_ensemble.*": "TreeEnsemble",
+    r"ai_onnx_ml_label_encoder.*|equal_string.*|regex.*|string_.*|strnormalizer.*": "string",
+    r"image_decoder.*": "ImageDecoder",
+    r"dequantizepacked.*": "DequantizePacked",
+    r"affine_grid_3d_align_corners_expanded": "branches to lead to tensors of one rank",
+}
 
-# The inputs that must be constants, and so are always frozen into initializers.
-CONSTANT_INPUTS = {
-    "CumSum": [1],
+# By the case's name: why its values differ. It must still run, to the right types and shapes.
+DIFFERENT = {
+    r"bernoulli.*|training_dropout(_default)?(_mask)?": "it expects NumPy's random numbers",
+    r"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "it counts taps beyond the padding, which PyTorch and qcc leave out"
+    ),
+    r"cast(like)?_FLOAT(16)?_to_INT[24].*": "ONNX leaves a float out of range undefined",
+    r"dft_inverse(_opset19)?": "it expects NumPy's rounding error of 2e-7 in place of an exact 0",
+    r"logsoftmax_small.*float(32|64).*_expanded(_ver18)?": "its expansion rounds a sum to 1",
+}
+
+# Models mostly have constants for the inputs that decide a shape or a branch, so that is tried too.
+DECIDING_INPUTS = {name: [1] for name in OPERATORS if name.startswith(("Reduce", "Cum"))} | {
+    "CenterCropPad": [1],
+    "Col2Im": [1, 2],
+    "DFT": [1, 2],
     "Dropout": [1, 2],
     "Squeeze": [1],
+    "STFT": [1, 3],
     "Unsqueeze": [1],
-} | {name: [1] for name in OPERATORS if name.startswith("Reduce")}
-
-# With those that decide a shape or a branch, which are tried both frozen and as inputs.
-DECIDING_INPUTS = CONSTANT_INPUTS | {
     "ConstantOfShape": [0],
     "Expand": [1],
     "If": [0],
@@ -47,14 +67,6 @@ DECIDING_INPUTS = CONSTANT_INPUTS | {
     "Upsample": [1],
 }
 
-EXCLUDED = {
-    r"test_training_dropout(_default)?(_mask)?": "its result is random",
-    r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
-        "it counts taps beyond the padding, which PyTorch and qcc leave out"
-    ),
-    r"test_einsum_batch_diagonal": "a label repeated within a term is unsupported",
-}
-
 
 def all_nodes(graph):
     for node in graph.node:
@@ -63,45 +75,29 @@ def all_nodes(graph):
         yield node
 
 
-def element_types(graph):
-    yield from (port.type.tensor_type.elem_type for port in [*graph.input, *graph.output])
-    for node in all_nodes(graph):
-        for attribute in node.attribute:
-            if attribute.name == "to":
-                yield attribute.i
-            elif attribute.HasField("t"):
-                yield attribute.t.data_type
+def entry(table, case):
+    return next((v for name, v in table.items() if re.fullmatch(f"test_({name})", case.name)), None)
 
 
-def is_in_scope(case):
-    graph = case.model.graph
-    return (
-        all(node.op_type in OPERATORS and not node.domain for node in all_nodes(graph))
-        and set(element_types(graph)) <= TYPES
-    )
-
-
-def exclusion(case):
-    return next((why for name, why in EXCLUDED.items() if re.fullmatch(name, case.name)), None)
-
-
-def chosen_cases():
-    """An "expanded" case repeats another with the operator spelled out. One of each is enough."""
+def cases_on_tensors():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        cases = [case for case in collect_testcases(None) if is_in_scope(case)]
-    expanded = {case.name.split("_")[1]: case for case in cases[::-1] if "_expanded" in case.name}
-    return [case for case in cases if "_expanded" not in case.name] + list(expanded.values())
+        for case in collect_testcases(None):
+            ports = [*case.model.graph.input, *case.model.graph.output]
+            if all(port.type.HasField("tensor_type") for port in ports):
+                yield case
 
 
-CASES = chosen_cases()
+ALL_CASES = list(cases_on_tensors())
+EXPANDED = {case.name.split("_")[1]: case for case in ALL_CASES[::-1] if "_expanded" in case.name}
+CASES = [case for case in ALL_CASES if "_expanded" not in case.name] + list(EXPANDED.values())
 
 
-def deciding_names(graph, inputs=DECIDING_INPUTS):
+def deciding_names(graph):
     """The values from which shapes are computed, other than by reading a shape."""
     names = set()
     for node in reversed(list(all_nodes(graph))):
-        indices = inputs.get(node.op_type, [])
+        indices = DECIDING_INPUTS.get(node.op_type, [])
         names |= {name for index, name in enumerate(node.input) if index in indices}
         if names & set(node.output) and node.op_type not in ("Shape", "Size"):
             names |= set(node.input[:1] if node.op_type == "CastLike" else node.input)
@@ -110,22 +106,23 @@ def deciding_names(graph, inputs=DECIDING_INPUTS):
 
 
 def forms():
-    for case in CASES:
-        most = deciding_names(case.model.graph)
-        fewest = deciding_names(case.model.graph, CONSTANT_INPUTS)
-        yield pytest.param(case, most, id=case.name)
-        if fewest != most:
-            yield pytest.param(case, fewest, id=f"{case.name}-unfrozen")
+    for case in ALL_CASES if "QCC_TEST_LONG" in os.environ else CASES:
+        yield pytest.param(case, set(), id=case.name)
+        if not entry(REFUSED, case) and (names := deciding_names(case.model.graph)):
+            yield pytest.param(case, names, id=f"{case.name}-frozen")
 
 
 def as_array(value):
-    return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
+    is_proto = isinstance(value, onnx.TensorProto)
+    return numpy_helper.to_array(value) if is_proto else np.asarray(value)
 
 
 def as_computed(value):
+    """In the type that holds it, if it has a narrow one."""
     array = as_array(value)
-    is_float = onnx.helper.np_dtype_to_tensor_dtype(array.dtype) in FLOATS
-    return array.astype(np.float32) if is_float and array.dtype != np.float64 else array
+    if "float" in array.dtype.name and array.dtype.itemsize < 4:
+        return array.astype(np.float32)
+    return array.astype(re.sub("int[24]$", "int8", array.dtype.name))
 
 
 def with_constants(case, names):
@@ -140,30 +137,42 @@ def with_constants(case, names):
 
 def tolerances(case):
     """The case's own; but its expected values may have been rounded to 16 bits at each step."""
-    types = set(element_types(case.model.graph))
-    step = 2**-7 if TensorProto.BFLOAT16 in types else 2**-10 if TensorProto.FLOAT16 in types else 0
+    types = {as_array(value).dtype.name for values in case.data_sets[0] for value in values}
+    step = 2**-7 if "bfloat16" in types else 2**-10 if "float16" in types else 0
     return {"rtol": max(case.rtol, 2 * step), "atol": max(case.atol, step)}
 
 
 @pytest.mark.parametrize(("case", "frozen"), list(forms()))
-def test_case(qcc, case, frozen):
-    if exclusion(case):
-        pytest.skip(exclusion(case))
-    model = with_constants(case, frozen)
-    [(given, expected)] = case.data_sets
-    ports = zip(model.graph.input, given, strict=True)
+def test_case(case, frozen):
+    source = with_constants(case, frozen).SerializeToString()
+    if entry(REFUSED, case):
+        with pytest.raises(qcc.UnsupportedError, match=entry(REFUSED, case)):
+            qcc.compile(source)
+        return
+    [(given, outputs)] = case.data_sets
+    graph = case.model.graph
+    ports = zip(graph.input, given, strict=True)
     inputs = {port.name: as_computed(value) for port, value in ports if port.name not in frozen}
-    found = qcc.run(save(qcc, model), inputs, "--quantize=none")
-    names = [port.name for port in model.graph.output]
-    assert_same(
-        found, dict(zip(names, map(as_computed, expected), strict=True)), **tolerances(case)
-    )
+    found = qcc.compile(source, quantize="none", threads=1).run(**inputs)
+    expected = {port.name: as_computed(y) for port, y in zip(graph.output, outputs, strict=True)}
+    if entry(DIFFERENT, case):
+        assert_same(*({k: np.zeros_like(y) for k, y in ys.items()} for ys in (found, expected)))
+        pytest.skip(entry(DIFFERENT, case))
+    assert_same(found, expected, **tolerances(case))
 
 
-def test_every_operator_has_a_case():
-    tested = {node.op_type for case in CASES for node in all_nodes(case.model.graph)}
-    assert tested == OPERATORS
+def test_every_operator_in_the_manual_has_a_case():
+    """ONNX has none for most random operators, which test_random.py checks."""
+    cases = [case for case in ALL_CASES if not entry(REFUSED, case)]
+    tested = {node.op_type for case in cases for node in all_nodes(case.model.graph)}
+    assert OPERATORS - tested == {
+        "Multinomial",
+        "RandomNormal",
+        "RandomNormalLike",
+        "RandomUniform",
+    }
 
 
-def test_few_cases_are_excluded():
-    assert sum(exclusion(case) is not None for case in CASES) <= 0.02 * len(CASES)
+def test_nearly_all_cases_must_pass():
+    exempt = [case for case in ALL_CASES if entry(REFUSED, case) or entry(DIFFERENT, case)]
+    assert len(exempt) <= 0.05 * len(ALL_CASES)

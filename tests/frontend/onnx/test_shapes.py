@@ -243,7 +243,7 @@ BRANCHES = """g (float[n, 3] x) => (y) {{
     size = Gather(shape, {index})
     condition = {test}(size, {bound})
     y = If<then_branch = a () => (p) {{ p = Neg(x) }},
-           else_branch = b () => (q) {{ q = Det(x) }}>(condition)
+           else_branch = b () => (q) {{ q = MaxRoiPool(x) }}>(condition)
 }}"""
 
 
@@ -328,12 +328,6 @@ def test_rarer_arithmetic_on_shapes(qcc, nodes):
     )
     for shape in [(1, 2, 4), (8, 2, 4)]:
         check(qcc, model, {"x": floats(*shape)})
-
-
-@pytest.mark.parametrize("op", ["Squeeze", "Unsqueeze", "ReduceSum", "CumSum"])
-def test_axes_from_data_are_refused(qcc, op):
-    model = parse(f"g (float[1, 6] x, int64[1] given) => (y) {{ y = {op}(x, given) }}")
-    assert "'given' is known only as the model runs" in refusal(qcc, model)
 
 
 def test_negative_axes_that_transpose_nothing(qcc):

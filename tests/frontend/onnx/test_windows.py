@@ -67,6 +67,13 @@ def test_pool(qcc, op, more, axes, window):
     check(qcc, window_model(op, x, {}, window | {"kernel_shape": KERNEL}, **more), {"x": x})
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint8])
+def test_a_large_max_pool_whose_windows_overlap(qcc, dtype):
+    x = np.abs(floats(2, 3, 9, 14) * 20).astype(dtype)
+    window = {"kernel_shape": [5, 7], "pads": [1, 3, 2, 0], "dilations": [1, 2]}
+    check(qcc, one_node("MaxPool", {"x": x}, **window), {"x": x})
+
+
 def test_same_padding_keeps_sizes_simple(qcc):
     model = window_model("Conv", floats(1, 1, 5, 5), {"w": floats(1, 1, 3, 3)}, WINDOWS[3])
     assert "f32[1, 1, (size0 + 1) / 2, (size1 + 1) / 2]" in imported(qcc, model)

@@ -1,6 +1,7 @@
 #include "tests/gpu/emulator/embed.h"
 
 #include "tests/gpu/emulator/handles.h"
+#include "tests/reuse/store.h"
 
 #include <dlfcn.h>
 #include <llvm-c/Core.h>
@@ -47,17 +48,32 @@ static void append_ir(LLVMMemoryBufferRef *ptx, const char *ir)
     free(text);
 }
 
+static LLVMBool emit_ptx(LLVMTargetMachineRef machine, LLVMModuleRef module, char **message,
+                         LLVMMemoryBufferRef *ptx)
+{
+    char *ir = LLVMPrintModuleToString(module); /* Emitting changes the module. */
+    LLVMBool failed = find_real_emit()(machine, module, LLVMAssemblyFile, message, ptx);
+    if (!failed)
+        append_ir(ptx, ir);
+    LLVMDisposeMessage(ir);
+    return failed;
+}
+
 /* Takes the place of LLVM's function, because the dynamic linker searches the emulator first. */
 __attribute__((visibility("default"))) LLVMBool LLVMTargetMachineEmitToMemoryBuffer(
     LLVMTargetMachineRef T, LLVMModuleRef M, LLVMCodeGenFileType codegen, char **ErrorMessage,
     LLVMMemoryBufferRef *OutMemBuf)
 {
-    bool for_gpu = strncmp(LLVMGetTarget(M), "nvptx64", strlen("nvptx64")) == 0;
-    char *ir = for_gpu ? LLVMPrintModuleToString(M) : NULL; /* Emitting changes the module. */
-    LLVMBool failed = find_real_emit()(T, M, codegen, ErrorMessage, OutMemBuf);
-    if (ir && !failed)
-        append_ir(OutMemBuf, ir);
-    LLVMDisposeMessage(ir);
+    if (strncmp(LLVMGetTarget(M), "nvptx64", strlen("nvptx64")) != 0)
+        return find_real_emit()(T, M, codegen, ErrorMessage, OutMemBuf);
+    if (!reuse_folder())
+        return emit_ptx(T, M, ErrorMessage, OutMemBuf);
+    reuse_key key = reuse_key_of(T, true, M); /* A GPU's machine always optimizes. */
+    if ((*OutMemBuf = reuse_fetch(&key)))
+        return false;
+    LLVMBool failed = emit_ptx(T, M, ErrorMessage, OutMemBuf);
+    if (!failed)
+        reuse_keep(&key, *OutMemBuf);
     return failed;
 }
 

@@ -1,6 +1,4 @@
-/* Compiled code gives the interpreter's very bits, NaN payloads aside, for every op.
- *
- * With QCC_ALL_ON_GPU set, both GPUs run every model. */
+/* Compiled code gives the interpreter's very bits, NaN payloads aside, for every op. */
 #include "ir/op.h"
 #include "tests/support/scratch.h"
 #include "tools/libqcc/qcc.h"
@@ -49,6 +47,10 @@ static const struct param {
     {"mask", "bool[?, #]"},
     {"codes", "i8[19, #]"},
     {"weight", "i8[19, 21]"},
+    {"blocks", "f32[?, 32]"},
+    {"nibbles", "u8[19, 2, 8]"},
+    {"block_scales", "f32[19, 2]"},
+    {"block_zeros", "u8[19, 2]"},
     {"indices", "i64[?, #]", INDEX},
     {"indices32", "i32[?, 5]", INDEX},
     {"pairs", "i64[5, 2]", INDEX},
@@ -309,11 +311,17 @@ static void expect_agreement(const engine all[ENGINES], extent size, const char 
     }
 }
 
+/* A sanitizer cannot see into generated code, so it gets only a part of even a long run. */
+static bool tries_everything(void)
+{
+    return test_is_long() && !TEST_UNDER_ASAN;
+}
+
 /* The emulator is slow to compile, so the GPUs take turns, and rest through most fixed sizes. */
 static bool sits_out(int index, int turn, bool is_fixed)
 {
     int period = GPUS * (is_fixed ? RT_COUNT(extents) : 1) * (TEST_UNDER_ASAN ? 4 : 1);
-    return index >= FIRST_GPU && turn % period != index - FIRST_GPU && !getenv("QCC_ALL_ON_GPU");
+    return index >= FIRST_GPU && turn % period != index - FIRST_GPU && !tries_everything();
 }
 
 static void check_model(const struct op_case *c, qcc_dtype dtype, const extent *fixed)
@@ -338,21 +346,28 @@ static void check_model(const struct op_case *c, qcc_dtype dtype, const extent *
     }
 }
 
+/* The rare integers take turns at the cases, except in the long run. */
+static bool takes_part(qcc_dtype dtype, int case_number)
+{
+    return !(IR_RARE_INTEGERS & 1U << dtype) || (case_number + dtype) % 8 == 0 ||
+           tries_everything();
+}
+
 START_TEST(agrees_on_named_sizes)
 {
-    for (qcc_dtype dtype = 0; dtype <= QCC_F64; dtype++)
-        if (dtypes_of(&cases[_i]) & 1U << dtype)
+    for (qcc_dtype dtype = 0; dtype <= QCC_U64; dtype++)
+        if (dtypes_of(&cases[_i]) & 1U << dtype && takes_part(dtype, _i))
             check_model(&cases[_i], dtype, NULL);
 }
 
-/* A sanitizer cannot see into the code that differs from size to size. So there each case takes
- * only every fifth size, and its neighbours take the others. */
+/* Each size needs a compilation. So a case usually takes every fifth size, and its neighbours and
+ * its other types take the rest. */
 START_TEST(agrees_on_fixed_sizes)
 {
-    int step = TEST_UNDER_ASAN ? 5 : 1;
+    int step = tries_everything() ? 1 : 5;
     for (qcc_dtype dtype = 0; dtype < QCC_F64; dtype++)
-        for (int i = _i % step; dtypes_of(&cases[_i]) & 1U << dtype && i < RT_COUNT(extents);
-             i += step)
+        for (int i = (_i + (int)dtype) % step;
+             dtypes_of(&cases[_i]) & 1U << dtype && i < RT_COUNT(extents); i += step)
             check_model(&cases[_i], dtype, &extents[i]);
 }
 

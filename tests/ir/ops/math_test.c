@@ -1,6 +1,6 @@
-/* The accuracy that ir/math.h states, through the interpreter and against libm in f64. */
+/* The accuracy that ir/formula/math.h states, through the interpreter and against libm in f64. */
 #include "ir/builder.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "tests/support/suite.h"
 
 #include <float.h>

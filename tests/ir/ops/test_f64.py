@@ -1,4 +1,4 @@
-"""The functions of ir/math_f64.h against the C library, and f64 layers against NumPy."""
+"""The functions of ir/formula/math_f64.h against the C library, and f64 layers against NumPy."""
 
 import math
 

@@ -127,6 +127,22 @@ def test_a_bank_of_filters_hands_fragility_on(qcc, random):
     assert outcome(qcc, model, random.normal(size=(9, 64)))[1] == ["it feeds a logarithm"] * 2
 
 
+@pytest.mark.parametrize(("stride", "is_spared"), [(4, True), (1, False)])
+def test_only_layers_before_a_vocoder_stay_in_float(qcc, random, stride, is_spared):
+    model = parse(
+        f"""g (float[n,32,t] x) => (y) {{
+            a = Tanh(x)  [before] b = Conv(a, w)  c = Tanh(b)
+            d = ConvTranspose<strides=[{stride}]>(c, up)  e = Tanh(d)  [after] y = Conv(e, v)
+        }}""",
+        w=weights(random, 32, 32, 1),
+        up=weights(random, 32, 32, 4),
+        v=weights(random, 32, 32, 1),
+    )
+    before, _, after = outcome(qcc, model, random.normal(size=(2, 32, 9)))[1]
+    assert ("vocoder" in (before or "")) == is_spared
+    assert after is None
+
+
 def one_layer(w):
     return parse(f"g (float[n,{len(w)}] x) => (y) {{ y = MatMul(x, w) }}", w=w.astype(F))
 

@@ -107,9 +107,31 @@ def assert_same_bits(model, shapes=((1, 3), (6, 37), (0, 4)), **options):
             np.testing.assert_array_equal(bits(compiled(*inputs)), bits(interpreted(*inputs)))
 
 
+def after_skipping(qcc, model, quantize):
+    options = f"--quantize={quantize}", "--print-after=skip-padding", "-o", qcc.folder / "x.ll"
+    done = qcc.command(save(qcc, model), *options)
+    return done.stdout + done.stderr
+
+
 def skips_padding(qcc, model):
-    done = qcc.command(save(qcc, model), "--print-after=skip-padding", "-o", qcc.folder / "x.ll")
-    return "= loop" in done.stdout + done.stderr
+    return "= loop" in after_skipping(qcc, model, "none")
+
+
+@pytest.mark.parametrize(
+    ("masking", "reader", "attention"),
+    [
+        ("added", "sum", MERGED),
+        ("causal", "first", SEPARATE),
+        ("relative", "max", SEPARATE),
+        ("logarithmic", "two", SEPARATE),
+    ],
+    ids=lambda text: text.split()[0],
+)
+def test_integer_attention(qcc, masking, reader, attention):
+    model = encoder(masking, reader, attention)
+    text = after_skipping(qcc, model, "dynamic")
+    assert "= loop" in text and text.count("= attention") == 2
+    assert_same_bits(model, ((5, 37),), quantize="dynamic")
 
 
 @pytest.mark.parametrize("masking", MASKINGS)

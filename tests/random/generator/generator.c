@@ -1,7 +1,7 @@
 /* A model grows by steps. Each is run on the examples as soon as it is built, and is taken back if
  * it fails. */
 #include "ir/infer.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "ir/verify.h"
 #include "passes/check.h"
 #include "tests/random/generator/maker.h"

@@ -172,6 +172,8 @@ static ir_value *first_operand(gen_maker *m, const ir_op *op)
         without_inputs.adds_inputs = false;
         return packed_weight(&without_inputs, gen_fixed_dim());
     }
+    if (op == &ir_op_hadamard)
+        return gen_operand(m, (gen_tensor){QCC_F32, GEN_SHAPE(gen_dim(), gen_number(64))});
     gen_content content = content_of(operand->name);
     if (content != GEN_ANY || gen_one_in(20)) {
         ir_shape shape = shape_for(&(draft){m, op, .channels = gen_dim()}, operand, 0);
@@ -359,9 +361,69 @@ ir_value *gen_apply(gen_maker *m, const ir_op *op, ir_value *x)
     return y;
 }
 
+/* The shapes of its four operands depend on each other too much to be guessed. */
+static ir_node *build_int4(gen_maker *m, const ir_op *op)
+{
+    bool is_layer = op == &ir_op_linear_int4;
+    ir_dim channels = gen_fixed_dim(), blocks = gen_number(1 + test_random(2));
+    ir_shape qparams = is_layer ? GEN_SHAPE(blocks, channels) : GEN_SHAPE(channels, blocks);
+    ir_shape rows = GEN_SHAPE(gen_dim(), gen_number(16 * blocks->constant));
+    ir_value *args[4] = {is_layer ? gen_operand(m, (gen_tensor){QCC_F32, rows}) : NULL};
+    args[1] = gen_operand(m, (gen_tensor){QCC_U8, GEN_SHAPE(channels, blocks, gen_number(8))});
+    args[2] = gen_operand(m, (gen_tensor){QCC_F32, qparams, GEN_SCALE});
+    args[3] = gen_one_in(2) ? gen_operand(m, (gen_tensor){QCC_U8, qparams}) : NULL;
+    return ir_build_node(m->b, op, (ir_values){3 + is_layer, args + !is_layer}, IR_NO_ATTRS);
+}
+
+/* Likewise. It has no cache, which only a decoder's sequences can give it. */
+static ir_node *build_attention(gen_maker *m, const ir_op *op)
+{
+    ir_dim heads = gen_dim(), queries = gen_dim(), keys = gen_dim(), width = gen_fixed_dim();
+    ir_dim shared = gen_one_in(3) ? gen_number(1) : heads;
+    ir_shape scores = GEN_SHAPE(heads, queries, keys),
+             rows = GEN_SHAPE(heads, queries, gen_number(1));
+    ir_value *args[IR_MAX_OPERANDS] = {
+        gen_operand(m, (gen_tensor){QCC_F32, GEN_SHAPE(heads, queries, width)})};
+    args[1] = gen_operand(m, (gen_tensor){QCC_F32, GEN_SHAPE(shared, keys, width)});
+    args[2] = gen_operand(m, (gen_tensor){QCC_F32, GEN_SHAPE(shared, keys, gen_fixed_dim())});
+    int count = 3;
+    for (bool has_mask = !gen_one_in(3); has_mask && ir_operand_at(op, count); count++) {
+        qcc_dtype dtype = gen_dtype(op->operands[count].accepts);
+        args[count] = gen_operand(
+            m, (gen_tensor){dtype, gen_broadcast_shape(dtype == QCC_F32 ? &scores : &rows)});
+    }
+    return ir_build_node(m->b, op, (ir_values){count, args},
+                         IR_ATTRS(IR_FLOAT("scale", GEN_ONE_OF(float, 0.125F, 1, -2)),
+                                  IR_FLOAT("cap", 3.0F * gen_one_in(4))));
+}
+
+static ir_node *build_placing(gen_maker *m)
+{
+    ir_shape past = GEN_SHAPE(gen_dim(), gen_fixed_dim(), gen_fixed_dim(), gen_fixed_dim()),
+             fresh = past;
+    fresh.dims[2] = gen_dim();
+    ir_value *args[3] = {gen_operand(m, (gen_tensor){QCC_F32, past})};
+    args[1] = gen_operand(m, (gen_tensor){QCC_F32, fresh});
+    args[2] =
+        gen_operand(m, (gen_tensor){QCC_I64, GEN_SHAPE(past.dims[0]), GEN_INDEX, past.dims[2]});
+    return ir_build_node(m->b, &ir_op_place_tokens, (ir_values){3, args},
+                         IR_ATTRS(IR_DIM("room", gen_dim())));
+}
+
+static ir_node *build_any(gen_maker *m, const ir_op *op)
+{
+    if (op == &ir_op_linear_int4 || op == &ir_op_dequantize_int4)
+        return build_int4(m, op);
+    if (op == &ir_op_place_tokens)
+        return build_placing(m);
+    if (op == &ir_op_attention || op == &ir_op_attend)
+        return build_attention(m, op);
+    return build(m, op, op->operands[0].name ? first_operand(m, op) : NULL);
+}
+
 void gen_from_record(gen_maker *m, const ir_op *op)
 {
-    const ir_node *n = build(m, op, op->operands[0].name ? first_operand(m, op) : NULL);
+    const ir_node *n = build_any(m, op);
     for (int i = n ? n->results.count - 1 : -1; i >= 0; i--)
         if (ir_result(n, i)->type->kind == IR_TENSOR)
             gen_offer(m, ir_result(n, i));

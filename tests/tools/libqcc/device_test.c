@@ -1,11 +1,11 @@
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "tests/support/scratch.h"
 #include "tools/libqcc/handles.h"
 
 #include <math.h>
 #include <stdio.h>
 
-#define MODELS QCC_SOURCE_DIR "/tests/passes/device/Inputs/"
+#define MODELS QCC_SOURCE_DIR "/tests/passes/self_quantizing/Inputs/"
 
 static const struct example {
     const char *path;
@@ -260,6 +260,39 @@ START_TEST(onnx_loads_from_memory_too)
     assert_gives("forward", (fe_chunk){(const float[]){0, 2}, 8});
 }
 
+static void append_to(void *file, const char *bytes, size_t size)
+{
+    ck_assert_uint_eq(fwrite(bytes, 1, size, file), size);
+}
+
+START_TEST(a_part_of_a_file_loads_copied_or_mapped)
+{
+    enum { MARGIN = 192 };
+    const char margin[MARGIN] = {0};
+    float values[40] = {[39] = 7};
+    ASSERT_OK(qcc_options_set(options, "map-weights", _i ? "1" : "0", &test_error));
+    load_text("module @m { method @forward(%self) {\n %y = constant [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, "
+              "0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, "
+              "0, 7.0]\n return %y\n } }");
+    FILE *file = fopen("archive", "wb");
+    ck_assert_ptr_nonnull(file);
+    append_to(file, margin, MARGIN);
+    ASSERT_OK(qcc_model_write(model, "qmod", append_to, file, &test_error));
+    size_t size = (size_t)ftell(file) - MARGIN;
+    append_to(file, margin, MARGIN);
+    ck_assert_int_eq(fclose(file), 0);
+    qcc_model_free(model);
+
+    ASSERT_FAILS(qcc_model_load_part("archive", 1, size, options, &model, &test_error),
+                 QCC_BAD_USAGE, "offset");
+    ASSERT_FAILS(qcc_model_load_part("archive", MARGIN, SIZE_MAX, options, &model, &test_error),
+                 QCC_IO_ERROR, "ends too soon");
+    ASSERT_FAILS(qcc_model_load_part("archive", MARGIN, size + 1, options, &model, &test_error),
+                 QCC_BAD_MODEL, "damaged");
+    ASSERT_OK(qcc_model_load_part("archive", MARGIN, size, options, &model, &test_error));
+    assert_gives("forward", (fe_chunk){values, sizeof values});
+}
+
 /* ---- Bundled inputs ---- */
 
 START_TEST(bundled_inputs_are_checked_replaced_and_kept)
@@ -307,6 +340,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_interpreted_program_refuses_a_model_quantized_since);
     tcase_add_test(tests, a_model_without_layers_or_inputs_passes_through);
     tcase_add_test(tests, onnx_loads_from_memory_too);
+    tcase_add_loop_test(tests, a_part_of_a_file_loads_copied_or_mapped, 0, 2);
     tcase_add_test(tests, bundled_inputs_are_checked_replaced_and_kept);
     return suite;
 }

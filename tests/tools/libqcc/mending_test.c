@@ -1,6 +1,6 @@
 /* Wherever the mending of a calibrated model is cancelled or runs out of memory, the call fails
  * cleanly: with its status, a model that can only be freed, and nothing leaked. */
-#include "ir/text.h"
+#include "ir/support/text.h"
 #include "tests/support/ledger.h"
 #include "tests/support/network.h"
 

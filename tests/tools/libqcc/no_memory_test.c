@@ -1,4 +1,5 @@
-/* Each allocation is refused in turn: the call must fail with QCC_NO_MEMORY, and leak nothing. */
+/* Allocations are refused one at a time: the call must fail with QCC_NO_MEMORY, and leak nothing.
+ */
 #include "tests/gpu/emulator/emulator.h"
 #include "tests/support/ledger.h"
 #include "tests/support/network.h"
@@ -155,8 +156,11 @@ static void convert_network(const char *quantize, const char *path)
 
 /* ---- Refusing ---- */
 
-/* A fork is slow under the sanitizer, so there only some allocations are refused. */
-enum { STEP = TEST_UNDER_ASAN ? 29 : 1 };
+/* Each refusal takes a fork, which is slower still under the sanitizer. */
+static int calls_per_refusal(void)
+{
+    return TEST_UNDER_ASAN ? 29 : test_is_long() ? 1 : 3;
+}
 
 static int children, most_children;
 static bool child_failed;
@@ -173,7 +177,7 @@ static bool refuses_in_a_child(void)
 {
     if (refused_call)
         return ledger.calls == refused_call; /* When the story is told again. */
-    if (child_failed || ledger.calls % STEP)
+    if (child_failed || ledger.calls % calls_per_refusal())
         return false;
     if (fork() == 0) {
         refused_call = ledger.calls;

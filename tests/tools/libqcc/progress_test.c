@@ -1,4 +1,4 @@
-#include "ir/text.h"
+#include "ir/support/text.h"
 #include "tests/support/scratch.h"
 #include "tools/libqcc/qcc.h"
 

@@ -68,6 +68,16 @@ def test_any_packing_serves_any_size(qcc, text_model, quantize):
                 assert_same(model.run(inputs), outputs)
 
 
+def test_4_bit_weights_stay_small(qcc, tmp_path):
+    graph = "wide (float[n, 512] x) => (float[n, 1000] y) { y = MatMul(x, w) }"
+    path = save_onnx(tmp_path / "wide.onnx", graph, w=floats(512, 1000))
+    library = write(qcc, "int4", path, "--qconfig=int4", example={"x": floats(1, 512)})
+    for inputs in [{"x": floats(1, 512)}, {"x": floats(20, 512)}]:
+        assert_same(Standalone(library, 2).run(inputs), qcc.run(path, inputs, "--qconfig=int4"))
+    saved = write(qcc, "int8", path).stat().st_size - library.stat().st_size
+    assert saved > 0.4 * 512 * 1000
+
+
 def test_convolutions_with_and_without_winograd(qcc, image_model):
     np.savez(qcc.folder / "data.npz", x=floats(4, 3, 16, 16))
     options = [f"--calibrate={qcc.folder / 'data.npz'}", ALL_INT8]
@@ -252,6 +262,7 @@ def build_host(qcc, compiler="cc", source="host.c"):
     (qcc.folder / source).write_text(HOST)
     runtime = qcc.path.parent.parent / "lib" / "libqcc_runtime.a"
     command = [compiler, "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-s", "-o", "host", source]
+    command += ["-Wl,--gc-sections"]  # As pkg-config and CMake link the runtime.
     subprocess.run([*command, "text.o", "image.o", runtime, "-lm"], cwd=qcc.folder, check=True)
     return qcc.folder / "host"
 

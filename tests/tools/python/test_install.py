@@ -14,6 +14,14 @@ ROOT = Path(__file__).resolve().parents[3]
 # Unoptimized, since there are two builds to wait for.
 ENVIRONMENT = {**os.environ, "PYTHONPATH": "", "SKBUILD_CMAKE_BUILD_TYPE": "None"}
 
+EXAMPLE = """
+import numpy as np
+import qcc
+
+pixels = np.load("digits-test.npz")["pixels"]
+print(qcc.compile("digits.qir", calibrate=pixels)(pixels[:5]).argmax(axis=1))
+"""
+
 
 def run(*command, cwd=None, status=0, **variables):
     done = subprocess.run(
@@ -65,11 +73,10 @@ def from_git(repository, tmp_path_factory):
 
 
 @pytest.mark.parametrize("route", ["from_wheel", "from_git"])
-def test_the_readme_and_the_command_run(route, request, examples, digits, tmp_path):
+def test_the_package_and_the_command_run(route, request, examples, digits, tmp_path):
     programs = request.getfixturevalue(route)
-    copies = shutil.copytree(examples, tmp_path / "docs" / "examples")
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    assert str(digits.labels[:5]) in run(programs / "python", "-c", example, cwd=tmp_path)
+    copies = shutil.copytree(examples, tmp_path / "examples")
+    assert str(digits.labels[:5]) in run(programs / "python", "-c", EXAMPLE, cwd=copies)
     assert "3 of 3 layers" in run(programs / "qcc", "digits.qir", "-O2", cwd=copies)
     assert "absent.qir" in run(programs / "qcc", "absent.qir", cwd=copies, status=1)
 

@@ -11,6 +11,8 @@ import pytest
 import safetensors.numpy
 
 import qcc as package
+from qcc._library import native
+from qcc._options import Options
 
 # Each has a weight of 2^16 elements or more. Odd sizes leave remainders in every loop.
 NETWORKS = {
@@ -155,3 +157,26 @@ def test_memory_grows_little_with_the_floats(qcc, options, most):
         return json.loads(qcc.command("m.onnx", "--json", *options).stdout)["peak_rss_mb"]
 
     assert peak(66) - peak(2) < most * 64
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_constant_of_qir_stays_in_its_file_too(dtype, tmp_path):
+    random = np.random.default_rng(0)
+    weight, x = random.standard_normal((301, 259)).astype(dtype), random.random((3, 301), "f4")
+    path, weights = tmp_path / "m.qir", tmp_path / "m.safetensors"
+    safetensors.numpy.save_file({"before": np.ones(3, dtype), "w": weight}, weights)
+    path.write_text(
+        """weights "m.safetensors" module @m { method @forward(%self, %x: f32[n, 301]) {
+        %w = constant weights("w")
+        %y = matmul %x, %w
+        return %y } }"""
+    )
+    assert package.load(path)(x) == pytest.approx(x @ weight.astype("f8"), abs=1e-4)
+    eager = package.compile(package.load(path)._write("qmod"))
+    assert package.compile(path)(x).tobytes() == eager(x).tobytes()
+
+    options = Options(Options.spell({"lazy_weights": True})).handle
+    module = native.load(options, bytes(path))
+    weights.write_bytes(b"")
+    with pytest.raises(package.FileError, match="changed while it was being read"):
+        native.quantize(module, options)

@@ -1,8 +1,9 @@
 #include "tools/libqcc/accuracy/attempts.h"
 
-#include "ir/clone.h"
+#include "ir/copy/clone.h"
 #include "passes/budget/search.h"
 #include "passes/pipelines.h"
+#include "passes/quantize/int16.h"
 #include "passes/quantize/qconfig_file.h"
 #include "tools/libqcc/accuracy/findings.h"
 
@@ -36,7 +37,7 @@ qcc_status api_judge(api_attempts *a, api_attempt *attempt)
 {
     api_lab *lab = &a->lab;
     ir_arena *scratch = ir_arena_new(lab->arena);
-    api_match *matches = IR_ARRAY(scratch, api_match, lab->output_count);
+    pass_match *matches = IR_ARRAY(scratch, pass_match, lab->output_count);
     qcc_context *context;
     RT_TRY(api_start(lab, attempt->model, NULL, scratch, &context));
     RT_TRY(api_compare(lab, a->selection, lab->reference, context, matches));
@@ -143,7 +144,7 @@ qcc_status api_search_layers(api_attempts *a)
     for (int i = 0; i < a->survey.layers.count; i++) {
         if (!is_candidate[i])
             continue;
-        const api_match *alone = a->effects.alone + (size_t)i * (size_t)lab->output_count;
+        const pass_match *alone = a->effects.alone + (size_t)i * (size_t)lab->output_count;
         IR_PUSH(lab->arena, s.candidates, i);
         IR_PUSH(lab->arena, s.costs, costs[i]);
         for (int o = 0; o < lab->output_count; o++)
@@ -160,10 +161,23 @@ qcc_status api_search_layers(api_attempts *a)
     return s.costs.count ? pass_search_budget(&problem, lab->arena) : QCC_OK;
 }
 
+pass_qconfigs api_without_int16(const api_attempts *a, pass_qconfigs qconfigs)
+{
+    const ir_graph *graph = a->survey.graph;
+    const pass_qconfig_index *given =
+        pass_index_qconfigs(a->lab.arena, &a->lab.options->passes.qconfigs, graph);
+    qconfigs = pass_copy_qconfigs(qconfigs);
+    IR_EACH_NESTED_NODE (n, graph)
+        if (pass_suits_int16(given, n) && !(a->keeps_named && pass_is_named(given, n)))
+            pass_choose(a->lab.arena, &qconfigs,
+                        a->survey.layers.items[pass_layer_number(&a->survey, n)].name, "float");
+    return qconfigs;
+}
+
 pass_qconfigs api_all_in_float(const api_attempts *a, pass_qconfigs qconfigs)
 {
     const bool *is_candidate = find_candidates(a);
-    qconfigs = pass_copy_qconfigs(qconfigs);
+    qconfigs = api_without_int16(a, qconfigs);
     for (int i = 0; i < a->survey.layers.count; i++)
         if (is_candidate[i])
             pass_choose(a->lab.arena, &qconfigs, a->survey.layers.items[i].name, "float");
@@ -180,7 +194,7 @@ static const char *choice_text(const api_attempts *a, const char *goal)
     pass_put_qconfigs(&text, given);
     ir_printf(&text, "\n# For %s, %s quantization reached %s dB.\n", goal,
               a->best.model->quantization.kind,
-              api_fixed(lab->arena, api_decibels(a->best.worst), 1));
+              api_fixed(lab->arena, pass_decibels(a->best.worst), 1));
     for (int i = given->count; i < a->best.qconfigs.count; i++) {
         const pass_qconfig_choice *choice = &a->best.qconfigs.items[i];
         pass_put_qconfig(&text, choice);
@@ -188,8 +202,8 @@ static const char *choice_text(const api_attempts *a, const char *goal)
             choice->pattern
                 ? ir_name_find(&a->survey.numbers, choice->pattern + strlen(PASS_EXACT_PREFIX))
                 : NULL;
-        if (layer) {
-            double alone = api_decibels(api_worst_noise_alone(lab, &a->effects, *layer));
+        if (layer && a->survey.layers.items[*layer].is_rounded) {
+            double alone = pass_decibels(api_worst_noise_alone(lab, &a->effects, *layer));
             ir_printf(&text, "  # %s dB if only this is int8", api_fixed(lab->arena, alone, 1));
         }
         ir_puts(&text, "\n");
@@ -203,7 +217,7 @@ void api_adopt_best(api_attempts *a, qcc_model *model, const char *goal)
     const char *text = ir_strdup(model->arena, choice_text(a, goal));
     model->quantization = best->quantization;
     model->quantization.qconfig = text;
-    model->quantization.sqnr = api_decibels(a->best.worst);
+    model->quantization.sqnr = pass_decibels(a->best.worst);
     /* The model's old module is freed in the attempt's place. */
     ir_module *old = model->module;
     model->module = best->module;

@@ -19,9 +19,9 @@ static qcc_status check_kind(const api_lab *lab)
     return QCC_OK;
 }
 
-static double noise_of(const api_lab *lab, int output, const api_match *match)
+static double noise_of(const api_lab *lab, int output, const pass_match *match)
 {
-    return api_has_signal(lab, output) ? api_worst_noise(match) : 0;
+    return api_has_signal(lab, output) ? pass_worst_noise(match) : 0;
 }
 
 static qcc_status fail_out_of_reach(const api_attempts *a)
@@ -35,8 +35,15 @@ static qcc_status fail_out_of_reach(const api_attempts *a)
         "a signal-to-noise ratio of %s dB is out of reach: the best is %s dB, with %d of "
         "%d layers in int8",
         api_fixed(arena, a->lab.options->min_sqnr, 1),
-        api_fixed(arena, floor(10 * api_decibels(a->best.worst)) / 10, 1), quantized,
+        api_fixed(arena, floor(10 * pass_decibels(a->best.worst)) / 10, 1), quantized,
         a->survey.layers.count);
+}
+
+/* Only a very tight budget notices their errors. */
+static qcc_status try_without_int16(api_attempts *a)
+{
+    pass_qconfigs qconfigs = api_without_int16(a, a->best.qconfigs);
+    return qconfigs.count > a->best.qconfigs.count ? api_try(a, qconfigs) : QCC_OK;
 }
 
 static qcc_status meet_budget(void *data)
@@ -58,6 +65,8 @@ static qcc_status meet_budget(void *data)
     RT_TRY(api_try(a, lab->options->passes.qconfigs));
     if (!api_is_met(a))
         RT_TRY(api_search_layers(a));
+    if (!api_is_met(a))
+        RT_TRY(try_without_int16(a));
     if (!api_is_met(a))
         return fail_out_of_reach(a);
     lab->model->observations = api_copy_arrays(lab->model->arena, a->best.model->observations);

@@ -42,14 +42,14 @@ static api_spread *new_spreads(const study *s, ir_arena *arena)
 
 static bool range_of(const qcc_array *array, rt_range *range)
 {
-    return rt_finite_range(array->data, api_element_count(array), range) &&
+    return rt_finite_range(array->data, pass_element_count(array), range) &&
            range->low <= range->high;
 }
 
 static void add_to_spread(api_spread *spread, const qcc_array *exact, const qcc_array *rounded)
 {
     const float *x = exact->data, *y = rounded->data;
-    int64_t count = api_element_count(exact);
+    int64_t count = pass_element_count(exact);
     rt_range range, chosen = spread->chosen;
     if (!range_of(exact, &range))
         return;
@@ -60,7 +60,7 @@ static void add_to_spread(api_spread *spread, const qcc_array *exact, const qcc_
     rt_count(x, count, range, spread->counts);
     spread->seen = range;
 
-    float slack = (chosen.high - chosen.low) / (2 * UINT8_MAX); /* That much is only rounding. */
+    float slack = (chosen.high - chosen.low) / (2 * UINT8_MAX); /* Half a step is only rounding. */
     for (int64_t i = 0; i < count; i++) {
         spread->clipped += slack > 0 && (x[i] < chosen.low - slack || x[i] > chosen.high + slack);
         spread->nonzero += x[i] != 0;
@@ -90,7 +90,7 @@ static const float *error_at(const study *s, int site, ir_arena *arena)
 {
     const qcc_array *exact = tapped(s, s->taps[site].error);
     const float *x = exact->data, *y = tapped(s, s->taps[site].error + 1)->data;
-    int64_t count = api_element_count(exact);
+    int64_t count = pass_element_count(exact);
     float *error = ir_tensor_new(arena, QCC_F32, 1, &count)->data;
     for (int64_t i = 0; i < count; i++)
         error[i] = isfinite(x[i]) ? y[i] - x[i] : 0;
@@ -105,7 +105,7 @@ static qcc_array *quiet_inputs(const study *s, ir_arena *arena)
     int64_t longest = 1;
     for (int i = 0; i < sites; i++)
         if (!pass_is_switched(&s->survey->sites.items[i]))
-            longest = rt_max(longest, api_element_count(tapped(s, s->taps[i].error)));
+            longest = rt_max(longest, pass_element_count(tapped(s, s->taps[i].error)));
     const float *zeros = IR_ARRAY(arena, float, longest);
     qcc_array *inputs = IR_ARRAY(arena, qcc_array, lab->input_count + (size_t)sites);
     memcpy(inputs, lab->inputs, lab->input_count * sizeof *inputs);
@@ -132,11 +132,11 @@ static qcc_status study_layer(study *s, int layer, const qcc_array *quiet, ir_ar
         inputs[lab->input_count + (size_t)i].data =
             pass_is_switched(site) ? (const void *)&switched_on : error_at(s, i, arena);
         if (pass_is_layer(site->node) && !site->is_nested)
-            api_add_match(&s->effects->own[layer], tapped(s, s->taps[i].error),
-                          tapped(s, s->taps[i].error + 1));
+            pass_add_match(&s->effects->own[layer], tapped(s, s->taps[i].error),
+                           tapped(s, s->taps[i].error + 1));
     }
     RT_TRY(api_run_on(lab, s->injector, inputs, count));
-    api_match *alone = s->effects->alone + (size_t)layer * (size_t)lab->output_count;
+    pass_match *alone = s->effects->alone + (size_t)layer * (size_t)lab->output_count;
     for (int o = 0; o < lab->output_count; o++)
         api_add_output(lab, lab->reference->program, (size_t)o, tapped(s, o),
                        qcc_context_output(s->injector, (size_t)o), &alone[o]);
@@ -176,8 +176,8 @@ qcc_status api_find_effects(api_lab *lab, qcc_model *draft, const pass_survey *s
         rounded += survey->layers.items[i].is_rounded;
     double work = most_work / (rounded + 1);
     *out = (api_effects){api_select(lab, lab->rows ? fmin(work, MOST_WORK_IN_A_RUN) : work),
-                         IR_ARRAY(arena, api_match, layers),
-                         IR_ARRAY(arena, api_match, (size_t)layers * (size_t)lab->output_count)};
+                         IR_ARRAY(arena, pass_match, layers),
+                         IR_ARRAY(arena, pass_match, (size_t)layers * (size_t)lab->output_count)};
     if (!rounded)
         return QCC_OK;
 
@@ -198,13 +198,13 @@ qcc_status api_find_effects(api_lab *lab, qcc_model *draft, const pass_survey *s
 
 double api_noise_alone(const api_lab *lab, const api_effects *effects, int layer, int output)
 {
-    const api_match *alone = effects->alone + (size_t)layer * (size_t)lab->output_count;
-    return api_has_signal(lab, output) ? api_worst_noise(&alone[output]) : 0;
+    const pass_match *alone = effects->alone + (size_t)layer * (size_t)lab->output_count;
+    return api_has_signal(lab, output) ? pass_worst_noise(&alone[output]) : 0;
 }
 
 bool api_changes_outputs(const api_lab *lab, const api_effects *effects, int layer)
 {
-    const api_match *alone = effects->alone + (size_t)layer * (size_t)lab->output_count;
+    const pass_match *alone = effects->alone + (size_t)layer * (size_t)lab->output_count;
     bool changes = false;
     for (int o = 0; o < lab->output_count; o++)
         changes |= alone[o].differing > 0;

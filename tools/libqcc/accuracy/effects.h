@@ -15,13 +15,13 @@ typedef struct api_spread {
     float counts[RT_BINS];
     int64_t count, clipped;
     int64_t nonzero, erased; /* The second became zero. */
-    float *part_sizes;       /* The greatest magnitude in each operand of a `cat` before it. */
+    float *part_sizes; /* The greatest magnitude in each operand of a `cat` before the site. */
 } api_spread;
 
 typedef struct api_effects {
     api_selection selection;
-    api_match *own;      /* By layer: its result, outside regions. */
-    api_match *alone;    /* By layer, then output. */
+    pass_match *own;     /* By layer: its result, outside regions. */
+    pass_match *alone;   /* By layer, then output. */
     api_spread *spreads; /* By site, if they were asked for; empty for a nested one. */
 } api_effects;
 

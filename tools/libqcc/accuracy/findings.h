@@ -39,14 +39,9 @@ struct qcc_accuracy {
 qcc_status api_measure_layers(api_lab *lab, const qcc_program *program, qcc_accuracy *accuracy);
 
 void api_put_text(ir_text *text, const qcc_accuracy *accuracy);
-/* It has no '<', '>' or '&', so it may stand anywhere in a page. */
 void api_put_json(ir_text *text, const qcc_accuracy *accuracy);
 
 /* With that many decimals after a point, in any locale; or "inf", "-inf" or "-" for NaN. */
 const char *api_fixed(ir_arena *arena, double number, int decimals);
-/* Takes one character from a name. A byte that is not UTF-8 gives U+FFFD. */
-uint32_t api_next_character(const char **name);
-/* Whether a terminal would obey the character, or it would reorder the text around it. */
-bool api_is_control(uint32_t character);
 
 #endif

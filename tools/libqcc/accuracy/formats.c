@@ -1,66 +1,26 @@
-/* The formats of a report, and what they share. */
-#include "frontend/files.h"
-#include "frontend/sources.h"
+/* The accuracy report as a web page, and the choice among its formats. */
+#include "frontend/files/files.h"
+#include "frontend/files/sources.h"
 #include "tools/libqcc/accuracy/findings.h"
 #include "tools/libqcc/embedded.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
-enum { REPLACEMENT = 0xFFFD };
-
-const char *api_fixed(ir_arena *arena, double number, int decimals)
-{
-    if (!isfinite(number))
-        return isnan(number) ? "-" : number < 0 ? "-inf" : "inf";
-    /* With no decimals, printf has no use for the locale's point. */
-    double scaled = round(fabs(number) * pow(10, decimals));
-    const char *digits = ir_format(arena, "%0*.0f", decimals + 1, scaled);
-    int whole = (int)strlen(digits) - decimals;
-    return ir_format(arena, "%s%.*s%s%s", number < 0 && scaled > 0 ? "-" : "", whole, digits,
-                     decimals ? "." : "", digits + whole);
-}
-
-uint32_t api_next_character(const char **name)
-{
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)(*name)++;
-    int more = (*bytes >= 0xC0) + (*bytes >= 0xE0) + (*bytes >= 0xF0);
-    if (!more || *bytes >= 0xF8)
-        return *bytes < 0x80 ? *bytes : REPLACEMENT;
-    uint32_t character = *bytes & (0x3FU >> more);
-    for (int i = 1; i <= more; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return REPLACEMENT;
-        character = character << 6 | (bytes[i] & 0x3FU);
-    }
-    bool is_surrogate = character >= 0xD800 && character <= 0xDFFF;
-    if (character < least[more] || character > 0x10FFFF || is_surrogate)
-        return REPLACEMENT;
-    *name += more;
-    return character;
-}
-
-bool api_is_control(uint32_t c)
-{
-    return c < ' ' || (c >= 0x7F && c <= 0x9F) || (c >= 0x2028 && c <= 0x202E) ||
-           (c >= 0x2066 && c <= 0x2069);
-}
+typedef void put_format(ir_text *text, const qcc_accuracy *accuracy);
 
 /* ---- The page ---- */
 
-static void put_text_as_html(ir_text *text, const qcc_accuracy *accuracy)
+/* Puts one format of the findings with no '<', '>' or '&', which would end its element of the page.
+ * `escape` is that format's way to spell a character by its number. */
+static void put_escaped(ir_text *text, const qcc_accuracy *accuracy, put_format *put_plain,
+                        const char *escape)
 {
     ir_text plain = {text->arena};
-    api_put_text(&plain, accuracy);
-    for (const char *c = ir_string(&plain); *c; c++) {
-        if (strchr("<>&", *c))
-            ir_printf(text, "&#%d;", *c);
-        else
-            ir_write(text, c, 1);
-    }
+    put_plain(&plain, accuracy);
+    for (const char *c = ir_string(&plain); *c; c++)
+        ir_printf(text, strchr("<>&", *c) ? escape : "%c", *c);
 }
 
 static const char *put_until(ir_text *text, const char *rest, const char *marker)
@@ -74,9 +34,9 @@ static const char *put_until(ir_text *text, const char *rest, const char *marker
 static void put_page(ir_text *text, const qcc_accuracy *accuracy)
 {
     const char *rest = put_until(text, api_source_named("page.html"), "@TEXT@");
-    put_text_as_html(text, accuracy);
+    put_escaped(text, accuracy, api_put_text, "&#%d;");
     rest = put_until(text, rest, "@JSON@");
-    api_put_json(text, accuracy);
+    put_escaped(text, accuracy, api_put_json, "\\u%04x");
     ir_puts(text, rest);
 }
 
@@ -84,7 +44,7 @@ static void put_page(ir_text *text, const qcc_accuracy *accuracy)
 
 static const struct format {
     const char *name;
-    void (*put)(ir_text *text, const qcc_accuracy *accuracy);
+    put_format *put;
 } formats[] = {{"html", put_page}, {"txt", api_put_text}, {"json", api_put_json}};
 
 typedef struct request {

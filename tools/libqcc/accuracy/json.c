@@ -1,134 +1,99 @@
-/* The findings as JSON. It is written by hand so that it lives in an arena, and suits a page. */
+/* The findings as JSON. */
+#include "frontend/json/json.h"
+
 #include "tools/libqcc/accuracy/findings.h"
 
 #include <math.h>
-#include <string.h>
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 1, F32_DIGITS = 9 };
 
-/* Starts a member, or for NULL an element. */
-static void put_key(ir_text *text, const char *key)
+static json_t *text_json(const char *text)
 {
-    if (text->size && !strchr("{[", text->data[text->size - 1]))
-        ir_puts(text, ", ");
-    if (key)
-        ir_printf(text, "\"%s\": ", key);
+    return text ? fe_json_string(text) : json_null();
 }
 
-static void put_word(ir_text *text, const char *key, const char *word)
+/* JSON has no infinities, so they are strings. NaN, which means "not measured", is null. */
+static json_t *real_json(double number)
 {
-    put_key(text, key);
-    ir_puts(text, word);
+    if (isnan(number))
+        return json_null();
+    return isinf((float)number) ? json_string(number < 0 ? "-inf" : "inf")
+                                : json_real((float)number);
 }
 
-static void put_string(ir_text *text, const char *key, const char *string)
+static json_t *range_json(rt_range range)
 {
-    put_word(text, key, string ? "\"" : "null");
-    if (!string)
-        return;
-    while (*string) {
-        const char *start = string;
-        uint32_t c = api_next_character(&string);
-        if (api_is_control(c) || c == 0xFFFD || (c < 0x80 && strchr("\"\\<>&", (int)c)))
-            ir_printf(text, "\\u%04x", (unsigned)c);
-        else
-            ir_write(text, start, (size_t)(string - start));
-    }
-    ir_puts(text, "\"");
-}
-
-static void put_real(ir_text *text, const char *key, double number)
-{
-    put_key(text, key);
-    if (isfinite(number))
-        ir_put_float(text, (float)number);
-    else
-        ir_puts(text, isnan(number) ? "null" : number < 0 ? "\"-inf\"" : "\"inf\"");
-}
-
-static void put_whole(ir_text *text, const char *key, double number)
-{
-    put_key(text, key);
-    ir_printf(text, "%.0f", number);
-}
-
-static void put_range(ir_text *text, const char *key, rt_range range)
-{
-    put_word(text, key, range.low <= range.high ? "[" : "null");
     if (range.low > range.high)
-        return;
-    put_real(text, NULL, range.low);
-    put_real(text, NULL, range.high);
-    ir_puts(text, "]");
+        return json_null();
+    return json_pack("[oo]", real_json(range.low), real_json(range.high));
 }
 
-static void put_output(ir_text *text, const api_output_finding *output)
+static json_t *histogram_json(const api_layer_finding *layer)
 {
-    put_word(text, NULL, "{");
-    put_string(text, "name", output->public.name);
-    put_string(text, "dtype", rt_dtype_name(output->dtype));
-    put_real(text, "sqnr_db", output->public.sqnr);
-    put_real(text, "cosine", output->public.cosine);
-    put_real(text, "column_sqnr_db", output->public.column_sqnr);
-    put_real(text, "top1_agreement", output->public.top1_agreement);
-    put_real(text, "differing", output->differing);
-    put_whole(text, "shape_mismatches", (double)output->misshapen);
-    put_string(text, "warning", output->public.warning);
-    ir_puts(text, "}");
-}
-
-static void put_input(ir_text *text, const api_layer_finding *layer)
-{
-    put_range(text, "seen_range", layer->seen);
-    put_range(text, "chosen_range", layer->chosen);
-    put_real(text, "clipped", layer->clipped);
-    put_real(text, "erased", layer->erased);
-    put_word(text, "histogram", "[");
+    json_t *counts = json_array();
     for (int i = 0; i < API_SHOWN_BINS && layer->seen.low <= layer->seen.high; i++)
-        put_whole(text, NULL, ceilf(layer->counts[i]));
-    ir_puts(text, "]");
+        counts = fe_json_append(counts, json_integer(llroundf(ceilf(layer->counts[i]))));
+    return counts;
 }
 
-static void put_layer(ir_text *text, const api_layer_finding *layer)
+static json_t *output_json(const api_output_finding *output)
 {
-    put_word(text, NULL, "{");
-    put_string(text, "name", layer->public.name);
-    put_string(text, "op", layer->op);
-    put_string(text, "weight_dtype", rt_dtype_name(layer->public.weight_dtype));
-    put_string(text, "reason", layer->public.reason);
-    put_word(text, "rank", layer->rank ? ir_format(text->arena, "%d", layer->rank) : "null");
-    put_real(text, "output_sqnr_db", layer->public.output_sqnr);
-    put_real(text, "own_sqnr_db", layer->public.own_sqnr);
-    put_real(text, "accumulated_sqnr_db", layer->public.accumulated_sqnr);
-    put_whole(text, "multiply_adds", layer->multiply_adds);
-    put_real(text, "time_ms", layer->seconds * 1000);
-    put_string(text, "warning", layer->public.warning);
-    put_input(text, layer);
-    ir_puts(text, "}");
+    const qcc_output_accuracy *figures = &output->public;
+    return FE_JSON_OBJECT(
+        {"name", text_json(figures->name)}, {"dtype", json_string(rt_dtype_name(output->dtype))},
+        {"sqnr_db", real_json(figures->sqnr)}, {"cosine", real_json(figures->cosine)},
+        {"column_sqnr_db", real_json(figures->column_sqnr)},
+        {"top1_agreement", real_json(figures->top1_agreement)},
+        {"differing", real_json(output->differing)},
+        {"shape_mismatches", json_integer(output->misshapen)},
+        {"warning", text_json(figures->warning)});
+}
+
+static json_t *layer_json(const api_layer_finding *layer)
+{
+    const qcc_layer_accuracy *figures = &layer->public;
+    return FE_JSON_OBJECT(
+        {"name", text_json(figures->name)}, {"op", text_json(layer->op)},
+        {"weight_dtype", json_string(rt_dtype_name(figures->weight_dtype))},
+        {"reason", text_json(figures->reason)},
+        {"rank", layer->rank ? json_integer(layer->rank) : json_null()},
+        {"output_sqnr_db", real_json(figures->output_sqnr)},
+        {"own_sqnr_db", real_json(figures->own_sqnr)},
+        {"accumulated_sqnr_db", real_json(figures->accumulated_sqnr)},
+        {"multiply_adds", json_integer(llround(layer->multiply_adds))},
+        {"time_ms", real_json(layer->seconds * 1000)}, {"warning", text_json(figures->warning)},
+        {"seen_range", range_json(layer->seen)}, {"chosen_range", range_json(layer->chosen)},
+        {"clipped", real_json(layer->clipped)}, {"erased", real_json(layer->erased)},
+        {"histogram", histogram_json(layer)});
+}
+
+static json_t *findings_json(const qcc_accuracy *accuracy)
+{
+    json_t *outputs = json_array(), *layers = json_array();
+    for (int i = 0; i < accuracy->outputs.count; i++)
+        outputs = fe_json_append(outputs, output_json(&accuracy->outputs.items[i]));
+    for (int i = 0; i < accuracy->layers.count; i++)
+        layers = fe_json_append(layers, layer_json(&accuracy->layers.items[i]));
+    api_selection for_outputs = accuracy->for_outputs, for_layers = accuracy->for_layers;
+    return FE_JSON_OBJECT(
+        {"format_version", json_integer(FORMAT_VERSION)}, {"model", text_json(accuracy->model)},
+        {"data", text_json(accuracy->data)},
+        {"available_samples", json_integer(accuracy->available)},
+        {"samples", json_integer(for_outputs.samples)},
+        {"rows", json_integer(for_outputs.rows), .is_omitted = !for_outputs.rows},
+        {"outputs", outputs},
+        {"layer_samples", json_integer(for_layers.samples), .is_omitted = !for_layers.samples},
+        {"layer_rows", json_integer(for_layers.rows),
+         .is_omitted = !for_layers.samples || !for_layers.rows},
+        {"layers", layers, .is_omitted = !for_layers.samples});
 }
 
 void api_put_json(ir_text *text, const qcc_accuracy *accuracy)
 {
-    ir_puts(text, "{");
-    put_whole(text, "format_version", FORMAT_VERSION);
-    put_string(text, "model", accuracy->model);
-    put_string(text, "data", accuracy->data);
-    put_whole(text, "available_samples", (double)accuracy->available);
-    put_whole(text, "samples", (double)accuracy->for_outputs.samples);
-    if (accuracy->for_outputs.rows)
-        put_whole(text, "rows", (double)accuracy->for_outputs.rows);
-    put_word(text, "outputs", "[");
-    for (int i = 0; i < accuracy->outputs.count; i++)
-        put_output(text, &accuracy->outputs.items[i]);
-    ir_puts(text, "]");
-    if (accuracy->for_layers.samples) {
-        put_whole(text, "layer_samples", (double)accuracy->for_layers.samples);
-        if (accuracy->for_layers.rows)
-            put_whole(text, "layer_rows", (double)accuracy->for_layers.rows);
-        put_word(text, "layers", "[");
-        for (int i = 0; i < accuracy->layers.count; i++)
-            put_layer(text, &accuracy->layers.items[i]);
-        ir_puts(text, "]");
-    }
-    ir_puts(text, "}\n");
+    /* As escapes, the control characters in a name can neither steer a terminal nor reorder text.
+     */
+    const size_t flags = JSON_ENSURE_ASCII | JSON_REAL_PRECISION(F32_DIGITS);
+    void **holder = fe_json_holder(text->arena);
+    *holder = findings_json(accuracy);
+    ir_printf(text, "%s\n", fe_json_text(text->arena, *holder, flags));
 }

@@ -1,6 +1,6 @@
 #include "tools/libqcc/accuracy/lab.h"
 
-#include "ir/clone.h"
+#include "ir/copy/clone.h"
 #include "passes/pipelines.h"
 
 /* ---- Copies ---- */
@@ -155,12 +155,14 @@ static void release_weights(const qcc_program *program)
 {
     const rt_program *runnable = &program->code.runnable;
     for (int i = 0; i < runnable->plan.slots.count; i++)
-        if (runnable->slots[i]->references == 1) /* Any other is an attribute of the model. */
+        /* A slot with more references is an attribute of the model. */
+        if (runnable->slots[i]->references == 1)
             rt_tensor_assign(&runnable->slots[i]->tensor, NULL);
 }
 
 qcc_status api_record_reference(api_lab *lab, api_selection selection)
 {
+    /* Recording saves memory only if the weights are large, and far larger than the outputs. */
     enum { LEAST_WEIGHT_BYTES = 16 << 20, WEIGHTS_TO_OUTPUTS = 8 };
     const qcc_program *program = lab->reference->program;
     if (program->weight_bytes < LEAST_WEIGHT_BYTES || program->interpreted)
@@ -190,12 +192,12 @@ qcc_status api_record_reference(api_lab *lab, api_selection selection)
 
 static qcc_status match_outputs(const api_lab *lab, const qcc_program *program,
                                 const qcc_arrays *exact, const qcc_context *found,
-                                api_match *matches)
+                                pass_match *matches)
 {
     for (size_t i = 0; API_ITEM(exact->list, i) || qcc_context_output(found, i); i++) {
         const qcc_array *x = API_ITEM(exact->list, i), *y = qcc_context_output(found, i);
         if (!x || !y || x->dtype != y->dtype ||
-            !(api_have_same_shape(x, y) || api_is_late(program, i)))
+            !(pass_have_same_shape(x, y) || api_is_late(program, i)))
             return rt_fail(lab->error, QCC_BAD_USAGE, lab->exact->loc.file,
                            "expected a program made from this model, but output %zu differs in "
                            "type or shape",
@@ -206,7 +208,7 @@ static qcc_status match_outputs(const api_lab *lab, const qcc_program *program,
 }
 
 qcc_status api_compare(api_lab *lab, api_selection selection, qcc_context *exact,
-                       qcc_context *found, api_match *matches)
+                       qcc_context *found, pass_match *matches)
 {
     bool is_recorded = exact == lab->reference && lab->recorded;
     ir_arena *scratch = ir_arena_new(lab->arena);

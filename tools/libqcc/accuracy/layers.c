@@ -1,15 +1,16 @@
 /* The findings for each layer. */
 #include "passes/budget/probes.h"
-#include "passes/quantize/dynamic_conv.h"
+#include "passes/quantize/choose/dynamic_conv.h"
+#include "passes/quantize/choose/roles.h"
+#include "passes/quantize/int16.h"
 #include "passes/quantize/qconfig_file.h"
-#include "passes/quantize/roles.h"
 #include "tools/libqcc/accuracy/effects.h"
 #include "tools/libqcc/accuracy/findings.h"
 
 #include <math.h>
 #include <string.h>
 
-/* Past these, a layer gets a warning. */
+/* The limits past which a layer gets a warning. */
 #define MOST_CLIPPED 0.01
 #define MOST_ERASED 0.5
 #define MOST_ERASED_BY_FIXED_SCALE 0.25
@@ -35,6 +36,16 @@ static api_layer_finding *finding_for(const examiner *e, const char *name)
 
 /* ---- Types, and the reasons for them ---- */
 
+/* Whether a layer that suits 16-bit codes was compiled without them. */
+static bool is_kept(const examiner *e, const pass_named_layer *layer)
+{
+    const qcc_layer *built;
+    for (size_t i = 0; (built = qcc_program_layer(e->program, i)); i++)
+        if (strcmp(built->name, layer->name) == 0)
+            return strcmp(built->op, layer->node->op->name) == 0;
+    return false;
+}
+
 static const char *why_float(const examiner *e, const pass_named_layer *layer)
 {
     const qcc_options *options = e->lab->options;
@@ -59,6 +70,10 @@ static const char *why_float(const examiner *e, const pass_named_layer *layer)
         return "its weight keeps the model's own codes";
     if (!ir_constant_of(ir_arg(n, 1)))
         return "its weight is not a constant";
+    if (pass_suits_int16(e->qconfigs, n))
+        return is_kept(e, layer)
+                   ? "kept for the budget or the floor"
+                   : "it multiplies 16-bit codes, since int8 would need static quantization";
     bool is_dynamic = !e->draft->quantization.samples || !qconfig->observer;
     if (n->op != &ir_op_linear && is_dynamic && !qconfig->refine)
         return "this preset has no dynamic convolutions";
@@ -92,9 +107,14 @@ static void list_layers(const examiner *e)
         const pass_named_layer *layer = &e->survey.layers.items[i];
         qcc_layer_accuracy public = {ir_strdup(accuracy->arena, layer->name), .own_sqnr = NAN,
                                      .accumulated_sqnr = NAN, .output_sqnr = NAN};
-        IR_PUSH(
-            accuracy->arena, accuracy->layers,
-            (api_layer_finding){public, layer->node->op->name, 0, 0, NAN, empty, empty, NAN, NAN});
+        IR_PUSH(accuracy->arena, accuracy->layers,
+                (api_layer_finding){.public = public,
+                                    .op = layer->node->op->name,
+                                    .seconds = NAN,
+                                    .seen = empty,
+                                    .chosen = empty,
+                                    .clipped = NAN,
+                                    .erased = NAN});
     }
     const qcc_layer *built;
     for (size_t i = 0; (built = qcc_program_layer(e->program, i)); i++)
@@ -205,11 +225,11 @@ static qcc_status find_own_errors(const examiner *e)
         qcc_layer_accuracy *layer = &e->accuracy->layers.items[i].public;
         if (!e->survey.layers.items[i].is_rounded)
             continue;
-        const api_match *own = &effects.own[i];
+        const pass_match *own = &effects.own[i];
         if (own->count)
-            layer->own_sqnr = api_decibels(api_noise(own));
+            layer->own_sqnr = pass_decibels(pass_noise(own));
         if (own->count || api_changes_outputs(e->lab, &effects, i))
-            layer->output_sqnr = api_decibels(api_worst_noise_alone(e->lab, &effects, i));
+            layer->output_sqnr = pass_decibels(api_worst_noise_alone(e->lab, &effects, i));
         else
             layer->warning = "it changed no output, so this data may never reach it";
     }
@@ -231,20 +251,20 @@ static qcc_status trace(const examiner *e, qcc_model *draft, const pass_survey *
     size_t count = 0;
     IR_EACH_NODE (n, survey->graph)
         count += pass_is_layer(n);
-    api_match *match = IR_ARRAY(arena, api_match, count);
+    pass_match *match = IR_ARRAY(arena, pass_match, count);
     RT_TRY(api_compare(e->lab, e->accuracy->for_layers, contexts[0], contexts[1], match));
     IR_EACH_NODE (n, survey->graph) {
         if (!pass_is_layer(n))
             continue;
         api_layer_finding *layer = finding_for(e, ir_node_label(n));
         if (layer && match->count)
-            layer->public.accumulated_sqnr = api_decibels(api_noise(match));
+            layer->public.accumulated_sqnr = pass_decibels(pass_noise(match));
         match++;
     }
     return QCC_OK;
 }
 
-/* These are of the model as it was compiled, with the budget's layers in float. */
+/* Accumulated errors are of the model as it was compiled, with the budget's layers in float. */
 static qcc_status find_accumulated_errors(const examiner *e, ir_arena *arena)
 {
     bool *in_float = IR_ARRAY(arena, bool, e->survey.layers.count), any = false;

@@ -1,4 +1,4 @@
-#include "frontend/sources.h"
+#include "frontend/files/sources.h"
 #include "tools/libqcc/accuracy/findings.h"
 
 #include <inttypes.h>
@@ -9,6 +9,7 @@
 #define QUICK_WORK 2e10
 #define THOROUGH_WORK 3e11
 
+/* An output gets a warning under this SQNR, or for indices if more than this share differ. */
 #define POOR_DECIBELS 15
 #define POOR_SHARE_DIFFERING 0.1
 
@@ -20,7 +21,7 @@ typedef struct request {
     qcc_accuracy *accuracy;
 } request;
 
-static const char *warning_for(const api_output_finding *output, const api_match *match,
+static const char *warning_for(const api_output_finding *output, const pass_match *match,
                                ir_arena *arena)
 {
     bool are_amounts =
@@ -34,9 +35,9 @@ static const char *warning_for(const api_output_finding *output, const api_match
                          match->misshapen, match->runs);
     if (match->spoiled)
         return "has infinities or NaNs that differ from float's";
-    if (api_has_become_constant(match))
+    if (pass_has_become_constant(match))
         return "has become constant";
-    bool is_poor = are_amounts ? api_decibels(api_worst_noise(match)) < POOR_DECIBELS
+    bool is_poor = are_amounts ? pass_decibels(pass_worst_noise(match)) < POOR_DECIBELS
                                : output->differing > POOR_SHARE_DIFFERING;
     return is_poor ? "is far from float" : NULL;
 }
@@ -63,15 +64,15 @@ static bool is_classifier(const qcc_port *port, const ir_value *value)
 }
 
 static void add_output(qcc_accuracy *accuracy, const qcc_port *port, const ir_value *value,
-                       bool is_late, const api_match *match)
+                       bool is_late, const pass_match *match)
 {
     api_output_finding output = {{ir_strdup(accuracy->arena, port->name), NULL,
-                                  api_decibels(api_noise(match)), api_cosine(match)},
+                                  pass_decibels(pass_noise(match)), pass_cosine(match)},
                                  port->dtype,
                                  (double)match->differing / (double)rt_max(match->count, 1),
                                  match->misshapen};
     output.public.column_sqnr =
-        api_can_judge_columns(match) ? api_decibels(api_column_noise(match)) : NAN;
+        pass_can_judge_columns(match) ? pass_decibels(pass_column_noise(match)) : NAN;
     output.public.top1_agreement = match->rows && is_classifier(port, value)
                                        ? (double)match->agreeing / (double)match->rows
                                        : NAN;
@@ -108,7 +109,7 @@ static qcc_status measure_outputs(request *r)
     api_lab *lab = &r->lab;
     qcc_accuracy *accuracy = r->accuracy;
     ir_arena *scratch = ir_arena_new(lab->arena);
-    api_match *matches = IR_ARRAY(scratch, api_match, lab->output_count);
+    pass_match *matches = IR_ARRAY(scratch, pass_match, lab->output_count);
     qcc_context *context;
     accuracy->for_outputs = api_select(lab, r->flags ? THOROUGH_WORK : QUICK_WORK);
     RT_TRY(api_record_reference(lab, accuracy->for_outputs));

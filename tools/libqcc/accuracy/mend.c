@@ -16,7 +16,8 @@ typedef struct noise_floor {
 static noise_floor floor_of(const api_lab *lab)
 {
     const double large = 1e8; /* In multiply-adds. */
-    return lab->work < large ? (noise_floor){0.00316, 0.01} : (noise_floor){0.00398, 0.0316};
+    return lab->work < large ? (noise_floor){.whole = 0.00316, .column = 0.01}
+                             : (noise_floor){.whole = 0.00398, .column = 0.0316};
 }
 
 /* A static model with more than this many times the floor's noise is tried as a dynamic one. Floats
@@ -38,17 +39,18 @@ bool api_may_mend(const qcc_options *options)
     const pass_qconfig *general = pass_general_qconfig(&options->passes.qconfigs);
     bool is_static = options->quantize == API_AUTO || options->quantize == API_STATIC;
     return is_static && options->calibrate && !options->observations.count &&
-           !options->has_budget && !options->passes.skipped.count && general->refine;
+           !options->has_budget && !options->passes.skipped.count && general->refine &&
+           !general->four_bits;
 }
 
 /* Indices and selections jump at the least error, so no floor could hold for them. */
-static double noise_of(const api_lab *lab, int output, const api_match *match)
+static double noise_of(const api_lab *lab, int output, const pass_match *match)
 {
     if (!rt_dtype_is_float(ir_arg(lab->exact->graph->last, output)->type->dtype) ||
         api_is_late(lab->reference->program, (size_t)output))
         return 0;
     noise_floor most = floor_of(lab);
-    return fmax(api_noise(match), api_column_noise(match) * (most.whole / most.column));
+    return fmax(pass_noise(match), pass_column_noise(match) * (most.whole / most.column));
 }
 
 /* Does nothing if the user has chosen a preset for all layers. */

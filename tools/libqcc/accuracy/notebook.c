@@ -1,20 +1,20 @@
 #include "tools/libqcc/accuracy/notebook.h"
 
+#include "frontend/cache/digest.h"
 #include "ir/lazy.h"
 #include "ir/ops/custom.h"
-#include "passes/quantize/observers.h"
-#include "tools/libqcc/cache/digest.h"
+#include "passes/quantize/observe/observers.h"
 
 #include <string.h>
 
 struct api_notebook {
-    ir_table tensors; /* By digest. Its arena holds them. */
+    ir_table tensors; /* By digest; the table's arena holds the tensors. */
     int64_t samples;
 };
 
 /* An attribute of an activation's observer. */
 typedef struct entry {
-    api_digest key;
+    fe_digest key;
     rt_slot *slot;
 } entry;
 
@@ -41,7 +41,7 @@ static bool is_pure(const ir_node *n)
 }
 
 /* `values` has the digests of the operands, by id. */
-static api_digest digest_node(const ir_node *n, const api_digest *values, ir_arena *parent)
+static fe_digest digest_node(const ir_node *n, const fe_digest *values, ir_arena *parent)
 {
     ir_arena *arena = ir_arena_new(parent);
     ir_text text = {arena};
@@ -52,26 +52,26 @@ static api_digest digest_node(const ir_node *n, const api_digest *values, ir_are
     }
     for (int i = 0; i < n->results.count; i++)
         ir_put_type(&text, ir_result(n, i)->type);
-    api_digest digest = {0};
-    api_mix_text(&digest, ir_string(&text));
+    fe_digest digest = {0};
+    fe_mix_text(&digest, ir_string(&text));
     for (int i = 0; i < n->arg_count; i++)
-        api_mix(&digest, &values[ir_arg(n, i)->id], sizeof digest);
+        fe_mix(&digest, &values[ir_arg(n, i)->id], sizeof digest);
     if (n->constant) {
         const rt_tensor *tensor = ir_read_tensor(n->graph->ctx, arena, *n->constant);
-        api_mix(&digest, tensor->data, rt_tensor_bytes(tensor));
+        fe_mix(&digest, tensor->data, rt_tensor_bytes(tensor));
     }
     ir_arena_free(arena);
     return digest;
 }
 
 /* Every kind of observer keeps an attribute of one name alike, but for one that averages. */
-static void add_entries(const ir_module *observer, api_digest value, ir_arena *arena, entries *out)
+static void add_entries(const ir_module *observer, fe_digest value, ir_arena *arena, entries *out)
 {
     bool averages = strcmp(observer->observer, "MovingAverage") == 0;
     for (int i = 0; i < observer->attributes.count; i++) {
         entry e = {value, observer->attributes.items[i]->slot};
-        api_mix(&e.key, &averages, sizeof averages);
-        api_mix_text(&e.key, observer->attributes.items[i]->name);
+        fe_mix(&e.key, &averages, sizeof averages);
+        fe_mix_text(&e.key, observer->attributes.items[i]->name);
         IR_PUSH(arena, *out, e);
     }
 }
@@ -80,18 +80,18 @@ static void add_entries(const ir_module *observer, api_digest value, ir_arena *a
 static entries list_entries(const ir_graph *graph, ir_arena *arena)
 {
     entries all = {0};
-    api_digest *values = IR_ARRAY(arena, api_digest, graph->value_count);
+    fe_digest *values = IR_ARRAY(arena, fe_digest, graph->value_count);
     for (int i = 0; i < graph->params.count; i++)
-        api_mix(&values[graph->params.items[i]->id], &i, sizeof i);
+        fe_mix(&values[graph->params.items[i]->id], &i, sizeof i);
     for (const ir_node *n = graph->first; n != graph->last; n = n->next) {
         if (pass_observer_of(n)) {
             values[ir_result(n, 0)->id] = values[ir_arg(n, 1)->id];
             if (!pass_layer_weighted_by(n))
                 add_entries(pass_observer_of(n), values[ir_arg(n, 1)->id], arena, &all);
         } else if (is_pure(n)) {
-            api_digest digest = digest_node(n, values, arena);
+            fe_digest digest = digest_node(n, values, arena);
             for (int i = 0; i < n->results.count; i++) {
-                api_mix(&digest, &i, sizeof i);
+                fe_mix(&digest, &i, sizeof i);
                 values[ir_result(n, i)->id] = digest;
             }
         } else if (!names_submodule(n)) {

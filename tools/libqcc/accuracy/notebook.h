@@ -9,11 +9,11 @@
 
 #include "tools/libqcc/handles.h"
 
-/* An empty one, which lives in `arena`. */
+/* An empty notebook, which lives in `arena`. */
 api_notebook *api_new_notebook(ir_arena *arena);
 
-/* Gives the observers of the method their state from the options' notebook, if it has them all.
- * Otherwise it calls `observe`, and notes what that leaves in them. */
+/* Gives the method's observers their state from the options' notebook, if it has every observer.
+ * Otherwise calls `observe`, and notes the observers' new state. */
 qcc_status api_recall_or_observe(qcc_model *model, const ir_method *method,
                                  const qcc_options *options,
                                  qcc_status (*observe)(qcc_model *model, const ir_method *method,

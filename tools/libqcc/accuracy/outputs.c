@@ -44,12 +44,12 @@ static const qcc_array *current_input(const api_lab *lab, const qcc_port *port, 
     return NULL;
 }
 
-/* Whether it holds ones, perhaps zeros, and nothing else. */
+/* Whether the mask holds ones, perhaps zeros, and nothing else. */
 static bool is_binary(const qcc_array *mask)
 {
     bool has_one = false;
-    for (int64_t i = 0, count = api_element_count(mask); i < count; i++) {
-        double value = api_element_at(mask, i);
+    for (int64_t i = 0, count = pass_element_count(mask); i < count; i++) {
+        double value = pass_element_at(mask, i);
         if (value != 0 && value != 1)
             return false;
         has_one |= value == 1;
@@ -69,10 +69,10 @@ static const bool *find_kept(const api_lab *lab, const qcc_program *program, con
         if (!mask || mask->shape[0] != output->shape[0] || mask->shape[1] != output->shape[1] ||
             !is_binary(mask))
             continue;
-        int64_t positions = api_element_count(mask);
+        int64_t positions = pass_element_count(mask);
         kept = kept ? kept : IR_ARRAY(arena, bool, positions);
         for (int64_t p = 0; p < positions; p++)
-            kept[p] |= api_element_at(mask, p) != 0;
+            kept[p] |= pass_element_at(mask, p) != 0;
     }
     return kept;
 }
@@ -104,13 +104,13 @@ static bool runs_along_batch(const api_lab *lab, const qcc_port *port)
 }
 
 static void add_columns(const api_lab *lab, const qcc_port *port, const qcc_array *exact,
-                        const qcc_array *found, api_match *match)
+                        const qcc_array *found, pass_match *match)
 {
     bool is_one_column = exact->rank == 1 && (port->rank > 1 || runs_along_batch(lab, port));
-    api_add_columns(&match->last_axis, lab->arena, exact, found,
-                    is_one_column ? -1 : exact->rank - 1);
+    pass_add_columns(&match->last_axis, lab->arena, exact, found,
+                     is_one_column ? -1 : exact->rank - 1);
     if (exact->rank >= 3)
-        api_add_columns(&match->second_axis, lab->arena, exact, found, 1);
+        pass_add_columns(&match->second_axis, lab->arena, exact, found, 1);
 }
 
 /* ---- Classes ---- */
@@ -119,7 +119,7 @@ static int64_t top_class(const qcc_array *scores, int64_t start, int64_t classes
 {
     int64_t top = start;
     for (int64_t i = start + 1; i < start + classes; i++)
-        top = api_element_at(scores, i) > api_element_at(scores, top) ? i : top;
+        top = pass_element_at(scores, i) > pass_element_at(scores, top) ? i : top;
     return top;
 }
 
@@ -129,9 +129,9 @@ static bool can_hold_classes(const qcc_port *port)
            port->shape[port->rank - 1] >= 2;
 }
 
-static void add_classes(const qcc_array *exact, const qcc_array *found, api_match *match)
+static void add_classes(const qcc_array *exact, const qcc_array *found, pass_match *match)
 {
-    int64_t classes = exact->shape[exact->rank - 1], count = api_element_count(exact);
+    int64_t classes = exact->shape[exact->rank - 1], count = pass_element_count(exact);
     for (int64_t start = 0; start < count; start += classes) {
         match->rows++;
         match->agreeing += top_class(exact, start, classes) == top_class(found, start, classes);
@@ -139,10 +139,10 @@ static void add_classes(const qcc_array *exact, const qcc_array *found, api_matc
 }
 
 void api_add_output(const api_lab *lab, const qcc_program *program, size_t index,
-                    const qcc_array *exact, const qcc_array *found, api_match *match)
+                    const qcc_array *exact, const qcc_array *found, pass_match *match)
 {
-    if (!api_have_same_shape(exact, found) || !api_element_count(exact)) {
-        api_add_match(match, exact, found);
+    if (!pass_have_same_shape(exact, found) || !pass_element_count(exact)) {
+        pass_add_match(match, exact, found);
         return;
     }
     ir_arena *scratch = ir_arena_new(lab->arena);
@@ -150,7 +150,7 @@ void api_add_output(const api_lab *lab, const qcc_program *program, size_t index
     const bool *kept = find_kept(lab, program, port, exact, scratch);
     qcc_array x = kept ? without_padding(exact, kept, scratch) : *exact;
     qcc_array y = kept ? without_padding(found, kept, scratch) : *found;
-    api_add_match(match, &x, &y);
+    pass_add_match(match, &x, &y);
     add_columns(lab, port, &x, &y, match);
     if (can_hold_classes(port))
         add_classes(&x, &y, match);

@@ -1,5 +1,5 @@
 /* Reading and writing .qconfig files. */
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "passes/quantize/qconfig_file.h"
 #include "tools/libqcc/handles.h"
 

@@ -1,21 +1,56 @@
 /* The findings for a terminal. */
+#include "frontend/json/utf8.h"
 #include "tools/libqcc/accuracy/findings.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 /* Columns nearly always lose a few decibels more than the whole, which is not worth saying. */
 #define NOTABLE_DECIBELS 6
 
+const char *api_fixed(ir_arena *arena, double number, int decimals)
+{
+    if (!isfinite(number))
+        return isnan(number) ? "-" : number < 0 ? "-inf" : "inf";
+    /* With no decimals, printf has no use for the locale's point. */
+    double scaled = round(fabs(number) * pow(10, decimals));
+    const char *digits = ir_format(arena, "%0*.0f", decimals + 1, scaled);
+    int whole = (int)strlen(digits) - decimals;
+    return ir_format(arena, "%s%.*s%s%s", number < 0 && scaled > 0 ? "-" : "", whole, digits,
+                     decimals ? "." : "", digits + whole);
+}
+
+/* Whether a terminal would obey a UTF-8 character, or it would reorder the text around it. */
+static bool is_control(const char *character, size_t length)
+{
+    static const struct {
+        const char *lead;        /* All bytes but the last. */
+        unsigned char low, high; /* The range of the last. */
+    } ranges[] = {
+        {"", .low = 0x01, .high = 0x1F},         {"", .low = 0x7F, .high = 0x7F},
+        {"\xC2", .low = 0x80, .high = 0x9F},     /* U+0080 to U+009F */
+        {"\xE2\x80", .low = 0xA8, .high = 0xAE}, /* U+2028 to U+202E */
+        {"\xE2\x81", .low = 0xA6, .high = 0xA9}, /* U+2066 to U+2069 */
+    };
+    unsigned char last = (unsigned char)character[length - 1];
+    for (int i = 0; i < RT_COUNT(ranges); i++)
+        if (strncmp(character, ranges[i].lead, length - 1) == 0 && last >= ranges[i].low &&
+            last <= ranges[i].high)
+            return true;
+    return false;
+}
+
+/* With '?' for each control character, and for each byte that is not UTF-8. */
 static void put_name(ir_text *text, const char *name)
 {
     while (*name) {
-        const char *start = name;
-        uint32_t c = api_next_character(&name);
-        if (api_is_control(c) || c == 0xFFFD)
-            ir_puts(text, "?");
+        size_t length = fe_utf8_length(name);
+        if (length && !is_control(name, length))
+            ir_write(text, name, length);
         else
-            ir_write(text, start, (size_t)(name - start));
+            ir_puts(text, "?");
+        name += length ? length : 1;
     }
 }
 
@@ -96,7 +131,7 @@ void api_put_text(ir_text *text, const qcc_accuracy *accuracy)
     put_data(text, accuracy, accuracy->for_layers);
     ir_printf(text, ". The first three figures are in dB.\n" ROW "layer\n", "rank", "alone", "own",
               "so far", "input", "chosen range", "% clipped", "ms", "type");
-    /* Those with no rank come last. */
+    /* Layers with no rank come last. */
     for (int rank = 1; rank <= accuracy->layers.count + 1; rank++)
         for (int i = 0; i < accuracy->layers.count; i++)
             if (accuracy->layers.items[i].rank == rank % (accuracy->layers.count + 1))

@@ -1,6 +1,6 @@
 /* The header that goes with an object. */
-#include "frontend/side_file.h"
-#include "ir/text.h"
+#include "frontend/files/side_file.h"
+#include "ir/support/text.h"
 #include "tools/libqcc/standalone/standalone.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A shared library is an object and the runtime, which the user's C compiler builds from source. So
  * any target that has a compiler will do. */
-#include "frontend/interrupts.h"
-#include "ir/text.h"
+#include "frontend/files/interrupts.h"
+#include "ir/support/text.h"
 #include "tools/libqcc/standalone/standalone.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* From a model to an object: which methods go in, and for what sizes its weights are packed. */
 #include "ir/infer.h"
 #include "ir/ops/custom.h"
-#include "passes/device/helpers.h"
+#include "passes/self_quantizing/helpers.h"
 #include "tools/libqcc/handles.h"
 #include "tools/libqcc/standalone/standalone.h"
 
@@ -13,7 +13,7 @@ typedef struct writer {
     IR_LIST(cg_object_method) methods;
 } writer;
 
-/* Keeps the options for those dimensions that the method has. */
+/* The options for one method, without the dimensions that the method lacks. */
 static qcc_options options_for(const writer *w, const ir_method *method)
 {
     qcc_options options = *w->options;
@@ -21,6 +21,7 @@ static qcc_options options_for(const writer *w, const ir_method *method)
     options.method = method->name;
     if (!w->methods.count) /* The entry must have them all. */
         return options;
+    options.context = 0;
     for (int i = 1; i < method->graph->params.count; i++) {
         const ir_shape *shape = ir_shape_of(method->graph->params.items[i]);
         ir_bind_symbols(&symbols, shape, shape);
@@ -47,16 +48,26 @@ static qcc_status add_method(writer *w, const ir_method *original)
     return QCC_OK;
 }
 
+/* The best packed form of a weight depends on the sizes of a run. Where the model has no example
+ * inputs, its free axes get these sizes. Runs of other sizes use the same forms, which are right
+ * at every size but may be slower. */
+enum {
+    USUAL_TOKENS = 128,
+    USUAL_IMAGE_SIDE = 224,
+    SMALL_IMAGE_SIDE = 16, /* For a model that refuses the usual side. */
+    EMPTY_PAST = 0,        /* For a decoder's keys and values, which have four axes too. */
+};
+
 /* One sample: a sentence, or an image with that side. A rehearsal reads no input but a zero point.
  * Returns false if there are so many free axes that the input would be vast. */
-static bool guess_input(const rt_port *port, int64_t side, qcc_array *input)
+static bool guess_input(const rt_port *port, int64_t length, int64_t side, qcc_array *input)
 {
-    enum { LENGTH = 128, MOST_GUESSED = 1 << 20 };
+    enum { MOST_GUESSED = 1 << 20 };
     static const int64_t zero;
     *input = (qcc_array){NULL, port->dtype, port->rank, .data = &zero};
     int64_t guessed = 1;
     for (int axis = 0; axis < port->rank; axis++) {
-        int64_t size = axis == 0 ? 1 : port->rank < 4 ? LENGTH : side;
+        int64_t size = axis == 0 ? 1 : port->rank < 4 ? length : side;
         size = port->most[axis] >= 0 ? rt_min(size, port->most[axis]) : size;
         input->shape[axis] = port->shape[axis] >= 0 ? port->shape[axis] : size;
         guessed *= port->shape[axis] >= 0 ? 1 : size;
@@ -67,8 +78,10 @@ static bool guess_input(const rt_port *port, int64_t side, qcc_array *input)
 static bool bind_guess(rt_context *context, int64_t side, qcc_array *inputs)
 {
     int count = context->plan->inputs.count;
+    /* A decoder generates one token at a time. */
+    int64_t length = context->plan->head.context ? 1 : USUAL_TOKENS;
     for (int i = 0; i < count; i++)
-        if (!guess_input(&context->plan->inputs.items[i], side, &inputs[i]))
+        if (!guess_input(&context->plan->inputs.items[i], length, side, &inputs[i]))
             return false;
     /* Even if this fails, it works out the axes that repeat a name or are expressions. */
     rt_bind(context, inputs, (size_t)count, NULL);
@@ -82,7 +95,7 @@ static bool bind_guess(rt_context *context, int64_t side, qcc_array *inputs)
  * packs them. */
 static qcc_status pack_weights(writer *w, const ir_method *entry)
 {
-    static const int64_t sides[] = {224, 16, 0}; /* The last is for a decoder's past. */
+    static const int64_t sides[] = {USUAL_IMAGE_SIDE, SMALL_IMAGE_SIDE, EMPTY_PAST};
     cg_object_method *method = &w->methods.items[w->methods.count - 1];
     rt_context *context = api_new_runtime(w->arena, method->program, api_threads(w->options));
     qcc_array *guesses = IR_ARRAY(w->arena, qcc_array, context->plan->inputs.count);
@@ -120,7 +133,7 @@ static qcc_status add_with_helpers(writer *w, const ir_method *method)
     return QCC_OK;
 }
 
-/* The one that the options name, or else all that a caller could run. */
+/* Adds the method that the options name, or else every method that a caller could run. */
 static qcc_status add_methods(writer *w)
 {
     const ir_module *root = w->model->module;

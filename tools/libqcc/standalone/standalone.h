@@ -3,7 +3,7 @@
 #define QCC_TOOLS_LIBQCC_STANDALONE_STANDALONE_H
 
 #include "codegen/object/object.h"
-#include "frontend/files.h"
+#include "frontend/files/files.h"
 #include "tools/libqcc/embedded.h"
 
 /* The identifier with which the functions in the file at `path` start. */

@@ -4,11 +4,12 @@
 static bool dtype_of(const Py_buffer *buffer, qcc_dtype *out)
 {
     static const char *const formats[] = {
-        [QCC_F32] = "f",  [QCC_I8] = "b",   [QCC_U8] = "B",  [QCC_I32] = "il",
-        [QCC_I64] = "lq", [QCC_BOOL] = "?", [QCC_F64] = "d",
+        [QCC_F32] = "f",  [QCC_I8] = "b",   [QCC_U8] = "B",   [QCC_I32] = "il",
+        [QCC_I64] = "lq", [QCC_BOOL] = "?", [QCC_F64] = "d",  [QCC_I16] = "h",
+        [QCC_U16] = "H",  [QCC_U32] = "IL", [QCC_U64] = "LQ",
     };
     const char *format = buffer->format + strspn(buffer->format, "@=<");
-    for (*out = QCC_F32; strlen(format) == 1 && *out <= QCC_F64; ++*out)
+    for (*out = QCC_F32; strlen(format) == 1 && *out <= QCC_U64; ++*out)
         if (strchr(formats[*out], *format) && qcc_dtype_size(*out) == (size_t)buffer->itemsize)
             return true;
     return false;

@@ -7,6 +7,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A signal handler takes no arguments. Only the main thread writes the first two. */
@@ -16,7 +17,7 @@ static atomic_int handlers_running; /* On any thread. */
 
 bool py_is_main_thread(void)
 {
-    return gettid() == getpid();
+    return syscall(SYS_gettid) == getpid(); /* glibc has gettid only since 2.30. */
 }
 
 static void on_interrupt(int number, siginfo_t *info, void *machine)

@@ -37,6 +37,20 @@ static PyObject *load(PyObject *module, PyObject *args)
     return loaded(module, status, model, &error);
 }
 
+static PyObject *load_part(PyObject *module, PyObject *args)
+{
+    qcc_options *options;
+    const char *path;
+    unsigned long long offset, size;
+    if (!PyArg_ParseTuple(args, "O&yKK", py_to_options, &options, &path, &offset, &size))
+        return NULL;
+    qcc_model *model;
+    qcc_error error;
+    qcc_status status;
+    PY_UNLOCKED(status = qcc_model_load_part(path, offset, size, options, &model, &error));
+    return loaded(module, status, model, &error);
+}
+
 static PyObject *load_quantized(PyObject *module, PyObject *args)
 {
     qcc_options *options;
@@ -48,6 +62,28 @@ static PyObject *load_quantized(PyObject *module, PyObject *args)
     qcc_status status;
     PY_UNLOCKED(status = qcc_model_load_quantized(path, options, &model, &error));
     return loaded(module, status, model, &error);
+}
+
+static void add_fact(void *facts, const char *kind, const char *name, const char *value)
+{
+    if (*(PyObject **)facts)
+        py_append(facts, Py_BuildValue("sNN", kind, py_text(name), py_text(value)));
+}
+
+static PyObject *describe_onnx(PyObject *module, PyObject *args)
+{
+    const char *path, *contents = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(args, "y|y#", &path, &contents, &size))
+        return NULL;
+    qcc_error error;
+    PyObject *facts = PyList_New(0);
+    qcc_status status =
+        qcc_onnx_describe(path, contents, (size_t)size, add_fact, (void *)&facts, &error);
+    if (!py_failed(status))
+        return facts;
+    Py_XDECREF(facts);
+    return py_raise(module, status, &error);
 }
 
 typedef qcc_status input_taker(qcc_model *model, const qcc_options *options,
@@ -133,7 +169,9 @@ static PyObject *write_model(PyObject *module, PyObject *args)
 
 PyMethodDef py_model_functions[] = {
     {"load", load, METH_VARARGS},
+    {"load_part", load_part, METH_VARARGS},
     {"load_quantized", load_quantized, METH_VARARGS},
+    {"describe_onnx", describe_onnx, METH_VARARGS},
     {"quantization", quantization, METH_O},
     {"bundle_inputs", bundle_inputs, METH_VARARGS},
     {"quantize", quantize, METH_VARARGS},

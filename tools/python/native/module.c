@@ -98,6 +98,7 @@ static bool populate(PyObject *module)
            PyModule_AddFunctions(module, py_option_functions) == 0 &&
            PyModule_AddFunctions(module, py_model_functions) == 0 &&
            PyModule_AddFunctions(module, py_program_functions) == 0 &&
+           PyModule_AddFunctions(module, py_sequence_functions) == 0 &&
            PyModule_AddFunctions(module, py_observation_functions) == 0 &&
            PyModule_AddFunctions(module, py_accuracy_functions) == 0;
 }

@@ -18,7 +18,7 @@ typedef struct py_state {
 } py_state;
 
 extern PyMethodDef py_option_functions[], py_model_functions[], py_program_functions[],
-    py_observation_functions[], py_accuracy_functions[];
+    py_observation_functions[], py_accuracy_functions[], py_sequence_functions[];
 
 /* Whether a call failed, or some callback raised an exception on the way. */
 bool py_failed(qcc_status status);
@@ -61,6 +61,7 @@ void *py_unwrap(PyObject *capsule, const char *kind);
 int py_to_options(PyObject *capsule, void *out);
 int py_to_model(PyObject *capsule, void *out);
 int py_to_program(PyObject *capsule, void *out);
+int py_to_context(PyObject *capsule, void *out);
 
 /* ---- Arrays ---- */
 

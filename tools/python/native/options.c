@@ -3,7 +3,8 @@
 
 typedef struct hooked_options {
     qcc_options *options;
-    PyObject *progress, *log, *read; /* The capsule's parent keeps these alive. */
+    PyObject *module;
+    PyObject *progress, *log, *read, *run_op; /* The capsule's parent keeps these alive. */
     py_views batch;
 } hooked_options;
 
@@ -82,11 +83,80 @@ static qcc_status read_batch(void *user, int64_t index, const qcc_array **arrays
     return given ? QCC_OK : QCC_CANCELLED;
 }
 
+/* ---- The host's operators ---- */
+
+static PyObject *copy_arrays(PyObject *module, const qcc_array *arrays, size_t count)
+{
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && i < count; i++)
+        py_append(&list, py_copy_array(module, &arrays[i]));
+    return list;
+}
+
+static PyObject *list_attributes(PyObject *module, const qcc_host_call *given)
+{
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && i < given->attribute_count; i++)
+        py_append(&list, Py_BuildValue("yN", given->attributes[i].name,
+                                       py_copy_array(module, &given->attributes[i])));
+    return list;
+}
+
+/* Python gets arrays of its own, since it may keep them. It fills those of the outputs. */
+static bool call_host_op(const hooked_options *hooked, const qcc_host_call *given,
+                         qcc_buffer *filled)
+{
+    PyObject *module = hooked->module, *outputs = PyList_New(0);
+    for (size_t i = 0; outputs && i < given->output_count; i++)
+        py_append(&outputs, py_new_array(module, &given->outputs[i], &filled[i]));
+    PyObject *inputs = outputs ? copy_arrays(module, given->inputs, given->input_count) : NULL;
+    PyObject *attributes = inputs ? list_attributes(module, given) : NULL;
+    PyObject *result =
+        attributes ? call(hooked->run_op, "(yOOO)", given->op, inputs, attributes, outputs) : NULL;
+    for (size_t i = 0; result && i < given->output_count; i++)
+        if (filled[i].size)
+            memcpy(given->output_data[i], filled[i].data, filled[i].size);
+    Py_XDECREF(outputs);
+    Py_XDECREF(inputs);
+    Py_XDECREF(attributes);
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
+static qcc_status run_host_op(void *user, const qcc_host_call *given, qcc_error *error)
+{
+    PyGILState_STATE lock = PyGILState_Ensure();
+    qcc_buffer *filled = PyMem_Calloc(given->output_count + 1, sizeof *filled);
+    qcc_status status = filled ? QCC_BAD_USAGE : QCC_NO_MEMORY;
+    if (filled && !PyErr_Occurred() && call_host_op(user, given, filled))
+        status = QCC_OK;
+    PyMem_Free(filled);
+    PyGILState_Release(lock);
+    return status;
+}
+
+static PyObject *set_host_op(PyObject *module, PyObject *args)
+{
+    PyObject *capsule;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "Oy", &capsule, &name))
+        return NULL;
+    hooked_options *hooked = py_unwrap(capsule, KIND);
+    if (!hooked)
+        return NULL;
+    qcc_error error;
+    qcc_status status = qcc_options_set_host_op(hooked->options, name, run_host_op, hooked, &error);
+    return py_outcome(module, status, &error);
+}
+
+/* ---- Making options ---- */
+
 static PyObject *new_options(PyObject *module, PyObject *args)
 {
-    hooked_options made = {0};
+    hooked_options made = {.module = module};
     long long batches;
-    if (!PyArg_ParseTuple(args, "OOOL", &made.progress, &made.log, &made.read, &batches))
+    if (!PyArg_ParseTuple(args, "OOOLO", &made.progress, &made.log, &made.read, &batches,
+                          &made.run_op))
         return NULL;
     qcc_error error;
     qcc_status status = qcc_options_new(&made.options, &error);
@@ -119,5 +189,6 @@ static PyObject *set_option(PyObject *module, PyObject *args)
 PyMethodDef py_option_functions[] = {
     {"new_options", new_options, METH_VARARGS},
     {"set_option", set_option, METH_VARARGS},
+    {"set_host_op", set_host_op, METH_VARARGS},
     {0},
 };

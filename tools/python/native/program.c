@@ -30,6 +30,13 @@ static void release_runner(void *handle)
     PyMem_Free(r);
 }
 
+int py_to_context(PyObject *capsule, void *out)
+{
+    const runner *r = py_unwrap(capsule, CONTEXT);
+    *(qcc_context **)out = r ? r->context : NULL;
+    return r != NULL;
+}
+
 static PyObject *compile(PyObject *module, PyObject *args)
 {
     qcc_model *model;
@@ -40,8 +47,8 @@ static PyObject *compile(PyObject *module, PyObject *args)
     qcc_error error;
     qcc_status status;
     PY_UNLOCKED(status = qcc_compile(model, options, &program, &error));
-    if (!py_failed(status))
-        return py_wrap(program, PROGRAM, release_program, NULL);
+    if (!py_failed(status)) /* The options hold the host's operators. */
+        return py_wrap(program, PROGRAM, release_program, PyTuple_GetItem(args, 1));
     qcc_program_free(program);
     return py_raise(module, status, &error);
 }

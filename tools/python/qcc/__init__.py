@@ -4,12 +4,15 @@ model = qcc.compile("model.onnx", calibrate=batches)
 logits = model(x)
 """
 
-from qcc import _library
+from qcc import _library, ort
+from qcc._accelerate import accelerate
 from qcc._compile import compile, load, observe
+from qcc._generation import Generator, Sequence, generator
 from qcc._model import Model, Quantization
 from qcc._observations import Observations
 from qcc._program import Kernel, Layer, Port
 from qcc._report import LayerAccuracy, OutputAccuracy, Report
+from qcc._session import InferenceSession
 from qcc.errors import (
     DataError,
     Error,
@@ -26,6 +29,8 @@ __all__ = [
     "DataError",
     "Error",
     "FileError",
+    "Generator",
+    "InferenceSession",
     "Kernel",
     "Layer",
     "LayerAccuracy",
@@ -37,9 +42,13 @@ __all__ = [
     "Port",
     "Quantization",
     "Report",
+    "Sequence",
     "UnsupportedError",
     "UsageError",
+    "accelerate",
     "compile",
+    "generator",
     "load",
     "observe",
+    "ort",
 ]

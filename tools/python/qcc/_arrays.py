@@ -14,7 +14,7 @@ DType: TypeAlias = np.dtype[Any]
 Names: TypeAlias = tuple[bytes | None, ...] | None
 
 # In the order of qcc_dtype.
-DTYPES = tuple(map(np.dtype, ["float32", "int8", "uint8", "int32", "int64", "bool", "float64"]))
+DTYPES = tuple(map(np.dtype, ["f4", "i1", "u1", "i4", "i8", "?", "f8", "i2", "u2", "u4", "u8"]))
 DLPACK_CPU = 1
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from qcc._host_ops import HostOps, checked
 from qcc._library import native
 from qcc._model import Model, Quantization
 from qcc._observations import Observations
@@ -84,6 +85,7 @@ def compile(
     dynamic_shapes: Any = None,
     threads: int | None = None,
     bundle_inputs: bool = False,
+    host_ops: HostOps | None = None,
     progress: Listener | bool = True,
     **options: Any,
 ) -> Model:
@@ -104,6 +106,8 @@ def compile(
         dynamic_shapes: For a PyTorch module, as for `torch.export.export`.
         threads: For each call. The default is the cores that this process may use.
         bundle_inputs: Whether saved files and pickles are to hold `example_inputs`.
+        host_ops: Functions by operators' names, such as "com.example.Swish". Each takes a node's
+            inputs in order and its attributes by name, and returns an array or a tuple of them.
         progress: Whether to show it on a terminal; or a function of a stage, the steps done and
             their total, which may raise an exception to stop.
         options: Any other of the command line's, such as `device="cuda"` or `optimize=1`.
@@ -115,7 +119,9 @@ def compile(
     options |= {"min_sqnr": min_sqnr, "quantize": quantize, "qconfig": qconfig}
     options |= {"dims": dims, "threads": threads}
     with Progress(progress) as shown:
-        given = Options(Options.spell(options), shown, observations=observations)
+        given = Options(
+            Options.spell(options), shown, observations=observations, host_ops=checked(host_ops)
+        )
         opened, settled = _quantized(
             source, example_inputs, dynamic_shapes, calibrate, given, bundle_inputs
         )
@@ -130,13 +136,14 @@ def observe(
     *,
     calibrate: Data,
     dynamic_shapes: Any = None,
+    host_ops: HostOps | None = None,
     progress: Listener | bool = True,
     **options: Any,
 ) -> Observations:
     """Calibrates on a part of the data. Give `compile` the merged parts, and the same arguments."""
     options["quantize"] = "static"
     with Progress(progress) as shown:
-        given = Options(Options.spell(options), shown)
+        given = Options(Options.spell(options), shown, host_ops=checked(host_ops))
         opened, settled = _prepare(source, example_inputs, dynamic_shapes, calibrate, given)
         native.quantize(opened.module, settled.handle)
         return Observations(native.observations_of(opened.module))

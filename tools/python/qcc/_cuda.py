@@ -16,7 +16,7 @@ def is_cuda_tensor(value: Any) -> bool:
 
 @functools.cache
 def _torch_dtypes() -> dict[DType, Any]:
-    return {dtype: getattr(sys.modules["torch"], dtype.name) for dtype in DTYPES}
+    return {dtype: getattr(sys.modules["torch"], dtype.name, None) for dtype in DTYPES}
 
 
 def conform_on_gpu(value: Any, name: str, dtype: DType) -> Any:

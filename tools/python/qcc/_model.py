@@ -127,6 +127,8 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the quantized model but no machine code, so it suits any CPU."""
+        if self._options.host_ops:
+            raise UsageError("a pickle cannot hold host_ops; save the model, and load it with them")
         settings = self._options.lasting().settings
         state = (self._source.name, self._write("qmod"), self._structure, settings)
         return _unpickle, (PICKLE_VERSION, *state, self.quantization)

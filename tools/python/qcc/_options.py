@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+from qcc import _host_ops
 from qcc._arrays import encode
 from qcc._library import native
 from qcc._observations import Observations, end_to_end
@@ -19,7 +20,8 @@ from qcc.errors import UsageError
 SEPARATORS = {"image-size": "x", "image-mean": ",", "image-std": ","}
 
 # These have done their work once a model is quantized, and may name files that are not at hand.
-SPENT = {"block", "calibrate", "lazy-weights", "map-weights", "min-sqnr", "print-after", "qconfig"}
+SPENT = {"block", "calibrate", "lazy-weights", "map-weights", "min-sqnr", "outputs"}
+SPENT |= {"print-after", "qconfig"}
 
 # These describe one machine.
 LOCAL = {"cache-dir", "cpu", "device", "target"}
@@ -55,6 +57,7 @@ class Options:
     progress: Progress = field(default_factory=lambda: Progress(False))
     samples: Samples | None = None
     observations: Observations | None = None
+    host_ops: _host_ops.HostOps = field(default_factory=dict)
 
     @staticmethod
     def spell(keywords: Mapping[str, Any]) -> list[tuple[str, bytes]]:
@@ -77,7 +80,8 @@ class Options:
     def lasting(self) -> "Options":
         """Those that it takes to compile the quantized model again, anywhere."""
         dropped = SPENT | LOCAL
-        return Options([setting for setting in self.settings if setting[0] not in dropped])
+        kept = [setting for setting in self.settings if setting[0] not in dropped]
+        return Options(kept, host_ops=self.host_ops)
 
     def plus(self, **keywords: Any) -> "Options":
         return replace(self, settings=self.settings + self.spell(keywords))
@@ -86,7 +90,9 @@ class Options:
     def handle(self) -> "native.Options":
         read, count = (self.samples.read, len(self.samples)) if self.samples else (None, 0)
         tell = partial(_tell, weakref.ref(self.progress))
-        handle = native.new_options(tell, _log, read, count)
+        handle = native.new_options(tell, _log, read, count, partial(_host_ops.run, self.host_ops))
+        for op in self.host_ops:
+            native.set_host_op(handle, encode(op))
         for name, value in self.settings:
             native.set_option(handle, name, value)
         if self.observations is not None:

@@ -107,6 +107,9 @@ class Program:
     def run(self, arrays: list[Array], names: Names) -> list[Array]:
         return self._with_context(native.run, arrays, names)
 
+    def feed(self, sequences: "list[native.Tokens]", tokens: Array) -> list[Array]:
+        return self._with_context(native.feed, sequences, tokens)
+
     def run_on_gpu(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         """For inputs among which are CUDA tensors. The outputs are such tensors too."""
         device = sys.modules["torch"].device(self.device)

@@ -24,7 +24,10 @@ class Progress:
         elif total and done == total:
             self.clear()
         elif self._listener and self._is_due():
-            self._show(f"{stage}: {done} of {total}" if total else f"{stage}: {done}")
+            self._show(self._line(stage, done, total))
+
+    def _line(self, stage: str, done: int, total: int) -> str:
+        return f"{stage}: {done} of {total}" if total else f"{stage}: {done}"
 
     def __enter__(self) -> "Progress":
         return self
@@ -45,3 +48,11 @@ class Progress:
         if self._width:
             print(f"\r{'':{self._width}}\r", end="", file=sys.stderr, flush=True)
         self._width = 0
+
+
+class ProgressBar(Progress):
+    WIDTH = 24
+
+    def _line(self, stage: str, done: int, total: int) -> str:
+        bar = "#" * (self.WIDTH * done // max(total, 1))
+        return f"[{bar:{self.WIDTH}}] {super()._line(stage, done, total)}"

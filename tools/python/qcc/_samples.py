@@ -5,7 +5,7 @@ import mmap
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -28,8 +28,17 @@ class Structure(Protocol):
     ) -> Any: ...
 
 
+class Arguments(NamedTuple):
+    """A batch that has inputs both in order and by name."""
+
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
 def arguments_of(batch: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """A batch is inputs by name, inputs in order, or the only input."""
+    if isinstance(batch, Arguments):
+        return batch
     if isinstance(batch, Mapping):
         return (), dict(batch)
     # A data loader makes lists of tensors; a list of numbers, or of lists, is itself an array.

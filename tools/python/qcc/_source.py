@@ -46,7 +46,7 @@ def _open_bytes(contents: bytes, name: str, options: "native.Options") -> Source
     return Source(name, load(), load)
 
 
-def _name_for(contents: bytes) -> str:
+def name_for(contents: bytes) -> str:
     """A .qmod starts with a 64-bit length and JSON, and an ONNX file with a control character."""
     if contents[4:9] == b"\0\0\0\0{":
         return "model.qmod"
@@ -58,7 +58,8 @@ def _name_for(contents: bytes) -> str:
 
 def _open_module(source: Any, example: Any, shapes: Any, options: Options) -> Source:
     front_end = importlib.import_module("qcc.torch")
-    with tempfile.TemporaryDirectory(prefix=EXPORT_FOLDER) as folder:
+    stand_ins = importlib.import_module("qcc.torch.accelerate")
+    with tempfile.TemporaryDirectory(prefix=EXPORT_FOLDER) as folder, stand_ins.suspended():
         exported = front_end.export_module(source, example, shapes, Path(folder))
         # The weights' file is about to lose its name, so nothing can change it.
         mapping = options.plus(map_weights=True).handle
@@ -77,7 +78,7 @@ def open_source(source: Any, example: Any, shapes: Any, options: Options) -> Sou
         return _open_bytes(source.SerializeToString(), "model.onnx", options.handle)
     if isinstance(source, bytes | bytearray | memoryview):
         contents = bytes(source)
-        return _open_bytes(contents, _name_for(contents), options.handle)
+        return _open_bytes(contents, name_for(contents), options.handle)
     raise UsageError(
         "expected a path, the bytes of a model, an onnx.ModelProto, a torch.nn.Module or a "
         f"torch.export.ExportedProgram, found {type(source).__name__}"

@@ -1,7 +1,7 @@
 /* A small limit stands in for the 2 GB past which weights go to a file of their own. */
 #include "frontend/onnx/onnx.h"
 #include "ir/builder.h"
-#include "ir/interpret.h"
+#include "ir/interpreter/interpret.h"
 #include "tests/support/scratch.h"
 
 #include <stdio.h>

@@ -18,12 +18,15 @@ DTYPES = {"f32": "f4", "i8": "i1", "u8": "u1", "i32": "i4", "i64": "i8", "bool":
 SETS = {
     "BYTES": "i8 u8",
     "INTEGERS": "i8 u8 i32 i64",
+    "any integer": "i8 u8 i32 i64",
     "NUMBERS": "f32 i8 u8 i32 i64",
     "any but bool": "f32 i8 u8 i32 i64",
     "ANY_TENSOR": " ".join(DTYPES),
     "any tensor": " ".join(DTYPES),
 }
 REFUSED = [
+    "bitcast",
+    "rough_exp",
     "finite_range",
     "update_summary",
     "update_histogram",
@@ -150,15 +153,41 @@ def differences(found, expected, sources):
 @pytest.mark.parametrize("sizes", [(), (ROWS, LENGTH)], ids=["named", "fixed"])
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_cases(qcc, dtype, sizes):
-    refused = re.compile("|".join([*REFUSED, "set_attr"]))
+    refused = re.compile("|".join([*REFUSED, "set_attr", "attention", "attend"]))
     bodies = [body for body, dtypes in CASES if dtype in dtypes and not refused.search(body)]
     assert len(bodies) > 20
     path, sources = write_model(qcc, bodies, dtype, *sizes)
     inputs, options = make_inputs(dtype), ("--quantize=none", "--interpret")
-    expected = qcc.run(path, inputs, *options)
     target, model = export(qcc, path, "--quantize=none")
+    path.write_text(path.read_text().replace("_dynamic16", ""))  # Those are exported as float.
+    expected = qcc.run(path, inputs, *options)
     assert differences(reference(model, inputs), expected, sources) == []
     assert differences(qcc.run(target, inputs, *options), expected, sources) == []
+
+
+def test_bits_of_u64(qcc):
+    path = qcc.folder / "bits.qir"
+    path.write_text("""module @m { method @forward(%self, %x: u64[n], %count: u64[n]) {
+        %left = shift_left %x, %count
+        %right = shift_right %x, %count
+        %inverse = bitwise_not %x
+        return %left, %right, %inverse
+    } }""")
+    x, count = np.uint64([2**64 - 1, 2**63 + 5, 7, 2**63]), np.uint64([1, 63, 0, 64])
+    found = reference(export(qcc, path)[1], {"x": x, "count": count})
+    np.testing.assert_array_equal(list(found.values()), [x << count, x >> count, ~x])
+
+
+def test_attention_is_exported_in_float(qcc):
+    body = "%y = attention %pixels, %pixels, %pixels, %square, %row {scale = 0.25, cap = 2.0}"
+    path, _ = write_model(qcc, [body], "f32")
+    inputs = make_inputs("f32")
+    inputs["square"][0] = -np.inf
+    x = inputs["pixels"].astype("f8")
+    weights = np.exp(2 * np.tanh(x @ x.swapaxes(2, 3) / 4) + inputs["square"] + inputs["row"])
+    expected = weights / weights.sum(3, keepdims=True).clip(1e-300) @ x
+    (found,) = reference(export(qcc, path, "--quantize=none")[1], inputs).values()
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("op", [*REFUSED, "set_attr"])

@@ -1,4 +1,7 @@
-"""These tests need PyTorch, which `tools/dev test-pytorch` installs."""
+"""These tests need PyTorch, which `tools/dev test-pytorch` installs.
+
+Those marked `short` also run in CI, where timm and torchvision are absent.
+"""
 
 import importlib.util
 

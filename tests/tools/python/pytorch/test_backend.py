@@ -1,7 +1,9 @@
 """torch.compile with the qcc backend."""
 
 import importlib.metadata
+import re
 import tomllib
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +35,7 @@ def sandwich(middle):
     return nn.Sequential(nn.Linear(8, 16), nn.ReLU(), middle, nn.Linear(16, 4), nn.Softmax(-1))
 
 
+@pytest.mark.short
 def test_an_unsupported_op_leaves_two_regions():
     module = sandwich(Function(lambda x: (x + 1).lgamma()))
     model, regions = compiled(module)
@@ -67,15 +70,53 @@ def test_a_name_of_no_module_is_an_error(options):
 
 
 def test_quantizing_on_request():
-    module, x = sandwich(Function(torch.atan)), normal(3, 8)
+    module, x = sandwich(Function(torch.special.i0e)), normal(3, 8)
     model, regions = compiled(module, quantize="dynamic", qconfig={"0": "default", "3": "float"})
     assert 0 < (model(x) - module(x)).abs().max() < 0.01
     assert [region.model.layers[0].weight_dtype for region in regions] == [np.int8, np.float32]
 
 
+def warnings_of(module, x, **options):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model, _ = compiled(module, **options)
+        model(x), model(x)
+    return [str(w.message) for w in caught if str(w.message).startswith("qcc")]
+
+
+LINEAR, CONVOLUTION = nn.Sequential(nn.Linear(64, 16)), nn.Sequential(nn.Conv1d(3, 4, 1))
+NOTICES = {
+    "no op is supported": (Function(torch.lgamma), {}, "compiled nothing .*aten.lgamma"),
+    "all is blocked": (LINEAR, {"block": [nn.Linear]}, "compiled nothing .*aten.linear"),
+    "float by default": (LINEAR, {}, 'quantized nothing .*"quantize": "dynamic"'),
+    "no linear layer": (CONVOLUTION, {"quantize": "dynamic"}, "quantized nothing .*calibrate"),
+    "float on request": (LINEAR, {"quantize": "none"}, None),
+    "int8": (LINEAR, {"quantize": "dynamic"}, None),
+    "no weights": (Function(torch.exp), {}, None),
+}
+
+
+@pytest.mark.short
+@pytest.mark.parametrize("name", NOTICES)
+def test_it_says_once_when_it_compiled_or_quantized_nothing(name):
+    module, options, expected = NOTICES[name]
+    found = warnings_of(module, normal(2, 3, 64), **options)
+    assert len(found) == bool(expected)
+    assert all(re.search(expected, message) for message in found)
+
+
+@pytest.mark.parametrize("dropout", [0.0, 0.5])
+@pytest.mark.short
+def test_attention_stays_in_pytorch_only_if_it_is_random(dropout):
+    attend = nn.functional.scaled_dot_product_attention
+    model, regions = compiled(lambda x: attend(x, x, x, dropout_p=dropout).exp())
+    model(normal(2, 3, 5, 8))
+    assert ("aten.scaled_dot_product_attention" in regions[0].ops) == (not dropout)
+
+
+@pytest.mark.short
 def test_one_compilation_serves_every_size():
     def function(x):
-        rows = x.flatten(0, 1).atan()
+        rows = x.flatten(0, 1).lgamma()
         return (rows.view(x.shape).relu() / x.shape[1]).mT, rows[rows > 0].sum() * 2
 
     model, regions = compiled(function, dynamic=True)
@@ -96,7 +137,7 @@ def test_aliases_layouts_and_writes_are_pytorchs():
     def function(x, total):
         y = x * 2
         total.add_(y.sum())
-        return y, y[:, 1], y.permute(0, 2, 3, 1).atan().view(-1), y.as_strided((2, 2), (3, 1), 1)
+        return y, y[:, 1], y.permute(0, 2, 3, 1).lgamma().view(-1), y.as_strided((2, 2), (3, 1), 1)
 
     x = normal(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
     (model, regions), totals = compiled(function), torch.zeros(2)
@@ -144,6 +185,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.short
 def test_changed_weights_are_noticed(change, tmp_path):
     module, x = nn.Sequential(nn.Linear(8, 4)), normal(3, 8)
     apply = CHANGES[change](module[0].weight, tmp_path)

@@ -86,6 +86,7 @@ class Gated(nn.Module):
         return torch.while_loop(lambda i, y: i < 3, step, (torch.tensor(0), y))[1]
 
 
+@pytest.mark.short
 def test_layers_inside_are_quantized_and_have_their_names():
     module, x = nn.Sequential(Gated()), normal(2, 32)
     model = qcc.compile(module, x, qconfig={"0.right": "float"})

@@ -70,6 +70,7 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.mark.short
 def test_nested_arguments_and_results():
     x, extras = normal(2, 3), {"a": normal(1, 3), "b": [normal(3)]}
     example = {"mask": x > 0, "x": x, "extras": extras, "scale": 2.0}
@@ -109,6 +110,7 @@ def test_an_input_a_module_and_an_op_may_share_a_name():
     assert compile_float(Alike(), normal(2, 3)).inputs[0].name == "relu"
 
 
+@pytest.mark.short
 def test_the_module_tree_stays(tmp_path):
     text = export_module(Tied(), tokens(1, 1), None, tmp_path).path.read_text()
     assert 'module @"a b" {' in text and "method @forward.1(" in text
@@ -125,6 +127,7 @@ def test_batch_and_length_are_free_from_the_smallest_example():
     assert_same(model, module, tokens(3, 5))
 
 
+@pytest.mark.short
 def test_an_image_keeps_its_size_unless_asked():
     module = nn.Sequential(nn.Conv2d(3, 4, 3, 2), nn.MaxPool2d(3, 2, 1), nn.Flatten(2))
     assert shapes(compile_float(module, normal(1, 3, 9, 9))) == [("batch", 3, 9, 9)]
@@ -140,6 +143,7 @@ def test_an_image_keeps_its_size_unless_asked():
 @pytest.mark.parametrize(
     "function", [lambda x: x + 1 if len(x.shape) and x.shape[0] == 1 else x * 2, torch.squeeze]
 )
+@pytest.mark.short
 def test_a_special_case_for_one_sample_is_never_missed(function):
     assert shapes(compile_float(Function(function), normal(1, 3)))[0][0] == 1
     model = compile_float(Function(function), normal(2, 3))
@@ -213,6 +217,7 @@ def test_an_exported_program(decomposed):
 
 
 @pytest.mark.parametrize("condition", [lambda n: n % 2 == 0, lambda n: n != 7])
+@pytest.mark.short
 def test_a_program_from_a_file_keeps_its_conditions(condition, tmp_path):
     module = Function(lambda x: x + 1 if condition(x.shape[1]) else x - 1)
     program = torch.export.export(module, (normal(2, 6),), dynamic_shapes=(({1: Dim.AUTO},),))
@@ -256,8 +261,9 @@ class Counter(nn.Module):
     ("inner", "message"),
     [
         (Function(lambda x: x.lgamma().digamma()), r"lgamma in module '1'.*digamma in module '1'"),
-        (Function(lambda x: x + torch.rand(3)), "aten.rand in module '1'"),
-        (Function(lambda x: torch.fft.fft(x).abs()), "in module '1'"),
+        (Function(lambda x: x + torch.randperm(3)), "aten.randperm in module '1'"),
+        (Function(lambda x: torch.fft.fft(x).exp().abs()), "in module '1'"),
+        (Function(torch.fft.fft), "cannot return complex numbers"),
         (Function(lambda x: x if x.sum() > 0 else -x), "control flow depends on the values"),
         (Function(lambda x: object()), "output: expected tensors.*found object"),
         (Counter(), "writes '1.calls'"),

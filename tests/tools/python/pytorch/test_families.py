@@ -2,9 +2,7 @@
 
 import numpy as np
 import pytest
-import timm
 import torch
-import torchvision
 import transformers
 from comparing import normal
 from torch.utils import _pytree as pytree
@@ -58,7 +56,9 @@ def text(name, batch, length):
     return inputs | ({"decoder_input_ids": torch.randint(99, (batch, 3))} if name == "t5" else {})
 
 
-@pytest.mark.parametrize("name", TEXT)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.short] * (name == "bert")) for name in TEXT]
+)
 def test_text(name):
     module = transformer(name, **TEXT[name]).eval()
     model = qcc.compile(module, text(name, 1, 9), quantize="none")
@@ -70,6 +70,8 @@ def test_text(name):
 
 @pytest.mark.parametrize("name", IMAGES)
 def test_images(name):
+    import timm  # The short tests run without it.
+
     module, x = timm.create_model(name, **IMAGES[name]).eval(), normal(3, 3, 64, 64)
     assert sqnr(qcc.compile(module, x[:1], quantize="none")(x), module(x)) > 100
 
@@ -81,6 +83,8 @@ def test_speech():
 
 
 def test_static_int8_in_one_call():
+    import torchvision
+
     module, x = torchvision.models.resnet18().eval(), normal(8, 3, 32, 32)
     qconfig = {"*": "default", "layer1.0": "float"}  # Untrained, it might otherwise be mended.
     model = qcc.compile(module, x[:1], calibrate=x.split(2), qconfig=qconfig)
@@ -89,6 +93,7 @@ def test_static_int8_in_one_call():
     assert sqnr(model(x), module(x)) > 25
 
 
+@pytest.mark.short
 def test_a_transformer_is_one_region():
     module, regions = transformer("bert", **ENCODER).eval(), []
     options = {"on_region": regions.append}

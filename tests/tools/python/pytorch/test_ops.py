@@ -45,6 +45,19 @@ SEQUENCES = {
         *(f(x.abs()) for f in (torch.log, torch.log1p, torch.log2, torch.log10, torch.rsqrt)),
         *((x * 1e-6).log1p() * 1e6, (x * 1e-6).expm1() * 1e6, (x / 3).tan(), x.log().nan_to_num()),
     ],
+    "inverses": lambda x: [
+        *(f(x) for f in (torch.asin, torch.acos, torch.atan, torch.asinh, torch.acosh)),
+        *(x.atanh(), x.atan2(x[:, :1] - 1), ints(x).atan(), x.angle()),
+    ],
+    "bits": lambda x: [
+        *(ints(x) & 5, ints(x) | ints(-x), ints(x).short() ^ 9, ~ints(x), ints(x).short() * 9999),
+        *(ints(x) << 3, ints(x) >> ints(x).abs(), ints(x).byte() << 2, ints(x).to(torch.uint16)),
+    ],
+    "scans": lambda x: [x.cumprod(2), ints(x).cumprod(1), (x * 300).logcumsumexp(-1)],
+    "losses": lambda x: [
+        *(F.cross_entropy(x, x.argmin(1), ignore_index=2), F.nll_loss(x, x.argmax(1))),
+        *(F.mse_loss(x, -x), F.binary_cross_entropy_with_logits(x, x.sigmoid())),
+    ],
     "activations": lambda x: [
         *(f(x * 3) for f in (F.relu, F.relu6, F.gelu, F.silu, F.mish, F.elu, F.selu, F.softplus)),
         *(f(x * 3) for f in (F.hardswish, F.hardsigmoid, F.logsigmoid, F.softsign, F.leaky_relu)),
@@ -290,7 +303,12 @@ def test_calibration_leaves_the_coordinates_of_an_interpolation_alone():
     torch.testing.assert_close(model(x), module(x), rtol=0, atol=1.5)
 
 
-@pytest.mark.parametrize("topic", SEQUENCES)
+SHORT = {"views", "attention", "windows", "norms"}
+
+
+@pytest.mark.parametrize(
+    "topic", [pytest.param(name, marks=[pytest.mark.short] * (name in SHORT)) for name in SEQUENCES]
+)
 def test_on_sequences(topic):
     module = Function(SEQUENCES[topic])
     model = compile_float(module, normal(2, 4, 7), dynamic_shapes=[{0: "batch", 2: "length"}])

@@ -43,6 +43,7 @@ def test_unbatched(name):
         assert_same(model, module, normal(length, 4))
 
 
+@pytest.mark.short
 def test_given_states():
     lstm, gru = LAYERS["projected"](), LAYERS["gru"]()
     model = compile_float(lstm, normal(5, 2, 4), (normal(4, 2, 3), normal(4, 2, 6)))

@@ -107,6 +107,7 @@ def test_state_outside_the_module_is_refused():
         qcc.compile(Function(lambda x: x * next(calls)), torch.zeros(2, 3))
 
 
+@pytest.mark.short
 def test_a_remembered_size_is_refused():
     def step(m, x):
         last, m.h = m.h, x.shape[0]

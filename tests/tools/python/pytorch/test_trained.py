@@ -60,6 +60,7 @@ def test_fake_quantized_layers_run_in_int8(flow):
 
 
 @pytest.mark.parametrize("flow", ["plain", "fx"])
+@pytest.mark.short
 def test_converted_layers_run_in_int8(flow):
     module = (quantize_fx.convert_fx if flow == "fx" else quantization.convert)(
         prepared(flow).eval()

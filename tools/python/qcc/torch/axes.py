@@ -91,6 +91,9 @@ def given_plan(spec: Any, arguments: Sequence[str], inputs: Mapping[Place, torch
     is left out is fixed."""
     if isinstance(spec, list | tuple) and len(spec) <= len(arguments):
         spec = dict(zip(arguments, spec, strict=False))
+    elif isinstance(spec, Mapping):  # An argument may be given by its position.
+        positions = dict(enumerate(arguments))
+        spec = {positions.get(key, key): item for key, item in spec.items()}
     plan: Plan = {}
     _walk(spec, (), inputs, plan)
     return plan

@@ -25,6 +25,10 @@ TYPE_NAMES = {
     torch.int32: "i32",
     torch.int64: "i64",
     torch.bool: "bool",
+    torch.int16: "i16",
+    torch.uint16: "u16",
+    torch.uint32: "u32",
+    torch.uint64: "u64",
 }
 HALF_FORMATS = {torch.float16: "f16", torch.bfloat16: "bf16"}
 _PREDICATES = {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf"}

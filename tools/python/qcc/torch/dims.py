@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import sympy
 import torch
-from torch.utils._sympy.functions import FloorDiv
 
 from qcc.errors import UnsupportedError
+from qcc.torch.internals import FloorDiv, expression
 
 Size: TypeAlias = Any  # An int, or a SymPy expression that is not constant.
 Shape: TypeAlias = tuple[Size, ...]
@@ -24,7 +24,7 @@ ROUNDING = {"TruncToInt", "FloorToInt", "CeilToInt", "floor", "ceiling"}
 def plain(value: Any) -> Any:
     """A symbolic number as an expression, or as a Python number if it is constant."""
     if isinstance(value, SYMBOLIC):
-        value = value.node.expr
+        value = expression(value)
     if not isinstance(value, sympy.Basic) or value.free_symbols:
         return value
     if isinstance(value, sympy.logic.boolalg.BooleanAtom):
@@ -81,6 +81,10 @@ def dim_text(size: Size, name_of: Callable[[Size], str | None], nested: bool = F
     if kind in ("Min", "Max"):
         texts = [dim_text(part, name_of) for part in parts]
         return functools.reduce(lambda a, b: f"{kind.lower()}({a}, {b})", texts)
+    if kind == "Piecewise" and len(parts) == 2:  # From `torch.sym_ite`.
+        (then, condition), (otherwise, _) = parts
+        fails = sympy.Min(_shortfall(condition), 1, evaluate=False)
+        return dim_text(then + (otherwise - then) * fails, name_of, nested)
     if kind == "Identity":
         return dim_text(parts[0], name_of, nested)
     if kind in ("Pow", "PowByNatural") and parts[1].is_Integer and parts[1] > 0:

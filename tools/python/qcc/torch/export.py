@@ -12,17 +12,17 @@ import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
-from torch.utils import _pytree as pytree
 
 from qcc._samples import arguments_of
 from qcc.errors import Error, UnsupportedError, UsageError
-from qcc.torch import axes, program, tracing, writer
+from qcc.torch import axes, guards, internals, program, tracing, writer
 from qcc.torch.builder import DOUBLE
 from qcc.torch.dims import Shape, Size, is_symbolic, shape_of
+from qcc.torch.internals import pytree
 from qcc.torch.small_sizes import Comparison
 from qcc.torch.snapshot import preserved
 from qcc.torch.state import refuse_remembered_sizes, refuse_state
-from qcc.torch.structure import Exported, Place, port_name, take_apart
+from qcc.torch.structure import Exported, Place, is_quantized, port_name, take_apart
 from qcc.torch.translate import Translator
 
 _log = logging.getLogger("qcc.torch")
@@ -83,6 +83,7 @@ class _Attempt:
             traced = tracing.trace(self.flat, self.tensors, free)
         self.results, self.places = self.flat.notes.results, self.flat.notes.places
         self.returned = self.flat.notes.returned
+        self.own_guards = guards.own_guards(traced)
         self.program = tracing.functional(traced)
         tracing.keep_free_axes(self.program)
         shapes = (shape_of(node.meta["val"]) for node in program.user_inputs(self.program))
@@ -93,9 +94,10 @@ class _Attempt:
         symbols, bounds = self._read_plan()
         inputs, outputs = list(self.inputs), self.places
         translator = program.translate(self.program, tracing.ROOT, inputs, outputs, symbols)
-        conditions = tracing.assumptions(self.program) + bounds
         shapes = list(self.shapes.values())
         comparison = Comparison(self.flat, self.program, self.results, self.tensors, shapes)
+        own = self.own_guards + bounds
+        conditions = guards.conditions(self.program, own, comparison.finds_no_difference)
         conditions = translator.usable(conditions + comparison.conditions(conditions))
         self.smallest = comparison.smallest
         self._check_example(translator, conditions)
@@ -159,7 +161,7 @@ def _first_that_works(
 
 
 def _export_module(module: torch.nn.Module, example: Any, shapes: Any, folder: Path) -> Exported:
-    module = getattr(module, "_orig_mod", module)  # What torch.compile has wrapped.
+    module = internals.unwrapped(module)
     if isinstance(module, torch.jit.ScriptModule):
         raise UnsupportedError("expected a module written in Python, found a TorchScript one")
     if example is None:
@@ -170,7 +172,7 @@ def _export_module(module: torch.nn.Module, example: Any, shapes: Any, folder: P
     given |= {name: kwargs[name] for name in positional if name in kwargs} | kwargs
     inputs: dict[Place, torch.Tensor] = {}
     arguments = {name: take_apart(value, (name,), inputs) for name, value in given.items()}
-    inputs = {place: x.int_repr() if x.is_quantized else x for place, x in inputs.items()}
+    inputs = {place: x.int_repr() if is_quantized(x) else x for place, x in inputs.items()}
     if shapes is None:
         plans = axes.default_plans(inputs)
     else:
@@ -196,7 +198,7 @@ def _traced_values(nodes: Sequence[Any], spec: Any) -> Any:
 def _export_program(exported: ExportedProgram, folder: Path) -> Exported:
     names = exported.module_call_graph[0].signature.forward_arg_names
     symbolic = [node.meta["val"] for node in program.user_inputs(exported)]
-    stored = tracing.stored_assumptions(exported, symbolic)
+    own = guards.own_guards(exported) + guards.stored_guards(exported, symbolic)
     graph = tracing.functional(exported)
     args, kwargs = _traced_values(program.user_inputs(graph), graph.call_spec.in_spec)
     positional = (names or [f"args_{i}" for i in range(len(args))])[: len(args)]
@@ -207,7 +209,7 @@ def _export_program(exported: ExportedProgram, folder: Path) -> Exported:
     returned = _traced_values(program.user_outputs(graph), graph.call_spec.out_spec)
     results = take_apart(returned, (), outputs)
     translator = program.translate(graph, "", list(inputs), list(outputs), {})
-    conditions = translator.usable(tracing.assumptions(graph) + stored)
+    conditions = translator.usable(guards.conditions(graph, own))
     path = _write(translator, conditions, "model", folder)
     return Exported(path, positional, arguments, results, tuple(program.written_inputs(graph)))
 

@@ -1,4 +1,4 @@
-"""Keeps sizes free through the ops at which torch.export would fix them, or their parity."""
+"""Stand-ins for the ops at which torch.export would fix a size, or get a type wrong."""
 
 import functools
 import sys
@@ -8,36 +8,54 @@ import torch
 from torch.nn import functional
 
 from qcc.errors import UnsupportedError
+from qcc.torch import pools
 
 
-def pooled_size(
-    size: Any, kernel: int, before: int, after: int, stride: int, dilation: int, ceil_mode: bool
-) -> Any:
-    """PyTorch's own formula branches on a remainder, which the trace would then assume."""
-    room = size + before + after - dilation * (kernel - 1) - 1
-    if not ceil_mode:
-        return room // stride + 1
-    # The last window has to start inside the image or the padding before it.
-    return torch.sym_min(room + stride - 1, size + before - 1) // stride + 1
+@torch.library.custom_op("qcc::unique", mutates_args=())  # type: ignore[untyped-decorator]
+def _unique(
+    x: torch.Tensor, consecutive: bool, axis: int | None
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """The values, the inverse and the counts. PyTorch's own rule for their types misreads a
+    negative axis, and in some releases gives all three the type of `x`."""
+    find = torch.unique_consecutive if consecutive else torch.unique
+    values, inverse, counts = find(x, return_inverse=True, return_counts=True, dim=axis)
+    return values.contiguous(), inverse.contiguous(), counts
 
 
-def _max_pool1d(
+@_unique.register_fake  # type: ignore[untyped-decorator]
+def _unique_types(x: Any, consecutive: bool, axis: int | None) -> tuple[Any, Any, Any]:
+    count = torch.library.get_ctx().new_dynamic_size()
+    shape = [count] if axis is None else list(x.shape)
+    shape[axis or 0] = count
+    inverse = x.new_empty(x.shape if axis is None else [x.shape[axis]], dtype=torch.int64)
+    return x.new_empty(shape), inverse, x.new_empty([count], dtype=torch.int64)
+
+
+def _unique_call(
+    consecutive: bool,
     input: torch.Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
-    dilation: Any = 1,
-    ceil_mode: bool = False,
-    return_indices: bool = False,
-) -> torch.Tensor:
-    given = kernel_size, stride or kernel_size, padding, dilation
-    kernel, steps, pads, spacing = [
-        (height, width if isinstance(width, int) else width[0])
-        for height, width in zip((1, 1, 0, 1), given, strict=True)
-    ]
-    return torch.max_pool2d(input.unsqueeze(-2), kernel, steps, pads, spacing, ceil_mode).squeeze(
-        -2
-    )
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+    sorted: bool = True,
+) -> Any:
+    values, inverse, counts = _unique(input, consecutive, dim)
+    others = [inverse] * bool(return_inverse) + [counts] * bool(return_counts)
+    return (values, *others) if others else values
+
+
+def _unique_runs(
+    x: Any, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+) -> Any:
+    return _unique(x, True, dim)
+
+
+# For a program that was exported with PyTorch's own ops.
+UNIQUE_OPS = {
+    torch.ops.aten._unique2.default: lambda x, *_, **__: _unique(x, False, None),
+    torch.ops.aten.unique_dim.default: lambda x, axis, *_, **__: _unique(x, False, axis),
+    torch.ops.aten.unique_consecutive.default: _unique_runs,
+}
 
 
 @torch.library.custom_op("qcc::fake_quantize", mutates_args=())  # type: ignore[untyped-decorator]
@@ -151,14 +169,28 @@ def batched_nms(boxes: Any, scores: Any, idxs: Any, iou_threshold: float) -> Any
     return torch.ops.qcc.nms(boxes, scores, iou_threshold, idxs)
 
 
+_BY_NAME: dict[str, Any] = {
+    **RECURRENT,
+    **pools.BY_NAME,
+    "unique": functools.partial(_unique_call, False),
+    "unique_consecutive": functools.partial(_unique_call, True),
+    "_pack_padded_sequence": _refuse_packing,
+    "_shape_as_tensor": _shape_as_tensor,
+    "fake_quantize_per_tensor_affine": _per_tensor,
+    "fake_quantize_per_channel_affine": _per_channel,
+}
+# A name that a release of PyTorch lacks is one that no module can call.
 _EQUIVALENTS: dict[Any, Any] = {
-    **{getattr(torch, kind): function for kind, function in RECURRENT.items()},
-    torch._pack_padded_sequence: _refuse_packing,
-    torch._shape_as_tensor: _shape_as_tensor,
-    functional.max_pool1d: _max_pool1d,
-    torch.max_pool1d: _max_pool1d,
-    torch.fake_quantize_per_tensor_affine: _per_tensor,
-    torch.fake_quantize_per_channel_affine: _per_channel,
+    getattr(owner, name): function
+    for name, function in _BY_NAME.items()
+    for owner in (torch, functional, torch.Tensor)
+    if hasattr(owner, name)
+}
+# A module that comes from an ExportedProgram calls ATen's ops.
+_EQUIVALENTS |= {
+    getattr(torch.ops.aten, name).default: pool
+    for name, pool in pools.BY_NAME.items()
+    if hasattr(torch.ops.aten, name)
 }
 
 

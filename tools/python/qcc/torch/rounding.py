@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import sympy
-from torch.utils._sympy.functions import PythonMod
 
 from qcc.torch.dims import ROUNDING, Size, ratio
+from qcc.torch.internals import PythonMod
 
 # Sizes are tried up to here. A float that has erred by then is doubted at all larger ones.
 _MOST_TRIED = 2**16

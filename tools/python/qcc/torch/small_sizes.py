@@ -80,6 +80,13 @@ class Comparison:
         with warnings.catch_warnings(action="ignore"):  # The user did not ask for these sizes.
             return self._against_ones(groups, known) + self._against_zeros(groups, known)
 
+    def finds_no_difference(self, values: Mapping[Size, int]) -> bool:
+        """Sizes beyond the example's are not tried, since they might take any time."""
+        if any(value > self._values.get(size, 0) for size, value in values.items()):
+            return True
+        with warnings.catch_warnings(action="ignore"):
+            return self._holds(values)
+
     def _against_ones(self, groups: Sequence[Group], known: Sequence[Any]) -> list[Any]:
         tried = [group for group in groups if _allows(known, self._point(group, 1))]
         failing = [group for group in tried if not self._holds(self._point(group, 1))]

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-_MODULE_TABLES = {"_modules", "_parameters", "_buffers"}  # A path leaves these out.
+from qcc.torch.internals import MODULE_TABLES
+from qcc.torch.structure import is_quantized
+
 _SIMPLE = int | float | complex | str | bytes | np.generic | torch.dtype | torch.device
 
 
@@ -20,7 +22,7 @@ def memory_of(x: torch.Tensor) -> Any:
 
 
 def _is_alias(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return a.layout == b.layout == torch.strided and not a.is_quantized and bool(a.is_set_to(b))
+    return a.layout == b.layout == torch.strided and not is_quantized(a) and bool(a.is_set_to(b))
 
 
 def is_same(a: Any, b: Any) -> bool:
@@ -72,7 +74,7 @@ class Snapshot:
         while pending:
             path, value = pending.popleft()
             for key, item in self._add(path, value):
-                is_table = isinstance(key, str) and key in _MODULE_TABLES
+                is_table = isinstance(key, str) and key in MODULE_TABLES  # A path leaves these out.
                 pending.append((path if is_table else f"{path}.{key}".removeprefix("."), item))
 
     def _add(self, path: str, value: Any) -> list[tuple[Any, Any]]:

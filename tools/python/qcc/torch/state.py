@@ -12,11 +12,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import torch
-from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from qcc.errors import UnsupportedError
+from qcc.torch.internals import HigherOrderOperator, TorchDispatchMode, pytree, schema
 from qcc.torch.snapshot import Snapshot, is_same, memory_of, preserved
 from qcc.torch.tracing import FlatModule
 from qcc.torch.trials import trial_inputs, trial_run
@@ -30,7 +29,7 @@ def _tensors_in(tree: Any) -> list[torch.Tensor]:
 
 
 def _written_by(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[torch.Tensor]:
-    parameters = op._schema.arguments
+    parameters = schema(op).arguments
     given = dict(zip((p.name for p in parameters), args, strict=False)) | kwargs
     return _tensors_in([given.get(p.name) for p in parameters if p.is_write])
 
@@ -78,9 +77,7 @@ class _Observer(TorchDispatchMode):
                 self.remembered.append(memory_of(x))
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if isinstance(
-            op, torch._ops.HigherOrderOperator
-        ):  # A branch or loop, which writes nothing.
+        if isinstance(op, HigherOrderOperator):  # A branch or loop, which writes nothing.
             result = op(*args, **(kwargs or {}))
             self._record([op, *_tensors_in(args)])
             self._mark([x for x in _tensors_in(result) if id(memory_of(x)) not in self._paths])

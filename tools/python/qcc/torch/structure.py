@@ -26,7 +26,7 @@ class Leaf:
     qparams: QParams | None = None
 
     def collect(self, value: Any, place: str, found: list[Any]) -> None:
-        if self.qparams or getattr(value, "is_quantized", False):
+        if self.qparams or is_quantized(value):
             if qparams_of(value) != self.qparams:
                 expected, given = (
                     q or "no quantization" for q in (self.qparams, qparams_of(value))
@@ -40,7 +40,8 @@ class Leaf:
         if not isinstance(array, torch.Tensor):
             return array
         if self.qparams:
-            return torch._make_per_tensor_quantized_tensor(array, *self.qparams[:2])
+            scale, zero_point, _ = self.qparams
+            return torch.quantize_per_tensor((array.float() - zero_point) * scale, *self.qparams)
         return array if array.dtype == self.dtype else array.to(self.dtype)
 
 
@@ -85,8 +86,12 @@ class Container:
 Tree: TypeAlias = Leaf | Fixed | Container
 
 
+def is_quantized(value: Any) -> bool:
+    return bool(getattr(value, "is_quantized", False))
+
+
 def qparams_of(value: Any) -> QParams | None:
-    if not getattr(value, "is_quantized", False):
+    if not is_quantized(value):
         return None
     if value.qscheme() != torch.per_tensor_affine:
         raise UnsupportedError("expected one scale for a quantized input or output")
@@ -138,9 +143,8 @@ def port_name(place: Place) -> str:
 
 def _overlap(a: Any, b: Any) -> bool:
     if any(isinstance(x, torch.Tensor) and not x.is_cpu for x in (a, b)):
-        return (
-            isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor) and torch._C._overlaps(a, b)
-        )
+        are_tensors = isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor)
+        return are_tensors and a.untyped_storage() is b.untyped_storage()
     a, b = (_bits(x) if isinstance(x, torch.Tensor) else to_array(x) for x in (a, b))
     return bool(np.shares_memory(a, b))
 

@@ -13,13 +13,14 @@ import torch
 
 from qcc.torch.builder import INDEX, Builder, LateSymbols, Operand, Value, symbols_in
 from qcc.torch.dims import Size, is_symbolic, plain, shape_of
+from qcc.torch.internals import expression, shape_environment
 
 
 def _may_be_negative(number: Any) -> bool:
     """A `torch._check`, or a use as a size, tells PyTorch that an item is not."""
     if not isinstance(number, torch.SymInt):
         return not isinstance(number, torch.SymBool)
-    return bool(number.node.shape_env.bound_sympy(number.node.expr).lower < 0)
+    return bool(shape_environment(number).bound_sympy(expression(number)).lower < 0)
 
 
 def _as_number(b: Builder, x: Value, may_be_negative: bool) -> Size:
@@ -71,10 +72,10 @@ class Symbols:
     def learn_number(self, b: Builder, traced: Any, x: Operand) -> None:
         """Notes that a number is the item of a tensor, or an expression that is known."""
         number = _as_number(b, x, _may_be_negative(traced)) if isinstance(x, Value) else x
-        expression, known = plain(traced), self.size(traced)
+        stated, known = plain(traced), self.size(traced)
         if not self.knows(traced):  # PyTorch holds a bool as `symbol == 1`.
-            is_bool = isinstance(expression, sympy.Eq)
-            self._meanings[expression.lhs if is_bool else expression] = number
+            is_bool = isinstance(stated, sympy.Eq)
+            self._meanings[stated.lhs if is_bool else stated] = number
         elif not isinstance(known, sympy.Rel):  # A `torch._check` has told PyTorch what it is.
             b.require(sympy.Eq(number, int(known) if isinstance(known, bool) else known))
 

@@ -1,36 +1,27 @@
 """Runs torch.export on a module, to a functional graph of the ops that have rules."""
 
 import contextlib
-import functools
 import io
 import logging
-import re
 import sys
 import warnings
 from collections.abc import Iterator, MutableMapping, Sequence
-from pathlib import Path
 from typing import Any
 
-import sympy
 import torch
-from torch._subclasses import fake_impls
 from torch.export import Dim, ExportedProgram
 from torch.types import Number
-from torch.utils import _pytree as pytree
-from torch.utils._sympy.functions import Mod, PythonMod
 
 from qcc.errors import UnsupportedError
 from qcc.torch import free_sizes, rules
 from qcc.torch.builder import symbols_in
 from qcc.torch.dims import shape_of
+from qcc.torch.internals import pytree
 from qcc.torch.quantized import QuantizedTensors, stand_ins
 from qcc.torch.structure import Fixed, Place, Tree, parts_of, take_apart
 from qcc.torch.translate import is_tensor, op_name
 
 ROOT = "module"
-_ABOUT_LAYOUT = (">", 1), ("<=", 2**31 - 1)
-_TORCH = Path(torch.__file__).parent
-_INSIDE_OPS = _TORCH, Path(__file__).parent
 
 
 def _is_unchanged(argument: Any, before: dict[Place, Any]) -> bool:
@@ -109,14 +100,6 @@ def for_inference(flat: FlatModule) -> Iterator[None]:
         yield
 
 
-def _unique_types(
-    original: Any, mode: Any, op: Any, x: Any, axis: Any, *rest: Any, **options: Any
-) -> Any:
-    """PyTorch's own rule gives indices and counts the type of `x`, and misreads a negative axis."""
-    values, *others = original(mode, op, x, axis and axis % x.dim(), *rest, **options)
-    return values, *(y.new_empty(y.shape, dtype=torch.int64) for y in others)
-
-
 @contextlib.contextmanager
 def _tracing() -> Iterator[None]:
     """An attempt that fails is followed by another, and must not fill the terminal."""
@@ -127,16 +110,12 @@ def _tracing() -> Iterator[None]:
         stack.enter_context(warnings.catch_warnings(action="ignore", category=FutureWarning))
         # By now such attributes are known to be mere caches.
         warnings.filterwarnings("ignore", "The tensor attributes? .* assigned during export")
-        formulas = torch._meta_registrations
-        stack.enter_context(_set(formulas, "pooling_output_shape_pad_lr", free_sizes.pooled_size))
-        unique = functools.partial(_unique_types, fake_impls._unique)
-        stack.enter_context(_set(fake_impls, "_unique", unique))
         yield
 
 
 def functional(program: ExportedProgram) -> ExportedProgram:
     with _tracing():
-        return program.run_decompositions(rules.decompositions())
+        return program.run_decompositions(rules.decompositions() | free_sizes.UNIQUE_OPS)
 
 
 @contextlib.contextmanager
@@ -171,7 +150,7 @@ def _spell_out_literals(branch: torch.fx.GraphModule) -> None:
     branch.recompile()
 
 
-def trace(flat: FlatModule, tensors: Sequence[torch.Tensor], free: Sequence[list[int]]) -> Any:
+def trace(flat: torch.nn.Module, tensors: Sequence[torch.Tensor], free: Sequence[list[int]]) -> Any:
     shapes = tuple(dict.fromkeys(axes, Dim.AUTO) for axes in free)
     with _tracing(), _traceable_nms():
         program = torch.export.export(
@@ -196,54 +175,3 @@ def keep_free_axes(program: ExportedProgram) -> None:
             node.target = torch.ops.aten.squeeze.dims
             node.args = x, [a for a in axes if shape and shape[a] not in free]
     program.graph_module.recompile()
-
-
-def _is_about_layout(guard: Any) -> bool:
-    """PyTorch's ops ask whether sizes are 1, equal to strides, or beyond 32 bits, so as to choose
-    layouts and kernels. Their results do not depend on the answers."""
-    frame, condition = guard.sloc.framework_loc, guard.expr
-    file = Path(getattr(frame, "filename", ""))
-    is_layer = file.is_relative_to(_TORCH / "nn/modules") and file.name != "module.py"
-    if is_layer or not any(map(file.is_relative_to, _INSIDE_OPS)):
-        return False
-    if re.search("strides|contiguous|dense", frame.name):
-        return True
-    if isinstance(
-        condition, sympy.Ne
-    ):  # A remainder by a number may decide how many parts to make.
-        return not any(mod.args[1].is_Integer for mod in condition.atoms(Mod, PythonMod))
-    return isinstance(condition, sympy.Rel) and (condition.rel_op, condition.rhs) in _ABOUT_LAYOUT
-
-
-def _size_environment(program: ExportedProgram) -> Any:
-    """None if every size is fixed."""
-    for node in program.graph.find_nodes(op="placeholder"):
-        for size in getattr(node.meta.get("val"), "shape", ()):
-            if isinstance(size, torch.SymInt):
-                return size.node.shape_env
-    return None
-
-
-def stored_assumptions(program: ExportedProgram, inputs: Sequence[Any]) -> list[Any]:
-    """A program from a file has its assumptions only as code. Running that on its symbolic
-    `inputs` makes PyTorch note them again."""
-    environment = _size_environment(program)
-    if environment is None or not program._guards_code:
-        return []
-    known = len(environment.guards)
-    if check := getattr(program.module(), "_guards_fn", None):
-        check(*inputs)
-    return [environment.replace(guard.expr) for guard in environment.guards[known:]]
-
-
-def assumptions(program: ExportedProgram) -> list[Any]:
-    """What the trace took to be true of sizes, beyond their being 2 or more."""
-    environment = _size_environment(program)
-    if environment is None:
-        return []
-    guards = [guard.expr for guard in environment.guards if not _is_about_layout(guard)]
-    conditions = [environment.replace(guard) for guard in guards]
-    for size, bounds in program.range_constraints.items():
-        conditions += [size >= bounds.lower] if bounds.lower > 2 else []
-        conditions += [size <= bounds.upper] if bounds.upper.is_Integer else []
-    return [condition for condition in conditions if condition.free_symbols]

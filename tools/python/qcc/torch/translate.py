@@ -11,7 +11,6 @@ from typing import Any
 import sympy
 import torch
 from torch.fx import Node
-from torch.utils import _pytree as pytree
 
 from qcc.errors import UnsupportedError
 from qcc.torch import rules
@@ -29,6 +28,7 @@ from qcc.torch.builder import (
     symbols_in,
 )
 from qcc.torch.dims import SYMBOLIC, as_check, check_expressible, is_symbolic, plain, shape_of
+from qcc.torch.internals import HigherOrderOperator, OpOverload, pytree, schema
 from qcc.torch.rounding import rounding_conditions
 from qcc.torch.rules.control import as_value
 from qcc.torch.symbols import Symbols
@@ -48,7 +48,27 @@ def is_number(node: Node) -> bool:
 
 
 def is_control(node: Node) -> bool:
-    return isinstance(node.target, torch._ops.HigherOrderOperator)
+    return isinstance(node.target, HigherOrderOperator)
+
+
+def is_random(node: Node) -> bool:
+    """PyTorch also tags attention as random, which it is only with dropout."""
+    if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
+        return False
+    parameters = schema(node.target).arguments
+    given = {p.name: p.default_value for p in parameters}
+    given |= dict(zip(given, node.args, strict=False)) | node.kwargs
+    return bool(given.get("dropout_p") != 0)
+
+
+def _is_complex(node: Node) -> bool:
+    return is_tensor(node) and node.meta["val"].is_complex()
+
+
+def _as_held(traced: Any) -> Any:
+    """A complex tensor is held as real and imaginary parts along a new last axis."""
+    is_complex = isinstance(traced, torch.Tensor) and traced.is_complex()
+    return torch.view_as_real(traced.resolve_conj()) if is_complex else traced
 
 
 def _attribute(node: Node) -> Any:
@@ -80,7 +100,7 @@ def _dotted(path: str) -> str:
 
 def op_name(node: Node) -> str:
     target = node.target
-    if isinstance(target, torch._ops.OpOverload):
+    if isinstance(target, OpOverload):
         return str(target.overloadpacket)
     return str(getattr(target, "__name__", target))
 
@@ -152,6 +172,8 @@ class Translator:
         self._values[node] = self._weights.setdefault(memory, weight)
 
     def add_output(self, node: Node, name: str) -> None:
+        if _is_complex(node):
+            raise UnsupportedError("qcc cannot return complex numbers; use torch.view_as_real")
         self.method.outputs[name] = self._after_assertions(self._argument(node))
 
     def _after_assertions(self, x: Value) -> Value:
@@ -185,10 +207,11 @@ class Translator:
         return self._values[node]
 
     def _apply_rule(self, node: Node, b: Builder) -> Any:
-        rule = rules.find(node.target)
+        is_complex = any(map(_is_complex, [node, *node.all_input_nodes]))
+        rule = (rules.find_complex if is_complex else rules.find)(node.target)
         if not rule:
-            raise UnsupportedError("qcc has no such op")
-        results = node.meta["val"]
+            raise UnsupportedError("qcc has no such op" + " on complex numbers" * is_complex)
+        results = _as_held(node.meta["val"])
         results = results if isinstance(results, list | tuple) else [results]
         b.like = [self._expected(x) for x in results if isinstance(x, torch.Tensor)]
         b.traced_type, b.traced_arguments = _traced_type(node), list(map(_traced_type, node.args))
@@ -202,8 +225,7 @@ class Translator:
         if is_number(node) and not is_symbolic(plain(node.meta["val"])):
             return plain(node.meta["val"])
         if node not in self._constants:
-            is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-            if node.op != "call_function" or is_random or is_number(node):
+            if node.op != "call_function" or is_random(node) or is_number(node):
                 raise LookupError(node)
             arguments, options = torch.fx.map_arg((node.args, node.kwargs), self._evaluate)
             self._constants[node] = node.target(*arguments, **options)
@@ -254,7 +276,7 @@ class Translator:
             return
         # The layers inside a branch or loop make their calls from the outermost method.
         b = self._builder(node.name, () if is_control(node) else self._scope(node))
-        result, traced = self._apply_rule(node, b), node.meta["val"]
+        result, traced = self._apply_rule(node, b), _as_held(node.meta["val"])
         if is_tensor(node):
             result = self._adopt(b, result, traced)
         else:
@@ -370,6 +392,11 @@ class _SubgraphTranslator(Translator):
         if owner and not is_control(node):
             return (Frame(owner, node.name),)
         return super()._scope(node) or self._around
+
+    def _apply_rule(self, node: Node, b: Builder) -> Any:
+        if is_random(node):
+            raise UnsupportedError("qcc draws no random numbers in a branch or a loop")
+        return super()._apply_rule(node, b)
 
     def _add_parameter(self, node: Node, operand: Operand) -> None:
         if is_tensor(node):

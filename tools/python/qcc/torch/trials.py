@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from qcc.torch.internals import HigherOrderOperator
+
 # The least and the greatest float of each trial. A positive range suits logarithms and roots.
 _RANGES = (-1, 1), (0.01, 1), (-20, 20)
 _MOST_TURNS = 100
@@ -16,7 +18,7 @@ class _ShortLoops(torch.overrides.TorchFunctionMode):
     """Ends each `while_loop` early, since on a trial's inputs it might never end."""
 
     def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if not isinstance(op, torch._ops.HigherOrderOperator):
+        if not isinstance(op, HigherOrderOperator):
             return op(*args, **(kwargs or {}))
         args = [self._watched(x) if callable(x) else x for x in args]
         if op is torch.ops.higher_order.while_loop:

@@ -12,7 +12,17 @@ from typing import Any
 
 import torch
 
-from qcc.torch.builder import TYPE_NAMES, Block, Line, Method, Value, Weight, live_lines
+from qcc._progress import Listener
+from qcc.torch.builder import (
+    HALF_FORMATS,
+    TYPE_NAMES,
+    Block,
+    Line,
+    Method,
+    Value,
+    Weight,
+    live_lines,
+)
 from qcc.torch.dims import Size, dim_text, is_symbolic
 from qcc.torch.tensor_file import TensorFile
 
@@ -145,11 +155,15 @@ class _MethodWriter:
         if not isinstance(value, Value):
             return _literal(value)
         if isinstance(value, Weight) and value not in self.names:
-            self.model.declare(value)
             self.names[value] = self._new_name(value.member)
-            source = f"{self.module(value.owner)}, @{_name(value.member)}"
-            self.body.append(f"{self.names[value]} = get_attr {source}")
+            self.body.append(f"{self.names[value]} = {self._read(value)}")
         return self.names[value]
+
+    def _read(self, weight: Weight) -> str:
+        if self.model.frozen:
+            return f"constant {self.model.data_of(weight)} : {self.type_of(weight)}"
+        self.model.declare(weight)
+        return f"get_attr {self.module(weight.owner)}, @{_name(weight.member)}"
 
     def operands(self, values: Iterable[Any]) -> str:
         return ", ".join(map(self.operand, values))
@@ -218,7 +232,8 @@ class _MethodWriter:
 
 
 class _ModelWriter:
-    def __init__(self, method: Method) -> None:
+    def __init__(self, method: Method, frozen: bool) -> None:
+        self.frozen = frozen
         self.method, self.root, self.tensors = method, _Module(), TensorFile()
         self.call = _Call("", live_lines(method.lines, method.outputs.values()))
         self.uses = self.call.uses + Counter(method.outputs.values())
@@ -227,32 +242,39 @@ class _ModelWriter:
         return self.method.symbol_names.get(symbol, str(symbol))
 
     def tensor(self, value: Value, tensor: torch.Tensor, key: str = "") -> str:
-        tensor = tensor.detach().to("cpu", value.dtype)
+        stays_half = tensor.dtype in HALF_FORMATS and value.dtype == torch.float32
+        tensor = tensor.detach().to("cpu", tensor.dtype if stays_half else value.dtype)
         if tensor.dim() == 0:
             return _literal(tensor.item())
         key = key or unused_name(f".{value.name}", self.tensors)  # Subgraphs repeat names.
         return f"weights({_quoted(self.tensors.add(key, tensor))})"
 
+    def data_of(self, weight: Weight) -> str:
+        key = f"{weight.owner}.{weight.member}".removeprefix(".")
+        return self.tensor(weight, weight.tensor, key)
+
     def declare(self, weight: Weight) -> None:
         members = self.root.find(weight.owner).members
         if weight.member not in members:
-            key = f"{weight.owner}.{weight.member}".removeprefix(".")
             kind = f"{TYPE_NAMES[weight.dtype]}{list(weight.shape)}"
-            data = self.tensor(weight, weight.tensor, key)
+            data = self.data_of(weight)
             members[weight.member] = [f"attr @{_name(weight.member)}: {kind} = {data}"]
 
 
-def write(method: Method, name: str, path: Path) -> list[Size]:
-    """Writes `path`, and the weights beside it.
+def write(
+    method: Method, name: str, path: Path, frozen: bool = False, progress: Listener | None = None
+) -> list[Size]:
+    """Writes `path`, and the weights beside it. If `frozen`, those are constants in place of
+    attributes, which lets them stay in their file while the model is quantized.
 
     Returns the symbols that no input has as a size. For each, the model takes one more input, an
     f32[symbol, 0].
     """
-    model = _ModelWriter(method)
+    model = _ModelWriter(method, frozen)
     forward = _MethodWriter(model, model.call, method.inputs)
     forward.write(list(method.outputs.values()), method.outputs)
     weights = path.with_suffix(".safetensors")
-    model.tensors.write(weights)
+    model.tensors.write(weights, progress)
     lines = ["qir 1", f"weights {_quoted(weights.name)}", "", *model.root.text(name), ""]
     path.write_text("\n".join(lines), encoding="utf-8")
     return forward.extra_symbols

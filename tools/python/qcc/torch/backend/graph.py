@@ -3,7 +3,6 @@
 import logging
 import operator
 import threading
-import warnings
 import weakref
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import torch
 from torch.fx import GraphModule, Node
 
 from qcc.errors import DataError, ModelError, UnsupportedError
-from qcc.torch.backend import weights
+from qcc.torch.backend import notices, weights
 from qcc.torch.backend.partition import Stages, symbol_sources
 from qcc.torch.backend.region import CompiledRegion, Outline
 from qcc.torch.backend.settings import Settings
@@ -41,7 +40,8 @@ class _Plan:
         }
         stages = self._stages.stages()
         hosts = [node for stage, nodes in stages.items() if stage % 2 == 0 for node in nodes]
-        _log.info("left to PyTorch: %s", ", ".join(dict.fromkeys(map(op_name, hosts))) or "nothing")
+        self.left_to_pytorch = list(dict.fromkeys(map(op_name, hosts)))
+        _log.info("left to PyTorch: %s", ", ".join(self.left_to_pytorch) or "nothing")
         self._read_by = {
             stage: set(self._stages.reach(nodes, with_numbers=stage % 2 == 0))
             for stage, nodes in (stages | {-2: [module.graph.output_node()]}).items()
@@ -83,8 +83,6 @@ class _Variant:
 
 
 class CompiledGraph:
-    _boxed_call = True  # Tells AOTAutograd to pass the arguments as one list.
-
     def __init__(self, module: GraphModule, positions: Collection[int], settings: Settings) -> None:
         self._module, self._settings = module, settings
         placeholders = module.graph.find_nodes(op="placeholder")
@@ -148,12 +146,16 @@ class CompiledGraph:
             for outline in plan.outlines:
                 regions.append(CompiledRegion(outline, values, sources, self._settings))
         except (ModelError, UnsupportedError) as error:
-            warnings.warn(f"qcc leaves a graph to PyTorch: {error}", stacklevel=1)
+            notices.warn_of_error(error)
             return None
         for compiled in regions:
             _log.info("compiled %s", compiled.region)
             if self._settings.on_region:
                 self._settings.on_region(compiled.region)
+        if regions:
+            notices.warn_if_all_float([compiled.region for compiled in regions], self._settings)
+        elif plan.left_to_pytorch:
+            notices.warn_of_no_region(plan.left_to_pytorch)
         return regions
 
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 import torch
 from torch.fx import Node
-from torch.utils import _pytree as pytree
 
 from qcc.errors import UnsupportedError
 from qcc.torch.builder import DOUBLE, TYPE_NAMES
 from qcc.torch.dims import Size, is_symbolic, shape_of
-from qcc.torch.translate import Translator, is_control, is_number, is_tensor, subgraph
+from qcc.torch.internals import pytree
+from qcc.torch.translate import Translator, is_control, is_number, is_random, is_tensor, subgraph
 
 
 def symbol_sources(graph: torch.fx.Graph) -> dict[Size, tuple[int, int]]:
@@ -39,12 +39,14 @@ def _inner_nodes(node: Node) -> Iterator[Node]:
 
 
 def _fits(node: Node, translator: Translator, is_blocked: Callable[[Node], bool]) -> bool:
-    """A size or number that depends on values cannot pass from qcc to PyTorch, nor back."""
+    """A size or number that depends on values cannot pass from qcc to PyTorch, nor back.
+    Random numbers stay with PyTorch's generator."""
     inner = list(_inner_nodes(node))
     results = pytree.tree_leaves(node.meta.get("val"))
     return (
         all(map(_is_native, [node, *node.all_input_nodes, *inner]))
         and not any(map(is_blocked, inner))
+        and not is_random(node)
         and all(isinstance(x, torch.Tensor) for x in results if is_control(node))
         and all(translator.symbols.knows(size) for x in results for size in getattr(x, "shape", ()))
     )
@@ -69,7 +71,7 @@ def _supported(graph: torch.fx.Graph, is_blocked: Callable[[Node], bool]) -> set
 
 
 def _is_ordered(node: Node) -> bool:
-    return not node.users or torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+    return not node.users or is_random(node)
 
 
 class Stages:

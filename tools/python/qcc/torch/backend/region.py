@@ -14,7 +14,10 @@ import qcc
 from qcc.torch import writer
 from qcc.torch.backend.settings import Settings
 from qcc.torch.dims import Size
+from qcc.torch.internals import HigherOrderOperator, OpOverload, example_value
 from qcc.torch.translate import Translator, module_calls, op_name, subgraph
+
+_OPS = OpOverload, HigherOrderOperator
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,8 @@ class Outline:
 
 def _axis_order(node: Node) -> list[int] | None:
     """Outermost first, if PyTorch would have laid the result out otherwise than qcc does."""
-    environment = node.meta["val"].fake_mode.shape_env
-    sizes, strides = (
-        [environment.size_hint(x.node.expr) if isinstance(x, torch.SymInt) else x for x in numbers]
-        for numbers in (node.meta["val"].shape, node.meta["val"].stride())
-    )
+    traced = node.meta["val"]
+    sizes, strides = (list(map(example_value, x)) for x in (traced.shape, traced.stride()))
     order = sorted(range(len(sizes)), key=lambda axis: -strides[axis])
     long_axes = [axis for axis in order if sizes[axis] != 1]
     return None if long_axes == sorted(long_axes) else order
@@ -76,7 +76,7 @@ class CompiledRegion:
             symbols = writer.write(translator.method, "region", path)
             # The weights' file is about to lose its name, so nothing can change it.
             model = qcc.compile(path, **{**options, "map_weights": True})
-        ops = [node for node in outline.nodes if isinstance(node.target, torch._ops.OperatorBase)]
+        ops = [node for node in outline.nodes if isinstance(node.target, _OPS)]
         paths = (frame.path for node in ops for frame in module_calls(node)[-1:] if frame.path)
         self.region = Region(tuple(map(op_name, ops)), tuple(dict.fromkeys(paths)), model)
         self._sources = [sources[symbol] for symbol in symbols]

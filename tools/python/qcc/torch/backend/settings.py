@@ -63,6 +63,7 @@ class Settings:
     block: list[str | type]
     on_region: Callable[[Any], object] | None
     compile_options: dict[str, Any]
+    asked_quantize: str | None  # None if the option was left out.
 
     @staticmethod
     def read(options: Mapping[str, Any]) -> "Settings":
@@ -74,7 +75,7 @@ class Settings:
             if name in rest:
                 raise UsageError(f"'{name}' needs a whole model: use qcc.compile")
         _ = Options(Options.spell(rest)).handle  # Refuses a bad option now, not in the first run.
-        return Settings(block, on_region, rest)
+        return Settings(block, on_region, rest, options.get("quantize"))
 
     def check_names(self, root: torch.nn.Module) -> None:
         """After a graph break, a path may start at any submodule."""

@@ -15,6 +15,8 @@ from typing import Any
 
 import torch
 
+from qcc.torch.internals import is_copy_on_write, mark_copy_on_write
+
 _lock = threading.Lock()
 _checksums: dict[int, int] = {}  # By the identity of a storage. Graphs may share one.
 
@@ -43,7 +45,7 @@ def _refresh(weight: torch.Tensor) -> Any:
     _checksums[id(storage)] = zlib.crc32(contents)
     # Memory that NumPy or another process can reach may change at any time.
     if storage.resizable() and not storage.is_shared():
-        torch._lazy_clone(weight)
+        mark_copy_on_write(weight)
     return storage
 
 
@@ -53,7 +55,7 @@ def examine(weights: Sequence[torch.Tensor]) -> tuple[tuple[Any, ...], tuple[int
     with _lock:
         for weight in weights:
             key = id(weight.untyped_storage())
-            if key not in _checksums or not torch._C._is_cow_tensor(weight):
+            if key not in _checksums or not is_copy_on_write(weight):
                 key = id(_refresh(weight))
             places.append((key, weight.storage_offset()))
             checksums.append(_checksums[key])

@@ -5,8 +5,10 @@ from qcc.torch.rules import (
     control,
     elementwise,
     factories,
+    fourier,
     indexing,
     layers,
+    noise,
     quantization,
     recurrent,
     reductions,
@@ -14,7 +16,7 @@ from qcc.torch.rules import (
     selection,
     views,
 )
-from qcc.torch.rules.table import decompositions, find, kept_composites
+from qcc.torch.rules.table import decompositions, find, find_complex, kept_composites
 
 __all__ = [
     "attention",
@@ -23,9 +25,12 @@ __all__ = [
     "elementwise",
     "factories",
     "find",
+    "find_complex",
+    "fourier",
     "indexing",
     "kept_composites",
     "layers",
+    "noise",
     "quantization",
     "recurrent",
     "reductions",

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from qcc.errors import UnsupportedError
 from qcc.torch.builder import DOUBLE, FLOAT, HALF_FORMATS, Builder, Operand, Value
 from qcc.torch.dims import is_symbolic
 from qcc.torch.rules.table import rule
@@ -22,7 +21,8 @@ def _in_result_type(op: str, b: Builder, *operands: Operand) -> Value:
 
 for _op in (
     *("neg", "abs", "reciprocal", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "erf", "erfc"),
-    "tanh",
+    *("tanh", "log1p", "expm1", "sinh", "cosh", "asinh", "acosh", "atanh"),
+    *("asin", "acos", "atan", "atan2"),
     *("sigmoid", "relu", "silu", "mul", "remainder", "fmod"),
     *("minimum", "maximum", "logical_and", "logical_or", "logical_xor", "logical_not"),
 ):
@@ -37,9 +37,7 @@ def _rounding(op: str, b: Builder, x: Value) -> Value:
 
 
 def _bitwise(op: str, b: Builder, *operands: Operand) -> Value:
-    if b.dtype != BOOL:
-        raise UnsupportedError("qcc has bitwise ops only for bool")
-    return _in_result_type(op, b, *operands)
+    return _in_result_type(f"logical_{op}" if b.dtype == BOOL else f"bitwise_{op}", b, *operands)
 
 
 def _stand_in(x: Operand, dtype: torch.dtype | None) -> Any:
@@ -62,7 +60,11 @@ def _classify(op: str, b: Builder, x: Value) -> Value:
 for _op in "floor", "ceil", "round":
     rule(f"{_op}.default")(functools.partial(_rounding, _op))
 for _op in "and", "or", "xor", "not":
-    rule(f"bitwise_{_op}")(functools.partial(_bitwise, f"logical_{_op}"))
+    rule(f"bitwise_{_op}")(functools.partial(_bitwise, _op))
+for _op in "left", "right":
+    rule(f"bitwise_{_op}_shift __{_op[0]}shift__")(
+        functools.partial(_in_result_type, f"shift_{_op}")
+    )
 for _op in "eq", "ne", "lt", "le", "gt", "ge":
     rule(_op)(functools.partial(_compare, _op))
 for _op in "isnan", "isinf":
@@ -189,26 +191,6 @@ def softplus(b: Builder, x: Value, beta: float = 1, threshold: float = 20) -> Va
     return b("where", b("gt", steep, b.operand(threshold, x.dtype)), x, y)
 
 
-@rule("log1p")
-def log1p(b: Builder, x: Value) -> Value:
-    """Dividing by the sum as it was rounded cancels that rounding's error."""
-    x = b.cast(x, b.dtype)
-    total = b("add", x, 1.0)
-    rounded = b("sub", total, 1.0)
-    corrected = b(
-        "mul", b("log", total), b("where", b("eq", rounded, x), 1.0, b("div", x, rounded))
-    )
-    return b("where", b("eq", total, 1.0), x, corrected)
-
-
-@rule("expm1")
-def expm1(b: Builder, x: Value) -> Value:
-    x = b.cast(x, b.dtype)
-    grown = b("exp", x)
-    near_zero = b("mul", b("tanh", b("mul", x, 0.5)), b("add", grown, 1.0))
-    return b("where", b("lt", b("abs", x), 1.0), near_zero, b("sub", grown, 1.0))
-
-
 def _logarithm(base: float, b: Builder, x: Value) -> Value:
     """Exact at the powers of the base, since a floor or ceiling often follows."""
     x = b.cast(x, b.dtype)
@@ -230,16 +212,3 @@ def exp2(b: Builder, x: Value) -> Value:
 def tan(b: Builder, x: Value) -> Value:
     x = b.cast(x, b.dtype)
     return b("div", b("sin", x), b("cos", x))
-
-
-@rule("sinh")
-def sinh(b: Builder, x: Value) -> Value:
-    return b("mul", b("tanh", b.cast(x, b.dtype)), cosh(b, x))
-
-
-@rule("cosh")
-def cosh(b: Builder, x: Value) -> Value:
-    """By way of exp(|x| / 2), since exp(|x|) overflows before the result does."""
-    root = b("exp", b("mul", b("abs", b.cast(x, b.dtype)), 0.5))
-    half = b("mul", b("mul", root, 0.5), root)
-    return b("add", half, b("div", 0.25, half))

@@ -93,6 +93,15 @@ def quantize(
     return _within(b, codes, low, high)
 
 
+@rule("quantize", "qcc")
+def quantize_to_all_codes(
+    b: Builder, x: Value, scale: Operand, zero_point: Operand, dtype: torch.dtype
+) -> Value:
+    codes = torch.iinfo(dtype)
+    return quantize(b, x, scale, zero_point, codes.min, codes.max, dtype)
+
+
+@rule("dequantize", "qcc")
 @rule("dequantize_per_tensor", DECOMPOSED)
 def dequantize(
     b: Builder, codes: Value, scale: Operand, zero_point: Operand, *codes_range: object, **_: object
@@ -116,6 +125,7 @@ def quantize_channels(
     return _within(b, b("quantize_per_channel", x, *qparams, dtype=b.dtype, axis=axis), low, high)
 
 
+@rule("dequantize_channels", "qcc")
 @rule("dequantize_per_channel", DECOMPOSED)
 def dequantize_channels(
     b: Builder,

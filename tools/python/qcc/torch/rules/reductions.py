@@ -2,12 +2,13 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 
-from qcc.torch.builder import INDEX, Builder, Value
+from qcc.torch.builder import DOUBLE, INDEX, Builder, Value
 from qcc.torch.dims import Size
+from qcc.torch.rules.control import loop
 from qcc.torch.rules.table import rule
 
 Axes = int | Sequence[int] | None
@@ -143,6 +144,42 @@ rule("_log_softmax")(functools.partial(_softmax, "log_softmax"))
 @rule("cumsum")
 def cumsum(b: Builder, x: Value, axis: int) -> Value:
     return b("cumsum", b.cast(x, b.dtype), axis=axis) if x.rank else x
+
+
+def _scan(
+    b: Builder, x: Value, axis: int, combine: Callable[[Builder, Value, Value], Value]
+) -> Value:
+    """Hillis and Steele's: each turn doubles the stretch that an element has gathered."""
+    if not x.rank:
+        return x
+    axis %= x.rank
+
+    def step(body: Builder, turn: Value, carried: Sequence[Value]) -> list[Value]:
+        _, y, stretch = carried
+        length = x.shape[axis]
+        places = body.shaped(body("sub", body.arange(length), stretch), [length])
+        earlier = body.take(y, body.shaped(body("relu", places), [length]), axis)
+        exists = body("ge", body.along(places, axis, x.rank), 0)
+        y, stretch = body("where", exists, combine(body, earlier, y), y), body("mul", stretch, 2)
+        return [body("lt", stretch, body.cast(length, INDEX)), y, stretch]
+
+    x = b.cast(x, DOUBLE if b.dtype.is_floating_point else b.dtype)
+    return loop(b, [b.cast(True, torch.bool), x, b.cast(1, INDEX)], step)[1]
+
+
+@rule("cumprod")
+def cumprod(b: Builder, x: Value, axis: int) -> Value:
+    return _scan(b, x, axis, lambda body, *factors: body("mul", *factors))
+
+
+@rule("logcumsumexp")
+def logcumsumexp(b: Builder, x: Value, axis: int) -> Value:
+    def add_logarithms(body: Builder, *terms: Value) -> Value:
+        high, low = body("maximum", *terms), body("minimum", *terms)
+        total = body("add", high, body("softplus", body("sub", low, high)))
+        return body("where", body("isinf", high), high, total)
+
+    return _scan(b, x, axis, add_logarithms)
 
 
 @rule("topk")

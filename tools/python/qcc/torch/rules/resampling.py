@@ -51,6 +51,12 @@ def max_pool(
     return [_pool(b, "max_pool2d", x, **window, dilation=_pair(dilation))]
 
 
+@rule("max_pool", "qcc")
+def max_pool_alone(b: Builder, x: Value, *window: Any) -> Value:
+    return max_pool(b, x, *window)[0]
+
+
+@rule("avg_pool", "qcc")
 @rule("avg_pool2d")
 def avg_pool(
     b: Builder,
@@ -221,3 +227,11 @@ _INTERPOLATIONS: dict[str, dict[str, Any]] = {
 }
 for _names, _options in _INTERPOLATIONS.items():
     rule(_names)(functools.partial(_interpolate, _options))
+
+
+@rule("grid_sampler_2d grid_sampler_3d")
+def grid_sample(b: Builder, x: Value, grid: Value, mode: int, padding: int, aligned: bool) -> Value:
+    modes, paddings = ("linear", "nearest", "cubic"), ("zeros", "border", "reflection")
+    return b(
+        "grid_sample", x, grid, mode=modes[mode], padding=paddings[padding], align_corners=aligned
+    )

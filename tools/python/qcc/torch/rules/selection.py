@@ -1,7 +1,6 @@
 """Ops whose results have sizes that depend on values."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,8 +10,6 @@ from qcc.torch.builder import DOUBLE, FLOAT, INDEX, Builder, Value
 from qcc.torch.dims import is_symbolic
 from qcc.torch.rules.table import rule
 from qcc.torch.rules.views import select
-
-Finder = Callable[[Builder, Value], list[Value]]
 
 
 @rule("nonzero.default")
@@ -49,37 +46,12 @@ def _runs(b: Builder, x: Value) -> list[Value]:
     return [firsts, b.shaped(which, [length]), b.shaped(counts, firsts.shape)]
 
 
-def _unique(b: Builder, find: Finder, x: Value, axis: int | None) -> list[Value]:
+@rule("unique", "qcc")
+def unique(b: Builder, x: Value, consecutive: bool, axis: int | None) -> list[Value]:
     slices = b.along(x, 0, 1) if axis is None else b.move_axis(x, axis, 0)
-    firsts, which, counts = find(b, slices)
+    firsts, which, counts = (_runs if consecutive else _distinct)(b, slices)
     values = b.move_axis(b.take(slices, firsts), 0, axis or 0)
-    optional = [b.reshape(which, x.shape) if axis is None else which, counts]
-    nothing = b.constant(torch.empty(0, dtype=INDEX))  # For a result that was not asked for.
-    pairs = zip(optional, b.like[1:], strict=True)
-    return [values, *(nothing if like.shape == (0,) else y for y, like in pairs)]
-
-
-@rule("_unique2")
-def unique(b: Builder, x: Value, *wanted: bool, **also_wanted: bool) -> list[Value]:
-    return _unique(b, _distinct, x, None)
-
-
-@rule("unique_dim")
-def unique_slices(
-    b: Builder, x: Value, axis: int, *wanted: bool, **also_wanted: bool
-) -> list[Value]:
-    return _unique(b, _distinct, x, axis)
-
-
-@rule("unique_consecutive")
-def unique_consecutive(
-    b: Builder,
-    x: Value,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    dim: int | None = None,
-) -> list[Value]:
-    return _unique(b, _runs, x, dim)
+    return [values, b.reshape(which, x.shape) if axis is None else which, counts]
 
 
 def _suppress(

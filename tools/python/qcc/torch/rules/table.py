@@ -12,13 +12,16 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import torch
-from torch._export.utils import _is_preservable_cia_op
 
 from qcc.torch.free_sizes import RECURRENT
+from qcc.torch.internals import HigherOrderOperator, OpOverload, is_composite, schema
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 _RULES: dict[str, Callable[..., Any]] = {}
+
+# The namespace of rules for ATen ops with a complex operand or result.
+COMPLEX = "complex.aten"
 
 
 def rule(names: str, namespace: str = "aten") -> Callable[[Rule], Rule]:
@@ -32,11 +35,17 @@ def rule(names: str, namespace: str = "aten") -> Callable[[Rule], Rule]:
 
 
 def find(op: Any) -> Callable[..., Any] | None:
-    if isinstance(op, torch._ops.HigherOrderOperator):
+    if isinstance(op, HigherOrderOperator):
         return _RULES.get(f"higher_order.{op.name()}")
-    if not isinstance(op, torch._ops.OpOverload) or op._schema.is_mutable:
+    if not isinstance(op, OpOverload) or schema(op).is_mutable:
         return None
     return _RULES.get(str(op)) or _RULES.get(str(op.overloadpacket))
+
+
+def find_complex(op: Any) -> Callable[..., Any] | None:
+    if not isinstance(op, OpOverload) or schema(op).is_mutable:
+        return None
+    return _RULES.get(f"complex.{op.overloadpacket}")
 
 
 def _assert_with_message(condition: torch.Tensor) -> None:
@@ -57,10 +66,10 @@ def decompositions(composites: bool = True) -> dict[Any, Callable[..., Any]]:
     return {
         op: function
         for op, function in _defaults().items()
-        if not find(op) and (composites or not _is_preservable_cia_op(op))
+        if not find(op) and (composites or not is_composite(op))
     }
 
 
 def kept_composites() -> list[Any]:
     """The ops with a rule that PyTorch would take apart unless it is told not to."""
-    return [op for op in _defaults() if find(op) and _is_preservable_cia_op(op)]
+    return [op for op in _defaults() if find(op) and is_composite(op)]

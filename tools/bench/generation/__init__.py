@@ -1,0 +1,1 @@
+"""The benchmark of generating text and transcribing speech: `tools/dev bench-generate`."""

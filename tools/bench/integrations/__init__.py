@@ -1,0 +1,1 @@
+"""qcc inside other libraries: ONNX Runtime, rapidocr and sentence-transformers."""
