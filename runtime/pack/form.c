@@ -90,8 +90,10 @@ static qcc_status pack_and_keep(rt_job *job, rt_form_kind kind, const rt_weights
     void *none = NULL;
     unsigned needed = needed_forms(job);
     assert((!needed || needed >> kind & 1) && "a driver took a form that no scheme names");
+    rt_weights own = *weights;
+    own.is_mapped = tensor->mapping && weights->data == tensor->data;
     tensor->packers++;
-    qcc_status status = tensor->forms[kind] ? QCC_OK : fetch_or_pack(job, kind, weights, &memory);
+    qcc_status status = tensor->forms[kind] ? QCC_OK : fetch_or_pack(job, kind, &own, &memory);
     if (status != QCC_OK ||
         !atomic_compare_exchange_strong(&tensor->forms[kind], &none, memory.data))
         rt_free(memory.data);

@@ -14,7 +14,8 @@ typedef struct rt_weights {
     const void *data;
     qcc_dtype dtype;
     int64_t channels, depth;
-    int64_t lines; /* The height of a convolution's window; 1 in a linear layer. */
+    int64_t lines;  /* The height of a convolution's window; 1 in a linear layer. */
+    bool is_mapped; /* From a file, so its pages can be evicted once they have been read. */
 } rt_weights;
 
 /* The head of a form. One block of memory holds the head, and all that the head points to. */

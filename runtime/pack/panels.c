@@ -9,6 +9,7 @@
  * image in place. */
 #include "runtime/drivers/transpose.h"
 #include "runtime/pack/form.h"
+#include "runtime/pages.h"
 
 #include <string.h>
 
@@ -73,6 +74,18 @@ static rt_cell_line *pack_line(source s, int64_t bytes, rt_cell_line *to)
     return to + 1;
 }
 
+/* After each run of panels, evicts the mapped weights that it came from. A decoder's last layer is
+ * a fifth of a small model, and would otherwise be in memory twice. */
+static void evict_behind(const rt_weights *weights, int64_t panels_done, int64_t row_bytes)
+{
+    enum { RUN_PANELS = 128 };
+    int64_t channels = (panels_done - RUN_PANELS) * RT_PANEL;
+    if (weights->is_mapped && panels_done % RUN_PANELS == 0)
+        rt_pages_evict(
+            (const char *)weights->data + channels * row_bytes,
+            (size_t)(rt_min(RUN_PANELS * RT_PANEL, weights->channels - channels) * row_bytes));
+}
+
 static void pack_panel(const void *data, int64_t index, char *workspace)
 {
     const packer *p = data;
@@ -87,6 +100,7 @@ static void pack_panel(const void *data, int64_t index, char *workspace)
     for (int64_t line = 0; line < p->weights->lines; line++, s.data += line_bytes)
         to = pack_line(s, line_bytes, to);
     memset(to, 0, (size_t)(panel + p->form->panel_pitch - (char *)to));
+    evict_behind(p->weights, index + 1, row_bytes);
 }
 
 /* The packed depth and its blocks are multiples of `unit`. */

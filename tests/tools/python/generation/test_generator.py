@@ -167,11 +167,24 @@ def test_the_models_own_settings_are_the_defaults(lm, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"top_p": 2}, {"temperature": float("nan")}, {"top_k": 1.5}, {"num_beams": 2}]
+    "setting",
+    [
+        {"top_p": 2},
+        {"temperature": float("nan")},
+        {"temperature": float("inf")},
+        {"top_k": 1.5},
+        {"num_beams": 2},
+        {"eos_token_id": [1, [2, 3]]},
+    ],
 )
 def test_a_wrong_setting_is_named(lm, setting):
     with pytest.raises(qcc.UsageError, match=next(iter(setting))):
         lm.generate("a", **setting)
+
+
+def test_a_negative_id_is_not_decoded(lm):
+    with pytest.raises(qcc.DataError, match="found -1"):
+        lm.decode([5, -1])
 
 
 # ---- Text ----

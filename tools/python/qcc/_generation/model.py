@@ -92,7 +92,10 @@ class Generator:
 
     def decode(self, token_ids: Iterable[int]) -> str:
         """Leaves out special tokens."""
-        return self._need_tokenizer().decode(list(map(int, token_ids)))
+        ids = list(map(int, token_ids))
+        if wrong := [token for token in ids if not 0 <= token < 2**32]:
+            raise DataError(f"expected token ids, found {wrong[0]}")
+        return self._need_tokenizer().decode(ids)
 
     # ---- Sequences ----
 

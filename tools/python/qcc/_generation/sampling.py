@@ -61,13 +61,13 @@ class Settings:
 def _checked(name: str, value: Any) -> Any:
     if name in RANGES:
         kind, least, most = RANGES[name]
-        if not (isinstance(value, kind) and least <= value <= most):
+        if not (isinstance(value, kind) and least <= value <= most and value != math.inf):
             noun = "an integer" if kind is Integral else "a number"
             bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
             raise UsageError(f"expected {name} to be {noun} {bounds}, found {value!r}")
     elif name in TOKEN_LISTS:
-        value = np.ravel(value).tolist()
-        if not all(isinstance(token, int) and token >= 0 for token in value):
+        value = np.array(value, object).ravel().tolist()
+        if not all(isinstance(token, Integral) and token >= 0 for token in value):
             raise UsageError(f"expected token ids for {name}, found {value!r}")
     elif name == "stop_strings":
         value = list(value) if isinstance(value, list | tuple) else [value]
