@@ -10,7 +10,8 @@ typedef union rt_word {
     void *p;
 } rt_word;
 
-/* Drivers cut a kernel's columns, and a GEMM's channels, in multiples of this: one widest tile. */
+/* Drivers cut a kernel's columns, and a GEMM's channels, in multiples of this, which is the width
+ * of AVX-512's tile of 6 rows. */
 enum { RT_COLUMN_UNIT = 64 };
 /* A row of spilled values is padded to a whole vector of a kernel. */
 enum { RT_SPILL_UNIT = 16 };
@@ -64,8 +65,8 @@ enum { RT_NARROW_SUMS = 1024 };
 /* The most output channels of a convolution for runtime/drivers/planes.c. */
 enum { RT_MOST_PLANES = 8 };
 
-/* The arguments of a tile function, which works on a few rows and some panels. Pitches are in
- * bytes. */
+/* The arguments of a tile function, which works on a few rows and some panels. In a GEMM, `source`
+ * is the input, `panels` the packed weights, and `target` the sums. Pitches are in bytes. */
 typedef struct rt_tile {
     const void *source;
     int64_t source_pitch;

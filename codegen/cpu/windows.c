@@ -3,8 +3,11 @@
  *     RT_CONV    any convolution across channels, as a GEMM or by Winograd's method
  *     RT_DIRECT  a convolution that reads planes, or has short lines or few output channels
  *     RT_PLANES  a float convolution with up to 8 output channels
- *     RT_WINDOW  any pool or depthwise convolution
- *     RT_STRIPS  a depthwise convolution with a small window, in float or with VNNI */
+ *     RT_STRIPS  a depthwise convolution with a small window, in float or with VNNI
+ *     RT_WINDOW  any other depthwise convolution, and any pool
+ *
+ * RT_WINDOW's tile is tiles/depthwise.c for int8 weights on AVX2, with up to 64 taps, and otherwise
+ * tiles/window.c. */
 #include "codegen/cpu/back_end.h"
 #include "ir/infer.h"
 

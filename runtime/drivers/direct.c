@@ -35,7 +35,7 @@ typedef struct direct {
     int64_t table, band, sums; /* Offsets into a workspace. */
 } direct;
 
-/* The input's extent along an axis, under this many outputs. */
+/* How many input pixels lie under this many outputs, along an axis. */
 static int64_t reach_of(const rt_image *m, int axis, int64_t outputs)
 {
     return (outputs - 1) * m->stride[axis] + (m->kernel[axis] - 1) * m->dilation[axis] + 1;

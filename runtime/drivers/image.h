@@ -4,12 +4,14 @@
 
 #include "runtime/drivers/job.h"
 
-/* An NHWC image and its window. Each pair of numbers is height, then width. */
+/* `count` NHWC images and their window. Each pair of numbers is height, then width, and `before` is
+ * the padding above and to the left. A *line* is a row of pixels, of the image or of the window,
+ * and a *tap* is one position in the window. */
 typedef struct rt_image {
     const char *data, *end;
     int64_t pixel_bytes, pitch; /* A pixel's size, and the bytes from one pixel to the next. */
     int64_t count, input[2], output[2], kernel[2], stride[2], dilation[2], before[2];
-    uint8_t padding; /* The value of every byte of a padding pixel. */
+    uint8_t padding; /* Every byte of a padding pixel: the input's zero point, if it has one. */
 } rt_image;
 
 rt_image rt_image_of(const rt_job *job);
@@ -28,11 +30,12 @@ static inline bool rt_has_dense_lines(const rt_image *m)
     return m->kernel[1] == 1 || (m->dilation[1] == 1 && m->pitch == m->pixel_bytes);
 }
 
-/* A pixel of the output. */
+/* The place of a pixel in a batch of images. */
 typedef struct rt_position {
     int64_t image, y, x;
 } rt_position;
 
+/* The place of the output pixel that has this number. */
 rt_position rt_position_of(const rt_image *m, int64_t pixel);
 /* Moves `at` on by `count` pixels, at most as far as the start of the next line. */
 void rt_advance(const rt_image *m, rt_position *at, int64_t count);

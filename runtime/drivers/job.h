@@ -8,8 +8,8 @@
 #include "runtime/drivers/grid.h"
 #include "runtime/sums.h"
 
-/* A tile leaves at most RT_MOST_GROUP_SUMS sums for the epilogue, so they stay in the first-level
- * cache. */
+/* A driver runs the epilogue after at most RT_MOST_GROUP_SUMS sums, while they are still in the
+ * first-level cache. */
 enum { RT_SUM_SIZE = 4, RT_MOST_GROUP_SUMS = 4096 };
 
 typedef struct rt_job {

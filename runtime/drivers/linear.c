@@ -1,6 +1,6 @@
 /* The drivers of linear layers and of convolutions that run as GEMMs; linear.h has the blocking.
  * They choose a scheme by the sizes of the run. With AVX2 and 768 inputs, one row takes `nibble`, 2
- * to 6 rows take `int16`, and more take `grouped`. */
+ * to 6 rows take `int16`, and more take `grouped`. With VNNI, `vnni` takes every size. */
 #include "runtime/drivers/linear.h"
 
 int64_t rt_cut_product(rt_product *p, rt_cutting how)

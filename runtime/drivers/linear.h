@@ -3,11 +3,11 @@
  *
  * A task has a block of rows, which stays in the second-level cache, and takes the channels a block
  * at a time. Say it has 128 rows of 768 codes, for 3,072 channels. With VNNI, a block of weights is
- * then 64 channels, or 48 KB. It meets the rows in three groups, whose 11 KB of sums stay in the
- * first-level cache until the epilogue has read them.
+ * then 64 channels, or 48 KB. It meets the rows in *groups* of 48, 42 and 38. A group's sums, 12 KB
+ * at most, stay in the first-level cache until the epilogue has read them.
  *
- * linear.c cuts the work into tasks. listed_rows.c or prepared_rows.c runs them, as the scheme
- * needs. */
+ * linear.c cuts the work into tasks. listed_rows.c runs them if the scheme reads rows where they
+ * lie, as the float and VNNI ones do, and prepared_rows.c if it needs them copied. */
 #ifndef QCC_RUNTIME_DRIVERS_LINEAR_H
 #define QCC_RUNTIME_DRIVERS_LINEAR_H
 
@@ -22,7 +22,7 @@ typedef struct rt_product {
     int64_t rows, channels;
     int64_t size; /* The bytes of an input element. */
     int workers;
-    double instructions;
+    double instructions; /* A rough count, from which the workers and tasks are chosen. */
     rt_grid grid;
 } rt_product;
 

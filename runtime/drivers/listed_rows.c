@@ -3,8 +3,8 @@
  * rows by one block of weights, it prefetches the next block.
  *
  * For a 3 x 3 convolution over 64 channels of codes, the table has three addresses for each output
- * pixel. A block of weights is 64 output channels, or 36 KB, and meets up to 60 rows before each
- * epilogue. */
+ * pixel, one for each *piece* of its patch (patches.h). A block of weights is 64 output channels,
+ * or 36 KB, and meets a *group* of up to 60 rows before each epilogue. */
 #include "runtime/drivers/in_place.h"
 #include "runtime/drivers/linear.h"
 #include "runtime/drivers/patches.h"
@@ -19,7 +19,7 @@ enum {
     /* This many bytes of weights can stay in the first-level cache. */
     NEAR_WEIGHT_BYTES = 16 << 10,
     NEXT_STEP_BYTES = 128 << 10, /* How much to prefetch of the next step: about its first block. */
-    MOST_BLOCK_CHANNELS = 256,   /* A group then still has two tiles of rows. */
+    MOST_BLOCK_CHANNELS = 256,   /* Leaves room in a group for two tiles of 6 rows. */
 };
 
 typedef struct blocking {
@@ -28,7 +28,9 @@ typedef struct blocking {
     int64_t piece_depth, depth;
     bool has_spans; /* Whether the sums are floats and longer than RT_SPAN; see runtime/sums.h. */
     int64_t block_rows, group_rows, block_channels, block_depth;
-    int64_t table, spare, sums, totals; /* Offsets into a workspace. */
+    /* Offsets into a workspace: the table of addresses, the pieces that had to be copied, the sums,
+     * and the f64 totals of their spans. */
+    int64_t table, spare, sums, totals;
 } blocking;
 
 /* Lists the rows of a linear layer. A row is copied only if its last quad would overrun the
@@ -55,7 +57,8 @@ typedef struct part {
     int64_t upcoming_bytes;
 } part;
 
-/* A block of the depth may begin or end inside a piece. */
+/* Multiplies a part. Its depth may begin or end inside a piece, and each such fragment takes a call
+ * of its own; the whole pieces between them share one. */
 static void multiply_part(const blocking *l, const part *at)
 {
     const rt_form *form = l->p.form;
@@ -81,6 +84,7 @@ static void multiply_part(const blocking *l, const part *at)
     } while (k < at->depth.end);
 }
 
+/* Runs the epilogue, once the part has reached the end of the depth. */
 static void finish_part(const blocking *l, const part *at, double *totals)
 {
     int64_t end = at->depth.end, count = (at->rows.end - at->rows.begin) * l->block_channels;
@@ -120,6 +124,7 @@ static stretch upcoming_weights(const blocking *l, rt_span rows, rt_span channel
     return (stretch){form->data, rt_min(form->size, NEXT_STEP_BYTES)};
 }
 
+/* Takes the rows in `range` past one block of weights, a group at a time. */
 static void multiply_block(const blocking *l, rt_span range, part at, char *workspace)
 {
     int64_t count = range.end - range.begin, groups = rt_ceil_div(count, l->group_rows);

@@ -6,14 +6,19 @@
  * every input pixel under those windows (an indirection buffer), with one pixel that stands for all
  * the padding. So the tile has no test for an edge. The tile's source is that table, with
  * `source_pitch` from one line of the window to the next, and it adds `skip` to each address to
- * reach its channels. codegen/cpu/tiles/strips.c has the arithmetic. */
+ * reach its channels. codegen/cpu/tiles/strips.c has the arithmetic.
+ *
+ * The epilogue runs after each *block*: some outputs of one line, and some of their channels. For a
+ * 3 x 3 window of stride 1 and 112 x 112 outputs of 32 channels, a block is a whole line, and the
+ * table has 3 x 114 addresses. With 576 channels, a block is 16 outputs of 256 channels. */
 #include "runtime/drivers/image.h"
 #include "runtime/drivers/in_place.h"
 #include "runtime/pack/form.h"
 
 #include <string.h>
 
-/* A block with many channels cuts those, and keeps two strips to repay loading the weights. */
+/* A block keeps two strips, which repay loading the weights, even if it must then leave some
+ * channels to other blocks. */
 enum { LEAST_BLOCK_COLUMNS = 2 * RT_STRIP };
 
 typedef struct strips {
@@ -22,7 +27,8 @@ typedef struct strips {
     const rt_form *form;
     int64_t channels, size; /* `size` is the bytes of an input element. */
     int64_t block_columns, block_channels;
-    int64_t lines, bands, column_parts; /* Lines are counted through all the images. */
+    int64_t lines;               /* The output's lines, counted through all the images. */
+    int64_t bands, column_parts; /* The parts into which tasks cut the lines, and the columns. */
     int64_t table_pitch;
     rt_tail tail;
     int64_t table, padding, sums; /* Offsets into a workspace. */
@@ -35,6 +41,7 @@ static int64_t reach_of(const rt_image *m, int64_t outputs)
            (m->kernel[1] - 1) * m->dilation[1] + 1;
 }
 
+/* Lists `count` input pixels of one line, from `first` on. Those outside the image are padding. */
 static void list_line(const strips *s, rt_position first, int64_t count, const char **table,
                       char *workspace)
 {

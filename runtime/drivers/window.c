@@ -2,9 +2,10 @@
  * channel reads only its own input channel.
  *
  * The tile is given the address of each tap of a first pixel, and does a *run* of pixels whose taps
- * all move together. A pixel that touches the padding at a side is a run of its own, as is one that
- * touches it above or below if a run of padding would be too long. In a padded 3 x 3 pool of stride
- * 2 over 112 pixels of 64 channels, a line is a run of 1 pixel and a run of 55. */
+ * all move together. A pixel whose window crosses a side of the image is a run of its own. Taps
+ * above or below the image move along a stretch of padding in the workspace; if that would exceed
+ * MOST_PADDING, those pixels go one at a time too. In a padded 3 x 3 pool of stride 2 over lines of
+ * 112 pixels of 64 codes, an output line is a run of 1 pixel and a run of 55. */
 #include "runtime/drivers/image.h"
 #include "runtime/pack/form.h"
 

@@ -21,7 +21,7 @@ typedef struct rt_weights {
 /* The head of a form. One block of memory holds the head, and all that the head points to. */
 typedef struct rt_form {
     int64_t panels, depth;
-    int64_t depth_block; /* Kernels take the depth in blocks of this size. */
+    int64_t depth_block; /* prepared_rows.c takes the depth in blocks of this size. */
     int64_t panel_pitch; /* Bytes from one panel to the next, if all panels have one size. */
     /* Each panel's place in `data`, by block of depth and then by panel; or NULL. */
     int64_t *offsets;
@@ -55,7 +55,8 @@ qcc_status rt_get_form(rt_job *job, rt_form_kind kind, const rt_weights *weights
                        const rt_form **out);
 /* Packed weights that one of the next few steps will read, for prefetching; or NULL. */
 const rt_form *rt_next_form(const rt_job *job);
-/* A panel's weights from `k` on. `k` must start a block of depth. */
+/* A panel's weights from `k` on. `k` must start a line of the panel, and in a form that has
+ * `offsets`, a block of depth. */
 const void *rt_form_at(const rt_form *form, int64_t panel, int64_t k);
 
 /* For the packers: a form shaped like `model` in `memory`, with room for `data_size` bytes and

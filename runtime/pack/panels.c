@@ -5,8 +5,9 @@
  * An i8 layer of 768 inputs and 3,072 channels is 192 panels of 192 lines. Channel 35's weights for
  * inputs 8 to 11 are cell 3 of line 2 of panel 2.
  *
- * Each line of a convolution's window is padded to whole cells, so that it can meet a line of the
- * image in place. */
+ * In a convolution, the weights for each line of the window are padded with zeros to whole cells. A
+ * microkernel can then take each line of a patch from where it lies in the image. For 3 x 3 over 6
+ * channels, that is 18 weights and 2 zeros, or 5 cells, three times. */
 #include "runtime/drivers/transpose.h"
 #include "runtime/pack/form.h"
 #include "runtime/pages.h"
@@ -59,8 +60,8 @@ typedef struct packer {
     const rt_form *form;
 } packer;
 
-/* Packs one line of a window, and returns where the next line goes. */
-static rt_cell_line *pack_line(source s, int64_t bytes, rt_cell_line *to)
+/* Packs the weights for one line of a window, and returns their end in the panel. */
+static rt_cell_line *pack_window_line(source s, int64_t bytes, rt_cell_line *to)
 {
     s.depth = bytes / RT_CELL;
     pack_cells(NULL, s, to);
@@ -98,7 +99,7 @@ static void pack_panel(const void *data, int64_t index, char *workspace)
     char *panel = p->form->data + index * p->form->panel_pitch;
     rt_cell_line *to = (rt_cell_line *)panel;
     for (int64_t line = 0; line < p->weights->lines; line++, s.data += line_bytes)
-        to = pack_line(s, line_bytes, to);
+        to = pack_window_line(s, line_bytes, to);
     memset(to, 0, (size_t)(panel + p->form->panel_pitch - (char *)to));
     evict_behind(p->weights, index + 1, row_bytes);
 }

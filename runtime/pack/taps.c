@@ -2,9 +2,13 @@
  * weight for each tap. Vector lanes are channels, and an instruction takes two or four taps. For a
  * 3 x 3 window over 32 channels:
  *
- *     RT_FORM_TAPS        vpmaddwd     2 panels of 5 rt_pair_line, the last half zeros
- *     RT_FORM_SPLIT_TAPS  vpmaddubsw   5 rt_split_taps, each for both panels
- *     RT_FORM_QUADS       vpdpbusd     2 panels of 3 rt_quad_line, one for each column */
+ *     Form                Tile         Instruction  Layout
+ *     RT_FORM_TAPS        window.c     vpmaddwd     2 panels of 5 rt_pair_line
+ *     RT_FORM_SPLIT_TAPS  depthwise.c  vpmaddubsw   5 rt_split_taps, each for both panels
+ *     RT_FORM_QUADS       strips.c     vpdpbusd     2 panels of 3 rt_quad_line, one for each column
+ *
+ * Zeros fill the tenth tap of the pairs, and the fourth tap of each quad. The tiles are in
+ * codegen/cpu/tiles/. */
 #include "runtime/pack/form.h"
 
 /* A panel's channels lie in the order of rt_tap_channel. */
@@ -49,7 +53,8 @@ qcc_status rt_pack_split_taps(rt_job *job, const rt_weights *weights, rt_buffer 
     return QCC_OK;
 }
 
-/* A quad is four taps of one column of the window, so a panel is [height / 4][width] lines. */
+/* A quad is four taps of one column of the window, so a panel is an array
+ * rt_quad_line[ceil(height / 4)][width]. */
 qcc_status rt_pack_quads(rt_job *job, const rt_weights *weights, rt_buffer *memory)
 {
     int64_t height = weights->lines, width = weights->depth / height;

@@ -1,6 +1,7 @@
-/* The depthwise int8 microkernel for AVX2, for a known number of taps. runtime/drivers/window.c
- * calls it with the address of each tap of a first pixel. Vector lanes are channels, and a vector
- * holds two panels, one in each half.
+/* The depthwise int8 microkernel for AVX2, for a known number of *taps*, or positions in the
+ * window. runtime/drivers/window.c calls it with the address of each tap of a first pixel, and
+ * runtime/pack/taps.c packs its weights. Vector lanes are channels, and a vector holds two panels,
+ * one in each half. Floats and VNNI mostly use strips.c instead; codegen/cpu/windows.c chooses.
  *
  * vpmaddubsw adds two u8 * i8 products into a 16-bit lane, which full weights could saturate. So
  * the packer splits each weight as low + 16 * high, with neither part beyond 8 from zero. Sixteen
@@ -29,14 +30,13 @@ typedef struct pixel {
     cg_value weights; /* The current panels' list of rt_split_taps. */
 } pixel;
 
-/* Interleaves the first or the second halves of each 128 bits of `x` and `y`, which have `per_half`
+/* Interleaves the first or the second halves of each 128 bits of `x` and `y`, which have `per_128`
  * lanes in those bits. It is one vpunpckl or vpunpckh. */
-static cg_value interleave(cg_builder *b, cg_value x, cg_value y, int per_half, int second)
+static cg_value interleave(cg_builder *b, cg_value x, cg_value y, int per_128, int second)
 {
     int lanes[VECTOR], count = cg_width(x);
     for (int i = 0; i < count; i++)
-        lanes[i] =
-            i / per_half * per_half + second * per_half / 2 + i % per_half / 2 + i % 2 * count;
+        lanes[i] = i / per_128 * per_128 + second * per_128 / 2 + i % per_128 / 2 + i % 2 * count;
     return cg_shuffle(b, x, y, lanes, count);
 }
 

@@ -1,6 +1,7 @@
 /* GEMM microkernels whose vector lanes are output channels. A microkernel keeps MR rows by NR
- * channels of sums in registers while it walks along k. panels.c emits those loops for all of them,
- * and each gives only its *update*: the instructions for a few values of k.
+ * channels of sums in registers while it walks along k, the axis that is summed, whose length is
+ * the *depth*. panels.c emits those loops for all of them, and each gives only its *update*: the
+ * instructions for a few values of k.
  *
  * A microkernel leaves its sums in the first-level cache, where the epilogue reads them. An
  * epilogue inside it would save a store and a load for each vector, but every layer would then need
@@ -12,6 +13,7 @@
 
 enum { CG_MOST_ROWS = 6, CG_MOST_VECTORS = 8 };
 
+/* The tile that is being emitted. It has `rows` rows, each of `vectors` vectors of sums. */
 typedef struct cg_tile {
     cg_builder *b;
     int rows, vectors, lanes;
@@ -35,15 +37,15 @@ typedef struct cg_microkernel {
 } cg_microkernel;
 
 /* Emits the body of a `multiply` function, for tiles of `rows` rows. */
-void cg_emit_multiply(cg_builder *b, const cg_microkernel *s, int rows);
+void cg_emit_multiply(cg_builder *b, const cg_microkernel *micro, int rows);
 
 /* ---- tile_shapes.c ---- */
 
 /* The most panels in a tile of `rows` rows. With few rows, more panels keep enough sums and loads
  * in flight. */
-int cg_widest_tile(const cg_level *level, const cg_microkernel *s, int rows);
+int cg_widest_tile(const cg_level *level, const cg_microkernel *micro, int rows);
 /* The next width to try on the panels that are left, or 0. Each width takes time to compile, so
- * only the tall tiles, which do most of the work, have them all. */
+ * only the tiles of 5 and 6 rows, which do most of the work, have them all. */
 int cg_narrower_tile(int panels, int rows);
 /* A scheme whose tiles have as many rows as the level's registers hold; or one row if `level` is
  * NULL. */

@@ -3,16 +3,17 @@
  * neighbouring output pixels. Each input column is loaded once, and used by every output whose
  * window covers it.
  *
- * vpdpbusd adds four products into each lane, but a depthwise sum has only one channel. So the four
- * come from the window's lines: the codes of up to four pixels of one column are shuffled into a
- * quad for each channel. For a 3 x 3 window:
+ * vpdpbusd adds four products into each lane. In a GEMM those are four input channels, but a
+ * depthwise sum reads only one. So the four come from the window's lines: the codes of up to four
+ * pixels of one column are shuffled into a quad for each channel. runtime/pack/taps.c packs the
+ * weights to match, as RT_FORM_QUADS. For a 3 x 3 window:
  *
  *     lane c of the input     line 0     line 1     line 2     (anything)    of channel c
  *     lane c of the weights   w[0][x]    w[1][x]    w[2][x]    0             for window column x
  *
  * One vpdpbusd then takes a whole column of the window, for 16 channels with AVX-512. A strip of
- * stride 1 covers 10 columns, so it takes 30 loads, 30 shuffles and 8 x 3 vpdpbusd. Floats go the
- * same way, one line at a time. */
+ * stride 1 covers 10 columns, so it takes 30 loads of codes, 30 shuffles and 8 x 3 vpdpbusd.
+ * Floats need no shuffles, and take the window one line at a time. */
 #include "codegen/cpu/tiles/tiles.h"
 
 enum { MOST_VECTORS = 2 };
@@ -46,8 +47,9 @@ static void load_byte_masks(strip *s)
 }
 
 /* Loads one pixel's codes, and puts each in byte `byte` of its channel's quad. Byte 0 starts new
- * quads. The load repeats the codes in every 128 bits, since a byte shuffle cannot reach
- * further. */
+ * quads. The load repeats the codes in every 128 bits, since a byte shuffle cannot reach further.
+ * With AVX-512 the shuffle fills all four bytes, and a mask picks one; otherwise it zeroes the
+ * other three, and an OR joins the pixels. */
 static cg_value insert_codes(const strip *s, cg_value quads, cg_value address, int byte)
 {
     cg_builder *b = s->b;
@@ -106,9 +108,11 @@ static void add_lines(const strip *s, const cg_value *lines, int count, cg_value
         (void *)IR_ARRAY(b->arena, cg_value, shape->width * MOST_VECTORS);
     for (int64_t column = 0; column < reach; column++) {
         cg_value cells[MOST_VECTORS] = {0};
-        for (int64_t i = 0, at = column; i < RT_STRIP && at >= 0; i++, at -= shape->stride) {
-            int64_t tap = at / shape->dilation;
-            if (at % shape->dilation || tap >= shape->width)
+        /* The column lies `offset` pixels into the window of output `i`. */
+        for (int64_t i = 0, offset = column; i < RT_STRIP && offset >= 0;
+             i++, offset -= shape->stride) {
+            int64_t tap = offset / shape->dilation;
+            if (offset % shape->dilation || tap >= shape->width)
                 continue;
             if (!cells[0])
                 load_column(s, lines, count, column, cells);
@@ -178,8 +182,8 @@ static void emit_channels(strip *s, cg_value channel)
         emit_strip(s, x.index, channel);
 }
 
-/* Two vectors of channels share the loads from the table, if their sums and weights fit the
- * registers. */
+/* Two vectors of channels share the loads from the table, if the registers can hold, for each, a
+ * strip of sums, a line of the window's weights, and two vectors of input. */
 void cg_emit_strips(cg_builder *b, const cg_strip_shape *shape)
 {
     const cg_level *level = b->target->level;

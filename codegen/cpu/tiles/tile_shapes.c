@@ -14,9 +14,9 @@ static int sum_registers(const cg_level *level)
     return level->registers * 3 / 4;
 }
 
-int cg_widest_tile(const cg_level *level, const cg_microkernel *s, int rows)
+int cg_widest_tile(const cg_level *level, const cg_microkernel *micro, int rows)
 {
-    int panels = s->most_panels, per_panel = RT_PANEL / level->lanes;
+    int panels = micro->most_panels, per_panel = RT_PANEL / level->lanes;
     while (panels > 1 && (panels * per_panel > CG_MOST_VECTORS ||
                           panels * per_panel * rows > sum_registers(level)))
         panels /= 2;
@@ -32,11 +32,12 @@ int cg_narrower_tile(int panels, int rows)
 
 rt_scheme cg_panel_scheme(const char *name, const cg_level *level, int prepared_size)
 {
-    int rows = level ? sum_registers(level) * level->lanes / RT_PANEL : 1;
+    /* The most that rows times panels can be: 24 with AVX-512, and 6 with AVX2. */
+    int area = level ? sum_registers(level) * level->lanes / RT_PANEL : 1;
     rt_scheme scheme = {.form = RT_FORM_PANELS,
                         .row_unit = 1,
-                        .tile_rows = (int)rt_min(rows, CG_MOST_ROWS),
-                        .tile_panels = (int)rt_max(rows / CG_MOST_ROWS, 1),
+                        .tile_rows = (int)rt_min(area, CG_MOST_ROWS),
+                        .tile_panels = (int)rt_max(area / CG_MOST_ROWS, 1),
                         .prepared_size = prepared_size,
                         .depth_pitch = prepared_size};
     snprintf(scheme.name, sizeof scheme.name, "%s", name);

@@ -1,5 +1,5 @@
-/* Tiles: the microkernels of contractions, and the only code that differs from one CPU to another.
- * Most depend on no shape, so all the layers of a model share them. */
+/* Tiles: the microkernels of contractions, written for each kind of CPU. Most depend on no shape,
+ * so all the layers of a model share them. */
 #ifndef QCC_CODEGEN_CPU_TILES_TILES_H
 #define QCC_CODEGEN_CPU_TILES_TILES_H
 
@@ -59,7 +59,7 @@ cg_value cg_tap_products_on_arm(cg_builder *b, const cg_value x[2], cg_value wei
 
 /* What a function for runtime/drivers/strips.c is compiled for. */
 typedef struct cg_strip_shape {
-    int64_t has_quads;
+    int64_t has_quads;        /* Whether it takes codes, with VNNI, and not floats. */
     int64_t height, width;    /* The window's size, in taps. */
     int64_t stride, dilation; /* The window's stride and dilation along a line. */
 } cg_strip_shape;

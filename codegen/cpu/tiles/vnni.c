@@ -11,8 +11,11 @@
  * broadcasts and 24 vpdpbusd, for 1,536 products, and a depth of 768 takes 192 updates. With
  * AVX-VNNI's 16 registers of 8 lanes, the tile is 6 x 16.
  *
- * Rows are read in place, with their zero point still in them. The epilogue takes off the
- * zero point times the sum of the channel's weights. */
+ * The codes still hold their zero point. The epilogue, which codegen/plan/compose.c builds, takes
+ * off the zero point times the sum of the channel's weights.
+ *
+ * runtime/pack/panels.c packs the weights. runtime/drivers/linear.h describes the driver, which
+ * does not copy the rows for this microkernel, but hands it a table of their addresses. */
 #include "codegen/cpu/tiles/panels.h"
 
 /* Adds the products of one quad of k to every sum of the tile. */
@@ -20,7 +23,7 @@ static void vnni_update(const cg_tile *t)
 {
     cg_builder *b = t->b;
     cg_value weights[CG_MOST_VECTORS];
-    if (t->rows <= RT_FEW_ROWS) /* A low tile uses each weight too briefly to hide its load. */
+    if (t->rows <= RT_FEW_ROWS) /* Few rows use each weight too briefly to hide its load. */
         cg_prefetch_panels(t, 0);
     for (int v = 0; v < t->vectors; v++)
         weights[v] = cg_weights_at(t, b->i8, v, 0);

@@ -3,7 +3,8 @@
  * `source_pitch` is how far all taps move from one pixel to the next.
  *
  * A pixel of a 3 x 3 max pool over 64 channels is a loop over 9 taps, with a load and a maximum for
- * each of 4 panels. Integer convolutions take two taps at a time, widened to 16 bits. */
+ * each of 4 panels. Integer convolutions take two taps at a time, widened to 16 bits. On x86 they
+ * come here only if neither strips.c nor depthwise.c suits them. */
 #include "codegen/cpu/tiles/tiles.h"
 #include "runtime/pack/form.h"
 
