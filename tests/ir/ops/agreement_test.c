@@ -60,13 +60,13 @@ static const struct param {
     {"zeros", "i32[#]", ZERO_POINT},
 };
 
-typedef struct extent {
+typedef struct case_size {
     int64_t rows, length;
-} extent;
+} case_size;
 
 /* Around the widths of vectors and of their unrolled loops; then the empty ones. */
-static const extent extents[] = {{3, 1},  {3, 15}, {1, 16},  {3, 17}, {3, 63},
-                                 {2, 64}, {3, 65}, {3, 257}, {3, 0},  {0, 5}};
+static const case_size case_sizes[] = {{3, 1},  {3, 15}, {1, 16},  {3, 17}, {3, 63},
+                                       {2, 64}, {3, 65}, {3, 257}, {3, 0},  {0, 5}};
 
 static uint64_t random_state = 1;
 
@@ -108,7 +108,7 @@ static unsigned dtypes_of(const struct op_case *c)
 }
 
 /* Sizes are named if `fixed` is NULL. */
-static const char *fill_in(const char *pattern, qcc_dtype dtype, const extent *fixed)
+static const char *fill_in(const char *pattern, qcc_dtype dtype, const case_size *fixed)
 {
     ir_text text = {test_ctx->arena};
     for (const char *at = pattern; *at; at++) {
@@ -210,7 +210,7 @@ static void fill(rt_tensor *tensor, content kind, int64_t length, bool extreme)
     }
 }
 
-static qcc_array make_input(const struct param *param, const qcc_port *port, extent size,
+static qcc_array make_input(const struct param *param, const qcc_port *port, case_size size,
                             bool extreme)
 {
     int64_t dims[QCC_MAX_RANK];
@@ -284,7 +284,7 @@ static const char *disagreement(const engine *reference, const engine *e)
     return cause;
 }
 
-static void run_all(engine all[ENGINES], const struct op_case *c, extent size, bool extreme)
+static void run_all(engine all[ENGINES], const struct op_case *c, case_size size, bool extreme)
 {
     qcc_array inputs[RT_COUNT(params)];
     size_t count = 0;
@@ -300,7 +300,7 @@ static void run_all(engine all[ENGINES], const struct op_case *c, extent size, b
 }
 
 /* Some ops refuse an empty operand; then every engine must. */
-static void expect_agreement(const engine all[ENGINES], extent size, const char *text)
+static void expect_agreement(const engine all[ENGINES], case_size size, const char *text)
 {
     ck_assert_msg(all->status == QCC_OK || size.rows * size.length == 0, "%s", all->error.message);
     for (int i = 1; i < ENGINES; i++) {
@@ -320,21 +320,21 @@ static bool tries_everything(void)
 /* The emulator is slow to compile, so the GPUs take turns, and rest through most fixed sizes. */
 static bool sits_out(int index, int turn, bool is_fixed)
 {
-    int period = GPUS * (is_fixed ? RT_COUNT(extents) : 1) * (TEST_UNDER_ASAN ? 4 : 1);
+    int period = GPUS * (is_fixed ? RT_COUNT(case_sizes) : 1) * (TEST_UNDER_ASAN ? 4 : 1);
     return index >= FIRST_GPU && turn % period != index - FIRST_GPU && !tries_everything();
 }
 
-static void check_model(const struct op_case *c, qcc_dtype dtype, const extent *fixed)
+static void check_model(const struct op_case *c, qcc_dtype dtype, const case_size *fixed)
 {
-    int turn = (int)(c - cases + dtype + (fixed ? fixed - extents : 0));
+    int turn = (int)(c - cases + dtype + (fixed ? fixed - case_sizes : 0));
     const char *text = fill_in(model_pattern(c), dtype, fixed);
     engine all[ENGINES] = {0};
     test_write("case.qir", text, strlen(text));
     for (int i = 0; i < ENGINES; i++)
         if (!(all[i].sits_out = sits_out(i, turn, fixed)))
             start(&all[i], "case.qir", engines[i]);
-    for (int i = 0; i < 2 * (fixed ? 1 : RT_COUNT(extents)); i++) {
-        extent size = fixed ? *fixed : extents[i / 2];
+    for (int i = 0; i < 2 * (fixed ? 1 : RT_COUNT(case_sizes)); i++) {
+        case_size size = fixed ? *fixed : case_sizes[i / 2];
         if (all->context)
             run_all(all, c, size, i % 2);
         expect_agreement(all, size, text);
@@ -367,8 +367,8 @@ START_TEST(agrees_on_fixed_sizes)
     int step = tries_everything() ? 1 : 5;
     for (qcc_dtype dtype = 0; dtype < QCC_F64; dtype++)
         for (int i = (_i + (int)dtype) % step;
-             dtypes_of(&cases[_i]) & 1U << dtype && i < RT_COUNT(extents); i += step)
-            check_model(&cases[_i], dtype, &extents[i]);
+             dtypes_of(&cases[_i]) & 1U << dtype && i < RT_COUNT(case_sizes); i += step)
+            check_model(&cases[_i], dtype, &case_sizes[i]);
 }
 
 START_TEST(every_op_has_a_case)

@@ -29,7 +29,7 @@ def run_module(*command: str | Path, **variables: str) -> None:
     run(sys.executable, "-I", "-m", *command, **variables)
 
 
-def stage_nanopb(prefix: Path) -> None:
+def copy_nanopb(prefix: Path) -> None:
     """Copies Debian's package, since naming /usr/include would bring in the system's glibc too."""
     listing = subprocess.check_output(["dpkg-query", "--listfiles", "libnanopb-dev"], text=True)
     for source in filter(Path.is_file, map(Path, listing.splitlines())):
@@ -38,7 +38,7 @@ def stage_nanopb(prefix: Path) -> None:
         shutil.copy2(source, target)
 
 
-def stage_stb(prefix: Path) -> None:
+def compile_stb(prefix: Path) -> None:
     """Compiles Debian's header, which holds the whole decoder, for the toolchain's glibc."""
     folder = prefix / "stb"
     folder.mkdir(parents=True, exist_ok=True)
@@ -54,10 +54,10 @@ def stage_stb(prefix: Path) -> None:
 
 def build(work: Path, ort_include: Path, folder: Path) -> Path:
     """Returns a wheel that still loads its shared libraries from the toolchain."""
-    staged = work / "debian"  # What conda-forge lacks.
-    stage_nanopb(staged)
-    stage_stb(staged)
-    [nanopb_config] = staged.rglob("nanopb-config.cmake")
+    debian = work / "debian"  # What conda-forge lacks.
+    copy_nanopb(debian)
+    compile_stb(debian)
+    [nanopb_config] = debian.rglob("nanopb-config.cmake")
     definitions = {
         "CMAKE_C_COMPILER": COMPILER,
         "QCC_LLVM_CONFIG": TOOLCHAIN / "bin" / "llvm-config",
@@ -70,7 +70,7 @@ def build(work: Path, ort_include: Path, folder: Path) -> Path:
     run_module(
         *("pip", "wheel", f"--wheel-dir={folder}", ROOT),
         *settings,
-        PKG_CONFIG_LIBDIR=f"{TOOLCHAIN}/lib/pkgconfig:{staged}/stb",
+        PKG_CONFIG_LIBDIR=f"{TOOLCHAIN}/lib/pkgconfig:{debian}/stb",
         PKG_CONFIG_PATH="",
         CFLAGS="",  # The caller's might ask for this machine's CPU.
         LDFLAGS=f"-L{TOOLCHAIN}/lib -Wl,-rpath-link,{TOOLCHAIN}/lib -Wl,--as-needed",
