@@ -164,7 +164,7 @@ void onnx_run_subgraph(onnx_call *c, const onnx_graph *graph, ir_value *const *i
 {
     const char *name = c->b->name;
     frame inner = frame_within(c->frame, graph);
-    for (int i = 0; i < graph->inputs.count; i++)
+    for (int i = 0; inputs && i < graph->inputs.count; i++)
         bind(&inner, graph->inputs.items[i].name, inputs[i], graph->inputs.items[i].element);
     if (onnx_ok(c))
         c->b->status = run_graph(&inner, 0, outputs);

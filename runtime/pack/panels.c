@@ -79,12 +79,11 @@ static rt_cell_line *pack_window_line(source s, int64_t bytes, rt_cell_line *to)
  * a fifth of a small model, and would otherwise be in memory twice. */
 static void evict_behind(const rt_weights *weights, int64_t panels_done, int64_t row_bytes)
 {
-    enum { RUN_PANELS = 128 };
-    int64_t channels = (panels_done - RUN_PANELS) * RT_PANEL;
-    if (weights->is_mapped && panels_done % RUN_PANELS == 0)
-        rt_pages_evict(
-            (const char *)weights->data + channels * row_bytes,
-            (size_t)(rt_min(RUN_PANELS * RT_PANEL, weights->channels - channels) * row_bytes));
+    enum { RUN_CHANNELS = 2048 };
+    int64_t first = panels_done * RT_PANEL - RUN_CHANNELS;
+    if (weights->is_mapped && first % RUN_CHANNELS == 0)
+        rt_pages_evict((const char *)weights->data + first * row_bytes,
+                       (size_t)(rt_min(RUN_CHANNELS, weights->channels - first) * row_bytes));
 }
 
 static void pack_panel(const void *data, int64_t index, char *workspace)

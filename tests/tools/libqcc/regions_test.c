@@ -47,7 +47,8 @@ START_TEST(a_region_runs_and_is_compiled_once)
     ASSERT_OK(qcc_run(context, &x, 1, &test_error));
     const qcc_array *a = qcc_context_output(context, 0);
     ck_assert_str_eq(a->name, "a");
-    ck_assert_mem_eq(a->data, ((float[]){3, -4}), 2 * sizeof(float));
+    ck_assert_float_eq(((const float *)a->data)[0], 3);
+    ck_assert_float_eq(((const float *)a->data)[1], -4);
     qcc_context_free(context);
     qcc_program_free(program);
 }

@@ -67,7 +67,7 @@ def _checked(name: str, value: Any) -> Any:
             raise UsageError(f"expected {name} to be {noun} {bounds}, found {value!r}")
     elif name in TOKEN_LISTS:
         value = np.array(value, object).ravel().tolist()
-        if not all(isinstance(token, Integral) and token >= 0 for token in value):
+        if not all(isinstance(token, Integral) and int(token) >= 0 for token in value):
             raise UsageError(f"expected token ids for {name}, found {value!r}")
     elif name == "stop_strings":
         value = list(value) if isinstance(value, list | tuple) else [value]
