@@ -19,7 +19,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { USUAL_GRAPHS = 200, USUAL_GRAPHS_UNDER_ASAN = 100 };
+enum { USUAL_GRAPHS = 120, USUAL_GRAPHS_UNDER_ASAN = 40, LONG_GRAPHS = 500 };
 
 #define PASSES(...) ((const pass *const[]){__VA_ARGS__, NULL})
 
@@ -437,7 +437,9 @@ Suite *test_suite(void)
 {
     char *range = getenv("QCC_GRAPHS");
     int first = range ? (int)strtol(range, &range, 10) : 0;
-    int count = TEST_UNDER_ASAN ? USUAL_GRAPHS_UNDER_ASAN : USUAL_GRAPHS;
+    int count = test_is_long()    ? LONG_GRAPHS
+                : TEST_UNDER_ASAN ? USUAL_GRAPHS_UNDER_ASAN
+                                  : USUAL_GRAPHS;
     int end = range && *range ? (int)strtol(range + 1, NULL, 10) : first + (range ? 1 : count);
     Suite *suite = suite_create("random graphs");
     tcase_add_test(test_scratch_case(suite, "generator"), every_op_comes_up);

@@ -346,28 +346,30 @@ static void check_model(const struct op_case *c, qcc_dtype dtype, const case_siz
     }
 }
 
-/* The rare integers take turns at the cases, except in the long run. */
+/* Except in the long run, the rare integers take turns at the cases. Under the sanitizer, so does
+ * every type but a case's first. */
 static bool takes_part(qcc_dtype dtype, int case_number)
 {
-    return !(IR_RARE_INTEGERS & 1U << dtype) || (case_number + dtype) % 8 == 0 ||
-           tries_everything();
+    unsigned dtypes = dtypes_of(&cases[case_number]), bit = 1U << dtype;
+    bool takes_turns = IR_RARE_INTEGERS & bit || (TEST_UNDER_ASAN && dtypes & (bit - 1));
+    return dtypes & bit && (!takes_turns || (case_number + dtype) % 8 == 0 || tries_everything());
 }
 
 START_TEST(agrees_on_named_sizes)
 {
     for (qcc_dtype dtype = 0; dtype <= QCC_U64; dtype++)
-        if (dtypes_of(&cases[_i]) & 1U << dtype && takes_part(dtype, _i))
+        if (takes_part(dtype, _i))
             check_model(&cases[_i], dtype, NULL);
 }
 
-/* Each size needs a compilation. So a case usually takes every fifth size, and its neighbours and
- * its other types take the rest. */
+/* Each size needs a compilation. So a case usually takes one size, and its neighbours and its
+ * other types take the rest. */
 START_TEST(agrees_on_fixed_sizes)
 {
-    int step = tries_everything() ? 1 : 5;
+    int step = tries_everything() ? 1 : RT_COUNT(case_sizes);
     for (qcc_dtype dtype = 0; dtype < QCC_F64; dtype++)
-        for (int i = (_i + (int)dtype) % step;
-             dtypes_of(&cases[_i]) & 1U << dtype && i < RT_COUNT(case_sizes); i += step)
+        for (int i = (_i + (int)dtype) % step; takes_part(dtype, _i) && i < RT_COUNT(case_sizes);
+             i += step)
             check_model(&cases[_i], dtype, &case_sizes[i]);
 }
 

@@ -159,7 +159,9 @@ static void convert_network(const char *quantize, const char *path)
 /* Each refusal takes a fork, which is slower still under the sanitizer. */
 static int calls_per_refusal(void)
 {
-    return TEST_UNDER_ASAN ? 29 : test_is_long() ? 1 : 3;
+    if (test_is_long())
+        return TEST_UNDER_ASAN ? 29 : 1;
+    return TEST_UNDER_ASAN ? 59 : 7;
 }
 
 static int children, most_children;
