@@ -42,12 +42,12 @@ static void tell_tensor(const describer *d, const char *kind, const onnx_port *p
     tell(d, kind, port->name,
          port->element ? ir_format(arena, "tensor(%s)", onnx_element_name(arena, port->element))
                        : "");
-    for (int axis = 0; axis < port->extents.count; axis++) {
-        const onnx_extent *extent = &port->extents.items[axis];
-        if (extent->size >= 0)
-            tell_number(d, "size", port->name, extent->size);
+    for (int axis = 0; axis < port->dimensions.count; axis++) {
+        const onnx_dimension *dimension = &port->dimensions.items[axis];
+        if (dimension->size >= 0)
+            tell_number(d, "size", port->name, dimension->size);
         else
-            tell(d, "symbol", port->name, extent->symbol);
+            tell(d, "symbol", port->name, dimension->symbol);
     }
 }
 

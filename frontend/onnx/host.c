@@ -108,13 +108,13 @@ static void take_results(onnx_call *c, const ir_node *n)
 
 static ir_dim declared_dim(onnx_call *c, const onnx_port *port, int axis)
 {
-    const onnx_extent *extent = &port->extents.items[axis];
-    if (extent->size >= 0)
-        return onnx_size(c, extent->size);
-    ir_dim symbol = ir_name_find(&c->importer->symbols, extent->symbol);
+    const onnx_dimension *dimension = &port->dimensions.items[axis];
+    if (dimension->size >= 0)
+        return onnx_size(c, dimension->size);
+    ir_dim symbol = ir_name_find(&c->importer->symbols, dimension->symbol);
     if (symbol)
         return symbol;
-    if (!c->x[0] || onnx_rank(c->x[0]) != port->extents.count)
+    if (!c->x[0] || onnx_rank(c->x[0]) != port->dimensions.count)
         onnx_refuse(c, "expected axis %d of '%s' to have a fixed size, or the name of an input's",
                     axis, port->name);
     return onnx_ok(c) ? onnx_dim(c, c->x[0], axis) : onnx_size(c, 0);
@@ -134,7 +134,7 @@ static const ir_type *result_type(onnx_call *c, const onnx_graph *graph, const c
         onnx_refuse(c, "the type of '%s', %s, is unsupported", name,
                     onnx_element_name(c->arena, port->element));
     ir_shape shape = has_shape ? (ir_shape){0} : onnx_shape(c, c->x[0]);
-    for (int axis = 0; has_shape && axis < port->extents.count; axis++)
+    for (int axis = 0; has_shape && axis < port->dimensions.count; axis++)
         onnx_append(c, &shape, declared_dim(c, port, axis));
     return onnx_ok(c) ? ir_tensor_type(c->ctx, dtype, shape) : NULL;
 }

@@ -32,24 +32,24 @@ static ir_table declared_symbols(const onnx_model *model)
 {
     ir_table symbols = {model->arena};
     for (int i = 0; i < model->graph->inputs.count; i++) {
-        const onnx_extents *extents = &model->graph->inputs.items[i].extents;
-        for (int axis = 0; axis < extents->count; axis++)
-            *ir_name_place(&symbols, extents->items[axis].symbol) = &extents->items[axis];
+        const onnx_dimensions *dimensions = &model->graph->inputs.items[i].dimensions;
+        for (int axis = 0; axis < dimensions->count; axis++)
+            *ir_name_place(&symbols, dimensions->items[axis].symbol) = &dimensions->items[axis];
     }
     return symbols;
 }
 
 static ir_dim dim_of(ir_context *ctx, ir_table *symbols, const onnx_port *input, int axis)
 {
-    const onnx_extent *extent = &input->extents.items[axis];
-    if (extent->size >= 0)
-        return ir_dim_const(ctx, extent->size);
-    if (is_real_name(extent->symbol))
-        return ir_dim_symbol(ctx, extent->symbol);
+    const onnx_dimension *dimension = &input->dimensions.items[axis];
+    if (dimension->size >= 0)
+        return ir_dim_const(ctx, dimension->size);
+    if (is_real_name(dimension->symbol))
+        return ir_dim_symbol(ctx, dimension->symbol);
     const char *name = ir_format(symbols->arena, "%s_%d", input->name, axis);
     while (ir_name_find(symbols, name))
         name = ir_format(symbols->arena, "%s_", name);
-    *ir_name_place(symbols, name) = (void *)extent;
+    *ir_name_place(symbols, name) = (void *)dimension;
     return ir_dim_symbol(ctx, name);
 }
 
@@ -57,7 +57,7 @@ static ir_dim dim_of(ir_context *ctx, ir_table *symbols, const onnx_port *input,
 static qcc_status type_of(onnx_model *model, ir_table *symbols, const onnx_port *input,
                           const ir_type **type)
 {
-    ir_shape shape = {(int)rt_min(input->extents.count, QCC_MAX_RANK)};
+    ir_shape shape = {(int)rt_min(input->dimensions.count, QCC_MAX_RANK)};
     int64_t least[QCC_MAX_RANK];
     for (int i = 0; i < shape.rank; i++) {
         shape.dims[i] = dim_of(model->ctx, symbols, input, i);

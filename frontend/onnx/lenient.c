@@ -15,7 +15,7 @@ static ir_value *unknown(onnx_call *c, qcc_dtype dtype, ir_shape shape)
 static int guess_rank(const onnx_call *c, const onnx_port *declared)
 {
     if (declared && declared->has_shape)
-        return (int)rt_min(declared->extents.count, QCC_MAX_RANK);
+        return (int)rt_min(declared->dimensions.count, QCC_MAX_RANK);
     int rank = 0;
     for (int i = 0; i < c->input_count; i++)
         rank = (int)rt_max(rank, onnx_rank(c->x[i]));
@@ -26,10 +26,10 @@ static int guess_rank(const onnx_call *c, const onnx_port *declared)
 static ir_dim guess_size(onnx_call *c, const onnx_port *declared, int axis)
 {
     if (c->importer->verdicts && declared && declared->has_shape) {
-        const onnx_extent *extent = &declared->extents.items[axis];
-        ir_dim symbol = ir_name_find(&c->importer->symbols, extent->symbol);
-        if (extent->size >= 0 || symbol)
-            return extent->size >= 0 ? onnx_size(c, extent->size) : symbol;
+        const onnx_dimension *dimension = &declared->dimensions.items[axis];
+        ir_dim symbol = ir_name_find(&c->importer->symbols, dimension->symbol);
+        if (dimension->size >= 0 || symbol)
+            return dimension->size >= 0 ? onnx_size(c, dimension->size) : symbol;
     }
     return onnx_bind(c, unknown(c, QCC_I64, (ir_shape){0}));
 }

@@ -104,7 +104,7 @@ static void survey_node(surveyor *s, const onnx_node *node, const ir_table *opse
 
 static void check_input(surveyor *s, const onnx_port *input)
 {
-    int rank = input->extents.count;
+    int rank = input->dimensions.count;
     if (!input->is_tensor) {
         note(s, "an input that is not a tensor", input, input->name);
         return;

@@ -94,15 +94,15 @@ static void put_node(ir_text *graph, const export_draft *d, const export_node *n
 }
 
 /* To a runtime a name means one size throughout a run, which a subgraph's sizes need not be. */
-static void put_extent(ir_text *shape, ir_context *ctx, ir_dim dim, bool is_named)
+static void put_dimension(ir_text *shape, ir_context *ctx, ir_dim dim, bool is_named)
 {
     ir_text out = {shape->arena};
     if (ir_dim_is_const(dim))
-        put_integer(&out, wire_Extent_size_tag, dim->constant);
+        put_integer(&out, wire_Dimension_size_tag, dim->constant);
     else if (is_named)
-        put_string(&out, wire_Extent_symbol_tag,
+        put_string(&out, wire_Dimension_symbol_tag,
                    dim->op == RT_SIZE_SYMBOL ? dim->name : ir_dim_text(ctx, dim));
-    put_message(shape, wire_Shape_extents_tag, &out);
+    put_message(shape, wire_Shape_dimensions_tag, &out);
 }
 
 static void put_port(ir_text *graph, uint32_t field, ir_context *ctx, const export_port *port,
@@ -110,7 +110,7 @@ static void put_port(ir_text *graph, uint32_t field, ir_context *ctx, const expo
 {
     ir_text shape = {graph->arena}, tensor = shape, type = shape, out = shape;
     for (int i = 0; i < port->type->shape.rank; i++)
-        put_extent(&shape, ctx, port->type->shape.dims[i], names_sizes);
+        put_dimension(&shape, ctx, port->type->shape.dims[i], names_sizes);
     put_integer(&tensor, wire_TensorType_element_tag, onnx_element_for(port->type->dtype));
     if (!port->rank_varies)
         put_message(&tensor, wire_TensorType_shape_tag, &shape);

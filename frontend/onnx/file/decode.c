@@ -234,13 +234,13 @@ static bool read_sparse_initializer(decoder *d, pb_istream_t *stream, void *targ
     return true;
 }
 
-static bool read_extent(decoder *d, pb_istream_t *stream, void *target)
+static bool read_dimension(decoder *d, pb_istream_t *stream, void *target)
 {
-    onnx_extent extent = {.symbol = ""};
-    wire_Extent wire = {.symbol = READ(string, &extent.symbol)};
-    bool ok = decode(d, stream, wire_Extent_fields, &wire);
-    extent.size = wire.has_size ? wire.size : -1;
-    IR_PUSH(d->arena, *(onnx_extents *)target, extent);
+    onnx_dimension dimension = {.symbol = ""};
+    wire_Dimension wire = {.symbol = READ(string, &dimension.symbol)};
+    bool ok = decode(d, stream, wire_Dimension_fields, &wire);
+    dimension.size = wire.has_size ? wire.size : -1;
+    IR_PUSH(d->arena, *(onnx_dimensions *)target, dimension);
     return ok;
 }
 
@@ -248,7 +248,7 @@ static bool read_port(decoder *d, pb_istream_t *stream, void *target)
 {
     onnx_port port = {""};
     wire_Port wire = {.name = READ(string, &port.name),
-                      .type.tensor.shape.extents = READ(extent, &port.extents)};
+                      .type.tensor.shape.dimensions = READ(dimension, &port.dimensions)};
     bool ok = decode(d, stream, wire_Port_fields, &wire);
     port.is_tensor = wire.type.has_tensor;
     port.has_shape = wire.type.tensor.has_shape;

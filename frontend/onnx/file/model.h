@@ -97,18 +97,18 @@ typedef struct onnx_node {
 } onnx_node;
 typedef IR_LIST(onnx_node *) onnx_nodes;
 
-typedef struct onnx_extent {
+typedef struct onnx_dimension {
     int64_t size; /* Negative if it is not fixed. */
     const char *symbol;
-} onnx_extent;
-typedef IR_LIST(onnx_extent) onnx_extents;
+} onnx_dimension;
+typedef IR_LIST(onnx_dimension) onnx_dimensions;
 
 /* An input or output of a graph. Those of a function have only a name. */
 typedef struct onnx_port {
     const char *name;
     bool is_tensor, has_shape;
     int element;
-    onnx_extents extents;
+    onnx_dimensions dimensions;
 } onnx_port;
 typedef IR_LIST(onnx_port) onnx_ports;
 

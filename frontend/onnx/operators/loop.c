@@ -56,7 +56,7 @@ static void build_loop_turn(onnx_call *c, const void *data, onnx_turn *turn)
     onnx_cursor start = {turn->carried}, end = {turn->carried, turn->stacked};
     for (int i = 0; i < LOOP_OWN_INPUTS; i++) {
         inputs[i] = i ? turn->goes_on : turn->number;
-        if (body->inputs.items[i].extents.count == 1)
+        if (body->inputs.items[i].dimensions.count == 1)
             inputs[i] = onnx_fold(c->importer, onnx_unsqueeze(c, inputs[i], 0));
     }
     for (int i = 0; i < l->count; i++)

@@ -12,16 +12,16 @@ static void forget_doubtful_names(onnx_model *model)
     const onnx_ports *inputs = &model->graph->inputs;
     ir_table last_owners = {model->arena}, doubtful = {model->arena};
     for (onnx_port *input = inputs->items; input < inputs->items + inputs->count; input++)
-        for (int axis = 0; axis < input->extents.count; axis++) {
-            const char *name = input->extents.items[axis].symbol;
+        for (int axis = 0; axis < input->dimensions.count; axis++) {
+            const char *name = input->dimensions.items[axis].symbol;
             if (ir_name_find(&last_owners, name) == input)
                 *ir_name_place(&doubtful, name) = input;
             *ir_name_place(&last_owners, name) = input;
         }
     for (onnx_port *input = inputs->items; input < inputs->items + inputs->count; input++)
-        for (int axis = 0; axis < input->extents.count; axis++)
-            if (ir_name_find(&doubtful, input->extents.items[axis].symbol))
-                input->extents.items[axis].symbol = "";
+        for (int axis = 0; axis < input->dimensions.count; axis++)
+            if (ir_name_find(&doubtful, input->dimensions.items[axis].symbol))
+                input->dimensions.items[axis].symbol = "";
 }
 
 static qcc_status divide(onnx_model *model, fe_regions *regions, ir_module **out)

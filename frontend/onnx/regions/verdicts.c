@@ -34,14 +34,14 @@ void onnx_note_random(onnx_importer *im)
 /* ---- Types ---- */
 
 /* An expression becomes a name, so that a region knows which of its inputs' sizes are equal. */
-static onnx_extent extent_of(ir_arena *arena, ir_context *ctx, ir_dim dim)
+static onnx_dimension dimension_of(ir_arena *arena, ir_context *ctx, ir_dim dim)
 {
     if (ir_dim_is_const(dim))
-        return (onnx_extent){dim->constant, ""};
+        return (onnx_dimension){dim->constant, ""};
     if (dim->overflows)
-        return (onnx_extent){-1, ""};
+        return (onnx_dimension){-1, ""};
     const char *name = dim->op == RT_SIZE_SYMBOL ? dim->name : ir_dim_text(ctx, dim);
-    return (onnx_extent){-1, ir_strdup(arena, name)};
+    return (onnx_dimension){-1, ir_strdup(arena, name)};
 }
 
 /* qcc holds float16 as f32, say, which the host would not understand. */
@@ -67,7 +67,7 @@ static void record_type(const onnx_frame *f, const char *name)
                       .element = onnx_element_for(value->type->dtype)};
     const ir_shape *shape = ir_shape_of(value);
     for (int axis = 0; axis < shape->rank; axis++)
-        IR_PUSH(arena, type.extents, extent_of(arena, im->model->ctx, shape->dims[axis]));
+        IR_PUSH(arena, type.dimensions, dimension_of(arena, im->model->ctx, shape->dims[axis]));
     im->verdicts->types[edge->index] = type;
 }
 
@@ -96,7 +96,7 @@ void onnx_judge_inputs(const onnx_frame *f)
 static bool is_fully_declared(const onnx_port *port)
 {
     qcc_dtype dtype;
-    return port && port->has_shape && port->extents.count <= QCC_MAX_RANK &&
+    return port && port->has_shape && port->dimensions.count <= QCC_MAX_RANK &&
            onnx_dtype(port->element, &dtype);
 }
 
