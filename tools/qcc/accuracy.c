@@ -135,7 +135,8 @@ qcc_status fail_for_lack_of_data(const arguments *args)
     if (!args->budget)
         return fail_usage("--report needs real data, from --input or --calibrate");
     /* The budget reads --input as bundled inputs, which -o would write. */
-    return fail_usage("--min-sqnr needs real data, from %s--calibrate; with --quantize=dynamic, "
-                      "that calibrates nothing",
-                      args->save ? "" : "--input or ");
+    if (args->save)
+        return fail_usage("with -o, --min-sqnr needs real data from --calibrate, not --input; add "
+                          "--quantize=dynamic to keep the model dynamic");
+    return fail_usage("--min-sqnr needs real data, from --input or --calibrate");
 }
