@@ -29,7 +29,7 @@ typedef struct tile_kind {
 
 static rt_scheme emit_tile(cg_builder *b, const tile_kind *kind)
 {
-    rt_scheme scheme = {"window", RT_FORM_PANELS};
+    rt_scheme scheme = {.name = "window", .form = RT_FORM_PANELS};
     if (kind->driver == RT_CONV)
         return cg_emit_pair_scheme(b, "pairs");
     if (kind->driver == RT_DIRECT) {
@@ -178,7 +178,7 @@ void cg_choose_window_driver(cg_cpu *cpu, const ir_node *n, ir_dim depth, rt_ste
     } else if (cg_reads_planes(n) || suits_direct(level, n, step->dtype)) {
         use_tile(cpu, direct_tile(level, n, step->dtype), step);
     } else if (n->op == &ir_op_convolve_int16) {
-        use_tile(cpu, (tile_kind){RT_CONV}, step);
+        use_tile(cpu, (tile_kind){.driver = RT_CONV}, step);
     } else {
         step->driver = RT_CONV;
         cg_offer_row_schemes(cpu, step, cg_row_count(cpu->p->ctx, result), depth);

@@ -68,7 +68,8 @@ class Bench:
         return jobs.hold, (name, setup, inputs, expected)
 
     def _race(self, entries: dict[Entrant, Entry], share: float = 1) -> Figures:
-        """Each contender's time, and its ratio to the first one's."""
+        """Each contender's ratio to the first one, and the time that this ratio gives when the
+        first takes its median time. So the machine's drift does not set the times at odds."""
         workers = {entrant: self._workers[" ".join(entrant).strip()] for entrant in entries}
         try:
             for entrant, (job, arguments) in entries.items():
@@ -82,7 +83,7 @@ class Bench:
         base = next(iter(times.values()))
         return {
             name: {
-                "seconds": statistics.median(rounds),
+                "seconds": statistics.median(base) * race.ratio(rounds, base),
                 "ratio": race.ratio(rounds, base),
                 "sqnr": sqnr[name, variant],
                 "variant": variant,

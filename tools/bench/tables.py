@@ -114,13 +114,10 @@ def _float_cells(case: Case, figures: Figures) -> Row:
 
 def in_float(found: Found) -> str:
     rows = [
-        [
-            *_float_cells(case, figures),
-            *(_ms(figures, "qcc-int8"), _fixed(1 / figures["qcc-int8"]["ratio"])),
-        ]
+        [*_float_cells(case, figures), _fixed(1 / figures["qcc-int8"]["ratio"])]
         for case, figures in found
     ]
-    return _markdown([*_FLOAT_TITLES, "qcc int8 ms", "int8 over float"], rows)
+    return _markdown([*_FLOAT_TITLES, "int8 over float"], rows)
 
 
 def _sweep_rows(sweep: Found) -> list[Row]:
@@ -210,8 +207,6 @@ def scaling(found: Found) -> str:
     rows = []
     for case, figures in found:
         small, large = (figures[name]["mebibytes"] for name in ("small", "large"))
-        times = [_ms(figures, "small"), _ms(figures, "large"), _fixed(figures["large"]["ratio"], 1)]
-        memory = [_fixed(value, 1) for value in (small, large, large / small)]
-        rows.append([*_case_cells(case), *times, *memory])
-    titles = ["ms", "Tenfold ms", "Time grows", "MiB", "Tenfold MiB", "Memory grows"]
-    return _markdown([*_CASE_TITLES, *titles], rows)
+        growth = figures["large"]["ratio"], large / small
+        rows.append([*_case_cells(case), *(_fixed(value, 1) for value in growth)])
+    return _markdown([*_CASE_TITLES, "Time grows", "Memory grows"], rows)

@@ -19,7 +19,8 @@
 enum {
     TAPS_PER_SUM = 16, /* The most that a 16-bit sum can take exactly. */
     VECTOR = sizeof(rt_tap_vector),
-    QUARTERS = 4, /* The 32-bit sums of two panels fill four vectors. */
+    QUARTERS = 4,                  /* The 32-bit sums of two panels fill four vectors. */
+    QUARTER = RT_PANEL / QUARTERS, /* The channels of each panel in one such vector. */
 };
 
 typedef struct pixel {
@@ -70,7 +71,8 @@ static void add_taps(const pixel *p, int first, cg_value totals[QUARTERS])
     cg_value sums[2][2] = {0};
     for (int tap = first; tap < rt_min(first + TAPS_PER_SUM, p->tap_count); tap += 2)
         add_pair(p, tap, sums);
-    cg_value worth = cg_int(cg_vector(b->i32, p->panels * 4), 1 | 16 << 16); /* The pair (1, 16). */
+    cg_value worth =
+        cg_int(cg_vector(b->i32, p->panels * QUARTER), 1 | 16 << 16); /* The pair (1, 16). */
     for (int i = 0; i < QUARTERS; i++) {
         cg_value both = interleave(b, sums[0][i / 2], sums[1][i / 2], RT_PANEL / 2, i % 2);
         cg_value wide = cg_multiply_shorts(b, both, cg_bitcast(b, worth, LLVMTypeOf(both)));
@@ -78,7 +80,9 @@ static void add_taps(const pixel *p, int first, cg_value totals[QUARTERS])
     }
 }
 
-/* Sums one pixel's taps, and stores the sums in the order of their channels. */
+/* Sums one pixel's taps, and stores the sums in the order of their channels. With two panels,
+ * totals[0] has channels 0-3 and 16-19, and totals[1] has 4-7 and 20-23. So their first halves make
+ * channels 0-7, and their second halves 16-23. */
 static void emit_pixel(const pixel *p, cg_value target)
 {
     cg_value totals[QUARTERS] = {0};
@@ -86,19 +90,18 @@ static void emit_pixel(const pixel *p, cg_value target)
         add_taps(p, first, totals);
     for (int panel = 0; panel < p->panels; panel++)
         for (int i = 0; i < QUARTERS; i += 2) {
-            int lanes[8];
-            for (int j = 0; j < 8; j++)
-                lanes[j] = 4 * panel + j % 4 + j / 4 * 4 * p->panels;
-            cg_value sums = cg_shuffle(p->b, totals[i], totals[i + 1], lanes, 8);
-            cg_store(p->b, sums,
-                     cg_offset_by(p->b, target, (int64_t)(panel * RT_PANEL + 4 * i) * RT_CELL));
+            int lanes[2 * QUARTER], channel = panel * RT_PANEL + i * QUARTER;
+            for (int j = 0; j < RT_COUNT(lanes); j++)
+                lanes[j] = (j / QUARTER * p->panels + panel) * QUARTER + j % QUARTER;
+            cg_value sums = cg_shuffle(p->b, totals[i], totals[i + 1], lanes, RT_COUNT(lanes));
+            cg_store(p->b, sums, cg_offset_by(p->b, target, (int64_t)channel * RT_CELL));
         }
 }
 
 /* Takes the panels two at a time, and a last odd one in 128-bit vectors. */
 void cg_emit_depthwise(cg_builder *b, int tap_count)
 {
-    pixel p = {b, tap_count};
+    pixel p = {.b = b, .tap_count = tap_count};
     for (int64_t i = 0; i < tap_count; i++)
         p.taps[i] =
             cg_load(b, b->pointer,

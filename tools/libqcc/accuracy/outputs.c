@@ -28,12 +28,9 @@ static bool is_mask_for(const qcc_port *input, const qcc_port *output)
     /* A fixed [1, 128] may as well be 128 features as 128 positions. */
     if (output->rank == 2 && !output->dim_names[1])
         return false;
-    for (int axis = 0; axis < 2; axis++) {
-        const char *a = input->dim_names[axis], *b = output->dim_names[axis];
-        if (a && b ? strcmp(a, b) != 0 : input->shape[axis] != output->shape[axis])
-            return false;
-    }
-    return true;
+    /* Only the lengths must have one name. Exporters may name each input's batch differently. */
+    const char *a = input->dim_names[1], *b = output->dim_names[1];
+    return a && b ? strcmp(a, b) == 0 : input->shape[1] == output->shape[1];
 }
 
 static const qcc_array *current_input(const api_lab *lab, const qcc_port *port, size_t index)

@@ -78,14 +78,21 @@ def test_few_rows_are_not_judged_by_column(qcc, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "kept", "is_mask"),
-    [("attention_mask", 1, True), ("ids", 1, False), ("mask", 2, False), ("pad_mask", 1, False)],
+    ("name", "axes", "kept", "is_mask"),
+    [
+        ("attention_mask", ["batch", "length"], 1, True),
+        ("attention_mask", ["mask_batch", "length"], 1, True),
+        ("attention_mask", ["batch", "source_length"], 1, False),
+        ("ids", ["batch", "length"], 1, False),
+        ("mask", ["batch", "length"], 2, False),
+        ("pad_mask", ["batch", "length"], 1, False),
+    ],
 )
-def test_padding_is_left_out(qcc, tmp_path, name, kept, is_mask):
+def test_padding_is_left_out(qcc, tmp_path, name, axes, kept, is_mask):
     net = Network("length", 32)
     y = net.op("MatMul", net.op("Relu", "x"), net.random.standard_normal((32, 16)))
     model = onnx.load(net.save(tmp_path / "m.onnx", logits=y))
-    port = helper.make_tensor_value_info(name, onnx.TensorProto.INT64, ["batch", "length"])
+    port = helper.make_tensor_value_info(name, onnx.TensorProto.INT64, axes)
     model.graph.input.append(port)
     onnx.save(model, tmp_path / "m.onnx")
     real = np.arange(20) < np.array([[20], [3], [11], [7]])
