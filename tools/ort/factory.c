@@ -2,6 +2,10 @@
  * has the factory make a provider for each session that asks for one. */
 #include "tools/ort/provider.h"
 
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
 static const char *get_name(const OrtEpFactory *factory)
 {
     return EP_NAME;
@@ -75,6 +79,11 @@ static OrtEpFactory the_factory = {
     .IsStreamAware = has_streams,
 };
 
+static long minor_version(const char *version)
+{
+    return strncmp(version, "1.", 2) == 0 ? strtol(version + 2, NULL, 10) : LONG_MAX;
+}
+
 /* NOLINTBEGIN(readability-identifier-naming): the host looks for these names. */
 
 QCC_API OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base,
@@ -85,6 +94,7 @@ QCC_API OrtStatus *CreateEpFactories(const char *name, const OrtApiBase *base,
     if (!api)
         return base->GetApi(1)->CreateStatus(ORT_FAIL, "qcc needs ONNX Runtime 1.24 or later");
     ort = api;
+    ep_host_version = minor_version(base->GetVersionString());
     *count = room ? 1 : 0;
     if (room)
         *factories = &the_factory;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 const OrtApi *ort;
+long ep_host_version;
 
 OrtStatus *ep_fail(OrtErrorCode code, const char *format, ...)
 {

@@ -13,6 +13,7 @@ _Static_assert(ORT_API_VERSION >= EP_API_VERSION, "ONNX Runtime's headers are to
 
 /* Set once, when the host loads the library. */
 extern const OrtApi *ort;
+extern long ep_host_version; /* 24 for ONNX Runtime 1.24. */
 
 /* Returns from the caller if the status, which is NULL on success, is a failure. */
 #define EP_TRY(call)                 \

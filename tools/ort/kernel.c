@@ -91,17 +91,7 @@ static OrtStatus *place_outputs(const kernel *k, runner *r, OrtKernelContext *ca
     return NULL;
 }
 
-static OrtStatus *run_in_place(const kernel *k, runner *r, OrtKernelContext *call)
-{
-    qcc_error error;
-    EP_TRY(ep_status(qcc_infer_shapes(r->context, r->inputs, k->inputs.count, &error), &error));
-    EP_TRY(place_outputs(k, r, call));
-    return ep_status(
-        qcc_run_into(r->context, r->inputs, k->inputs.count, r->outputs, k->outputs.count, &error),
-        &error);
-}
-
-/* For outputs whose shapes are known only afterwards. */
+/* For outputs whose shapes are known only afterwards, or whose memory qcc cannot write to. */
 static OrtStatus *run_and_copy(const kernel *k, runner *r, OrtKernelContext *call)
 {
     qcc_error error;
@@ -111,6 +101,17 @@ static OrtStatus *run_and_copy(const kernel *k, runner *r, OrtKernelContext *cal
         if (r->outputs[i].size)
             memcpy(r->outputs[i].data, qcc_context_output(r->context, i)->data, r->outputs[i].size);
     return NULL;
+}
+
+/* qcc refuses, before it runs anything, an output that the caller has bound over an input. */
+static OrtStatus *run_in_place(const kernel *k, runner *r, OrtKernelContext *call)
+{
+    qcc_error error;
+    EP_TRY(ep_status(qcc_infer_shapes(r->context, r->inputs, k->inputs.count, &error), &error));
+    EP_TRY(place_outputs(k, r, call));
+    qcc_status status =
+        qcc_run_into(r->context, r->inputs, k->inputs.count, r->outputs, k->outputs.count, &error);
+    return status == QCC_BAD_USAGE ? run_and_copy(k, r, call) : ep_status(status, &error);
 }
 
 static OrtStatus *run(const kernel *k, runner *r, OrtKernelContext *call)

@@ -4,7 +4,10 @@
 #include "tools/ort/model.h"
 #include "tools/ort/options.h"
 
+#include <stdint.h>
 #include <stdlib.h>
+
+#define UNCLAIMED SIZE_MAX
 
 typedef struct provider {
     OrtEp ep; /* First, so that its address is the provider's. */
@@ -14,7 +17,7 @@ typedef struct provider {
     /* From GetCapability to Compile: */
     OrtStatus *bad_option; /* If set, there are no regions. */
     qcc_regions *regions;
-    size_t *first_node_ids; /* By region. */
+    size_t *first_node_ids; /* By region, or UNCLAIMED. */
     size_t region_count;
     ep_scratch scratch;
 } provider;
@@ -51,6 +54,42 @@ static OrtStatus *find_regions(provider *p, const OrtGraph *graph)
     return status;
 }
 
+/* Earlier hosts do not pass a region those values that only its branches and loops read. */
+enum { FIRST_TO_PASS_IMPLICIT_INPUTS = 27 };
+
+static bool has_value(ep_values values, const OrtValueInfo *value)
+{
+    for (size_t i = 0; i < values.count; i++)
+        if (values.items[i] == value)
+            return true;
+    return false;
+}
+
+/* Whether the value is a constant, or an ordinary input or output of one of the nodes. */
+static OrtStatus *is_at_hand(provider *p, ep_nodes nodes, const OrtValueInfo *value, bool *result)
+{
+    EP_TRY(ort->ValueInfo_IsConstantInitializer(value, result));
+    for (size_t i = 0; i < nodes.count && !*result; i++) {
+        ep_values inputs, outputs;
+        EP_LIST(&p->scratch, inputs, Node, Inputs, nodes.items[i]);
+        EP_LIST(&p->scratch, outputs, Node, Outputs, nodes.items[i]);
+        *result = has_value(inputs, value) || has_value(outputs, value);
+    }
+    return NULL;
+}
+
+static OrtStatus *would_get_all_inputs(provider *p, ep_nodes nodes, bool *result)
+{
+    *result = true;
+    for (size_t i = 0; i < nodes.count && ep_host_version < FIRST_TO_PASS_IMPLICIT_INPUTS; i++) {
+        ep_values implicit;
+        EP_LIST(&p->scratch, implicit, Node, ImplicitInputs, nodes.items[i]);
+        for (size_t j = 0; j < implicit.count && *result; j++)
+            EP_TRY(is_at_hand(p, nodes, implicit.items[j], result));
+    }
+    return NULL;
+}
+
 static OrtStatus *claim_region(provider *p, size_t index, ep_nodes all,
                                OrtEpGraphSupportInfo *claims)
 {
@@ -61,6 +100,15 @@ static OrtStatus *claim_region(provider *p, size_t index, ep_nodes all,
     EP_NEW(&p->scratch, nodes, region->node_count);
     for (size_t i = 0; i < region->node_count; i++)
         nodes[i] = all.items[region->nodes[i]];
+    bool is_possible;
+    EP_TRY(would_get_all_inputs(p, (ep_nodes){nodes, region->node_count}, &is_possible));
+    if (!is_possible) {
+        p->first_node_ids[index] = UNCLAIMED;
+        ep_log(p->logger, ORT_LOGGING_LEVEL_WARNING,
+               "qcc leaves a region with a branch or a loop, which needs ONNX Runtime 1.%d",
+               FIRST_TO_PASS_IMPLICIT_INPUTS);
+        return NULL;
+    }
     EP_TRY(ort->Node_GetId(nodes[0], &p->first_node_ids[index]));
     return ort->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(claims, nodes, region->node_count,
                                                               &fusion);
@@ -68,19 +116,23 @@ static OrtStatus *claim_region(provider *p, size_t index, ep_nodes all,
 
 static OrtStatus *log_what_is_left(const provider *p, ep_nodes nodes)
 {
-    size_t taken = nodes.count;
+    size_t taken = 0, regions = 0;
+    for (size_t i = 0; i < p->region_count; i++)
+        if (p->first_node_ids[i] != UNCLAIMED) {
+            taken += qcc_regions_get(p->regions, i)->node_count;
+            regions++;
+        }
     for (size_t i = 0; i < nodes.count; i++) {
         const char *reason = qcc_regions_reason(p->regions, i), *name, *op;
         if (!reason)
             continue;
-        taken--;
         EP_TRY(ort->Node_GetName(nodes.items[i], &name));
         EP_TRY(ort->Node_GetOperatorType(nodes.items[i], &op));
         ep_log(p->logger, ORT_LOGGING_LEVEL_INFO, "qcc leaves %s '%s': %s", op, name, reason);
     }
     ep_log(p->logger, taken ? ORT_LOGGING_LEVEL_INFO : ORT_LOGGING_LEVEL_WARNING,
-           "qcc takes %zu of %zu nodes, in %zu region%s", taken, nodes.count, p->region_count,
-           p->region_count == 1 ? "" : "s");
+           "qcc takes %zu of %zu nodes, in %zu region%s", taken, nodes.count, regions,
+           regions == 1 ? "" : "s");
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 /* ONNX's field numbers. */
 enum { INFO_NAME = 1, INFO_TYPE = 2, TYPE_TENSOR = 1, TYPE_ELEMENT = 1, TYPE_SHAPE = 2 };
@@ -44,7 +45,37 @@ static void put_shape(ep_wire *wire, const tensor_type *t)
     ep_end(wire, shape);
 }
 
-static OrtStatus *put_type(ep_writer *w, const OrtTypeInfo *type)
+static OrtStatus *is_only_for_branches(ep_writer *w, const OrtValueInfo *value, bool *result)
+{
+    ep_nodes readers;
+    int64_t *positions; /* Negative for a node whose own graphs read the value. */
+    EP_TRY(ort->ValueInfo_GetValueNumConsumers(value, &readers.count));
+    EP_NEW(w->scratch, readers.items, readers.count);
+    EP_NEW(w->scratch, positions, readers.count);
+    EP_TRY(ort->ValueInfo_GetValueConsumers(value, readers.items, positions, readers.count));
+    *result = true;
+    for (size_t i = 0; i < readers.count && *result; i++) {
+        const char *op;
+        EP_TRY(ort->Node_GetOperatorType(readers.items[i], &op));
+        *result = positions[i] < 0 && strcmp(op, "If") == 0;
+    }
+    return NULL;
+}
+
+/* Callers pass a stub for an input that a run will not read, such as a merged decoder's empty cache
+ * in its first step. Past the batch, its sizes then differ from others of the same name. */
+static OrtStatus *forget_names_if_optional(ep_writer *w, const OrtValueInfo *value, tensor_type *t)
+{
+    bool is_input, is_optional = false;
+    EP_TRY(ort->ValueInfo_IsRequiredGraphInput(value, &is_input));
+    if (is_input)
+        EP_TRY(is_only_for_branches(w, value, &is_optional));
+    for (size_t axis = 1; is_optional && axis < t->rank; axis++)
+        t->symbols[axis] = NULL;
+    return NULL;
+}
+
+static OrtStatus *put_type(ep_writer *w, const OrtValueInfo *value, const OrtTypeInfo *type)
 {
     const OrtTensorTypeAndShapeInfo *info = NULL;
     tensor_type t;
@@ -52,6 +83,7 @@ static OrtStatus *put_type(ep_writer *w, const OrtTypeInfo *type)
     if (!info)
         return NULL;
     EP_TRY(read_type(w, info, &t));
+    EP_TRY(forget_names_if_optional(w, value, &t));
     size_t outer = ep_begin(&w->wire, INFO_TYPE), inner = ep_begin(&w->wire, TYPE_TENSOR);
     ep_put_integer(&w->wire, TYPE_ELEMENT, t.element);
     if (t.has_shape)
@@ -70,7 +102,7 @@ OrtStatus *ep_put_declaration(ep_writer *w, int field, const OrtValueInfo *value
     size_t start = ep_begin(&w->wire, field);
     ep_put_text(&w->wire, INFO_NAME, name);
     if (type)
-        EP_TRY(put_type(w, type));
+        EP_TRY(put_type(w, value, type));
     ep_end(&w->wire, start);
     return NULL;
 }

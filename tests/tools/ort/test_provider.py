@@ -19,6 +19,7 @@ except qcc.UnsupportedError as lack:
     pytest.skip(str(lack), allow_module_level=True)
 
 REGION = "region"
+PASSES_IMPLICIT_INPUTS = tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 27)
 W = floats(16, 16) / 4
 X = floats(5, 16)
 
@@ -38,6 +39,12 @@ class Session:
     def run(self, **inputs):
         names = [output.name for output in self._session.get_outputs()]
         return dict(zip(names, self._session.run(None, inputs), strict=True))
+
+    def run_bound(self, x, y):
+        binding = self._session.io_binding()
+        binding.bind_input("x", "cpu", 0, x.dtype, x.shape, x.ctypes.data)
+        binding.bind_output("y", "cpu", 0, y.dtype, y.shape, y.ctypes.data)
+        self._session.run_with_iobinding(binding)
 
     def kernels(self):
         """What ONNX Runtime's profile says that it has run, in order."""
@@ -179,6 +186,17 @@ def test_a_branch_is_taken_whole(tmp_path, flag):
     assert check(model, tmp_path, {"x": X, "flag": np.array(flag)}) == [REGION]
 
 
+def test_an_input_for_the_other_branch_may_be_a_stub(tmp_path):
+    model = parse(
+        """m (float[n, k, 16] x, float[n, k, 16] cache, bool flag) => (float[n, k, 16] y) {
+             y = If(flag) <then_branch = t () => (float[n, k, 16] p) { p = Add(cache, x) },
+                           else_branch = e () => (float[n, k, 16] q) { q = MatMul(x, w) }> }""",
+        w=W,
+    )
+    inputs = {"x": floats(2, 3, 16), "cache": floats(2, 0, 16), "flag": np.array(False)}
+    assert (check(model, tmp_path, inputs) == [REGION]) == PASSES_IMPLICIT_INPUTS
+
+
 def test_sizes_that_depend_on_values(tmp_path):
     model = parse(
         """m (float[n, 16] x) => (int64[2, k] y) {
@@ -264,6 +282,12 @@ def test_bad_data_is_an_error_and_the_session_goes_on(tmp_path):
     with pytest.raises(Exception, match=r"qcc: .*16"):
         session.run(i=np.array([16]))
     assert_same(session.run(i=np.array([3])), {"y": W[[3]] @ W})
+
+
+def test_an_output_may_be_bound_over_an_input(tmp_path):
+    state = X.copy()
+    Session(PLAIN, tmp_path).run_bound(state, state)
+    assert_same({"y": state}, reference(PLAIN, {"x": X}))
 
 
 def test_from_c(tmp_path):
