@@ -120,6 +120,13 @@ def test_arguments_and_defaults(tmp_path):
     assert [layer.weight_dtype for layer in in_float.model.layers] == [np.float32]
 
 
+def test_what_optimum_asks_for(digits):
+    session = qcc.InferenceSession(digits.path)
+    session.set_providers(["CPUExecutionProvider"], provider_options=[{}])
+    assert session.get_provider_options() == {session.get_providers()[0]: {}}
+    assert session._model_path == str(digits.path)
+
+
 def test_a_saved_model(digits):
     session = qcc.InferenceSession(digits.path)
     (port,) = session.get_inputs()

@@ -114,6 +114,8 @@ class InferenceSession:
         options.setdefault("threads", getattr(sess_options, "intra_op_num_threads", 0) or None)
         self.model = compile(path_or_bytes, **options)
         self._session_options = sess_options
+        # Optimum reads this private attribute of ONNX Runtime's.
+        self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
         described = _describe(path_or_bytes)
         self._metadata, self._labels = described.metadata, described.labels
         self._inputs = [described.complete("input", port) for port in self.model.inputs]
@@ -151,6 +153,12 @@ class InferenceSession:
 
     def get_providers(self) -> list[str]:
         return [PROVIDER]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {PROVIDER: {}}
+
+    def set_providers(self, providers: Any = None, provider_options: Any = None) -> None:
+        """They are ignored."""
 
     def get_session_options(self) -> Any:
         return self._session_options
