@@ -71,6 +71,14 @@ def stored_guards(program: torch.export.ExportedProgram) -> Callable[..., Any] |
     return getattr(program.module(), "_guards_fn", None) if program._guards_code else None
 
 
+# torch.func
+
+
+def is_transforming() -> bool:
+    """Whether the caller is within `vmap`, `grad` or the like, whose tensors have no memory."""
+    return bool(torch._C._are_functorch_transforms_active())
+
+
 # Memory
 
 

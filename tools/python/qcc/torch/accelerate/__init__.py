@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from qcc._options import Options
+from qcc.errors import UnsupportedError
 from qcc.torch.accelerate import encode
 from qcc.torch.accelerate.forward import CompiledForward, shallow_copy, suspended
 
@@ -15,6 +16,10 @@ _PYTHON_ARGUMENTS = {"calibrate", "observations", "dynamic_shapes", "host_ops", 
 
 
 def stand_in(module: torch.nn.Module, options: dict[str, Any]) -> torch.nn.Module:
+    if isinstance(module, torch.jit.ScriptModule):
+        raise UnsupportedError(
+            "expected an ordinary module, found TorchScript; pass the module that it was made from"
+        )
     # A bad option is an error now, and not at the first call.
     _ = Options(Options.spell({k: options[k] for k in options.keys() - _PYTHON_ARGUMENTS})).handle
     result = shallow_copy(module)

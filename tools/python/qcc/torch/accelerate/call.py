@@ -1,16 +1,19 @@
 """One call of a stand-in: which compiled models may serve it, and making one that does."""
 
+import contextlib
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch.export import Dim
+from torch.nn.parameter import is_lazy
 
 from qcc._compile import compile
 from qcc._model import Model
 from qcc._samples import Arguments
 from qcc.errors import DataError, UnsupportedError, UsageError
-from qcc.torch.snapshot import preserved
+from qcc.torch.snapshot import is_same, preserved
 from qcc.torch.structure import Place, parts_of, take_apart
 
 
@@ -18,6 +21,37 @@ def _form_of(part: Any) -> Any:
     if isinstance(part, torch.Tensor):
         return part.dtype, part.dim()
     return part if isinstance(part, int | float | str | torch.dtype) else type(part)
+
+
+@contextlib.contextmanager
+def in_eval_mode(module: torch.nn.Module) -> Iterator[None]:
+    """A stand-in shares its children with the original, which may be in training mode."""
+    training = [child for child in module.modules() if child.training]
+    for child in training:
+        child.training = False
+    try:
+        yield
+    finally:
+        for child in training:
+            child.training = True
+
+
+@contextlib.contextmanager
+def _undone(module: torch.nn.Module) -> Iterator[None]:
+    """Also undoes writes into tensors. Parameters are too large to copy, and are seldom written."""
+    parameters = dict(module.named_parameters(remove_duplicate=False))
+    with preserved(module) as start:
+        saved = [(x, x.clone()) for path, x in start.tensors() if path not in parameters]
+        try:
+            yield
+        finally:
+            for x, old in saved:
+                if not is_same(x, old):
+                    x.copy_(old)
+
+
+def _autocast_type() -> torch.dtype | None:
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
 
 
 class Call:
@@ -33,7 +67,8 @@ class Call:
             raise UnsupportedError('its inputs are not on the CPU; see the option device="cuda"')
         self.needs_gradients = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
         # Calls of one form differ only in their tensors' sizes and contents.
-        self.form = frozenset((place, _form_of(x)) for place, x in parts_of(arguments).items())
+        parts = frozenset((place, _form_of(x)) for place, x in parts_of(arguments).items())
+        self.form = parts, _autocast_type()
 
     def _copy(self) -> Arguments:
         """A module may write to its arguments, which must happen only once."""
@@ -49,8 +84,10 @@ class Call:
 
     def compile(self, module: torch.nn.Module, options: dict[str, Any], frees_all: bool) -> Model:
         """First runs the module, so that bad arguments raise PyTorch's own error."""
-        with torch.inference_mode(False), torch.no_grad():
-            with preserved(module):
+        # Weights that were made in inference mode can be traced only there.
+        is_inference = any(x.is_inference() for x in module.parameters() if not is_lazy(x))
+        with torch.inference_mode(is_inference), torch.no_grad():
+            with in_eval_mode(module), _undone(module):
                 self._check_result(module(*(given := self._copy()).args, **given.kwargs))
             options = {"threads": torch.get_num_threads(), "progress": False} | options
             if frees_all and "dynamic_shapes" not in options:

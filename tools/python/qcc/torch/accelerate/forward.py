@@ -15,8 +15,9 @@ import torch
 from qcc._model import Model
 from qcc.errors import DataError, UnsupportedError
 from qcc.torch.accelerate import encode
-from qcc.torch.accelerate.call import Call
+from qcc.torch.accelerate.call import Call, in_eval_mode
 from qcc.torch.accelerate.fingerprint import TABLES, Fingerprint
+from qcc.torch.internals import is_transforming
 
 # Each takes seconds, and keeps a copy of the weights.
 MOST_COMPILATIONS = 8
@@ -35,6 +36,17 @@ def suspended() -> Iterator[None]:
         yield
     finally:
         _is_suspended.reset(token)
+
+
+def _is_traced(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """A tracer cannot see into qcc, and might record its results as constants."""
+    return (
+        torch.compiler.is_compiling()
+        or _is_suspended.get()
+        or torch.jit.is_tracing()
+        or is_transforming()
+        or any(isinstance(x, torch.fx.Proxy) for x in (*args, *kwargs.values()))
+    )
 
 
 def shallow_copy(module: torch.nn.Module) -> torch.nn.Module:
@@ -76,27 +88,36 @@ class CompiledForward:
         """The original, whose signature libraries read to choose their arguments."""
         return self._replaced or functools.partial(type(self._module).forward, self._module)
 
+    @property
+    def __code__(self) -> Any:
+        """torch.export reads it."""
+        return type(self._module).forward.__code__
+
     def restore(self, module: torch.nn.Module) -> None:
         if self._replaced:
             module.forward = self._replaced
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._module.training or _is_suspended.get() or torch.compiler.is_compiling():
+        if self._module.training or _is_traced(args, kwargs):
             return self.__wrapped__(*args, **kwargs)
         try:
             call = Call(args, kwargs, has_device="device" in self._options)
         except UnsupportedError as error:
             self._warn(error)
-            return self.__wrapped__(*args, **kwargs)
+            return self._fall_back(args, kwargs)
         if call.needs_gradients:
-            return self.__wrapped__(*args, **kwargs)
+            return self._fall_back(args, kwargs)
         known = self._models_for(call)
         for model in known or ():
             with contextlib.suppress(DataError):  # Other sizes, or data that PyTorch refuses too.
                 return model(*args, **kwargs)
         if known != [] and (new := self._compile_for(call, known or [])):
             return new(*args, **kwargs)
-        return self.__wrapped__(*args, **kwargs)
+        return self._fall_back(args, kwargs)
+
+    def _fall_back(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with in_eval_mode(self._module):
+            return self.__wrapped__(*args, **kwargs)
 
     def _key(self, call: Call) -> Any:
         return call.form, self._gives_only_embedding()
