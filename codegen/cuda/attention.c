@@ -249,7 +249,8 @@ static void offer(gpu_menu *menu, tile t, ir_dim fits, int least_blocks)
 /* Offers a tile with many rows for when that fills the GPU, and else one with few. */
 static void offer_pair(gpu_menu *menu, tile t, ir_dim fits)
 {
-    offer(menu, t, fits, gpu_blocks_to_fill(menu, GPU_RESIDENT_BLOCKS));
+    if (t.rows > FEW_ROWS)
+        offer(menu, t, fits, gpu_blocks_to_fill(menu, GPU_RESIDENT_BLOCKS));
     t.rows = FEW_ROWS;
     offer(menu, t, fits, 0);
 }
@@ -261,7 +262,11 @@ static void offer_held(gpu_menu *menu, int least, int each)
     ir_context *ctx = menu->ctx;
     ir_dim keys = gpu_column_count(menu->work->segments);
     ir_dim too_many = gpu_at_least(ctx, keys, (int64_t)GPU_FMA_ACROSS * each + 1);
-    tile t = {.rows = each > USUAL_KEYS ? 4 : 8, .keys = each, .holds_keys = true};
+    /* With as many integer scores as float ones, their scales would spill. */
+    int most_scores = menu->work->left.dtype == QCC_F32 ? 64 : 32;
+    tile t = {.rows = most_scores / (each > USUAL_KEYS ? MOST_KEYS : USUAL_KEYS),
+              .keys = each,
+              .holds_keys = true};
     offer_pair(menu, t, ir_dim_sub(ctx, gpu_at_least(ctx, keys, least), too_many));
 }
 

@@ -109,8 +109,12 @@ void gpu_fma_multiply(const gpu_fma_sums *s, gpu_fma_operand left, gpu_fma_opera
         CG_IF (s->k->b, cg_is_past_span(s->k->b, start, RT_SPAN))
             for (int i = 0; i < s->rows * s->columns; i++)
                 cg_end_span(s->k->b, s->sums[i]);
-    CG_FOR (s->k->b, quad, gpu_int(s->k->b, 0), depth, QUAD)
+    CG_FOR (s->k->b, quad, gpu_int(s->k->b, 0), depth, QUAD) {
+        /* Integer attention has scales for its rows and keys too, and spills if this is unrolled.
+         */
+        quad.stays_rolled = s->dtype != QCC_F32;
         multiply_quads(s, left, right, quad.index);
+    }
 }
 
 /* ---- A whole product ---- */
