@@ -10,7 +10,7 @@
  *
  * The epilogue runs after each *block*: some outputs of one line, and some of their channels. For a
  * 3 x 3 window of stride 1 and 112 x 112 outputs of 32 channels, a block is a whole line, and the
- * table has 3 x 114 addresses. With 576 channels, a block is 16 outputs of 256 channels. */
+ * window has 3 x 114 addresses. With 576 channels, a block is 16 outputs of 256 channels. */
 #include "runtime/drivers/image.h"
 #include "runtime/drivers/in_place.h"
 #include "runtime/pack/form.h"
@@ -20,6 +20,8 @@
 /* A block keeps two strips, which repay loading the weights, even if it must then leave some
  * channels to other blocks. */
 enum { LEAST_BLOCK_COLUMNS = 2 * RT_STRIP };
+/* The table's height, in windows. A taller one would crowd the first-level cache. */
+enum { TABLE_WINDOWS = 3 };
 
 typedef struct strips {
     rt_job *job;
@@ -29,7 +31,7 @@ typedef struct strips {
     int64_t block_columns, block_channels;
     int64_t lines;               /* The output's lines, counted through all the images. */
     int64_t bands, column_parts; /* The parts into which tasks cut the lines, and the columns. */
-    int64_t table_pitch;
+    int64_t table_pitch, table_size; /* In addresses. */
     rt_tail tail;
     int64_t table, padding, sums; /* Offsets into a workspace. */
 } strips;
@@ -57,30 +59,32 @@ static void list_line(const strips *s, rt_position first, int64_t count, const c
             table[x] = rt_safe_pixel(s->tail, table[x], workspace);
 }
 
-/* Lists the pixels under one output line. If the line above came just before, most of the table
- * only moves up. */
-static void list_window(const strips *s, rt_position at, int64_t count, bool is_next_line,
-                        char *workspace)
+/* Lists the pixels under one output line, and returns the window's first line in the table. `above`
+ * is what it returned for the line above, or NULL. The window then slides down the table, and only
+ * its new lines are listed. */
+static const char **list_window(const strips *s, rt_position at, int64_t count, const char **above,
+                                char *workspace)
 {
     const rt_image *m = &s->image;
     const char **table = (const char **)(workspace + s->table);
-    int64_t kept = is_next_line && m->dilation[0] == 1 ? rt_max(m->kernel[0] - m->stride[0], 0) : 0;
-    if (kept)
-        memmove((void *)table, (const void *)(table + m->stride[0] * s->table_pitch),
-                (size_t)(kept * s->table_pitch) * sizeof *table);
+    int64_t kept = 0;
+    if (above && m->dilation[0] == 1 && m->stride[0] < m->kernel[0] &&
+        above - table + (m->stride[0] + m->kernel[0]) * s->table_pitch <= s->table_size) {
+        kept = m->kernel[0] - m->stride[0];
+        table = above + m->stride[0] * s->table_pitch;
+    }
     rt_position corner = {.image = at.image,
                           .y = at.y * m->stride[0] - m->before[0] + kept,
                           .x = at.x * m->stride[1] - m->before[1]};
     for (int64_t i = kept; i < m->kernel[0]; i++, corner.y += m->dilation[0])
         list_line(s, corner, reach_of(m, count), table + i * s->table_pitch, workspace);
+    return table;
 }
 
-static void run_block(const strips *s, rt_position at, int64_t count, bool is_next_line,
+static void run_block(const strips *s, rt_position at, int64_t count, const char **table,
                       char *workspace)
 {
     const rt_image *m = &s->image;
-    const char **table = (const char **)(workspace + s->table);
-    list_window(s, at, count, is_next_line, workspace);
     rt_tile tile = {.source = (const void *)table,
                     .source_pitch = s->table_pitch * (int64_t)sizeof *table,
                     .target = workspace + s->sums,
@@ -118,12 +122,15 @@ static void run_task(const void *data, int64_t task, char *workspace)
         memset(workspace + s->padding, m->padding, (size_t)padded_bytes(s));
         rt_copy_tail(m, s->tail, workspace);
     }
-    for (int64_t x = columns.begin; x < columns.end; x += s->block_columns)
+    for (int64_t x = columns.begin; x < columns.end; x += s->block_columns) {
+        int64_t count = rt_min(s->block_columns, columns.end - x);
+        const char **window = NULL;
         for (int64_t line = lines.begin; line < lines.end; line++) {
             rt_position at = {.image = line / m->output[0], .y = line % m->output[0], .x = x};
-            run_block(s, at, rt_min(s->block_columns, columns.end - x),
-                      line > lines.begin && at.y > 0, workspace);
+            window = list_window(s, at, count, at.y > 0 ? window : NULL, workspace);
+            run_block(s, at, count, window, workspace);
         }
+    }
 }
 
 static void divide_work(strips *s, int workers)
@@ -146,9 +153,10 @@ static int64_t lay_out_workspace(strips *s)
 {
     const rt_image *m = &s->image;
     s->table_pitch = reach_of(m, s->block_columns);
+    s->table_size = TABLE_WINDOWS * m->kernel[0] * s->table_pitch;
     int64_t size = 0;
     s->sums = rt_set_aside(&size, s->block_columns * s->block_channels * RT_SUM_SIZE);
-    s->table = rt_set_aside(&size, m->kernel[0] * s->table_pitch * (int64_t)sizeof(char *));
+    s->table = rt_set_aside(&size, s->table_size * (int64_t)sizeof(char *));
     s->padding = rt_set_aside(&size, padded_bytes(s));
     s->tail = rt_set_tail_aside(m, padded_bytes(s), &size);
     return size;
