@@ -155,13 +155,13 @@ static int64_t lay_out_workspace(blocking *l, int64_t block_rows)
 
 static qcc_status launch(blocking *l)
 {
-    /* Costs in products: of one input, and of one weight. */
-    const double quantizing = 64, fetching = 32;
+    /* Costs in products: of quantizing one input, and of fetching one weight. */
+    const double preparing = (double)rt_input_cost(&l->p, 64), fetching = 32;
     int64_t fitting = l->p.job->context->cache_bytes / 2 / l->row_bytes;
     int64_t block_rows = rt_min(rt_max(fitting, LEAST_BLOCK_ROWS), l->p.rows);
     int64_t tasks = rt_cut_product(&l->p, (rt_cutting){.row_unit = 1,
                                                        .most_rows = block_rows,
-                                                       .preparing = quantizing,
+                                                       .preparing = preparing,
                                                        .reading = fetching});
     return rt_launch(l->p.job, l->p.workers, tasks, lay_out_workspace(l, block_rows), run_task, l);
 }

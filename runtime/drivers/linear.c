@@ -3,6 +3,12 @@
  * to 6 rows take `int16`, and more take `grouped`. With VNNI, `vnni` takes every size. */
 #include "runtime/drivers/linear.h"
 
+int64_t rt_input_cost(const rt_product *p, int64_t usual)
+{
+    const int64_t enough_rows = 56, changing_cores = 600;
+    return p->rows >= enough_rows * p->workers ? changing_cores : usual;
+}
+
 int64_t rt_cut_product(rt_product *p, rt_cutting how)
 {
     int64_t tiles = rt_ceil_div(p->rows, how.row_unit);

@@ -32,6 +32,11 @@ typedef struct rt_cutting {
     double preparing, reading;
 } rt_cutting;
 
+/* The cost of fetching an input element, in products. With few rows it is `usual`, so workers share
+ * out the channels, and each weight comes from memory once. With enough rows to hide that time, it
+ * is the far higher cost of a move between cores. Workers then share out the rows, as the steps
+ * before and after do, and activations stay in one core's cache. */
+int64_t rt_input_cost(const rt_product *p, int64_t usual);
 /* Sets the product's grid, and returns the number of tasks. */
 int64_t rt_cut_product(rt_product *p, rt_cutting how);
 rt_span rt_rows_of_task(const rt_product *p, int64_t row_unit, int64_t task);

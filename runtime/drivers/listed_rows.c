@@ -199,14 +199,10 @@ static void choose_blocks(blocking *l)
     l->block_rows = rt_min(rt_max(fitting, LEAST_BLOCK_ROWS), l->p.rows);
 }
 
-/* With few rows, workers share out the channels, so that each weight comes from memory once. With
- * enough rows to hide that time, workers share out the rows as the steps before and after do, and
- * activations then stay in one core's cache. Both costs are in products, for each element
- * fetched. */
 static rt_cutting cutting_of(const blocking *l)
 {
-    const int64_t enough_rows = 56, fetching = 16, changing_cores = 600;
-    int64_t cost = l->p.rows >= enough_rows * l->p.workers ? changing_cores : fetching;
+    const int64_t fetching = 16; /* In products, for each element. */
+    int64_t cost = rt_input_cost(&l->p, fetching);
     return (rt_cutting){.row_unit = 1,
                         .most_rows = l->block_rows,
                         .preparing = (double)(cost * fresh_bytes(l)) /

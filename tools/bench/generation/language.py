@@ -24,6 +24,7 @@ CONTENDERS = {
     "genai": ("peer_genai", "GenAi"),
 }
 POSITIONS = 512
+SETTLING_SECONDS = 0.3
 UNCACHED_BYTES = 1 << 30  # More than any CPU's caches hold.
 
 
@@ -35,10 +36,16 @@ def contender(name: str, weights: str, threads: int) -> Contender:
     return found
 
 
+def _take_turn(entrant: Contender, case: Case, variant: str) -> float:
+    """First waits for the last contender's threads, which may spin on in this process."""
+    time.sleep(SETTLING_SECONDS)
+    return entrant.seconds_per_token(case, variant)
+
+
 def speeds(entrants: dict[str, Contender], case: Case, rounds: int) -> Iterator[tuple[str, float]]:
     """In tokens a second."""
     turns = {
-        (name, variant): functools.partial(entrant.seconds_per_token, case, variant)
+        (name, variant): functools.partial(_take_turn, entrant, case, variant)
         for name, entrant in entrants.items()
         for variant in entrant.variants
     }
