@@ -49,9 +49,11 @@ def test_the_readme_lists_every_page():
 
 def test_the_readme_repeats_the_measured_speed_ups():
     page = (ROOT / "docs/performance.md").read_text()
-    tables = page.partition("<!-- bench speed -->")[2].partition("<!-- end -->")[0]
+    tables, _, rest = page.partition("<!-- bench speed -->")[2].partition("<!-- end -->")
     measured = re.findall(r"^\| \w.* (\d+\.\d\d) \| \d+% \|$", tables, re.MULTILINE)
-    assert measured and re.findall(r"(?<=\| )\d+\.\d\d(?= \|)", PAGES[0].prose) == measured
+    cell = re.compile(r"(?<=\| )\d+\.\d\d(?= \|)")
+    on_other_cpus = cell.findall(rest.partition("\n#")[0])
+    assert measured and cell.findall(PAGES[0].prose) == measured + on_other_cpus
 
 
 def test_the_table_of_options_has_those_of_the_help(programs):
