@@ -72,3 +72,31 @@ OrtStatus *ep_read_options(const OrtSessionOptions *session, qcc_options **out)
     ort->ReleaseKeyValuePairs(entries);
     return status;
 }
+
+/* The host has no call that lists such tensors, but it refuses a second one of the same name. */
+static OrtStatus *try_to_add(const OrtSessionOptions *session, const char *name,
+                             const OrtValue *tensor, bool *is_refused)
+{
+    OrtSessionOptions *copy;
+    EP_TRY(ort->CloneSessionOptions(session, &copy));
+    OrtStatus *refusal = ort->AddInitializer(copy, name, tensor);
+    *is_refused = refusal;
+    ort->ReleaseStatus(refusal);
+    ort->ReleaseSessionOptions(copy);
+    return NULL;
+}
+
+OrtStatus *ep_is_replaced(const OrtSessionOptions *session, const char *name, bool *result)
+{
+    float zero = 0;
+    OrtMemoryInfo *memory;
+    OrtValue *scalar = NULL;
+    EP_TRY(ort->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &memory));
+    OrtStatus *status = ort->CreateTensorWithDataAsOrtValue(
+        memory, &zero, sizeof zero, NULL, 0, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, &scalar);
+    if (!status)
+        status = try_to_add(session, name, scalar, result);
+    ort->ReleaseValue(scalar);
+    ort->ReleaseMemoryInfo(memory);
+    return status;
+}

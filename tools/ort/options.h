@@ -1,4 +1,4 @@
-/* From the provider's options, as a session has them, to qcc's. */
+/* Reads what a session's options mean for qcc. */
 #ifndef QCC_TOOLS_ORT_OPTIONS_H
 #define QCC_TOOLS_ORT_OPTIONS_H
 
@@ -6,5 +6,8 @@
 
 /* The caller frees `*out`, even after a failure. */
 OrtStatus *ep_read_options(const OrtSessionOptions *session, qcc_options **out);
+
+/* Whether AddInitializer has given the session its own tensor in place of the model's `name`. */
+OrtStatus *ep_is_replaced(const OrtSessionOptions *session, const char *name, bool *result);
 
 #endif

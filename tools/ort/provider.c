@@ -12,6 +12,7 @@
 typedef struct provider {
     OrtEp ep; /* First, so that its address is the provider's. */
     const OrtLogger *logger;
+    OrtSessionOptions *session; /* A copy, since the caller may free its own. */
     qcc_options *options;
 
     /* From GetCapability to Compile: */
@@ -44,7 +45,7 @@ static OrtStatus *find_regions(provider *p, const OrtGraph *graph)
     qcc_error error;
     const char *path;
     EP_TRY(ort->Graph_GetModelPath(graph, &path));
-    ep_writer w = {.scratch = &p->scratch, .has_path = *path};
+    ep_writer w = {.scratch = &p->scratch, .session = p->session, .has_path = *path};
     OrtStatus *status = ep_put_model(&w, graph);
     if (!status)
         status = ep_status(qcc_regions_find(w.wire.bytes, w.wire.size, *path ? path : "model",
@@ -235,6 +236,8 @@ OrtStatus *ep_new_provider(const OrtSessionOptions *session, const OrtLogger *lo
                            .ReleaseNodeComputeInfos = release_kernels},
                     .logger = logger};
     OrtStatus *status = ep_read_options(session, &p->options);
+    if (!status)
+        status = ort->CloneSessionOptions(session, &p->session);
     if (status) {
         ep_free_provider(&p->ep);
         return status;
@@ -249,5 +252,6 @@ void ep_free_provider(OrtEp *ep)
     provider *p = (provider *)ep;
     forget_regions(p);
     qcc_options_free(p->options);
+    ort->ReleaseSessionOptions(p->session);
     free(p);
 }

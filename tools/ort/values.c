@@ -1,5 +1,7 @@
 #include "tools/ort/values.h"
 
+#include "tools/ort/options.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -162,12 +164,25 @@ static void put_external_place(ep_wire *wire, const OrtExternalInitializerInfo *
     ep_put_integer(wire, TENSOR_LOCATION, LOCATION_EXTERNAL);
 }
 
+static OrtStatus *refuse_if_replaced(const ep_writer *w, const char *name)
+{
+    bool is_replaced = false;
+    EP_TRY(ep_is_replaced(w->session, name, &is_replaced));
+    if (!is_replaced)
+        return NULL;
+    return ep_fail(ORT_NOT_IMPLEMENTED,
+                   "qcc leaves the whole model, since it cannot see the '%s' that AddInitializer "
+                   "gave; it can see those of AddExternalInitializers",
+                   name);
+}
+
 OrtStatus *ep_put_initializer(ep_writer *w, int field, const OrtValueInfo *value)
 {
     const char *name;
     const OrtValue *tensor;
     OrtExternalInitializerInfo *place = NULL;
     EP_TRY(ort->GetValueInfoName(value, &name));
+    EP_TRY(refuse_if_replaced(w, name));
     EP_TRY(ort->ValueInfo_GetInitializerValue(value, &tensor));
     if (w->has_path)
         EP_TRY(ort->ValueInfo_GetExternalInitializerInfo(value, &place));

@@ -25,8 +25,8 @@ X = floats(5, 16)
 
 
 class Session:
-    def __init__(self, model, folder, threads=1, optimized=False, **options):
-        settings = onnxruntime.SessionOptions()
+    def __init__(self, model, folder, threads=1, optimized=False, settings=None, **options):
+        settings = settings or onnxruntime.SessionOptions()
         if not optimized:
             settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         settings.intra_op_num_threads = threads
@@ -219,6 +219,30 @@ def test_an_initializer_may_be_overridden(tmp_path):
     assert_same(session.run(x=X), {"y": X @ W})
     assert_same(session.run(x=X, w=2 * W), {"y": X @ (2 * W)})
     assert session.kernels() == [REGION] * 2
+
+
+@pytest.mark.parametrize("optimized", [False, True])
+@pytest.mark.parametrize(("name", "factor", "kernel"), [("w", 2, "MatMul"), ("other", 1, REGION)])
+def test_a_session_may_replace_a_weight(tmp_path, capfd, optimized, name, factor, kernel):
+    model = parse("m (float[n, 16] x) => (float[n, 16] y) { y = MatMul(x, w) }", w=W)
+    settings = onnxruntime.SessionOptions()
+    replacement = onnxruntime.OrtValue.ortvalue_from_numpy(2 * W)
+    settings.add_initializer(name, replacement)
+    session = Session(model, tmp_path, optimized=optimized, settings=settings)
+    assert_same(session.run(x=X), {"y": X @ (factor * W)})
+    assert session.kernels() == [kernel]
+    assert ("cannot see the 'w'" in capfd.readouterr().err) == (name == "w")
+
+
+def test_a_session_may_supply_an_external_weight(tmp_path):
+    model = parse("m (float[n, 16] x) => (float[n, 16] y) { y = MatMul(x, w) }", w=W)
+    path, settings = tmp_path / "model.onnx", onnxruntime.SessionOptions()
+    onnx.save(model, path, save_as_external_data=True, location="weights.bin", size_threshold=0)
+    replacement = onnxruntime.OrtValue.ortvalue_from_numpy(2 * W)
+    settings.add_external_initializers(["w"], [replacement])
+    session = Session(path, tmp_path, settings=settings)
+    assert_same(session.run(x=X), {"y": X @ (2 * W)})
+    assert session.kernels() == [REGION]
 
 
 def test_local_functions(tmp_path):
