@@ -12,7 +12,7 @@ static int find_port(const rt_plan *plan, const rt_port *ports, int count, const
                      size_t position)
 {
     for (size_t i = position; i < position + (size_t)count; i++)
-        if (strcmp(rt_string(plan, ports[i % (size_t)count].name), name) == 0)
+        if (strcmp(rt_port_name(plan, &ports[i % (size_t)count]), name) == 0)
             return (int)(i % (size_t)count);
     return -1;
 }
@@ -21,8 +21,8 @@ static qcc_status list_inputs(const rt_plan *plan, qcc_error *error)
 {
     rt_append(error, "; the model takes%s", plan->inputs.count ? "" : " none");
     for (int i = 0; i < plan->inputs.count; i++)
-        rt_append(error, "%s '%s' %s", i ? "," : "", rt_string(plan, plan->inputs.items[i].name),
-                  rt_string(plan, plan->inputs.items[i].type));
+        rt_append(error, "%s '%s' %s", i ? "," : "", rt_port_name(plan, &plan->inputs.items[i]),
+                  rt_port_type(plan, &plan->inputs.items[i]));
     return QCC_BAD_DATA;
 }
 
@@ -32,7 +32,7 @@ static qcc_status mismatch(const rt_context *context, int index, qcc_error *erro
     const qcc_array *array = &context->inputs[index];
     return rt_fail(error, QCC_BAD_DATA, rt_place(context->plan),
                    "input '%s': expected %s, found %s", array->name,
-                   rt_string(context->plan, port->type),
+                   rt_port_type(context->plan, port),
                    rt_describe_shape(array->dtype, array->rank, array->shape).text);
 }
 
@@ -48,7 +48,7 @@ static qcc_status take_input(rt_context *context, const qcc_array *array, size_t
         return list_inputs(plan, error);
     }
     const rt_port *port = &plan->inputs.items[index];
-    const char *name = rt_string(plan, port->name);
+    const char *name = rt_port_name(plan, port);
     if (context->inputs[index].name)
         return rt_fail(error, QCC_BAD_DATA, rt_place(plan), "input '%s' is given twice", name);
     if (rt_array_flaw(array))
@@ -94,7 +94,7 @@ static qcc_status check_input_shape(const rt_context *context, int index, qcc_er
         const rt_size_rule *rule = &plan->sizes.items[port->dims[axis]];
         if (rule->op == RT_SIZE_SYMBOL)
             rt_append(error, "; axis %d must be %" PRId64 ", like axis %d of '%s'", axis, expected,
-                      (int)rule->b, rt_string(plan, plan->inputs.items[rule->a].name));
+                      (int)rule->b, rt_port_name(plan, &plan->inputs.items[rule->a]));
         return status;
     }
     return QCC_OK;
@@ -125,7 +125,7 @@ qcc_status rt_bind_sizes(rt_context *context, const rt_basic_block *block, qcc_e
 qcc_port rt_describe_port(const rt_plan *plan, const rt_port *port)
 {
     qcc_port described = {
-        .name = rt_string(plan, port->name), .dtype = port->dtype, .rank = port->rank};
+        .name = rt_port_name(plan, port), .dtype = port->dtype, .rank = port->rank};
     for (int axis = 0; axis < port->rank; axis++) {
         described.shape[axis] = port->shape[axis];
         described.most[axis] = port->most[axis];
@@ -139,7 +139,7 @@ void rt_describe_output(rt_context *context, int index, bool has_ended)
     const rt_port *port = &context->plan->outputs.items[index];
     qcc_array *output = &context->outputs[index];
     *output = (qcc_array){
-        .name = rt_string(context->plan, port->name), .dtype = port->dtype, .rank = port->rank};
+        .name = rt_port_name(context->plan, port), .dtype = port->dtype, .rank = port->rank};
     for (int axis = 0; axis < port->rank; axis++)
         output->shape[axis] =
             has_ended || !(port->late_axes >> axis & 1) ? context->sizes[port->dims[axis]] : -1;
@@ -191,7 +191,7 @@ static qcc_status find_output(const rt_plan *plan, const qcc_buffer *buffer, siz
         rt_report(error, rt_place(plan), "there is no output at position %zu", position);
     rt_append(error, "; the model gives%s", plan->outputs.count ? "" : " none");
     for (int i = 0; i < plan->outputs.count; i++)
-        rt_append(error, "%s '%s'", i ? "," : "", rt_string(plan, plan->outputs.items[i].name));
+        rt_append(error, "%s '%s'", i ? "," : "", rt_port_name(plan, &plan->outputs.items[i]));
     return QCC_BAD_USAGE;
 }
 

@@ -282,6 +282,17 @@ static inline const char *rt_string(const rt_plan *plan, rt_text text)
     return text ? plan->text.items + text : NULL;
 }
 
+/* Every input and output has a name. */
+static inline const char *rt_port_name(const rt_plan *plan, const rt_port *port)
+{
+    return plan->text.items + port->name;
+}
+
+static inline const char *rt_port_type(const rt_plan *plan, const rt_port *port)
+{
+    return plan->text.items + port->type;
+}
+
 static inline const char *rt_place(const rt_plan *plan)
 {
     return rt_string(plan, plan->head.place);

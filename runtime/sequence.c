@@ -6,7 +6,7 @@
 
 bool rt_is_port(const rt_plan *plan, int input, const char *name)
 {
-    return strcmp(rt_string(plan, plan->inputs.items[input].name), name) == 0;
+    return strcmp(rt_port_name(plan, &plan->inputs.items[input]), name) == 0;
 }
 
 bool rt_is_memory_port(const rt_plan *plan, int input)
@@ -146,7 +146,7 @@ static const char *without_stem(const char *name)
 static qcc_status find_memory(const rt_plan *plan, const rt_port *port, const qcc_array *arrays,
                               size_t count, const qcc_array **out, qcc_error *error)
 {
-    const char *name = rt_string(plan, port->name);
+    const char *name = rt_port_name(plan, port);
     for (*out = arrays; *out < arrays + count; ++*out)
         if ((*out)->name && strcmp(without_stem((*out)->name), without_stem(name)) == 0)
             break;

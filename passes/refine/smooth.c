@@ -167,6 +167,16 @@ static double *weighted_bias(ir_arena *arena, const site *s, const pass_weighted
     return r.results;
 }
 
+/* NaN aside. GCC 12 for ARM64 crashes on this loop if it calls `fmax`. */
+static float peak_of(const float *values, int64_t count)
+{
+    float peak = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (fabsf(values[i]) > peak)
+            peak = fabsf(values[i]);
+    return peak;
+}
+
 static void find_peaks(void *data, int64_t first, int64_t end, int worker)
 {
     const row_results *r = data;
@@ -174,11 +184,8 @@ static void find_peaks(void *data, int64_t first, int64_t end, int worker)
     for (int64_t output = first; output < end; output++) {
         const float *row = (const float *)r->matrix->data + output * length;
         rt_range range;
-        if (rt_range_if_finite(row, length, &range))
-            r->results[output] = fmaxf(-range.low, range.high);
-        else
-            for (int64_t i = 0; i < length; i++)
-                r->results[output] = fmax(r->results[output], fabsf(row[i]));
+        r->results[output] = rt_range_if_finite(row, length, &range) ? fmaxf(-range.low, range.high)
+                                                                     : peak_of(row, length);
     }
 }
 
