@@ -34,7 +34,7 @@ static void write_chunk(cg_emitter *e, int access, const cg_chunk *chunk)
         return;
     }
     cg_interleave(e, a->term, chunk);
-    for (const cg_stretch *at = chunk->items; at < chunk->items + chunk->count; at++) {
+    IR_EACH_ITEM (at, *chunk) {
         cg_value value = cg_value_of(e, a->term, at);
         cg_write(e->b, cg_span_of(e, access, at), value);
     }

@@ -182,7 +182,7 @@ static void emit_passes(const emitter *e)
 
 static const cg_access *find_next(const cg_kernel *k)
 {
-    for (const cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++)
+    IR_EACH_ITEM (a, k->accesses)
         if (a->memory == CG_NEXT)
             return a;
     return NULL;

@@ -61,7 +61,7 @@ static bool is_for_each_element(const gpu_segment *segment, const cg_access *a)
 bool gpu_reads_each_element(const gpu_segment *segment)
 {
     const cg_kernel *k = &segment->kernel;
-    for (const cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++)
+    IR_EACH_ITEM (a, k->accesses)
         if (!a->writes && is_for_each_element(segment, a))
             return true;
     return false;
@@ -71,7 +71,7 @@ int gpu_widest_element(const gpu_segment *segment)
 {
     const cg_kernel *k = &segment->kernel;
     int64_t widest = 1;
-    for (const cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++)
+    IR_EACH_ITEM (a, k->accesses)
         if (is_for_each_element(segment, a))
             widest = rt_max(widest, (int64_t)rt_dtype_size(def_of(segment, a->term)->dtype));
     return (int)widest;
@@ -328,7 +328,7 @@ cg_value gpu_value(const gpu_patch *p, ir_term term, int row, int column)
 void gpu_set_sum(const gpu_patch *p, int row, int column, cg_value sum)
 {
     const cg_kernel *k = &p->rows->segment->kernel;
-    for (const cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++)
+    IR_EACH_ITEM (a, k->accesses)
         if (a->memory == CG_SUMS)
             *place_of(p, a->term, row, column) = sum;
 }

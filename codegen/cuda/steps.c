@@ -69,8 +69,7 @@ static choices *make_choices(back_end *gpu, const gpu_work *work, int count)
         .ctx = p->ctx, .level = gpu->b->target->gpu, .work = work, .b = gpu->b, .siblings = count};
     choices *all = IR_NEW(p->scratch, choices);
     offer_kernels(&menu);
-    for (const gpu_offering *o = menu.offerings.items;
-         o < menu.offerings.items + menu.offerings.count; o++) {
+    IR_EACH_ITEM (o, menu.offerings) {
         const gpu_kernel *k = &o->kernel;
         IR_PUSH(p->scratch, all->list,
                 (choice){.kernel = p->plan->kernels.count,
@@ -90,7 +89,7 @@ static choices *make_choices(back_end *gpu, const gpu_work *work, int count)
 static void count_blocks(cg_planner *p, choices *all)
 {
     rt_size is_open = cg_fixed_size(p, 1);
-    for (choice *c = all->list.items; c < all->list.items + all->list.count; c++) {
+    IR_EACH_ITEM (c, all->list) {
         rt_size is_chosen = cg_combine_sizes(p, RT_SIZE_MUL, is_open, cg_size(p, c->suits));
         c->blocks = cg_combine_sizes(p, RT_SIZE_MUL, is_chosen, cg_size(p, c->wanted_blocks));
         is_open = cg_combine_sizes(p, RT_SIZE_MUL, is_open,

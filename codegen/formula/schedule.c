@@ -45,7 +45,7 @@ static bool can_merge_with_next(const cg_kernel *k, int axis)
 {
     if (is_read_as_coordinate(k, axis) || is_read_as_coordinate(k, axis + 1))
         return false;
-    for (const cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++)
+    IR_EACH_ITEM (a, k->accesses)
         if (cg_follows_domain(k, a) &&
             a->view.strides[axis] !=
                 ir_dim_mul(k->formula.ctx, a->view.strides[axis + 1], k->domain.dims[axis + 1]))
@@ -57,7 +57,7 @@ static void remove_axis(cg_kernel *k, int axis)
 {
     size_t later = (size_t)(--k->domain.rank - axis) * sizeof(ir_dim);
     memmove((void *)&k->domain.dims[axis], (const void *)&k->domain.dims[axis + 1], later);
-    for (cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++)
+    IR_EACH_ITEM (a, k->accesses)
         if (cg_follows_domain(k, a))
             memmove((void *)&a->view.strides[axis], (const void *)&a->view.strides[axis + 1],
                     later);
@@ -83,7 +83,7 @@ static void merge_axes(cg_kernel *k)
     if (k->domain.rank > 0)
         return;
     k->domain = (ir_shape){1, {ir_dim_const(ctx, 1)}};
-    for (cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++)
+    IR_EACH_ITEM (a, k->accesses)
         if (cg_follows_domain(k, a))
             a->view.strides[0] = ir_dim_const(ctx, 0);
 }
@@ -213,7 +213,7 @@ static void put_dims(ir_text *key, const ir_dim *dims, int count)
 void cg_kernel_key(const cg_kernel *k, ir_text *key)
 {
     put_dims(key, k->domain.dims, k->domain.rank);
-    for (const cg_access *a = k->accesses.items; a < k->accesses.items + k->accesses.count; a++) {
+    IR_EACH_ITEM (a, k->accesses) {
         ir_printf(key, "%d,%d,%d", a->term, a->writes, a->memory);
         if (a->memory == CG_TENSOR)
             put_dims(key, a->view.strides,

@@ -14,8 +14,7 @@ static int slot_of(const rt_plan *plan, int buffer)
 /* Adds the forms of each product's schemes, and marks the word that points at its weights. */
 static void note_products(const rt_plan *plan, unsigned *forms, bool *is_packed_read)
 {
-    for (const rt_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count;
-         step++) {
+    IR_EACH_ITEM (step, plan->steps) {
         int slot = slot_of(plan, step->weight_buffer);
         if (slot == RT_NONE ||
             (step->driver != RT_LINEAR && step->driver != RT_CONV && step->driver != RT_INT4))

@@ -53,7 +53,7 @@ ir_dim_list ir_host_sizes(ir_arena *arena, const ir_node *n)
 {
     ir_dim_list sizes = {0};
     ir_attrs attrs = ir_host_attrs(n);
-    for (const ir_attr *attr = attrs.items; attr && attr < attrs.items + attrs.count; attr++)
+    IR_EACH_ITEM (attr, attrs)
         for (int i = 0; attr->dims && i < attr->count; i++)
             IR_PUSH(arena, sizes, attr->dims[i]);
     list_symbols_of(&(ir_table){arena}, n, &sizes);

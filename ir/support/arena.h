@@ -64,4 +64,9 @@ rt_tensor *ir_tensor_new(ir_arena *arena, qcc_dtype dtype, int rank, const int64
      (list).items[(list).count] = (__VA_ARGS__), (void)(list).count++)
 void *ir_grow(ir_arena *arena, void *items, int count, int *capacity, size_t size);
 
+/* Points `item` at each in turn. An empty list's `items` is NULL, to which C cannot add even 0. */
+#define IR_EACH_ITEM(item, list)                         \
+    for (__typeof__(*(list).items) *item = (list).items; \
+         item && item < (list).items + (list).count; item++)
+
 #endif

@@ -43,7 +43,7 @@ static layer_list without_smallest(const pass_context *pc, layer_list all)
     int64_t total = 0;
     for (int i = 0; i < all.count; i++)
         total += all.items[i].weighted.weight->count;
-    for (const layer *l = all.items; l < all.items + all.count; l++)
+    IR_EACH_ITEM (l, all)
         if (l->weighted.weight->count >= total / all.count / parts_of_mean ||
             pass_is_named(pc->qconfigs, l->weighted.node))
             IR_PUSH(pc->arena, kept, *l);

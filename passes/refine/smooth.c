@@ -279,7 +279,7 @@ static qcc_status smooth(const pass_context *pc, ir_arena *arena, ir_value *x)
     if (!factors)
         return QCC_OK;
     RT_TRY(build_input(arena, &s, factors, &x));
-    for (pass_weighted *l = s.layers.items; l < s.layers.items + s.layers.count; l++) {
+    IR_EACH_ITEM (l, s.layers) {
         if (!pass_is_refined(pc, l->node))
             continue;
         ir_set_arg(l->node, 0, x);

@@ -133,7 +133,7 @@ static qcc_status drop_stand_ins(const pass_context *pc, const finder *f)
     if (!f->pasts.count)
         return rt_fail(pc->ctx->error, QCC_UNSUPPORTED, pc->method->loc.file,
                        "expected a decoder, with inputs such as 'past_key_values.0.key'");
-    for (const pass_past *p = f->pasts.items; p < f->pasts.items + f->pasts.count; p++)
+    IR_EACH_ITEM (p, f->pasts)
         if (p->stand_in->uses) {
             ir_node_report(
                 p->stand_in->uses->user,

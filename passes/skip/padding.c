@@ -232,7 +232,7 @@ static bool slices_all_attention(skipper *s)
     for (int i = 0; i < s->softmaxes.count; i++)
         if (!pass_cut_of(&s->slicer, ir_result(s->softmaxes.items[i], 0)))
             return false;
-    for (const pass_masking *m = s->maskings.items; m < s->maskings.items + s->maskings.count; m++)
+    IR_EACH_ITEM (m, s->maskings)
         if (!is_sliced_by_sample(s, m->masked))
             return false;
     for (int i = 0; i < s->attentions.count; i++)
@@ -262,7 +262,7 @@ static bool hidden_tokens_are_bounded(skipper *s)
     for (int i = 0; i < s->products.count; i++)
         if (isinf(bounds[ir_arg(s->products.items[i], 1)->id]))
             return false;
-    for (pass_masking *m = s->maskings.items; m < s->maskings.items + s->maskings.count; m++)
+    IR_EACH_ITEM (m, s->maskings)
         s->bounds[m->hiding] =
             fmax(s->bounds[m->hiding], pass_shorten_masking(m, s->origins, bounds));
     return !isinf(s->bounds[PASS_BY_ZERO]) && !isinf(s->bounds[PASS_BY_BEING_LOW]);
@@ -280,8 +280,7 @@ static bool repeats_last_masking(const skipper *s, const pass_masking *m)
 static ir_value *needed_lengths(const skipper *s, ir_builder *b)
 {
     ir_value *lengths = ir_dim_value(b, QCC_I64, s->least_length);
-    for (const pass_masking *m = s->maskings.items; m < s->maskings.items + s->maskings.count;
-         m++) {
+    IR_EACH_ITEM (m, s->maskings) {
         if (repeats_last_masking(s, m))
             continue;
         ir_value *reach = pass_build_reach(b, m, s->bounds[m->hiding], samples_in(s, m->masked));

@@ -32,8 +32,7 @@ void export_guard(export_draft *d, const ir_guard *guard)
 void export_input_guards(export_draft *d)
 {
     d->layer = "sizes";
-    const export_port *inputs = d->graph->inputs.items;
-    for (const export_port *p = inputs; p < inputs + d->graph->inputs.count; p++)
+    IR_EACH_ITEM (p, d->graph->inputs)
         for (int axis = 0; axis < p->type->shape.rank; axis++) {
             ir_dim dim = p->type->shape.dims[axis];
             if (ir_dim_is_const(dim))

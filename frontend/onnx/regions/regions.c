@@ -11,14 +11,14 @@ static void forget_doubtful_names(onnx_model *model)
 {
     const onnx_ports *inputs = &model->graph->inputs;
     ir_table last_owners = {model->arena}, doubtful = {model->arena};
-    for (onnx_port *input = inputs->items; input < inputs->items + inputs->count; input++)
+    IR_EACH_ITEM (input, *inputs)
         for (int axis = 0; axis < input->dimensions.count; axis++) {
             const char *name = input->dimensions.items[axis].symbol;
             if (ir_name_find(&last_owners, name) == input)
                 *ir_name_place(&doubtful, name) = input;
             *ir_name_place(&last_owners, name) = input;
         }
-    for (onnx_port *input = inputs->items; input < inputs->items + inputs->count; input++)
+    IR_EACH_ITEM (input, *inputs)
         for (int axis = 0; axis < input->dimensions.count; axis++)
             if (ir_name_find(&doubtful, input->dimensions.items[axis].symbol))
                 input->dimensions.items[axis].symbol = "";

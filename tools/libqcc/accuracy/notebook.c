@@ -120,7 +120,7 @@ static bool recall(const api_notebook *book, entries all)
 
 static void note(api_notebook *book, entries all)
 {
-    for (const entry *e = all.items; all.count && e < all.items + all.count; e++) {
+    IR_EACH_ITEM (e, all) {
         if (look_up(book, e))
             continue;
         rt_tensor_assign(ir_tensor_holder(book->tensors.arena), e->slot->tensor);
