@@ -197,7 +197,7 @@ static void fetch_next_block(cg_emitter *e, const cg_chunk *chunk)
             continue;
         cg_span span = cg_span_of(e, i, chunk->items);
         int64_t size = (int64_t)rt_dtype_size(span.dtype);
-        if (size * cg_column_count(e)->high <= line)
+        if (cg_column_count(e)->high <= line / size)
             continue;
         cg_value next = cg_element_at(e->b, span.first, span.dtype, next_block(e, a));
         for (int64_t offset = 0; offset < size * chunk->count * CG_WIDTH; offset += line)
