@@ -39,6 +39,8 @@ ir_node *ir_build_like(ir_builder *b, const ir_node *model, ir_values args,
  * graph. */
 ir_node *ir_build_group(ir_builder *b, const ir_op *op, ir_graph *body, ir_values args,
                         ir_attrs attrs);
+/* Whether the node may stand in such a body. */
+bool ir_may_be_grouped(const ir_node *n);
 ir_node *ir_build_custom(ir_builder *b, ir_values args, ir_attrs attrs, ir_types results);
 /* What the op's `expand` makes of `n` on operands `args`. */
 void ir_build_expansion(ir_builder *b, const ir_node *n, ir_values args,

@@ -164,8 +164,9 @@ static ir_value *seen_from_inside(onnx_call *c, onnx_importer *inside, const ir_
 static ir_graph *convert_into_body(onnx_call *c, const onnx_operator *op, ir_values operands)
 {
     ir_graph *body = ir_graph_new(c->ctx, c->b->graph->arena);
-    onnx_importer inside = {
-        c->importer->model, {body, NULL, c->b->loc, c->b->name}, onnx_new_scope(c->arena, NULL)};
+    /* The node was converted under what its scope assumes, such as which axes a Squeeze drops. */
+    onnx_scope *scope = onnx_new_scope(c->arena, c->importer->scope);
+    onnx_importer inside = {c->importer->model, {body, NULL, c->b->loc, c->b->name}, scope};
     onnx_call call = *c;
     call.importer = &inside;
     call.b = &inside.builder;
@@ -187,7 +188,23 @@ static bool is_known_already(onnx_call *c)
     return y && (ir_constant_of(y) || onnx_numbers_of(c->importer, y));
 }
 
-void onnx_block_if_asked(onnx_call *c, const onnx_operator *op)
+static bool has_drawn_since(const onnx_call *c, const ir_node *mark)
+{
+    for (const ir_node *n = c->b->graph->last; n != mark; n = n->previous)
+        if (n->op == &ir_op_random_uniform || n->op == &ir_op_random_normal)
+            return true;
+    return false;
+}
+
+static void expect_plain_work(onnx_call *c, const ir_graph *body)
+{
+    IR_EACH_NODE (n, body)
+        if (onnx_ok(c) && n != body->last && !ir_may_be_grouped(n))
+            onnx_refuse(c, "it cannot be blocked, since it loops, branches, or finds or checks a "
+                           "size during a run");
+}
+
+void onnx_block_if_asked(onnx_call *c, const onnx_operator *op, const ir_node *mark)
 {
     if (!onnx_ok(c) || is_known_already(c) || !is_blocked(c))
         return;
@@ -195,6 +212,8 @@ void onnx_block_if_asked(onnx_call *c, const onnx_operator *op)
         onnx_leave_to_host(c->importer, "it is on the block list");
         return;
     }
+    if (has_drawn_since(c, mark))
+        onnx_refuse(c, "it cannot be blocked, since it draws random numbers");
     ir_attrs attrs = host_attrs(c);
     ir_values operands = without_gaps(c, c->x, c->input_count);
     if (!onnx_ok(c))
@@ -202,5 +221,6 @@ void onnx_block_if_asked(onnx_call *c, const onnx_operator *op)
     for (int i = 0; i < c->node->outputs.count; i++)
         c->y[i] = NULL;
     ir_graph *body = convert_into_body(c, op, operands);
+    expect_plain_work(c, body);
     take_results(c, ir_build_group(c->b, &ir_op_host, body, operands, attrs));
 }

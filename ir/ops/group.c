@@ -1,8 +1,9 @@
 /* Nodes that have a graph for a body. */
+#include "ir/builder.h"
 #include "ir/infer.h"
 #include "ir/interpreter/interpret.h"
 
-static bool may_be_grouped(const ir_node *n)
+bool ir_may_be_grouped(const ir_node *n)
 {
     if (n->op->routine)
         return !ir_binds(n)->count;
@@ -15,7 +16,7 @@ static qcc_status infer_group(ir_node *n)
     if (!body->last || body->last->op != &ir_op_return)
         return ir_invalid(n, "expected the body to end with 'return'");
     IR_EACH_NODE (inner, body)
-        if (inner != body->last && !may_be_grouped(inner))
+        if (inner != body->last && !ir_may_be_grouped(inner))
             return ir_invalid(inner, "expected it outside any fused group");
     for (int i = 0; i < n->arg_count; i++)
         if (!ir_same_storage(ir_arg(n, i)->type, body->params.items[i]->type))

@@ -30,3 +30,21 @@ def test_blocking_every_node(qcc, name):
     qcc.command(save(qcc, model), "--block=node:*", "-o", saved)
     assert "on the interpreter" in qcc.command(saved).stdout
     assert_same(qcc.run(saved, inputs), reference(model, inputs))
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize("block", ["op:Squeeze", "node:*"])
+def test_blocking_a_node_whose_rank_depends_on_the_run(qcc, block, batch):
+    model = parse("g (float[batch, 4] x) => (y) { h = Squeeze(x)  y = Softmax<axis = 0>(h) }")
+    inputs = {"x": floats(batch, 4)}
+    assert_same(qcc.run(save(qcc, model), inputs, f"--block={block}"), reference(model, inputs))
+
+
+@pytest.mark.parametrize(
+    ("op", "cause"),
+    [("NonZero", "finds or checks a size"), ("RandomNormalLike", "draws random numbers")],
+)
+def test_a_node_that_cannot_be_blocked_says_why(qcc, op, cause):
+    model = parse(f"g (float[batch, 4] x) => (y) {{ y = {op}(x) }}")
+    message = qcc.command(save(qcc, model), f"--block=op:{op}", status=1).stderr
+    assert op in message and "cannot be blocked" in message and cause in message
