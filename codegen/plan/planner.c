@@ -103,8 +103,7 @@ static void bound_axis(cg_planner *p, rt_port *port, int axis, const cg_bound *b
                       .b = cg_fixed_size(p, bound->most),
                       .relation = RT_AT_MOST,
                       .blame = {p->plan->head.place}};
-    guard.blame.node =
-        cg_text(p, ir_format(p->scratch, "input '%s'", rt_string(p->plan, port->name)));
+    guard.blame.node = cg_text(p, ir_format(p->scratch, "input '%s'", rt_port_name(p->plan, port)));
     guard.blame.message = cg_text(p, ir_format(p->scratch, "axis %d, %s,", axis, bound->name));
     IR_PUSH(p->keep, p->plan->guards, guard);
 }

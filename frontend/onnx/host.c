@@ -188,14 +188,6 @@ static bool is_known_already(onnx_call *c)
     return y && (ir_constant_of(y) || onnx_numbers_of(c->importer, y));
 }
 
-static bool has_drawn_since(const onnx_call *c, const ir_node *mark)
-{
-    for (const ir_node *n = c->b->graph->last; n != mark; n = n->previous)
-        if (n->op == &ir_op_random_uniform || n->op == &ir_op_random_normal)
-            return true;
-    return false;
-}
-
 static void expect_plain_work(onnx_call *c, const ir_graph *body)
 {
     IR_EACH_NODE (n, body)
@@ -204,7 +196,7 @@ static void expect_plain_work(onnx_call *c, const ir_graph *body)
                            "size during a run");
 }
 
-void onnx_block_if_asked(onnx_call *c, const onnx_operator *op, const ir_node *mark)
+void onnx_block_if_asked(onnx_call *c, const onnx_operator *op)
 {
     if (!onnx_ok(c) || is_known_already(c) || !is_blocked(c))
         return;
@@ -212,8 +204,6 @@ void onnx_block_if_asked(onnx_call *c, const onnx_operator *op, const ir_node *m
         onnx_leave_to_host(c->importer, "it is on the block list");
         return;
     }
-    if (has_drawn_since(c, mark))
-        onnx_refuse(c, "it cannot be blocked, since it draws random numbers");
     ir_attrs attrs = host_attrs(c);
     ir_values operands = without_gaps(c, c->x, c->input_count);
     if (!onnx_ok(c))

@@ -10,8 +10,7 @@ bool onnx_host_provides(const onnx_model *model, const onnx_node *node);
 /* Converts a node of `graph` whose operator qcc does not know to a `custom` node. */
 void onnx_convert_custom(onnx_call *c, const onnx_graph *graph);
 /* If the host blocks the node that `op` has just converted, takes its outputs from a `host` node
- * instead. Constants and arithmetic on shapes are gone before any run, and cannot be blocked.
- * `mark` was the graph's last node before that conversion. */
-void onnx_block_if_asked(onnx_call *c, const onnx_operator *op, const ir_node *mark);
+ * instead. Constants and arithmetic on shapes are gone before any run, and cannot be blocked. */
+void onnx_block_if_asked(onnx_call *c, const onnx_operator *op);
 
 #endif

@@ -266,7 +266,7 @@ static qcc_status convert(frame *f, onnx_call *c, const onnx_operator *op)
         RT_TRY(c->b->status);
         c->y[0] = onnx_convert(c, op, (ir_values){c->input_count, c->x});
         onnx_simplify(f->importer, mark, c->y, c->node->outputs.count);
-        onnx_block_if_asked(c, op, mark);
+        onnx_block_if_asked(c, op);
     } else {
         onnx_convert_custom(c, f->graph);
     }

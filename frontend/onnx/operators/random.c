@@ -33,6 +33,8 @@ static ir_value *present_seed(onnx_call *c)
 {
     const int64_t spread = 0x5851F42D4C957F2D; /* Large and odd, to keep the results apart. */
     ir_value *seed = c->importer->seed;
+    if (!seed) /* The body of a blocked node has only the node's operands. */
+        onnx_refuse(c, "it cannot be blocked, since it draws random numbers");
     onnx_note_random(c->importer);
     for (const onnx_scope *s = c->importer->scope; s; s = s->outer)
         if (s->turn)

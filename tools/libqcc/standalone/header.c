@@ -63,8 +63,8 @@ static void put_ports(ir_text *text, const char *direction, const rt_plan *plan,
 {
     for (int i = 0; i < count; i++) {
         ir_printf(text, " *     %-4s", direction);
-        put_in_comment(text, ir_format(text->arena, "%s: %s", rt_string(plan, ports[i].name),
-                                       rt_string(plan, ports[i].type)));
+        put_in_comment(text, ir_format(text->arena, "%s: %s", rt_port_name(plan, &ports[i]),
+                                       rt_port_type(plan, &ports[i])));
         ir_puts(text, "\n");
     }
 }
